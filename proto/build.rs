@@ -8,7 +8,8 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=spotwright");
-    let descriptors = protox::compile(["spotwright/v1/optimizer.proto"], ["."])?;
+    let services = ["spotwright/v1/optimizer.proto", "spotwright/v1/referee.proto"];
+    let descriptors = protox::compile(services, ["."])?;
     let encoded = descriptors.encode_to_vec();
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), &encoded)?;
 

@@ -23,43 +23,34 @@ pub struct Args {
     pub cluster: bool,
 }
 
-/// Spawns the controller on `shared.tasks` and returns. Called only with `--cluster`.
-///
-/// `leader` starts false. `registry` adds the prefix `spotwright_`.
-pub async fn start(
-    _args: &Args,
-    shared: &Shared,
-    registry: &mut Registry,
-    leader: watch::Sender<bool>,
-) -> Result<(), Failure> {
-    let host = Arc::new(Server { shared: shared.clone(), leader });
-    let run = connect().await?.run(host, Metrics::register(registry), shared.shutdown.clone());
-    shared.tasks.spawn(run);
-    Ok(())
-}
-
-/// With `--cluster`, the ledger of score requests that all replicas share.
-pub async fn ledger_store(
-    args: &Args,
-    leader: watch::Receiver<bool>,
-) -> Result<Option<Arc<dyn LedgerStore>>, Failure> {
+/// With `--cluster`, a controller that has made no request yet.
+pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
     if !args.cluster {
         return Ok(None);
     }
-    Ok(Some(Arc::new(SharedLedger { text: connect().await?.score_ledger(), leader })))
-}
-
-async fn connect() -> Result<Controller, Failure> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let connected = Controller::connect(variable("POD_NAMESPACE"), variable("POD_NAME")).await;
-    connected.map_err(|error| {
+    connected.map(Some).map_err(|error| {
         Failure::input(format!("--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"))
     })
 }
 
+/// Spawns the controller on `shared.tasks` and returns. `registry` adds the prefix `spotwright_`.
+pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
+    let (host, board) = (Arc::new(Server { shared: shared.clone() }), shared.board.clone());
+    board.referee.register(registry);
+    let metrics = Metrics::register(registry);
+    shared.tasks.spawn(controller.run(host, board, metrics, shared.shutdown.clone()));
+}
+
+/// The ledger of score requests that all replicas share.
+pub fn ledger_store(controller: &Controller, shared: &Shared) -> Arc<dyn LedgerStore> {
+    let leader = shared.board.leader.subscribe();
+    Arc::new(SharedLedger { text: controller.score_ledger(), leader })
+}
+
 struct Server {
     shared: Shared,
-    leader: watch::Sender<bool>,
 }
 
 impl Host for Server {
@@ -76,10 +67,6 @@ impl Host for Server {
             let (plans, running) = (&self.shared.recent_pools, &request.running_nodes);
             plans.record_beside(&market.region, plan, running, Utc::now());
         }
-    }
-
-    fn leads(&self, leads: bool) {
-        self.leader.send_if_modified(|known| std::mem::replace(known, leads) != leads);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `spotwright` command: plans in a terminal, answers over gRPC and works beside Karpenter.
 
+mod agents;
 mod client;
 mod commands;
 mod controller;

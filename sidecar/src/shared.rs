@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use spotwright_aws::RecentPlans;
+use spotwright_board::Board;
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +25,8 @@ pub struct Shared {
     pub regions: Vec<String>,
     /// The pools that recent plans used.
     pub recent_pools: RecentPlans,
+    /// What the controller and the agents post.
+    pub board: Board,
     /// Cancelled when the process is asked to stop.
     pub shutdown: CancellationToken,
     /// Background tasks, which get a grace period to end after `shutdown`.

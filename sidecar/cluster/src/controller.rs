@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::{Api, Client};
+use spotwright_board::Board;
 use spotwright_optimizer::{Market, Plan, Request};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
@@ -15,13 +16,14 @@ use tokio_util::sync::CancellationToken;
 use crate::StoredText;
 use crate::lease::Election;
 use crate::reconcile::{self, Means};
+use crate::referee_rules::RulesSource;
 use crate::report::{Metrics, Reporter, publish};
 use crate::watches::Watches;
 use crate::writes::Writes;
 
 /// Events that may wait to be sent.
 const EVENT_BACKLOG: usize = 1024;
-/// How soon the host learns that the Lease has changed hands.
+/// How soon the board shows that the Lease has changed hands.
 const LEADER_CHECK: Duration = Duration::from_millis(250);
 const RESIGNATION_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -32,9 +34,6 @@ pub trait Host: Send + Sync {
 
     /// Called with each plan for waiting pods.
     fn planned(&self, request: &Request, plan: &Plan);
-
-    /// Called several times a second.
-    fn leads(&self, leads: bool);
 }
 
 /// One replica of the controller.
@@ -62,6 +61,16 @@ impl Controller {
         Ok(Self { client, namespace, identity, election })
     }
 
+    /// For the agents, which share the connection.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Where the Lease and the ConfigMaps are.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// Where the replicas keep their ledger of placement score requests.
     pub fn score_ledger(&self) -> StoredText {
         self.stored("spotwright-score-ledger", "ledger.json")
@@ -72,13 +81,23 @@ impl Controller {
     }
 
     /// Runs until `shutdown`. No error ends it: as a sidecar, our exit would make Karpenter's pod unready.
-    pub async fn run(self, host: Arc<dyn Host>, metrics: Metrics, shutdown: CancellationToken) {
+    pub async fn run(
+        self,
+        host: Arc<dyn Host>,
+        board: Board,
+        metrics: Metrics,
+        shutdown: CancellationToken,
+    ) {
+        let config_maps = Api::namespaced(self.client.clone(), &self.namespace);
+        let mut rules = RulesSource::new(config_maps, board.referee.clone());
+        rules.refresh().await;
         let cache = watch::Sender::default();
         let means = Means {
             cache: cache.subscribe(),
             writes: Writes { client: self.client.clone(), leadership: self.election.leadership() },
             store: self.stored("spotwright-state", "history.json"),
-            host: host.clone(),
+            host,
+            board: board.clone(),
         };
         let (notices, backlog) = mpsc::channel(EVENT_BACKLOG);
         tokio::spawn(publish(self.client.clone(), self.identity.clone(), backlog, metrics.clone()));
@@ -99,20 +118,27 @@ impl Controller {
             }
         };
         let leadership = self.election.leadership();
+        let leads = |leads: bool| {
+            board.leader.send_if_modified(|known| std::mem::replace(known, leads) != leads);
+            if !leads {
+                board.survey.send_if_modified(|survey| survey.take().is_some());
+            }
+        };
         let announcing = async {
             loop {
-                host.leads(leadership.is_held());
+                leads(leadership.is_held());
                 metrics.leader.set(leadership.is_held().into());
                 sleep(LEADER_CHECK).await;
             }
         };
         tokio::select! {
-            _ = rounds => {}
-            () = self.election.run(|error| metrics.failed("lease", error)) => {}
-            () = watching => {}
-            () = announcing => {}
-        }
-        host.leads(false);
+                    _ = rounds => {}
+                    () = self.election.run(|error| metrics.failed("lease", error)) => {}
+                    () = watching => {}
+                    () = announcing => {}
+        () = rules.follow() => {}
+                }
+        leads(false);
         if let Ok(Err(error)) = timeout(RESIGNATION_TIMEOUT, self.election.resign()).await {
             metrics.failed("lease", format!("cannot give up the Lease: {error}"));
         }

@@ -20,6 +20,7 @@ mod planner;
 mod provisioning;
 mod rebalancing;
 mod reconcile;
+mod referee_rules;
 mod report;
 mod room;
 #[cfg(test)]
@@ -29,6 +30,7 @@ mod spend;
 mod spot_policy;
 mod standing;
 mod stored_text;
+mod survey;
 mod time;
 mod watches;
 mod writes;

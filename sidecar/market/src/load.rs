@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use spotwright_optimizer::Market;
+use spotwright_tables::Table;
+use spotwright_tables::text;
+use spotwright_tables::wording::{is_name, quoted};
 
 use crate::offers::{self, UNKNOWN_REGION};
-use crate::table::Table;
-use crate::wording::{is_name, quoted};
-use crate::{Error, Snapshot, import, text};
+use crate::{Error, Snapshot, import};
 
 /// One region's market from a snapshot, a CSV of offers or a GCP or Azure price table, or the bundled market when there is no `path`.
 ///
@@ -35,7 +36,7 @@ fn read(path: Option<&Path>, region: Option<&str>) -> Result<Vec<Market>, Error>
     if Snapshot::is_json(&text) {
         return Ok(Snapshot::parse(path, &text)?.markets);
     }
-    let table = Table::parse(path, text)?;
+    let table = crate::table::parse(path, text)?;
     if import::is_of_another_cloud(&table) {
         import::regional_markets(&table, region)
     } else {

@@ -7,11 +7,12 @@ use spotwright_benchmarks_data::{self as bundled, Spec};
 use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Score, UsdPerHour, ZoneId,
 };
+use spotwright_tables::wording::some_of;
+use spotwright_tables::{Column, Row, Table};
 
 use crate::Error;
 use crate::scale::{self, Benchmark};
-use crate::table::{Column, Row, Table};
-use crate::wording::some_of;
+use crate::table::source_of;
 
 /// Every pool of every AWS region together comes to about 60,000.
 const MAX_ROWS: usize = 100_000;
@@ -73,7 +74,7 @@ pub(crate) fn markets(table: &Table) -> Result<Vec<Market>, Error> {
         if count == MAX_ROWS {
             return Err(row.error(format!("the file is over the limit of {MAX_ROWS} offers")));
         }
-        let name = row.name(table.type_column)?.to_ascii_lowercase();
+        let name = row.name(table.key_column)?.to_ascii_lowercase();
         let zone = row.name(columns.zone)?.to_ascii_lowercase();
         let region = match columns.region.filter(|column| row.text(*column).is_some()) {
             Some(column) => row.name(column)?,
@@ -203,14 +204,14 @@ fn market(table: &Table, columns: &Columns, name: &str, region: Region) -> Resul
     let sources = given
         .into_iter()
         .filter(|(_, column)| column.is_some())
-        .map(|(name, _)| table.source(name, region.dated));
+        .map(|(name, _)| source_of(table, name, region.dated));
     market.sources.splice(..0, sources);
-    market.as_of = table.source("", region.dated).as_of;
+    market.as_of = source_of(table, "", region.dated).as_of;
 
     if coremarks.iter().any(Option::is_some) {
         scale::replace(&mut market, &Benchmark::Cpu, coremarks);
         market.cpu_benchmark = "CoreMark per vCPU, as the offers file gives it".into();
-        scale::credit(&mut market, table.source("cpu-scores", region.dated));
+        scale::credit(&mut market, source_of(table, "cpu-scores", region.dated));
     }
     Ok(market)
 }

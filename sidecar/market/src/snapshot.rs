@@ -8,9 +8,10 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use spotwright_optimizer::Market;
+use spotwright_tables::text;
+use spotwright_tables::wording::quoted;
 
-use crate::wording::quoted;
-use crate::{Error, soundness, text, write_atomically};
+use crate::{Error, soundness, write_atomically};
 
 const FORMAT: &str = "spotwright-market";
 /// Rises only when an older release would misread the file. Added fields are ignored by older ones.

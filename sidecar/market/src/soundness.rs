@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::DateTime;
 use spotwright_optimizer::{InstanceType, Market, Offering, Scores, ZoneId};
-
-use crate::wording::{is_name, quoted};
+use spotwright_tables::wording::{is_name, quoted};
 
 pub(crate) fn check(market: &Market) -> Result<(), String> {
     let zones = market.zones.iter().flat_map(|zone| [&zone.id.0, &zone.name]);

@@ -13,7 +13,7 @@ use super::duration;
 use crate::failure::Failure;
 use crate::server::{self, Limits};
 use crate::shared::Shared;
-use crate::{controller, live_market, markets, runtime};
+use crate::{agents, controller, live_market, markets, runtime};
 
 /// Kubernetes kills a pod 30 seconds after asking it to stop.
 const GRACE: Duration = Duration::from_secs(20);
@@ -41,6 +41,8 @@ pub struct Args {
     #[command(flatten)]
     controller: controller::Args,
     #[command(flatten)]
+    agents: agents::Args,
+    #[command(flatten)]
     live_market: live_market::Args,
     #[command(flatten)]
     listeners: server::Args,
@@ -65,6 +67,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         market_file: args.market.clone(),
         regions: args.region.clone(),
         recent_pools: Default::default(),
+        board: Default::default(),
         shutdown: Default::default(),
         tasks: Default::default(),
     };
@@ -75,11 +78,13 @@ async fn serve(args: Args) -> Result<(), Failure> {
         let markets = markets::load(shared.market_file.as_deref(), &shared.regions)?;
         shared.markets.send_replace(Arc::new(markets));
     }
-    let (leader, is_leader) = watch::channel(!args.controller.cluster);
-    let ledger = controller::ledger_store(&args.controller, is_leader).await?;
+    shared.board.leader.send_replace(!args.controller.cluster);
+    let cluster = controller::connect(&args.controller).await?;
+    let ledger = cluster.as_ref().map(|cluster| controller::ledger_store(cluster, &shared));
     live_market::start(&args.live_market, &shared, &mut registry, ledger).await?;
-    if args.controller.cluster {
-        controller::start(&args.controller, &shared, &mut registry, leader.clone()).await?;
+    agents::start(&args.agents, cluster.as_ref(), &shared, &mut registry).await?;
+    if let Some(cluster) = cluster {
+        controller::start(cluster, &shared, &mut registry);
     }
     let limits = Limits::new(args.max_timeout, args.queue, args.solvers);
     server::start(listeners, &shared, registry, limits)?;

@@ -1,6 +1,7 @@
 //! The gRPC and HTTP servers of `serve`.
 
 mod admission;
+mod decisions;
 mod http;
 mod lanes;
 mod listeners;
@@ -15,12 +16,14 @@ use std::time::Duration;
 use prometheus_client::registry::Registry;
 use spotwright_proto::v1::DESCRIPTORS;
 use spotwright_proto::v1::optimizer_server::{OptimizerServer, SERVICE_NAME};
+use spotwright_proto::v1::referee_server::RefereeServer;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use self::admission::Admission;
+use self::decisions::Decisions;
 pub use self::listeners::Args;
 use self::listeners::Listeners;
 pub use self::market_file::follow_market_file;
@@ -59,6 +62,7 @@ pub fn start(
     let optimizer = OptimizerServer::new(Service::new(solving, metrics))
         .max_decoding_message_size(MAX_REQUEST_BYTES)
         .max_encoding_message_size(MAX_REPLY_BYTES);
+    let referee = RefereeServer::new(Decisions(shared.board.clone()));
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -70,6 +74,7 @@ pub fn start(
         .add_service(health)
         .add_service(reflection().build_v1().map_err(Failure::failed)?)
         .add_service(reflection().build_v1alpha().map_err(Failure::failed)?)
+        .add_service(InterceptedService::new(referee, admission.clone()))
         .add_service(InterceptedService::new(optimizer, admission));
 
     let stopping = || shared.shutdown.clone().cancelled_owned();

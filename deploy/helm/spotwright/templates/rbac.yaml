@@ -86,6 +86,10 @@ rules:
     resources: [configmaps]
     resourceNames: [spotwright-score-ledger, spotwright-state]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [spotwright-referee]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

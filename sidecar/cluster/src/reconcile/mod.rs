@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use futures::FutureExt;
+use spotwright_board::{Board, PostedPlan};
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -36,12 +37,13 @@ use crate::cache::Cache;
 use crate::fleet::{self, Machine};
 use crate::learning::Witness;
 use crate::offering_key::Catalog;
-use crate::provisioning::{Batch, LaunchRate, Seats};
+use crate::provisioning::{Batch, Decision, LaunchRate, Seats};
 use crate::rebalancing::Prospect;
-use crate::report::{Metrics, Reporter};
+use crate::report::{Metrics, Reporter, describe};
 use crate::scene::Scene;
-use crate::standing::{self, Standing};
-use crate::time::since;
+use crate::standing::{self, Obstacle, Standing};
+use crate::survey::{AdvisedMarket, survey};
+use crate::time::{Time, since};
 use crate::writes::Writes;
 use crate::{Host, StoredText};
 
@@ -60,6 +62,7 @@ pub(crate) struct Means {
     pub writes: Writes,
     pub store: StoredText,
     pub host: Arc<dyn Host>,
+    pub board: Board,
 }
 
 /// One term of office. Whatever must outlive it is kept in the cluster.
@@ -71,6 +74,7 @@ struct Leader<'a> {
     seats: Seats,
     batch: Batch,
     launch_rate: LaunchRate,
+    market: AdvisedMarket,
     /// By policy uid.
     prospects: HashMap<String, Prospect>,
     /// A claim that the last list showed and the watch had not, and when.
@@ -141,6 +145,7 @@ impl<'a> Leader<'a> {
             seats: Seats::default(),
             batch: Batch::default(),
             launch_rate: LaunchRate::default(),
+            market: AdvisedMarket::default(),
             prospects: HashMap::new(),
             missed: None,
             began: Instant::now(),
@@ -148,11 +153,30 @@ impl<'a> Leader<'a> {
         }
     }
 
+    /// Shows a decision in the policy's status and Events, and on the board.
+    fn announce(
+        &mut self,
+        standing: &Standing,
+        decision: Decision,
+        gain: Option<f64>,
+        grounds: Option<String>,
+        at: Time,
+    ) {
+        let Some((outcome, status)) = describe(&decision, gain, grounds, at) else { return };
+        let (policy, summary) = (standing.policy.name.clone(), status.summary.clone());
+        self.reporter.planned(&standing.policy, (outcome, status), at);
+        let (market, request, plan) =
+            (decision.market, decision.assignment.request, decision.assignment.plan);
+        let posted = PostedPlan { at, policy, outcome, summary, gain, market, request, plan };
+        self.means.board.plan.send_replace(Some(Arc::new(posted)));
+    }
+
     async fn round(&mut self, recall: &mut Recall) -> Result<(), String> {
         let (means, metrics) = (self.means, self.reporter.metrics.clone());
         guarded("learn", &metrics, recall.load(&means.store)).await;
         let (cache, now) = (means.cache.borrow().clone(), Utc::now());
-        let market: Arc<Market> = means.host.market().unwrap_or_default();
+        let published: Arc<Market> = means.host.market().unwrap_or_default();
+        let market = self.market.get(&published, &means.board.pool_risks.borrow());
         let catalog = Catalog::new(&market);
 
         let unseen = self.unseen.remaining(&cache, &mut self.witness, now);
@@ -167,7 +191,12 @@ impl<'a> Leader<'a> {
         self.launch_rate.note(&fleet, now);
 
         let history = recall.history.clone();
-        let (standings, unable) = standing::assess(&cache, &market, &history, now);
+        let (mut standings, unable) = standing::assess(&cache, &market, &history, now);
+        if let Some(why) = means.board.referee.rules().paused {
+            for standing in &mut standings {
+                standing.obstacle.get_or_insert_with(|| Obstacle::new("Paused", &why));
+            }
+        }
         let scene = Scene { cache: &cache, catalog: &catalog, history: &history, now };
         let round = Round { scene, fleet, standings };
         sightings.into_iter().for_each(|sighting| self.reporter.sighted(&round.scene, sighting));
@@ -191,6 +220,11 @@ impl<'a> Leader<'a> {
         let settled = whole || self.began.elapsed() >= FIRST_LIST;
         if settled && self.surveyed.is_none_or(|at| at.elapsed() >= QUIET) {
             self.surveyed = Some(Instant::now());
+            if whole {
+                let scene = Scene { catalog: &Catalog::new(&published), ..round.scene };
+                let survey = survey(&scene, &round.fleet, &round.standings);
+                means.board.survey.send_replace(Some(Arc::new(survey)));
+            }
             let report = async {
                 let changed =
                     self.reporter.survey(&round.scene, &round.fleet, &round.standings, &unable);

@@ -13,7 +13,7 @@ use crate::node_claim::NewClaim;
 use crate::objects::{Claim, Order};
 use crate::planner::Pods;
 use crate::provisioning::{Decision, decide, steering};
-use crate::report::{Notice, describe, gain_over_karpenter};
+use crate::report::{Notice, gain_over_karpenter};
 use crate::standing::Standing;
 use crate::time::{Time, since};
 use crate::writes::WriteError;
@@ -99,10 +99,8 @@ impl Leader<'_> {
                 }
             }
             self.means.host.planned(&decision.assignment.request, &decision.assignment.plan);
-            if let Some(plan) = describe(&decision, gain_over_karpenter(&decision), None, scene.now)
-            {
-                self.reporter.planned(&standing.policy, plan, scene.now);
-            }
+            let gain = gain_over_karpenter(&decision);
+            self.announce(standing, decision, gain, None, scene.now);
         }
         outcome
     }

@@ -1,10 +1,14 @@
-//! Carries out moves.
+//! Carries out moves, with the referee's leave.
+
+use std::collections::BTreeSet;
+
+use spotwright_agents::referee::{Action, Agent, Proposal};
 
 use super::provision::new_order;
 use super::{Leader, Round};
-use crate::fleet;
+use crate::fleet::{self, Machine};
 use crate::rebalancing::{Move, dispensable, to_retire};
-use crate::report::describe;
+use crate::standing::Standing;
 
 impl Leader<'_> {
     pub(super) async fn rebalance(&mut self, round: &Round<'_>) -> Result<(), String> {
@@ -15,8 +19,11 @@ impl Leader<'_> {
         let has_changed = || means.cache.borrow().alarms != scene.cache.alarms;
         for standing in standings {
             let replaced = to_retire(scene, standing, fleet);
-            self.delete(round, &replaced, "replaced", "its replacement is ready").await?;
-            if !replaced.is_empty() || self.batch.opened().is_some() || self.unseen.is_waiting() {
+            if !replaced.is_empty() {
+                self.replace(round, standing, &replaced, "its replacement is ready").await?;
+                continue;
+            }
+            if self.batch.opened().is_some() || self.unseen.is_waiting() {
                 continue;
             }
             let allowance = self.launch_rate.allowance(standing);
@@ -28,27 +35,59 @@ impl Leader<'_> {
             else {
                 continue;
             };
-            if decision.claims.is_empty() {
-                // The search may have taken seconds, and no new node's boot gives a second look.
-                let cache = means.cache.borrow().clone();
-                let fleet = fleet::assemble(&cache, &[], scene.catalog);
-                let old = dispensable(&replaces, &fleet, &cache);
-                if old.is_empty() {
-                    continue;
-                }
-                self.delete(round, &old, "replaced", "its pods fit on other nodes").await?;
-            } else if !self.claim(round, standing, &decision.claims, "rebalancing", None).await? {
-                continue;
-            }
             let grounds = format!(
                 "replacing {} saves {:.0}% of their cost for the same work",
                 replaces.join(", "),
                 saving * 100.0
             );
-            if let Some(plan) = describe(&decision, gain, Some(grounds), scene.now) {
-                self.reporter.planned(&standing.policy, plan, scene.now);
+            let referee = &means.board.referee;
+            referee.observe(Agent::Rebalancing, subject(standing), &grounds);
+            let begun = if decision.claims.is_empty() {
+                // The search may have taken seconds, and no new node's boot gives a second look.
+                let cache = means.cache.borrow().clone();
+                let fleet = fleet::assemble(&cache, &[], scene.catalog);
+                let old = dispensable(&replaces, &fleet, &cache);
+                let why = "its pods fit on other nodes";
+                !old.is_empty() && self.replace(round, standing, &old, why).await?
+            } else {
+                // New nodes would be wasted on a replacement that the referee then refuses.
+                let old: Vec<_> = fleet.iter().filter(|m| replaces.contains(&m.name)).collect();
+                referee.rehearse(proposal(standing, &old, &grounds)).is_ok()
+                    && self.claim(round, standing, &decision.claims, "rebalancing", None).await?
+            };
+            if begun {
+                self.announce(standing, decision, gain, Some(grounds), scene.now);
             }
         }
         Ok(())
+    }
+
+    /// Deletes the old nodes' claims. Returns false if the referee refuses.
+    async fn replace(
+        &mut self,
+        round: &Round<'_>,
+        standing: &Standing,
+        old: &[&Machine],
+        why: &str,
+    ) -> Result<bool, String> {
+        let names = old.iter().map(|machine| &*machine.name).collect::<Vec<_>>().join(", ");
+        let proposal = proposal(standing, old, &format!("for each of {names}, {why}"));
+        let Ok(grant) = self.means.board.referee.propose(proposal) else { return Ok(false) };
+        let deleted = self.delete(round, old, "replaced", why).await;
+        grant.finish(deleted.clone().map(|()| format!("deleted the NodeClaims {names}")));
+        deleted.map(|()| true)
+    }
+}
+
+fn subject(standing: &Standing) -> String {
+    format!("SpotPolicy/{}", standing.policy.name)
+}
+
+fn proposal(standing: &Standing, old: &[&Machine], reason: &str) -> Proposal {
+    let workloads: BTreeSet<_> = old.iter().flat_map(|m| &m.pods).map(|p| &*p.workload).collect();
+    Proposal {
+        workloads: workloads.into_iter().map(String::from).collect(),
+        nodes: old.iter().filter_map(|m| Some(m.node.as_ref()?.name.clone())).collect(),
+        ..Proposal::new(Action::ReplaceNodes, subject(standing), reason)
     }
 }

@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use spotwright_benchmarks_data::tables::{MachineRow, other_clouds};
 use spotwright_benchmarks_data::{self as bundled, kebab_case};
 use spotwright_optimizer::{Bytes, Gpu, InstanceType, Market, Millicores, Resources, Source};
+use spotwright_tables::Table;
+use spotwright_tables::dates;
 
 use super::cloud::{Cloud, type_key};
 use super::measurements::{Measurements, Scale};
 use super::reservations;
-use crate::table::Table;
-use crate::{Error, dates};
+use crate::Error;
+use crate::table::source_of;
 
 const VCPU_COLUMNS: &[&str] = &["vcpus", "vcpu"];
 const MIB_COLUMNS: &[&str] = &["memorymib"];
@@ -74,7 +76,7 @@ impl Machines {
         let mut count = 0;
         for row in table.rows() {
             let row = row?;
-            let name = row.name(table.type_column)?;
+            let name = row.name(table.key_column)?;
             if Cloud::of_type(name) == Cloud::Aws
                 || row.text(status).is_some_and(|s| s.eq_ignore_ascii_case("inactive"))
             {
@@ -102,7 +104,7 @@ impl Machines {
             count += 1;
         }
         if count > 0 {
-            self.given_by = Some(table.source("instance-types", None));
+            self.given_by = Some(source_of(table, "instance-types", None));
         }
         Ok(count)
     }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use spotwright_optimizer::{InstanceType, Market, Score, Source};
+use spotwright_tables::wording::some_of;
 
 use super::cloud::type_key;
 use crate::scale::{self, Benchmark, median};
-use crate::wording::some_of;
 
 /// What a column of results means. Only results on equal scales are pooled.
 #[derive(Debug, Clone, PartialEq, Eq)]

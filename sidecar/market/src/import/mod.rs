@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 
 use spotwright_optimizer::Market;
 
-use crate::table::Table;
-use crate::wording::some_of;
-use crate::{Error, Snapshot, load, offers, text};
+use crate::{Error, Snapshot, load, offers};
 use cloud::Cloud;
 use machines::Machines;
 use measurements::Measurements;
 use prices::Prices;
+use spotwright_tables::Table;
+use spotwright_tables::text;
+use spotwright_tables::wording::some_of;
 
 pub(crate) use cloud::region_name;
 
@@ -113,7 +114,7 @@ pub fn import(
 /// Whether `table` holds regional prices of GCP or Azure machines.
 pub(crate) fn is_of_another_cloud(table: &Table) -> bool {
     let first = table.rows().next().and_then(Result::ok);
-    let cloud = first.and_then(|row| row.text(table.type_column).map(Cloud::of_type));
+    let cloud = first.and_then(|row| row.text(table.key_column).map(Cloud::of_type));
     !offers::are_in(table) && Prices::are_in(table) && cloud != Some(Cloud::Aws)
 }
 
@@ -130,7 +131,7 @@ impl Gathered {
         if Snapshot::is_json(&text) {
             return self.add(path, Snapshot::parse(path, &text)?.markets);
         }
-        self.read_table(&Table::parse(path, text)?, region)
+        self.read_table(&crate::table::parse(path, text)?, region)
     }
 
     fn read_table(&mut self, table: &Table, region: Option<&str>) -> Result<(), Error> {

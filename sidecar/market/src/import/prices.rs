@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use spotwright_optimizer::{CapacityType, Market, Offering, Source, UsdPerHour, Zone, ZoneId};
+use spotwright_tables::wording::{is_name, quoted, some_of};
+use spotwright_tables::{Column, Row, Table, key};
 
 use super::cloud::{Cloud, region_in_file_name, region_name, type_key};
 use super::machines::Machines;
 use crate::Error;
-use crate::table::{Column, Row, Table, key};
-use crate::wording::{is_name, quoted, some_of};
+use crate::table::source_of;
 
 const SPOT_COLUMNS: &[&str] = &["spotusdperhour", "spotprice"];
 const ON_DEMAND_COLUMNS: &[&str] = &["ondemandusdperhour", "ondemandprice"];
@@ -54,7 +55,7 @@ impl Prices {
             {
                 continue;
             }
-            let name = row.name(table.type_column)?;
+            let name = row.name(table.key_column)?;
             let cloud = Cloud::of_type(name);
             let region = row_region(&row, cloud, row.text(region_column).or(region.as_deref()))?;
             let date = row.date()?;
@@ -156,7 +157,7 @@ impl List {
             }
             Some((name, offering))
         });
-        let source = table.source(&format!("{}-prices", capacity_type.as_str()), newest);
+        let source = source_of(table, &format!("{}-prices", capacity_type.as_str()), newest);
         Self { path: table.path.clone(), source, offerings: offerings.collect() }
     }
 }

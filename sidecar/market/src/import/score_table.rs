@@ -1,11 +1,13 @@
 //! A table of benchmark results: a column of types, and a column for each benchmark.
 
+use spotwright_tables::number::{self, DecimalMark};
+use spotwright_tables::wording::{is_name, quoted};
+use spotwright_tables::{Column, Table, key};
+
 use super::measurements::{Measurements, Scale};
 use crate::Error;
-use crate::number::{self, DecimalMark};
 use crate::scale::Benchmark;
-use crate::table::{Column, Table, key};
-use crate::wording::{is_name, quoted};
+use crate::table::source_of;
 
 /// Columns that describe a run.
 const NOT_RESULTS: &[&str] =
@@ -27,14 +29,14 @@ pub(super) fn read(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<Meas
     }
     let dated =
         table.rows().try_fold(None, |newest, row| Ok::<_, Error>(row?.date()?.max(newest)))?;
-    let source = table.source("", dated);
+    let source = source_of(table, "", dated);
     let mut all: Vec<_> = columns
         .into_iter()
         .map(|(column, scale)| (column, Measurements::new(scale, source.clone())))
         .collect();
     for row in table.rows() {
         let row = row?;
-        let name = row.name(table.type_column)?;
+        let name = row.name(table.key_column)?;
         for (column, measurements) in &mut all {
             row.positive(*column)?.into_iter().for_each(|value| measurements.add(name, value));
         }
@@ -62,7 +64,7 @@ fn published_columns(table: &Table) -> Vec<(Column, Scale)> {
 
 fn own_columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<(Column, Scale)>, Error> {
     let describes_the_run = |column: &Column| {
-        [Some(table.type_column), table.date_column].contains(&Some(*column))
+        [Some(table.key_column), table.date_column].contains(&Some(*column))
             || NOT_RESULTS.contains(&key(table.name(*column)).as_str())
     };
     let candidates: Vec<Column> =

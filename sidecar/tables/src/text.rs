@@ -13,12 +13,11 @@ use crate::Error;
 const MAX_MIB: u64 = 256;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-pub(crate) fn read(path: &Path) -> Result<String, Error> {
+pub fn read(path: &Path) -> Result<String, Error> {
     let refuse = |problem: String| Error::in_file(path, problem);
     let unreadable = |error: io::Error| refuse(format!("cannot be read: {error}"));
-    let too_large = || {
-        refuse(format!("is over the limit of {MAX_MIB} MiB; keep only the regions that you need"))
-    };
+    let too_large =
+        || refuse(format!("is over the limit of {MAX_MIB} MiB; keep only the part that you need"));
     let limit = MAX_MIB << 20;
 
     let file = File::open(path).map_err(unreadable)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 
 /// Reads a date that starts with the year, with or without a time. No offset means UTC.
-pub(crate) fn parse(text: &str) -> Option<DateTime<Utc>> {
+pub fn parse(text: &str) -> Option<DateTime<Utc>> {
     let text = text.replace('/', "-");
     if !text.get(..4)?.chars().all(|c| c.is_ascii_digit()) {
         return None;
@@ -19,7 +19,7 @@ pub(crate) fn parse(text: &str) -> Option<DateTime<Utc>> {
 }
 
 /// The day in a name such as `offers_2026-02-21.csv`.
-pub(crate) fn in_file_name(path: &Path) -> Option<DateTime<Utc>> {
+pub fn in_file_name(path: &Path) -> Option<DateTime<Utc>> {
     let name = path.file_name()?.to_str()?;
     let shaped = |day: &&str| {
         day.char_indices()
@@ -28,6 +28,6 @@ pub(crate) fn in_file_name(path: &Path) -> Option<DateTime<Utc>> {
     (0..name.len()).filter_map(|at| name.get(at..at + 10)).filter(shaped).find_map(parse)
 }
 
-pub(crate) fn rfc3339(time: DateTime<Utc>) -> String {
+pub fn rfc3339(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }

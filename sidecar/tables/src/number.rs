@@ -2,13 +2,13 @@
 
 /// The character before the fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum DecimalMark {
+pub enum DecimalMark {
     Point,
     Comma,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Unreadable {
+pub enum Unreadable {
     NotANumber,
     /// Such as `1,234` in a file whose other numbers have a decimal point.
     Ambiguous,
@@ -16,7 +16,7 @@ pub(crate) enum Unreadable {
 
 impl DecimalMark {
     /// The mark that `text` proves: `0,25` and `1.234,5` prove a comma, but `1,234` could be either.
-    pub(crate) fn proved_by(text: &str) -> Option<Self> {
+    pub fn proved_by(text: &str) -> Option<Self> {
         let digits = unsigned(text);
         if !digits.chars().all(|c| c.is_ascii_digit() || c == '.' || c == ',') {
             return None;
@@ -40,7 +40,7 @@ impl DecimalMark {
 }
 
 /// Reads a finite number. `usual` is the mark of the file's other numbers.
-pub(crate) fn parse(text: &str, usual: DecimalMark) -> Result<f64, Unreadable> {
+pub fn parse(text: &str, usual: DecimalMark) -> Result<f64, Unreadable> {
     let text = text.trim_matches(|c: char| c == '$' || c.is_whitespace());
     let plain = match DecimalMark::last_in(text) {
         None => ungrouped(text),

@@ -1,14 +1,14 @@
 //! Users' text inside messages.
 
 /// `text` in quotes, with control characters escaped and a long tail cut off.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 64;
     let head: String = text.chars().take(MAX_CHARS).collect();
     format!("{head:?}{}", if head.len() < text.len() { "…" } else { "" })
 }
 
 /// The first few names, and how many more there are.
-pub(crate) fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 5;
     let mut names = names.into_iter();
     let shown: Vec<String> =
@@ -20,7 +20,7 @@ pub(crate) fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Strin
 }
 
 /// Whether `text` can be the value of a node label, as the names of types, zones and regions are.
-pub(crate) fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     text.len() <= 63
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

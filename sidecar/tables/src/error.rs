@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-/// Why a market could not be read or written.
+/// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file or a region that the user named cannot be used.
@@ -28,11 +28,11 @@ impl Error {
         matches!(self, Self::Input { .. })
     }
 
-    pub(crate) fn at(place: impl Display, problem: impl Into<String>) -> Self {
+    pub fn at(place: impl Display, problem: impl Into<String>) -> Self {
         Self::Input { place: place.to_string(), problem: problem.into() }
     }
 
-    pub(crate) fn in_file(path: &Path, problem: impl Into<String>) -> Self {
+    pub fn in_file(path: &Path, problem: impl Into<String>) -> Self {
         Self::at(path.display(), problem)
     }
 }

@@ -1,0 +1,1 @@
+//! Internal to Spotwright: the optimizer and the agents over recorded traces.

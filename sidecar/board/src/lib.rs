@@ -1,0 +1,29 @@
+//! Internal to Spotwright: what the controller, the agents and the dashboard of one process share.
+//!
+//! The controller posts what it sees and plans. Agents read that, post what should enter the next
+//! plan, and ask the referee before they change anything. None of them knows the others.
+
+mod referee;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub use self::referee::{Grant, SharedReferee};
+pub use self::survey::{PoolKey, PostedPlan, Survey, SurveyedNode, SurveyedPod};
+
+/// Clones refer to the same state.
+#[derive(Clone, Default)]
+pub struct Board {
+    /// Whether this process may act: it holds the Lease, or has no cluster.
+    pub leader: watch::Sender<bool>,
+    pub referee: SharedReferee,
+    /// Renewed about once a second on the leader, and `None` elsewhere.
+    pub survey: watch::Sender<Option<Arc<Survey>>>,
+    /// The controller's last plan that needed a node.
+    pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
+    /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.
+    pub pool_risks: watch::Sender<BTreeMap<PoolKey, f64>>,
+}

@@ -1,0 +1,81 @@
+//! The cluster and the plan, as the controller posts them.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use spotwright_optimizer::{
+    CapacityType, Labels, Market, Plan, Pod, Request, Resources, UsdPerHour, ZoneId,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    pub at: DateTime<Utc>,
+    /// Every node and every claim on its way, whoever made it.
+    pub nodes: Vec<SurveyedNode>,
+    /// Pods that the scheduler has refused.
+    pub waiting: Vec<SurveyedPod>,
+    /// The CPU score per vCPU of the market's reference type.
+    pub reference_cpu_score: Option<f64>,
+}
+
+/// An offering.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PoolKey {
+    pub instance_type: String,
+    pub zone: ZoneId,
+    pub capacity_type: CapacityType,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SurveyedNode {
+    /// The Node's name, once it has registered.
+    pub name: Option<String>,
+    pub claim: Option<String>,
+    /// The SpotPolicy that names its NodePool.
+    pub policy: Option<String>,
+    pub claimed_by_spotwright: bool,
+    pub created: Option<DateTime<Utc>>,
+    pub initialized: Option<DateTime<Utc>>,
+    /// Ready, and neither cordoned nor being deleted.
+    pub open: bool,
+    pub leaving: bool,
+    pub labels: Labels,
+    pub allocatable: Resources,
+    pub pool: Option<PoolKey>,
+    pub price: Option<UsdPerHour>,
+    /// Per vCPU.
+    pub cpu_score: Option<f64>,
+    /// The published band, raised by the interruptions that this cluster has seen.
+    pub monthly_risk: Option<f64>,
+    /// Bound pods, other than those of DaemonSets.
+    pub pods: Vec<SurveyedPod>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SurveyedPod {
+    pub name: String,
+    pub uid: Arc<str>,
+    /// Such as `default/Deployment/web`. Bare pods share `default/Pod/*`.
+    pub workload: Arc<str>,
+    /// Namespace, labels, priority, requests and rules.
+    pub shape: Arc<Pod>,
+    pub created: Option<DateTime<Utc>>,
+    pub terminating: bool,
+    /// A controller would make another, and it is not marked `do-not-disrupt`.
+    pub movable: bool,
+}
+
+#[derive(Debug)]
+pub struct PostedPlan {
+    pub at: DateTime<Utc>,
+    pub policy: String,
+    /// The reason of its Event, such as `Observed`, `Claimed` or `Rebalanced`.
+    pub outcome: &'static str,
+    pub summary: String,
+    /// Work per dollar over that of the model of Karpenter or, in a rebalance, of the replaced nodes.
+    pub gain: Option<f64>,
+    /// With what the cluster has learned.
+    pub market: Market,
+    pub request: Request,
+    pub plan: Plan,
+}

@@ -1,0 +1,1 @@
+//! Internal to Spotwright: one stimulus on two clusters.

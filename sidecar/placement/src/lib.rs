@@ -1,0 +1,1 @@
+//! Internal to Spotwright: the scheduler extender and in-place resizing.

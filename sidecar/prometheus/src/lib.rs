@@ -1,0 +1,1 @@
+//! Internal to Spotwright: asks Prometheus.

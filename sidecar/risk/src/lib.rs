@@ -1,0 +1,1 @@
+//! Internal to Spotwright: failure and demand models, and the agent that acts on them.

@@ -1,0 +1,1 @@
+//! Internal to Spotwright: the PredictiveScaler controller.
