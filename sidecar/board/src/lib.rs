@@ -3,6 +3,7 @@
 //! The controller posts what it sees and plans. Agents read that, post what should enter the next
 //! plan, and ask the referee before they change anything. None of them knows the others.
 
+mod demand;
 mod referee;
 mod survey;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub use self::demand::{Demand, PodDemand};
 pub use self::referee::{Grant, SharedReferee};
 pub use self::survey::{PoolKey, PostedPlan, Survey, SurveyedNode, SurveyedPod};
 
@@ -24,6 +26,8 @@ pub struct Board {
     pub survey: watch::Sender<Option<Arc<Survey>>>,
     /// The controller's last plan that needed a node.
     pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
+    /// From the risk agent, on the leader, while it acts and has a demand model.
+    pub demand: watch::Sender<Option<Arc<Demand>>>,
     /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.
     pub pool_risks: watch::Sender<BTreeMap<PoolKey, f64>>,
 }
