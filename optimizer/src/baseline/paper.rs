@@ -21,11 +21,7 @@ pub(super) fn choose(model: &Model, stage: &Stage) -> Mix {
     let candidate = |offer: usize| {
         let (site, fit) =
             (&model.sites.new[stage.site_of(offer)], stage.problem.machine_of(offer).fit(0)?);
-        let score = fit.work
-            / crate::model::discount(
-                model.request.policy.availability_weight,
-                site.offering.planned_risk(),
-            );
+        let score = fit.work / model.discount(site);
         Some(Candidate {
             offer,
             slots: fit.most,

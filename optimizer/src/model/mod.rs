@@ -25,7 +25,7 @@ pub(crate) use exclusions::exclusions;
 pub(crate) use label_keys::{Facet, STANDARD};
 pub(crate) use members::{Concessions, Member};
 pub(crate) use pricing::matches_any;
-pub(crate) use scoring::{discount, working_cpu};
+pub(crate) use scoring::working_cpu;
 pub(crate) use sites::{Site, SiteSet};
 pub(crate) use stage::{Purchase, Stage};
 pub(crate) use supply::Ledger;

@@ -3,6 +3,7 @@
 //! Work is requested vCPUs × the score per vCPU, or GPUs × the score per GPU. Under a preference the score is
 //! the reference score × Π ratio(d) ^ share(d), where ratio(d) is the type's figure per vCPU over the reference's.
 
+use super::{Model, Site};
 use crate::{Dimension, Error, InstanceType, Market, Pod, Preference, Score, Scores, Workload};
 
 /// More than this many times the reference earns nothing more, so that a bare preference at most doubles a score.
@@ -16,8 +17,12 @@ const REFERENCE_LOCAL_DISK: f64 = 55.0;
 /// The least share of work that risk leaves.
 const DISCOUNT_FLOOR: f64 = 0.01;
 
-pub(crate) fn discount(availability_weight: f64, risk: f64) -> f64 {
-    (1.0 - availability_weight * risk).max(DISCOUNT_FLOOR)
+impl Model<'_> {
+    /// The share of work that a site's risk leaves.
+    pub(crate) fn discount(&self, site: &Site) -> f64 {
+        (1.0 - self.request.policy.availability_weight * site.offering.planned_risk())
+            .max(DISCOUNT_FLOOR)
+    }
 }
 
 /// What a pod counts as work.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Ledger, Model, Site, SiteSet, discount};
+use super::{Ledger, Model, Site, SiteSet};
 use crate::solver::{Fit, Machine, Mix, Offer, Problem, Shape, Stock};
 
 /// Identical nodes at one site, or one running node, with `(class, units)` on each.
@@ -177,8 +177,7 @@ impl Stage {
         first_offer: usize,
     ) {
         let (site, room) = (&model.sites.new[index], model.rooms.at(index));
-        let discount =
-            discount(model.request.policy.availability_weight, site.offering.planned_risk());
+        let discount = model.discount(site);
         let mut fits = Vec::new();
         for ((shape, (class, _)), own) in (0..)
             .zip(wanted)

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Draft;
 use super::shopper::Shopper;
-use crate::Objective;
 use crate::model::Part;
+use crate::{Objective, Policy};
 
 pub(crate) struct Choice {
     pub draft: Draft,
@@ -15,14 +15,19 @@ pub(crate) struct Choice {
 /// Classes that are optimised together: one part's, of one namespace if that has been set apart.
 type Errands<'a> = BTreeMap<(std::cmp::Reverse<Part>, Option<&'a str>), Vec<usize>>;
 
+/// The lesser of the budget, and the premium over the cheapest plan's cost `least`.
+pub(crate) fn ceiling(policy: &Policy, least: f64) -> Option<f64> {
+    let premium = policy.max_premium.map(|premium| least * (1.0 + premium));
+    policy.budget.map(|budget| budget.0).into_iter().chain(premium).reduce(f64::min)
+}
+
 pub(crate) fn choose(shopper: &Shopper, start: &Draft, cheapest: &Draft) -> Choice {
     let (model, policy) = (shopper.model, &shopper.model.request.policy);
     let least = cheapest.cost(model);
     if policy.budget.is_some_and(|budget| least > budget.0 + 1e-9) {
         return fall_back(shopper, cheapest, true);
     }
-    let premium = policy.max_premium.map(|premium| least * (1.0 + premium));
-    let budget = policy.budget.map(|budget| budget.0).into_iter().chain(premium).reduce(f64::min);
+    let budget = ceiling(policy, least);
 
     // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
     let mut apart = BTreeSet::new();

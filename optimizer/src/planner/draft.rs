@@ -129,10 +129,7 @@ impl Layout {
             .map(|group| (group, &model.sites.new[group.site]))
             .filter(|(_, site)| counted(site))
         {
-            let discount = model::discount(
-                model.request.policy.availability_weight,
-                site.offering.planned_risk(),
-            );
+            let discount = model.discount(site);
             for (&(member, pods), (_, cost)) in group.pods.iter().zip(group.costs(model)) {
                 let sum = yields.entry(model.parts[member]).or_default();
                 sum.cost += cost;

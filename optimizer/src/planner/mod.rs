@@ -131,14 +131,7 @@ fn attempt(
     };
     let least = assembly::totals(model, &cheapest_layout);
     if (model.narrowed || draft.piecemeal) && care == Care::Full {
-        let premium = request.policy.max_premium.map(|premium| least.cost.0 * (1.0 + premium));
-        let budget = request
-            .policy
-            .budget
-            .map(|budget| budget.0)
-            .into_iter()
-            .chain(premium)
-            .reduce(f64::min);
+        let budget = budgets::ceiling(&request.policy, least.cost.0);
         plan.gap = outer_bound::outer_gap(model, concessions, &layout, budget, effort)?;
     }
     // A search for work can come upon a cheaper mix than the search for the cheapest did.

@@ -196,10 +196,7 @@ impl<'a> Master<'a> {
         // Pricing finds a retired column again if it is ever wanted.
         let keep = 400 + 4 * (self.shape_rows.len() + self.lp.solution().count());
         if self.live.len() > keep + keep / 2 {
-            let mut ranked: Vec<(f64, usize)> =
-                self.live.iter().map(|&column| (self.lp.reduced_cost(column), column)).collect();
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-            self.live = ranked[..keep].iter().map(|(_, column)| *column).collect();
+            self.live = self.ranked().take(keep).collect();
             self.live.sort_unstable();
         }
     }
@@ -240,10 +237,15 @@ impl<'a> Master<'a> {
 
     /// The `count` live patterns with the least reduced cost.
     pub fn best_patterns(&self, count: usize) -> Vec<Pattern> {
+        self.ranked().take(count).filter_map(|column| self.patterns[column].clone()).collect()
+    }
+
+    /// The live columns, least reduced cost first.
+    fn ranked(&self) -> impl Iterator<Item = usize> + use<> {
         let mut ranked: Vec<(f64, usize)> =
             self.live.iter().map(|&column| (self.lp.reduced_cost(column), column)).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        ranked.iter().take(count).filter_map(|(_, column)| self.patterns[*column].clone()).collect()
+        ranked.into_iter().map(|(_, column)| column)
     }
 
     /// Cost and work of the fractional mix, counting each unit once however often it is covered.
