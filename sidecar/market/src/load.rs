@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use spotwright_optimizer::Market;
-use spotwright_tables::Table;
 use spotwright_tables::text;
 use spotwright_tables::wording::{is_name, quoted};
 
