@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_optimizer::{Hardware, Taint, TaintEffect};
+use spotwright_optimizer::{Hardware, Resources, Taint, TaintEffect};
 
 use crate::cache::Cache;
 use crate::fleet::{Machine, Phase};
@@ -26,6 +26,9 @@ const MOST_PODS: usize = 2000;
 const MOST_TOLERATIONS: usize = 16;
 /// A node that takes longer than this to start may be waiting for a pod that our taint keeps off.
 const LONGEST_HOLD: Duration = Duration::from_mins(5);
+
+/// Identical pods are steered too if the scheduler could lose more than this share of the plan's work.
+const TOLERABLE_LOSS: f64 = 0.005;
 
 /// Tolerations to append to a pod.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,8 +66,9 @@ pub(super) fn reserve(
         shape.hardware == Hardware::default()
             && (&shape.requests, &shape.node_selectors) == (&first.requests, &first.node_selectors)
     });
+    let needless = interchangeable && worst_loss(plan, &first.requests, cache) <= TOLERABLE_LOSS;
     // A pod on a draining node is replaced by one that we have not seen.
-    if interchangeable || pods().count() > MOST_PODS || pods().any(|pod| pod.node.is_some()) {
+    if needless || pods().count() > MOST_PODS || pods().any(|pod| pod.node.is_some()) {
         return;
     }
     for (claim, (group, _)) in claims.iter_mut().zip(plan.nodes()) {
@@ -74,6 +78,28 @@ pub(super) fn reserve(
             daemons.any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &hard));
         claim.reservation = Some(if blocks { TaintEffect::PreferNoSchedule } else { hard.effect });
     }
+}
+
+/// The share of the work of identical pods that is lost if they fill the slowest nodes first.
+///
+/// A plan leaves its spare room on its slowest node, and kube-scheduler leaves some on each.
+fn worst_loss(plan: &Assignment, requests: &Resources, cache: &Cache) -> f64 {
+    let weight = plan.request.policy.availability_weight;
+    let pods: usize = plan.nodes().map(|(_, pods)| pods.len()).sum();
+    let (mut planned, mut seats) = (0.0, Vec::new());
+    for (group, own) in plan.nodes() {
+        let work = group.cpu_score * (1.0 - weight * group.risk).max(0.0);
+        planned += work * own.len() as f64;
+        let mut room = Room::new(&group.allocatable);
+        let daemons = cache.daemon_sets.iter().filter(|d| group.daemon_sets.contains(&d.id));
+        daemons.for_each(|daemon_set| room.take(&daemon_set.pod.requests));
+        let fits = || room.holds(requests).then(|| room.take(requests));
+        seats.push((work, std::iter::from_fn(fits).take(pods).count()));
+    }
+    seats.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let slowest_first = seats.into_iter().flat_map(|(work, n)| std::iter::repeat_n(work, n));
+    let worst: f64 = slowest_first.take(pods).sum();
+    if planned > 0.0 { 1.0 - worst / planned } else { 0.0 }
 }
 
 fn reservation(machine: &str) -> Taint {

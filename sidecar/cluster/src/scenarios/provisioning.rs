@@ -166,6 +166,23 @@ fn a_pod_gets_a_node_in_its_volumes_zone_and_none_without_the_volume() {
 }
 
 #[test]
+fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods() {
+    let reserved = |pods: usize| {
+        let mut world = World::new(json!({}));
+        for offering in &mut world.market.instance_types[0].offerings {
+            offering.cap = offering.cap.and(Some(1));
+            offering.risk = offering.risk.filter(|_| offering.zone.0 == ZONES[0]);
+        }
+        for _ in 0..pods {
+            world.pod(|p| p["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("1"));
+        }
+        world.claims().iter().map(|claim| claim.reservation.is_some()).collect::<Vec<_>>()
+    };
+    assert_eq!(reserved(6), [true, true]);
+    assert_eq!(reserved(8), [false, false], "full nodes leave the scheduler no choice");
+}
+
+#[test]
 fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
     let mut world = World::new(json!({}));
     world.waiting(1);
