@@ -1,11 +1,13 @@
 //! Internal to Spotwright: what the end-to-end tests and benchmarks stand on.
 
 pub mod aws;
+mod browser;
 pub mod cluster;
 mod locations;
 pub mod paper;
 mod server;
 pub mod shapes;
 
+pub use browser::browser_tests;
 pub use locations::{repository, shared_data, spotwright, tool};
 pub use server::Server;
