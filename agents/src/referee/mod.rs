@@ -10,6 +10,8 @@ mod latch;
 mod log;
 mod proposal;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::time::Duration;
