@@ -46,6 +46,12 @@ market:
   # A ConfigMap whose key `market` is a snapshot or a CSV of offers. With `live`, it is the starting point.
   configMap: ""
 
+prometheus:
+  # The Prometheus that the agents read, such as http://prometheus-operated.monitoring:9090.
+  url: ""
+  # A Secret whose key `token` is a bearer token for it.
+  tokenSecret: ""
+
 # Such as eks.amazonaws.com/role-arn.
 serviceAccountAnnotations: {}
 

@@ -4,6 +4,7 @@
 //! plan, and ask the referee before they change anything. None of them knows the others.
 
 mod demand;
+mod forecasts;
 mod referee;
 mod survey;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::demand::{Demand, PodDemand};
+pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, POINTS_PER_SCALER, ScalerHistory};
 pub use self::referee::{Grant, SharedReferee};
 pub use self::survey::{PoolKey, PostedPlan, Survey, SurveyedNode, SurveyedPod};
 
@@ -28,6 +30,8 @@ pub struct Board {
     pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
     /// From the risk agent, on the leader, while it acts and has a demand model.
     pub demand: watch::Sender<Option<Arc<Demand>>>,
+    /// The recent history of each PredictiveScaler, on the leader.
+    pub forecasts: Forecasts,
     /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.
     pub pool_risks: watch::Sender<BTreeMap<PoolKey, f64>>,
 }

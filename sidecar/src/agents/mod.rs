@@ -1,5 +1,7 @@
 //! Runs the agents inside `serve`. Each is off until it is asked for.
 
+mod prometheus;
+
 use prometheus_client::registry::Registry;
 use spotwright_cluster::Controller;
 
@@ -9,14 +11,18 @@ use crate::shared::Shared;
 /// Flags of `serve`.
 #[derive(Debug, clap::Args)]
 #[group(id = "agents")]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    prometheus: prometheus::Args,
+}
 
 /// Spawns the agents on `shared.tasks` and returns.
 pub async fn start(
-    _args: &Args,
+    args: &Args,
     _cluster: Option<&Controller>,
     _shared: &Shared,
     _registry: &mut Registry,
 ) -> Result<(), Failure> {
+    let _prometheus = args.prometheus.client()?;
     Ok(())
 }

@@ -25,6 +25,7 @@ mod karpenter;
 pub mod objects;
 mod offers;
 mod process;
+mod prometheus;
 mod sidecar;
 mod wait;
 
@@ -33,5 +34,6 @@ pub use chart::Chart;
 pub use control_plane::ControlPlane;
 pub use karpenter::{Effect, Fault, Karpenter, KarpenterSettings, Launch};
 pub use process::{Process, free_port};
+pub use prometheus::Prometheus;
 pub use sidecar::Spotwright;
 pub use wait::{wait_for, wait_until};

@@ -1,6 +1,7 @@
 {{- if eq .Values.mode "standalone" }}
 {{- $market := .Values.market }}
 {{- $grpc := .Values.grpc }}
+{{- $prometheus := .Values.prometheus | default dict }}
 {{- $repository := required "set image.repository to the image that you built from deploy/Dockerfile" .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
@@ -55,6 +56,12 @@ spec:
             - --tls-key=/etc/spotwright/tls/tls.key
             - --token-file=/etc/spotwright/token/token
             {{- end }}
+            {{- with $prometheus.url }}
+            - {{ printf "--prometheus-url=%s" . | quote }}
+            {{- end }}
+            {{- if $prometheus.tokenSecret }}
+            - --prometheus-token-file=/etc/spotwright/prometheus/token
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -97,9 +104,17 @@ spec:
             - {name: tls, mountPath: /etc/spotwright/tls, readOnly: true}
             - {name: token, mountPath: /etc/spotwright/token, readOnly: true}
             {{- end }}
+            {{- if $prometheus.tokenSecret }}
+            - {name: prometheus, mountPath: /etc/spotwright/prometheus, readOnly: true}
+            {{- end }}
       volumes:
         - name: state
           emptyDir: {}
+        {{- with $prometheus.tokenSecret }}
+        - name: prometheus
+          secret:
+            secretName: {{ quote . }}
+        {{- end }}
         {{- with $market.configMap }}
         - name: market
           configMap:
