@@ -4,6 +4,7 @@ mod doctor;
 mod market;
 mod plan;
 mod plan_cluster;
+mod replay;
 mod serve;
 
 use std::time::Duration;
@@ -38,6 +39,8 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Show, import or fetch prices and scores
     Market(Box<market::Args>),
+    /// Simulate strategies on a recorded trace
+    Replay(Box<replay::Args>),
     /// Name each missing AWS permission and unreachable source
     Doctor(Box<doctor::Args>),
     /// Print a shell's completion script
@@ -51,6 +54,7 @@ impl Cli {
             Command::Compare(args) => plan::compare(*args),
             Command::Serve(args) => serve::run(*args),
             Command::Market(args) => market::run(*args),
+            Command::Replay(args) => replay::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

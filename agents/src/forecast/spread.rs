@@ -1,0 +1,63 @@
+//! How far forecasts miss, and the interval that follows.
+//!
+//! Each end of the interval lies some number of typical errors from the forecast. That number grows
+//! when a value falls beyond the end and shrinks otherwise, in the ratio that leaves one value in
+//! twenty beyond each end. So nothing is assumed about the shape of the errors.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Forecast, approach, bounded};
+
+/// The share of values beyond each end.
+const TAIL: f64 = 0.05;
+/// The typical error is the mean of about this many.
+const ERRORS_KEPT: u8 = 30;
+/// Right for normal errors, whose 95th percentile is 2.06 mean absolute errors.
+const INITIAL_REACH: f32 = 2.0;
+const REACH_STEP: f64 = 0.1;
+const MAX_REACH: f32 = 20.0;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Spread {
+    count: u8,
+    typical: f32,
+    below: f32,
+    above: f32,
+}
+
+impl Spread {
+    pub fn new() -> Self {
+        Self { count: 0, typical: 0.0, below: INITIAL_REACH, above: INITIAL_REACH }
+    }
+
+    /// `error` is the value less its forecast.
+    pub fn learn(&mut self, error: f64) {
+        let typical = self.typical();
+        if typical > 0.0 && error != 0.0 {
+            for (reach, error) in [(&mut self.below, -error), (&mut self.above, error)] {
+                let beyond = f64::from(u8::from(error > f64::from(*reach) * typical));
+                *reach = (*reach + (REACH_STEP * (beyond - TAIL)) as f32).clamp(0.0, MAX_REACH);
+            }
+        }
+        self.count = self.count.saturating_add(1).min(ERRORS_KEPT);
+        approach(&mut self.typical, error.abs(), 1.0 / f64::from(self.count));
+    }
+
+    pub fn typical(&self) -> f64 {
+        self.typical.into()
+    }
+
+    pub fn around(&self, value: f64) -> Forecast {
+        Forecast {
+            value,
+            low: bounded(value - f64::from(self.below) * self.typical()),
+            high: bounded(value + f64::from(self.above) * self.typical()),
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        [self.typical, self.below, self.above]
+            .iter()
+            .all(|figure| (0.0..=f32::MAX).contains(figure))
+    }
+}
