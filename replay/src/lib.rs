@@ -1,1 +1,3 @@
 //! Internal to Spotwright: the optimizer and the agents over recorded traces.
+
+pub mod scaling;
