@@ -1,3 +1,4 @@
 //! Internal to Spotwright: the optimizer and the agents over recorded traces.
 
+pub mod market;
 pub mod scaling;

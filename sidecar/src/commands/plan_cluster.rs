@@ -11,7 +11,7 @@ use crate::runtime;
 #[group(id = "plan-cluster")]
 pub struct Args {
     /// Plan for the pods and NodePools of the current cluster, and show today's nodes beside the mix
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["cpu", "memory", "gpus"])]
     pub cluster: bool,
 }
 

@@ -28,7 +28,7 @@ pub struct Question {
     pub timeout: Duration,
     /// The relative change that makes a watch send a new plan.
     pub min_change: f64,
-    pub(super) warnings: Vec<String>,
+    pub warnings: Vec<String>,
     pub(super) why_not: Vec<String>,
     pub(super) explain: bool,
     pub(super) baseline: Option<Baseline>,

@@ -1,7 +1,8 @@
 //! `spotwright plan` and `spotwright compare`: flags to a request, a reply to output and an exit code.
 
 mod args;
-mod settings;
+pub(super) mod demand;
+pub(super) mod settings;
 mod verdict;
 
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! `spotwright replay`.
 
+mod market;
+
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
@@ -9,8 +11,13 @@ pub struct Args {
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Command {}
+enum Command {
+    /// Run ways of choosing nodes over a region's daily spot prices
+    Market(Box<market::Args>),
+}
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    match args.command {}
+    match args.command {
+        Command::Market(args) => market::run(*args),
+    }
 }
