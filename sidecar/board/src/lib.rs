@@ -4,6 +4,7 @@
 //! plan, and ask the referee before they change anything. None of them knows the others.
 
 mod demand;
+mod expectation;
 mod forecasts;
 mod referee;
 mod survey;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::demand::{Demand, PodDemand};
+pub use self::expectation::{Expectation, Expectations};
 pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, POINTS_PER_SCALER, ScalerHistory};
 pub use self::referee::{Grant, SharedReferee};
 pub use self::survey::{PoolKey, PostedPlan, Survey, SurveyedNode, SurveyedPod};
@@ -30,6 +32,8 @@ pub struct Board {
     pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
     /// From the risk agent, on the leader, while it acts and has a demand model.
     pub demand: watch::Sender<Option<Arc<Demand>>>,
+    /// From the scalers, for the controller to launch nodes ahead.
+    pub expected: watch::Sender<Expectations>,
     /// The recent history of each PredictiveScaler, on the leader.
     pub forecasts: Forecasts,
     /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use spotwright_optimizer::label;
 
+use crate::anticipation::unfit;
 use crate::cache::Cache;
 use crate::objects::Pool;
 use crate::spot_policy::Settings;
@@ -97,6 +98,15 @@ pub(crate) fn contested(standing: &Standing, cache: &Cache) -> Vec<String> {
              set disruption.consolidateAfter to 1m or more",
             pool.name
         ));
+    }
+    for pool in standing.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
+        findings.extend(unfit(pool).map(|why| {
+            format!(
+                "NodePool {}: no node is launched ahead, since {why}; \
+                 set disruption.consolidateAfter to a few minutes",
+                pool.name
+            )
+        }));
     }
     let needed = settings.batch_idle.saturating_add(settings.timeout).saturating_add(SENDING_TIME);
     for karpenter in cache.karpenters.iter() {

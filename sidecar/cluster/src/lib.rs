@@ -4,6 +4,7 @@
 //! fleet of machines, and hands it to decisions, which are plain functions of values and the time.
 //! Only `reconcile` and `writes` act on what they return.
 
+mod anticipation;
 mod breaches;
 mod cache;
 mod controller;

@@ -28,7 +28,7 @@ pub(crate) fn kept<'a>(
 }
 
 /// A node whose offering the market lacks counts as the dearest of its type, to err on the side of the budget.
-fn price(machine: &Machine, policy: &Policy, catalog: &Catalog) -> Option<f64> {
+pub(crate) fn price(machine: &Machine, policy: &Policy, catalog: &Catalog) -> Option<f64> {
     let instance_type = catalog.instance_type(machine.labels.get(label::INSTANCE_TYPE)?)?;
     let price = |offering: &Offering| policy.price_of(&instance_type.name, offering).0;
     let own = machine.offering.as_ref().and_then(|key| catalog.offering(key));

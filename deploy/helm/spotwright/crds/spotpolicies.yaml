@@ -274,6 +274,14 @@ spec:
                     description: Plan at the latest this long after the first pod was refused.
                     pattern: ^([0-9]{1,9}(ms|s|m|h))+$
                     type: string
+                  launchAheadBudget:
+                    description: >-
+                      Dollars an hour for nodes that are launched for the forecasts of
+                      PredictiveScalers and not yet used. Without it none is.
+                    format: double
+                    minimum: 0.0
+                    nullable: true
+                    type: number
                   launchTimeout:
                     default: 30s
                     description: >-
@@ -471,7 +479,9 @@ spec:
                       type: object
                     type: array
                   outcome:
-                    description: Observed, Claimed, RateLimited, OverBudget, Unplaceable or Rebalanced.
+                    description: >-
+                      Observed, Claimed, RateLimited, OverBudget, Unplaceable, Rebalanced or
+                      LaunchedAhead.
                     type: string
                   pods:
                     description: The number of pods that it was for.

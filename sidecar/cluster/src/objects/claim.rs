@@ -24,6 +24,8 @@ pub(crate) struct Claim {
     pub node: Option<String>,
     pub registered: bool,
     pub initialized: Option<Time>,
+    /// Karpenter has seen a pod bind to its node, other than a DaemonSet's.
+    pub has_had_pods: bool,
     pub drifted: bool,
     /// Karpenter is disrupting it as underutilized.
     pub consolidated: bool,
@@ -47,6 +49,16 @@ pub(crate) struct Order {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
     pub nodes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<Ahead>,
+}
+
+/// The forecast that a claim was made for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ahead {
+    pub workload: String,
+    /// By then the pods have come, or the forecast was wrong.
+    pub due: Time,
 }
 
 impl Claim {
@@ -79,6 +91,7 @@ impl Claim {
             registered: holds(claim, "Registered").is_some(),
             initialized: holds(claim, "Initialized")
                 .and_then(|c| instant(&c["lastTransitionTime"])),
+            has_had_pods: status["lastPodEventTime"].is_string(),
             drifted: holds(claim, "Drifted").is_some(),
             consolidated: holds(claim, "DisruptionReason")
                 .is_some_and(|condition| condition["reason"] == "Underutilized"),

@@ -13,7 +13,7 @@ mod volume;
 use serde_json::Value;
 use spotwright_optimizer::Labels;
 
-pub(crate) use self::claim::{Claim, Order};
+pub(crate) use self::claim::{Ahead, Claim, Order};
 pub(crate) use self::disruption_budget::DisruptionBudget;
 pub(crate) use self::interruption::Interruption;
 pub(crate) use self::karpenter::Karpenter;

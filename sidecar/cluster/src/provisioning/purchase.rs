@@ -20,6 +20,7 @@ pub(crate) enum Outcome {
     RateLimited,
     Claimed,
     Rebalanced,
+    LaunchedAhead,
 }
 
 #[derive(Debug)]
@@ -96,8 +97,13 @@ pub(crate) fn decide(
 
 impl Decision {
     pub fn rebalancing(planner: Planner, assignment: Assignment, order: &Order) -> Self {
+        Self::of(Outcome::Rebalanced, planner, assignment, order)
+    }
+
+    /// Claims every node of the plan, with no reservation.
+    pub fn of(outcome: Outcome, planner: Planner, assignment: Assignment, order: &Order) -> Self {
         let claims = claims(&planner, &assignment, order);
-        Self { outcome: Outcome::Rebalanced, assignment, market: planner.market, claims }
+        Self { outcome, assignment, market: planner.market, claims }
     }
 }
 

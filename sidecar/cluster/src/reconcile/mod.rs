@@ -6,11 +6,13 @@
 //! | withdraw | `provisioning::withdrawal` | deletes stuck and duplicate claims |
 //! | provision | `provisioning` | adds tolerations, creates claims |
 //! | release | `provisioning::steering` | lifts our taints |
+//! | anticipate | `anticipation` | creates and deletes claims |
 //! | rebalance | `rebalancing` | creates and deletes claims |
 //! | report | `report` | status, Events, metrics |
 //!
 //! A step that fails or panics is counted, and the others still run.
 
+mod anticipate;
 mod provision;
 mod rebalance;
 mod recall;
@@ -33,6 +35,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::recall::Recall;
 use self::unseen::Unseen;
+use crate::anticipation::Turns;
 use crate::cache::Cache;
 use crate::fleet::{self, Machine};
 use crate::learning::Witness;
@@ -74,6 +77,7 @@ struct Leader<'a> {
     seats: Seats,
     batch: Batch,
     launch_rate: LaunchRate,
+    turns: Turns,
     market: AdvisedMarket,
     /// By policy uid.
     prospects: HashMap<String, Prospect>,
@@ -145,6 +149,7 @@ impl<'a> Leader<'a> {
             seats: Seats::default(),
             batch: Batch::default(),
             launch_rate: LaunchRate::default(),
+            turns: Turns::default(),
             market: AdvisedMarket::default(),
             prospects: HashMap::new(),
             missed: None,
@@ -214,6 +219,7 @@ impl<'a> Leader<'a> {
             }
             guarded("release", &metrics, self.release(&round)).await;
             if current {
+                guarded("anticipate", &metrics, self.anticipate(&round)).await;
                 guarded("rebalance", &metrics, self.rebalance(&round)).await;
             }
         }

@@ -91,6 +91,7 @@ pub(crate) fn describe(
     );
     let (outcome, mut summary) = match decision.outcome {
         Outcome::Rebalanced => ("Rebalanced", format!("Claimed {purchase}")),
+        Outcome::LaunchedAhead => ("LaunchedAhead", format!("Claimed {purchase}")),
         _ if nodes.is_empty() => {
             let first = plan.unplaced.first()?;
             ("Unplaceable", format!("No offering suits {}: {}", first.workload, first.reason))

@@ -15,7 +15,8 @@ use prometheus_client::registry::Registry;
 /// A lasting error is logged this often. Each occurrence is counted.
 const REPEAT: Duration = Duration::from_mins(1);
 
-const STEPS: [&str; 11] = [
+const STEPS: [&str; 12] = [
+    "anticipate",
     "events",
     "learn",
     "lease",
@@ -131,6 +132,8 @@ impl Metrics {
         let counters = [
             (&self.created, Some("provisioning")),
             (&self.created, Some("rebalancing")),
+            (&self.created, Some("forecast")),
+            (&self.deleted, Some("unused")),
             (&self.deleted, Some("stuck")),
             (&self.deleted, Some("duplicate")),
             (&self.deleted, Some("replaced")),

@@ -66,7 +66,7 @@ impl Reporter {
     ) {
         let notice = Notice::on_policy(policy, outcome, &plan.summary);
         match outcome {
-            "Observed" | "Claimed" | "Rebalanced" => self.tell(notice),
+            "Observed" | "Claimed" | "Rebalanced" | "LaunchedAhead" => self.tell(notice),
             _ => {
                 self.tell_once(format!("{} {}", policy.uid, plan.summary), now, || notice.warning())
             }

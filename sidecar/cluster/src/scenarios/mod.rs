@@ -1,5 +1,6 @@
 //! Decisions under a clock that the test turns: hours pass, and races fall as the test says.
 
+mod anticipation;
 mod learning;
 mod provisioning;
 mod rebalancing;

@@ -82,6 +82,10 @@ pub struct ProvisioningSpec {
     pub steering: bool,
     /// Provision beside a Karpenter release that this one does not know.
     pub allow_untested_karpenter: bool,
+    /// Dollars an hour for nodes that are launched for the forecasts of PredictiveScalers and not yet used. Without it none is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub launch_ahead_budget: Option<f64>,
 }
 
 impl Default for ProvisioningSpec {
@@ -94,6 +98,7 @@ impl Default for ProvisioningSpec {
             max_price_age: "1h".into(),
             steering: true,
             allow_untested_karpenter: false,
+            launch_ahead_budget: None,
         }
     }
 }

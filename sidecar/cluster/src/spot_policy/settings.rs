@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spotwright_optimizer::{Overhead, Policy};
+use spotwright_optimizer::{Overhead, Policy, UsdPerHour};
 
 use super::{Mode, SpotPolicySpec};
 
@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub max_price_age: Option<Duration>,
     pub steering: bool,
     pub allow_untested_karpenter: bool,
+    pub launch_ahead_budget: Option<UsdPerHour>,
     pub rebalancing: Option<Rebalancing>,
     pub half_life: Duration,
 }
@@ -72,6 +73,9 @@ impl Settings {
             max_price_age,
             steering: provisioning.steering,
             allow_untested_karpenter: provisioning.allow_untested_karpenter,
+            launch_ahead_budget: (provisioning.launch_ahead_budget)
+                .filter(|budget| *budget > 0.0)
+                .map(UsdPerHour),
             rebalancing: rebalancing.enabled.then(|| Rebalancing {
                 min_gain: rebalancing.min_gain / 100.0,
                 after,

@@ -30,7 +30,7 @@ pub struct SpotPolicyStatus {
 pub struct LastPlan {
     /// When it was made.
     pub time: Time,
-    /// Observed, Claimed, RateLimited, OverBudget, Unplaceable or Rebalanced.
+    /// Observed, Claimed, RateLimited, OverBudget, Unplaceable, Rebalanced or LaunchedAhead.
     pub outcome: String,
     /// The decision and its grounds in a sentence.
     pub summary: String,
