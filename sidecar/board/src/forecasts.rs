@@ -14,7 +14,7 @@ pub struct ForecastPoint {
     pub at: DateTime<Utc>,
     /// Requests a second, or whatever the scaler's query gives. `None` if the data was unusable.
     pub actual: Option<f64>,
-    /// The forecast of `actual`, made one interval earlier.
+    /// The forecast of `actual`, made as far ahead as the scaler looks: two intervals by default.
     pub forecast: Option<f64>,
     /// What the target had.
     pub replicas: u32,

@@ -1,0 +1,252 @@
+//! The scalers, their targets and the HPAs, as the watches last showed them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::Value;
+use spotwright_manifests::parse_cpu;
+
+use crate::report::Trouble;
+use crate::resource::{Kind, Mode, PredictiveScalerSpec, PredictiveScalerStatus};
+
+/// After a watch fails, its picture is not acted on until it has had this long to catch up.
+const CATCH_UP: Duration = Duration::from_secs(10);
+
+/// Clones refer to the same state.
+#[derive(Clone, Default)]
+pub struct Directory(Arc<Mutex<Tables>>);
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub scalers: Table<Arc<LiveScaler>>,
+    pub deployments: Table<Target>,
+    pub stateful_sets: Table<Target>,
+    /// The workload of each HPA.
+    pub autoscalers: Table<String>,
+}
+
+/// Objects of one kind, by `namespace/name`.
+pub(crate) struct Table<T> {
+    pub rows: BTreeMap<String, T>,
+    /// False until the first full list.
+    pub listed: bool,
+    /// When the watch last failed, and why.
+    pub failure: Option<(Instant, String)>,
+}
+
+/// A PredictiveScaler.
+#[derive(Debug)]
+pub(crate) struct LiveScaler {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub generation: Option<i64>,
+    /// In RFC 3339 and UTC, so that text order is time order.
+    pub created: String,
+    /// Such as `default/Deployment/web`.
+    pub workload: Arc<str>,
+    pub spec: PredictiveScalerSpec,
+    pub status: PredictiveScalerStatus,
+}
+
+/// A Deployment or StatefulSet.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Target {
+    pub replicas: u32,
+    pub ready_replicas: u32,
+    /// The vCPUs that its template requests, without what admission adds.
+    pub cpu_request: f64,
+}
+
+impl Directory {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Tables> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn scaler(&self, key: &str) -> Option<Arc<LiveScaler>> {
+        self.lock().scalers.rows.get(key).cloned()
+    }
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { rows: BTreeMap::new(), listed: false, failure: None }
+    }
+}
+
+impl<T> Table<T> {
+    fn current(&self) -> Result<&BTreeMap<String, T>, Trouble> {
+        match &self.failure {
+            Some((at, why)) if !self.listed || at.elapsed() < CATCH_UP => {
+                Err(Trouble::new("ClusterUnread", why))
+            }
+            _ if !self.listed => {
+                Err(Trouble::new("ClusterUnread", "the first lists are not in yet"))
+            }
+            _ => Ok(&self.rows),
+        }
+    }
+}
+
+impl Tables {
+    /// Whether each first list has come, or failed.
+    pub fn have_answered(&self) -> bool {
+        fn answered<T>(table: &Table<T>) -> bool {
+            table.listed || table.failure.is_some()
+        }
+        answered(&self.deployments) && answered(&self.stateful_sets) && answered(&self.autoscalers)
+    }
+
+    pub fn target(&self, scaler: &LiveScaler) -> Result<Target, Trouble> {
+        let reference = &scaler.spec.scale_target_ref;
+        let table = match reference.kind {
+            Kind::Deployment => &self.deployments,
+            Kind::StatefulSet => &self.stateful_sets,
+        };
+        let target = table.current()?.get(&format!("{}/{}", scaler.namespace, reference.name));
+        target.copied().ok_or_else(|| {
+            Trouble::new("TargetNotFound", format!("{} does not exist", scaler.workload))
+        })
+    }
+
+    /// Why the scaler may not set its target's replicas.
+    pub fn obstacle(&self, scaler: &LiveScaler) -> Option<Trouble> {
+        let (autoscalers, scalers) = match (self.autoscalers.current(), self.scalers.current()) {
+            (Ok(autoscalers), Ok(scalers)) => (autoscalers, scalers),
+            (Err(trouble), _) | (_, Err(trouble)) => return Some(trouble),
+        };
+        let hpa = autoscalers.iter().find(|(_, workload)| **workload == *scaler.workload);
+        let rival = scalers.values().find(|other| {
+            other.workload == scaler.workload
+                && other.spec.mode == Mode::Scale
+                && (&other.created, &other.name) < (&scaler.created, &scaler.name)
+        });
+        match (scaler.spec.mode, hpa, rival) {
+            (Mode::Observe, Some((hpa, _)), _) => Some(Trouble::new(
+                Trouble::OBSERVING,
+                format!(
+                    "the mode is Observe; Scale would be refused, since the HPA {hpa} has the same target"
+                ),
+            )),
+            (Mode::Observe, None, _) => {
+                Some(Trouble::new(Trouble::OBSERVING, "the mode is Observe"))
+            }
+            (Mode::Scale, Some((hpa, _)), _) => Some(Trouble::new(
+                "ControlledByHPA",
+                format!("the HPA {hpa} has the same target; delete it, or set the mode to Observe"),
+            )),
+            (Mode::Scale, None, Some(rival)) => Some(Trouble::new(
+                "ControlledByScaler",
+                format!("the older PredictiveScaler {} has the same target", rival.name),
+            )),
+            (Mode::Scale, None, None) => None,
+        }
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+impl LiveScaler {
+    pub fn read(object: &Value) -> Result<Arc<Self>, String> {
+        let meta = &object["metadata"];
+        let spec = PredictiveScalerSpec::deserialize(&object["spec"]).map_err(|e| e.to_string())?;
+        let (namespace, target) = (text(&meta["namespace"]), &spec.scale_target_ref);
+        Ok(Arc::new(Self {
+            workload: format!("{namespace}/{}/{}", target.kind.as_str(), target.name).into(),
+            namespace,
+            name: text(&meta["name"]),
+            uid: text(&meta["uid"]),
+            generation: meta["generation"].as_i64(),
+            created: text(&meta["creationTimestamp"]),
+            spec,
+            status: PredictiveScalerStatus::deserialize(&object["status"]).unwrap_or_default(),
+        }))
+    }
+}
+
+impl Target {
+    pub fn read(object: &Value) -> Result<Self, String> {
+        let count = |value: &Value| value.as_u64().and_then(|n| n.try_into().ok()).unwrap_or(0);
+        let pod = &object["spec"]["template"]["spec"];
+        let items = |field: &str| pod[field].as_array().into_iter().flatten();
+        let sidecars = items("initContainers").filter(|c| c["restartPolicy"] == "Always");
+        let request = |holder: &Value| {
+            let resources = &holder["resources"];
+            let cpu = resources["requests"]["cpu"].as_str().or(resources["limits"]["cpu"].as_str());
+            Some(parse_cpu(cpu?).ok()?.0 as f64 / 1000.0)
+        };
+        let of_containers = || items("containers").chain(sidecars).filter_map(request).sum();
+        Ok(Self {
+            replicas: count(&object["spec"]["replicas"]),
+            ready_replicas: count(&object["status"]["readyReplicas"]),
+            cpu_request: request(pod).unwrap_or_else(of_containers),
+        })
+    }
+}
+
+/// The workload that an HPA scales.
+pub(crate) fn read_autoscaler(object: &Value) -> Result<String, String> {
+    let (namespace, target) = (&object["metadata"]["namespace"], &object["spec"]["scaleTargetRef"]);
+    Ok([namespace, &target["kind"], &target["name"]].map(text).join("/"))
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The scaler `name` of the Deployment `default/web`, after `edit`.
+    pub fn scaler(name: &str, edit: impl FnOnce(&mut Value)) -> Arc<LiveScaler> {
+        let mut object = json!({
+            "metadata": {"name": name, "namespace": "default", "creationTimestamp": "2026-03-01T12:00:00Z"},
+            "spec": {"scaleTargetRef": {"name": "web"}, "maxReplicas": 100, "mode": "Scale"},
+        });
+        edit(&mut object);
+        LiveScaler::read(&object).unwrap()
+    }
+
+    fn reason(tables: &Tables, scaler: &LiveScaler) -> Option<&'static str> {
+        tables.obstacle(scaler).map(|trouble| trouble.reason)
+    }
+
+    #[test]
+    fn nothing_is_scaled_without_a_current_list_of_hpas() {
+        let (mut tables, web) = (Tables::default(), scaler("web", |_| {}));
+        tables.scalers.listed = true;
+        assert_eq!(reason(&tables, &web), Some("ClusterUnread"));
+        tables.autoscalers.listed = true;
+        assert_eq!(reason(&tables, &web), None);
+        tables.autoscalers.failure = Some((Instant::now(), "forbidden".into()));
+        assert_eq!(reason(&tables, &web), Some("ClusterUnread"));
+    }
+
+    #[test]
+    fn only_the_oldest_scaler_that_scales_has_the_target() {
+        let mut tables = Tables::default();
+        (tables.scalers.listed, tables.autoscalers.listed) = (true, true);
+        let observer = scaler("a", |object| object["spec"]["mode"] = json!("Observe"));
+        let all = [observer, scaler("b", |_| {}), scaler("c", |_| {})];
+        tables.scalers.rows.extend(all.iter().map(|scaler| (scaler.name.clone(), scaler.clone())));
+        let reasons = all.map(|scaler| reason(&tables, &scaler));
+        assert_eq!(reasons, [Some("Observing"), None, Some("ControlledByScaler")]);
+    }
+
+    #[test]
+    fn a_pod_requests_the_cpu_of_its_containers_and_sidecars() {
+        let cpu = |kind: &str, cpu: &str| json!({kind: {"cpu": cpu}});
+        let pod = json!({
+            "containers": [{"resources": cpu("requests", "500m")}, {"resources": cpu("limits", "1")}, {}],
+            "initContainers": [
+                {"resources": cpu("requests", "8")},
+                {"resources": cpu("requests", "250m"), "restartPolicy": "Always"},
+            ],
+        });
+        let target = Target::read(&json!({"spec": {"template": {"spec": pod}}})).unwrap();
+        assert_eq!(target.cpu_request, 1.75);
+    }
+}

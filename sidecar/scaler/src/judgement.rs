@@ -1,0 +1,240 @@
+//! From a measurement to a decision: what to trust, and what a new leader must not do yet.
+//!
+//! A rate over a reset or a gap is too low, never too high. So one that has risen all the same may add
+//! replicas, and none may remove any.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use spotwright_agents::scaling::{Decision, Observation, Reason, Scaler, Settings, Unusable};
+
+use crate::directory::Target;
+use crate::measurement::{Measurement, Reading};
+
+/// Fewer of a counter's series than this share, beyond those of removed pods, make a gap.
+const REPORTING: f64 = 0.9;
+/// How long a removed pod's series may go on: its grace period and a scrape.
+const LINGER: Duration = Duration::from_mins(1);
+
+/// The target's pods, as far as they are known.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Pods {
+    pub target: Target,
+    pub speed: f64,
+    pub planned_speed: Option<f64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Judge {
+    pub scaler: Scaler,
+    requests: Trust,
+    cpu: Trust,
+    /// The replicas at each recent decision, oldest first.
+    replicas: VecDeque<(DateTime<Utc>, u32)>,
+    began: Option<DateTime<Utc>>,
+}
+
+/// One query's recent record.
+#[derive(Debug, Default)]
+struct Trust {
+    last_sound: Option<f64>,
+    /// When samples were last missing. A rate is too low until its range has passed them.
+    last_gap: Option<DateTime<Utc>>,
+}
+
+/// A value for the decision, and why it may be too low.
+type Verdict = (Result<f64, Unusable>, Option<Unusable>);
+
+impl Trust {
+    /// `remaining` is the share of the pods that were meant to stay.
+    fn weigh(&mut self, reading: &Reading, remaining: f64, now: DateTime<Utc>) -> Verdict {
+        let missing = matches!(reading.value, Err(Unusable::Empty | Unusable::Unavailable));
+        let in_gap = missing || reading.reporting < REPORTING * remaining;
+        self.last_gap = in_gap.then_some(now).or(self.last_gap);
+        let Ok(value) = reading.value else { return (reading.value, None) };
+        let doubt = if in_gap || self.last_gap.is_some_and(|at| since(at, now) < reading.range) {
+            Unusable::Gap
+        } else if reading.reset {
+            Unusable::CounterReset
+        } else {
+            self.last_sound = Some(value);
+            return (Ok(value), None);
+        };
+        let has_risen = self.last_sound.is_none_or(|sound| value > sound);
+        (if has_risen { Ok(value) } else { Err(doubt) }, Some(doubt))
+    }
+}
+
+impl Judge {
+    pub fn new(scaler: Scaler) -> Self {
+        Self { scaler, ..Self::default() }
+    }
+
+    /// Returns the decision, and the request rate if it is sound.
+    pub fn decide(
+        &mut self,
+        measured: &Measurement,
+        pods: Pods,
+        settings: &Settings,
+        now: DateTime<Utc>,
+    ) -> (Decision, Option<f64>) {
+        let Target { replicas, ready_replicas, cpu_request } = pods.target;
+        let range =
+            measured.requests.range.max(measured.cpu.as_ref().map_or(Duration::ZERO, |c| c.range));
+        let remaining = self.remaining(replicas, range.saturating_add(settings.interval), now);
+        let (requests, doubted_requests) = self.requests.weigh(&measured.requests, remaining, now);
+        let (cpu, doubted_cpu) = match &measured.cpu {
+            Some(reading) => self.cpu.weigh(reading, remaining, now),
+            None => (Err(Unusable::Empty), None),
+        };
+        let seen = Observation {
+            requests,
+            busy_pods: cpu.map(|cpu| cpu / cpu_request),
+            replicas,
+            ready_replicas,
+            node_speed: pods.speed,
+            planned_node_speed: pods.planned_speed,
+        };
+        let mut decision = self.scaler.decide(&seen, now, settings);
+
+        // A query that the user gave counts, even where the decision could do without it.
+        let bad_cpu = doubted_cpu.or(measured.cpu.as_ref().and(cpu.err()));
+        let doubt = (doubted_requests.or(requests.err()).map(Reason::UnusableRequests))
+            .or(bad_cpu.map(Reason::UnusableCpu));
+        // The last leader's newest needs may not have been stored.
+        let is_new = since(*self.began.get_or_insert(now), now) < decision.cooldown;
+        let floor = replicas.min(settings.max_replicas);
+        if let Some(doubt) = doubt.filter(|_| replicas > 0) {
+            (decision.replicas, decision.reason) = (decision.replicas.max(replicas), doubt);
+        } else if is_new && decision.replicas < floor {
+            (decision.replicas, decision.reason) = (floor, Reason::CoolingDown);
+        }
+        decision.replicas_ahead = decision.replicas_ahead.max(decision.replicas);
+        if doubted_requests.is_some() {
+            decision.forecast = None;
+        }
+        (decision, requests.ok().filter(|_| doubted_requests.is_none()))
+    }
+
+    /// The replicas now over the most within `span`.
+    fn remaining(&mut self, replicas: u32, span: Duration, now: DateTime<Utc>) -> f64 {
+        self.replicas.retain(|(at, _)| since(*at, now) <= span.saturating_add(LINGER));
+        // Only the most matters, and earlier counts that are no higher can never be it.
+        self.replicas.retain(|(_, earlier)| *earlier > replicas);
+        self.replicas.push_back((now, replicas));
+        let most = self.replicas.front().map_or(replicas, |(_, most)| *most);
+        f64::from(replicas) / f64::from(most.max(1))
+    }
+}
+
+pub(crate) fn since(then: DateTime<Utc>, now: DateTime<Utc>) -> Duration {
+    (now - then).to_std().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_mins(1);
+
+    /// A workload whose pods each carry 10 requests a second.
+    struct Bench {
+        judge: Judge,
+        replicas: u32,
+        speed: f64,
+        now: DateTime<Utc>,
+    }
+
+    fn rate(value: f64) -> Reading {
+        Reading { range: 2 * MINUTE, ..Reading::of(Ok(value)) }
+    }
+
+    impl Bench {
+        /// After an hour at 100 requests a second.
+        fn settled(speed: f64) -> Self {
+            let now = DateTime::UNIX_EPOCH;
+            let mut bench = Self { judge: Judge::default(), replicas: 1, speed, now };
+            bench.run(60, &rate(100.0));
+            bench
+        }
+
+        fn step(&mut self, requests: &Reading) -> Decision {
+            self.now += MINUTE;
+            let replicas = self.replicas;
+            let target = Target { replicas, ready_replicas: replicas, cpu_request: 1.0 };
+            let pods = Pods { target, speed: self.speed, planned_speed: None };
+            let settings =
+                Settings { max_replicas: 100, pod_capacity: Some(10.0), ..Settings::default() };
+            let measured = Measurement { requests: requests.clone(), cpu: None, error: None };
+            let (decision, _) = self.judge.decide(&measured, pods, &settings, self.now);
+            self.replicas = decision.replicas;
+            decision
+        }
+
+        fn run(&mut self, minutes: usize, requests: &Reading) -> Vec<Decision> {
+            (0..minutes).map(|_| self.step(requests)).collect()
+        }
+    }
+
+    #[test]
+    fn no_kind_of_bad_data_removes_a_replica_and_each_is_named() {
+        use Unusable::*;
+        let failures =
+            [Unavailable, Empty, ManySeries, NotANumber].map(|why| (Reading::of(Err(why)), why));
+        let too_low = [
+            (Reading { reset: true, ..rate(1.0) }, CounterReset),
+            (Reading { reporting: 0.5, ..rate(1.0) }, Gap),
+        ];
+        for (reading, why) in failures.into_iter().chain(too_low) {
+            let mut bench = Bench::settled(1.0);
+            let before = bench.replicas;
+            for decision in bench.run(90, &reading) {
+                assert_eq!((decision.replicas, decision.reason.unusable()), (before, Some(why)));
+                assert!(decision.forecast.is_none());
+            }
+            bench.run(90, &rate(1.0));
+            assert!(bench.replicas < before, "sound data after {why:?} does scale down");
+        }
+    }
+
+    #[test]
+    fn demand_that_rises_while_counters_reset_still_adds_replicas() {
+        let mut bench = Bench::settled(1.0);
+        bench.run(5, &Reading { reset: true, ..rate(300.0) });
+        assert!(bench.replicas >= 30, "{}", bench.replicas);
+    }
+
+    #[test]
+    fn a_rate_is_doubted_until_its_range_has_passed_a_gap() {
+        let mut bench = Bench::settled(1.0);
+        bench.step(&Reading::of(Err(Unusable::Empty)));
+        assert_eq!(bench.step(&rate(50.0)).reason.unusable(), Some(Unusable::Gap));
+        bench.run(2, &rate(100.0));
+        assert_eq!(bench.step(&rate(100.0)).reason.unusable(), None);
+    }
+
+    #[test]
+    fn the_series_of_pods_that_were_removed_are_no_gap() {
+        let mut bench = Bench::settled(1.0);
+        bench.replicas /= 2;
+        assert_eq!(bench.step(&Reading { reporting: 0.5, ..rate(50.0) }).reason.unusable(), None);
+    }
+
+    #[test]
+    fn a_new_leader_waits_a_cooldown_before_it_removes_replicas() {
+        let mut bench = Bench::settled(1.0);
+        bench.judge = Judge::new(Scaler::restore(&bench.judge.scaler.save()).unwrap());
+        bench.replicas = 50;
+        let first = bench.step(&rate(100.0));
+        assert_eq!((first.replicas, first.reason), (50, Reason::CoolingDown));
+        bench.run(90, &rate(100.0));
+        assert!(bench.replicas < 50);
+    }
+
+    #[test]
+    fn faster_nodes_run_fewer_replicas() {
+        let (slow, fast) = (Bench::settled(1.0).replicas, Bench::settled(2.0).replicas);
+        assert!(fast * 3 <= slow * 2, "{fast} against {slow}");
+    }
+}
