@@ -4,6 +4,9 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
+use spotwright_proto::v1::referee_client::RefereeClient;
+use spotwright_proto::v1::{Decision, ListDecisionsRequest};
+
 use super::{Chart, ControlPlane, Process, free_port};
 
 /// A running replica.
@@ -55,6 +58,17 @@ impl Spotwright {
         let (head, body) = reply.split_once("\r\n\r\n").expect("a reply has a head");
         let status = head.split(' ').nth(1).and_then(|code| code.parse().ok());
         (status.expect("a reply has a status"), body.to_owned())
+    }
+
+    /// The decision log, over gRPC.
+    pub fn decisions(&self) -> Vec<Decision> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.expect("a runtime starts").block_on(async {
+            let client = RefereeClient::connect(format!("http://127.0.0.1:{}", self.grpc_port));
+            let request = ListDecisionsRequest { limit: 10_000, ..Default::default() };
+            let reply = client.await.expect("it listens").list_decisions(request).await;
+            reply.expect("it replies").into_inner().decisions
+        })
     }
 
     /// The sum of a metric's series whose labels contain `labels`, such as `reason="stuck"` or nothing.

@@ -5,6 +5,7 @@ use std::fs;
 use spotwright_market::Snapshot;
 use spotwright_optimizer::Score;
 use spotwright_tests::aws::{ACCESS_KEY, Fault, SECRET_KEY, SESSION_TOKEN, Serve};
+use spotwright_tests::cluster::{Chart, ControlPlane};
 
 use crate::rig::*;
 
@@ -43,6 +44,24 @@ fn queries_spend_no_quota() {
         assert!(!serve.plan().unwrap().nodes.is_empty());
     }
     assert_eq!(rig.aws.account().calls.len(), before);
+}
+
+#[test]
+fn replicas_with_no_disk_in_common_share_one_budget_through_the_cluster() {
+    let Some(rig) = Rig::small() else { return };
+    let cluster = ControlPlane::start();
+    let chart = Chart::install(&cluster, &[]);
+    for _ in 0..3 {
+        let mut command = rig.serve();
+        command.args(["--cluster", "--score-budget", "8"]).env("KUBECONFIG", &chart.kubeconfig);
+        command.env("POD_NAMESPACE", Chart::NAMESPACE).env("POD_NAME", "spotwright-0");
+        saved_with_scores(&rig, &Serve::start(command));
+        fs::remove_dir_all(rig.folder.path()).and_then(|()| fs::create_dir(&rig.folder)).unwrap();
+    }
+    assert_eq!(rig.aws.account().new_configurations.len(), 2);
+    let config_maps = format!("/api/v1/namespaces/{}/configmaps", Chart::NAMESPACE);
+    let ledger = cluster.api().get(&config_maps, "spotwright-score-ledger");
+    assert!(ledger["data"]["ledger.json"].as_str().unwrap().contains("c6"), "{ledger}");
 }
 
 #[test]

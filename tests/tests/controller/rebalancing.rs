@@ -13,6 +13,13 @@ use crate::stage::*;
 /// Enough for a gain to be found and to last, with `after: 1s`.
 const A_FEW_LOOKS: Duration = Duration::from_secs(5);
 
+const REFEREE: &str = "spotwright-referee";
+
+fn pause(stage: &Stage, paused: bool) {
+    stage.api.patch(CONFIG_MAPS, REFEREE, json!({"data": {"paused": paused.to_string()}}));
+    stage.await_condition("Provisioning", if paused { "Paused" } else { "Provisioning" });
+}
+
 fn eager() -> Value {
     json!({"rebalancing": {"enabled": true, "after": "1s"}})
 }
@@ -87,7 +94,7 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
             .unwrap();
         };
         reprice("0.060", "0.061");
-        let _replica = stage.open(small_nodes(), eager());
+        let replica = stage.open(small_nodes(), eager());
         stage.web(1);
         stage.await_pods(1);
 
@@ -96,7 +103,23 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
         sleep(A_FEW_LOOKS);
         assert_eq!(stage.sold(), (1, 0));
 
+        let rules = json!({"metadata": {"name": REFEREE}, "data": {"maxReplacedNodes": "0"}});
+        stage.api.create(CONFIG_MAPS, rules);
+        // The rules are read every 2 s, which the switch shows.
+        pause(stage, true);
+        pause(stage, false);
         reprice("0.090", "0.061");
+        let logged = |result: &str| {
+            let found = || replica.decisions().into_iter().find(|entry| entry.result == result);
+            stage.await_value(&format!("a decision that is {result}"), found)
+        };
+        let refused = logged("budget");
+        assert_eq!((&*refused.agent, &*refused.action), ("rebalancing", "replace-nodes"));
+        assert!(refused.text.contains("budget of 0 replaced nodes"), "{refused:?}");
+        assert_eq!(stage.sold(), (1, 0));
+
+        stage.api.delete(CONFIG_MAPS, REFEREE);
+        assert_eq!(logged("applied").proposal, logged("granted").sequence);
         assert!(stage.await_event("Rebalanced").contains("saves 32%"));
         stage.await_event("NodeClaimDeleted");
         stage.await_pods(1);

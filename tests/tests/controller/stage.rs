@@ -16,7 +16,7 @@ use spotwright_tests::repository;
 pub const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/default/daemonsets";
 pub const DISRUPTION_BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 pub const OURS: &str = "spotwright.io/policy";
-const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
+pub const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/spotwright/leases";
 
 /// Made-up prices for real types. `m5a.xlarge` is the cheapest, and `c7a` does the most for its price.
