@@ -29,7 +29,7 @@ export const dollars = (value) => (Math.abs(value ?? 0) < 1000 ? toCent : toDoll
 /** @param {number} hourlyPrice */
 export const monthly = (hourlyPrice) => dollars(hourlyPrice * 730);
 /** @param {number | string} bytes */
-export const gibibytes = (bytes) => `${decimal(Number(bytes) / 2 ** 30)} GiB`;
+export const gibibytes = (bytes) => `${decimal(Number(bytes) / 2 ** 30)}\u00a0GiB`;
 /** @param {number} count @param {string} noun */
 export const quantity = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** A tilde marks an estimate, as in the terminal. @param {string} text @param {boolean} estimated */

@@ -4,6 +4,7 @@ mod agents;
 mod client;
 mod commands;
 mod controller;
+mod dashboard;
 mod failure;
 mod live_market;
 mod markets;

@@ -42,9 +42,12 @@ impl Token {
         Ok(())
     }
 
-    /// Takes the same time however much of the token a caller has right.
     pub fn is_presented(&self, metadata: &MetadataMap) -> bool {
-        let header = metadata.get(HEADER).and_then(|value| value.to_str().ok());
+        self.is_in(metadata.get(HEADER).and_then(|value| value.to_str().ok()))
+    }
+
+    /// Checks an `authorization` header, in the same time however much of the token it has right.
+    pub fn is_in(&self, header: Option<&str>) -> bool {
         header.and_then(|header| header.split_once(' ')).is_some_and(|(scheme, secret)| {
             scheme.eq_ignore_ascii_case("bearer")
                 && secret.trim().as_bytes().ct_eq(self.0.as_bytes()).into()

@@ -87,7 +87,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         controller::start(cluster, &shared, &mut registry);
     }
     let limits = Limits::new(args.max_timeout, args.queue, args.solvers);
-    server::start(listeners, &shared, registry, limits)?;
+    server::start(listeners, &shared, registry, limits, args.controller.cluster)?;
 
     let outcome = tokio::select! {
         () = signal => Ok(()),

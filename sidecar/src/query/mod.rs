@@ -66,6 +66,29 @@ pub fn plan(
     Ok(Answer { reply, region: market.region.clone(), plan })
 }
 
+/// Answers `question` about a plan that the controller made.
+pub fn review(
+    market: &Market,
+    question: &Question,
+    plan: &Plan,
+    stop: Stop,
+) -> Result<PlanResponse, Failure> {
+    full_reply(market, question, plan, Duration::ZERO, stop)
+}
+
+/// What the model of Karpenter would buy. `None` if time ran out, which would be unfair to it.
+pub fn karpenter_model(
+    markets: &Markets,
+    question: &Question,
+    stop: Stop,
+) -> Result<Option<PlanResponse>, Failure> {
+    let market = markets::choose(markets, question.region.as_deref())?;
+    let (started, stop) = (Instant::now(), within(question.timeout, stop));
+    let strategy = spotwright_optimizer::Strategy::KarpenterModel;
+    let model = spotwright_optimizer::plan_with(market, &question.request, strategy, &stop)?;
+    Ok((!stop()).then(|| reply::plan(market, &model.plan, started.elapsed())))
+}
+
 /// Spotwright's own plan among the strategies.
 pub fn own_plan(comparison: &CompareResponse) -> Option<&PlanResponse> {
     let ours = spotwright_optimizer::Strategy::Spotwright.as_str();

@@ -105,6 +105,25 @@ impl Question {
         })
     }
 
+    /// A question about a plan that was already made for `request`.
+    pub fn about(request: Request, explain: bool, why_not: Vec<String>) -> Result<Self, Failure> {
+        at_most("why-not", why_not.len(), MAX_WHY_NOT)?;
+        Ok(Self {
+            request,
+            region: None,
+            rank_regions: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            min_change: 0.0,
+            warnings: Vec::new(),
+            why_not,
+            explain,
+            baseline: None,
+            karpenter: false,
+            node_pool_files: Vec::new(),
+            today: None,
+        })
+    }
+
     /// Adds a warning to every answer.
     pub fn warn(&mut self, warning: String) {
         self.warnings.push(warning);

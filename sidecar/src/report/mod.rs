@@ -19,3 +19,4 @@ pub use self::document::Document;
 pub use self::figures::{hourly, quantity};
 pub use self::market_replay::{Basis, MarketReplay};
 pub use self::plan::plan;
+pub use self::summary::facts as plan_facts;

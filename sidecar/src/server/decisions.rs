@@ -48,7 +48,7 @@ pub fn list(
     Ok(ListDecisionsResponse { decisions, leader, paused })
 }
 
-fn decision(entry: &Entry) -> Decision {
+pub fn decision(entry: &Entry) -> Decision {
     Decision {
         sequence: entry.sequence,
         time: entry.at.to_rfc3339_opts(SecondsFormat::Millis, true),

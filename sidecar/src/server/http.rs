@@ -1,4 +1,4 @@
-//! Probes and metrics over plain HTTP.
+//! Probes and metrics over plain HTTP. They need no token.
 
 use std::sync::Arc;
 
@@ -24,7 +24,6 @@ pub fn routes(shared: &Shared, registry: Registry) -> Router {
         std::future::ready(reply)
     };
     Router::new()
-        .route("/", get(async || "Spotwright: /healthz, /readyz, /metrics\n"))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(move || std::future::ready(readiness(&shared))))
         .route("/metrics", get(metrics))

@@ -1,6 +1,6 @@
 //! Where `serve` listens, and what protects it there.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ pub struct Args {
     /// Address of the gRPC service; port 0 takes a free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:50051", value_parser = address)]
     listen: SocketAddr,
-    /// Address of /healthz, /readyz and /metrics
+    /// Address of the dashboard, /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8480", value_parser = address)]
     http: SocketAddr,
     /// Serve gRPC over TLS with this PEM certificate chain
@@ -37,7 +37,7 @@ pub struct Args {
     /// Listen beyond loopback without TLS or a token
     #[arg(long)]
     allow_insecure: bool,
-    /// Let only --http, which has neither, listen beyond loopback
+    /// Let only --http listen beyond loopback; it has no TLS, and its metrics need no token
     #[arg(long)]
     allow_remote_http: bool,
 }
@@ -46,6 +46,8 @@ pub struct Args {
 pub struct Listeners {
     pub(super) grpc: TcpListener,
     pub(super) http: TcpListener,
+    /// For `kubectl port-forward`, which dials loopback, when `http` is on the pod's address alone.
+    pub(super) http_on_loopback: Option<TcpListener>,
     pub(super) server: Server,
     pub(super) token: Option<Token>,
 }
@@ -61,7 +63,14 @@ impl Args {
             })
         };
         let grpc = bind("--listen", self.listen).await?;
-        Ok(Listeners { grpc, http: bind("--http", self.http).await?, server, token })
+        let http = bind("--http", self.http).await?;
+        let mut http_on_loopback = None;
+        if let Some(address) = loopback_beside(http.local_addr().map_err(Failure::failed)?) {
+            // Nobody asked for this port, so that it is taken must not stop the server.
+            let bound = bind("the dashboard", address).await;
+            http_on_loopback = bound.inspect_err(|error| tracing::warn!("{error}")).ok();
+        }
+        Ok(Listeners { grpc, http, http_on_loopback, server, token })
     }
 
     fn check_exposure(&self, has_token: bool) -> Result<(), Failure> {
@@ -101,6 +110,13 @@ impl Args {
     }
 }
 
+/// The same port on loopback, unless `address` is reached there already.
+fn loopback_beside(address: SocketAddr) -> Option<SocketAddr> {
+    let own = address.ip().to_canonical();
+    (!own.is_loopback() && !own.is_unspecified())
+        .then(|| (Ipv4Addr::LOCALHOST, address.port()).into())
+}
+
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     first.ok_or("write a host and a port, such as 127.0.0.1:50051")
@@ -136,6 +152,17 @@ mod tests {
             assert!(!allowed(&format!("{open} --allow-remote-http"), false));
             assert!(allowed(&with_tls, true));
             assert!(allowed(&format!("{open} --allow-insecure"), false));
+        }
+    }
+
+    #[test]
+    fn only_an_address_that_leaves_loopback_out_gets_a_second_listener() {
+        let beside = |text: &str| loopback_beside(text.parse().unwrap()).map(|a| a.to_string());
+        for pod in ["192.0.2.7:8480", "[2001:db8::7]:8480"] {
+            assert_eq!(beside(pod).as_deref(), Some("127.0.0.1:8480"));
+        }
+        for reached in ["127.0.0.1:1", "[::1]:1", "0.0.0.0:1", "[::]:1"] {
+            assert_eq!(beside(reached), None);
         }
     }
 

@@ -11,6 +11,7 @@ mod service;
 mod solving;
 mod watch;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
@@ -24,14 +25,15 @@ use tonic_health::server::HealthReporter;
 
 use self::admission::Admission;
 use self::decisions::Decisions;
+pub use self::decisions::decision;
 pub use self::listeners::Args;
 use self::listeners::Listeners;
 pub use self::market_file::follow_market_file;
 use self::metrics::Metrics;
 use self::service::Service;
-pub use self::solving::Limits;
-use self::solving::Solving;
+pub use self::solving::{Limits, Solving};
 use crate::client::root_cause;
+use crate::dashboard::{self, Arrival};
 use crate::failure::Failure;
 use crate::shared::Shared;
 use crate::terminal;
@@ -49,16 +51,18 @@ pub fn start(
     shared: &Shared,
     mut registry: Registry,
     limits: Limits,
+    has_cluster: bool,
 ) -> Result<(), Failure> {
-    let Listeners { grpc, http, server, token } = listeners;
+    let Listeners { grpc, http, http_on_loopback, server, token } = listeners;
     let address =
         |listener: &tokio::net::TcpListener| listener.local_addr().map_err(Failure::failed);
     let addresses =
         format!("grpc listening on {}\nhttp listening on {}\n", address(&grpc)?, address(&http)?);
 
     let metrics = Metrics::new(&mut registry, shared);
-    let admission = Admission::new(token, &mut registry);
-    let solving = Solving::new(shared.clone(), limits, &mut registry);
+    let admission = Admission::new(token.clone(), &mut registry);
+    let solving = Arc::new(Solving::new(shared.clone(), limits, &mut registry));
+    let dashboard = dashboard::routes(solving.clone(), token, has_cluster);
     let optimizer = OptimizerServer::new(Service::new(solving, metrics))
         .max_decoding_message_size(MAX_REQUEST_BYTES)
         .max_encoding_message_size(MAX_REPLY_BYTES);
@@ -87,9 +91,16 @@ pub fn start(
         state.tasks.spawn(follow_health(reporter, state.clone()));
         serving.await.map_err(|error| root_cause(&error))
     });
-    let serving =
-        axum::serve(http, http::routes(shared, registry)).with_graceful_shutdown(stopping());
-    supervise(shared, "HTTP", async { serving.await.map_err(|error| error.to_string()) });
+    let routes = http::routes(shared, registry).merge(dashboard);
+    tracing::info!(
+        "the dashboard is at http://{}/",
+        address(http_on_loopback.as_ref().unwrap_or(&http))?
+    );
+    for listener in [http].into_iter().chain(http_on_loopback) {
+        let service = routes.clone().into_make_service_with_connect_info::<Arrival>();
+        let serving = axum::serve(listener, service).with_graceful_shutdown(stopping());
+        supervise(shared, "HTTP", async { serving.await.map_err(|error| error.to_string()) });
+    }
     terminal::print(&addresses)
 }
 

@@ -27,8 +27,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(solving: Solving, metrics: Metrics) -> Self {
-        let solving = Arc::new(solving);
+    pub fn new(solving: Arc<Solving>, metrics: Metrics) -> Self {
         Self { watches: Watches::new(solving.clone(), metrics.watches.clone()), solving, metrics }
     }
 

@@ -17,7 +17,7 @@ use tonic::Status;
 use super::admission::Deadline;
 use super::lanes::Lane;
 use crate::failure::Failure;
-use crate::query::{Answer, DEFAULT_TIMEOUT, Question, Solver};
+use crate::query::{Answer, DEFAULT_TIMEOUT, Question, Solver, Stop};
 use crate::shared::{Markets, Shared};
 
 /// The most that a small question has: about one application.
@@ -103,8 +103,21 @@ impl Solving {
         Ok(Arc::new(Accepted { question, small, _bytes: bytes }))
     }
 
-    /// Answers on `markets`, with the best plan so far if time runs short.
+    /// Searches, and notes the plan's pools as worth a placement score.
     pub async fn solve<T: Send + 'static>(
+        &self,
+        markets: &Arc<Markets>,
+        accepted: &Arc<Accepted>,
+        deadline: Option<Deadline>,
+        solver: Solver<T>,
+    ) -> Result<Answer<T>, Status> {
+        let answer = self.search(markets, accepted, deadline, solver).await?;
+        self.shared.recent_pools.record(&answer.region, &answer.plan);
+        Ok(answer)
+    }
+
+    /// Answers on `markets`, with the best plan so far if time runs short.
+    pub async fn search<T: Send + 'static>(
         &self,
         markets: &Arc<Markets>,
         accepted: &Arc<Accepted>,
@@ -142,9 +155,23 @@ impl Solving {
         let answer = match outcome {
             Some(answer) => answer,
             None => attempt(&self.large, Duration::MAX).await?.0,
-        }?;
-        self.shared.recent_pools.record(&answer.region, &answer.plan);
-        Ok(answer)
+        };
+        Ok(answer?)
+    }
+
+    /// Runs searches of unknown size in the large lane, within the server's longest timeout.
+    pub async fn run_large<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(Stop) -> T + Send + 'static,
+    ) -> Result<T, Status> {
+        let (shutdown, allowed) = (self.shared.shutdown.clone(), self.max_timeout);
+        let running = self.large.run(move |abandoned| {
+            let started = Instant::now();
+            job(&|| {
+                started.elapsed() >= allowed || abandoned.is_cancelled() || shutdown.is_cancelled()
+            })
+        });
+        running.await
     }
 }
 

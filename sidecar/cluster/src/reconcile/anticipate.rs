@@ -40,7 +40,8 @@ impl Leader<'_> {
         let Some(lack) = self.turns.next(&phantoms.lacking, scene.now) else { return Ok(()) };
         for standing in standings {
             let allowance = self.launch_rate.allowance(standing);
-            let planned = purchase(scene, standing, fleet, (phantoms, lack), &new_order(), allowance);
+            let planned =
+                purchase(scene, standing, fleet, (phantoms, lack), &new_order(), allowance);
             let Some(decision) = planned.map_err(|e| e.to_string())? else { continue };
             let (workload, replicas) = (&*lack.workload, lack.expectation.replicas);
             let grounds = format!("{workload} is forecast to need {replicas} replicas");

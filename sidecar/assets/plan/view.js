@@ -1,0 +1,138 @@
+// One plan: what it buys, how it compares, and who pays.
+
+import { fill, h } from "../dom.js";
+import { capitalised, change, compact, decimal, gibibytes, hourly, marked, monthly, percent, quantity, whole } from "../format.js";
+import { badge, bar, card, facts, notice, prose, stack, tile, toneOf } from "../parts.js";
+import { table } from "../table.js";
+import { reasons } from "./reasons.js";
+import { poolsOf } from "./source.js";
+
+/** @import { Plan, PlanView, Totals, Unplaced, WorkloadCost } from "../replies" */
+/** @import { Column } from "../table.js" */
+/** @import { Planned, PlannedPool } from "./source.js" */
+/** @typedef {{name: string, totals: Totals, value: number, share: number, ours: boolean}} Rival */
+
+const MOST_WARNINGS = 20;
+
+/** @type {Column<PlannedPool>[]} */
+const POOLS = [
+  { title: "Type", kind: "name", cell: (p) => p.instanceType, order: (p) => p.instanceType },
+  { title: "Nodes", kind: "number", cell: (p) => whole(p.count), order: (p) => p.count },
+  { title: "Zone", cell: (p) => p.zone, order: (p) => p.zone },
+  { title: "Capacity", cell: (p) => badge(p.capacityType, p.capacityType === "spot" ? "plain" : "info") },
+  { title: "Pods", kind: "number", cell: (p) => whole(p.pods), order: (p) => p.pods },
+  { title: "Score", kind: "number", cell: (p) => marked(whole(p.cpuScore), p.assumed.score), order: (p) => p.cpuScore },
+  { title: "Monthly risk", kind: "number", cell: (p) => marked(percent(p.risk), p.assumed.risk), order: (p) => p.risk },
+  { title: "Hourly each", kind: "number", cell: (p) => marked(hourly(p.cost / p.count), p.assumed.price), order: (p) => p.cost / p.count },
+  { title: "Monthly", kind: "number", cell: (p) => marked(monthly(p.cost), p.assumed.price), order: (p) => p.cost },
+];
+
+/** @type {Column<Unplaced>[]} */
+const UNPLACED = [
+  { title: "Workload", kind: "name", cell: (u) => u.workload },
+  { title: "Pods", kind: "number", cell: (u) => whole(u.count), order: (u) => u.count },
+  { title: "In the way", kind: "prose", cell: (u) => u.reason },
+];
+
+/** @type {Column<WorkloadCost & {share: number}>[]} */
+const WORKLOADS = [
+  { title: "Workload", kind: "name", cell: (w) => w.workload, order: (w) => w.workload },
+  { title: "Pods", kind: "number", cell: (w) => whole(w.pods), order: (w) => w.pods },
+  { title: "Share", kind: "number", cell: (w) => bar(w.share, percent(w.share)) },
+  { title: "Monthly", kind: "number", cell: (w) => monthly(w.hourlyCostUsd), order: (w) => w.hourlyCostUsd },
+];
+
+/** @type {Column<Rival>[]} */
+const RIVALS = [
+  { title: "Plan", kind: "name", cell: (r) => r.name },
+  { title: "Work per dollar", kind: "number", cell: (r) => bar(r.share, compact(r.value), r.ours ? "series-1" : "series-4") },
+  { title: "Monthly", kind: "number", cell: (r) => monthly(r.totals.hourlyCostUsd) },
+  { title: "Nodes", kind: "number", cell: (r) => whole(r.totals.nodes) },
+  { title: "Pods interrupted", kind: "number", cell: (r) => percent(r.totals.podInterruptionShare) },
+];
+
+/** @param {Totals} totals */
+const perDollar = (totals) => (totals.gpuWork > 0 ? totals.gpuWorkPerDollar : totals.workPerDollar);
+/** @param {Plan} plan */
+const unplacedPods = (plan) => plan.unplaced.reduce((sum, pods) => sum + pods.count, 0);
+
+/** The model's totals, if they are for as many pods as ours. @param {PlanView} view */
+const fairModel = ({ plan, karpenterModel: model }) =>
+  model && model.totals.nodes > 0 && unplacedPods(model) === unplacedPods(plan) ? model.totals : undefined;
+
+/** @param {PlanView} view */
+function gainTile(view) {
+  const { plan, posted } = view;
+  const model = fairModel(view);
+  const ratio = posted ? posted.gain : model && perDollar(plan.totals) / perDollar(model);
+  const label = posted?.outcome === "Rebalanced" ? "Against the replaced nodes" : "Against a model of Karpenter";
+  if (ratio == null || !Number.isFinite(ratio)) return tile(label, "–", "not comparable");
+  const rise = model ? plan.totals.hourlyCostUsd / model.hourlyCostUsd - 1 : 0;
+  const bill = toneOf(rise) === "plain" ? "" : `; costs ${percent(Math.abs(rise))} ${rise > 0 ? "more" : "less"}`;
+  return tile(label, change(ratio - 1), `work per dollar${bill}`, toneOf(ratio - 1));
+}
+
+/** @param {PlanView} view @param {PlannedPool[]} pools */
+function headline(view, pools) {
+  const { totals, demand } = view.plan;
+  const estimated = pools.some((pool) => pool.assumed.price);
+  return [
+    tile("New nodes", whole(totals.nodes), `in ${quantity(pools.length, "pool")}`),
+    tile("Pods", whole(demand.pods), `${decimal(Number(demand.cpuMillis) / 1000)} vCPUs, ${gibibytes(demand.memoryBytes)}`),
+    tile("Monthly cost", marked(monthly(totals.hourlyCostUsd), estimated), `${hourly(totals.hourlyCostUsd)} an hour${estimated ? ", estimated" : ""}`),
+    gainTile(view),
+  ];
+}
+
+/** @param {PlanView} view @returns {Rival[]} */
+function rivalsOf(view) {
+  const { totals: ours, cheapest } = view.plan;
+  const named = Object.entries({ "This plan": ours, "Cheapest plan": cheapest, "Model of Karpenter": fairModel(view) });
+  const rows = named.flatMap(([name, totals]) => (totals ? [{ name, totals, value: perDollar(totals), ours: totals === ours }] : []));
+  const best = Math.max(...rows.map((row) => row.value));
+  return rows.map((row) => ({ ...row, share: row.value / best }));
+}
+
+/** @param {(planned: Planned) => void} onNewer Called when a question was answered on a newer plan. */
+export function planView(onNewer = () => {}) {
+  const [alerts, tiles, summary, warnings] = [stack(), h("dl", { class: "tiles" }), h("div"), h("ul", { class: "notes" })];
+  const pools = table("Nodes to buy", POOLS, { sortBy: "Monthly", none: "No new node." });
+  const unplaced = table("Pods with no place", UNPLACED, { sortBy: "Pods" });
+  const workloads = table("Cost by workload", WORKLOADS, { sortBy: "Monthly" });
+  const rivals = table("Other plans", RIVALS);
+  const why = reasons((planned) => {
+    show(planned);
+    onNewer(planned);
+  });
+  const unplacedCard = card("Pods with no place", "", unplaced.element);
+  const whyCard = card("Why this mix", "Work is requested CPU times its benchmark score. It pays only if the pods use the speed.", rivals.element, summary);
+  const workloadCard = card("Cost by workload", "A node's price is split by each pod's largest share of any resource.", workloads.element);
+  const warningCard = card("Assumptions and advice", "", warnings);
+  const poolCard = card("Nodes to buy", "~ marks a figure that is estimated or assumed.", pools.element);
+
+  /** @param {Planned} planned */
+  function show(planned) {
+    const { view } = planned;
+    const { plan } = view;
+    const [bought, left] = [poolsOf(plan), unplacedPods(plan)];
+    fill(
+      alerts,
+      left > 0 && notice("bad", `${quantity(left, "pod")} ${left === 1 ? "has" : "have"} no place.`, "The figures leave them out."),
+      plan.overBudget && notice("bad", "Over budget.", "Even this, the cheapest complete plan, costs more than is allowed."),
+    );
+    fill(tiles, ...headline(view, bought));
+    pools.show(bought);
+    unplaced.show(plan.unplaced);
+    rivals.show(rivalsOf(view));
+    fill(summary, facts(view.facts.filter(([label]) => label !== "Requests").map(([label, text]) => [label, prose(text)])));
+    workloads.show(plan.workloadCosts.map((cost) => ({ ...cost, share: cost.hourlyCostUsd / plan.totals.hourlyCostUsd })));
+    const hidden = plan.warnings.length - MOST_WARNINGS;
+    fill(warnings, ...plan.warnings.slice(0, MOST_WARNINGS).map((text) => h("li", {}, prose(capitalised(text)))), hidden > 0 && h("li", {}, `And ${whole(hidden)} more.`));
+    unplacedCard.hidden = left === 0;
+    whyCard.hidden = workloadCard.hidden = bought.length === 0;
+    warningCard.hidden = plan.warnings.length === 0;
+    why.reset(planned);
+  }
+
+  return { element: stack(alerts, tiles, unplacedCard, poolCard, whyCard, why.element, workloadCard, warningCard), show, why };
+}

@@ -1,0 +1,131 @@
+// The pages that a cluster feeds, in states too large, old or odd to bring about: a real server, with made-up replies.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { DARK, MARKUP, NARROW, assertAccessible, inspect } from "../browser.js";
+import { deployment, figure, go, marketFile, open, rows, see, serve } from "./server.js";
+
+const { url } = await serve({ flags: ["--market", marketFile()] });
+const ago = (seconds) => new Date(Date.now() - seconds * 1000).toISOString();
+const times = (length, make) => Array.from({ length }, (_, at) => make(at));
+const wave = (at) => 1 + 0.4 * Math.sin(at / 14) + 0.04 * Math.sin(at * 1.7);
+
+const status = (fields) => () => ({
+  ...{ version: "0", now: ago(0), cluster: true, leader: true, paused: null, estimated: false },
+  ...{ surveyedAt: ago(1), plannedAt: null, region: "eu-west-1", regions: ["eu-west-1"], ...fields },
+});
+
+/** A real plan, as if the controller had posted it. */
+async function posted(at, manifests) {
+  const headers = { "x-spotwright-dashboard": "1", "content-type": "application/json" };
+  const view = await (await fetch(`${url}api/what-if`, { method: "POST", headers, body: JSON.stringify({ manifests }) })).json();
+  return { ...view, karpenterModel: null, posted: { at, policy: MARKUP, outcome: "RateLimited", summary: MARKUP, gain: 0.9 } };
+}
+
+/** A cluster of 10,000 pods that was last seen ten minutes ago. */
+async function largeAndStale() {
+  const plannedAt = ago(7200);
+  const start = Math.floor(Date.now() / 1000) - 600 - 720 * 128;
+  const points = times(120, (at) => {
+    const [actual, forecast] = [at === 40 ? null : 900 * wave(at), 905 * wave(at - 0.4)];
+    return { at: ago(600 + (119 - at) * 60), actual, forecast, replicas: Math.ceil(9 * wave(at - 1)), desiredReplicas: Math.ceil(9 * wave(at)) };
+  });
+  const errors = { intervals: 117, absolute: 0.04, shortfall: 0.02 };
+  const results = [["proposal", "granted"], ["outcome", "applied"], ["proposal", "conflict"], ["conflict", "lost"], ["proposal", "observing"]];
+  return {
+    status: status({ surveyedAt: ago(600), plannedAt, paused: MARKUP, estimated: true }),
+    plan: await posted(plannedAt, deployment(MARKUP, 10_000, "100m", "128Mi")),
+    fleet: {
+      pools: times(250, (at) => ({ instanceType: `${MARKUP}${at}`, zone: MARKUP, capacityType: "spot", nodes: 4, claimedBySpotwright: 3, pods: 40, hourlyCostUsd: at ? at / 100 : null, risk: null })),
+      ...{ otherNodes: 2, pods: 10_000, waitingPods: 1 },
+    },
+    savings: {
+      now: { cost: 100, modelledCost: 90, nodes: 1002, comparedNodes: 750, unpricedNodes: 6 },
+      bucketSeconds: 128,
+      buckets: times(720, (at) => ({ start: start + at * 128, seconds: 128, spent: 4 * wave(at / 4), modelled: 5 * wave(at / 4) })).toSpliced(300, 40),
+      plans: times(100, (at) => ({ at: ago(7200 + at * 60), policy: MARKUP, outcome: "Claimed", pods: 100, nodes: 8, hourlyCostUsd: 1, gain: at % 5 ? 0.9 + at / 20 : null })),
+    },
+    forecasts: {
+      scalers: times(1000, (at) => ({ name: `${MARKUP}/${at}`, workload: MARKUP, observing: at % 2 > 0, reason: MARKUP, next: 1200, last: points.at(-1), errors })),
+      chosen: `${MARKUP}/0`,
+      points,
+    },
+    agents: {
+      counts: { scaling: { granted: 1000, conflict: 500, budget: 7, lost: 500 }, risk: { observation: 2500 }, placement: {}, rebalancing: {} },
+      matching: 10_000,
+      decisions: times(200, (at) => {
+        const [kind, result] = results[at % results.length];
+        return { sequence: `${10_000 - at}`, time: ago(600 + at), agent: "scaling", kind, subject: MARKUP, action: "scale-down", undo: false, result, text: `${MARKUP} ${"x".repeat(at * 15)}` };
+      }),
+    },
+  };
+}
+
+test("a large, stale cluster with markup in every name reads well on each page, wide and narrow, light and dark", async (t) => {
+  const page = await open(t, `${url}#/plan`, { replies: await largeAndStale() });
+  const checks = {
+    async Plan() {
+      await see(page, "1,002 nodes with 10,000 pods, and 1 pod waiting.");
+      assert.equal(await figure(page, "Against a model of Karpenter"), "−10%");
+      await see(page, "2 hours ago");
+    },
+    async Savings() {
+      await see(page, "20% of its cost, in 24 hours");
+      await see(page, "6 nodes left out.");
+      await see(page, "Estimated prices.");
+      assert.equal(await figure(page, "Saving now"), "−$7,300");
+      const line = await page.locator("path.series-1[d^=M]").getAttribute("d");
+      assert.equal(line.match(/M/g).length, 2, "the line breaks where nothing was watched");
+    },
+    async Forecasts() {
+      await see(page, "This scaler is stale.");
+      await see(page, "10 of 1,000");
+      await page.locator(".chart").first().press("End");
+      await page.locator(".tip", { hasText: "What happened" }).waitFor();
+      await page.getByLabel("Find a scaler").fill("/999");
+      await page.getByRole("link", { name: `${MARKUP}/999` }).waitFor();
+    },
+    async Agents() {
+      await see(page, "The newest 200 of 10,000");
+      assert.match(await page.locator(".tallies .card").first().innerText(), /Refused\s+507\s+Conflicts\s+500/);
+      assert.deepEqual((await rows(page, "Decisions"))[3].slice(1, 4), ["Lost a conflict", "Scaling", "scale-down"]);
+    },
+  };
+  for (const [name, check] of Object.entries(checks)) {
+    await page.setViewportSize({ width: 1280, height: 800 });
+    await page.emulateMedia({ colorScheme: "light" });
+    await go(page, name);
+    await check();
+    await see(page, /Cluster data is stale. The controller last saw the cluster 1\d minutes ago/);
+    await see(page, `All actions are stopped. ${MARKUP}`);
+    await page.locator("#page").getByText(MARKUP).first().waitFor();
+    await inspect(page, `${name.toLowerCase()}-large`);
+    await page.setViewportSize(NARROW.viewport);
+    await page.emulateMedia(DARK);
+    await inspect(page, `${name.toLowerCase()}-large-narrow-dark`);
+    await assertAccessible(page);
+  }
+});
+
+test("a leader with nothing yet says what each page waits for", async (t) => {
+  const page = await open(t, url, { replies: { status: status({ surveyedAt: null, region: null, regions: [] }) } });
+  const titles = { Market: "No market yet", Plan: "No market yet", Savings: "No samples yet", Forecasts: "No forecasts yet", Agents: "No decisions yet" };
+  for (const [name, title] of Object.entries(titles)) {
+    await go(page, name);
+    await see(page, title);
+    await inspect(page, `${name.toLowerCase()}-waiting`);
+  }
+});
+
+test("a newer plan waits while someone asks about the one that is shown", async (t) => {
+  const [first, second] = [ago(60), ago(1)];
+  const replies = { status: status({ plannedAt: first }), plan: await posted(first, deployment("web", 3)) };
+  const page = await open(t, `${url}#/plan`, { replies });
+  await page.getByRole("button", { name: "Price the constraints" }).click();
+  Object.assign(replies, { plan: await posted(second, deployment("web", 7)), status: status({ plannedAt: second }) });
+  await see(page, "There is a newer plan.");
+  assert.equal(await figure(page, "Pods"), "3");
+  await page.getByRole("button", { name: "Show it" }).click();
+  await page.getByText("There is a newer plan.").waitFor({ state: "hidden" });
+  assert.equal(await figure(page, "Pods"), "7");
+});

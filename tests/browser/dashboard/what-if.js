@@ -1,0 +1,87 @@
+// The what-if form, against a real server with no cluster.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { test } from "node:test";
+
+import { DARK, assertAccessible, inspect } from "../browser.js";
+import { deployment, figure, go, marketFile, numberIn, open, planWhatIf, rows, run, scratchFile, see, serve } from "./server.js";
+
+const market = marketFile();
+const sum = (table, column) => table.reduce((total, row) => total + numberIn(row[column]), 0);
+const openForm = async (t, flags = []) => open(t, `${(await serve({ flags: ["--market", market, ...flags] })).url}#/what-if`);
+
+test("a what-if gives the command line's plan under the form's settings, and explains it", async (t) => {
+  const manifests = deployment("web", 12, "3", "1Gi");
+  writeFileSync(scratchFile("web.json"), manifests);
+  const flags = [scratchFile("web.json"), "--market", market, "--max-pool-share=0.5", "--capacity-type=spot", "--timeout=30s", "-o=json"];
+  const { strategies } = JSON.parse(run("compare", ...flags));
+  const [ours, model] = ["spotwright", "karpenter-model"].map((name) => strategies.find((s) => s.name === name).plan.totals);
+
+  const page = await openForm(t);
+  await page.getByLabel("Most pods in one pool").fill("50");
+  await page.getByLabel("Capacity").selectOption("spot");
+  await page.getByLabel("Search time").fill("30");
+  await page.getByLabel("YAML or JSON").fill(manifests);
+  await page.keyboard.press("Control+Enter");
+  await see(page, `${ours.nodes} nodes in eu-west-1 for $${ours.monthlyCostUsd.toFixed(2)} a month`);
+  const gain = (ours.workPerDollar / model.workPerDollar - 1) * 100;
+  assert.ok(Math.abs(numberIn(await figure(page, "Against a model of Karpenter")) - gain) <= 0.05);
+  assert.ok((await rows(page, "Nodes to buy")).every((row) => numberIn(row[4]) <= 6));
+
+  await page.getByRole("button", { name: "Price the constraints" }).click();
+  assert.match((await rows(page, "Constraints that have a price")).join(), /pool share/);
+  await page.getByLabel("Instance type").fill("m5a.xlarge");
+  await page.keyboard.press("Enter");
+  await see(page, "Forcing it");
+  await inspect(page, "what-if");
+  await assertAccessible(page);
+  await page.emulateMedia(DARK);
+  await assertAccessible(page);
+
+  await go(page, "Market");
+  await see(page, "Chosen by your what-if");
+  await go(page, "What if");
+  assert.equal(await page.getByLabel("YAML or JSON").inputValue(), manifests);
+});
+
+test("bad input is named and kept, and a plan that falls short says so", async (t) => {
+  const page = await openForm(t, ["--max-timeout=20s"]);
+  const broken = deployment("web", 2, "2 cores");
+  await planWhatIf(page, broken);
+  await see(page, /manifests:1.*"2 cores"/);
+  assert.equal(await page.getByLabel("YAML or JSON").inputValue(), broken);
+  await inspect(page, "what-if-error");
+
+  await page.getByLabel("Search time").fill("3600");
+  await planWhatIf(page, `${deployment("giant", 2, "500")}\n---\n${deployment("web", 1)}`);
+  await see(page, "2 pods have no place.");
+  await see(page, "The server searches for at most 20s");
+  assert.equal((await rows(page, "Pods with no place"))[0][0], "default/Deployment/giant");
+  await inspect(page, "what-if-unplaced");
+
+  await page.getByLabel("Budget, $").fill("0.0001");
+  await planWhatIf(page, deployment("web", 1));
+  await see(page, "Over budget.");
+  await planWhatIf(page, deployment("web", 0));
+  await see(page, "No new node.");
+  await inspect(page, "what-if-empty");
+});
+
+test("10,000 pods in 100 workloads are all accounted for, a screenful at a time", async (t) => {
+  const page = await open(t, `${(await serve()).url}#/what-if`);
+  const workloads = Array.from({ length: 100 }, (_, at) => deployment(`app-${at}`, 100, `${250 * (1 + (at % 4))}m`, `${1 + (at % 3)}Gi`));
+  await page.getByLabel("Search time").fill("1");
+  await planWhatIf(page, workloads.join("\n---\n"));
+  assert.equal(await figure(page, "Pods"), "10,000");
+  assert.equal((await rows(page, "Cost by workload")).length, 10);
+  await inspect(page, "what-if-10000");
+  const more = page.getByRole("button", { name: "Show more" });
+  while (await more.count()) await more.first().click();
+  assert.equal(sum(await rows(page, "Cost by workload"), 1), 10_000);
+  const pools = await rows(page, "Nodes to buy");
+  assert.deepEqual([sum(pools, 1), sum(pools, 4)], [numberIn(await figure(page, "New nodes")), 10_000]);
+  await go(page, "Market");
+  await see(page, "Chosen by your what-if");
+  assert.equal(await page.locator("circle.chosen").count(), pools.length);
+  await inspect(page, "market-10000");
+});
