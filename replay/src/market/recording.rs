@@ -25,6 +25,9 @@ struct Day {
 impl Recording {
     /// Appends the whole days of a trace of the nodes available every `gap_seconds`, and says how many there were.
     pub fn extend(&mut self, gap_seconds: NonZero<u32>, available: &[u32]) -> usize {
+        // A trace opens with zeros until its first probe has launched, which says nothing of the pool.
+        let launched = available.iter().position(|nodes| *nodes > 0).unwrap_or(0);
+        let available = available.get(launched..).unwrap_or_default();
         let before = self.days.len();
         let gap = u64::from(gap_seconds.get());
         let tick = |day: u64| (day * DAY_SECONDS / gap) as usize;

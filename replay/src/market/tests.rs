@@ -207,7 +207,7 @@ fn recorded(world: World, name: &str, twice_a_day: &[u32]) -> World {
 #[test]
 fn a_recorded_fall_moves_its_share_of_the_nodes_to_the_next_choice() {
     let world = World::new().sell("probed", 0.0, steady(0.1, 4)).sell("other", 0.0, steady(0.2, 4));
-    let ours = recorded(world, "probed", &[4, 4, 4, 4, 4, 2, 4, 4, 4]).outcome("spotwright");
+    let ours = recorded(world, "probed", &[0, 4, 4, 4, 4, 4, 2, 4, 4, 4]).outcome("spotwright");
     assert_eq!(bought(&ours), [(date(1), "probed"), (date(3), "other")]);
     assert_eq!((ours.interruptions, ours.recorded_interruptions), (4.0, 4.0));
     assert_eq!((ours.node_interruptions, ours.recorded_share), (1.0, 0.75));
@@ -223,6 +223,6 @@ fn pods_with_nowhere_to_go_do_no_work() {
 #[test]
 fn a_pool_that_is_empty_at_launch_is_not_bought() {
     let world = World::new().sell("probed", 0.0, steady(0.1, 2)).sell("other", 0.0, steady(0.2, 2));
-    let rival = recorded(world, "probed", &[0, 1, 1]).outcome("price-only");
+    let rival = recorded(world, "probed", &[0, 0, 0]).outcome("price-only");
     assert_eq!((bought(&rival), rival.interruptions), (vec![(date(1), "other")], 0.0));
 }
