@@ -1,7 +1,8 @@
 # Copy to .github/workflows/node-cost.yaml. On each pull request it plans the manifests of both
 # branches, shows the change in the run's summary, and fails when the cost rises by over 10%.
 #
-# Set the repository variables SPOTWRIGHT_GIT (where you get Spotwright) and SPOTWRIGHT_REV (a commit).
+# Set the repository variable SPOTWRIGHT_RELEASE to the URL under which a release's files lie. On GitHub
+# that is the address of the repository that you get Spotwright from, then /releases/download/vVERSION.
 name: Node cost
 
 on:
@@ -14,13 +15,12 @@ permissions:
 
 env:
   MANIFESTS: k8s
-  SPOTWRIGHT_GIT: ${{ vars.SPOTWRIGHT_GIT }}
-  SPOTWRIGHT_REV: ${{ vars.SPOTWRIGHT_REV }}
+  SPOTWRIGHT_RELEASE: ${{ vars.SPOTWRIGHT_RELEASE }}
 
 jobs:
   plan:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 10
     steps:
       - name: Check out the pull request, merged
         uses: actions/checkout@v5
@@ -35,16 +35,17 @@ jobs:
           path: base
           persist-credentials: false
 
-      - name: Restore Spotwright
-        id: cache
-        uses: actions/cache@v4
-        with:
-          path: ~/.cargo/bin/spotwright
-          key: spotwright-${{ runner.os }}-${{ runner.arch }}-${{ vars.SPOTWRIGHT_REV }}
-
-      - name: Build Spotwright
-        if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$SPOTWRIGHT_GIT" --rev "$SPOTWRIGHT_REV" spotwright
+      - name: Install Spotwright
+        shell: bash
+        run: |
+          archive=spotwright-linux-$(uname -m).tar.gz
+          mkdir "$RUNNER_TEMP/spotwright"
+          cd "$RUNNER_TEMP/spotwright"
+          curl --fail --silent --show-error --location --remote-name-all \
+            "${SPOTWRIGHT_RELEASE:?set this repository variable}"/{"$archive",SHA256SUMS}
+          sha256sum --check --ignore-missing SHA256SUMS
+          tar --extract --file "$archive"
+          pwd >> "$GITHUB_PATH"
 
       - name: Plan
         shell: bash
