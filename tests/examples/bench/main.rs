@@ -2,7 +2,9 @@
 
 mod checker;
 mod margins;
+mod market_replay;
 mod measure;
+mod other_benchmarks;
 mod scale;
 mod speed;
 mod suite;
@@ -13,12 +15,12 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use spotwright_tests::shapes;
 
-/// Measures the optimizer and prints Markdown tables. With no part named, runs them all.
+/// Measures the optimizer and prints Markdown tables.
 #[derive(Parser)]
 #[command(name = "tests/bench")]
 struct Bench {
     #[command(subcommand)]
-    part: Option<Part>,
+    part: Part,
 }
 
 #[derive(Subcommand)]
@@ -31,11 +33,15 @@ enum Part {
     Margins(Filter),
     /// The time that checking a plan takes.
     Checker(Filter),
+    /// Strategies over two years of daily prices.
+    MarketReplay(Filter),
+    /// Plans made on CoreMark, scored on ffmpeg and Geekbench.
+    OtherBenchmarks(Filter),
     /// Writes the workloads of `scale` as manifests.
     Manifests { folder: PathBuf },
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 struct Filter {
     /// Runs only the rows whose name holds every word, as in `borg 10k ireland`.
     words: Vec<String>,
@@ -49,21 +55,18 @@ impl Filter {
 
 fn main() {
     match Bench::parse().part {
-        Some(Part::Speed(filter)) => speed::run(&filter),
-        Some(Part::Scale(filter)) => scale::run(&filter),
-        Some(Part::Margins(filter)) => margins::run(&filter),
-        Some(Part::Checker(filter)) => checker::run(&filter),
-        Some(Part::Manifests { folder }) => {
+        Part::Speed(filter) => speed::run(&filter),
+        Part::Scale(filter) => scale::run(&filter),
+        Part::Margins(filter) => margins::run(&filter),
+        Part::Checker(filter) => checker::run(&filter),
+        Part::MarketReplay(filter) => market_replay::run(&filter),
+        Part::OtherBenchmarks(filter) => other_benchmarks::run(&filter),
+        Part::Manifests { folder } => {
             fs::create_dir_all(&folder).unwrap();
             for (name, request) in suite::traces() {
                 let path = folder.join(name + ".json");
                 fs::write(&path, shapes::manifests(&request.workloads)).unwrap();
                 println!("{}", path.display());
-            }
-        }
-        None => {
-            for part in [speed::run, scale::run, margins::run, checker::run] {
-                part(&Filter::default());
             }
         }
     }

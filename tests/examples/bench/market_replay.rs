@@ -1,0 +1,189 @@
+//! `spotwright replay market` in both regions, for several demands and under several assumptions.
+
+use std::fmt::Write;
+use std::fs::{self, File};
+use std::path::Path;
+
+use flate2::read::GzDecoder;
+use serde_json::Value;
+use spotwright_tests::{paper, repository, shared_data, spotwright};
+
+use crate::Filter;
+use crate::measure::{median, table};
+use crate::suite::NEEDS_DATA;
+
+const REGIONS: [&str; 2] = ["eu-west-1", "us-east-1"];
+/// The last four columns of every table: Spotwright's figure against that of `price-only`.
+const FIGURES: [(&str, &str); 4] = [
+    ("Pods interrupted", "interruptions"),
+    ("Nodes interrupted", "nodeInterruptions"),
+    ("Work per dollar", "workPerDollar"),
+    ("Cost", "costUsd"),
+];
+
+pub fn run(filter: &Filter) {
+    let folder = tempfile::tempdir().unwrap();
+    let advisor = REGIONS.map(|region| advisor_bands(region, folder.path()));
+    let ireland = paper::ireland_offers().expect(NEEDS_DATA).display().to_string();
+    let traces = data("market/traces");
+    let mut summary = Vec::new();
+    for (region, advisor) in REGIONS.into_iter().zip(&advisor) {
+        let mut settings = vec![
+            ("bundled bands", vec![], &["1", "2.5"][..]),
+            ("2025 bands", vec!["--market", advisor], &["1", "1.5"]),
+            ("bundled bands, actually 2025's", vec!["--actual-risk", advisor], &["1"]),
+        ];
+        if region == "eu-west-1" {
+            let aged = vec!["--market", advisor, "--actual-risk", &ireland];
+            settings.push(("2025 bands, actually 2026's", aged, &["1", "1.5"]));
+            settings.push(("2026 offers", vec!["--market", &ireland], &["1", "1.5"]));
+        }
+        for (setting, flags, weights) in settings {
+            for &weight in weights {
+                let name = format!("{region}, {setting}, weight {weight}");
+                if filter.keeps(&name) {
+                    let flags = [&flags[..], &["--availability-weight", weight]].concat();
+                    summary.push(each_demand(&name, region, &flags));
+                }
+            }
+        }
+    }
+    table("Medians of the demands, and their range", &columns(&["Setting", "Meet the aim"]));
+    summary.iter().for_each(|row| println!("{row}"));
+
+    table(
+        "100 × 1, 2 in us-east-1",
+        &[
+            "Variant",
+            "Strategy",
+            "Cost",
+            "Of it churn",
+            "Launches",
+            "Pods interrupted",
+            "Of them recorded",
+            "Work per dollar",
+        ],
+    );
+    for (name, flags) in [
+        ("variant: none", vec![]),
+        ("variant: daily reviews", vec!["--review-days", "1"]),
+        (
+            "variant: daily reviews, launches of 1 h",
+            vec!["--review-days", "1", "--launch-time", "1h"],
+        ),
+        ("variant: traces", vec!["--availability", &traces]),
+        (
+            "variant: traces, two types",
+            vec!["--availability", &traces, "--include", "r5.16xlarge,r6i.16xlarge"],
+        ),
+    ] {
+        if !filter.keeps(name) {
+            continue;
+        }
+        let strategies = replay("us-east-1", &pods(100, 1, 2), &flags);
+        for own in strategies.iter().take(if flags.is_empty() { usize::MAX } else { 2 }) {
+            print!("| {name} | `{}` |", own["name"].as_str().unwrap());
+            for key in [
+                "costUsd",
+                "churnCostUsd",
+                "nodeLaunches",
+                "interruptions",
+                "recordedInterruptions",
+                "workPerDollar",
+            ] {
+                print!(" {:.0} |", own[key].as_f64().unwrap());
+            }
+            println!();
+        }
+    }
+}
+
+/// Prints a row for each demand, and returns one that sums them up.
+fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
+    let shop = repository().join("deploy/examples/shop").display().to_string();
+    let shapes = [(10, 1, 2), (100, 1, 2), (400, 1, 4), (439, 1, 9), (1000, 2, 2)];
+    let demands = shapes.map(|(n, cpu, gib)| (format!("{n} × {cpu}, {gib}"), pods(n, cpu, gib)));
+    let manifests =
+        [("Online Boutique", data("manifests/online-boutique.yaml")), ("The shop", shop)];
+    let manifests = manifests.map(|(name, path)| (name.to_owned(), vec![path]));
+
+    table(name, &columns(&["Demand"]));
+    let mut rows = Vec::new();
+    for (demand, arguments) in demands.into_iter().chain(manifests) {
+        let strategies = replay(region, &arguments, flags);
+        let figure = |name: &str, key: &str| {
+            strategies.iter().find(|s| s["name"] == name).unwrap()[key].as_f64().unwrap()
+        };
+        assert_eq!(
+            figure("spotwright", "unplacedPodDays"),
+            figure("price-only", "unplacedPodDays")
+        );
+        let changes = FIGURES
+            .map(|(_, key)| 100.0 * (figure("spotwright", key) / figure("price-only", key) - 1.0));
+        println!("| {demand} | {} |", changes.map(|change| format!("{change:+.0}%")).join(" | "));
+        rows.push(changes);
+    }
+    let met = rows.iter().filter(|[pods, _, work, _]| *pods <= -30.0 && *work > 0.0).count();
+    let spreads = (0..FIGURES.len()).map(|at| {
+        let all = || rows.iter().map(move |row| row[at]);
+        let (least, most) = (all().fold(f64::NAN, f64::min), all().fold(f64::NAN, f64::max));
+        format!("{:+.0}% ({least:+.0} to {most:+.0})", median(all()))
+    });
+    format!("| {name} | {met} of {} | {} |", rows.len(), spreads.collect::<Vec<_>>().join(" | "))
+}
+
+fn replay(region: &str, demand: &[String], flags: &[&str]) -> Vec<Value> {
+    let mut command = spotwright();
+    command.args([
+        "replay",
+        "market",
+        &data(&format!("market/prices/aws_spot_daily_{region}.csv.gz")),
+    ]);
+    command.args([
+        "--on-demand-prices",
+        &data(&format!("market/prices/aws_ondemand_changes_{region}.csv")),
+    ]);
+    let output =
+        command.args(["--region", region, "-o", "json"]).args(demand).args(flags).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice::<Value>(&output.stdout).unwrap()["strategies"]
+        .as_array()
+        .unwrap()
+        .clone()
+}
+
+/// Writes the region's offerings with the Spot Advisor's bands of June 2025 as a CSV of offers.
+fn advisor_bands(region: &str, folder: &Path) -> String {
+    let unpacked = |name: &str| GzDecoder::new(File::open(data(name)).unwrap());
+    let feed =
+        std::io::read_to_string(unpacked("market/availability/spot-advisor_2025-06.json.gz"))
+            .unwrap();
+    let feed: Value = serde_json::from_str(&feed).unwrap();
+    // The replay reads no spot price from here.
+    let mut offers = "InstanceType,AZ,SpotPrice,IF\n".to_owned();
+    for row in
+        csv::Reader::from_reader(unpacked("market/specs/zone_offerings.csv.gz")).deserialize()
+    {
+        let (own, zone, name): (String, String, String) = row.unwrap();
+        if own == region {
+            let band = feed["spot_advisor"][region]["Linux"][&name]["r"].as_f64();
+            writeln!(offers, "{name},{zone},1,{}", band.map_or(-1.0, |band| 3.0 - band / 2.0))
+                .unwrap();
+        }
+    }
+    let path = folder.join(format!("{region}.csv"));
+    fs::write(&path, offers).unwrap();
+    path.display().to_string()
+}
+
+fn pods(count: u32, vcpus: u32, gib: u32) -> Vec<String> {
+    vec![format!("--pods={count}"), format!("--cpu={vcpus}"), format!("--memory={gib}Gi")]
+}
+
+fn columns(first: &[&'static str]) -> Vec<&'static str> {
+    [first, &FIGURES.map(|(name, _)| name)].concat()
+}
+
+fn data(relative: &str) -> String {
+    shared_data(relative).expect(NEEDS_DATA).display().to_string()
+}
