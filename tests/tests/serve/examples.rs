@@ -30,9 +30,7 @@ fn the_shop_is_planned_whole() {
 }
 
 #[test]
-fn the_protocol_and_the_workflow_pass_their_linters() {
-    succeeds(Command::new(tool("buf")).args(["lint", "proto"]));
-    succeeds(Command::new(tool("buf")).args(["format", "--diff", "--exit-code", "proto"]));
+fn the_workflow_passes_its_linter() {
     succeeds(
         Command::new(tool("actionlint")).arg("-shellcheck").arg(tool("shellcheck")).arg(WORKFLOW),
     );

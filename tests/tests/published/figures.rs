@@ -1,0 +1,40 @@
+//! `tests/bench` covers every published figure.
+
+use std::fs;
+use std::process::Command;
+
+use regex_lite::Regex;
+use spotwright_tests::repository;
+
+use crate::pages::{assert_none, pages};
+
+#[test]
+fn every_benchmark_is_run_by_tests_bench() {
+    /// Not a measurement.
+    const DEMO: &str = "demo";
+    let script = fs::read_to_string(repository().join("tests/bench")).unwrap();
+    let examples = fs::read_dir(repository().join("tests/examples")).unwrap();
+    let names = examples
+        .map(|entry| entry.unwrap().path().file_stem().unwrap().to_string_lossy().into_owned());
+    let forgotten =
+        names.filter(|name| name != DEMO && !script.contains(&format!("example {name}")));
+    assert_none(forgotten.map(|name| format!("tests/bench does not run the example {name}")));
+}
+
+#[test]
+fn every_part_that_a_page_names_exists() {
+    let help = Command::new(repository().join("tests/bench")).arg("--help").output().unwrap();
+    let help = String::from_utf8(help.stdout).unwrap();
+    let parts: Vec<_> =
+        help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let named = Regex::new(r"tests/bench ([a-z][a-z-]*)").unwrap();
+    let mut faults = Vec::new();
+    for page in pages() {
+        for part in named.captures_iter(&page.code().join("\n")) {
+            if !parts.contains(&&part[1]) {
+                faults.push(format!("{}: tests/bench has no part {}", page.name(), &part[1]));
+            }
+        }
+    }
+    assert_none(faults);
+}
