@@ -43,7 +43,7 @@ impl Autoregression {
         if self.unit == 0.0 || !history.is_measured(LAGS) {
             return;
         }
-        let lags: [f64; LAGS] = array::from_fn(|lag| history.value(1 + lag) / self.unit);
+        let lags: [f64; LAGS] = history.latest(1).map(|value| value / self.unit);
         let error = history.value(0) / self.unit - dot(&self.weights, &lags);
         let gain = self.inverse_hessian.map(|row| dot(&row, &lags));
         let divisor = 1.0 + dot(&gain, &lags);
@@ -60,7 +60,7 @@ impl Autoregression {
 
     /// Feeds each forecast back in as the newest lag.
     pub fn predict(&self, history: &History, ago: usize, steps: usize) -> f64 {
-        let mut lags: [f64; LAGS] = array::from_fn(|lag| history.value(ago + lag));
+        let mut lags: [f64; LAGS] = history.latest(ago);
         for _ in 0..steps {
             let next = bounded(dot(&self.weights, &lags));
             lags.rotate_right(1);

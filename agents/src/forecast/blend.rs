@@ -1,7 +1,7 @@
 //! The default forecaster: a weighted sum of simple forecasts, fitted for one horizon.
 //!
-//! Each signal is one simple guess at the change from the last value: back to a recent mean, or along
-//! the hourly or daily pattern. The weights w solve (Σ c x xᵀ + ridge) w = Σ c x y over the signals x
+//! Each signal is one simple guess at the change from the last value: back to a recent mean or median,
+//! or along the hourly or daily pattern. The weights w solve (Σ c x xᵀ + ridge) w = Σ c x y over the signals x
 //! and changes y seen so far, older ones fading. An example's weight c falls with its error, which
 //! makes the fit one of least absolute error, and with the size of its signals, so that no single
 //! outlier can take it over.
@@ -11,49 +11,68 @@ use std::array;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::season::Seasons;
-use super::{approach, dot};
+use super::season::{self, Seasons};
+use super::{SPIKE, approach, dot, median};
 
-/// The means cover the values from one of these ages to the next.
-const AGES: [usize; 7] = [1, 2, 3, 6, 12, 24, MEMORY];
 /// How many values the signals read.
 pub(super) const MEMORY: usize = 48;
-const MEANS: usize = AGES.len() - 1;
-const SIGNALS: usize = MEANS + super::season::SIGNALS;
+/// Noise is the median of this many changes between steps.
+const NOISE_CHANGES: usize = 24;
+/// Six means, three leaps and the patterns.
+const SIGNALS: usize = 6 + 3 + season::SIGNALS;
 /// The sums are symmetric, so only the lower triangle is kept.
 const TRIANGLE: usize = SIGNALS * (SIGNALS + 1) / 2;
 
+/// A distance beyond this many times the noise is a leap, and has weights of its own: noise
+/// reverts at once, while a burst or a ramp goes on.
+const LEAP: f64 = 3.0;
 /// An example's weight falls to 1/e in this many steps.
-const FADE_STEPS: f64 = 2000.0;
+const FADE_STEPS: f64 = 700.0;
 /// Pulls towards the last value as hard as this many examples would.
-const RIDGE: f64 = 5.0;
+const RIDGE: f64 = 15.0;
 /// Errors below this share of the typical one count by their square.
 const SMALL_ERROR: f64 = 0.5;
-/// Signals beyond this many typical errors gain no more say.
-const LARGE_SIGNAL: f64 = 4.0;
+/// Signals beyond this many errors gain no more say.
+const LARGE_SIGNAL: f64 = 10.0;
 
 type Signals = [f64; SIGNALS];
 
 /// The signals for `steps` ahead, from the values up to `ago` steps before the last.
 pub(super) fn signals(history: &History, seasons: &Seasons, ago: usize, steps: usize) -> Signals {
-    let last = history.value(ago);
-    let means = AGES.array_windows().map(|[from, to]| history.mean(ago + from..ago + to) - last);
-    let mut all = means.chain(seasons.signals(history, ago, steps));
+    let values: [f64; MEMORY] = history.latest(ago);
+    let last = values[0];
+    let means = [1..2, 2..3, 3..6, 6..12, 12..24, 24..MEMORY]
+        .map(|ages| values[ages.clone()].iter().sum::<f64>() / ages.len() as f64 - last);
+    let changes: [f64; NOISE_CHANGES] = array::from_fn(|age| (values[age] - values[age + 1]).abs());
+    let noise = LEAP * median(changes);
+    let leaps = [means[0], means[2], median(values) - last]
+        .map(|distance| distance - distance.min(noise).max(-noise));
+    let mut all = means.into_iter().chain(leaps).chain(seasons.signals(history, ago, steps));
     array::from_fn(|_| all.next().unwrap_or_default())
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Blend {
     /// The fading mean of c x xᵀ, row by row.
     squares: Vec<f32>,
     /// The fading mean of c x y.
     products: [f32; SIGNALS],
     weights: [f32; SIGNALS],
+    /// How many examples `mean_error` covers.
+    examples: f32,
+    mean_error: f32,
 }
 
 impl Blend {
     pub fn new() -> Self {
-        Self { squares: vec![0.0; TRIANGLE], products: [0.0; SIGNALS], weights: [0.0; SIGNALS] }
+        Self {
+            squares: vec![0.0; TRIANGLE],
+            products: [0.0; SIGNALS],
+            weights: [0.0; SIGNALS],
+            examples: 0.0,
+            mean_error: 0.0,
+        }
     }
 
     pub fn change(&self, signals: &Signals) -> f64 {
@@ -63,8 +82,12 @@ impl Blend {
     /// Learns that `signals` were followed by `change`, which the forecast missed by `error`.
     pub fn learn(&mut self, signals: &Signals, change: f64, error: f64, typical_error: f64) {
         let size = (dot(signals, signals) / SIGNALS as f64).sqrt();
-        let scale = typical_error.max(size / LARGE_SIGNAL);
-        let weight = 1.0 / (scale * error.abs().max(SMALL_ERROR * scale));
+        self.examples = (self.examples + 1.0).min(FADE_STEPS as f32);
+        let counted = error.abs().min(SPIKE * typical_error);
+        approach(&mut self.mean_error, counted, 1.0 / f64::from(self.examples));
+        let scale = f64::from(self.mean_error).max(size / LARGE_SIGNAL);
+        let weight =
+            1.0 / (scale * error.abs().max(SMALL_ERROR * typical_error.max(size / LARGE_SIGNAL)));
         if !weight.is_finite() {
             return;
         }
@@ -106,7 +129,12 @@ impl Blend {
     }
 
     pub fn is_sound(&self) -> bool {
-        let mut figures = self.squares.iter().chain(&self.products).chain(&self.weights);
+        let mut figures = self
+            .squares
+            .iter()
+            .chain(&self.products)
+            .chain(&self.weights)
+            .chain([&self.examples, &self.mean_error]);
         self.squares.len() == TRIANGLE && figures.all(|figure| figure.is_finite())
     }
 }

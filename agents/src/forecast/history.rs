@@ -1,13 +1,12 @@
 //! The latest values of a series, one per step.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_VALUE;
+use super::{MAX_VALUE, SPIKE};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,14 +52,24 @@ impl History {
         true
     }
 
+    /// Levels the last value but one if it towers over both its neighbours, so that it sways no later forecast.
+    pub fn level_spike(&mut self) {
+        let neighbour = self.value(0).max(self.value(2));
+        if let Some(spike) =
+            self.values.get_mut(1).filter(|value| f64::from(**value) > SPIKE * neighbour)
+        {
+            *spike = neighbour as f32;
+        }
+    }
+
     /// The value `ago` steps before the newest. The oldest stands in for those before it.
     pub fn value(&self, ago: usize) -> f64 {
         self.values.get(ago).or(self.values.back()).map_or(0.0, |value| f64::from(*value))
     }
 
-    pub fn mean(&self, ago: Range<usize>) -> f64 {
-        let count = ago.len() as f64;
-        ago.map(|ago| self.value(ago)).sum::<f64>() / count
+    /// The `N` values from `ago` steps before the newest, newest first.
+    pub fn latest<const N: usize>(&self, ago: usize) -> [f64; N] {
+        std::array::from_fn(|age| self.value(ago + age))
     }
 
     /// The time of the value `ago` steps before the newest, in seconds since 1970. Negative is ahead.

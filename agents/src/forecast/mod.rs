@@ -24,6 +24,8 @@ use self::spread::Spread;
 pub const MAX_VALUE: f64 = 1e15;
 /// The most steps ahead: a day of minutes.
 pub const MAX_HORIZON: usize = 1440;
+/// What is this many times the usual may be a fault, and teaches no more than that.
+const SPIKE: f64 = 10.0;
 
 /// How to forecast, and how to scale on the forecast.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +97,9 @@ impl Forecaster {
         if !(value.is_finite() && value >= 0.0 && self.history.push(time, bounded(value), keep)) {
             return false;
         }
+        if self.method() == Method::Spotwright {
+            self.history.level_spike();
+        }
         let actual = self.history.value(0);
         for horizon in &mut self.horizons {
             let steps = horizon.steps;
@@ -103,7 +108,7 @@ impl Forecaster {
                 continue;
             }
             let error = actual - horizon.predict(&self.model, &self.history, steps);
-            horizon.spread.learn(error);
+            horizon.spread.learn(error, self.history.value(steps));
             if let (Model::Spotwright(seasons), Some(blend)) = (&self.model, &mut horizon.blend) {
                 let signals = blend::signals(&self.history, seasons, steps, steps);
                 let change = actual - self.history.value(steps);
@@ -134,6 +139,11 @@ impl Forecaster {
                 self.horizons.push(Horizon { steps, spread: Spread::new(), blend });
             }
         }
+    }
+
+    /// Whether the last value came one step after the one before.
+    pub(crate) fn follows_on(&self) -> bool {
+        self.history.is_measured(1)
     }
 
     pub(crate) fn is_for(&self, method: Method, step: Duration) -> bool {
@@ -184,6 +194,10 @@ pub(crate) fn bounded(value: f64) -> f64 {
 /// Moves a running mean by `share` of its distance to `value`. Means are `f32`, to halve the stored state.
 fn approach(mean: &mut f32, value: f64, share: f64) {
     *mean = (f64::from(*mean) + share * (value - f64::from(*mean))) as f32;
+}
+
+fn median<const N: usize>(mut values: [f64; N]) -> f64 {
+    *values.select_nth_unstable_by(N / 2, f64::total_cmp).1
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

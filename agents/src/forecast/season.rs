@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::approach;
 use super::blend::MEMORY;
 use super::history::History;
+use super::{SPIKE, approach, median};
 
 pub(super) const SIGNALS: usize = 4;
 
@@ -20,7 +20,7 @@ const DAYS_KEPT: f64 = 5.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Seasons {
-    /// How far each minute of the hour lies above the mean of the values before it.
+    /// How far each minute of the hour lies above the median of the values before it.
     hourly: Vec<f32>,
     /// The same for each half hour of the day.
     daily: Vec<f32>,
@@ -35,7 +35,8 @@ impl Seasons {
         if !history.is_measured(1) {
             return;
         }
-        let excess = history.value(0) - history.mean(1..MEMORY);
+        let level = median(history.latest::<MEMORY>(1));
+        let excess = history.value(0).min(SPIKE * level) - level;
         for (pattern, period, kept) in
             [(&mut self.hourly, HOUR, HOURS_KEPT), (&mut self.daily, DAY, DAYS_KEPT)]
         {

@@ -4,38 +4,40 @@
 //! method sets the headroom on that load and the cooldown. Replicas are added at once, and removed only
 //! when every measurement was usable and fewer were enough for the whole cooldown.
 
+mod bursts;
 mod cooldown;
 mod decision;
 mod fleet;
 mod headroom;
 mod lare;
+mod needs;
 mod observation;
 mod request_cost;
 mod stored;
 
 use std::cmp::Ordering;
-use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use self::bursts::Bursts;
 use self::cooldown::RecentNeeds;
 pub use self::decision::{Decision, Reason};
 use self::fleet::Fleet;
 use self::lare::Lare;
+use self::needs::{Leads, Needs};
 pub use self::observation::{Observation, Settings, Unusable};
 use self::request_cost::RequestCost;
 pub use self::stored::StateError;
+use crate::forecast::Forecaster;
 pub use crate::forecast::Method;
-use crate::forecast::{Forecast, Forecaster, bounded};
 
-/// Start-up times beyond this many intervals count as this many, which bounds the stored state.
-const MAX_LEAD: usize = 60;
 /// A decision this many intervals after the last one follows a gap.
 const GAP_INTERVALS: f64 = 2.5;
 /// Pods that use this share of their CPU request may be throttled.
 const SATURATED: f64 = 0.95;
-const COOLDOWN: usize = 3;
+/// In intervals, for the default method. It can be short because a running pod is kept on easier terms.
+const COOLDOWN: usize = 1;
 
 /// What has been learned about one workload. [`Scaler::save`] and [`Scaler::restore`] carry it over a restart.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -51,6 +53,7 @@ struct State {
     forecaster: Forecaster,
     request_cost: RequestCost,
     recent_needs: RecentNeeds,
+    bursts: Bursts,
     lare: Option<Lare>,
 }
 
@@ -70,6 +73,7 @@ impl Scaler {
             forecaster: Forecaster::new(method, interval, &[]),
             request_cost: RequestCost::default(),
             recent_needs: RecentNeeds::default(),
+            bursts: Bursts::default(),
             lare: (method == Method::Lare).then(Lare::new),
         });
         state.decide(seen, now, settings)
@@ -91,8 +95,11 @@ impl State {
         let load = Unusable::check(seen.busy_pods).map(|busy| busy * fleet.speed);
         let leads = Leads::of(settings);
         self.forecaster.set_horizons(&[1, leads.pod, leads.node]);
-        if is_new_interval && let Ok(rate) = requests {
-            self.learn(now, rate, load.ok(), fleet.ready_capacity());
+        if is_new_interval {
+            self.decided_ms = Some(now.timestamp_millis());
+            if let Ok(rate) = requests {
+                self.learn(now, rate, load.ok(), &fleet, settings);
+            }
         }
 
         let needs = self.needs(requests.ok(), load.ok(), &leads, &fleet, settings);
@@ -105,7 +112,6 @@ impl State {
         let unknown = doubt.is_some() || elapsed.is_none();
         let needed = if unknown { needs.now.max(seen.replicas) } else { needs.now };
         if is_new_interval {
-            self.decided_ms = Some(now.timestamp_millis());
             self.recent_needs.push(needed);
         } else {
             self.recent_needs.raise(needed);
@@ -125,75 +131,26 @@ impl State {
         }
     }
 
-    fn learn(&mut self, now: DateTime<Utc>, rate: f64, load: Option<f64>, ready_capacity: f64) {
+    fn learn(
+        &mut self,
+        now: DateTime<Utc>,
+        rate: f64,
+        load: Option<f64>,
+        fleet: &Fleet,
+        settings: &Settings,
+    ) {
+        let ready_capacity = fleet.ready_capacity();
+        let expected = self.forecaster.forecast(1);
         self.forecaster.observe(now, rate);
         if let Some(lare) = &mut self.lare {
             lare.learn(rate);
+        } else if let Some(expected) = expected.filter(|_| self.forecaster.follows_on()) {
+            let time = now.timestamp_millis() as f64 / 1000.0;
+            self.bursts.learn(time, settings.interval_seconds(), rate, expected);
         }
         if let Some(load) = load.filter(|_| ready_capacity > 0.0) {
             self.request_cost.learn(rate, load, load >= SATURATED * ready_capacity);
         }
-    }
-
-    fn needs(
-        &self,
-        rate: Option<f64>,
-        load: Option<f64>,
-        leads: &Leads,
-        fleet: &Fleet,
-        settings: &Settings,
-    ) -> Needs {
-        let target_cpu = self.lare.as_ref().and_then(Lare::target_cpu).unwrap_or(settings.target());
-        let lead = if self.lare.is_some() { 1 } else { leads.pod };
-        let forecast = rate.and(self.forecaster.forecast(lead));
-        let cost = settings.capacity().map(f64::recip).or(self.request_cost.get());
-        let (Some(rate), Some(cost)) = (rate, cost) else {
-            let now = fleet.replicas_for(load.unwrap_or_default() / target_cpu);
-            return Needs { now, ahead: now, forecast, target_cpu, follows_cpu: true };
-        };
-        // CPU that the requests do not explain, such as a backlog's or a slower release's, is taken to stay.
-        let other = load.map_or(0.0, |load| (load - cost * rate).max(0.0));
-        let load_in = |steps| {
-            let rates = self.forecaster.forecast(steps);
-            let rates = rates.unwrap_or(Forecast { value: rate, low: rate, high: rate });
-            let load = |rate: f64| bounded(cost * rate + other);
-            Forecast { value: load(rates.value), low: load(rates.low), high: load(rates.high) }
-        };
-        if self.lare.is_some() {
-            let replicas = |steps| fleet.replicas_for(load_in(steps).value / target_cpu);
-            let (now, ahead) = (replicas(1), replicas(leads.node));
-            return Needs { now, ahead, forecast, target_cpu, follows_cpu: false };
-        }
-        let replicas = |steps| fleet.replicas_for(headroom::capacity(load_in(steps), target_cpu));
-        let (now, ahead) = (replicas(1).max(replicas(leads.pod)), replicas(leads.node));
-        Needs { now, ahead, forecast, target_cpu, follows_cpu: false }
-    }
-}
-
-/// The replicas that the load calls for, before limits and the cooldown.
-struct Needs {
-    now: u32,
-    /// One node start-up later.
-    ahead: u32,
-    forecast: Option<Forecast>,
-    target_cpu: f64,
-    follows_cpu: bool,
-}
-
-/// The last interval that a decision must provide for, since the next decision comes too late for it.
-struct Leads {
-    pod: usize,
-    node: usize,
-}
-
-impl Leads {
-    fn of(settings: &Settings) -> Self {
-        let after = |delay: Duration| {
-            let intervals = (delay.as_secs_f64() / settings.interval_seconds()).ceil();
-            (intervals as usize).min(MAX_LEAD) + 1
-        };
-        let both = settings.pod_startup.saturating_add(settings.node_startup);
-        Self { pod: after(settings.pod_startup), node: after(both) }
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Settings {
     /// At least 1.
     pub min_replicas: u32,
     pub max_replicas: u32,
-    /// A share of a pod's CPU request, such as 0.75. `spotwright` aims at or below it; `lare` starts from it.
+    /// A share of a pod's CPU request, such as 0.75. `spotwright` runs a steady load near it; `lare` starts from it.
     pub target_cpu: f64,
     /// The time between decisions. Changing it or the method starts the forecaster anew.
     pub interval: Duration,

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 
 /// An interval's weight falls to 1/e in this many intervals with requests.
 const FADE_INTERVALS: f64 = 120.0;
+/// So that one wild sample is soon forgotten, its cost and its weight count as at most these many
+/// times the usual.
+const MAX_RISE: f64 = 10.0;
+const MAX_WEIGHT: f64 = 1000.0;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct RequestCost {
@@ -20,8 +24,16 @@ impl RequestCost {
         if rate == 0.0 || saturated && self.get().is_some_and(|cost| load < cost * rate) {
             return;
         }
-        self.products += (rate * load - self.products) / FADE_INTERVALS;
-        self.squares += (rate * rate - self.squares) / FADE_INTERVALS;
+        let mut cost = load / rate;
+        let mut weight = rate * rate;
+        if let Some(known) = self.get().filter(|known| *known > 0.0) {
+            cost = cost.min(MAX_RISE * known);
+            weight = weight.min(MAX_WEIGHT * self.squares);
+        }
+        if (weight * cost).is_finite() {
+            self.products += (weight * cost - self.products) / FADE_INTERVALS;
+            self.squares += (weight - self.squares) / FADE_INTERVALS;
+        }
     }
 
     /// The load of one request a second.

@@ -15,7 +15,7 @@ const STABILIZATION: f64 = 300.0;
 const SCALE_UP_PODS: u32 = 4;
 
 pub(super) struct Hpa {
-    target_percent: u32,
+    target_percent: f64,
     /// With their times, oldest first.
     recommendations: VecDeque<(f64, u32)>,
 }
@@ -29,7 +29,7 @@ pub(super) struct Metrics {
 
 impl Hpa {
     /// A new HPA counts the replicas that it finds as its first recommendation.
-    pub fn new(target_percent: u32, replicas: u32) -> Self {
+    pub fn new(target_percent: f64, replicas: u32) -> Self {
         Self { target_percent, recommendations: [(0.0, replicas)].into() }
     }
 
@@ -53,7 +53,7 @@ impl Hpa {
 
     fn recommend(&self, current: u32, Metrics { cpu, pods }: Metrics) -> u32 {
         // Upstream cuts utilisation to a whole percent. The addend only undoes rounding.
-        let ratio_of = |cpu: f64| (cpu * 100.0 + 1e-6).floor() / f64::from(self.target_percent);
+        let ratio_of = |cpu: f64| (cpu * 100.0 + 1e-6).floor() / self.target_percent;
         let tolerated = |ratio: f64| (1.0 - TOLERANCE..=1.0 + TOLERANCE).contains(&ratio);
         let ratio = ratio_of(cpu);
         if ratio > 1.0 && pods < current {
@@ -74,7 +74,7 @@ mod tests {
 
     fn first(target: u32, current: u32, cpu: f64, pods: u32) -> u32 {
         let model = Model { max_replicas: 100, ..Model::default() };
-        Hpa::new(target, current).decide(15.0, current, Some(Metrics { cpu, pods }), &model)
+        Hpa::new(target.into(), current).decide(15.0, current, Some(Metrics { cpu, pods }), &model)
     }
 
     #[test]
@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn scales_down_only_after_five_quiet_minutes_and_never_without_metrics() {
-        let (mut hpa, model) = (Hpa::new(75, 8), Model::default());
+        let (mut hpa, model) = (Hpa::new(75.0, 8), Model::default());
         let quiet = Some(Metrics { cpu: 0.15, pods: 8 });
         for period in 1..20 {
             assert_eq!(hpa.decide(f64::from(period) * PERIOD, 8, quiet, &model), 8);

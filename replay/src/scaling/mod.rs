@@ -22,12 +22,12 @@ pub use self::trace::Trace;
 pub struct Comparison {
     /// `hpa`, `lare` and `spotwright`, at the same CPU target.
     pub strategies: [Outcome; 3],
-    /// The HPA at the highest whole target with which it uses at least `spotwright`'s replica-minutes.
+    /// The HPA at the highest target with which it uses at least `spotwright`'s replica-minutes.
     pub tuned_hpa: Outcome,
 }
 
 /// `nodes_ahead` lets `spotwright` launch nodes for the replicas that it forecasts.
-pub fn compare(trace: &Trace, model: &Model, target_percent: u32, nodes_ahead: bool) -> Comparison {
+pub fn compare(trace: &Trace, model: &Model, target_percent: f64, nodes_ahead: bool) -> Comparison {
     let strategies = [
         Strategy::Hpa,
         Strategy::Predictive { method: Method::Lare, nodes_ahead: false },
@@ -39,18 +39,18 @@ pub fn compare(trace: &Trace, model: &Model, target_percent: u32, nodes_ahead: b
     Comparison { strategies, tuned_hpa }
 }
 
-/// Bisects on the target. Rounding gives the HPA the extra replicas.
+/// Bisects on the target, in tenths of a percent. Rounding gives the HPA the extra replicas.
 fn tuned_hpa(trace: &Trace, model: &Model, replica_minutes: f64) -> Outcome {
-    let (mut generous, mut sparing) = (0, 101);
+    let (mut generous, mut sparing) = (0, 1001);
     let mut best = None;
     while sparing - generous > 1 {
         let target = u32::midpoint(generous, sparing);
-        let outcome = simulate(trace, model, Strategy::Hpa, target);
+        let outcome = simulate(trace, model, Strategy::Hpa, f64::from(target) / 10.0);
         if outcome.replica_minutes >= replica_minutes {
             (generous, best) = (target, Some(outcome));
         } else {
             sparing = target;
         }
     }
-    best.unwrap_or_else(|| simulate(trace, model, Strategy::Hpa, 1))
+    best.unwrap_or_else(|| simulate(trace, model, Strategy::Hpa, 0.1))
 }

@@ -25,7 +25,7 @@ pub enum Strategy {
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub name: &'static str,
-    pub target_cpu_percent: u32,
+    pub target_cpu_percent: f64,
     pub mean_latency_ms: f64,
     pub p95_latency_ms: f64,
     /// The share of requests that were answered within the SLO.
@@ -39,9 +39,9 @@ pub struct Outcome {
 }
 
 /// Starts with the replicas that the first step needs at the target.
-pub fn simulate(trace: &Trace, model: &Model, strategy: Strategy, target_percent: u32) -> Outcome {
+pub fn simulate(trace: &Trace, model: &Model, strategy: Strategy, target_percent: f64) -> Outcome {
     let capacity = model.capacity_for(trace);
-    let target_cpu = f64::from(target_percent) / 100.0;
+    let target_cpu = target_percent / 100.0;
     let mut load = trace.values.iter().flatten().next().map_or(0.0, |first| first / capacity);
     let replicas = model.limit((load / target_cpu).ceil() as u32);
     let mut deployment = Deployment::new(model, replicas);
@@ -113,7 +113,7 @@ enum Controller {
 }
 
 impl Controller {
-    fn new(strategy: Strategy, model: &Model, target_percent: u32, replicas: u32) -> Self {
+    fn new(strategy: Strategy, model: &Model, target_percent: f64, replicas: u32) -> Self {
         let Strategy::Predictive { method, nodes_ahead } = strategy else {
             return Self::Hpa(Hpa::new(target_percent, replicas));
         };
@@ -122,7 +122,7 @@ impl Controller {
             method,
             min_replicas: model.min_replicas,
             max_replicas: model.max_replicas,
-            target_cpu: f64::from(target_percent) / 100.0,
+            target_cpu: target_percent / 100.0,
             pod_startup: model.pod_startup,
             node_startup: model.node_startup,
             ..Settings::default()
