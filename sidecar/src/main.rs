@@ -15,6 +15,7 @@ mod server;
 mod shared;
 mod terminal;
 mod token;
+mod trace;
 
 use std::process::ExitCode;
 

@@ -86,6 +86,14 @@ impl History {
         ago < self.unbroken
     }
 
+    /// Whether the newest value only repeats the one `ago` steps before it, as when its source is
+    /// refreshed less often than it is read. A longer run is a series that really is constant.
+    pub fn is_held(&self, ago: usize) -> bool {
+        const LONGEST_HOLD: usize = 15;
+        let value = self.value(0);
+        value > 0.0 && value == self.value(ago) && value != self.value(ago + LONGEST_HOLD)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }

@@ -108,7 +108,11 @@ impl Forecaster {
                 continue;
             }
             let error = actual - horizon.predict(&self.model, &self.history, steps);
-            horizon.spread.learn(error, self.history.value(steps));
+            if self.history.is_held(steps) {
+                horizon.spread.calm();
+            } else {
+                horizon.spread.learn(error, self.history.value(steps));
+            }
             if let (Model::Spotwright(seasons), Some(blend)) = (&self.model, &mut horizon.blend) {
                 let signals = blend::signals(&self.history, seasons, steps, steps);
                 let change = actual - self.history.value(steps);

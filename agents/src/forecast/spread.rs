@@ -51,9 +51,15 @@ impl Spread {
         let limit = (SHOCK_ERRORS * f64::from(self.usual)).max(SHOCK_LEVEL * level);
         let usual = if limit > 0.0 { error.abs().min(limit) } else { error.abs() };
         let shock = (error.abs() - usual).min(SPIKE * level.max(limit));
-        self.shock = (self.shock / 2.0).max((SHOCK_WEIGHT * shock) as f32);
+        self.calm();
+        self.shock = self.shock.max((SHOCK_WEIGHT * shock) as f32);
         self.count = self.count.saturating_add(1).min(ERRORS_KEPT);
         approach(&mut self.usual, usual, 1.0 / f64::from(self.count));
+    }
+
+    /// Lets a step pass.
+    pub fn calm(&mut self) {
+        self.shock /= 2.0;
     }
 
     pub fn typical(&self) -> f64 {

@@ -18,7 +18,7 @@ use crate::forecast::Forecast;
 /// The k above: a request is slow when it takes this many times as long as on an idle pod.
 const PATIENCE: f64 = 10.0;
 /// An overload also slows the requests behind it, so it counts up to this many times its own.
-const OVERLOAD: f64 = 4.0;
+const OVERLOAD: f64 = 3.0;
 /// The price is set at this share of the target: about where an HPA's rounding leaves a large workload.
 const AIM: f64 = 0.925;
 /// A running pod costs this share of the price, so that noise does not add and remove it in turn.

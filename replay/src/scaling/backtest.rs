@@ -9,9 +9,10 @@ use super::Trace;
 const WARM_UP: usize = 60;
 
 pub struct Backtest {
-    /// The forecast for each step, from the steps up to `horizon` before it. `None` where that step is
-    /// missing or before the trace.
+    /// The forecast for each step, from the steps up to `horizon` before it. `None` until there is one.
     pub forecasts: Vec<Option<Forecast>>,
+    /// For `horizon` steps after the last.
+    pub next: Option<Forecast>,
     /// How many steps the errors cover.
     pub scored: usize,
     /// The share of those within the forecast's interval.
@@ -52,12 +53,15 @@ pub fn backtest(trace: &Trace, method: Method, horizon: usize) -> Backtest {
         Some(MeanError { name, mean_absolute_error })
     });
     let errors = errors.collect();
-    let forecasts = if method == Method::Lare { lare } else { spotwright };
+    let mut forecasts = if method == Method::Lare { lare } else { spotwright };
     let coverage = mean(&|at, actual| {
-        forecasts[at]
-            .map(|forecast| u8::from((forecast.low..=forecast.high).contains(&actual)).into())
+        forecasts[at].map(|forecast| {
+            u8::from((forecast.low as f32..=forecast.high as f32).contains(&(actual as f32))).into()
+        })
     });
-    Backtest { forecasts, scored: scored.len(), coverage, errors }
+    let next = forecasts.last().copied().flatten();
+    forecasts.truncate(trace.values.len());
+    Backtest { forecasts, next, scored: scored.len(), coverage, errors }
 }
 
 fn forecasts(trace: &Trace, method: Method, horizon: usize) -> Vec<Option<Forecast>> {
@@ -77,12 +81,17 @@ fn smoothed(trace: &Trace, weight: f64, horizon: usize) -> Vec<Option<f64>> {
     })
 }
 
-/// Shows `learn` each recorded step in turn, and files its answer `horizon` steps later.
-fn ahead<T>(
+/// Shows `learn` each recorded step in turn, and files its answer `horizon` steps later. In a gap
+/// the last answer stands.
+fn ahead<T: Copy>(
     trace: &Trace,
     horizon: usize,
     mut learn: impl FnMut(usize, f64) -> Option<T>,
 ) -> Vec<Option<T>> {
-    let answers = trace.values.iter().enumerate().map(|(at, value)| learn(at, (*value)?));
-    (0..horizon).map(|_| None).chain(answers).take(trace.values.len()).collect()
+    let mut last = None;
+    let answers = trace.values.iter().enumerate().map(|(at, value)| {
+        last = value.and_then(|value| learn(at, value)).or(last);
+        last
+    });
+    std::iter::repeat_n(None, horizon).chain(answers).collect()
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod doctor;
+mod forecast;
 mod market;
 mod plan;
 mod plan_cluster;
@@ -39,6 +40,8 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Show, import or fetch prices and scores
     Market(Box<market::Args>),
+    /// Forecast a trace of requests as the scaler would, and measure the error
+    Forecast(Box<forecast::Args>),
     /// Simulate strategies on a recorded trace
     Replay(Box<replay::Args>),
     /// Name each missing AWS permission and unreachable source
@@ -54,6 +57,7 @@ impl Cli {
             Command::Compare(args) => plan::compare(*args),
             Command::Serve(args) => serve::run(*args),
             Command::Market(args) => market::run(*args),
+            Command::Forecast(args) => forecast::run(*args),
             Command::Replay(args) => replay::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Completions { shell } => {
@@ -66,7 +70,7 @@ impl Cli {
 }
 
 /// Parses a flag's time, such as `2s` or `500ms`. A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
     let time = humantime::parse_duration(text).ok().or_else(seconds);
     time.filter(|time| !time.is_zero()).ok_or("write a time above 0, such as 2s or 500ms")

@@ -6,6 +6,7 @@ mod show;
 mod summary;
 mod summary_text;
 
+pub use self::show::Format;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]

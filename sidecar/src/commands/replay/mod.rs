@@ -1,6 +1,7 @@
 //! `spotwright replay`.
 
 mod market;
+mod scaling;
 
 use crate::failure::Failure;
 
@@ -12,12 +13,15 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Run autoscalers over a trace of requests
+    Scaling(Box<scaling::Args>),
     /// Run ways of choosing nodes over a region's daily spot prices
     Market(Box<market::Args>),
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     match args.command {
+        Command::Scaling(args) => scaling::run(*args),
         Command::Market(args) => market::run(*args),
     }
 }

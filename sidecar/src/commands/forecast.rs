@@ -1,0 +1,46 @@
+//! `spotwright forecast`.
+
+use spotwright_agents::forecast::{self, MAX_HORIZON};
+use spotwright_replay::scaling::backtest;
+
+use super::market::Format;
+use crate::failure::Failure;
+use crate::report::ForecastReport;
+use crate::{terminal, trace};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: trace::Source,
+    /// How many steps ahead to forecast
+    #[arg(long, value_name = "STEPS", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_HORIZON as i64))]
+    horizon: u16,
+    /// Whose forecasts to print; the errors of both are always shown
+    #[arg(long, value_enum, default_value_t = Method::Spotwright)]
+    method: Method,
+    /// How to print the result
+    #[arg(short = 'o', value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Method {
+    Spotwright,
+    Lare,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let method = match args.method {
+        Method::Spotwright => forecast::Method::Spotwright,
+        Method::Lare => forecast::Method::Lare,
+    };
+    let recording = args.source.load()?;
+    let horizon = args.horizon.into();
+    let backtest = backtest(&recording.trace, method, horizon);
+    let report = ForecastReport::new(recording, backtest, method, horizon);
+    match args.format {
+        Format::Json => terminal::print_json(&report),
+        Format::Table => terminal::print(&report.document().to_text()),
+    }
+}

@@ -1,0 +1,108 @@
+//! The autoscalers in the queueing model.
+
+use serde_json::Value;
+use spotwright_tests::shared_data;
+
+use crate::run::{NASA, TWITTER, WORLD_CUP, assert_refused, json, number, run, trace, values};
+
+/// `spotwright`'s figure over the HPA's at the same target.
+fn ratio(reply: &Value, figure: &str) -> f64 {
+    number(&reply["strategies"][2][figure]) / number(&reply["strategies"][0][figure])
+}
+
+#[track_caller]
+fn assert_beats_the_tuned_hpa(reply: &Value) {
+    let (own, tuned) = (&reply["strategies"][2], &reply["tunedHpa"]);
+    let cost = number(&tuned["replicaMinutes"]) / number(&own["replicaMinutes"]);
+    assert!((1.0..1.02).contains(&cost), "{reply:#}");
+    assert!(number(&own["sloAttainment"]) > number(&tuned["sloAttainment"]), "{reply:#}");
+}
+
+/// The paper reports half the latency. docs/forecast.md shows why this model does not allow that.
+#[test]
+fn on_nasa_latency_falls_by_a_quarter_within_the_papers_extra_cost() {
+    let Some(path) = shared_data(NASA) else { return };
+    let reply = json("replay scaling", &path);
+    assert!(ratio(&reply, "replicaMinutes") <= 1.095, "{reply:#}");
+    assert!(
+        ratio(&reply, "meanLatencyMs") < 0.75 && ratio(&reply, "p95LatencyMs") < 0.75,
+        "{reply:#}"
+    );
+    assert_beats_the_tuned_hpa(&reply);
+}
+
+#[test]
+fn on_world_cup_and_twitter_it_misses_less_than_an_hpa_of_the_same_cost() {
+    for name in [WORLD_CUP, TWITTER] {
+        let Some(path) = shared_data(name) else { return };
+        assert_beats_the_tuned_hpa(&json("replay scaling", &path));
+    }
+}
+
+#[test]
+fn it_does_so_on_a_trace_reversed_and_rescaled_too() {
+    let Some(path) = shared_data(NASA) else { return };
+    let changed = trace(60, values(&path).into_iter().rev().take(10_000).map(|value| value * 1e4));
+    assert_beats_the_tuned_hpa(&json("replay scaling", changed.path()));
+}
+
+#[test]
+fn a_constant_load_gives_the_textbook_figures() {
+    let reply =
+        json("replay scaling --target-cpu 50% --pod-capacity 100", trace(60, [200.0; 600]).path());
+    let strategies = reply["strategies"].as_array().unwrap();
+    let names: Vec<_> = strategies.iter().map(|strategy| &strategy["name"]).collect();
+    assert_eq!(names, ["hpa", "lare", "spotwright"]);
+    // Four pods at 50%: M/M/1 latency is exponential with a mean of 200 ms.
+    for (figure, expected) in [
+        ("meanLatencyMs", 200.0),
+        ("p95LatencyMs", 200.0 * 20_f64.ln()),
+        ("sloAttainment", 1.0 - (-5_f64).exp()),
+        ("replicaMinutes", 2400.0),
+    ] {
+        assert!((number(&strategies[0][figure]) / expected - 1.0).abs() < 1e-3, "{figure}");
+    }
+}
+
+#[test]
+fn a_trace_with_no_requests_stays_finite_at_one_replica() {
+    let idle = trace(60, [0.0; 100]);
+    for strategy in json("replay scaling", idle.path())["strategies"].as_array().unwrap() {
+        assert_eq!(number(&strategy["meanLatencyMs"]), 0.0);
+        assert_eq!(number(&strategy["sloAttainment"]), 1.0);
+        assert_eq!(number(&strategy["replicaMinutes"]).round(), 100.0);
+    }
+    assert_eq!(json("forecast", idle.path())["forecasts"][99], 0.0);
+}
+
+#[test]
+fn nodes_launched_ahead_cut_latency_and_cost_node_time() {
+    let waves = trace(60, (0..3000).map(|at| 100.0 - 90.0 * (f64::from(at) / 6.0).cos()));
+    let [off, on] = ["", "--nodes-ahead"].map(|flag| {
+        let words = format!("replay scaling --pod-capacity 18 --pods-per-node 1 {flag}");
+        json(&words, waves.path())["strategies"][2].take()
+    });
+    assert!(number(&on["meanLatencyMs"]) < number(&off["meanLatencyMs"]), "{on} {off}");
+    assert!(number(&on["nodeMinutes"]) > number(&off["nodeMinutes"]));
+}
+
+#[test]
+fn the_table_says_that_it_is_a_simulation() {
+    let output = run("replay scaling", trace(300, [5.0, 9.0, 2.0]).path());
+    let table = String::from_utf8(output.stdout).unwrap();
+    assert!(table.contains("(a simulation)") && table.contains("hpa, tuned"), "{table}");
+}
+
+#[test]
+fn impossible_settings_are_refused() {
+    let short = trace(60, [1.0, 2.0]);
+    for (flags, message) in [
+        ("--target-cpu 0.75", "write 1 to 100"),
+        ("--min-replicas 20", "above --max-replicas 16"),
+        ("--pod-capacity NaN", "write a number"),
+        ("--slo 0s", "write a time"),
+    ] {
+        assert_refused(&run(&format!("replay scaling {flags}"), short.path()), message);
+    }
+    assert_refused(&run("replay scaling", trace(86_400, [1.0; 500]).path()), "spans 500 days");
+}
