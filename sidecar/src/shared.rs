@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use spotwright_aws::RecentPlans;
 use spotwright_board::Board;
 use spotwright_optimizer::Market;
+use spotwright_scaler::Directory;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -27,6 +28,8 @@ pub struct Shared {
     pub recent_pools: RecentPlans,
     /// What the controller and the agents post.
     pub board: Board,
+    /// With `--scaling`, the PredictiveScalers, for KEDA.
+    pub scalers: Arc<OnceLock<Directory>>,
     /// Cancelled when the process is asked to stop.
     pub shutdown: CancellationToken,
     /// Background tasks, which get a grace period to end after `shutdown`.

@@ -17,6 +17,13 @@ grpc:
   # A Secret whose key `token` is the bearer token.
   tokenSecret: ""
 
+scaling:
+  # Runs PredictiveScalers, and grants what they need. It needs `prometheus.url`, or in sidecar mode the
+  # flags --scaling and --prometheus-url.
+  enabled: false
+  # The namespaces whose workloads may be scaled. None stands for all.
+  namespaces: []
+
 monitoring:
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false

@@ -1,6 +1,7 @@
 //! Runs the agents inside `serve`. Each is off until it is asked for.
 
 mod prometheus;
+mod scaling;
 
 use prometheus_client::registry::Registry;
 use spotwright_cluster::Controller;
@@ -14,15 +15,18 @@ use crate::shared::Shared;
 pub struct Args {
     #[command(flatten)]
     prometheus: prometheus::Args,
+    #[command(flatten)]
+    scaling: scaling::Args,
 }
 
 /// Spawns the agents on `shared.tasks` and returns.
 pub async fn start(
     args: &Args,
-    _cluster: Option<&Controller>,
-    _shared: &Shared,
-    _registry: &mut Registry,
+    cluster: Option<&Controller>,
+    shared: &Shared,
+    registry: &mut Registry,
 ) -> Result<(), Failure> {
-    let _prometheus = args.prometheus.client()?;
+    let prometheus = args.prometheus.client()?;
+    scaling::start(&args.scaling, cluster, prometheus.as_ref(), shared, registry);
     Ok(())
 }

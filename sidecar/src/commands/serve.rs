@@ -68,6 +68,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         regions: args.region.clone(),
         recent_pools: Default::default(),
         board: Default::default(),
+        scalers: Default::default(),
         shutdown: Default::default(),
         tasks: Default::default(),
     };

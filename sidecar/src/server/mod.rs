@@ -3,6 +3,7 @@
 mod admission;
 mod decisions;
 mod http;
+mod keda;
 mod lanes;
 mod listeners;
 mod market_file;
@@ -69,7 +70,7 @@ pub fn start(
     let referee = RefereeServer::new(Decisions(shared.board.clone()));
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
-        tonic_reflection::server::Builder::configure()
+        keda::described(tonic_reflection::server::Builder::configure(), shared)
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
@@ -78,6 +79,7 @@ pub fn start(
         .add_service(health)
         .add_service(reflection().build_v1().map_err(Failure::failed)?)
         .add_service(reflection().build_v1alpha().map_err(Failure::failed)?)
+        .add_optional_service(keda::service(shared, admission.clone()))
         .add_service(InterceptedService::new(referee, admission.clone()))
         .add_service(InterceptedService::new(optimizer, admission));
 

@@ -40,6 +40,9 @@ impl Api {
     pub const NODE_POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
     /// Our SpotPolicies.
     pub const SPOT_POLICIES: &str = "/apis/spotwright.io/v1alpha1/spotpolicies";
+    /// Our PredictiveScalers in the namespace `default`.
+    pub const PREDICTIVE_SCALERS: &str =
+        "/apis/spotwright.io/v1alpha1/namespaces/default/predictivescalers";
 
     /// Connects on first use.
     pub fn new(kubeconfig: &Path) -> Self {

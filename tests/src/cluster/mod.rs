@@ -26,6 +26,7 @@ pub mod objects;
 mod offers;
 mod process;
 mod prometheus;
+mod ramp;
 mod sidecar;
 mod wait;
 
@@ -35,5 +36,6 @@ pub use control_plane::ControlPlane;
 pub use karpenter::{Effect, Fault, Karpenter, KarpenterSettings, Launch};
 pub use process::{Process, free_port};
 pub use prometheus::Prometheus;
+pub use ramp::{Arrival, Ramp};
 pub use sidecar::Spotwright;
 pub use wait::{wait_for, wait_until};

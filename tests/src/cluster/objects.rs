@@ -23,6 +23,15 @@ pub fn spot_policy(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "spotwright.io/v1alpha1", "kind": "SpotPolicy", "metadata": {"name": name}, "spec": spec})
 }
 
+/// A PredictiveScaler that scales the Deployment of its name up to 50 replicas, unless `spec` says otherwise.
+pub fn predictive_scaler(name: &str, spec: Value) -> Value {
+    let mut whole = json!({"scaleTargetRef": {"name": name}, "mode": "Scale", "maxReplicas": 50});
+    for (field, value) in spec.as_object().into_iter().flatten() {
+        whole[field] = value.clone();
+    }
+    json!({"apiVersion": "spotwright.io/v1alpha1", "kind": "PredictiveScaler", "metadata": {"name": name}, "spec": whole})
+}
+
 /// A Deployment whose pods are labelled `app: NAME` and request these quantities.
 pub fn deployment(name: &str, replicas: u32, cpu: &str, memory: &str) -> Value {
     json!({

@@ -56,6 +56,10 @@ spec:
             - --tls-key=/etc/spotwright/tls/tls.key
             - --token-file=/etc/spotwright/token/token
             {{- end }}
+            {{- if (.Values.scaling | default dict).enabled }}
+            {{- $_ := required "scaling.enabled needs prometheus.url" $prometheus.url }}
+            - --scaling
+            {{- end }}
             {{- with $prometheus.url }}
             - {{ printf "--prometheus-url=%s" . | quote }}
             {{- end }}

@@ -1,0 +1,60 @@
+{{- $scaling := .Values.scaling | default dict }}
+{{- if $scaling.enabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spotwright-scalers
+  labels: {{- include "spotwright.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [spotwright.io]
+    resources: [predictivescalers]
+    verbs: [list, watch]
+  - apiGroups: [spotwright.io]
+    resources: [predictivescalers/status]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch]
+  # To refuse a target that an HPA controls.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spotwright-scalers
+  labels: {{- include "spotwright.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: spotwright-scalers
+subjects: {{- include "spotwright.subjects" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spotwright-scale
+  labels: {{- include "spotwright.labels" . | nindent 4 }}
+rules:
+  # The replicas, and nothing else of a workload.
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [patch]
+{{- range $namespace := $scaling.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ empty $namespace | ternary "ClusterRoleBinding" "RoleBinding" }}
+metadata:
+  name: spotwright-scale
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "spotwright.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: spotwright-scale
+subjects: {{- include "spotwright.subjects" $ | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,122 @@
+//! One rising load on two Deployments, of which only one has its nodes launched ahead.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use super::Api;
+use super::objects::{deployment, name, node_pool, predictive_scaler, spot_policy};
+use crate::repository;
+
+/// Each side is a NodePool, a SpotPolicy, a Deployment and a PredictiveScaler of its name. A pod fills a node.
+pub struct Ramp(pub Api);
+
+/// When things happened to one pod and its node, to the second.
+#[derive(Debug, Clone, Copy)]
+pub struct Arrival {
+    /// The pod was created.
+    pub created: DateTime<Utc>,
+    /// Its node was claimed.
+    pub claimed: DateTime<Utc>,
+    /// It was bound.
+    pub bound: DateTime<Utc>,
+}
+
+impl Arrival {
+    /// The seconds that the pod waited for its node.
+    pub fn wait(&self) -> i64 {
+        (self.bound - self.created).num_seconds()
+    }
+}
+
+impl Ramp {
+    /// The side whose policy has a `launchAheadBudget`, of two nodes.
+    pub const AHEAD: &str = "ahead";
+    /// The side whose policy has none.
+    pub const PLAIN: &str = "plain";
+
+    /// The market for Karpenter and for Spotwright.
+    pub fn market() -> PathBuf {
+        repository().join("tests/tests/controller/offers.csv")
+    }
+
+    /// What to export for a load that takes `replicas` at the default CPU target.
+    pub fn page(replicas: f64) -> String {
+        format!("ramp_requests {}\nramp_cpu {}\n", 100.0 * replicas, 3.0 * 0.75 * replicas)
+    }
+
+    /// Creates the NodePools and the policies.
+    pub fn open(&self) {
+        for (side, budget) in [(Self::AHEAD, Some(0.13)), (Self::PLAIN, None)] {
+            let only =
+                |key: &str, value: &str| json!({"key": key, "operator": "In", "values": [value]});
+            let requirements = json!([
+                only("node.kubernetes.io/instance-type", "c7a.xlarge"),
+                only("karpenter.sh/capacity-type", "spot"),
+            ]);
+            self.0.create(Api::NODE_POOLS, node_pool(side, requirements));
+            let provisioning = json!({"maxPriceAge": "Never", "launchAheadBudget": budget});
+            let spec =
+                json!({"nodePools": [side], "mode": "Provision", "provisioning": provisioning});
+            self.0.create(Api::SPOT_POLICIES, spot_policy(side, spec));
+        }
+    }
+
+    /// Creates the Deployments, with one replica each.
+    pub fn deploy(&self) {
+        for side in [Self::AHEAD, Self::PLAIN] {
+            let mut workload = deployment(side, 1, "3", "1Gi");
+            workload["spec"]["template"]["spec"]["nodeSelector"] =
+                json!({"karpenter.sh/nodepool": side});
+            self.0.create(Api::DEPLOYMENTS, workload);
+        }
+    }
+
+    /// Creates the scalers.
+    pub fn scale_every(&self, interval: Duration) {
+        for side in [Self::AHEAD, Self::PLAIN] {
+            let spec = json!({
+                "interval": format!("{}s", interval.as_secs()),
+                "podStartup": "0s",
+                "queries": {"requests": "ramp_requests", "cpu": "ramp_cpu"},
+            });
+            self.0.create(Api::PREDICTIVE_SCALERS, predictive_scaler(side, spec));
+        }
+    }
+
+    /// A side's pods that have a node, oldest first.
+    pub fn arrivals(&self, side: &str) -> Vec<Arrival> {
+        let (pods, claims) = (self.0.list(Api::PODS), self.0.list(Api::NODE_CLAIMS));
+        let time = |value: &Value| value.as_str()?.parse().ok();
+        let arrival = |pod: &Value| {
+            let node = pod["spec"].get("nodeName")?;
+            let claim = claims.iter().find(|claim| claim["status"]["nodeName"] == *node)?;
+            let mut conditions = pod["status"]["conditions"].as_array()?.iter();
+            Some(Arrival {
+                created: time(&pod["metadata"]["creationTimestamp"])?,
+                claimed: time(&claim["metadata"]["creationTimestamp"])?,
+                bound: time(
+                    &conditions.find(|c| c["type"] == "PodScheduled")?["lastTransitionTime"],
+                )?,
+            })
+        };
+        let of_side = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == side);
+        let mut arrivals: Vec<_> = of_side.filter_map(arrival).collect();
+        arrivals.sort_by_key(|arrival| arrival.created);
+        arrivals
+    }
+
+    /// The NodeClaims of a side that have no pod, and its pods that have no node.
+    pub fn unmatched(&self, side: &str) -> (Vec<String>, usize) {
+        let (claims, mut pods) = (self.0.list(Api::NODE_CLAIMS), self.0.list(Api::PODS));
+        pods.retain(|pod| pod["metadata"]["labels"]["app"] == side);
+        let nodes: Vec<_> = pods.iter().filter_map(|pod| pod["spec"].get("nodeName")).collect();
+        let empty = claims.iter().filter(|claim| {
+            claim["metadata"]["labels"]["karpenter.sh/nodepool"] == side
+                && !nodes.contains(&&claim["status"]["nodeName"])
+        });
+        (empty.map(|claim| name(claim).into()).collect(), pods.len() - nodes.len())
+    }
+}

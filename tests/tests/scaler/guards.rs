@@ -1,0 +1,193 @@
+//! Small workloads on a node of their own, each with something wrong but `sound`, `istio` and `db`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spotwright_tests::cluster::objects::{deployment, predictive_scaler};
+use spotwright_tests::cluster::{Api, Chart, Spotwright, wait_for};
+
+use crate::stage::Stage;
+
+const STATEFUL_SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
+/// Each scaler, its query, and why its data is unusable. Sound data would take each from 3 replicas to 1.
+const BAD_DATA: [(&str, &str, &str); 7] = [
+    ("empty", "no_such_metric", "Empty"),
+    ("many", "{__name__=~\"quiet|busy\"}", "ManySeries"),
+    ("nan", "quiet * 0 / 0", "NotANumber"),
+    ("negative", "-quiet", "Negative"),
+    ("reset", "sum(rate(restarting_total[10s]))", "CounterReset"),
+    ("gap", "sum(rate(vanishing_total[10s]))", "Gap"),
+    ("syntax", "sum(quiet", "Unavailable"),
+];
+
+/// The exporter's text `t` seconds after its start.
+pub fn page(t: f64) -> String {
+    let workload =
+        r#"reporter="destination",destination_workload_namespace="default",destination_workload"#;
+    let container = r#"namespace="default",container="app",pod"#;
+    let lines = [
+        "quiet 1\nbusy 1000".into(),
+        format!("steady_total {t}\nrestarting_total {}", t % 2.0),
+        format!("vanishing_total{{pod=\"{}\"}} {t}", (t / 2.0).floor()),
+        format!("istio_requests_total{{{workload}=\"istio\"}} {}", 40.0 * t),
+        format!("istio_requests_total{{{workload}=\"istio-api\"}} {}", 1e6 * t),
+        format!(
+            "container_cpu_usage_seconds_total{{{container}=\"istio-5d4f8b7c9-x7k2p\"}} {}",
+            0.5 * t
+        ),
+        format!(
+            "container_cpu_usage_seconds_total{{{container}=\"istio-api-5d4f8b7c9-x7k2p\"}} {}",
+            1e3 * t
+        ),
+    ];
+    lines.join("\n")
+}
+
+fn workload(name: &str, replicas: u32) -> Value {
+    let mut workload = deployment(name, replicas, "100m", "1Mi");
+    workload["spec"]["template"]["spec"]["nodeName"] = json!("static");
+    workload
+}
+
+pub fn create(stage: &Stage) {
+    let (api, room) = (&stage.api, json!({"cpu": "64", "memory": "64Gi", "pods": "200"}));
+    let taints = json!([{"key": "static", "effect": "NoSchedule"}]);
+    let status = json!({"capacity": room, "allocatable": room});
+    api.create(
+        Api::NODES,
+        json!({"metadata": {"name": "static"}, "spec": {"taints": taints}, "status": status}),
+    );
+    let hpa = json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "hpa"}, "maxReplicas": 9});
+    let autoscalers = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
+    api.create(autoscalers, json!({"metadata": {"name": "theirs"}, "spec": hpa}));
+
+    let spec = |query: &str| json!({"interval": "1s", "podStartup": "0s", "maxReplicas": 4, "podCapacity": 100, "queries": {"requests": query}});
+    let mut scalers: Vec<_> =
+        BAD_DATA.iter().map(|(name, query, _)| (*name, 3, spec(query))).collect();
+    scalers.extend([
+        ("hpa", 3, spec("busy")),
+        ("zero", 0, spec("busy")),
+        ("observed", 3, spec("busy")),
+    ]);
+    scalers.push(("sound", 3, spec("sum(rate(steady_total[10s]))")));
+    scalers.push(("istio", 1, json!({"interval": "1s"})));
+    api.create_all(
+        Api::DEPLOYMENTS,
+        scalers.iter().map(|(name, replicas, _)| workload(name, *replicas)),
+    );
+    let mut db = workload("db", 1);
+    db["kind"] = json!("StatefulSet");
+    api.create(STATEFUL_SETS, db);
+
+    let mut objects: Vec<_> =
+        scalers.into_iter().map(|(name, _, spec)| predictive_scaler(name, spec)).collect();
+    objects.extend(["db", "missing"].map(|name| predictive_scaler(name, spec("busy"))));
+    for object in &mut objects {
+        match object["metadata"]["name"].as_str() {
+            Some("observed") => drop(object["spec"].as_object_mut().unwrap().remove("mode")),
+            Some("db") => object["spec"]["scaleTargetRef"]["kind"] = json!("StatefulSet"),
+            _ => {}
+        }
+    }
+    api.create_all(Api::PREDICTIVE_SCALERS, objects);
+}
+
+pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotwright) {
+    assert!(stage.await_event("db", "ScaledUp").starts_with("1 to 4 replicas"));
+    assert_eq!(stage.api.get(STATEFUL_SETS, "db")["spec"]["replicas"], 4);
+    let forecast = leader.metric("spotwright_scaler_forecast", "scaler=\"default/db\"");
+    assert!((990.0..1010.0).contains(&forecast), "{forecast}");
+
+    // The default queries read this workload, and not the one whose name starts the same.
+    stage.await_event("istio", "ScaledUp");
+    let decision = stage.status("istio")["lastDecision"].take();
+    assert!(decision["requests"].as_f64().is_none_or(|rate| rate < 50.0), "{decision}");
+    assert!(stage.replicas("istio") < 50, "{decision}");
+
+    let told = stage.await_event("sound", "ScaledDown");
+    assert!(
+        told.contains("forecast") && told.contains("CPU target") && told.contains("cooldown"),
+        "{told}"
+    );
+    let table = stage.cluster.kubectl().args(["get", "predictivescalers", "db"]).output().unwrap();
+    let table = String::from_utf8(table.stdout).unwrap();
+    assert!(table.contains("FORECAST") && table.contains("AtMaximum"), "{table}");
+}
+
+/// Call it once `sound` has scaled down, which shows that the others have had the time to.
+pub fn bad_data_and_other_controllers_stop_scaling_down(stage: &Stage) {
+    for (name, _, reason) in BAD_DATA {
+        let message = stage.await_condition(name, "DataUsable", reason);
+        assert!(message.starts_with("not scaling down"), "{message}");
+        assert_eq!(stage.await_event(name, reason), message);
+    }
+    assert!(stage.await_condition("syntax", "DataUsable", "Unavailable").contains("parse error"));
+    assert!(stage.await_condition("hpa", "Scaling", "ControlledByHPA").contains("default/theirs"));
+    stage.await_condition("zero", "Scaling", "Suspended");
+    stage.await_condition("observed", "Scaling", "Observing");
+    stage.await_condition("missing", "Ready", "TargetNotFound");
+    assert_eq!(stage.status("observed")["lastDecision"]["desiredReplicas"], 4);
+    assert_untouched(stage);
+}
+
+fn assert_untouched(stage: &Stage) {
+    for name in BAD_DATA.map(|(name, ..)| name).into_iter().chain(["hpa", "observed"]) {
+        assert_eq!(stage.replicas(name), 3, "{name}");
+    }
+    assert_eq!(stage.replicas("zero"), 0);
+}
+
+pub fn rights_reach_only_the_replicas_of_listed_namespaces(stage: &Stage) {
+    let may_patch = |namespace: &str, subresource: &str| {
+        let user = format!("system:serviceaccount:{}:spotwright", Chart::NAMESPACE);
+        let action = json!({
+            "namespace": namespace, "verb": "patch", "group": "apps", "resource": "deployments", "subresource": subresource,
+        });
+        let review = json!({"spec": {"user": user, "resourceAttributes": action}});
+        stage.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
+            == true
+    };
+    let answers = [
+        may_patch("default", "scale"),
+        may_patch("default", ""),
+        may_patch("kube-system", "scale"),
+    ];
+    assert_eq!(answers, [true, false, false]);
+}
+
+pub fn a_new_leader_keeps_what_was_learned_and_holds_while_prometheus_is_down(
+    stage: &mut Stage,
+    leader: &mut Spotwright,
+    follower: &Spotwright,
+) {
+    assert_untouched(stage);
+    stage.prometheus.stop();
+    assert!(
+        stage.await_condition("sound", "DataUsable", "Unavailable").contains("cannot be reached")
+    );
+    stage.api.patch(Api::DEPLOYMENTS, "sound", json!({"spec": {"replicas": 3}}));
+    let request_cost = |status: &Value| {
+        let learned: Value = serde_json::from_str(status["learned"].as_str().unwrap()).unwrap();
+        learned["state"]["requestCost"].clone()
+    };
+    stage.await_condition("istio", "DataUsable", "Unavailable");
+    assert!(leader.process.terminate().success());
+    let before = stage.status("istio");
+    assert!(request_cost(&before)["products"].as_f64().unwrap() > 0.0);
+
+    // With no data to learn from, a scaler that started anew could not know it.
+    let after = wait_for("the new leader's status", Duration::from_secs(120), || {
+        Some(stage.status("istio")).filter(|now| now["lastDecision"] != before["lastDecision"])
+    });
+    assert_eq!(request_cost(&after), request_cost(&before));
+
+    let held = wait_for("more decisions than a cooldown holds", Duration::from_secs(120), || {
+        let log = follower.process.log();
+        let lines =
+            log.lines().filter(|line| line.contains("default/sound") && line.contains("desired="));
+        Some(lines.map(String::from).collect::<Vec<_>>()).filter(|lines| lines.len() >= 8)
+    });
+    assert!(held.iter().all(|line| line.contains("desired=3")), "{held:#?}");
+    assert_eq!(stage.replicas("sound"), 3);
+    assert_untouched(stage);
+}
