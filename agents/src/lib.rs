@@ -3,5 +3,6 @@
 //! Each agent is a plain function of what it has seen and the time. It proposes, and the [`referee`] decides.
 
 pub mod forecast;
+pub mod placement;
 pub mod referee;
 pub mod scaling;
