@@ -22,12 +22,12 @@ struct Node {
     pods: Vec<usize>,
 }
 
-#[derive(Clone)]
 pub(super) struct KubeScheduler {
     capacity: Load,
     nodes: Vec<Node>,
     /// For each workload, its pods on each node.
     replicas: Vec<Vec<u8>>,
+    search_from: usize,
     ties: Rng,
 }
 
@@ -37,11 +37,13 @@ impl KubeScheduler {
             capacity,
             nodes: vec![Node::default(); nodes],
             replicas: vec![vec![0; nodes]; workloads],
+            search_from: 0,
             ties: Rng::with_seed(seed),
         }
     }
 
-    pub fn feasible(&self, request: Load) -> Vec<usize> {
+    /// In a cluster of over 100 nodes, the search stops early and goes on from there for the next pod.
+    pub fn feasible(&mut self, request: Load) -> Vec<usize> {
         // Sums of floats drift, and a pod must still fit where it has just been.
         let room = self.capacity * (1.0 + 1e-9) - request;
         let fits = |node: &Node| {
@@ -49,7 +51,19 @@ impl KubeScheduler {
                 && node.requested.cpu <= room.cpu
                 && node.requested.memory <= room.memory
         };
-        (0..self.nodes.len()).filter(|at| fits(&self.nodes[*at])).collect()
+        let count = self.nodes.len();
+        let enough = (count * 50_usize.saturating_sub(count / 125).max(5) / 100).max(100);
+        let order = (self.search_from..count).chain(0..self.search_from);
+        let found: Vec<_> = order.filter(|at| fits(&self.nodes[*at])).take(enough).collect();
+        if let Some(last) = found.get(enough - 1) {
+            self.search_from = last + 1;
+        }
+        found
+    }
+
+    /// As a share of the node.
+    pub fn requested(&self, node: usize) -> Load {
+        self.nodes[node].requested.share_of(self.capacity)
     }
 
     /// The best of `candidates`, each a node with its extender's score. Ties fall at random.
@@ -61,7 +75,8 @@ impl KubeScheduler {
     ) -> Option<usize> {
         let replicas = &self.replicas[workload];
         let weight = (candidates.len() as f64 + 2.0).ln();
-        let crowding = |count: u8| (f64::from(count) * weight + SPREAD_MAX_SKEW - 1.0).round() as i64;
+        let crowding =
+            |count: u8| (f64::from(count) * weight + SPREAD_MAX_SKEW - 1.0).round() as i64;
         let counts = candidates.iter().map(|(node, _)| replicas[*node]);
         let (least, most) = (crowding(counts.clone().min()?), crowding(counts.max()?));
 

@@ -4,6 +4,7 @@
 //! are made again, and the strategy places each new one. `scenario` holds every assumption about the
 //! cluster. Nothing is evicted or resized, and use does not depend on where a pod runs.
 
+mod foresight;
 mod kube_scheduler;
 mod run;
 mod scenario;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use spotwright_agents::placement::Load;
 
+pub use self::foresight::spread_with_foresight;
 use self::run::{Measures, run};
 pub use self::scenario::PODS_PER_NODE;
 pub use self::strategy::Strategy;
@@ -36,6 +38,14 @@ pub struct Settings {
     /// The mean.
     pub pod_lifetime: Duration,
     pub requests: Requests,
+}
+
+impl Settings {
+    /// After four lifetimes, 98% of the pods have been placed by the strategy itself.
+    pub fn unscored_minutes(&self, trace: &Trace) -> usize {
+        let lifetime = (self.pod_lifetime.as_secs() / 60) as usize;
+        lifetime.saturating_mul(4).min(trace.minutes() / 4)
+    }
 }
 
 /// One strategy's means over time and seeds, in shares of a node.

@@ -1,6 +1,7 @@
 //! One strategy over one scenario, minute by minute.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use spotwright_agents::placement::{DEFAULT_OVERLOAD, HORIZON, Load};
 
@@ -28,9 +29,7 @@ pub(super) fn run(trace: &Trace, settings: &Settings, strategy: Strategy, seed: 
     let (mut scheduler, mut homes) = fill(&scenario, settings.nodes, seed);
     let mut extender = Extender::new(strategy, settings.nodes, *capacity, requests.len());
     let minutes = trace.minutes();
-    // After four lifetimes, 98% of the pods have been placed by the strategy itself.
-    let lifetime = (settings.pod_lifetime.as_secs() / 60) as usize;
-    let unscored = lifetime.saturating_mul(4).min(minutes / 4);
+    let unscored = settings.unscored_minutes(trace);
     let lead = (HORIZON.as_secs() / TICK.as_secs()) as usize;
     let (mut sums, mut past) = (Measures::default(), VecDeque::<(Vec<Load>, Vec<Load>)>::new());
 
@@ -41,10 +40,10 @@ pub(super) fn run(trace: &Trace, settings: &Settings, strategy: Strategy, seed: 
             let request = requests[workload];
             scheduler.release(old, workload, request);
             extender.ended(pod, workload, old, now);
-            let candidates = extender.consult(workload, &scheduler.feasible(request), now);
+            let candidates = extender.consult(&mut scheduler, workload, request, now);
             let new = scheduler.choose(workload, request, &candidates).unwrap_or(old);
             scheduler.bind(new, workload, request);
-            extender.replaced(pod, workload, new, now);
+            extender.placed(pod, workload, new, now);
             homes[pod] = Some(new);
         }
         let uses = trace.at(minute);
@@ -62,7 +61,11 @@ pub(super) fn run(trace: &Trace, settings: &Settings, strategy: Strategy, seed: 
 
 /// The cluster that every strategy takes over: filled by kube-scheduler, largest pod first.
 /// A pod that finds no room then has no home under any of them.
-fn fill(scenario: &Scenario, nodes: usize, seed: u64) -> (KubeScheduler, Vec<Option<usize>>) {
+pub(super) fn fill(
+    scenario: &Scenario,
+    nodes: usize,
+    seed: u64,
+) -> (KubeScheduler, Vec<Option<usize>>) {
     let Scenario { capacity, requests, pods, .. } = scenario;
     let mut scheduler = KubeScheduler::new(nodes, *capacity, requests.len(), seed);
     let size = |pod: &usize| {
@@ -74,7 +77,7 @@ fn fill(scenario: &Scenario, nodes: usize, seed: u64) -> (KubeScheduler, Vec<Opt
     let mut homes = vec![None; pods.len()];
     for pod in order {
         let (workload, request) = (pods[pod], requests[pods[pod]]);
-        let candidates: Vec<_> = scheduler.feasible(request).into_iter().map(|n| (n, 0)).collect();
+        let candidates = Extender::None.consult(&mut scheduler, workload, request, Duration::ZERO);
         homes[pod] = scheduler.choose(workload, request, &candidates);
         if let Some(node) = homes[pod] {
             scheduler.bind(node, workload, request);
@@ -95,7 +98,8 @@ impl Measures {
         self.overloaded += over.count() as f64 * each;
         if let Some((forecasts, readings)) = earlier {
             let error = |guesses: &[Load]| {
-                let misses = guesses.iter().zip(loads).map(|(g, l)| g.zip(*l, |g, l| (g - l).abs()));
+                let misses =
+                    guesses.iter().zip(loads).map(|(g, l)| g.zip(*l, |g, l| (g - l).abs()));
                 misses.sum::<Load>().share_of(capacity) * each
             };
             self.forecast_error += error(forecasts);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use spotwright_agents::placement::{
-    DEFAULT_OVERLOAD, Ewma, Load, NodeForecast, Outlook, PodLoad, judge,
-};
+use spotwright_agents::placement::{DEFAULT_OVERLOAD, Ewma, Load, NodeForecast, PodLoad, judge};
+
+use super::kube_scheduler::KubeScheduler;
 
 /// How often metrics are read, and the span that a reading averages.
 pub(super) const TICK: Duration = Duration::from_mins(1);
@@ -67,8 +67,15 @@ impl Extender {
         nodes.iter().map(NodeForecast::ahead).collect()
     }
 
-    /// The nodes that pass, each with its score.
-    pub fn consult(&self, workload: usize, feasible: &[usize], now: Duration) -> Vec<(usize, u8)> {
+    /// The feasible nodes that pass, each with its score.
+    pub fn consult(
+        &self,
+        scheduler: &mut KubeScheduler,
+        workload: usize,
+        request: Load,
+        now: Duration,
+    ) -> Vec<(usize, u8)> {
+        let feasible = scheduler.feasible(request);
         match self {
             Self::None => feasible.iter().map(|node| (*node, 0)).collect(),
             Self::CurrentLoad { readings } => {
@@ -79,16 +86,20 @@ impl Extender {
                 feasible.iter().copied().zip(loads.map(score)).collect()
             }
             Self::Spotwright { capacity, nodes, workloads } => {
-                let pod = PodLoad::new(workloads[workload].value().unwrap_or_default());
-                let outlook = |node: &usize| nodes[*node].outlook(*capacity, now);
-                let outlooks: Vec<Option<Outlook>> = feasible.iter().map(outlook).collect();
+                let pod = PodLoad::new(workloads[workload].value().unwrap_or_default(), request);
+                let outlook =
+                    |node: &usize| nodes[*node].outlook(*capacity, scheduler.requested(*node), now);
+                let outlooks: Vec<_> = feasible.iter().map(outlook).collect();
                 let verdicts = feasible.iter().zip(judge(&pod, &outlooks, DEFAULT_OVERLOAD));
-                verdicts.filter(|(_, v)| v.passes).map(|(node, v)| (*node, v.score)).collect()
+                verdicts
+                    .filter(|(_, v)| v.skip.is_none())
+                    .map(|(node, v)| (*node, v.score))
+                    .collect()
             }
         }
     }
 
-    pub fn replaced(&mut self, pod: usize, workload: usize, node: usize, now: Duration) {
+    pub fn placed(&mut self, pod: usize, workload: usize, node: usize, now: Duration) {
         if let Self::Spotwright { nodes, workloads, .. } = self {
             nodes[node].place(pod as u64, workloads[workload].value().unwrap_or_default(), now);
             nodes[node].start(pod as u64, now);

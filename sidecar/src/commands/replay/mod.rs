@@ -1,6 +1,7 @@
 //! `spotwright replay`.
 
 mod market;
+mod placement;
 mod scaling;
 
 use crate::failure::Failure;
@@ -17,11 +18,14 @@ enum Command {
     Scaling(Box<scaling::Args>),
     /// Run ways of choosing nodes over a region's daily spot prices
     Market(Box<market::Args>),
+    /// Simulate ways of placing pods, on a trace of their use
+    Placement(Box<placement::Args>),
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     match args.command {
         Command::Scaling(args) => scaling::run(*args),
         Command::Market(args) => market::run(*args),
+        Command::Placement(args) => placement::run(*args),
     }
 }
