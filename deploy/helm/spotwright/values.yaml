@@ -24,6 +24,25 @@ scaling:
   # The namespaces whose workloads may be scaled. None stands for all.
   namespaces: []
 
+# Needs prometheus.url. In sidecar mode, also add the flags in docs/placement.md.
+placement:
+  # The scheduler extender: "" is off, then observe, then act.
+  extender: ""
+  # In-place resizing of pods that give bounds, likewise. act grants `patch` on pods and pods/resize.
+  resize: ""
+  # A Secret with `tls.crt`, `tls.key` and `ca.crt` for the extender and its callers. By default the chart makes one.
+  tlsSecret: ""
+  # A second kube-scheduler that asks the extender, for pods with `schedulerName: spotwright`. EKS needs it.
+  scheduler:
+    enabled: false
+    # registry.k8s.io/kube-scheduler at the cluster's version by default.
+    image: ""
+    replicas: 2
+    resources:
+      requests:
+        cpu: 100m
+        memory: 256Mi
+
 monitoring:
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false

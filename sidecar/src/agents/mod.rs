@@ -1,5 +1,6 @@
 //! Runs the agents inside `serve`. Each is off until it is asked for.
 
+mod placement;
 mod prometheus;
 mod scaling;
 
@@ -17,6 +18,8 @@ pub struct Args {
     prometheus: prometheus::Args,
     #[command(flatten)]
     scaling: scaling::Args,
+    #[command(flatten)]
+    placement: placement::Args,
 }
 
 /// Spawns the agents on `shared.tasks` and returns.
@@ -28,5 +31,6 @@ pub async fn start(
 ) -> Result<(), Failure> {
     let prometheus = args.prometheus.client()?;
     scaling::start(&args.scaling, cluster, prometheus.as_ref(), shared, registry);
+    placement::start(&args.placement, cluster, prometheus.as_ref(), shared, registry).await?;
     Ok(())
 }

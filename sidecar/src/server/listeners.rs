@@ -117,7 +117,7 @@ fn loopback_beside(address: SocketAddr) -> Option<SocketAddr> {
         .then(|| (Ipv4Addr::LOCALHOST, address.port()).into())
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     first.ok_or("write a host and a port, such as 127.0.0.1:50051")
 }

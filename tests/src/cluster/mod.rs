@@ -22,6 +22,7 @@ mod chart;
 mod control_plane;
 mod credentials;
 mod karpenter;
+pub mod loads;
 pub mod objects;
 mod offers;
 mod process;

@@ -2,6 +2,7 @@
 {{- $market := .Values.market }}
 {{- $grpc := .Values.grpc }}
 {{- $prometheus := .Values.prometheus | default dict }}
+{{- $placement := .Values.placement | default dict }}
 {{- $repository := required "set image.repository to the image that you built from deploy/Dockerfile" .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
@@ -66,6 +67,17 @@ spec:
             {{- if $prometheus.tokenSecret }}
             - --prometheus-token-file=/etc/spotwright/prometheus/token
             {{- end }}
+            {{- if and (or $placement.extender $placement.resize) (not $prometheus.url) }}
+            {{- fail "placement needs prometheus.url" }}
+            {{- end }}
+            {{- with $placement.extender }}
+            - --placement={{ . }}
+            - --extender=$(POD_IP):8481
+            - --extender-tls=/etc/spotwright/extender
+            {{- end }}
+            {{- with $placement.resize }}
+            - --resize={{ . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -101,6 +113,9 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: state, mountPath: /var/lib/spotwright}
+            {{- if $placement.extender }}
+            - {name: extender, mountPath: /etc/spotwright/extender, readOnly: true}
+            {{- end }}
             {{- if $market.configMap }}
             - {name: market, mountPath: /etc/spotwright/market, readOnly: true}
             {{- end }}
@@ -118,6 +133,11 @@ spec:
         - name: prometheus
           secret:
             secretName: {{ quote . }}
+        {{- end }}
+        {{- if $placement.extender }}
+        - name: extender
+          secret:
+            secretName: {{ $placement.tlsSecret | default "spotwright-extender" | quote }}
         {{- end }}
         {{- with $market.configMap }}
         - name: market

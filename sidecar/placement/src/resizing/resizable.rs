@@ -1,0 +1,183 @@
+//! The one container of a pod that we may resize, or have resized.
+
+use serde_json::{Value, json};
+use spotwright_agents::placement::{Bounds, Resource, Size};
+
+use super::original::Original;
+use crate::annotations::{Annotations, quantity};
+
+/// What the kubelet has made of the last resize.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    Settled,
+    /// Under way, or waiting for room on the node.
+    Pending,
+    /// The node can never give it. These sizes are still in force.
+    Infeasible([Size; 2]),
+}
+
+/// Arrays are in the order of [`Resource::ALL`].
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Resizable {
+    pub(super) resource_version: String,
+    pub(super) original: Original,
+    /// Whether `original` is in the pod's annotation. If not, it is the current size.
+    pub(super) recorded: bool,
+    pub(super) current: [Size; 2],
+    pub(super) bounds: [Option<Bounds>; 2],
+    pub(super) progress: Progress,
+}
+
+impl Resizable {
+    /// `None` for a pod that has not opted in, or is not running. An error says why it cannot be resized.
+    pub fn read(pod: &Value, annotations: &Annotations) -> Result<Option<Self>, String> {
+        let record = annotations.original.map(Original::parse).transpose()?;
+        let is_live =
+            pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
+        if !is_live || (record.is_none() && annotations.bounds == [None, None]) {
+            return Ok(None);
+        }
+        let containers = &pod["spec"]["containers"];
+        let default =
+            pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"].as_str();
+        let wanted = annotations.container.or(default).or(containers[0]["name"].as_str());
+        let wanted = wanted.unwrap_or_default();
+        let name = record.as_ref().map_or(wanted, |record| &record.container);
+        let container = find(containers, "name", name)
+            .ok_or_else(|| format!("there is no container {name:?} to resize"))?;
+        let current = sizes(&container["resources"])?;
+        // When the annotation turns to another container, the first gets its size back.
+        let bounds = if name == wanted { annotations.bounds } else { [None, None] };
+
+        let original = record.as_ref().map_or(current, |record| record.sizes);
+        for (at, resource) in Resource::ALL.map(Resource::name).into_iter().enumerate() {
+            let policy = find(&container["resizePolicy"], "resourceName", resource);
+            let obstacle = if bounds[at].is_none() && original[at] == current[at] {
+                continue;
+            } else if policy.is_some_and(|policy| policy["restartPolicy"] == "RestartContainer") {
+                "its resizePolicy would restart it"
+            } else if original[at].request == 0 || current[at].request == 0 {
+                "it requests none"
+            } else if pod["spec"]["resources"].as_object().is_some_and(|set| !set.is_empty()) {
+                "the pod has resources of its own"
+            } else {
+                continue;
+            };
+            return Err(format!(
+                "{resource} of the container {name:?} cannot be resized: {obstacle}"
+            ));
+        }
+        Ok(Some(Self {
+            resource_version: pod["metadata"]["resourceVersion"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
+            original: Original { container: name.into(), sizes: original },
+            recorded: record.is_some(),
+            current,
+            bounds,
+            progress: progress(&pod["status"], name),
+        }))
+    }
+
+    /// A strategic merge patch for `pods/resize`, with only what changes.
+    pub(super) fn patch(&self, sizes: [Size; 2], resource_version: &str) -> Value {
+        let mut resources = json!({});
+        for ((resource, new), old) in Resource::ALL.into_iter().zip(sizes).zip(self.current) {
+            if new.request != old.request {
+                resources["requests"][resource.name()] = text(resource, new.request).into();
+            }
+            if let Some(limit) = new.limit.filter(|_| new.limit != old.limit) {
+                resources["limits"][resource.name()] = text(resource, limit).into();
+            }
+        }
+        json!({
+            "metadata": {"resourceVersion": resource_version},
+            "spec": {"containers": [{"name": self.original.container, "resources": resources}]},
+        })
+    }
+}
+
+/// As a Kubernetes quantity.
+pub(super) fn text(resource: Resource, amount: u64) -> String {
+    match resource {
+        Resource::Cpu => format!("{amount}m"),
+        Resource::Memory if amount.is_multiple_of(1 << 20) => format!("{}Mi", amount >> 20),
+        Resource::Memory => amount.to_string(),
+    }
+}
+
+fn find<'a>(list: &'a Value, field: &str, wanted: &str) -> Option<&'a Value> {
+    list.as_array()?.iter().find(|item| item[field] == wanted)
+}
+
+fn sizes(resources: &Value) -> Result<[Size; 2], String> {
+    let size = |resource: Resource| -> Result<Size, String> {
+        let amount = |kind: &str| {
+            resources[kind][resource.name()]
+                .as_str()
+                .map(|text| quantity(resource, text))
+                .transpose()
+        };
+        let limit = amount("limits")?.filter(|limit| *limit > 0);
+        Ok(Size { request: amount("requests")?.unwrap_or(0), limit })
+    };
+    Ok([size(Resource::Cpu)?, size(Resource::Memory)?])
+}
+
+fn progress(status: &Value, container: &str) -> Progress {
+    let holds = |kind| find(&status["conditions"], "type", kind).filter(|c| c["status"] == "True");
+    let Some(condition) = holds("PodResizePending").or(holds("PodResizeInProgress")) else {
+        return Progress::Settled;
+    };
+    let in_force = find(&status["containerStatuses"], "name", container)
+        .and_then(|status| sizes(status.get("resources")?).ok());
+    in_force
+        .filter(|_| condition["reason"] == "Infeasible")
+        .map_or(Progress::Pending, Progress::Infeasible)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pod() -> Value {
+        let resources = json!({"requests": {"cpu": "500m"}, "limits": {"cpu": "1"}});
+        json!({
+            "metadata": {"annotations": {"placement.spotwright.io/resize-cpu": "100m..2"}},
+            "spec": {"containers": [{"name": "web", "resources": resources}, {"name": "proxy"}]},
+            "status": {"phase": "Running"},
+        })
+    }
+
+    fn read(pod: &Value) -> Result<Option<Resizable>, String> {
+        Resizable::read(pod, &Annotations::read(pod))
+    }
+
+    #[test]
+    fn patches_only_what_changes_in_the_first_container() {
+        let resizable = read(&pod()).unwrap().unwrap();
+        let sizes = [Size { request: 200, limit: Some(1000) }, resizable.current[1]];
+        let expected = json!([{"name": "web", "resources": {"requests": {"cpu": "200m"}}}]);
+        assert_eq!(resizable.patch(sizes, "7")["spec"]["containers"], expected);
+    }
+
+    #[test]
+    fn says_why_a_container_cannot_be_resized() {
+        let changed = |change: fn(&mut Value)| {
+            let mut pod = pod();
+            change(&mut pod);
+            read(&pod).unwrap_err()
+        };
+        const CONTAINER: &str = "placement.spotwright.io/resize-container";
+        let restarting = changed(|pod| {
+            let policy = json!([{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]);
+            pod["spec"]["containers"][0]["resizePolicy"] = policy;
+        });
+        assert!(restarting.contains("would restart"), "{restarting}");
+        let bare = changed(|pod| pod["metadata"]["annotations"][CONTAINER] = "proxy".into());
+        assert!(bare.contains("requests none"), "{bare}");
+        let absent = changed(|pod| pod["metadata"]["annotations"][CONTAINER] = "wep".into());
+        assert!(absent.contains("no container \"wep\""), "{absent}");
+    }
+}
