@@ -1,6 +1,7 @@
 //! The command line.
 
 mod doctor;
+mod experiment;
 mod forecast;
 mod market;
 mod plan;
@@ -44,6 +45,8 @@ enum Command {
     Forecast(Box<forecast::Args>),
     /// Simulate strategies on a recorded trace
     Replay(Box<replay::Args>),
+    /// Play one seeded load on two clusters, with and without Spotwright
+    Experiment(Box<experiment::Args>),
     /// Name each missing AWS permission and unreachable source
     Doctor(Box<doctor::Args>),
     /// Print a shell's completion script
@@ -59,6 +62,7 @@ impl Cli {
             Command::Market(args) => market::run(*args),
             Command::Forecast(args) => forecast::run(*args),
             Command::Replay(args) => replay::run(*args),
+            Command::Experiment(args) => experiment::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

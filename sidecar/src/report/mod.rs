@@ -3,6 +3,7 @@
 mod change;
 mod compare;
 mod document;
+mod experiment;
 mod explanation;
 mod figures;
 mod forecast;
@@ -20,6 +21,7 @@ mod trace_span;
 pub use self::change::rise;
 pub use self::compare::compare;
 pub use self::document::Document;
+pub use self::experiment::experiment;
 pub use self::figures::{hourly, quantity};
 pub use self::forecast::ForecastReport;
 pub use self::market_replay::{Basis, MarketReplay};

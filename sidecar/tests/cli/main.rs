@@ -6,6 +6,7 @@
 mod bad_input;
 mod baseline;
 mod compare;
+mod experiment;
 mod karpenter;
 mod plan;
 mod sandbox;
