@@ -3,6 +3,7 @@
 pub mod aws;
 mod browser;
 pub mod cluster;
+pub mod experiment;
 mod locations;
 pub mod paper;
 mod server;

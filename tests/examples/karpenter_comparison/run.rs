@@ -9,13 +9,13 @@ use kube::core::params::ListParams;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use spotwright_optimizer::Market;
-use spotwright_tests::cluster::objects::{has_condition, name, spot_policy};
+use spotwright_tests::cluster::objects::{daemon_sets, has_condition, name, spot_policy};
 use spotwright_tests::cluster::{
     Api, Chart, ControlPlane, Karpenter, KarpenterSettings, Spotwright, wait_for, wait_until,
 };
 use spotwright_tests::repository;
 
-use crate::scenario::{Scenario, daemon_sets};
+use crate::scenario::Scenario;
 
 /// Longer than the recommended batch window, so that Karpenter gets its turn while our nodes boot, as it would on EC2.
 const BOOT_DELAY: Duration = Duration::from_secs(12);

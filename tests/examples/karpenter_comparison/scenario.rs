@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use spotwright_manifests::{Options, Reader};
 use spotwright_optimizer::Request;
-use spotwright_tests::cluster::objects::{deployment, node_pool};
+use spotwright_tests::cluster::objects::{daemon_sets, deployment, node_pool};
 
 /// The instance types that the NodePool allows. Both are spot only, as in the paper.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,19 +85,4 @@ impl Scenario {
         }
         reader.finish().expect("the objects are valid").request
     }
-}
-
-/// Stand-ins for the two DaemonSets of every EKS node, with their requests.
-pub fn daemon_sets() -> [Value; 2] {
-    [("aws-node", "50m"), ("kube-proxy", "100m")].map(|(name, cpu)| {
-        let mut template = deployment(name, 1, cpu, "0")["spec"]["template"].take();
-        template["spec"]["priorityClassName"] = json!("system-node-critical");
-        template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
-        json!({
-            "apiVersion": "apps/v1",
-            "kind": "DaemonSet",
-            "metadata": {"name": name, "namespace": "kube-system"},
-            "spec": {"selector": {"matchLabels": {"app": name}}, "template": template},
-        })
-    })
 }

@@ -100,6 +100,11 @@ impl ControlPlane {
 
     /// Starts kube-controller-manager.
     pub fn start_controller_manager(&mut self) {
+        self.start_controller_manager_with(&[]);
+    }
+
+    /// Starts kube-controller-manager with further flags. Any `--controllers` add to the usual ones.
+    pub fn start_controller_manager_with(&mut self, flags: &[&str]) {
         let arguments = [
             "--kubeconfig=kubeconfig",
             "--secure-port=0",
@@ -108,6 +113,7 @@ impl ControlPlane {
             "--kube-api-burst=1000",
             &format!("--controllers={CONTROLLERS}"),
         ];
+        let arguments = [&arguments, flags].concat();
         self.start_component("kube-controller-manager", &arguments, "Caches are synced");
     }
 

@@ -68,3 +68,18 @@ pub fn name(object: &Value) -> &str {
 pub fn is_bound(pod: &Value) -> bool {
     pod["spec"]["nodeName"].is_string()
 }
+
+/// Stand-ins for the two DaemonSets of every EKS node, with their requests.
+pub fn daemon_sets() -> [Value; 2] {
+    [("aws-node", "50m"), ("kube-proxy", "100m")].map(|(name, cpu)| {
+        let mut template = deployment(name, 1, cpu, "0")["spec"]["template"].take();
+        template["spec"]["priorityClassName"] = json!("system-node-critical");
+        template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        json!({
+            "apiVersion": "apps/v1",
+            "kind": "DaemonSet",
+            "metadata": {"name": name, "namespace": "kube-system"},
+            "spec": {"selector": {"matchLabels": {"app": name}}, "template": template},
+        })
+    })
+}
