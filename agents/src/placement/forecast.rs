@@ -5,7 +5,8 @@
 //! what it cannot show yet, and the corrected readings are smoothed by an EWMA. A placement moves the
 //! average at once, so it is never mistaken for a trend.
 //!
-//! The trend is the median of the last nine changes. It follows a steady climb and ignores a step.
+//! The trend is the median of the last eleven changes. It follows a steady climb and ignores a step.
+//! A fall is not projected: pods that use less than was expected look like one, and would draw more pods.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,8 +16,8 @@ use super::{Load, Outlook};
 pub const HORIZON: Duration = Duration::from_mins(5);
 /// The newest reading's share of the average.
 const SMOOTHING: f64 = 0.5;
-/// Over twice the four readings that a step is smeared across.
-const TREND_READINGS: usize = 9;
+/// Over twice the five readings that a step can be smeared across.
+const TREND_READINGS: usize = 11;
 /// A pod that has not started by then, such as one whose image is missing, stops counting.
 const LONGEST_START: Duration = Duration::from_mins(10);
 
@@ -82,9 +83,9 @@ impl NodeForecast {
             None => (self.level, self.slopes) = Default::default(),
         }
         self.trend = Load {
-            cpu: self.median_slope(|slope| slope.cpu),
-            memory: self.median_slope(|slope| slope.memory),
-            storage: self.median_slope(|slope| slope.storage),
+            cpu: self.median_rise(|slope| slope.cpu),
+            memory: self.median_rise(|slope| slope.memory),
+            storage: self.median_rise(|slope| slope.storage),
         };
         self.level.observe(corrected);
         self.last = Some((corrected, now));
@@ -149,10 +150,10 @@ impl NodeForecast {
     }
 
     /// Readings that are still to come count as level.
-    fn median_slope(&self, of: fn(&Load) -> f64) -> f64 {
+    fn median_rise(&self, of: fn(&Load) -> f64) -> f64 {
         let mut slopes = [0.0; TREND_READINGS];
         slopes.iter_mut().zip(&self.slopes).for_each(|(slot, slope)| *slot = of(slope));
-        *slopes.select_nth_unstable_by(TREND_READINGS / 2, f64::total_cmp).1
+        slopes.select_nth_unstable_by(TREND_READINGS / 2, f64::total_cmp).1.max(0.0)
     }
 }
 
@@ -227,6 +228,17 @@ mod tests {
         for (reading, n) in [2.5, 2.0, 1.5, 1.0, 1.0].into_iter().zip(1..) {
             node.observe(cpu(reading), at(n));
             assert_ahead(&node, 1.0);
+        }
+    }
+
+    #[test]
+    fn a_stream_of_pods_that_use_nothing_never_makes_a_node_look_idler() {
+        let mut node = after([4.0]);
+        for n in 1..30 {
+            node.place(n.into(), cpu(1.0), at(n - 1));
+            node.start(n.into(), at(n - 1));
+            node.observe(cpu(4.0), at(n));
+            assert!(node.ahead().unwrap().cpu >= 4.0, "{node:?}");
         }
     }
 

@@ -31,7 +31,7 @@ impl Warnings {
             if !earlier.remove(&warning) {
                 let Some(left) = room.checked_sub(1) else { continue };
                 room = left;
-                tracing::warn!(pod = pod.key(), "{}", warning.1.escape_debug());
+                tracing::warn!(pod = pod.key(), "{}", warning.1);
                 let event = Event {
                     type_: EventType::Warning,
                     reason: "InvalidAnnotation".into(),

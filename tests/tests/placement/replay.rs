@@ -53,7 +53,8 @@ fn the_default_scheduler_is_even_when_requests_tell_the_truth() {
 #[test]
 fn repeats_itself_and_survives_idle_traces_and_any_size() {
     let trace = steady_trace(7, |n| n * n);
-    assert_eq!(replay(trace.path(), &["--nodes=120"]), replay(trace.path(), &["--nodes=120"]));
+    assert_eq!(replay(trace.path(), &["--seeds=2"]), replay(trace.path(), &["--seeds=2"]));
+    assert!(spreads(&replay(trace.path(), &["--nodes=120", "--pod-lifetime=3h"]))[0] > 0.0);
     assert_eq!(spreads(&replay(trace.path(), &["--nodes=1"])), [0.0; 3]);
     assert_eq!(spreads(&replay(steady_trace(1, |_| 0).path(), &["--requests=peak"])), [0.0; 3]);
 }

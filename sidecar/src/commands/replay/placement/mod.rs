@@ -8,6 +8,7 @@ use std::time::Duration;
 use spotwright_replay::placement::{Requests, Settings, Strategy, replay, spread_with_foresight};
 
 use crate::commands::duration;
+use crate::commands::market::Format;
 use crate::failure::Failure;
 use crate::report::PlacementReplay;
 use crate::terminal;
@@ -44,13 +45,6 @@ enum RequestsFlag {
     Owners,
     /// Each workload's true peak
     Peak,
-}
-
-#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
