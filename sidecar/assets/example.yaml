@@ -19,9 +19,7 @@ spec:
   replicas: 6
   selector: {matchLabels: {app: checkout}}
   template:
-    metadata:
-      labels: {app: checkout}
-      annotations: {spotwright.io/max-spot-share: 50%}
+    metadata: {labels: {app: checkout}}
     spec:
       containers:
         - name: checkout

@@ -39,7 +39,8 @@ export interface WorkloadCost { workload: string; pods: number; hourlyCostUsd: n
 export interface Plan {
   market: MarketSummary; demand: { pods: number; cpuMillis: string; memoryBytes: string };
   nodes: NodeGroup[]; unplaced: Unplaced[]; workloadCosts: WorkloadCost[]; warnings: string[]; overBudget: boolean;
-  totals: Totals; cheapest?: Totals; whyNot: WhyNot[]; explanation?: Explanation;
+  totals: Totals; cheapest?: Totals; gap: number; search?: { timedOut: boolean };
+  whyNot: WhyNot[]; explanation?: Explanation;
 }
 export interface Decision {
   sequence: string; time: string; agent: string; kind: string; subject: string; action: string; undo: boolean;

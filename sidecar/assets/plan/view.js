@@ -13,6 +13,8 @@ import { poolsOf } from "./source.js";
 /** @typedef {{name: string, totals: Totals, value: number, share: number, ours: boolean}} Rival */
 
 const MOST_WARNINGS = 20;
+/** A search that stopped nearer than this to the best is as good as finished. */
+const NOTABLE_GAP = 0.05;
 
 /** @type {Column<PlannedPool>[]} */
 const POOLS = [
@@ -55,6 +57,16 @@ const RIVALS = [
 const perDollar = (totals) => (totals.gpuWork > 0 ? totals.gpuWorkPerDollar : totals.workPerDollar);
 /** @param {Plan} plan */
 const unplacedPods = (plan) => plan.unplaced.reduce((sum, pods) => sum + pods.count, 0);
+
+/** @param {Plan} plan */
+const onDemandPods = (plan) => poolsOf(plan).reduce((sum, pool) => sum + (pool.capacityType === "spot" ? 0 : pool.pods), 0);
+
+/** The model packs other pods beside those that need on-demand nodes, which can dwarf every other difference. @param {PlanView} view */
+function modelCaveat(view) {
+  const [ours, theirs] = [view.plan, view.karpenterModel ?? view.plan].map(onDemandPods);
+  const why = "Much of the gain may come from that.";
+  return fairModel(view) && theirs > ours && notice("info", `The model puts ${quantity(theirs, "pod")} on on-demand nodes, and this plan ${whole(ours)}.`, why);
+}
 
 /** The model's totals, if they are for as many pods as ours. @param {PlanView} view */
 const fairModel = ({ plan, karpenterModel: model }) =>
@@ -119,6 +131,9 @@ export function planView(onNewer = () => {}) {
       alerts,
       left > 0 && notice("bad", `${quantity(left, "pod")} ${left === 1 ? "has" : "have"} no place.`, "The figures leave them out."),
       plan.overBudget && notice("bad", "Over budget.", "Even this, the cheapest complete plan, costs more than is allowed."),
+      plan.search?.timedOut && plan.gap > NOTABLE_GAP &&
+        notice("warn", "The search ran out of time.", `This plan is valid, but proven only to within ${percent(plan.gap)} of the best.`),
+      modelCaveat(view),
     );
     fill(tiles, ...headline(view, bought));
     pools.show(bought);

@@ -18,7 +18,7 @@ test("a what-if gives the command line's plan under the form's settings, and exp
   const [ours, model] = ["spotwright", "karpenter-model"].map((name) => strategies.find((s) => s.name === name).plan.totals);
 
   const page = await openForm(t);
-  await page.getByLabel("Most pods in one pool").fill("50");
+  await page.getByLabel("Most in one pool").fill("50");
   await page.getByLabel("Capacity").selectOption("spot");
   await page.getByLabel("Search time").fill("30");
   await page.getByLabel("YAML or JSON").fill(manifests);
@@ -58,6 +58,11 @@ test("bad input is named and kept, and a plan that falls short says so", async (
   await see(page, "The server searches for at most 20s");
   assert.equal((await rows(page, "Pods with no place"))[0][0], "default/Deployment/giant");
   await inspect(page, "what-if-unplaced");
+
+  const sheltered = JSON.parse(deployment("sheltered", 2, "100m", "100Mi"));
+  sheltered.spec.template.spec.nodeSelector = { "karpenter.sh/capacity-type": "on-demand" };
+  await planWhatIf(page, `${JSON.stringify(sheltered)}\n---\n${deployment("web", 12)}`);
+  await see(page, "The model puts 14 pods on on-demand nodes");
 
   await page.getByLabel("Budget, $").fill("0.0001");
   await planWhatIf(page, deployment("web", 1));
