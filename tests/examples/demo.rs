@@ -40,12 +40,13 @@ async fn main() {
          alias kubectl='{}'\n  \
          kubectl scale deployment web --replicas 200\n  \
          kubectl describe spotpolicy default\n  \
-         curl http://127.0.0.1:{}/metrics\n\n\
+         curl http://127.0.0.1:{port}/metrics\n\n\
+         The dashboard is at http://127.0.0.1:{port}/\n\
          Logs are in {}. Press Enter to stop and remove everything.",
         cluster.kubeconfig().display(),
         tool("kubectl").display(),
-        spotwright.http_port,
         cluster.directory().display(),
+        port = spotwright.http_port,
     );
     let (entered, enter) = oneshot::channel();
     std::thread::spawn(move || entered.send(stdin().read_line(&mut String::new())));
