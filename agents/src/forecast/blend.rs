@@ -28,6 +28,8 @@ const TRIANGLE: usize = SIGNALS * (SIGNALS + 1) / 2;
 const LEAP: f64 = 3.0;
 /// An example's weight falls to 1/e in this many steps.
 const FADE_STEPS: f64 = 700.0;
+/// The sum and the last value are compared over about this many steps.
+const LEAD_STEPS: f64 = 300.0;
 /// Pulls towards the last value as hard as this many examples would.
 const RIDGE: f64 = 15.0;
 /// Errors below this share of the typical one count by their square.
@@ -62,6 +64,9 @@ pub(super) struct Blend {
     /// How many examples `mean_error` covers.
     examples: f32,
     mean_error: f32,
+    /// By how much the sum has lately missed less than the last value has.
+    #[serde(default)]
+    lead: f32,
 }
 
 impl Blend {
@@ -72,15 +77,23 @@ impl Blend {
             weights: [0.0; SIGNALS],
             examples: 0.0,
             mean_error: 0.0,
+            lead: 0.0,
         }
     }
 
+    /// No change while the last value is the better forecast, as on a series of flat stretches and jumps.
     pub fn change(&self, signals: &Signals) -> f64 {
+        if self.lead < 0.0 { 0.0 } else { self.sum(signals) }
+    }
+
+    fn sum(&self, signals: &Signals) -> f64 {
         dot(&self.weights.map(f64::from), signals)
     }
 
     /// Learns that `signals` were followed by `change`, which the forecast missed by `error`.
     pub fn learn(&mut self, signals: &Signals, change: f64, error: f64, typical_error: f64) {
+        let gain = change.abs() - (change - self.sum(signals)).abs();
+        approach(&mut self.lead, gain, 1.0 / LEAD_STEPS);
         let size = (dot(signals, signals) / SIGNALS as f64).sqrt();
         self.examples = (self.examples + 1.0).min(FADE_STEPS as f32);
         let counted = error.abs().min(SPIKE * typical_error);
@@ -129,12 +142,11 @@ impl Blend {
     }
 
     pub fn is_sound(&self) -> bool {
-        let mut figures = self
-            .squares
-            .iter()
-            .chain(&self.products)
-            .chain(&self.weights)
-            .chain([&self.examples, &self.mean_error]);
+        let mut figures = self.squares.iter().chain(&self.products).chain(&self.weights).chain([
+            &self.examples,
+            &self.mean_error,
+            &self.lead,
+        ]);
         self.squares.len() == TRIANGLE && figures.all(|figure| figure.is_finite())
     }
 }

@@ -54,6 +54,25 @@ fn an_hourly_job_is_foreseen() {
 }
 
 #[test]
+fn flat_stretches_and_jumps_are_forecast_about_as_well_as_by_the_last_value() {
+    let levels = noise(100.0, 90.0).zip(noise(30.0, 29.0).skip(1));
+    let stretches = levels.flat_map(|(level, length)| std::iter::repeat_n(level, length as usize));
+    let values: Vec<f64> = stretches.take(3000).collect();
+    let made = forecasts(Method::Spotwright, 1, &values);
+    let own: f64 =
+        made.iter().zip(&values[1..]).map(|(made, next)| (made.value - next).abs()).sum();
+    let last: f64 = values.array_windows().map(|[last, next]| (last - next).abs()).sum();
+    assert!(own < 1.02 * last, "{own} {last}");
+}
+
+#[test]
+fn a_source_that_is_refreshed_every_fifth_step_keeps_a_wide_interval() {
+    let values: Vec<f64> = noise(100.0, 30.0).flat_map(|value| [value; 5]).take(2000).collect();
+    let Forecast { low, high, .. } = forecasts(Method::Spotwright, 1, &values)[1999];
+    assert!(high - low > 50.0, "{low} {high}");
+}
+
+#[test]
 fn the_unit_of_the_values_does_not_matter() {
     let values: Vec<f64> = noise(100.0, 30.0).take(500).collect();
     let scaled: Vec<f64> = values.iter().map(|value| value * 1e6).collect();

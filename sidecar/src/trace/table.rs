@@ -64,7 +64,7 @@ pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<Re
         };
         cells.push((row.line, value));
     }
-    marks.check()?;
+    let ambiguity = marks.check()?;
 
     let source = path.display().to_string();
     let (times, doubt) = times::parse_all(&stamps).map_err(|Unreadable { index }| {
@@ -76,7 +76,7 @@ pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<Re
     let samples = times.into_iter().zip(cells);
     let samples = samples.map(|(time, (line, value))| Sample { time, value, line: Some(line) });
     let mut recording = grid::align(&source, samples.collect())?;
-    recording.warnings.extend(doubt);
+    recording.warnings.extend(doubt.into_iter().chain(ambiguity));
     Ok(recording)
 }
 
@@ -119,7 +119,11 @@ impl Marks {
         }
     }
 
-    fn check(self) -> Result<(), Error> {
-        self.doubtful.filter(|_| self.has_whole && !self.has_fraction).map_or(Ok(()), Err)
+    /// Where every value has three decimals, they may well be rates, and get only a warning.
+    fn check(self) -> Result<Option<String>, Error> {
+        match self.doubtful.filter(|_| !self.has_fraction) {
+            Some(error) if self.has_whole => Err(error),
+            doubt => Ok(doubt.map(|error| format!("{error}. It was read as a fraction"))),
+        }
     }
 }

@@ -46,6 +46,13 @@ fn unsorted_rows_are_sorted_with_a_warning() {
 }
 
 #[test]
+fn three_decimals_throughout_are_fractions_with_a_warning() {
+    let reply = read("timestamp;requests\n0;1.385\n60;1.524\n");
+    assert_eq!(reply["actuals"], json!([1.385, 1.524]));
+    assert!(reply["warnings"][0].as_str().unwrap().contains("fraction or thousands"));
+}
+
+#[test]
 fn a_gap_is_left_out_and_is_not_taken_for_zero() {
     let gappy = file("timestamp,requests\n0,8\n300,8\n600,NaN\n900,\n3000,8\n3300,8\n");
     let reply = json("forecast", gappy.path());
