@@ -197,6 +197,7 @@ pub(crate) fn read_autoscaler(object: &Value) -> Result<String, String> {
 #[cfg(test)]
 pub(crate) mod tests {
     use serde_json::json;
+    use spotwright_agents::scaling::Scaler;
 
     use super::*;
 
@@ -234,6 +235,21 @@ pub(crate) mod tests {
         tables.scalers.rows.extend(all.iter().map(|scaler| (scaler.name.clone(), scaler.clone())));
         let reasons = all.map(|scaler| reason(&tables, &scaler));
         assert_eq!(reasons, [Some("Observing"), None, Some("ControlledByScaler")]);
+    }
+
+    #[test]
+    fn a_status_written_by_an_earlier_release_is_taken_up() {
+        let object = serde_json::from_str(include_str!("../fixtures/predictive-scaler-v1.json"));
+        let object: Value = object.unwrap();
+        let scaler = LiveScaler::read(&object).unwrap();
+        assert_eq!(json!(scaler.status), object["status"]);
+        assert_ne!(
+            Scaler::restore(scaler.status.learned.as_ref().unwrap()).unwrap(),
+            Scaler::default()
+        );
+        // Other default queries would discard what every such scaler has learned.
+        let queries = crate::queries::effective(&scaler, scaler.spec.settings().unwrap().interval);
+        assert_eq!(scaler.status.queries, Some(queries));
     }
 
     #[test]

@@ -19,7 +19,7 @@ const BOOTS: usize = 20;
 pub(crate) struct Nodes {
     workloads: HashMap<Arc<str>, Means>,
     /// The median time from a claim to its initialized node.
-    pub boot: Option<Duration>,
+    boot: Option<Duration>,
 }
 
 /// Over a workload's pods. Speeds are CPU scores over that of the market's reference type.
@@ -85,6 +85,18 @@ impl Nodes {
         Self { workloads, boot: boots.get(boots.len() / 2).copied() }
     }
 
+    /// The seconds to plan with, given those `in_use`.
+    ///
+    /// They follow only a large change, since a forecast for another horizon has to be learned anew.
+    pub fn startup_seconds(&self, in_use: Option<i64>) -> Option<i64> {
+        let Some(measured) = self.boot.and_then(|boot| i64::try_from(boot.as_secs()).ok()) else {
+            return in_use;
+        };
+        let is_close =
+            |in_use: &i64| (in_use / 2..=in_use.saturating_add(in_use / 2)).contains(&measured);
+        in_use.filter(is_close).or(Some(measured))
+    }
+
     pub fn of(&self, workload: &str) -> Means {
         self.workloads.get(workload).copied().unwrap_or_default()
     }
@@ -146,6 +158,14 @@ mod tests {
         let means = nodes.of("default/Deployment/web");
         assert_eq!((means.speed.get(), means.planned_speed.get()), (Some(1.75), None));
         assert!((means.cpu_request.get().unwrap() - 0.6).abs() < 1e-9);
-        assert_eq!(nodes.boot, Some(Duration::from_secs(50)));
+        assert_eq!(nodes.startup_seconds(None), Some(50));
+    }
+
+    #[test]
+    fn the_boot_time_in_use_outlasts_small_changes_and_the_loss_of_all_nodes() {
+        let nodes = Nodes { boot: Some(Duration::from_secs(50)), ..Nodes::default() };
+        let followed = [20, 40, 70, 200].map(|in_use| nodes.startup_seconds(Some(in_use)).unwrap());
+        assert_eq!(followed, [50, 40, 70, 50]);
+        assert_eq!(Nodes::default().startup_seconds(Some(40)), Some(40));
     }
 }

@@ -24,6 +24,8 @@ use crate::supervisor::Means;
 
 /// How often a scaler that cannot work, such as for want of its target, looks again.
 const RECHECK: Duration = Duration::from_secs(5);
+/// Karpenter gives up on a node that has not registered by then.
+const LONGEST_BOOT: Duration = Duration::from_mins(15);
 
 pub(crate) struct Runner {
     means: Arc<Means>,
@@ -79,9 +81,9 @@ impl Runner {
                 self.judge = Judge::default();
                 RECHECK
             });
-            // Each keeps to its own phase, which is what spreads the work.
+            // Each keeps to its own phase, which spreads the work. A decision may be half an interval late.
             due += pause;
-            while due < Instant::now() {
+            while due + pause / 2 < Instant::now() {
                 due += pause;
             }
             if timeout_at(due, edited.notified()).await.is_ok() {
@@ -110,7 +112,10 @@ impl Runner {
         let mut settings =
             scaler.spec.settings().map_err(|e| Trouble::new("InvalidSettings", e))?;
         let nodes = means.nodes.get(&means.board);
-        settings.node_startup = nodes.boot.unwrap_or(settings.node_startup);
+        self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
+        if let Some(seconds) = self.status.node_startup_seconds {
+            settings.node_startup = Duration::from_secs(seconds.unsigned_abs()).min(LONGEST_BOOT);
+        }
         let surveyed = nodes.of(&scaler.workload);
         let queries = queries::effective(scaler, settings.interval);
         let read_target = || {

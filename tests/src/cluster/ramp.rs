@@ -13,7 +13,9 @@ use crate::repository;
 /// Each side is a NodePool, a SpotPolicy, a Deployment and a PredictiveScaler of its name. A pod fills a node.
 pub struct Ramp(pub Api);
 
-/// When things happened to one pod and its node, to the second.
+/// When a side's nth pod was created, its nth used node claimed and its nth pod bound, to the second.
+///
+/// The scheduler gives a node to any pod that waits, so the three need not be of one pod.
 #[derive(Debug, Clone, Copy)]
 pub struct Arrival {
     /// The pod was created.
@@ -103,9 +105,14 @@ impl Ramp {
             })
         };
         let of_side = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == side);
-        let mut arrivals: Vec<_> = of_side.filter_map(arrival).collect();
-        arrivals.sort_by_key(|arrival| arrival.created);
-        arrivals
+        let arrivals: Vec<_> = of_side.filter_map(arrival).collect();
+        let sorted = |of: fn(&Arrival) -> DateTime<Utc>| {
+            let mut times: Vec<_> = arrivals.iter().map(of).collect();
+            times.sort();
+            times.into_iter()
+        };
+        let times = sorted(|a| a.created).zip(sorted(|a| a.claimed)).zip(sorted(|a| a.bound));
+        times.map(|((created, claimed), bound)| Arrival { created, claimed, bound }).collect()
     }
 
     /// The NodeClaims of a side that have no pod, and its pods that have no node.

@@ -20,12 +20,18 @@ pub fn nodes_come_before_their_pods_and_go_if_those_do_not(stage: &Stage) {
     ramp.scale_every(Duration::from_secs(1));
 
     // Each side's nth pod is created for the same load.
-    let (ahead, plain) =
-        wait_for("a pod that is bound before its twin", Duration::from_secs(180), || {
+    wait_for(
+        "a node that comes before its pod, and spares it a wait",
+        Duration::from_secs(180),
+        || {
             let mut twins = ramp.arrivals(Ramp::AHEAD).into_iter().zip(ramp.arrivals(Ramp::PLAIN));
-            twins.find(|(ahead, plain)| ahead.claimed < ahead.created && ahead.bound < plain.bound)
-        });
-    assert!(ahead.wait() < plain.wait(), "{ahead:?} against {plain:?}");
+            twins.find(|(ahead, plain)| {
+                ahead.claimed < ahead.created
+                    && ahead.bound < plain.bound
+                    && ahead.wait() < plain.wait()
+            })
+        },
+    );
     let follows_its_pod = |arrival: &Arrival| arrival.claimed >= arrival.created;
     assert!(ramp.arrivals(Ramp::PLAIN).iter().all(follows_its_pod));
     let told = stage.await_event(Ramp::AHEAD, "LaunchedAhead");

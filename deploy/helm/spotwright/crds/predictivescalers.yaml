@@ -264,6 +264,11 @@ spec:
                 format: double
                 nullable: true
                 type: number
+              nodeStartupSeconds:
+                description: The time that a node is taken to need from its claim until it takes pods.
+                format: int64
+                nullable: true
+                type: integer
               queries:
                 description: The queries in use, with the defaults filled in.
                 nullable: true

@@ -22,6 +22,9 @@ pub struct PredictiveScalerStatus {
     /// The mean CPU score of the pods' nodes, over that of the market's reference type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_speed: Option<f64>,
+    /// The time that a node is taken to need from its claim until it takes pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_startup_seconds: Option<i64>,
     /// The queries in use, with the defaults filled in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queries: Option<Queries>,
