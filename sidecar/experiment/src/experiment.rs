@@ -8,7 +8,7 @@ use spotwright_optimizer::Market;
 
 use crate::cluster::Cluster;
 use crate::record::{Setting, Setup, VERSION};
-use crate::stimulus::TARGET_CPU_PERCENT;
+use crate::stimulus::{CPU_LIMIT, TARGET_CPU_PERCENT};
 use crate::template::Template;
 use crate::{Error, Pair, Record, Stimulus, Trial};
 
@@ -50,7 +50,7 @@ impl Experiment {
     pub async fn prepare(design: Design) -> Result<Self, Error> {
         let mut most_cpu = 0;
         for &seed in &design.seeds {
-            most_cpu = design.stimulus.script(seed, design.duration)?.cpu_limit().max(most_cpu);
+            most_cpu = design.stimulus.script(seed, design.duration)?.most_cpu().max(most_cpu);
         }
         let clusters = Pair {
             baseline: Cluster::open("baseline", &design.kubeconfigs.baseline).await?,
@@ -78,8 +78,8 @@ impl Experiment {
         }
         if !simulated.baseline && !design.buy_nodes {
             return Err(Error::Input(format!(
-                "this launches real machines, under a limit of {most_cpu} vCPUs in each cluster; \
-                 add --buy-nodes to go ahead"
+                "this launches real machines in each cluster, for pods of up to {most_cpu} vCPUs \
+                 and under a limit of {CPU_LIMIT}; add --buy-nodes to go ahead"
             )));
         }
         Ok(Self { design, arms })

@@ -20,15 +20,16 @@ const PEAK_DEMAND: f64 = 20.0;
 const MOST_TRACE_REPLICAS: u32 = 60;
 /// HPA's setting in the LARE-HPA paper.
 pub(crate) const TARGET_CPU_PERCENT: u32 = 75;
-/// The NodePool's limit over the pods' requests: room for overhead, and for nodes that drain.
-const CPU_HEADROOM: f64 = 2.0;
+/// vCPUs of the NodePool: a backstop, far above what the pods need. Karpenter counts each new claim as
+/// the largest type that it could become, so a snug limit would force small nodes on the baseline alone.
+pub(crate) const CPU_LIMIT: u32 = 1000;
 const POD_MILLICORES: [u64; 4] = [500, 1000, 1500, 2000];
 const GIB_PER_VCPU: [u64; 2] = [2, 4];
 
 /// A kind of load.
 #[derive(Debug, Clone)]
 pub enum Stimulus {
-    /// From no pods to 130, spread over zones and under a CPU limit.
+    /// From no pods to 130, spread evenly over zones.
     Burst,
     /// A stretch of recorded requests, left to each side's autoscaler.
     Trace(Trace),
@@ -153,9 +154,9 @@ impl Window {
 }
 
 impl Script {
-    /// The most vCPUs that a side may launch.
-    pub fn cpu_limit(&self) -> u32 {
-        (self.cpu.vcpus() * f64::from(self.most_replicas) * CPU_HEADROOM).ceil() as u32
+    /// The most vCPUs that a side's pods request.
+    pub fn most_cpu(&self) -> u32 {
+        (self.cpu.vcpus() * f64::from(self.most_replicas)).ceil() as u32
     }
 
     /// Whether a wave takes a spot pool. The answer does not depend on who has nodes there.
@@ -168,7 +169,7 @@ impl Script {
 
     pub fn describe(&self) -> String {
         let pods = format!("pods of {} vCPU and {} GiB", self.cpu.vcpus(), self.memory.gib());
-        let (replicas, limit) = (self.most_replicas, self.cpu_limit());
+        let replicas = self.most_replicas;
         let load = match (&self.window, self.kind) {
             (Some(Window { first_row, demand, .. }), _) => format!(
                 "Rows {} to {} of the trace, scaled to a peak of {PEAK_DEMAND} reference vCPUs, \
@@ -181,7 +182,7 @@ impl Script {
             }
             (None, _) => format!("From 0 to {replicas} {pods}, spread over zones"),
         };
-        format!("{load}, within a limit of {limit} vCPUs.")
+        load + "."
     }
 }
 

@@ -16,7 +16,7 @@ use super::manifests::USAGE;
 use super::quote::quote;
 use super::site::Site;
 use crate::Error;
-use crate::cluster::CONFIG_MAPS;
+use crate::cluster::{CONFIG_MAPS, Cluster};
 use crate::stimulus::Script;
 
 /// A pod's CPU limit over its request. Were they equal, HPA could never see how far behind it is.
@@ -79,7 +79,11 @@ pub(super) async fn deliver(site: &Site<'_>) -> Error {
         if simulated && loads == published {
             continue;
         }
-        match if simulated { publish(site, &loads).await } else { burn(site, &loads).await } {
+        match if simulated {
+            publish(site, &loads).await
+        } else {
+            burn(site.cluster, &site.name, &loads).await
+        } {
             Ok(()) => (published, failed_rounds) = (loads, 0),
             Err(error) if failed_rounds >= MOST_FAILED_ROUNDS => return error,
             Err(_) => failed_rounds += 1,
@@ -98,19 +102,19 @@ async fn publish(site: &Site<'_>, loads: &[Load]) -> Result<(), Error> {
 }
 
 /// Has real pods burn their share until the next round. Pods come and go, so some may miss it.
-async fn burn(site: &Site<'_>, loads: &[Load]) -> Result<(), Error> {
+async fn burn(cluster: &Cluster, namespace: &str, loads: &[Load]) -> Result<(), Error> {
     let post = async |path: String| {
         let request = http::Request::post(path).body(Vec::new()).map_err(|e| e.to_string())?;
-        let reply = timeout(REAL_PERIOD, site.cluster.client.request_text(request)).await;
+        let reply = timeout(REAL_PERIOD, cluster.client.request_text(request)).await;
         reply.map_err(|_| "no answer".to_owned())?.map_err(|error| error.to_string())
     };
-    let paths = loads.iter().flat_map(|load| orders(&site.name, load));
+    let paths = loads.iter().flat_map(|load| orders(namespace, load));
     let replies: Vec<_> =
         stream::iter(paths).map(&post).buffer_unordered(PODS_AT_ONCE).collect().await;
     match replies.first() {
         Some(Err(cause)) if replies.iter().all(Result::is_err) => Err(Error::Failed(format!(
             "no pod of the {} cluster takes load through pods/proxy: {cause}",
-            site.cluster.role
+            cluster.role
         ))),
         _ => Ok(()),
     }
@@ -129,22 +133,47 @@ fn orders(namespace: &str, load: &Load) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+
+    use axum::Router;
+    use axum::routing::post;
+    use tokio::net::TcpListener;
+
     use super::*;
 
-    #[test]
-    fn splits_a_load_into_orders_of_one_vcpu_at_most() {
-        let load = Load { pod: "p".into(), millicores: 1500, requests_per_second: 2.5, work: None };
-        let orders = orders("n", &load);
-        let asked: Vec<_> = (orders.iter())
-            .filter_map(|path| path.strip_prefix("/api/v1/namespaces/n/pods/p:8080/proxy/"))
-            .collect();
+    #[tokio::test]
+    async fn real_pods_get_orders_of_one_vcpu_at_most_and_only_all_refusing_is_an_error() {
+        let (sender, received) = mpsc::channel();
+        let take = move |uri: http::Uri| {
+            sender.send(uri.to_string().rsplit('/').next().unwrap().to_owned()).unwrap();
+            std::future::ready("")
+        };
+        let routes =
+            Router::new().route("/api/v1/namespaces/n/pods/up:8080/proxy/{call}", post(take));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        let client = kube::Config::new(url.parse().unwrap()).try_into().unwrap();
+        let cluster = Cluster { role: "baseline", client };
+        let load = |pod: &str| Load {
+            pod: pod.into(),
+            millicores: 1500,
+            requests_per_second: 2.5,
+            work: None,
+        };
+
+        burn(&cluster, "n", &[load("gone"), load("up")]).await.unwrap();
+        let mut orders: Vec<_> = received.try_iter().collect();
+        orders.sort();
         assert_eq!(
-            asked,
+            orders,
             [
+                "BumpMetric?metric=spotwright_experiment_requests_per_second&delta=2.5&durationSec=15",
                 "ConsumeCPU?millicores=1000&durationSec=15",
                 "ConsumeCPU?millicores=500&durationSec=15",
-                "BumpMetric?metric=spotwright_experiment_requests_per_second&delta=2.5&durationSec=15",
             ]
         );
+        let error = burn(&cluster, "n", &[load("gone")]).await.unwrap_err();
+        assert!(error.to_string().contains("no pod of the baseline cluster"));
     }
 }

@@ -7,7 +7,7 @@ use super::load::{BURSTS_TO, PORT, REQUEST_RATE, USED_CPU};
 use super::site::Site;
 use crate::cluster::items;
 use crate::record::Kind;
-use crate::stimulus::{TARGET_CPU_PERCENT, Window};
+use crate::stimulus::{CPU_LIMIT, TARGET_CPU_PERCENT, Window};
 
 /// The label on all that a trial creates, and the taint that keeps others' pods off its nodes.
 const TRIAL: &str = "spotwright.io/experiment";
@@ -37,7 +37,7 @@ pub(super) fn node_pool(site: &Site) -> Value {
     let original = &site.template.node_pool;
     let mut template = original["template"].clone();
     template["spec"]["taints"] = taints(site).into();
-    let limits = json!({"cpu": site.script.cpu_limit().to_string()});
+    let limits = json!({"cpu": CPU_LIMIT.to_string()});
     let spec =
         json!({"template": template, "disruption": original["disruption"], "limits": limits});
     with_spec(object(site, "karpenter.sh/v1", "NodePool", &site.name), spec)

@@ -16,7 +16,7 @@ use crate::cluster::{
 };
 use crate::experiment::Arm;
 use crate::record::{Agent, Kind, Side};
-use crate::stimulus::Script;
+use crate::stimulus::{Script, Window};
 use crate::template::Template;
 use crate::{Design, Error};
 
@@ -76,32 +76,39 @@ impl<'a> Site<'a> {
         if self.template.simulated() {
             self.own(CONFIG_MAPS).create(manifests::object(self, "v1", "ConfigMap", USAGE)).await?;
         }
-        self.await_condition(NODE_POOLS, "Ready", "Karpenter").await?;
+        self.await_condition(self.cluster.all(NODE_POOLS), &self.name, "Ready", "Karpenter")
+            .await?;
         if let Some(spec) = &self.template.policy {
             self.cluster.all(SPOT_POLICIES).create(manifests::spot_policy(self, spec)).await?;
-            self.await_condition(SPOT_POLICIES, "Provisioning", "Spotwright").await?;
+            self.await_condition(
+                self.cluster.all(SPOT_POLICIES),
+                &self.name,
+                "Provisioning",
+                "Spotwright",
+            )
+            .await?;
         }
         Ok(())
     }
 
     async fn await_condition(
         &self,
-        resource: Resource,
+        objects: Objects,
+        name: &str,
         kind: &str,
         who: &str,
     ) -> Result<(), Error> {
         let began = Instant::now();
         loop {
-            let object = self.cluster.all(resource).get(&self.name).await?.unwrap_or_default();
+            let object = objects.get(name).await?.unwrap_or_default();
             if holds(&object, kind) {
                 return Ok(());
             }
             if began.elapsed() > CONTROLLER_PATIENCE {
                 let why = condition(&object, kind).and_then(|found| found["message"].as_str());
                 return Err(Error::Failed(format!(
-                    "{who} in the {} cluster did not report {} as {kind}: {}",
+                    "{who} in the {} cluster did not report {name} as {kind}: {}",
                     self.cluster.role,
-                    self.name,
                     why.unwrap_or("is it running?")
                 )));
             }
@@ -128,16 +135,27 @@ impl<'a> Site<'a> {
 
     pub async fn begin(&self, start: Instant) -> Result<(), Error> {
         self.start.get_or_init(|| start);
-        match (&self.script.window, &self.template.policy) {
-            (Some(window), None) => self.own(HPAS).create(manifests::hpa(self, window)).await,
-            (Some(window), Some(_)) => {
-                self.own(SCALERS).create(manifests::scaler(self, window)).await
-            }
-            (None, _) if self.script.kind == Kind::Burst => {
-                self.scale(self.script.most_replicas).await
-            }
-            (None, _) => Ok(()),
+        match &self.script.window {
+            Some(window) => self.hand_over(window).await,
+            None if self.script.kind == Kind::Burst => self.scale(self.script.most_replicas).await,
+            None => Ok(()),
         }
+    }
+
+    /// An autoscaler that is blind or switched off would lose by default, so that fails the run.
+    async fn hand_over(&self, window: &Window) -> Result<(), Error> {
+        let (resource, object, who, conditions): (_, _, _, &[&str]) = match self.template.policy {
+            None => (HPAS, manifests::hpa(self, window), "HPA", &["ScalingActive"]),
+            Some(_) => {
+                let who = "Spotwright's scaling agent";
+                (SCALERS, manifests::scaler(self, window), who, &["Scaling", "DataUsable"])
+            }
+        };
+        self.own(resource).create(object).await?;
+        for kind in conditions {
+            self.await_condition(self.own(resource), WORKLOAD, kind, who).await?;
+        }
+        Ok(())
     }
 
     async fn scale(&self, replicas: u32) -> Result<(), Error> {

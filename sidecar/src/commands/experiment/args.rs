@@ -17,7 +17,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
-    /// Scale from 0 to 130 replicas, spread over zones and under a CPU limit
+    /// Scale from 0 to 130 replicas, which must spread evenly over zones
     Burst(Flags),
     /// Play recorded requests to HPA on one side, and to a PredictiveScaler on the other
     Trace {

@@ -111,12 +111,17 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
             Some(Err(error)) => Err(error.into()),
             None => Err(Failure::failed(format!("stopped during seed {seed}"))),
         };
-        report = match (saved, clean_up(&trial).await) {
+        let outcome = match (saved, clean_up(&trial).await) {
             (Err(failure), Err(leftovers)) => {
                 Err(Failure::failed(format!("{failure}\n{leftovers}")))
             }
             (saved, cleaned) => cleaned.and(saved),
-        }?;
+        };
+        if outcome.is_err() && !record.borrow().seeds().is_empty() {
+            // The seeds that finished were paid for, and may be saved nowhere.
+            let _ = print(&Report::new(record.borrow().clone()), &flags.output);
+        }
+        report = outcome?;
     }
     tokio::time::sleep(LAST_LOOK).await;
     Ok(report)
