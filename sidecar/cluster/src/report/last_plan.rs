@@ -36,8 +36,14 @@ pub(crate) fn gain_over_karpenter(decision: &Decision) -> Option<f64> {
     if assignment.plan.nodes.is_empty() || decision.outcome == Outcome::OverBudget {
         return None;
     }
+    // Karpenter reads none of these limits. Held to them, its model would make us look better.
+    let mut request = assignment.request.clone();
+    for hardware in request.workloads.iter_mut().map(|workload| &mut workload.pod.hardware) {
+        (hardware.max_spot_share, hardware.max_interruption) = (None, None);
+        hardware.min_cpu_score = None;
+    }
     let stop = after(MODEL_TIMEOUT);
-    let model = plan_with(market, &assignment.request, Strategy::KarpenterModel, &stop).ok()?.plan;
+    let model = plan_with(market, &request, Strategy::KarpenterModel, &stop).ok()?.plan;
     let (ours, theirs) = (&assignment.plan.totals, &model.totals);
     let gain = if model.objective == Objective::WorkPerDollar {
         assignment.plan.objective_value / model.objective_value

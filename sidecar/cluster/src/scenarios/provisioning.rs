@@ -183,6 +183,19 @@ fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods
 }
 
 #[test]
+fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
+    let mut world = World::new(json!({}));
+    for _ in 0..2 {
+        world
+            .pod(|p| p["metadata"]["annotations"] = json!({"spotwright.io/max-spot-share": "50%"}));
+    }
+    let gain = crate::report::gain_over_karpenter(&world.decide().unwrap()).unwrap();
+    // A spot and an on-demand node against two spot nodes.
+    let expected = (1.975 / (0.06 + 0.22)) / (1.95 / 0.12);
+    assert!((gain - expected).abs() < 1e-6, "{gain}");
+}
+
+#[test]
 fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
     let mut world = World::new(json!({}));
     world.waiting(1);
