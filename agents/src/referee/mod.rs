@@ -158,6 +158,16 @@ impl Referee {
         self.holds.push(Hold { id, proposal, applied: Some(now) });
     }
 
+    /// Takes over an action that is in force, which another process may have applied.
+    pub fn restore(&mut self, proposal: Proposal, applied: DateTime<Utc>) {
+        let key = (proposal.action, proposal.subject.clone());
+        let is_it = |p: &Proposal| !p.undo && (p.action, &p.subject) == (key.0, &key.1);
+        if !self.holds.iter().any(|hold| is_it(&hold.proposal)) {
+            self.last.insert(key, (false, applied));
+            self.holds.push(Hold { id: 0, proposal, applied: Some(applied) });
+        }
+    }
+
     fn check(&self, proposal: &Proposal, now: DateTime<Utc>) -> Result<(), Refusal> {
         if proposal.observing {
             return Err(Refusal::Observing);
@@ -173,7 +183,11 @@ impl Referee {
         }
         let outranks = |other: &Proposal| proposal.action < other.action;
         let holding = self.holds.iter().filter(|hold| {
-            let settle = if outranks(&hold.proposal) { Duration::ZERO } else { self.rules.settle };
+            // Replaced nodes go on draining, which only more replicas can help with.
+            let draining =
+                hold.proposal.action == Action::ReplaceNodes && proposal.action > Action::Replicate;
+            let overrules = outranks(&hold.proposal) && !draining;
+            let settle = if overrules { Duration::ZERO } else { self.rules.settle };
             hold.is_within(settle, now)
         });
         let waiting = self.waiting.iter().map(|(other, _)| other).filter(|other| !outranks(other));

@@ -68,6 +68,44 @@ fn an_action_is_neither_undone_nor_redone_within_the_dwell() {
 }
 
 #[test]
+fn exactly_the_documented_pairs_conflict_over_a_workload_or_a_node() {
+    let rivals = |action| match action {
+        ScaleUp => vec![ReplaceNodes],
+        LaunchAhead => vec![],
+        Replicate => vec![ScaleDown, ReplaceNodes],
+        Migrate | Throttle => vec![Resize, ScaleDown, ReplaceNodes],
+        Resize => vec![Migrate, Throttle, ReplaceNodes],
+        ScaleDown => vec![Replicate, Migrate, Throttle, ReplaceNodes],
+        ReplaceNodes => vec![ScaleUp, Replicate, Migrate, Throttle, Resize, ScaleDown],
+    };
+    let on_node = |action, workload| Proposal { nodes: vec!["a".into()], ..on(action, workload) };
+    for (first, second) in Action::ALL.into_iter().flat_map(|a| Action::ALL.map(|b| (a, b))) {
+        let expected = rivals(first).contains(&second);
+        assert_eq!(on(first, "web").conflicts_with(&on(second, "web")), expected);
+        assert_eq!(on_node(first, "web").conflicts_with(&on_node(second, "api")), expected);
+        assert!(!on_node(first, "web").conflicts_with(&on(second, "api")));
+    }
+}
+
+#[test]
+fn while_replaced_nodes_drain_their_workloads_may_only_grow() {
+    let referee = &mut Referee::default();
+    assert_eq!(apply(referee, on(ReplaceNodes, "web"), 0), "granted");
+    assert_eq!(apply(referee, on(ScaleUp, "web"), 1), "granted");
+    assert_eq!(apply(referee, on(Migrate, "web"), 119), "conflict");
+    assert_eq!(apply(referee, on(Migrate, "web"), 120), "granted");
+}
+
+#[test]
+fn an_earlier_leaders_action_binds_the_next() {
+    let referee = &mut Referee::default();
+    let throttle = Proposal { lasts: SECOND * 3600, ..on(Throttle, "web") };
+    referee.restore(throttle.clone(), at(0));
+    assert_eq!(apply(referee, undo(throttle), 100), "hysteresis");
+    assert_eq!(apply(referee, on(ScaleDown, "web"), 1000), "conflict");
+}
+
+#[test]
 fn an_action_that_failed_holds_nothing() {
     let referee = &mut Referee::default();
     let id = referee.decide(on(Throttle, "web"), at(0)).unwrap();

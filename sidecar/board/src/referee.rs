@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -50,6 +50,11 @@ impl SharedReferee {
     /// Whether the proposal would be granted now, for an action that takes preparing.
     pub fn rehearse(&self, proposal: Proposal) -> Result<(), Refusal> {
         self.lock().rehearse(&proposal, Utc::now())
+    }
+
+    /// Tells of an action in force that an earlier leader may have applied.
+    pub fn restore(&self, proposal: Proposal, applied: DateTime<Utc>) {
+        self.lock().restore(proposal, applied);
     }
 
     pub fn rules(&self) -> Rules {

@@ -21,14 +21,15 @@ const KEYS: &str = "paused, settle, dwell, scalingsPerMinute, riskActionsPerMinu
 pub(crate) struct RulesSource {
     api: Api<ConfigMap>,
     referee: SharedReferee,
+    was_read: bool,
     last_problem: Option<String>,
 }
 
 impl RulesSource {
     /// Stops all actions until the first answer, since the switch may be on.
     pub fn new(api: Api<ConfigMap>, referee: SharedReferee) -> Self {
-        referee.set_rules(stopped(format!("the ConfigMap {NAME} has yet to be read")));
-        Self { api, referee, last_problem: None }
+        referee.set_rules(stopped(&referee, format!("the ConfigMap {NAME} has yet to be read")));
+        Self { api, referee, was_read: false, last_problem: None }
     }
 
     pub async fn follow(&mut self) {
@@ -40,17 +41,19 @@ impl RulesSource {
 
     /// With no answer, the last rules stay.
     pub async fn refresh(&mut self) {
-        let (rules, problem) = match timeout(REQUEST_TIMEOUT, self.api.get_opt(NAME)).await {
+        let reply = timeout(REQUEST_TIMEOUT, self.api.get_opt(NAME)).await;
+        self.was_read |= matches!(reply, Ok(Ok(_)));
+        let (rules, problem) = match reply {
             Ok(Ok(found)) => match parse(&found.and_then(|map| map.data).unwrap_or_default()) {
                 Ok(rules) => (Some(rules), None),
                 // The mistyped key may have been the switch.
                 Err(problem) => {
                     let problem = format!("in the ConfigMap {NAME}, {problem}");
-                    (Some(stopped(problem.clone())), Some(problem))
+                    (Some(stopped(&self.referee, problem.clone())), Some(problem))
                 }
             },
             // A Role written before there was a referee must keep provisioning.
-            Ok(Err(kube::Error::Api(status))) if status.code == 403 => (
+            Ok(Err(kube::Error::Api(status))) if status.code == 403 && !self.was_read => (
                 Some(Rules::default()),
                 Some(format!("may not get the ConfigMap {NAME}, so its switch has no effect")),
             ),
@@ -67,8 +70,9 @@ impl RulesSource {
     }
 }
 
-fn stopped(why: String) -> Rules {
-    Rules { paused: Some(why), ..Rules::default() }
+/// The other rules stay, so that what has been spent is not forgotten early.
+fn stopped(referee: &SharedReferee, why: String) -> Rules {
+    Rules { paused: Some(why), ..referee.rules() }
 }
 
 fn parse(data: &BTreeMap<String, String>) -> Result<Rules, String> {
