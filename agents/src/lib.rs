@@ -5,4 +5,5 @@
 pub mod forecast;
 pub mod placement;
 pub mod referee;
+pub mod risk;
 pub mod scaling;
