@@ -2,6 +2,7 @@
 
 mod placement;
 mod prometheus;
+mod risk;
 mod scaling;
 
 use prometheus_client::registry::Registry;
@@ -20,6 +21,8 @@ pub struct Args {
     scaling: scaling::Args,
     #[command(flatten)]
     placement: placement::Args,
+    #[command(flatten)]
+    risk: risk::Args,
 }
 
 /// Spawns the agents on `shared.tasks` and returns.
@@ -32,5 +35,6 @@ pub async fn start(
     let prometheus = args.prometheus.client()?;
     scaling::start(&args.scaling, cluster, prometheus.as_ref(), shared, registry);
     placement::start(&args.placement, cluster, prometheus.as_ref(), shared, registry).await?;
+    risk::start(&args.risk, cluster, prometheus.as_ref(), shared, registry)?;
     Ok(())
 }

@@ -7,6 +7,7 @@ mod market;
 mod plan;
 mod plan_cluster;
 mod replay;
+mod risk;
 mod serve;
 
 use std::time::Duration;
@@ -47,6 +48,8 @@ enum Command {
     Replay(Box<replay::Args>),
     /// Play one seeded load on two clusters, with and without Spotwright
     Experiment(Box<experiment::Args>),
+    /// Train and evaluate models of failure and demand
+    Risk(Box<risk::Args>),
     /// Name each missing AWS permission and unreachable source
     Doctor(Box<doctor::Args>),
     /// Print a shell's completion script
@@ -63,6 +66,7 @@ impl Cli {
             Command::Forecast(args) => forecast::run(*args),
             Command::Replay(args) => replay::run(*args),
             Command::Experiment(args) => experiment::run(*args),
+            Command::Risk(args) => risk::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

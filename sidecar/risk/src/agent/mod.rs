@@ -1,0 +1,111 @@
+//! The risk agent. While its process leads, each round it assesses every pod, records what it saw,
+//! advises the optimizer and placement, and proposes actions.
+
+mod acting;
+mod actions;
+mod advice;
+mod api;
+mod assessment;
+mod ledger;
+mod metrics;
+mod pods;
+mod records;
+mod scorer;
+mod term;
+mod usage;
+
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::FutureExt;
+use kube::Client;
+use prometheus_client::registry::Registry;
+use spotwright_agents::risk::Thresholds;
+use spotwright_board::Board;
+use spotwright_prometheus::Prometheus;
+
+use self::api::Api;
+use self::metrics::Metrics;
+use self::pods::PodWatch;
+use self::term::Term;
+
+/// After a watch has ended, or a round has found the cluster unread.
+const RETRY: Duration = Duration::from_secs(5);
+
+pub struct Config {
+    /// Otherwise it only records and proposes.
+    pub acts: bool,
+    pub thresholds: Thresholds,
+    pub interval: Duration,
+    pub model: Option<PathBuf>,
+    /// Which of the model's horizons to act on. `None` is the longest.
+    pub horizon: Option<Duration>,
+    /// The folder to keep records in.
+    pub records: Option<PathBuf>,
+    pub prometheus: Option<Prometheus>,
+    /// Where the actions in force are written down.
+    pub namespace: String,
+}
+
+pub struct Agent {
+    config: Config,
+    api: Api,
+    board: Board,
+    metrics: Metrics,
+}
+
+impl Agent {
+    pub fn new(config: Config, client: Client, board: Board, registry: &mut Registry) -> Self {
+        let api = Api { client, leader: board.leader.subscribe() };
+        Self { config, api, board, metrics: Metrics::register(registry) }
+    }
+
+    /// Runs until `shutdown`. No error or panic ends it.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let (mut shutdown, mut leader) = (pin!(shutdown), self.board.leader.subscribe());
+        // It outlasts a term, so that a bad file cannot take the model in use away.
+        let mut models = scorer::ModelFile::default();
+        loop {
+            tokio::select! {
+                () = &mut shutdown => return,
+                _ = leader.wait_for(|leads| *leads) => {}
+            }
+            let pods = PodWatch::default();
+            let mut term = Term::new(&self, &pods, &mut models);
+            let stopping = tokio::select! {
+                () = &mut shutdown => true,
+                _ = leader.wait_for(|leads| !leads) => false,
+                () = self.keep_watching(&pods) => false,
+                () = self.keep_assessing(&mut term) => false,
+            };
+            term.end().await;
+            if stopping {
+                return;
+            }
+        }
+    }
+
+    async fn keep_watching(&self, pods: &PodWatch) {
+        loop {
+            let watching = pods.follow(&self.api.client, &self.metrics);
+            let _ = AssertUnwindSafe(watching).catch_unwind().await;
+            self.metrics.failed("watch", "a watch has ended, and starts again");
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    async fn keep_assessing(&self, term: &mut Term<'_>) {
+        let mut ticks = tokio::time::interval(self.config.interval);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            match AssertUnwindSafe(term.round()).catch_unwind().await {
+                Ok(Some(())) => {}
+                Ok(None) => ticks.reset_after(self.config.interval.min(RETRY)),
+                Err(_) => self.metrics.failed("round", "internal error"),
+            }
+        }
+    }
+}
