@@ -52,6 +52,20 @@ monitoring:
   # Added to all three, for your Prometheus's selectors.
   labels: {}
 
+risk:
+  # Runs the risk agent, and grants what its mode needs. In sidecar mode also pass the flags in docs/risk.md.
+  enabled: false
+  # observe: record and propose. act: also advise plans, and act on the pods that allow it.
+  mode: observe
+  # The rest is read in standalone mode only. Each threshold is a risk up to 1, or `never`.
+  replicateAt: 0.83
+  migrateAt: 0.7
+  throttleAt: 0.5
+  # A ConfigMap whose key `model` is a file of `spotwright risk train`.
+  modelConfigMap: ""
+  # A PersistentVolumeClaim that every replica can mount. Without one, records go with their pod.
+  recordsClaim: ""
+
 # The rest is read in standalone mode only.
 
 image:

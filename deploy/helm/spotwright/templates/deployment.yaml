@@ -3,6 +3,7 @@
 {{- $grpc := .Values.grpc }}
 {{- $prometheus := .Values.prometheus | default dict }}
 {{- $placement := .Values.placement | default dict }}
+{{- $risk := .Values.risk | default dict }}
 {{- $repository := required "set image.repository to the image that you built from deploy/Dockerfile" .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
@@ -78,6 +79,18 @@ spec:
             {{- with $placement.resize }}
             - --resize={{ . }}
             {{- end }}
+            {{- if $risk.enabled }}
+            - --risk={{ $risk.mode | default "observe" }}
+            - --risk-records=/var/lib/spotwright/risk
+            {{- range $action := list "replicate" "migrate" "throttle" }}
+            {{- with get $risk (print $action "At") }}
+            - --risk-{{ $action }}-at={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- if $risk.modelConfigMap }}
+            - --risk-model=/etc/spotwright/risk/model
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -116,6 +129,12 @@ spec:
             {{- if $placement.extender }}
             - {name: extender, mountPath: /etc/spotwright/extender, readOnly: true}
             {{- end }}
+            {{- if and $risk.enabled $risk.recordsClaim }}
+            - {name: risk-records, mountPath: /var/lib/spotwright/risk}
+            {{- end }}
+            {{- if and $risk.enabled $risk.modelConfigMap }}
+            - {name: risk-model, mountPath: /etc/spotwright/risk, readOnly: true}
+            {{- end }}
             {{- if $market.configMap }}
             - {name: market, mountPath: /etc/spotwright/market, readOnly: true}
             {{- end }}
@@ -129,6 +148,17 @@ spec:
       volumes:
         - name: state
           emptyDir: {}
+        {{- if and $risk.enabled $risk.recordsClaim }}
+        - name: risk-records
+          persistentVolumeClaim:
+            claimName: {{ quote $risk.recordsClaim }}
+        {{- end }}
+        {{- if and $risk.enabled $risk.modelConfigMap }}
+        - name: risk-model
+          configMap:
+            name: {{ quote $risk.modelConfigMap }}
+            optional: true
+        {{- end }}
         {{- with $prometheus.tokenSecret }}
         - name: prometheus
           secret:
