@@ -12,6 +12,7 @@ const HEADING: Heading = Heading {
     name: "a vm, job or workload",
     advice: "A usage trace has the columns workload, timestamp, cpu and memory, or those of the Bitbrains or Borg usage traces.",
 };
+const BOTH_REQUESTS: &str = "give both cpu_request and memory_request, or neither";
 const BORG_STEP_SECONDS: f64 = 300.0;
 const DAY_SECONDS: f64 = 86_400.0;
 /// As long as the source's experiment.
@@ -51,9 +52,7 @@ pub fn read(path: &Path) -> Result<Trace, Error> {
     ]
     .map(|keys| table.column(keys));
     if cpu_request.is_some() != memory_request.is_some() {
-        return Err(
-            table.header_error("give both cpu_request and memory_request, or neither".into())
-        );
+        return Err(table.header_error(BOTH_REQUESTS.into()));
     }
 
     let mut all = BTreeMap::<String, Series>::new();
@@ -67,9 +66,19 @@ pub fn read(path: &Path) -> Result<Trace, Error> {
         series
             .samples
             .push((clock.seconds(&row)?, [amount(&row, cpu)?, amount(&row, memory)?, storage]));
-        if let Some((cpu, memory)) = amount(&row, cpu_request)?.zip(amount(&row, memory_request)?) {
-            let asked = Load { cpu, memory, storage: 0.0 };
-            series.provisioned = Some(series.provisioned.unwrap_or_default().max(asked));
+        match (amount(&row, cpu_request)?, amount(&row, memory_request)?) {
+            (Some(cpu), Some(memory)) => {
+                let asked = Load { cpu, memory, storage: 0.0 };
+                series.provisioned = Some(series.provisioned.unwrap_or_default().max(asked));
+            }
+            (None, None) => {}
+            _ => return Err(row.error(BOTH_REQUESTS.into())),
+        }
+    }
+    for (at, column) in [cpu, memory].into_iter().enumerate() {
+        if all.values().flat_map(|series| &series.samples).all(|(_, values)| values[at].is_none()) {
+            let name = table.name(column).escape_debug();
+            return Err(table.header_error(format!("the column {name} is empty")));
         }
     }
     resample(all.into_values().collect()).map_err(|problem| Error::in_file(path, problem))
@@ -196,6 +205,7 @@ mod tests {
         for (rows, problem) in [
             ("a,0,-1,1", ":2: cpu \"-1\" is not a number"),
             ("a,0,NaN,1", ":2: cpu \"NaN\" is not a number"),
+            ("a,0,,1\na,9000,,1", "the column cpu is empty"),
             ("a,soon,1,1", ":2: timestamp \"soon\" is not a time"),
             ("a,0,1,1\nb,9000,1,1", "two different times"),
             ("a,0,1,1\na,60,1,1", "under 30 minutes"),
