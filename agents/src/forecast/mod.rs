@@ -150,6 +150,10 @@ impl Forecaster {
         self.history.is_measured(1)
     }
 
+    pub(crate) fn value_before_last(&self) -> f64 {
+        self.history.value(1)
+    }
+
     pub(crate) fn is_for(&self, method: Method, step: Duration) -> bool {
         self.method() == method && self.history.has_step(step)
     }

@@ -34,7 +34,7 @@ pub enum Reason {
     PodsNotReady,
     /// Someone set the workload to 0 replicas, which also stops an HPA.
     Suspended,
-    /// No request has been seen yet, so the CPU that one takes is unknown.
+    /// Too little load has been seen, so the CPU that one takes is unknown.
     FollowingCpu,
     UnusableRequests(Unusable),
     UnusableCpu(Unusable),
@@ -77,7 +77,9 @@ impl fmt::Display for Reason {
             Self::AtMaximum => "the forecast needs more replicas than the maximum",
             Self::PodsNotReady => "fewer replicas would do, but too few of them are ready",
             Self::Suspended => "the workload was set to 0 replicas, and stays there",
-            Self::FollowingCpu => "no request has been seen yet, so the replicas follow CPU use",
+            Self::FollowingCpu => {
+                "too little load has been seen to size a request, so the replicas follow CPU use"
+            }
             Self::UnusableRequests(why) => {
                 return write!(f, "not scaling down, since the request rate is unusable: {why}");
             }

@@ -57,7 +57,7 @@ impl Outlook {
 
     /// The search for headroom ends just past `max`.
     pub fn replicas(&self, target: f64, fleet: &Fleet, max: u32) -> u32 {
-        let full = (target / HOTTEST).max(1.0);
+        let full = full_use(target);
         let aim = AIM * target / full;
         let price = PATIENCE * aim * aim * slow_share(aim) * full;
         let cost = |replicas: u32| {
@@ -90,6 +90,11 @@ impl Outlook {
             usual + chance * (slow(self.first.value + rise) - usual).max(0.0)
         })
     }
+}
+
+/// The multiple of its CPU request at which a pod is taken to be full.
+pub(super) fn full_use(target: f64) -> f64 {
+    (target / HOTTEST).max(1.0)
 }
 
 fn at(Forecast { value, low, high }: Forecast, place: f64) -> f64 {

@@ -120,6 +120,10 @@ impl State {
         let cooldown = self.lare.as_ref().map_or(COOLDOWN, Lare::cooldown);
         let held = self.recent_needs.most(cooldown);
         let (replicas, reason) = settle(seen, &needs, held, doubt, settings);
+        if reason == Reason::PodsNotReady {
+            // When the pods return, the last interval's rate is still that of the outage.
+            self.recent_needs.raise(seen.replicas);
+        }
         let ahead = if replicas == 0 { 0 } else { settings.limit(needs.ahead).max(replicas) };
         Decision {
             replicas,
@@ -139,7 +143,7 @@ impl State {
         fleet: &Fleet,
         settings: &Settings,
     ) {
-        let ready_capacity = fleet.ready_capacity();
+        let ready_capacity = fleet.ready_capacity() * headroom::full_use(settings.target());
         let expected = self.forecaster.forecast(1);
         self.forecaster.observe(now, rate);
         if let Some(lare) = &mut self.lare {

@@ -30,7 +30,9 @@ impl State {
             return Needs { now, ahead: now, forecast, target_cpu, follows_cpu: true };
         };
         // CPU that the requests do not explain, such as a backlog's or a slower release's, is taken to stay.
-        let other = load.map_or(0.0, |load| (load - cost * rate).max(0.0));
+        // CPU is often averaged over two intervals, so the one before may explain it too.
+        let explained = cost * rate.max(self.forecaster.value_before_last());
+        let other = load.map_or(0.0, |load| (load - explained).max(0.0));
         let load_in = |steps| {
             let rates = self.forecaster.forecast(steps);
             let rates = rates.unwrap_or(Forecast { value: rate, low: rate, high: rate });

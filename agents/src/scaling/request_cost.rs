@@ -11,6 +11,8 @@ const FADE_INTERVALS: f64 = 120.0;
 /// times the usual.
 const MAX_RISE: f64 = 10.0;
 const MAX_WEIGHT: f64 = 1000.0;
+/// A load below this is mostly overhead, and too poor a basis for the first estimate.
+const IDLE: f64 = 0.1;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct RequestCost {
@@ -22,6 +24,9 @@ impl RequestCost {
     /// `saturated` pods may be throttled, and then their load only shows the least that a request takes.
     pub fn learn(&mut self, rate: f64, load: f64, saturated: bool) {
         if rate == 0.0 || saturated && self.get().is_some_and(|cost| load < cost * rate) {
+            return;
+        }
+        if load < IDLE && self.get().is_none() {
             return;
         }
         let mut cost = load / rate;

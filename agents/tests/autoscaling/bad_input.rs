@@ -91,6 +91,7 @@ fn a_rate_that_fell_because_the_pods_are_down_removes_none() {
     let outage = Observation { ready_replicas: 0, ..workload.observation(0.0) };
     let decision = (0..10).map(|_| workload.see(&outage)).last().unwrap();
     assert_eq!((decision.replicas, decision.reason), (replicas, Reason::PodsNotReady));
+    assert_eq!(workload.step(0.0).replicas, replicas, "the pods are back, and the rate not yet");
 }
 
 #[test]

@@ -89,6 +89,41 @@ fn faster_nodes_need_fewer_replicas() {
 }
 
 #[test]
+fn cheaper_requests_are_learned_under_a_target_above_the_cpu_request() {
+    let mut workload = Workload::new(Method::Spotwright, 20);
+    workload.settings.target_cpu = 3.0;
+    let [before, after] = [60.0, 30.0].map(|busy| {
+        for _ in 0..600 {
+            workload.see(&Observation { busy_pods: Ok(busy), ..workload.observation(100.0) });
+        }
+        workload.replicas
+    });
+    assert!(after <= before / 2 + 1, "{before} {after}");
+}
+
+#[test]
+fn cpu_use_that_lags_the_rate_adds_no_replicas() {
+    let replica_minutes = |lag: f64| -> u32 {
+        let mut workload = Workload::new(Method::Spotwright, 30);
+        let rates: Vec<f64> = noise(200.0, 60.0).take(1000).collect();
+        let step = |[last, rate]: &[f64; 2]| {
+            let busy_pods = Ok((rate + lag * (last - rate)) / 10.0);
+            workload.see(&Observation { busy_pods, ..workload.observation(*rate) }).replicas
+        };
+        rates.array_windows().map(step).sum()
+    };
+    assert!(replica_minutes(0.5) <= replica_minutes(0.0) * 101 / 100);
+}
+
+#[test]
+fn idle_overhead_is_not_taken_for_the_cost_of_a_request() {
+    let mut workload = Workload::new(Method::Spotwright, 1);
+    let idle = Observation { busy_pods: Ok(0.05), ..workload.observation(0.02) };
+    (0..30).for_each(|_| assert_eq!(workload.see(&idle).reason, Reason::FollowingCpu));
+    assert_eq!(workload.step(6.0).replicas, 1);
+}
+
+#[test]
 fn the_limits_hold_and_are_named() {
     let mut workload = Workload::new(Method::Spotwright, 5);
     (workload.settings.min_replicas, workload.settings.max_replicas) = (3, 8);

@@ -1,4 +1,4 @@
-//! Kubernetes's HorizontalPodAutoscaler on a CPU target, with its default behaviour.
+//! Kubernetes's HorizontalPodAutoscaler on a CPU target, with the documented default `behavior`.
 //!
 //! Follows `pkg/controller/podautoscaler` in Kubernetes. Its metrics have no delay here, which flatters it.
 
