@@ -35,7 +35,7 @@ impl Prometheus {
             return Err(Error::Url("it must start with http:// or https://".into()));
         }
         if let Some(path) = &token_file {
-            token(path, std::fs::read_to_string(path))?;
+            token(path, std::fs::read(path))?;
         }
         #[expect(deprecated, reason = "ring is the provider that every other connection uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -98,7 +98,7 @@ impl Prometheus {
                 .body(form)
         };
         if let Some(path) = &self.token_file {
-            request = request.bearer_auth(token(path, tokio::fs::read_to_string(path).await)?);
+            request = request.bearer_auth(token(path, tokio::fs::read(path).await)?);
         }
         let failure = |error: reqwest::Error| match error.is_timeout() {
             true => Error::TimedOut(self.timeout),
@@ -124,10 +124,11 @@ fn stamp(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
-fn token(path: &Path, read: std::io::Result<String>) -> Result<String, Error> {
+fn token(path: &Path, read: std::io::Result<Vec<u8>>) -> Result<String, Error> {
     let refuse = |cause: String| Error::Token { path: path.display().to_string(), cause };
-    let text = read.map_err(|error| refuse(error.to_string()))?;
-    let token = text.trim_start_matches('\u{feff}').trim();
+    let bytes = read.map_err(|error| refuse(error.to_string()))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let token = text.trim();
     if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(refuse("a token is one word of printable ASCII".into()));
     }

@@ -16,6 +16,8 @@ use crate::measurement::{Measurement, Reading};
 const REPORTING: f64 = 0.9;
 /// How long a removed pod's series may go on: its grace period and a scrape.
 const LINGER: Duration = Duration::from_mins(1);
+/// Sources that have been silent for this many intervals are taken to be gone for good.
+const SILENT_INTERVALS: u32 = 30;
 
 /// The target's pods, as far as they are known.
 #[derive(Debug, Clone, Copy)]
@@ -30,9 +32,24 @@ pub(crate) struct Judge {
     pub scaler: Scaler,
     requests: Trust,
     cpu: Trust,
-    /// The replicas at each recent decision, oldest first.
-    replicas: VecDeque<(DateTime<Utc>, u32)>,
-    began: Option<DateTime<Utc>>,
+    replicas: Peak,
+    /// The first decision, or the last on bad data. No replica is removed for a cooldown after it.
+    unsure: Option<DateTime<Utc>>,
+    /// The last forecast that was given out.
+    forecast: f64,
+}
+
+/// The counts that may yet be the highest within a sliding span, oldest first.
+#[derive(Debug, Default)]
+struct Peak(VecDeque<(DateTime<Utc>, u32)>);
+
+impl Peak {
+    /// Adds `count`, and returns the highest within `span`.
+    fn with(&mut self, count: u32, span: Duration, now: DateTime<Utc>) -> u32 {
+        self.0.retain(|(at, earlier)| since(*at, now) <= span && *earlier > count);
+        self.0.push_back((now, count));
+        self.0.front().map_or(count, |(_, most)| *most)
+    }
 }
 
 /// One query's recent record.
@@ -41,16 +58,33 @@ struct Trust {
     last_sound: Option<f64>,
     /// When samples were last missing. A rate is too low until its range has passed them.
     last_gap: Option<DateTime<Utc>>,
+    sources: Peak,
+}
+
+/// What a reading is weighed against.
+#[derive(Clone, Copy)]
+struct Circumstances {
+    /// The share of the recent pods that were meant to stay.
+    remaining: f64,
+    ready_replicas: u32,
+    interval: Duration,
+    now: DateTime<Utc>,
 }
 
 /// A value for the decision, and why it may be too low.
 type Verdict = (Result<f64, Unusable>, Option<Unusable>);
 
 impl Trust {
-    /// `remaining` is the share of the pods that were meant to stay.
-    fn weigh(&mut self, reading: &Reading, remaining: f64, now: DateTime<Utc>) -> Verdict {
+    fn weigh(&mut self, reading: &Reading, circumstances: Circumstances) -> Verdict {
+        let Circumstances { remaining, ready_replicas, interval, now } = circumstances;
         let missing = matches!(reading.value, Err(Unusable::Empty | Unusable::Unavailable));
-        let in_gap = missing || reading.reporting < REPORTING * remaining;
+        // A gap that outlasts the range shows only here. No more sources are expected than ready pods,
+        // so a rollout or a scale-down is none.
+        let silent = reading.sources.is_some_and(|sources| {
+            let most = self.sources.with(sources, interval.saturating_mul(SILENT_INTERVALS), now);
+            f64::from(sources) < REPORTING * f64::from(most.min(ready_replicas))
+        });
+        let in_gap = missing || silent || reading.reporting < REPORTING * remaining;
         self.last_gap = in_gap.then_some(now).or(self.last_gap);
         let Ok(value) = reading.value else { return (reading.value, None) };
         let doubt = if in_gap || self.last_gap.is_some_and(|at| since(at, now) < reading.range) {
@@ -61,7 +95,7 @@ impl Trust {
             self.last_sound = Some(value);
             return (Ok(value), None);
         };
-        let has_risen = self.last_sound.is_none_or(|sound| value > sound);
+        let has_risen = self.last_sound.is_some_and(|sound| value > sound);
         (if has_risen { Ok(value) } else { Err(doubt) }, Some(doubt))
     }
 }
@@ -80,12 +114,14 @@ impl Judge {
         now: DateTime<Utc>,
     ) -> (Decision, Option<f64>) {
         let Target { replicas, ready_replicas, cpu_request } = pods.target;
-        let range =
-            measured.requests.range.max(measured.cpu.as_ref().map_or(Duration::ZERO, |c| c.range));
-        let remaining = self.remaining(replicas, range.saturating_add(settings.interval), now);
-        let (requests, doubted_requests) = self.requests.weigh(&measured.requests, remaining, now);
+        let cpu_range = measured.cpu.as_ref().map_or(Duration::ZERO, |cpu| cpu.range);
+        let (range, interval) = (measured.requests.range.max(cpu_range), settings.interval);
+        let most = self.replicas.with(replicas, range.saturating_add(interval + LINGER), now);
+        let remaining = f64::from(replicas) / f64::from(most.max(1));
+        let circumstances = Circumstances { remaining, ready_replicas, interval, now };
+        let (requests, doubted_requests) = self.requests.weigh(&measured.requests, circumstances);
         let (cpu, doubted_cpu) = match &measured.cpu {
-            Some(reading) => self.cpu.weigh(reading, remaining, now),
+            Some(reading) => self.cpu.weigh(reading, circumstances),
             None => (Err(Unusable::Empty), None),
         };
         let seen = Observation {
@@ -102,29 +138,24 @@ impl Judge {
         let bad_cpu = doubted_cpu.or(measured.cpu.as_ref().and(cpu.err()));
         let doubt = (doubted_requests.or(requests.err()).map(Reason::UnusableRequests))
             .or(bad_cpu.map(Reason::UnusableCpu));
-        // The last leader's newest needs may not have been stored.
-        let is_new = since(*self.began.get_or_insert(now), now) < decision.cooldown;
+        // The first decision counts too, since the last leader's newest needs may not have been stored.
+        let unsure = *self.unsure.insert(self.unsure.filter(|_| doubt.is_none()).unwrap_or(now));
         let floor = replicas.min(settings.max_replicas);
         if let Some(doubt) = doubt.filter(|_| replicas > 0) {
             (decision.replicas, decision.reason) = (decision.replicas.max(replicas), doubt);
-        } else if is_new && decision.replicas < floor {
+        } else if since(unsure, now) < decision.cooldown + interval / 2 && decision.replicas < floor
+        {
             (decision.replicas, decision.reason) = (floor, Reason::CoolingDown);
         }
         decision.replicas_ahead = decision.replicas_ahead.max(decision.replicas);
-        if doubted_requests.is_some() {
-            decision.forecast = None;
+        // Other autoscalers read the forecast, so on a doubtful rate it may rise and never fall.
+        if let Some(forecast) = &mut decision.forecast {
+            if doubted_requests.is_some() {
+                forecast.value = forecast.value.max(self.forecast);
+            }
+            self.forecast = forecast.value;
         }
         (decision, requests.ok().filter(|_| doubted_requests.is_none()))
-    }
-
-    /// The replicas now over the most within `span`.
-    fn remaining(&mut self, replicas: u32, span: Duration, now: DateTime<Utc>) -> f64 {
-        self.replicas.retain(|(at, _)| since(*at, now) <= span.saturating_add(LINGER));
-        // Only the most matters, and earlier counts that are no higher can never be it.
-        self.replicas.retain(|(_, earlier)| *earlier > replicas);
-        self.replicas.push_back((now, replicas));
-        let most = self.replicas.front().map_or(replicas, |(_, most)| *most);
-        f64::from(replicas) / f64::from(most.max(1))
     }
 }
 
@@ -201,7 +232,8 @@ mod tests {
     #[test]
     fn demand_that_rises_while_counters_reset_still_adds_replicas() {
         let mut bench = Bench::settled(1.0);
-        bench.run(5, &Reading { reset: true, ..rate(300.0) });
+        let last = bench.run(5, &Reading { reset: true, ..rate(300.0) }).pop().unwrap();
+        assert!(last.forecast.unwrap().value > 200.0);
         assert!(bench.replicas >= 30, "{}", bench.replicas);
     }
 
@@ -230,6 +262,34 @@ mod tests {
         assert_eq!((first.replicas, first.reason), (50, Reason::CoolingDown));
         bench.run(90, &rate(100.0));
         assert!(bench.replicas < 50);
+    }
+
+    #[test]
+    fn pods_that_stay_unscraped_beyond_the_range_are_still_a_gap() {
+        let mut bench = Bench::settled(1.0);
+        let pods = bench.replicas;
+        // A rollout's surge, and its end.
+        for sources in [pods, 2 * pods, pods] {
+            let reading = Reading { sources: Some(sources), ..rate(100.0) };
+            assert_eq!(bench.step(&reading).reason.unusable(), None);
+        }
+        for decision in bench.run(25, &Reading { sources: Some(pods / 2), ..rate(50.0) }) {
+            assert_eq!(
+                (decision.replicas, decision.reason.unusable()),
+                (pods, Some(Unusable::Gap))
+            );
+        }
+    }
+
+    #[test]
+    fn a_new_leader_learns_nothing_from_a_doubtful_rate() {
+        let mut bench = Bench::settled(1.0);
+        let pods = bench.replicas;
+        bench.judge = Judge::new(Scaler::restore(&bench.judge.scaler.save()).unwrap());
+        bench.run(3, &Reading { reset: true, ..rate(10.0) });
+        for decision in bench.run(3, &rate(100.0)) {
+            assert!(decision.replicas >= pods && decision.forecast.unwrap().value > 90.0);
+        }
     }
 
     #[test]

@@ -18,6 +18,8 @@ pub(crate) struct Reading {
     pub reset: bool,
     /// The least share of a counter's series that still report.
     pub reporting: f64,
+    /// The fewest pods or exporters that report one of its counters.
+    pub sources: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +33,7 @@ pub(crate) struct Measurement {
 
 impl Reading {
     pub fn of(value: Result<f64, Unusable>) -> Self {
-        Self { value, range: Duration::ZERO, reset: false, reporting: 1.0 }
+        Self { value, range: Duration::ZERO, reset: false, reporting: 1.0, sources: None }
     }
 }
 
@@ -107,6 +109,9 @@ fn note(reading: &mut Reading, name: &str, findings: Option<&[Series]>) {
         match (finding.label("check"), finding.value()) {
             (Some("resets"), Some(resets)) => reading.reset |= resets > 0.0,
             (Some("reporting"), Some(share)) => reading.reporting = reading.reporting.min(share),
+            (Some("sources"), Some(count)) => {
+                reading.sources = Some(reading.sources.unwrap_or(u32::MAX).min(count as u32));
+            }
             _ => {}
         }
     }

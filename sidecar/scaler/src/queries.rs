@@ -98,8 +98,11 @@ fn code_characters(query: &str) -> Vec<(usize, char)> {
     code
 }
 
-/// Two series for each counter, labelled `of` with the name of its query: under `check="resets"` how often it
-/// was reset within its range, and under `check="reporting"` the share of the range's series that still report.
+/// Three series for each counter, labelled `of` with the name of its query, and `check`:
+///
+/// - `resets`: how often it was reset within its range
+/// - `reporting`: the share of the range's series that still report
+/// - `sources`: how many pods or exporters report
 pub(crate) fn audit(counters: &[(&str, Counter)]) -> String {
     let checks = counters.iter().enumerate().flat_map(|(index, (of, counter))| {
         // A selector may end in a comment.
@@ -107,12 +110,15 @@ pub(crate) fn audit(counters: &[(&str, Counter)]) -> String {
         let resets = format!("sum(resets({now}[{range}ms]))");
         let reporting =
             format!("(count({now}) or vector(0)) / count(count_over_time({now}[{range}ms]))");
-        [("resets", resets), ("reporting", reporting)].map(|(check, expression)| {
-            let labels = [("of", *of), ("check", check), ("counter", &index.to_string())];
-            labels.iter().fold(expression, |inner, (label, value)| {
-                format!("label_replace({inner}, \"{label}\", \"{value}\", \"{label}\", \"\")")
-            })
-        })
+        let sources = format!("(count(count by (instance, pod) ({now})) or vector(0))");
+        [("resets", resets), ("reporting", reporting), ("sources", sources)].map(
+            |(check, expression)| {
+                let labels = [("of", *of), ("check", check), ("counter", &index.to_string())];
+                labels.iter().fold(expression, |inner, (label, value)| {
+                    format!("label_replace({inner}, \"{label}\", \"{value}\", \"{label}\", \"\")")
+                })
+            },
+        )
     });
     checks.collect::<Vec<_>>().join(" or ")
 }
