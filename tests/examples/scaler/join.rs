@@ -1,0 +1,75 @@
+//! How long pods wait for nodes under a steady rise, with nodes launched ahead and without.
+//!
+//! It ends by killing Spotwright while a node is unused, and timing Karpenter's removal of that node.
+
+use std::time::{Duration, Instant};
+
+use spotwright_tests::cluster::objects::has_condition;
+use spotwright_tests::cluster::{
+    Api, Arrival, ControlPlane, Karpenter, KarpenterSettings, Prometheus, Ramp, wait_for,
+    wait_until,
+};
+
+const BOOT: Duration = Duration::from_secs(30);
+const INTERVAL: Duration = Duration::from_secs(3);
+const SECONDS_PER_REPLICA: f64 = 25.0;
+/// Beyond each side's first.
+const PODS: usize = 10;
+
+pub fn run() {
+    let (prometheus, cluster) = (Prometheus::start(), ControlPlane::start_with_nodes());
+    let market = spotwright_market::load(Some(&Ramp::market()), None).expect("the offers load");
+    let settings = KarpenterSettings { boot_delay: BOOT, ..KarpenterSettings::recommended() };
+    let karpenter = Karpenter::start(&cluster, &market, settings);
+    let (mut replica, ramp) = (crate::serve(&cluster, &prometheus), Ramp(cluster.api().clone()));
+    ramp.open();
+    wait_until("the policies to provision", || {
+        ramp.0
+            .list(Api::SPOT_POLICIES)
+            .iter()
+            .all(|policy| has_condition(policy, "Provisioning", "True"))
+    });
+    ramp.deploy();
+    let sides = [Ramp::AHEAD, Ramp::PLAIN];
+    let have = |pods: usize| sides.iter().all(|side| ramp.arrivals(side).len() >= pods);
+    wait_until("the first pods", || have(1));
+
+    let began = Instant::now();
+    prometheus.export_with(move || Ramp::page(began.elapsed().as_secs_f64() / SECONDS_PER_REPLICA));
+    ramp.scale_every(INTERVAL);
+    wait_for("the rise to end", Duration::from_mins(15), || have(1 + PODS).then_some(()));
+    wait_until("a node with no pod to come", || {
+        let (empty, waiting) = ramp.unmatched(Ramp::AHEAD);
+        empty.len() > waiting
+    });
+    replica.process.kill();
+    let killed = Instant::now();
+
+    println!(
+        "| Side | Each pod's wait, s | Mean wait | Mean time from claim to pod bound | Nodes launched | By Karpenter | Replicas |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    for side in sides {
+        let arrivals = &ramp.arrivals(side)[1..=PODS];
+        let mean =
+            |of: fn(&Arrival) -> i64| arrivals.iter().map(of).sum::<i64>() as f64 / PODS as f64;
+        let mut launches = karpenter.launches();
+        launches.retain(|launch| launch.labels["karpenter.sh/nodepool"] == side);
+        println!(
+            "| {side} | {:?} | {:.1} s | {:.1} s | {} | {} | {} |",
+            arrivals.iter().map(Arrival::wait).collect::<Vec<_>>(),
+            mean(Arrival::wait),
+            mean(|arrival| (arrival.bound - arrival.claimed).num_seconds()),
+            launches.len(),
+            launches.iter().filter(|l| !l.labels.contains_key("spotwright.io/policy")).count(),
+            ramp.0.get(Api::DEPLOYMENTS, side)["spec"]["replicas"],
+        );
+    }
+    wait_for("Karpenter to remove the unused nodes", Duration::from_mins(10), || {
+        ramp.unmatched(Ramp::AHEAD).0.is_empty().then_some(())
+    });
+    println!(
+        "\nKarpenter had removed every unused node {} s after Spotwright was killed.",
+        killed.elapsed().as_secs()
+    );
+}

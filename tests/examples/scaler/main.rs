@@ -1,0 +1,36 @@
+//! Measures PredictiveScalers with a real API server and Prometheus, and prints Markdown tables. Not part of CI.
+//!
+//! ```text
+//! cargo run -p spotwright-tests --example scaler -- join
+//! cargo run -p spotwright-tests --example scaler -- thousand
+//! ```
+
+mod join;
+mod thousand;
+
+use std::env;
+use std::process::ExitCode;
+
+use spotwright_tests::cluster::{Chart, ControlPlane, Prometheus, Ramp, Spotwright};
+
+fn main() -> ExitCode {
+    match env::args().nth(1).as_deref() {
+        Some("join") => join::run(),
+        Some("thousand") => thousand::run(),
+        _ => {
+            eprintln!("usage: scaler join | thousand");
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+/// Installs the chart and starts a replica that runs scalers.
+fn serve(cluster: &ControlPlane, prometheus: &Prometheus) -> Spotwright {
+    let url = prometheus.url();
+    let chart =
+        Chart::install(cluster, &["scaling.enabled=true", &format!("prometheus.url={url}")]);
+    Spotwright::start(cluster, &chart, "spotwright-0", |serve| {
+        serve.args(["--scaling", "--prometheus-url", &url, "--market"]).arg(Ramp::market());
+    })
+}
