@@ -59,6 +59,11 @@ pub enum Objection {
 }
 
 impl Objection {
+    /// It could end pods or stop writes.
+    fn is_grave(self) -> bool {
+        matches!(self, Self::Overload { resource: "memory", .. } | Self::Osd(OsdTrouble::Full))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Overload { resource, .. } => resource,
@@ -97,8 +102,13 @@ pub fn judge(pod: &PodLoad, nodes: &[Option<Outlook>], overload: f64) -> Vec<Ver
         score: 0,
     };
     let mut verdicts: Vec<_> = nodes.iter().map(verdict).collect();
-    if verdicts.iter().all(|verdict| verdict.skip.is_some()) {
-        verdicts.iter_mut().for_each(|verdict| verdict.skip = None);
+    // With no node left, those that would only slow the pod come back first.
+    for even_grave in [false, true] {
+        if verdicts.iter().all(|verdict| verdict.skip.is_some()) {
+            for verdict in &mut verdicts {
+                verdict.skip = verdict.skip.filter(|why| why.is_grave() && !even_grave);
+            }
+        }
     }
     let open = nodes.iter().zip(&verdicts).filter(|(_, verdict)| verdict.skip.is_none());
     let open: Vec<_> = open.filter_map(|(node, _)| node.as_ref()).collect();
@@ -116,8 +126,8 @@ fn objection(pod: &PodLoad, node: &Outlook, overload: f64) -> Option<Objection> 
         (share > overload).then_some(Objection::Overload { resource, share })
     };
     over("memory", peak.memory)
-        .or_else(|| over("cpu", peak.cpu))
         .or_else(|| node.osd.filter(|_| pod.io_heavy).map(Objection::Osd))
+        .or_else(|| over("cpu", peak.cpu))
         .or_else(|| over("storage", storage))
 }
 
@@ -177,6 +187,18 @@ mod tests {
     fn passes_and_ranks_every_node_when_all_would_be_overloaded() {
         let nodes = [node(9.5, 9.5), node(9.0, 9.0)].map(Some);
         assert_eq!(judged(one_core(), &nodes), [(None, 0), (None, 10)]);
+    }
+
+    #[test]
+    fn prefers_a_hot_node_to_one_out_of_memory_or_with_a_full_osd() {
+        let swollen = Outlook { now: Load { memory: 9.8, ..cpu(1.0) }, ..node(1.0, 1.0) };
+        let full = Outlook { osd: Some(OsdTrouble::Full), ..node(1.0, 1.0) };
+        let pod = PodLoad { io_heavy: true, ..one_core() };
+        assert_eq!(
+            judged(pod, &[swollen, full, node(8.6, 8.6)].map(Some)),
+            [(Some("memory"), 0), (Some("osd-full"), 0), (None, 10)]
+        );
+        assert!(judged(pod, &[swollen, full].map(Some)).iter().all(|(skip, _)| skip.is_none()));
     }
 
     #[test]

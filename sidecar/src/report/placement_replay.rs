@@ -10,6 +10,9 @@ use super::figures::quantity;
 /// The forecast errors that the source system reports on its own cluster, in percent.
 const SOURCE_ERRORS: Load = Load { cpu: 8.4, memory: 5.1, storage: 12.3 };
 
+/// In points. Less is rounding.
+const NO_SPREAD: f64 = 1e-9;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlacementReplay {
@@ -66,7 +69,8 @@ impl PlacementReplay {
                     .iter()
                     .map(|s| s * 100.0)
                     .collect(),
-                reduction_percent: (baseline > 0.0).then(|| (1.0 - spread.cpu / baseline) * 100.0),
+                reduction_percent: (baseline > NO_SPREAD)
+                    .then(|| (1.0 - spread.cpu / baseline) * 100.0),
                 memory_spread_points: spread.memory,
                 storage_spread_points: (outcome.load.storage > 0.0).then_some(spread.storage),
                 overloaded_percent: outcome.overloaded * 100.0,
@@ -132,7 +136,9 @@ impl PlacementReplay {
             .number("storage", |row| row.storage_spread_points.map(points).unwrap_or_default())
             .number("overloaded", |row| format!("{:.2}%", row.overloaded_percent))
             .add_to(&mut document);
-        document.heading("Error in a node's load five minutes ahead");
+        if !self.forecast_errors.is_empty() {
+            document.heading("Error in a node's load five minutes ahead");
+        }
         TableOf::all(&self.forecast_errors)
             .text("resource", |row| row.resource.into())
             .number("forecast", |row| percent(row.error_percent))

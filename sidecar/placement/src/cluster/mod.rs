@@ -81,19 +81,18 @@ impl Cluster {
         Some(Outlook { osd: *osd, ..outlook })
     }
 
-    /// From its workload's observed use, or else the demand model, or else its requests.
+    /// The higher of its workload's observed use and the demand model's prediction, or else its requests.
     pub fn expect(&self, pod: &Pod, demand: Option<&Demand>) -> PodLoad {
         let observed = self.workloads.get(&pod.workload).map(|(load, _)| *load);
-        let expected = observed.unwrap_or_else(|| {
-            let demand = demand.filter(|demand| Utc::now() - demand.at < OLDEST_DEMAND);
-            let modelled = demand.and_then(|demand| demand.workloads.get(pod.workload.as_str()));
-            let asked = pod.requests.zip(UNREQUESTED, |a, b| if a > 0.0 { a } else { b });
-            Load {
-                cpu: modelled.and_then(|m| m.cpu).map_or(asked.cpu, |cpu| cpu.0 as f64 / 1000.0),
-                memory: modelled.and_then(|m| m.memory).map_or(asked.memory, |m| m.0 as f64),
-                storage: 0.0,
-            }
-        });
+        let demand = demand.filter(|demand| Utc::now() - demand.at < OLDEST_DEMAND);
+        let modelled = demand.and_then(|demand| demand.workloads.get(pod.workload.as_str()));
+        let cpu = modelled.and_then(|m| m.cpu).map(|cpu| cpu.0 as f64 / 1000.0);
+        let memory = modelled.and_then(|m| m.memory).map(|memory| memory.0 as f64);
+        let asked = pod.requests.zip(UNREQUESTED, |a, b| if a > 0.0 { a } else { b });
+        let known = observed.unwrap_or(asked);
+        let predicted =
+            Load { cpu: cpu.unwrap_or(known.cpu), memory: memory.unwrap_or(known.memory), ..known };
+        let expected = predicted.max(observed.unwrap_or_default());
         let load = PodLoad::new(expected, pod.requests);
         let guess = load.io_heavy || (observed.is_none() && pod.has_volume_claim);
         PodLoad { io_heavy: pod.io_heavy.unwrap_or(guess), ..load }

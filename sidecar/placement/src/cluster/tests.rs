@@ -52,7 +52,7 @@ fn cores(cluster: &Cluster) -> [f64; 2] {
 }
 
 #[test]
-fn expects_observed_use_then_modelled_demand_then_requests() {
+fn expects_the_higher_of_observed_and_modelled_use_or_else_requests() {
     let (mut cluster, next) = (cluster(), pod("db-1", "b", "Pending"));
     let modelled = PodDemand { cpu: parse_cpu("1500m").ok(), memory: None };
     let workloads = HashMap::from([("default/StatefulSet/db".into(), modelled)]);
@@ -66,7 +66,10 @@ fn expects_observed_use_then_modelled_demand_then_requests() {
     assert_eq!(expected(&cluster, Some(&old_demand)), (2.0, true));
     assert_eq!(expected(&cluster, Some(&demand)), (1.5, true));
     cluster.observe_pods(&HashMap::from([("default/db-0".into(), cpu(0.5))]), START);
-    assert_eq!(expected(&cluster, Some(&demand)), (0.5, false));
+    assert_eq!(expected(&cluster, None), (0.5, false));
+    assert_eq!(expected(&cluster, Some(&demand)), (1.5, false));
+    cluster.observe_pods(&HashMap::from([("default/db-0".into(), cpu(7.5))]), START);
+    assert_eq!(expected(&cluster, Some(&demand)), (4.0, false));
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Resizer {
             uses.map_err(|error| agent.metrics.failed("prometheus", error)).unwrap_or_default();
         for pod in &pods {
             let Some(resizable) = &pod.resizable else { continue };
-            let path = format!("{}/{}", pod.key(), resizable.original.container);
+            let path = format!("{}/{}", pod.key(), resizable.container);
             let used = uses.each_ref().map(|uses| uses.get(&path).copied());
             let mut memory = earlier.remove(&pod.id()).unwrap_or_default();
             if let Some((sizes, undo)) =
@@ -100,18 +100,28 @@ impl Memory {
         patience: Duration,
         now: Duration,
     ) -> Option<([Size; 2], bool)> {
-        let sizes: [Size; 2] = std::array::from_fn(|at| {
+        let mut sizes: [Size; 2] = std::array::from_fn(|at| {
             let sizing = Sizing {
                 resource: Resource::ALL[at],
-                original: pod.original.sizes[at],
+                original: pod.original[at],
                 current: pod.current[at],
                 bounds: pod.bounds[at],
                 used: used[at],
             };
             self.sizers[at].decide(&sizing, patience, now).unwrap_or(sizing.current)
         });
+        // A container can be killed between two scrapes, so no reading would ever ask for more.
+        if pod.oom_killed {
+            let ([cpu, memory], [_, original]) = (pod.current, pod.original);
+            if memory.limit.zip(original.limit).is_some_and(|(now, before)| now < before) {
+                return Some(([cpu, original], true));
+            }
+            if pod.bounds[1].is_some() && sizes[1].request < memory.request {
+                sizes[1] = memory;
+            }
+        }
         if let Progress::Infeasible(in_force) = pod.progress
-            && pod.recorded
+            && pod.recorded.contains(&true)
             && in_force != pod.current
         {
             self.rests_until = now + LONG_REST;
@@ -119,7 +129,7 @@ impl Memory {
         }
         let opted_out = pod.bounds == [None, None];
         let is_due = opted_out || (pod.progress == Progress::Settled && now >= self.rests_until);
-        let only_the_record_is_left = opted_out && sizes == pod.original.sizes;
+        let only_the_record_is_left = opted_out && sizes == pod.original;
         (is_due && (sizes != pod.current || only_the_record_is_left)).then_some((sizes, opted_out))
     }
 }
@@ -173,16 +183,19 @@ async fn write(
     };
     let version_of = |pod: DynamicObject| pod.metadata.resource_version.unwrap_or_default();
     let mut version = resizable.resource_version.clone();
-    if !resizable.recorded {
-        let patch = record(Some(resizable.original.to_text()), &version);
+    let touched =
+        [0, 1].map(|at: usize| resizable.recorded[at] || sizes[at] != resizable.current[at]);
+    if touched != resizable.recorded {
+        let patch = record(resizable.record(touched), &version);
         version = version_of(api.patch(&pod.name, &params, &patch).await?);
     }
     if sizes != resizable.current {
         let patch = Patch::Strategic(resizable.patch(sizes, &version));
         version = version_of(api.patch_subresource("resize", &pod.name, &params, &patch).await?);
     }
-    if sizes == resizable.original.sizes {
-        api.patch(&pod.name, &params, &record(None, &version)).await?;
+    let changed = [0, 1].map(|at: usize| sizes[at] != resizable.original[at]);
+    if changed != touched || changed == [false; 2] {
+        api.patch(&pod.name, &params, &record(resizable.record(changed), &version)).await?;
     }
     Ok(())
 }
@@ -191,7 +204,6 @@ async fn write(
 mod tests {
     use spotwright_agents::placement::Bounds;
 
-    use super::original::Original;
     use super::*;
 
     const BUSY: [Option<f64>; 2] = [Some(1399.9), None];
@@ -204,8 +216,10 @@ mod tests {
     fn grown(progress: Progress) -> Resizable {
         Resizable {
             resource_version: String::new(),
-            original: Original { container: "web".into(), sizes: cpu(500) },
-            recorded: true,
+            container: "web".into(),
+            original: cpu(500),
+            recorded: [true, false],
+            oom_killed: false,
             current: cpu(1000),
             bounds: [Some(Bounds { least: 100, most: 4000 }), None],
             progress,
@@ -219,6 +233,22 @@ mod tests {
         assert_eq!(decide(grown(Progress::Pending)), None);
         let opted_out = Resizable { bounds: [None, None], ..grown(Progress::Pending) };
         assert_eq!(decide(opted_out), Some((cpu(500), true)));
+    }
+
+    #[test]
+    fn gives_memory_back_for_good_after_a_kill() {
+        let sized = |mib: u64| [cpu(500)[0], Size { request: mib << 20, limit: Some(mib << 20) }];
+        let decide = |mib, oom_killed, used| {
+            let bounds = [None, Some(Bounds { least: 1 << 20, most: 1 << 31 })];
+            let (original, current) = (sized(1024), sized(mib));
+            let pod =
+                Resizable { original, current, bounds, oom_killed, ..grown(Progress::Settled) };
+            Memory::default().decide(&pod, [None, used], Duration::ZERO, Duration::ZERO)
+        };
+        let little = Some(f64::from(100 << 20));
+        assert_eq!(decide(1024, false, little), Some((sized(143), false)));
+        assert_eq!(decide(143, true, None), Some((sized(1024), true)));
+        assert_eq!(decide(1024, true, little), None);
     }
 
     #[test]

@@ -10,8 +10,8 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Original {
     pub container: String,
-    /// CPU, then memory.
-    pub sizes: [Size; 2],
+    /// CPU, then memory. `None` for one that we have not changed, which others may resize freely.
+    pub sizes: [Option<Size>; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -19,8 +19,8 @@ pub(super) struct Original {
 struct Stored {
     version: u32,
     container: String,
-    cpu_millis: StoredSize,
-    memory_bytes: StoredSize,
+    cpu_millis: Option<StoredSize>,
+    memory_bytes: Option<StoredSize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,12 +36,13 @@ impl Original {
             format!("{ORIGINAL} is not a record of version {VERSION}; remove it to keep the present size as the original")
         })?;
         let size = |StoredSize { request, limit }| Size { request, limit };
-        Ok(Self { container, sizes: [cpu_millis, memory_bytes].map(size) })
+        Ok(Self { container, sizes: [cpu_millis, memory_bytes].map(|stored| stored.map(size)) })
     }
 
     pub fn to_text(&self) -> String {
-        let [cpu_millis, memory_bytes] =
-            self.sizes.map(|Size { request, limit }| StoredSize { request, limit });
+        let [cpu_millis, memory_bytes] = self
+            .sizes
+            .map(|size| size.map(|Size { request, limit }| StoredSize { request, limit }));
         let container = self.container.clone();
         let stored = Stored { version: VERSION, container, cpu_millis, memory_bytes };
         serde_json::json!(stored).to_string()
@@ -57,7 +58,7 @@ mod tests {
     #[test]
     fn reads_and_writes_version_1() {
         let cpu = Size { request: 500, limit: Some(1000) };
-        let sizes = [cpu, Size { request: 256 << 20, limit: None }];
+        let sizes = [cpu, Size { request: 256 << 20, limit: None }].map(Some);
         let original = Original { container: "web".into(), sizes };
         assert_eq!(original.to_text(), V1.trim());
         assert_eq!(Original::parse(V1), Ok(original));

@@ -20,12 +20,15 @@ pub(super) enum Progress {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Resizable {
     pub(super) resource_version: String,
-    pub(super) original: Original,
-    /// Whether `original` is in the pod's annotation. If not, it is the current size.
-    pub(super) recorded: bool,
+    pub(super) container: String,
+    /// The recorded size, or else the current one.
+    pub(super) original: [Size; 2],
+    pub(super) recorded: [bool; 2],
     pub(super) current: [Size; 2],
     pub(super) bounds: [Option<Bounds>; 2],
     pub(super) progress: Progress,
+    /// The container last ended for lack of memory.
+    pub(super) oom_killed: bool,
 }
 
 impl Resizable {
@@ -49,7 +52,9 @@ impl Resizable {
         // When the annotation turns to another container, the first gets its size back.
         let bounds = if name == wanted { annotations.bounds } else { [None, None] };
 
-        let original = record.as_ref().map_or(current, |record| record.sizes);
+        let kept = record.as_ref().map_or([None; 2], |record| record.sizes);
+        let original = [0, 1].map(|at: usize| kept[at].unwrap_or(current[at]));
+        let status = find(&pod["status"]["containerStatuses"], "name", name);
         for (at, resource) in Resource::ALL.map(Resource::name).into_iter().enumerate() {
             let policy = find(&container["resizePolicy"], "resourceName", resource);
             let obstacle = if bounds[at].is_none() && original[at] == current[at] {
@@ -72,12 +77,26 @@ impl Resizable {
                 .as_str()
                 .unwrap_or_default()
                 .into(),
-            original: Original { container: name.into(), sizes: original },
-            recorded: record.is_some(),
+            container: name.into(),
+            original,
+            recorded: kept.map(|size| size.is_some()),
+            oom_killed: status.is_some_and(|status| {
+                ["state", "lastState"]
+                    .iter()
+                    .any(|at| status[*at]["terminated"]["reason"] == "OOMKilled")
+            }),
             current,
             bounds,
             progress: progress(&pod["status"], name),
         }))
+    }
+
+    /// The annotation that records the originals of the `changed` resources, if there are any.
+    pub(super) fn record(&self, changed: [bool; 2]) -> Option<String> {
+        let sizes = [0, 1].map(|at: usize| changed[at].then_some(self.original[at]));
+        changed
+            .contains(&true)
+            .then(|| Original { container: self.container.clone(), sizes }.to_text())
     }
 
     /// A strategic merge patch for `pods/resize`, with only what changes.
@@ -93,7 +112,7 @@ impl Resizable {
         }
         json!({
             "metadata": {"resourceVersion": resource_version},
-            "spec": {"containers": [{"name": self.original.container, "resources": resources}]},
+            "spec": {"containers": [{"name": self.container, "resources": resources}]},
         })
     }
 }
@@ -160,6 +179,17 @@ mod tests {
         let sizes = [Size { request: 200, limit: Some(1000) }, resizable.current[1]];
         let expected = json!([{"name": "web", "resources": {"requests": {"cpu": "200m"}}}]);
         assert_eq!(resizable.patch(sizes, "7")["spec"]["containers"], expected);
+    }
+
+    #[test]
+    fn leaves_alone_a_resource_that_it_never_changed() {
+        let mut pod = pod();
+        let record = read(&pod).unwrap().unwrap().record([true, false]);
+        pod["metadata"]["annotations"][crate::annotations::ORIGINAL] = json!(record);
+        pod["spec"]["containers"][0]["resources"]["requests"] =
+            json!({"cpu": "700m", "memory": "1Gi"});
+        let original = read(&pod).unwrap().unwrap().original;
+        assert_eq!(original.map(|size| size.request), [500, 1 << 30]);
     }
 
     #[test]
