@@ -18,7 +18,7 @@ pub(super) struct Metric {
     /// The tolerance is the larger of this share of the baseline and of `least_difference`.
     pub tolerance: f64,
     pub least_difference: f64,
-    /// True when leaving pods pending could flatter it.
+    /// True when leaving work undone could flatter it.
     pub flattered_by_backlog: bool,
     pub value: fn(&View) -> Option<f64>,
 }
@@ -41,11 +41,11 @@ impl<'a> View<'a> {
         };
         sides.map(|side| {
             let flagged = side.samples.iter().zip(moments().map(is_alike));
-            Self {
-                side,
-                kind,
-                alike: flagged.filter_map(|(s, alike)| alike.then_some(*s)).collect(),
-            }
+            let alike = flagged.filter_map(|(sample, alike)| alike.then_some(*sample));
+            // Of a burst, what counts is the fleet that it leaves behind.
+            let alike =
+                if kind == Kind::Burst { Vec::from_iter(alike.last()) } else { alike.collect() };
+            Self { side, kind, alike }
         })
     }
 
@@ -96,7 +96,8 @@ fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> Option<f64> 
     sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }
 
-pub(super) const BACKLOG: &str = "pendingPods";
+pub(super) const PENDING: &str = "pendingPods";
+pub(super) const UNSERVED: &str = "unservedDemand";
 
 pub(super) fn metrics(kind: Kind) -> Vec<Metric> {
     let plain = |key, name, unit, meaning, value| Metric {
@@ -107,7 +108,8 @@ pub(super) fn metrics(kind: Kind) -> Vec<Metric> {
         higher_is_better: false,
         tolerance: USUAL_TOLERANCE,
         least_difference: 0.0,
-        flattered_by_backlog: false,
+        // An autoscaler that asks for too few pods also has few that wait.
+        flattered_by_backlog: kind == Kind::Trace,
         value,
     };
     let counted = |metric| Metric { least_difference: 0.5, ..metric };
@@ -116,11 +118,11 @@ pub(super) fn metrics(kind: Kind) -> Vec<Metric> {
         least_difference,
         ..metric
     };
-    let used = |metric| Metric { flattered_by_backlog: kind != Kind::Trace, ..metric };
+    let used = |metric| Metric { flattered_by_backlog: true, ..metric };
     let higher = |metric| Metric { higher_is_better: true, ..metric };
     let mut all = vec![
         counted(plain(
-            BACKLOG,
+            PENDING,
             "Pending pods at the end",
             "pods",
             "Pods asked for and not running. One that was refused or dropped still counts.",
@@ -227,7 +229,7 @@ pub(super) fn metrics(kind: Kind) -> Vec<Metric> {
         let unserved = timed(
             0.5,
             plain(
-                "unservedDemand",
+                UNSERVED,
                 "Demand over capacity",
                 "%",
                 "The share of demand that running pods could not do within their requests. Asking for too few pods shows here.",

@@ -112,3 +112,17 @@ fn only_the_same_experiment_is_resumed() {
     record.setup.seconds += 1.0;
     assert!(record.resume(earlier).unwrap_err().contains("seconds"));
 }
+
+#[test]
+fn an_autoscaler_that_ignores_demand_wins_nothing_by_it() {
+    let serving = |pods, usd| {
+        let mut side = steady(pods, usd);
+        for sample in &mut side.samples {
+            (sample.demand, sample.pending_pods) = (Some(100.0), 0);
+        }
+        side
+    };
+    let mut record = burst([(serving(100, 1.0), serving(1, 0.001))]);
+    record.setup.stimulus = Kind::Trace;
+    assert_eq!(Report::new(record).verdict, Verdict::BaselineAhead);
+}

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::metrics::{BACKLOG, Metric, View, mean, metrics};
+use super::metrics::{Metric, PENDING, UNSERVED, View, mean, metrics};
+use crate::record::Kind;
 use crate::{Pair, Record};
 
 pub(super) const RULE: &str = "A side is ahead when its mean over the seeds is better by more than \
     the tolerance, and it is better in every seed. Otherwise the two are matched. A side that ends \
-    a burst or a storm with more pods pending wins nothing by using less.";
+    with more pods pending, or is behind on a trace's demand, wins nothing by using less.";
 
 /// The outcome for one metric, or for all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -21,7 +22,7 @@ pub enum Verdict {
     Matched,
     /// Each side is ahead on some metric.
     Mixed,
-    /// A figure is missing, or it would reward leaving pods pending.
+    /// A figure is missing, or it would reward leaving work undone.
     NotCompared,
 }
 
@@ -82,7 +83,11 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
         record.finished().map(|run| (run.seed, View::of(&run.sides, kind))).collect();
     let metrics = metrics(kind);
     let mut comparisons: Vec<_> = metrics.iter().map(|metric| judge(metric, &runs)).collect();
-    let backlog = comparisons.iter().find(|comparison| comparison.key == BACKLOG);
+    let backlog = comparisons.iter().find(|comparison| match kind {
+        // Some demand is always over capacity, so only more than the tolerance counts.
+        Kind::Trace => comparison.key == UNSERVED && comparison.verdict != Verdict::Matched,
+        Kind::Burst | Kind::Storm => comparison.key == PENDING,
+    });
     let backlog = backlog.map(|found| found.sides.map(|side| side.as_ref().map(|s| s.mean)));
     let undeserved = match backlog.unwrap_or_default() {
         Pair { baseline, experimental } if experimental > baseline => Verdict::ExperimentalBetter,
@@ -92,7 +97,7 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
     for (metric, comparison) in metrics.iter().zip(&mut comparisons) {
         if metric.flattered_by_backlog && comparison.verdict == undeserved {
             comparison.verdict = Verdict::NotCompared;
-            comparison.note = Some("the side with the better figure left more pods pending");
+            comparison.note = Some("the side with the better figure left more undone");
         }
     }
     comparisons

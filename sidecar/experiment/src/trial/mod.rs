@@ -25,6 +25,9 @@ use crate::{Error, Experiment, Pair, Record};
 const MOST_SAMPLES: u32 = 360;
 /// The rest that ends a burst or a wave is the longest run over this.
 const REST_SHARE: u32 = 20;
+/// A burst is judged as it ends, so Karpenter must have had its chance to consolidate: it looks
+/// every 10 s and confirms a move for 15 s.
+const CONSOLIDATION_TIME: Duration = Duration::from_secs(45);
 const LOOK: Duration = Duration::from_millis(250);
 
 /// One seed's run, with a namespace and a NodePool of its own in each cluster.
@@ -92,15 +95,16 @@ impl<'a> Trial<'a> {
 
     async fn stimulate(&self, start: Instant) -> Result<(), Error> {
         let duration = self.script.duration;
+        let rest = duration / REST_SHARE;
         self.sites.try_map(|site| site.begin(start)).await?;
         match self.script.kind {
             Kind::Trace => sleep_until(start + duration).await,
-            Kind::Burst => self.settle(start + duration).await,
+            Kind::Burst => self.settle(rest.max(CONSOLIDATION_TIME), start + duration).await,
             Kind::Storm => {
                 for wave in 0..WAVES {
                     let deadline = Instant::now() + duration / WAVES;
                     self.sites.try_map(|site| storm::blow(site, wave)).await?;
-                    self.settle(deadline).await;
+                    self.settle(rest, deadline).await;
                 }
             }
         }
@@ -108,9 +112,9 @@ impl<'a> Trial<'a> {
     }
 
     /// Waits until both sides have been at rest for a while. Longer would only cost money.
-    async fn settle(&self, deadline: Instant) {
+    async fn settle(&self, rest: Duration, deadline: Instant) {
         let mut last_busy = Instant::now();
-        while last_busy.elapsed() < self.script.duration / REST_SHARE && Instant::now() < deadline {
+        while last_busy.elapsed() < rest && Instant::now() < deadline {
             sleep(LOOK).await;
             if !self.sites.both().into_iter().all(Site::is_at_rest) {
                 last_busy = Instant::now();

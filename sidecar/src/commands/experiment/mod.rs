@@ -94,7 +94,7 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
     progress(&format!("Live page: http://{}/", listener.local_addr().map_err(unbound)?));
     tokio::spawn(spotwright_experiment::serve(listener, record.subscribe()));
 
-    let mut stop = pin!(stop_signal()?);
+    let mut stop = pin!(stop_or_hang_up()?);
     for &seed in &flags.seeds {
         if record.borrow().seeds().contains(&seed) {
             continue;
@@ -127,12 +127,35 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
     Ok(report)
 }
 
+/// A terminal that closes must not leave nodes running either.
+#[cfg(unix)]
+fn stop_or_hang_up() -> Result<impl Future<Output = ()>, Failure> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let stop = stop_signal()?;
+    let mut hang_up = signal(SignalKind::hangup()).map_err(Failure::failed)?;
+    Ok(async move {
+        tokio::select! {
+            () = stop => {}
+            _ = hang_up.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_or_hang_up() -> Result<impl Future<Output = ()>, Failure> {
+    stop_signal()
+}
+
 /// No signal cuts this short, since nodes that are left behind go on costing money.
 async fn clean_up(trial: &Trial<'_>) -> Result<(), Failure> {
     let name = trial.name();
-    let by_hand = format!("kubectl delete spotpolicy,nodepool,namespace {name} --ignore-not-found");
-    progress(&format!("Cleaning up. Should this be killed, run in both clusters: {by_hand}"));
-    let leftovers = |error| Failure::failed(format!("{error}\nto finish, run there: {by_hand}"));
+    // Two commands, since kubectl deletes nothing when a cluster lacks one of the kinds.
+    let by_hand = format!(
+        "run `kubectl delete nodepool,namespace {name}` in both clusters, and \
+         `kubectl delete spotpolicy {name}` in the experimental one"
+    );
+    progress(&format!("Cleaning up. Should this be killed, {by_hand}."));
+    let leftovers = |error| Failure::failed(format!("{error}\nto finish, {by_hand}"));
     trial.clean_up().await.map_err(leftovers)
 }
 
