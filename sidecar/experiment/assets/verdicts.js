@@ -22,7 +22,7 @@ function tile(metric) {
     const bar = html("i", { class: side, style: `width: ${(100 * (mean ?? 0)) / longest}%` });
     return html("p", { class: "measure" }, html("span", {}, SIDE_NAMES[side]), html("b", {}, figure(mean)), html("span", { class: "track" }, bar));
   });
-  const caption = html("figcaption", {}, metric.name, html("span", {}, ` ${metric.unit}`));
+  const caption = html("figcaption", {}, metric.name, metric.unit !== "pods" && html("span", {}, ` ${metric.unit}`));
   return html("figure", { class: "card tile" }, caption, ...bars, chip(metric.verdict));
 }
 
