@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
-use spotwright_tests::{paper, repository, shared_data, spotwright};
+use spotwright_tests::{paper, shared_data, spotwright};
 
 use crate::Filter;
 use crate::measure::{median, table};
@@ -100,16 +100,13 @@ pub fn run(filter: &Filter) {
 
 /// Prints a row for each demand, and returns one that sums them up.
 fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
-    let shop = repository().join("deploy/examples/shop").display().to_string();
     let shapes = [(10, 1, 2), (100, 1, 2), (400, 1, 4), (439, 1, 9), (1000, 2, 2)];
     let demands = shapes.map(|(n, cpu, gib)| (format!("{n} × {cpu}, {gib}"), pods(n, cpu, gib)));
-    let manifests =
-        [("Online Boutique", data("manifests/online-boutique.yaml")), ("The shop", shop)];
-    let manifests = manifests.map(|(name, path)| (name.to_owned(), vec![path]));
+    let boutique = ("Online Boutique".into(), vec![data("manifests/online-boutique.yaml")]);
 
     table(name, &columns(&["Demand"]));
     let mut rows = Vec::new();
-    for (demand, arguments) in demands.into_iter().chain(manifests) {
+    for (demand, arguments) in demands.into_iter().chain([boutique]) {
         let strategies = replay(region, &arguments, flags);
         let figure = |name: &str, key: &str| {
             strategies.iter().find(|s| s["name"] == name).unwrap()[key].as_f64().unwrap()
@@ -143,8 +140,12 @@ fn replay(region: &str, demand: &[String], flags: &[&str]) -> Vec<Value> {
         "--on-demand-prices",
         &data(&format!("market/prices/aws_ondemand_changes_{region}.csv")),
     ]);
-    let output =
-        command.args(["--region", region, "-o", "json"]).args(demand).args(flags).output().unwrap();
+    let output = command
+        .args(["--region", region, "--timeout", "1m", "-o", "json"])
+        .args(demand)
+        .args(flags)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice::<Value>(&output.stdout).unwrap()["strategies"]
         .as_array()

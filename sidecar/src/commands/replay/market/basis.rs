@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use spotwright_optimizer::Market;
+use spotwright_optimizer::{CapacityType, Market};
 use spotwright_replay::market::{POD_MOVE_COST, Replay};
 use spotwright_tables::wording::some_of;
 
@@ -21,8 +21,11 @@ pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
             "a model: expected values from {seen}. Spotwright plans on the same bands, so the gain is what it would be if they were right"
         ),
     };
+    let mut offerings = market.instance_types.iter().flat_map(|t| &t.offerings);
+    let only_spot = offerings.all(|offering| offering.capacity_type == CapacityType::Spot);
     let on_demand = match &args.on_demand_prices {
         Some(path) => format!("recorded in {}", file(path)),
+        None if only_spot => "none, so only spot is bought; see --on-demand-prices".into(),
         None if args.market.is_some() => {
             format!("the market's{}, throughout", dated(market, "on-demand-prices"))
         }

@@ -22,8 +22,12 @@ use crate::query::Question;
 use crate::report::{MarketReplay, quantity};
 use crate::terminal;
 
+/// Two years take 140 plans, which at the 2 s of `plan` could be minutes. Most need far less than this.
+const TIMEOUT: Duration = Duration::from_millis(250);
+
 #[derive(Debug, clap::Args)]
 #[group(skip)]
+#[command(mut_arg("timeout", |arg| arg.help("How long to search for each plan [default: 250ms]")))]
 #[command(group(ArgGroup::new("demand").required(true).args(["paths", "pods"])))]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
@@ -73,7 +77,9 @@ enum Format {
 pub fn run(args: Args) -> Result<(), Failure> {
     let message =
         PlanRequest { settings: Some(args.settings.message()), ..args.demand.request(None)? };
+    let timeout_given = message.timeout_seconds.is_some();
     let Question { request, timeout, mut warnings, .. } = Question::parse(message, None)?;
+    let timeout = if timeout_given { timeout } else { timeout.min(TIMEOUT) };
     let region = &args.region;
 
     let spot = price_file::read(&args.prices, region, CapacityType::Spot, &mut warnings)?;
