@@ -25,6 +25,7 @@ const OFFLINE: &[&str] = &[
     "spotwright forecast ",
     "spotwright replay ",
     "spotwright risk ",
+    "spotwright experiment report ",
     "helm template ",
     "grpcurl ",
     "jq ",
@@ -63,7 +64,9 @@ impl Desk {
         let desk = Self(TempDir::new().unwrap());
         fs::create_dir(desk.folder()).unwrap();
         symlink(repository().join("../shared"), desk.0.path().join("shared")).unwrap();
-        symlink(repository().join("deploy"), desk.folder().join("deploy")).unwrap();
+        for folder in ["deploy", "sidecar"] {
+            symlink(repository().join(folder), desk.folder().join(folder)).unwrap();
+        }
         desk.run(READERS_FILES).unwrap();
         desk
     }

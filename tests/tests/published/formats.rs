@@ -14,7 +14,7 @@ const TABLE: &str = "docs/contributing.md";
 #[test]
 fn each_version_of_each_stored_format_has_a_fixture_that_is_opened() {
     let table = fs::read_to_string(repository().join(TABLE)).unwrap();
-    let version = Regex::new(r"const \w*VERSION: [ui]\d+ = (\d+);").unwrap();
+    let version = Regex::new(r#"const \w*VERSION: \S+ = "?(\d+)"?;"#).unwrap();
     let fixture = Regex::new(r"\]\(\.\./([^)]+-v(\d+)\.[^)]+)\)").unwrap();
     let all = rust();
     let (mut formats, mut faults) = (0, Vec::new());
