@@ -6,7 +6,7 @@ use std::process::Output;
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
-use spotwright_tests::{shared_data, spotwright};
+use spotwright_tests::{paper, shared_data, spotwright};
 use tempfile::TempDir;
 
 const PODS: [&str; 6] = ["--pods", "60", "--cpu", "1", "--memory", "2Gi"];
@@ -77,6 +77,24 @@ fn later_real_prices_change_no_earlier_purchase() {
     let [ours, rival, ..] = &real[..] else { panic!("too few strategies") };
     assert_eq!([&ours["name"], &rival["name"]], ["spotwright", "price-only"]);
     assert!(ours["workPerDollar"].as_f64() > rival["workPerDollar"].as_f64());
+}
+
+#[test]
+fn on_real_bands_the_recommended_weight_is_interrupted_30_percent_less_for_more_work_per_dollar() {
+    let Some(path) = shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz") else { return };
+    let Some(offers) = paper::ireland_offers() else { return };
+    let all = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
+    // The first of each month is enough, since only reviews choose pools.
+    let rows = all.lines().filter(|row| row.contains("-01,") || row.contains(",date,"));
+    let mut command = spotwright();
+    let desk = Desk::with(rows.collect::<Vec<_>>().join("\n"));
+    command.args(["replay", "market"]).arg(desk.0.path().join("prices.csv")).args(PODS);
+    command.args(["--region=eu-west-1", "--availability-weight=1.5", "--timeout=1m", "-ojson"]);
+    let output = command.arg("--market").arg(offers).output().unwrap();
+    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let figure = |at: usize, key: &str| result["strategies"][at][key].as_f64().unwrap();
+    assert!(figure(0, "interruptions") <= 0.7 * figure(1, "interruptions"));
+    assert!(figure(0, "workPerDollar") > figure(1, "workPerDollar"));
 }
 
 #[test]

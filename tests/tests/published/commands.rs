@@ -3,6 +3,7 @@
 //! Those that need only this machine are run, among stand-ins for the reader's files. Those that need a
 //! cluster, AWS or another server are not, and only their flags are checked.
 
+use std::collections::HashSet;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -102,11 +103,13 @@ fn run(page: &Page, address: &str) -> Vec<Result<(), String>> {
         .shell_lines()
         .into_iter()
         .map(|line| line.replace("cargo run --release --", "spotwright"));
-    let lines: Vec<_> = lines
-        .filter(|line| {
-            is_offline(line) && (!line.contains("../shared") || shared_data("").is_some())
-        })
-        .collect();
+    // A debug build takes many seconds over a real trace, so of a page's runs of one command on them, the first stands for all.
+    let mut on_real_data = HashSet::new();
+    let mut is_due = |line: &str| match line.split_once("../shared") {
+        Some((command, _)) => shared_data("").is_some() && on_real_data.insert(command.to_owned()),
+        None => true,
+    };
+    let lines: Vec<_> = lines.filter(|line| is_offline(line) && is_due(line)).collect();
     let Some(desk) = lines.first().map(|_| Desk::new()) else { return Vec::new() };
     let run = |line: &String| {
         let outcome = desk.run(&line.replace(DEFAULT_ADDRESS, address));

@@ -18,6 +18,16 @@ fn every_benchmark_is_run_by_tests_bench() {
         .map(|entry| entry.unwrap().path().file_stem().unwrap().to_string_lossy().into_owned());
     let forgotten =
         names.filter(|name| name != DEMO && !script.contains(&format!("example {name}")));
+    let run = Regex::new(r"(?m)^ +example (\w+)").unwrap();
+    let exists = |name: &str| {
+        let folders =
+            ["tests", "benchmarks-data"].map(|own| repository().join(own).join("examples"));
+        folders
+            .iter()
+            .any(|folder| folder.join(name).exists() || folder.join(format!("{name}.rs")).exists())
+    };
+    let gone = run.captures_iter(&script).filter(|found| !exists(&found[1]));
+    assert_none(gone.map(|found| format!("there is no example {}", &found[1])));
     assert_none(forgotten.map(|name| format!("tests/bench does not run the example {name}")));
 }
 
@@ -37,4 +47,12 @@ fn every_part_that_a_page_names_exists() {
         }
     }
     assert_none(faults);
+}
+
+#[test]
+fn no_page_has_a_placeholder_for_its_figures() {
+    let placeholder = Regex::new(r"(?m)^[A-Z_]{4,}$").unwrap();
+    assert_none(pages().iter().filter_map(|page| {
+        Some(format!("{}: {}", page.name(), placeholder.find(&page.text)?.as_str()))
+    }));
 }
