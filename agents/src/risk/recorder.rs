@@ -1,7 +1,7 @@
 //! Turns what happens in a cluster into rows to train on.
 //!
-//! Which pods are sampled, and how long each row is watched, never depend on the outcome. So the
-//! rows fail as often as the cluster's pods do, and probabilities learned from them are calibrated.
+//! Which pods are sampled, and how long each row is watched, never depend on the outcome. So while
+//! the agent only observes, the rows fail as often as the cluster's pods do.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -31,6 +31,7 @@ pub struct Sighting<'a> {
 pub struct Record {
     pub at: DateTime<Utc>,
     uid: Arc<str>,
+    stopped: bool,
     pub workload: Arc<str>,
     pub features: Vec<f32>,
     pub failed_after: Option<TimeDelta>,
@@ -63,7 +64,7 @@ impl Recorder {
         for (uid, at) in failures {
             failed.entry(uid).or_default().push(*at);
         }
-        for record in &mut self.open {
+        for record in self.open.iter_mut().filter(|record| !record.stopped) {
             let age = now - record.at;
             if record.watched_for < STEP && (STEP..LATE).contains(&age) {
                 record.next = uses.get(&record.uid).copied().unwrap_or_default();
@@ -73,7 +74,7 @@ impl Recorder {
                 failed.get(&record.uid).into_iter().flatten().filter(|at| **at >= record.at);
             record.failed_after = record.failed_after.or(later.min().map(|at| *at - record.at));
         }
-        let done = self.open.partition_point(|record| record.watched_for >= WATCH);
+        let done = self.open.partition_point(|record| now - record.at >= WATCH);
         complete.extend(self.open.drain(..done));
 
         if self.open.back().is_none_or(|newest| now - newest.at >= STEP) {
@@ -83,6 +84,7 @@ impl Recorder {
             self.open.extend(drawn.into_iter().take(PODS_PER_SAMPLE).map(|pod| Record {
                 at: now,
                 uid: pod.uid.clone(),
+                stopped: false,
                 workload: pod.workload.clone(),
                 features: pod.features.to_vec(),
                 failed_after: None,
@@ -91,6 +93,13 @@ impl Recorder {
             }));
         }
         complete
+    }
+
+    /// Ends the watch on a pod that was acted on. That it then does not fail is no sign that it was safe.
+    pub fn stop_watching(&mut self, uid: &Arc<str>) {
+        for record in self.open.iter_mut().filter(|record| record.uid == *uid) {
+            record.stopped = true;
+        }
     }
 
     /// Ends the watch on every row, as of the last round.
@@ -127,6 +136,14 @@ mod tests {
         let outcomes: Vec<_> = records.iter().map(outcome).collect();
         assert_eq!(outcomes, [(Some(12), 5.0), (Some(7), 10.0), (Some(2), 15.0), (None, 20.0)]);
         assert!(records.iter().all(|record| record.watched_for == WATCH));
+    }
+
+    #[test]
+    fn a_pod_that_was_acted_on_does_not_count_as_having_survived() {
+        let (mut recorder, _) = watch(1, 0..=2);
+        recorder.stop_watching(&"0".into());
+        let records: Vec<_> = (3..=60).flat_map(|n| recorder.round(&[], &[], minute(n))).collect();
+        assert_eq!((records.len(), records[0].watched_for), (1, TimeDelta::minutes(2)));
     }
 
     #[test]

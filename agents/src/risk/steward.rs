@@ -3,6 +3,8 @@
 //! Each action has a latch of its own: it is wanted from its threshold up, and until the risk is a
 //! margin below that. One that has lasted for `hold` ends too, and does not return before its latch
 //! has opened. So no level of risk, steady or noisy, makes an action come and go.
+//!
+//! Throttling lowers the use that its own risk is judged by, so once it has ended it rests for `hold`.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -77,11 +79,18 @@ pub struct Steward {
     thresholds: Thresholds,
     latched: HashSet<Case>,
     expired: HashSet<Case>,
+    /// Throttles, and when their risk last counted as passed.
+    resting: HashMap<Case, DateTime<Utc>>,
 }
 
 impl Steward {
     pub fn new(thresholds: Thresholds) -> Self {
-        Self { thresholds, latched: HashSet::new(), expired: HashSet::new() }
+        Self {
+            thresholds,
+            latched: HashSet::new(),
+            expired: HashSet::new(),
+            resting: HashMap::new(),
+        }
     }
 
     /// Endings, then beginnings by priority and risk. A step that is not taken is returned again.
@@ -112,16 +121,27 @@ impl Steward {
         self.latched = riskiest.keys().cloned().collect();
         self.expired.retain(|case| self.latched.contains(case));
 
+        let hold = self.thresholds.hold;
+        let is_over = |since: DateTime<Utc>| (now - since).to_std().is_ok_and(|age| age >= hold);
+        self.resting.retain(|_, since| !is_over(*since));
+
         let mut steps = Vec::new();
         for (at, held) in in_force.iter().enumerate() {
             if !self.latched.contains(&held.case) {
+                if held.case.0 == Action::Throttle {
+                    self.resting.insert(held.case.clone(), now);
+                }
                 steps.push(Step::End(at, Ending::Passed));
-            } else if (now - held.since).to_std().is_ok_and(|age| age >= self.thresholds.hold) {
+            } else if is_over(held.since) {
                 self.expired.insert(held.case.clone());
                 steps.push(Step::End(at, Ending::Expired));
             }
         }
-        let is_new = |case: &Case| !standing.contains(case) && !self.expired.contains(case);
+        let is_new = |case: &Case| {
+            !standing.contains(case)
+                && !self.expired.contains(case)
+                && !self.resting.contains_key(case)
+        };
         let mut wanted: Vec<_> = (riskiest.into_iter())
             .filter_map(|(case, at)| Some((case.0, pods[at].risk.filter(|_| is_new(&case))?, at)))
             .collect();

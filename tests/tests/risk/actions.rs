@@ -9,6 +9,8 @@ use spotwright_tests::cluster::{Api, Spotwright, wait_until};
 
 use crate::stage::{HPAS, SCALERS, Stage};
 
+const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
+
 #[test]
 fn observes_then_acts_and_a_new_leader_undoes_every_action() {
     let stage = Stage::new();
@@ -71,13 +73,15 @@ fn observes_then_acts_and_a_new_leader_undoes_every_action() {
     leader.process.kill();
     stage.api.patch(Api::DEPLOYMENTS, "edited", json!({"spec": {"replicas": 3}}));
     stage.set_model(-5.0);
+    let rules = json!({"metadata": {"name": "spotwright-referee"}, "data": {"dwell": "1s"}});
+    stage.api.create(CONFIG_MAPS, rules);
     let successor = stage.replica(&chart, "act");
     await_rounds(&successor, 1.0);
     let mut restored = untouched;
     restored.insert("edited".into(), json!(3));
     wait_until("everything to be undone", || settings(&stage) == restored);
     wait_until("the ledger to empty", || {
-        let ledger = stage.api.get("/api/v1/namespaces/spotwright/configmaps", "spotwright-risk");
+        let ledger = stage.api.get(CONFIG_MAPS, "spotwright-risk");
         ledger["data"]["actions.json"] == r#"{"version":1,"actions":[]}"#
     });
 }

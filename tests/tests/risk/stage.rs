@@ -119,7 +119,16 @@ impl Stage {
         let mut status = pod["status"]["containerStatuses"][0].clone();
         status.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         let patch = json!({"status": {"containerStatuses": [status]}});
-        self.api.patch(Api::PODS, &format!("{}/status", name(&pod)), patch);
+        let mut kubectl = self.cluster.kubectl();
+        kubectl.args([
+            "patch",
+            "pod",
+            name(&pod),
+            "--subresource=status",
+            "--type=merge",
+            "--patch",
+        ]);
+        assert!(kubectl.arg(patch.to_string()).status().unwrap().success());
     }
 
     pub fn pods(&self, app: &str) -> Vec<Value> {

@@ -78,6 +78,16 @@ fn an_action_that_has_expired_returns_only_after_the_risk_has_passed() {
 }
 
 #[test]
+fn a_throttle_that_hides_its_own_risk_does_not_cycle() {
+    let mut world = World::new(DEFAULTS);
+    let mut changes = 0;
+    for _ in 0..60 {
+        changes += world.at(if world.in_force.is_empty() { 0.6 } else { 0.1 }).len();
+    }
+    assert_eq!(changes, 2);
+}
+
+#[test]
 fn a_new_leader_keeps_what_is_in_force_unless_it_is_turned_off() {
     let mut world = World::new(DEFAULTS);
     world.at(0.9);

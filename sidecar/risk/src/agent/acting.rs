@@ -1,8 +1,9 @@
 //! Takes the steward's steps, each through the referee.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use spotwright_agents::referee::{self, Action, Proposal};
 use spotwright_agents::risk::{Case, Ending, InForce, PodRisk, Step, Steward};
 
@@ -15,8 +16,9 @@ use super::pods::ACTIONS;
 
 /// Bounds the ledger, and what a bad model can do.
 const MOST_IN_FORCE: usize = 100;
-/// Bounds a round's requests, and its share of the decision log.
-const MOST_PROPOSED: usize = 100;
+/// For each action in a round. They bound its requests, and its share of the decision log.
+const MOST_PROPOSED: usize = 50;
+const MOST_TRIED: usize = 500;
 /// No action begins on an older assessment.
 const STALE: TimeDelta = TimeDelta::seconds(60);
 
@@ -26,17 +28,28 @@ pub(super) struct Actor<'a> {
     /// Subjects and texts, so that an observation is logged once for as long as it holds.
     noted_before: HashSet<(String, String)>,
     noted: HashSet<(String, String)>,
+    /// When a pod of a workload was last evicted from a node.
+    migrations: HashMap<(Arc<str>, String), DateTime<Utc>>,
+    /// The pods migrated or throttled since this was last emptied.
+    pub disturbed: Vec<Arc<str>>,
 }
 
 impl<'a> Actor<'a> {
     pub fn new(agent: &'a Agent) -> Self {
         let steward = Steward::new(agent.config.thresholds);
-        Self { agent, steward, noted_before: HashSet::new(), noted: HashSet::new() }
+        Self {
+            agent,
+            steward,
+            noted_before: HashSet::new(),
+            noted: HashSet::new(),
+            migrations: HashMap::new(),
+            disturbed: Vec::new(),
+        }
     }
 
     /// Fails only if the ledger cannot be read or written.
     pub async fn act(&mut self, assessment: &Assessment) -> Result<(), String> {
-        let Agent { config, api, metrics, .. } = self.agent;
+        let Agent { config, api, board, metrics } = self.agent;
         self.noted_before = std::mem::take(&mut self.noted);
         let mistyped = assessment
             .pods
@@ -52,6 +65,15 @@ impl<'a> Actor<'a> {
             loaded => loaded?,
         };
         let held = ledger.entries().to_vec();
+        self.migrations.retain(|(_, node), _| assessment.has_node(node));
+        for Entry { since, pod, change } in &held {
+            let mut proposal = proposal(change.action(), pod, String::new());
+            proposal.lasts = config.thresholds.hold;
+            board.referee.restore(proposal, *since);
+            if change.action() == Action::Migrate {
+                self.migrations.insert((pod.workload.clone(), pod.node.clone()), *since);
+            }
+        }
         let in_force = held.iter().map(|Entry { since, pod, change }| InForce {
             case: Case::new(change.action(), &pod.workload, &pod.uid),
             since: *since,
@@ -71,22 +93,29 @@ impl<'a> Actor<'a> {
             }
         }
         wanted.sort_by_key(|(pod, action)| !pod.watched.allowed.contains(action));
-        for (pod, action) in wanted.into_iter().take(MOST_PROPOSED) {
-            if Utc::now() - assessment.at < STALE {
-                self.begin(&mut ledger, assessment, pod, action).await?;
+        let mut counts = HashMap::<Action, (usize, usize)>::new();
+        for (pod, action) in wanted {
+            let (tried, proposed) = counts.entry(action).or_default();
+            if *tried < MOST_TRIED
+                && *proposed < MOST_PROPOSED
+                && Utc::now() - assessment.at < STALE
+            {
+                *tried += 1;
+                *proposed += usize::from(self.begin(&mut ledger, assessment, pod, action).await?);
             }
         }
         metrics.acted(&ledger);
         Ok(())
     }
 
+    /// Returns whether the action was possible, and so was proposed.
     async fn begin(
         &mut self,
         ledger: &mut Ledger,
         assessment: &Assessment,
         pod: &AssessedPod,
         action: Action,
-    ) -> Result<(), String> {
+    ) -> Result<bool, String> {
         let Agent { config, api, board, metrics } = self.agent;
         let at_risk = AtRisk {
             namespace: pod.surveyed.shape.namespace.clone(),
@@ -106,8 +135,19 @@ impl<'a> Actor<'a> {
         let subject = proposal.subject.clone();
 
         let safe = config.thresholds.of(action).unwrap_or_default() - config.thresholds.margin;
-        let prospect =
-            Prospect { assessment, pod, at_risk: &at_risk, held: ledger.entries(), safe };
+        let migrated = self.migrations.get(&(at_risk.workload.clone(), at_risk.node.clone()));
+        // A pod's creation is known only to the second.
+        let came_back = migrated
+            .zip(pod.surveyed.created)
+            .is_some_and(|(at, created)| created.timestamp() >= at.timestamp());
+        let prospect = Prospect {
+            assessment,
+            pod,
+            at_risk: &at_risk,
+            held: ledger.entries(),
+            safe,
+            came_back,
+        };
         let prepared = async {
             prospect.screen(action)?;
             if proposal.observing || board.referee.rehearse(proposal.clone()).is_err() {
@@ -125,17 +165,20 @@ impl<'a> Actor<'a> {
                     &subject,
                     format!("it is at risk, but no {} is possible: {why}", action.as_str()),
                 );
-                return Ok(());
+                return Ok(false);
             }
         };
         // One that the rehearsal refused is asked for all the same, so that the refusal is counted.
         let (Ok(grant), Some(change)) = (board.referee.propose(proposal), change) else {
-            return Ok(());
+            return Ok(true);
         };
         let entry = Entry { since: Utc::now(), pod: at_risk, change };
         ledger.add(api, entry.clone()).await?;
         let outcome = entry.change.apply(api, &entry.pod, Run::Real).await;
         let refused = matches!(outcome, Err(Trouble::Refused(_) | Trouble::NotFound(_)));
+        if !refused && action != Action::Replicate {
+            self.disturbed.push(entry.pod.uid.clone());
+        }
         let outcome = outcome.map_err(|trouble| trouble.to_string());
         grant.finish(outcome.inspect_err(|why| metrics.failed("act", format!("{subject}: {why}"))));
         // With no answer, the entry stays until its end. Only a migration can be refused halfway.
@@ -143,7 +186,7 @@ impl<'a> Actor<'a> {
         {
             ledger.remove(api, &entry).await?;
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn end(

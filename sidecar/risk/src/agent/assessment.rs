@@ -142,6 +142,10 @@ impl Assessment {
         }
     }
 
+    pub fn has_node(&self, name: &str) -> bool {
+        self.survey.nodes.iter().any(|node| node.name.as_deref() == Some(name))
+    }
+
     pub fn node_of(&self, pod: &AssessedPod) -> &SurveyedNode {
         &self.survey.nodes[pod.node]
     }

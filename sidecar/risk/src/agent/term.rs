@@ -77,6 +77,9 @@ impl<'a> Term<'a> {
         if let Err(problem) = self.actor.act(&assessment).await {
             metrics.failed("act", problem);
         }
+        for uid in std::mem::take(&mut self.actor.disturbed) {
+            self.recorder.stop_watching(&uid);
+        }
         metrics.assessed(&assessment, &config.thresholds);
         Some(())
     }

@@ -29,6 +29,8 @@ pub(super) fn screen(prospect: &Prospect) -> Result<(), Trouble> {
     });
     if !pod.surveyed.movable {
         Err("it is marked do-not-disrupt, or no controller would replace it".into())
+    } else if prospect.came_back {
+        Err("its workload came back to this node after the last migration".into())
     } else if !has_peer {
         Err("no other pod of its workload is ready".into())
     } else if assessment.safer_nodes(pod, *safe).next().is_none() {

@@ -29,6 +29,8 @@ pub(super) struct Prospect<'a> {
     pub held: &'a [Entry],
     /// The risk under which the action would end.
     pub safe: f64,
+    /// It began on this node after one of its workload was migrated from there.
+    pub came_back: bool,
 }
 
 impl Prospect<'_> {
@@ -37,6 +39,9 @@ impl Prospect<'_> {
         match action {
             Action::Replicate => replicate::deployment(self.at_risk).map(drop),
             Action::Migrate => migrate::screen(self),
+            _ if !self.assessment.is_modelled() => {
+                Err("a CPU limit has no bearing on an interruption".into())
+            }
             _ if self.is_migrated(self.pod) => Err("it is being migrated".into()),
             _ => Ok(()),
         }
