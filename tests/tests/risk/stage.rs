@@ -110,6 +110,15 @@ impl Stage {
         scaler["spec"]["mode"] = json!("Scale");
         self.api.create(SCALERS, scaler);
         self.api.create(Api::NODE_POOLS, node_pool("default", json!([])));
+        // As Karpenter would, if it ran.
+        let ready = json!({
+            "type": "Ready",
+            "status": "True",
+            "reason": "Ready",
+            "message": "",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        self.set_status("nodepool", "default", json!({"conditions": [ready]}));
         self.api
             .create(Api::SPOT_POLICIES, spot_policy("default", json!({"nodePools": ["default"]})));
     }
@@ -118,17 +127,13 @@ impl Stage {
         let pod = self.pods(app).remove(0);
         let mut status = pod["status"]["containerStatuses"][0].clone();
         status.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        let patch = json!({"status": {"containerStatuses": [status]}});
+        self.set_status("pod", name(&pod), json!({"containerStatuses": [status]}));
+    }
+
+    fn set_status(&self, kind: &str, name: &str, status: Value) {
         let mut kubectl = self.cluster.kubectl();
-        kubectl.args([
-            "patch",
-            "pod",
-            name(&pod),
-            "--subresource=status",
-            "--type=merge",
-            "--patch",
-        ]);
-        assert!(kubectl.arg(patch.to_string()).status().unwrap().success());
+        kubectl.args(["patch", kind, name, "--subresource=status", "--type=merge", "--patch"]);
+        assert!(kubectl.arg(json!({"status": status}).to_string()).status().unwrap().success());
     }
 
     pub fn pods(&self, app: &str) -> Vec<Value> {
