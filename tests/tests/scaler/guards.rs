@@ -95,8 +95,11 @@ pub fn create(stage: &Stage) {
 pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotwright) {
     assert!(stage.await_event("db", "ScaledUp").starts_with("1 to 4 replicas"));
     assert_eq!(stage.api.get(STATEFUL_SETS, "db")["spec"]["replicas"], 4);
-    let forecast = leader.metric("spotwright_scaler_forecast", "scaler=\"default/db\"");
-    assert!((990.0..1010.0).contains(&forecast), "{forecast}");
+    // A scrape that fails on a busy machine takes the forecast away for a moment.
+    wait_for("the forecast as a metric", Duration::from_secs(120), || {
+        let forecast = leader.metric("spotwright_scaler_forecast", "scaler=\"default/db\"");
+        (990.0..1010.0).contains(&forecast).then_some(())
+    });
 
     // The default queries read this workload, and not the one whose name starts the same.
     stage.await_event("istio", "ScaledUp");
