@@ -109,8 +109,11 @@ impl Stage {
         (scaler["metadata"], scaler["spec"]) = (json!({"name": "scaler"}), spec("beside-scaler"));
         scaler["spec"]["mode"] = json!("Scale");
         self.api.create(SCALERS, scaler);
-        self.api.create(Api::NODE_POOLS, node_pool("default", json!([])));
-        // As Karpenter would, if it ran.
+        // Hashed and marked ready as by Karpenter, which does not run here.
+        let mut pool = node_pool("default", json!([]));
+        pool["metadata"]["annotations"] =
+            json!({"karpenter.sh/nodepool-hash": "1", "karpenter.sh/nodepool-hash-version": "v3"});
+        self.api.create(Api::NODE_POOLS, pool);
         let ready = json!({
             "type": "Ready",
             "status": "True",
