@@ -66,6 +66,12 @@ impl Machine {
         self.claim.as_ref().is_some_and(|claim| claim.order.is_none())
     }
 
+    /// A node can appear just before its claim learns the provider id, and is then in the fleet twice.
+    pub fn is_ahead_of_its_claim(&self) -> bool {
+        let is_new = |node: &Node| node.labels.contains_key(label::NODE_POOL) && !node.registered;
+        self.claim.is_none() && self.node.as_deref().is_some_and(is_new)
+    }
+
     pub fn takes_pods(&self) -> bool {
         matches!(self.phase, Phase::Coming | Phase::Open)
     }
@@ -146,8 +152,7 @@ pub(crate) fn assemble(cache: &Cache, unseen: &[Arc<Claim>], catalog: &Catalog) 
     }
     fleet.extend(nodes.into_values().map(|node| {
         let mut machine = unclaimed(node);
-        // A node can appear just before its claim learns the provider id.
-        if machine.pool().is_some() && !node.registered {
+        if machine.is_ahead_of_its_claim() {
             machine.labels.remove(label::NODE_POOL);
             machine.phase = Phase::Closed;
         }

@@ -51,7 +51,7 @@ pub(crate) fn survey(scene: &Scene, fleet: &[Machine], standings: &[Standing]) -
     let waiting = scene.cache.pods.iter().filter(|pod| pod.refused.is_some());
     Survey {
         at: scene.now,
-        nodes: fleet.iter().map(node).collect(),
+        nodes: fleet.iter().filter(|m| !m.is_ahead_of_its_claim()).map(node).collect(),
         waiting: waiting.map(|pod| surveyed(pod)).collect(),
         reference_cpu_score: scene.catalog.market.reference.cpu.map(|score| score.value),
     }

@@ -108,7 +108,7 @@ impl Metrics {
                 "1 while a policy that should provision cannot",
             ),
             nodes: add(r, "nodes", "Nodes of the policy's NodePools"),
-            cost: add(r, "hourly_cost_usd", "What those nodes cost"),
+            cost: add(r, "hourly_cost_usd", "What the nodes of the policy's NodePools cost"),
             budget: add(r, "budget_usd", "The policy's hourly budget"),
             gain: add(
                 r,

@@ -196,6 +196,22 @@ fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
 }
 
 #[test]
+fn a_node_that_appears_before_its_claim_has_launched_is_surveyed_once() {
+    let mut world = World::new(json!({}));
+    let mut claim = world.karpenter_claims(&spot(ZONES[0]));
+    let metadata = json!({"name": "early", "labels": claim["metadata"]["labels"]});
+    let node =
+        json!({"metadata": metadata, "spec": {"providerID": claim["status"].take()["providerID"]}});
+    world.put_claim(&claim);
+    put(&mut world.cache.nodes, "early", crate::objects::Node::read(&node).unwrap());
+    assert_eq!(world.fleet().len(), 2);
+    assert_eq!(
+        world.round(|scene, _, fleet, _| crate::survey::survey(scene, fleet, &[]).nodes.len()),
+        1
+    );
+}
+
+#[test]
 fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
     let mut world = World::new(json!({}));
     world.waiting(1);

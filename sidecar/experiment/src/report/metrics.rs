@@ -41,10 +41,13 @@ impl<'a> View<'a> {
         };
         sides.map(|side| {
             let flagged = side.samples.iter().zip(moments().map(is_alike));
-            let alike = flagged.filter_map(|(sample, alike)| alike.then_some(*sample));
+            let mut alike = flagged.filter_map(|(sample, alike)| alike.then_some(*sample));
             // Of a burst, what counts is the fleet that it leaves behind.
-            let alike =
-                if kind == Kind::Burst { Vec::from_iter(alike.last()) } else { alike.collect() };
+            let mut alike = if kind == Kind::Burst {
+                Vec::from_iter(alike.next_back())
+            } else {
+                alike.collect()
+            };
             Self { side, kind, alike }
         })
     }
