@@ -43,7 +43,7 @@ impl<'a> View<'a> {
             let flagged = side.samples.iter().zip(moments().map(is_alike));
             let mut alike = flagged.filter_map(|(sample, alike)| alike.then_some(*sample));
             // Of a burst, what counts is the fleet that it leaves behind.
-            let mut alike = if kind == Kind::Burst {
+            let alike = if kind == Kind::Burst {
                 Vec::from_iter(alike.next_back())
             } else {
                 alike.collect()
