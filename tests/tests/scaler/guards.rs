@@ -112,9 +112,11 @@ pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotw
         told.contains("forecast") && told.contains("CPU target") && told.contains("cooldown"),
         "{told}"
     );
-    let table = stage.cluster.kubectl().args(["get", "predictivescalers", "db"]).output().unwrap();
-    let table = String::from_utf8(table.stdout).unwrap();
-    assert!(table.contains("FORECAST") && table.contains("AtMaximum"), "{table}");
+    let table = wait_for("the reason in kubectl's table", Duration::from_secs(120), || {
+        let get = stage.cluster.kubectl().args(["get", "predictivescalers", "db"]).output();
+        String::from_utf8(get.unwrap().stdout).ok().filter(|table| table.contains("AtMaximum"))
+    });
+    assert!(table.contains("FORECAST"), "{table}");
 }
 
 /// Call it once `sound` has scaled down, which shows that the others have had the time to.
