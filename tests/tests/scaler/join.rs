@@ -37,11 +37,12 @@ pub fn nodes_come_before_their_pods_and_go_if_those_do_not(stage: &Stage) {
     let told = stage.await_event(Ramp::AHEAD, "LaunchedAhead");
     assert!(told.contains("default/Deployment/ahead is forecast to need"), "{told}");
 
-    // The demand that the next node is launched for never comes.
+    // The demand that the next node is launched for never comes. That of an older one may be a moment away.
+    let (older, _) = ramp.unmatched(Ramp::AHEAD);
     wait_until("a node with no pod to come", || {
         let (empty, waiting) = ramp.unmatched(Ramp::AHEAD);
         assert!(empty.len() <= waiting + 2, "{empty:?} are over the budget");
-        empty.len() > waiting
+        empty.iter().filter(|claim| !older.contains(claim)).count() > waiting
     });
     for side in [Ramp::AHEAD, Ramp::PLAIN] {
         stage.api.delete(Api::PREDICTIVE_SCALERS, side);
