@@ -18,6 +18,7 @@ use super::eligibility::{allowances, is_movable};
 use super::retirement::is_moving;
 use crate::fleet::{Machine, Phase};
 use crate::objects::{LivePod, Order};
+use crate::offering_key::OfferingKey;
 use crate::planner::{Assignment, Planner, Pods, after};
 use crate::provisioning::Decision;
 use crate::room::{Bin, Room, first_fit, may_run};
@@ -90,12 +91,14 @@ impl Prospect {
         let earlier = self.found.take();
         for set in self.sets(&planner, rules, fleet, earlier.as_ref().map(|(names, _)| &names[..]))
         {
-            let timeout = after(standing.settings.timeout);
-            let Some((assignment, saving, gain)) =
-                weigh(&planner, rules, fleet, &set, &|| timeout() || interrupted())?
-            else {
-                continue;
+            let weigh = |set: &[_]| {
+                let timeout = after(standing.settings.timeout);
+                weigh(&planner, rules, fleet, set, &|| timeout() || interrupted())
             };
+            let Some(whole) = weigh(&set)? else { continue };
+            let fewer = without_their_likes(&set, &whole.0);
+            let trimmed = if (1..set.len()).contains(&fewer.len()) { weigh(&fewer)? } else { None };
+            let (set, (assignment, saving, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
             let replaces: Vec<_> = set.iter().map(|(machine, _)| machine.name.clone()).collect();
             let began = earlier.filter(|(names, _)| *names == replaces).map_or(now, |(_, at)| at);
             if since(began, now) < rules.after || assignment.new_nodes.len() > allowance {
@@ -158,6 +161,26 @@ impl Prospect {
         };
         sizes.into_iter().filter_map(set).collect()
     }
+}
+
+/// `set` less the nodes that the plan would only buy again, which ride on the others' saving.
+fn without_their_likes<'a>(
+    set: &[(&'a Machine, Worth)],
+    plan: &Assignment,
+) -> Vec<(&'a Machine, Worth)> {
+    let mut rest = set.to_vec();
+    for (new, _) in plan.nodes() {
+        let is_like = |old: &OfferingKey| {
+            (&old.instance_type, &old.zone, old.capacity_type)
+                == (&new.instance_type, &new.zone, new.capacity_type)
+        };
+        if let Some(at) =
+            rest.iter().position(|(old, _)| old.offering.as_ref().is_some_and(is_like))
+        {
+            rest.remove(at);
+        }
+    }
+    rest
 }
 
 fn uses_gpus(machine: &Machine) -> bool {

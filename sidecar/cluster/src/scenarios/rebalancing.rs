@@ -54,6 +54,15 @@ fn prices_that_wobble_by_two_percent_for_hours_replace_no_node() {
 }
 
 #[test]
+fn a_good_node_is_not_replaced_by_its_like_along_with_bad_ones() {
+    let mut world = world(json!({}));
+    let good = world.running(&spot(ZONES[1]));
+    let (_, found) = watch(&mut world, 60, dearer).unwrap();
+    assert_eq!((found.replaces.len(), found.decision.claims.len()), (3, 3));
+    assert!(!found.replaces.contains(&good));
+}
+
+#[test]
 fn short_spikes_replace_no_node() {
     let spikes = |world: &mut World, minute: u32| {
         set_prices(world, [if minute % 20 < 12 { 0.12 } else { 0.06 }, 0.061, 0.062]);
