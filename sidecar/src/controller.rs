@@ -2,6 +2,7 @@
 
 use std::env;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::Utc;
 use futures::future::BoxFuture;
@@ -10,9 +11,13 @@ use spotwright_aws::LedgerStore;
 use spotwright_cluster::{Controller, Host, Metrics, StoredText};
 use spotwright_optimizer::{Market, Plan, Request};
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use crate::failure::Failure;
 use crate::shared::Shared;
+
+/// Long enough for the Lease of a leader that died to lapse.
+const FIRST_ELECTION: Duration = Duration::from_secs(20);
 
 /// Flags of `serve`.
 #[derive(Debug, clap::Args)]
@@ -46,7 +51,8 @@ pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
 /// The ledger of score requests that all replicas share.
 pub fn ledger_store(controller: &Controller, shared: &Shared) -> Arc<dyn LedgerStore> {
     let leader = shared.board.leader.subscribe();
-    Arc::new(SharedLedger { text: controller.score_ledger(), leader })
+    let elected_by = Instant::now() + FIRST_ELECTION;
+    Arc::new(SharedLedger { text: controller.score_ledger(), leader, elected_by })
 }
 
 struct Server {
@@ -73,11 +79,17 @@ impl Host for Server {
 struct SharedLedger {
     text: StoredText,
     leader: watch::Receiver<bool>,
+    /// Until then a round of scores waits for the election, or a new leader would sit out its first.
+    elected_by: Instant,
 }
 
 impl LedgerStore for SharedLedger {
     fn load(&self) -> BoxFuture<'_, Result<Option<String>, String>> {
-        Box::pin(self.text.load())
+        Box::pin(async {
+            let mut leader = self.leader.clone();
+            let _ = timeout_at(self.elected_by, leader.wait_for(|leads| *leads)).await;
+            self.text.load().await
+        })
     }
 
     fn save(&self, text: String) -> BoxFuture<'_, Result<(), String>> {

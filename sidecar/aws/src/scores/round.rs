@@ -47,8 +47,8 @@ where
 {
     /// Brings `ledger` up to date. It keeps what was learnt before any failure.
     pub async fn run(&self, ledger: &mut Ledger, plans: Reliance) -> Result<(), Failure> {
-        let (now, leader) = ((self.clock)(), self.store.is_leader());
         let text = self.store.load().await.map_err(Failure::Ledger)?;
+        let (now, leader) = ((self.clock)(), self.store.is_leader());
         match text.as_deref().map(Ledger::parse) {
             // A ledger that was deleted under a running process lives on in its memory.
             None => {}
