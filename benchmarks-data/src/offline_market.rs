@@ -37,8 +37,8 @@ pub fn market() -> Market {
     market.as_of = as_of("on-demand-prices").map(Into::into);
     let day = |source| as_of(source).and_then(|time| time.get(..10)).unwrap_or_default();
     market.notes.push(format!(
-        "Spot prices and interruption rates are estimates, from {REGION} list prices of {} and each family's \
-         saving and band on {}. For real ones, run `spotwright market fetch` and pass --market.",
+        "Spot prices and interruption rates are estimates, from {REGION} list prices of {} and the \
+         savings and bands of {}. A newer family has no band, and counts as in the worst. For real ones, run `spotwright market fetch` and pass --market.",
         day("on-demand-prices"),
         day("interruptions"),
     ));
@@ -63,7 +63,7 @@ fn on_sale(row: &PriceRow) -> Option<InstanceType> {
             let mut spot = offering(CapacityType::Spot, price);
             spot.risk =
                 row.interruption_band.and_then(|band| Offering::BAND_RISK.get(band).copied());
-            (spot.price_estimated, spot.risk_estimated) = (true, true);
+            (spot.price_estimated, spot.risk_estimated) = (true, spot.risk.is_some());
             sold.offerings.push(spot);
         }
         sold.offerings.push(offering(CapacityType::OnDemand, row.on_demand_usd));

@@ -61,7 +61,7 @@ pub struct PriceRow {
     pub on_demand_usd: f64,
     /// Estimated. Empty for a type that is not sold on spot.
     pub spot_saving_percent: Option<f64>,
-    /// Estimated, from 0 (under 5% a month) to 4 (over 20%).
+    /// Estimated, from 0 (under 5% a month) to 4 (over 20%). Empty for a family newer than the sample.
     pub interruption_band: Option<usize>,
 }
 

@@ -15,7 +15,9 @@ fn every_spot_price_is_a_marked_estimate_below_a_real_list_price() {
         assert!(!listed.price_estimated);
         for spot in sold.offerings.iter().filter(|o| o.capacity_type == CapacityType::Spot) {
             assert!(
-                spot.price_estimated && spot.risk_estimated && spot.cap.is_none(),
+                spot.price_estimated
+                    && spot.risk_estimated == spot.risk.is_some()
+                    && spot.cap.is_none(),
                 "{}",
                 sold.name
             );

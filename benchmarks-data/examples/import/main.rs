@@ -2,6 +2,7 @@
 //!
 //! Usage: `cargo run -p spotwright-benchmarks-data --example import -- DATA_FOLDER [TABLES_FOLDER]`
 
+mod bands;
 mod benchmarks;
 mod folder;
 mod medians;
@@ -54,7 +55,7 @@ fn import(data: &Folder, tables: &Folder) -> Result<()> {
             true,
         ),
         source("on-demand-prices", "AWS list prices, from karpenter-provider-aws", listed, false),
-        source("interruptions", "each family's typical band in SpotLake", observed, true),
+        source("interruptions", "each type's typical band in SpotLake", observed, true),
         source("instance-types", "EC2's specs, from moto and karpenter-provider-aws", None, false),
         source("cpu-scores", "ec2instances.info (MIT)", Some(&cpu_date), false),
         source(

@@ -3,7 +3,7 @@
 //! A spot price is the list price less the family's median saving in a SpotLake sample. A family newer
 //! than the sample takes the median family of its category (c, m, r, g…), or else of all. Savings are
 //! then held to the middle half of the families' range: the sample is old, extremes do not last, and
-//! an optimizer would seek out exactly those. The interruption band is found the same way, unclamped.
+//! an optimizer would seek out exactly those.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,7 @@ use serde::Deserialize;
 use spotwright_benchmarks_data::tables::PriceRow;
 use spotwright_benchmarks_data::{REGION, Spec};
 
+use crate::bands::Bands;
 use crate::folder::{Folder, Result};
 use crate::medians::{median, medians, quantile};
 use crate::specs::Catalog;
@@ -42,27 +43,17 @@ struct Observation {
     region: String,
     instance_type: String,
     savings: f64,
-    /// From 3 (under 5% a month) down to 1 (over 20%) in halves; -1 is unknown.
-    #[serde(rename = "IF")]
-    interruption_free: f64,
 }
 
 pub fn prices(data: &Folder, catalog: &Catalog) -> Result<Estimate> {
     let (list_file, listed) = data.newest("prices", &format!("aws_ondemand_{REGION}_"))?;
     let (sample_file, observed) = data.newest("availability", "spotlake_")?;
     let mut sample: Vec<Observation> = data.rows(&sample_file)?;
-    sample.retain(|row| row.region == REGION);
-    let by_family = |figure: fn(&Observation) -> Option<f64>| {
-        medians(
-            sample
-                .iter()
-                .filter_map(|row| Some((row.instance_type.split_once('.')?.0, figure(row)?))),
-        )
-    };
-    let savings = by_family(|row| Some(row.savings).filter(|saving| *saving >= 0.0));
-    let bands = by_family(|row| {
-        (row.interruption_free >= 1.0).then_some((3.0 - row.interruption_free) * 2.0)
-    });
+    sample.retain(|row| row.region == REGION && row.savings >= 0.0);
+    let savings = medians(
+        sample.iter().filter_map(|row| Some((row.instance_type.split_once('.')?.0, row.savings))),
+    );
+    let bands = Bands::read(data, &sample_file)?;
     let quartile = |share| {
         quantile(savings.values().copied(), share)
             .ok_or_else(|| data.at(&sample_file, format!("no rows for {REGION}")))
@@ -78,14 +69,14 @@ pub fn prices(data: &Folder, catalog: &Catalog) -> Result<Estimate> {
     }
     let rows = data.rows::<ListPrice>(&list_file)?.into_iter().filter_map(|listed| {
         let entry = catalog.get(&listed.instance_type).filter(|_| listed.usd_per_hour > 0.0)?;
-        let on_spot = |figures| typical(figures, &entry.spec).filter(|_| entry.sold_on_spot);
+        let on_spot = Some(&entry.spec).filter(|_| entry.sold_on_spot);
+        let saving = on_spot.and_then(|spec| typical(&savings, spec));
         Some(PriceRow {
             zones: zones.get(&listed.instance_type)?.join(" "),
             instance_type: listed.instance_type,
             on_demand_usd: listed.usd_per_hour,
-            spot_saving_percent: on_spot(&savings).map(|saving| saving.clamp(low, high)),
-            // Between two bands, take the worse.
-            interruption_band: on_spot(&bands).map(|band| band.ceil() as usize),
+            spot_saving_percent: saving.map(|saving| saving.clamp(low, high)),
+            interruption_band: on_spot.and_then(|spec| bands.of(spec)),
         })
     });
     Ok(Estimate { rows: rows.collect(), listed, observed })
