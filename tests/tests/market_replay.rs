@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader};
 use std::process::Output;
 
 use flate2::read::GzDecoder;
-use serde_json::Value;
-use spotwright_tests::{paper, shared_data, spotwright};
+use serde_json::{Value, json};
+use spotwright_tests::{shared_data, spotwright};
 use tempfile::TempDir;
 
 const PODS: [&str; 6] = ["--pods", "60", "--cpu", "1", "--memory", "2Gi"];
@@ -80,21 +80,47 @@ fn later_real_prices_change_no_earlier_purchase() {
 }
 
 #[test]
-fn on_real_bands_the_recommended_weight_is_interrupted_30_percent_less_for_more_work_per_dollar() {
+fn in_ireland_the_defaults_are_interrupted_30_percent_less_for_more_work_per_dollar() {
     let Some(path) = shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz") else { return };
-    let Some(offers) = paper::ireland_offers() else { return };
+    let Some(feed) = shared_data("market/availability/spot-advisor_2025-06.json.gz") else {
+        return;
+    };
     let all = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
-    // The first of each month is enough, since only reviews choose pools.
-    let rows = all.lines().filter(|row| row.contains("-01,") || row.contains(",date,"));
+    // Every fifth day is enough, since only reviews choose pools.
+    let days = ["-01,", "-06,", "-11,", "-16,", "-21,", "-26,", ",date,"];
+    let rows = all.lines().filter(|row| days.iter().any(|day| row.contains(day)));
     let mut command = spotwright();
     let desk = Desk::with(rows.collect::<Vec<_>>().join("\n"));
-    command.args(["replay", "market"]).arg(desk.0.path().join("prices.csv")).args(PODS);
-    command.args(["--region=eu-west-1", "--availability-weight=1.5", "--timeout=1m", "-ojson"]);
-    let output = command.arg("--market").arg(offers).output().unwrap();
+    command.args(["replay", "market"]).arg(desk.0.path().join("prices.csv"));
+    command.args(["--pods=75", "--cpu=3", "--memory=5Gi"]);
+    command.args(["--region=eu-west-1", "--timeout=1m", "-ojson"]);
+    let output = command.arg("--spot-advisor").arg(feed).output().unwrap();
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     let figure = |at: usize, key: &str| result["strategies"][at][key].as_f64().unwrap();
     assert!(figure(0, "interruptions") <= 0.7 * figure(1, "interruptions"));
     assert!(figure(0, "workPerDollar") > figure(1, "workPerDollar"));
+}
+
+#[test]
+fn the_spot_advisors_feed_gives_the_bands_that_strategies_see_or_that_interrupt_them() {
+    let desk = Desk::with(
+        "instance_type,date,usd_per_hour\nm6i.large,2025-01-01,0.030\nm6i.large,2025-01-03,0.030\n\
+         m6id.large,2025-01-01,0.031\nm6id.large,2025-01-03,0.031\n",
+    );
+    for (name, cheap, dear) in [("calm.json", 0, 4), ("risky.json", 4, 0)] {
+        let bands = json!({"m6i.large": {"r": cheap}, "m6id.large": {"r": dear}});
+        desk.write(name, json!({"spot_advisor": {"us-east-1": {"Linux": bands}}}).to_string());
+    }
+    let ours = |flags: &[&str]| desk.strategies(&[flags, &["--unknown-cap=60"]].concat()).remove(0);
+    let seen = ours(&["--spot-advisor=risky.json"]);
+    let misled = ours(&["--spot-advisor=calm.json", "--actual-risk=risky.json"]);
+    assert_eq!(seen["purchases"][0]["instanceType"], "m6id.large");
+    assert_eq!(misled["purchases"][0]["instanceType"], "m6i.large");
+    let times = misled["interruptions"].as_f64().unwrap() / seen["interruptions"].as_f64().unwrap();
+    assert!((times - 0.75_f64.ln() / 0.975_f64.ln()).abs() < 1e-6, "{times}");
+
+    let warns = |flags| String::from_utf8(desk.run(flags).stderr).unwrap().contains("are old");
+    assert!(warns(&[]) && !warns(&["--spot-advisor=calm.json"]));
 }
 
 #[test]
@@ -156,6 +182,7 @@ fn bad_input_is_refused_with_its_place() {
             &["--availability", "us-east-1a_r5.16xlarge.json"],
             "json:1:47: this is not a trace",
         ),
+        (PRICES, &["--spot-advisor", "prices.csv"], "prices.csv: it is not the feed's JSON"),
         (PRICES, &["--review-days", "0"], "--review-days"),
     ] {
         let desk = Desk::with(format!("{header}{rows}"));

@@ -20,18 +20,18 @@ pub(super) struct Hazards<'a> {
     types: HashMap<&'a str, &'a InstanceType>,
     /// For a pool with no band. Plans count the worst band there, but interrupting it at that rate would
     /// punish the strategies that ignore bands on no evidence.
-    median: f64,
+    mean: f64,
 }
 
 impl<'a> Hazards<'a> {
     pub fn new(market: &'a Market) -> Self {
-        let mut known: Vec<f64> =
+        let known: Vec<f64> =
             market.instance_types.iter().filter_map(|t| banded(t).next()?.risk).collect();
-        known.sort_by(f64::total_cmp);
-        Self {
-            types: market.instance_types.iter().map(|t| (t.name.as_str(), t)).collect(),
-            median: known.get(known.len() / 2).copied().unwrap_or(Offering::BAND_RISK[2]),
-        }
+        let mean = match known.len() {
+            0 => Offering::BAND_RISK[2],
+            types => known.iter().sum::<f64>() / types as f64,
+        };
+        Self { types: market.instance_types.iter().map(|t| (t.name.as_str(), t)).collect(), mean }
     }
 
     pub fn of(&self, node: &NodeGroup) -> Hazard {
@@ -40,7 +40,7 @@ impl<'a> Hazards<'a> {
         }
         let pools = self.types.get(node.instance_type.as_str()).into_iter().flat_map(|t| banded(t));
         let pool = pools.min_by_key(|pool| pool.zone != node.zone);
-        let risk = pool.and_then(|pool| pool.risk).unwrap_or(self.median);
+        let risk = pool.and_then(|pool| pool.risk).unwrap_or(self.mean);
         Hazard {
             per_day: -(-risk.clamp(0.0, HIGHEST_RISK)).ln_1p() / DAYS_A_MONTH,
             assumed: pool.is_none_or(|pool| pool.risk_estimated),

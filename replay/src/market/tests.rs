@@ -157,7 +157,7 @@ fn spotwright_loses_when_the_bands_that_it_plans_on_are_wrong() {
 }
 
 #[test]
-fn a_pool_with_no_band_is_interrupted_as_the_median_one() {
+fn a_pool_with_no_band_is_interrupted_as_the_average_one() {
     let mut world = risky_and_calm();
     world.market.instance_types[0].offerings[0].risk = None;
     let (ours, rival) = (world.outcome("spotwright"), world.outcome("price-only"));

@@ -22,6 +22,7 @@ mod source;
 pub use collector::{Attempt, Collector, Scoring};
 pub use endpoints::Endpoints;
 pub use failure::Failure;
+pub use feeds::spot_advisor::spot_advisor_risks;
 pub use region::{Region, is_region_name, unscored_families};
 pub use scores::{LedgerFile, LedgerStore, Pace, RecentPlans};
 pub use sdk::Aws;

@@ -1,12 +1,8 @@
-//! `spotwright replay market` in both regions, for several demands and under several assumptions.
+//! `spotwright replay market` in both regions, for the paper's scenarios and under several assumptions.
 
-use std::fmt::Write;
-use std::fs::{self, File};
-use std::path::Path;
-
-use flate2::read::GzDecoder;
 use serde_json::Value;
-use spotwright_tests::{paper, shared_data, spotwright};
+use spotwright_tests::paper::{self, Scenario};
+use spotwright_tests::{shared_data, spotwright};
 
 use crate::Filter;
 use crate::measure::{median, table};
@@ -22,21 +18,20 @@ const FIGURES: [(&str, &str); 4] = [
 ];
 
 pub fn run(filter: &Filter) {
-    let folder = tempfile::tempdir().unwrap();
-    let advisor = REGIONS.map(|region| advisor_bands(region, folder.path()));
+    let advisor = data("market/availability/spot-advisor_2025-06.json.gz");
     let ireland = paper::ireland_offers().expect(NEEDS_DATA).display().to_string();
     let traces = data("market/traces");
     let mut summary = Vec::new();
-    for (region, advisor) in REGIONS.into_iter().zip(&advisor) {
+    for region in REGIONS {
         let mut settings = vec![
-            ("bundled bands", vec![], &["1", "2.5"][..]),
-            ("2025 bands", vec!["--market", advisor], &["1", "1.5"]),
-            ("bundled bands, actually 2025's", vec!["--actual-risk", advisor], &["1"]),
+            ("bundled bands", vec![], &["1"][..]),
+            ("2025 bands", vec!["--spot-advisor", &advisor], &["1", "1.5"]),
+            ("bundled bands, actually 2025's", vec!["--actual-risk", &advisor], &["1"]),
         ];
         if region == "eu-west-1" {
-            let aged = vec!["--market", advisor, "--actual-risk", &ireland];
-            settings.push(("2025 bands, actually 2026's", aged, &["1", "1.5"]));
-            settings.push(("2026 offers", vec!["--market", &ireland], &["1", "1.5"]));
+            let aged = vec!["--spot-advisor", &advisor, "--actual-risk", &ireland];
+            settings.push(("2025 bands, actually 2026's", aged, &["1"]));
+            settings.push(("2026 offers", vec!["--market", &ireland], &["1"]));
         }
         for (setting, flags, weights) in settings {
             for &weight in weights {
@@ -48,7 +43,7 @@ pub fn run(filter: &Filter) {
             }
         }
     }
-    table("Medians of the demands, and their range", &columns(&["Setting", "Meet the aim"]));
+    table("Medians of the scenarios, and their range", &columns(&["Setting", "Meet the aim"]));
     summary.iter().for_each(|row| println!("{row}"));
 
     table(
@@ -100,14 +95,11 @@ pub fn run(filter: &Filter) {
 
 /// Prints a row for each demand, and returns one that sums them up.
 fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
-    let shapes = [(10, 1, 2), (100, 1, 2), (400, 1, 4), (439, 1, 9), (1000, 2, 2)];
-    let demands = shapes.map(|(n, cpu, gib)| (format!("{n} × {cpu}, {gib}"), pods(n, cpu, gib)));
-    let boutique = ("Online Boutique".into(), vec![data("manifests/online-boutique.yaml")]);
-
-    table(name, &columns(&["Demand"]));
+    table(name, &columns(&["Pods × vCPUs, GiB"]));
     let mut rows = Vec::new();
-    for (demand, arguments) in demands.into_iter().chain([boutique]) {
-        let strategies = replay(region, &arguments, flags);
+    for Scenario { pods: count, cpu, mem } in paper::scenarios().expect(NEEDS_DATA) {
+        let demand = format!("{count} × {cpu}, {mem}");
+        let strategies = replay(region, &pods(count, cpu, mem), flags);
         let figure = |name: &str, key: &str| {
             strategies.iter().find(|s| s["name"] == name).unwrap()[key].as_f64().unwrap()
         };
@@ -153,31 +145,7 @@ fn replay(region: &str, demand: &[String], flags: &[&str]) -> Vec<Value> {
         .clone()
 }
 
-/// Writes the region's offerings with the Spot Advisor's bands of June 2025 as a CSV of offers.
-fn advisor_bands(region: &str, folder: &Path) -> String {
-    let unpacked = |name: &str| GzDecoder::new(File::open(data(name)).unwrap());
-    let feed =
-        std::io::read_to_string(unpacked("market/availability/spot-advisor_2025-06.json.gz"))
-            .unwrap();
-    let feed: Value = serde_json::from_str(&feed).unwrap();
-    // The replay reads no spot price from here.
-    let mut offers = "InstanceType,AZ,SpotPrice,IF\n".to_owned();
-    for row in
-        csv::Reader::from_reader(unpacked("market/specs/zone_offerings.csv.gz")).deserialize()
-    {
-        let (own, zone, name): (String, String, String) = row.unwrap();
-        if own == region {
-            let band = feed["spot_advisor"][region]["Linux"][&name]["r"].as_f64();
-            writeln!(offers, "{name},{zone},1,{}", band.map_or(-1.0, |band| 3.0 - band / 2.0))
-                .unwrap();
-        }
-    }
-    let path = folder.join(format!("{region}.csv"));
-    fs::write(&path, offers).unwrap();
-    path.display().to_string()
-}
-
-fn pods(count: u32, vcpus: u32, gib: u32) -> Vec<String> {
+fn pods(count: u32, vcpus: u64, gib: u64) -> Vec<String> {
     vec![format!("--pods={count}"), format!("--cpu={vcpus}"), format!("--memory={gib}Gi")]
 }
 

@@ -1,10 +1,10 @@
-//! The bundled spot estimates against real prices, which the estimator never sees.
+//! The bundled spot estimates against real prices and bands, which the estimator never sees.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 
 use flate2::read::GzDecoder;
-use spotwright_optimizer::CapacityType;
+use spotwright_optimizer::{CapacityType, Offering};
 use spotwright_tests::shared_data;
 
 fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
@@ -32,8 +32,6 @@ fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
     });
     let errors: Vec<_> = errors.collect();
 
-    let manual =
-        std::fs::read_to_string(spotwright_tests::repository().join("docs/market.md")).unwrap();
     let row = |group: &str, errors: Vec<f64>| {
         let absolute = |share| 100.0 * quantile(errors.iter().map(|error| error.abs()), share);
         let bias = 100.0 * quantile(errors.iter().copied(), 0.5);
@@ -57,6 +55,34 @@ fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
             "GPU",
             errors.iter().filter(|(sold, _)| sold.gpu.is_some()).map(|(_, error)| *error).collect(),
         );
+    assert_documented(&table);
+}
+
+#[test]
+fn bands_agree_with_the_spot_advisor_of_2025_as_documented() {
+    let Some(path) = shared_data("market/availability/spot-advisor_2025-06.json.gz") else {
+        return;
+    };
+    let feed = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
+    let feed: serde_json::Value = serde_json::from_str(&feed).unwrap();
+    let real = &feed["spot_advisor"]["us-east-1"]["Linux"];
+    let mut by_estimate = BTreeMap::<String, Vec<f64>>::new();
+    for sold in &spotwright_benchmarks_data::market().instance_types {
+        let pool = sold.offerings.iter().find(|o| o.capacity_type == CapacityType::Spot);
+        let (Some(pool), Some(band)) = (pool, real[&sold.name]["r"].as_u64()) else { continue };
+        let estimate = pool.risk.map_or("None".into(), |risk| format!("{:4.1}%", 100.0 * risk));
+        by_estimate.entry(estimate).or_default().push(Offering::BAND_RISK[band as usize]);
+    }
+    let row = |(estimate, real): (&String, &Vec<f64>)| {
+        let mean = 100.0 * real.iter().sum::<f64>() / real.len() as f64;
+        format!("| {} | {} | {mean:.0}% |\n", estimate.trim(), real.len())
+    };
+    assert_documented(&by_estimate.iter().map(row).collect::<String>());
+}
+
+fn assert_documented(table: &str) {
     println!("{table}");
-    assert!(manual.contains(&table), "docs/market.md must hold these rows:\n{table}");
+    let manual =
+        std::fs::read_to_string(spotwright_tests::repository().join("docs/market.md")).unwrap();
+    assert!(manual.contains(table), "docs/market.md must hold these rows:\n{table}");
 }

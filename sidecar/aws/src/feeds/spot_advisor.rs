@@ -29,7 +29,17 @@ struct Advice {
     r: usize,
 }
 
+/// Each type's monthly risk in `region`, from a saved copy of the feed.
+pub fn spot_advisor_risks(feed: &str, region: &str) -> Result<BTreeMap<String, f64>, Failure> {
+    Ok(risks(feed, region)?.into_iter().flatten().collect())
+}
+
 pub(crate) fn parse(feed: &str, region: &str) -> Result<Reading, Failure> {
+    Ok(Reading::of(risks(feed, region)?, Records::Interruptions))
+}
+
+/// A malformed entry is `None`.
+fn risks(feed: &str, region: &str) -> Result<Vec<Option<(String, f64)>>, Failure> {
     let feed: Feed = serde_json::from_str(feed).map_err(|e| not_the_feed(&e))?;
     let types = (feed.spot_advisor.get(region))
         .and_then(|text| serde_json::from_str::<Region>(text.get()).ok())
@@ -38,7 +48,7 @@ pub(crate) fn parse(feed: &str, region: &str) -> Result<Reading, Failure> {
         let advice: Advice = serde_json::from_str(advice.get()).ok()?;
         Some((identifier(name)?, *Offering::BAND_RISK.get(advice.r)?))
     });
-    Ok(Reading::of(risks, Records::Interruptions))
+    Ok(risks.collect())
 }
 
 #[cfg(test)]

@@ -1,6 +1,4 @@
-//! What a price series lacks: sizes, zones, scores and risk bands.
-
-use std::path::Path;
+//! What a price series lacks: sizes, zones and scores.
 
 use spotwright_benchmarks_data as bundled;
 use spotwright_optimizer::Market;
@@ -40,22 +38,6 @@ pub fn load(args: &Args, spot: &Prices, warnings: &mut Vec<String>) -> Result<Ma
             Ok(market)
         }
     }
-}
-
-/// The market of `--actual-risk`.
-pub fn with_bands(path: &Path, region: &str) -> Result<Market, Failure> {
-    let market = spotwright_market::load(Some(path), Some(region)).map_err(Failure::input)?;
-    if !has_bands(&market) {
-        return Err(Failure::input(format!(
-            "{}: no pool has a risk band; a CSV of offers gives them in the column IF",
-            path.display()
-        )));
-    }
-    Ok(market)
-}
-
-pub fn has_bands(market: &Market) -> bool {
-    market.instance_types.iter().flat_map(|t| &t.offerings).any(|pool| pool.risk.is_some())
 }
 
 /// Another region is taken to sell every type in three zones, the fewest that AWS builds.

@@ -6,16 +6,16 @@ use spotwright_optimizer::{CapacityType, Market};
 use spotwright_replay::market::{POD_MOVE_COST, Replay};
 use spotwright_tables::wording::some_of;
 
-use super::{Args, backdrop};
+use super::{Args, bands};
 use crate::report::{Basis, quantity};
 
 pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
     let market = replay.market;
-    let seen = bands(args.market.as_deref(), market);
+    let seen = origin(args.spot_advisor.as_deref().or(args.market.as_deref()), market);
     let interruptions = match &args.actual_risk {
         Some(path) => format!(
             "a model: expected values from {}. Strategies see {seen}",
-            bands(Some(path), replay.actual_risk)
+            origin(Some(path), replay.actual_risk)
         ),
         None => format!(
             "a model: expected values from {seen}. Spotwright plans on the same bands, so the gain is what it would be if they were right"
@@ -66,13 +66,13 @@ pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
     .into()
 }
 
-fn bands(path: Option<&Path>, market: &Market) -> String {
+fn origin(path: Option<&Path>, market: &Market) -> String {
     let date = dated(market, "interruptions");
     match path {
-        _ if !backdrop::has_bands(market) => "one assumed band for every pool".into(),
+        _ if !bands::any_in(market) => "one assumed band for every pool".into(),
         Some(path) => format!("the risk bands in {}{date}, held throughout", file(path)),
         None => format!(
-            "the bundled risk bands (estimates by family, from us-east-1{date}), held throughout"
+            "the bundled risk bands (estimates{date}, with none for newer families), held throughout"
         ),
     }
 }

@@ -1,6 +1,7 @@
 //! `spotwright replay market`.
 
 mod backdrop;
+mod bands;
 mod basis;
 mod price_file;
 mod recordings;
@@ -42,6 +43,9 @@ pub struct Args {
     /// A snapshot or a CSV of offers, for zones, scores, risk bands and caps [default: the bundled market's]
     #[arg(long, value_name = "FILE")]
     market: Option<PathBuf>,
+    /// A saved copy of AWS's Spot Advisor feed, for real risk bands in place of the market's
+    #[arg(long, value_name = "FILE")]
+    spot_advisor: Option<PathBuf>,
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
@@ -49,7 +53,7 @@ pub struct Args {
     /// On-demand prices by date, in the form of PRICES [default: the market's, throughout]
     #[arg(long, value_name = "FILE", help_heading = "Model")]
     on_demand_prices: Option<PathBuf>,
-    /// Interrupt nodes by this market's risk bands, while strategies still see those of --market
+    /// Interrupt nodes by the risk bands of this market or Spot Advisor feed, which strategies do not see
     #[arg(long, value_name = "FILE", help_heading = "Model")]
     actual_risk: Option<PathBuf>,
     /// Recorded availability traces: a file or a folder; repeatable
@@ -93,8 +97,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let on_demand =
         on_demand.map(|path| price_file::read(path, region, CapacityType::OnDemand, &mut warnings));
     let on_demand = on_demand.transpose()?;
-    let market = backdrop::load(&args, &spot, &mut warnings)?;
-    let actual_risk = args.actual_risk.as_deref().map(|path| backdrop::with_bands(path, region));
+    let mut market = backdrop::load(&args, &spot, &mut warnings)?;
+    if let Some(feed) = &args.spot_advisor {
+        market = bands::advised(feed, market)?;
+    } else if args.market.is_none() && bands::any_in(&market) {
+        warnings.push(
+            "the bundled risk bands are old, and a gain in interruptions on them does not hold on \
+             today's; pass --spot-advisor"
+                .into(),
+        );
+    }
+    let actual_risk = args.actual_risk.as_deref().map(|path| bands::actual(path, &market));
     let actual_risk = actual_risk.transpose()?;
     let recordings = recordings::read(&args.availability, &market, &mut warnings)?;
 
