@@ -6,6 +6,7 @@
 mod demand;
 mod expectation;
 mod forecasts;
+mod offering_key;
 mod referee;
 mod survey;
 
@@ -17,8 +18,9 @@ use tokio::sync::watch;
 pub use self::demand::{Demand, PodDemand};
 pub use self::expectation::{Expectation, Expectations};
 pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, POINTS_PER_SCALER, ScalerHistory};
+pub use self::offering_key::OfferingKey;
 pub use self::referee::{Grant, SharedReferee};
-pub use self::survey::{PoolKey, PostedPlan, Survey, SurveyedNode, SurveyedPod};
+pub use self::survey::{PostedPlan, Survey, SurveyedNode, SurveyedPod};
 
 /// Clones refer to the same state.
 #[derive(Clone, Default)]
@@ -37,5 +39,5 @@ pub struct Board {
     /// The recent history of each PredictiveScaler, on the leader.
     pub forecasts: Forecasts,
     /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.
-    pub pool_risks: watch::Sender<BTreeMap<PoolKey, f64>>,
+    pub pool_risks: watch::Sender<BTreeMap<OfferingKey, f64>>,
 }

@@ -3,27 +3,19 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use spotwright_optimizer::{
-    CapacityType, Labels, Market, Plan, Pod, Request, Resources, UsdPerHour, ZoneId,
-};
+use spotwright_optimizer::{Labels, Market, Plan, Pod, Request, Resources, UsdPerHour};
+
+use crate::OfferingKey;
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
     pub at: DateTime<Utc>,
     /// Every node and every claim on its way, whoever made it.
     pub nodes: Vec<SurveyedNode>,
-    /// Pods that the scheduler has refused.
-    pub waiting: Vec<SurveyedPod>,
+    /// How many pods the scheduler has refused.
+    pub waiting_pods: usize,
     /// The CPU score per vCPU of the market's reference type.
     pub reference_cpu_score: Option<f64>,
-}
-
-/// An offering.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PoolKey {
-    pub instance_type: String,
-    pub zone: ZoneId,
-    pub capacity_type: CapacityType,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -41,7 +33,7 @@ pub struct SurveyedNode {
     pub leaving: bool,
     pub labels: Labels,
     pub allocatable: Resources,
-    pub pool: Option<PoolKey>,
+    pub pool: Option<OfferingKey>,
     pub price: Option<UsdPerHour>,
     /// Per vCPU.
     pub cpu_score: Option<f64>,

@@ -5,11 +5,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{CapacityType, Market};
 
+use crate::catalog::Catalog;
 use crate::fleet::Machine;
 use crate::objects::LivePod;
-use crate::offering_key::{Catalog, OfferingKey};
 use crate::spend::{Spend, kept};
 use crate::standing::Standing;
 

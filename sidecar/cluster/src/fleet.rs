@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{Labels, Resources, RunningNode, Taint, Workload, label};
 
 use crate::cache::Cache;
+use crate::catalog::Catalog;
 use crate::names;
 use crate::objects::{Claim, LivePod, Node, Owner};
-use crate::offering_key::{Catalog, OfferingKey};
 use crate::room::{Bin, Room, may_run};
 use crate::time::{Time, since};
 

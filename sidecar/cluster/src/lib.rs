@@ -4,9 +4,11 @@
 //! fleet of machines, and hands it to decisions, which are plain functions of values and the time.
 //! Only `reconcile` and `writes` act on what they return.
 
+mod advised_market;
 mod anticipation;
 mod breaches;
 mod cache;
+mod catalog;
 mod controller;
 mod fleet;
 pub mod inventory;
@@ -16,7 +18,6 @@ mod lease;
 mod names;
 mod node_claim;
 mod objects;
-mod offering_key;
 mod planner;
 mod provisioning;
 mod rebalancing;

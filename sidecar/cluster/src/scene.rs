@@ -1,8 +1,8 @@
 //! What every decision of a round is made from.
 
 use crate::cache::Cache;
+use crate::catalog::Catalog;
 use crate::learning::History;
-use crate::offering_key::Catalog;
 use crate::time::Time;
 
 pub(crate) struct Scene<'a> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use spotwright_optimizer::{Offering, Policy, Resources, UsdPerHour, label};
 
+use crate::catalog::Catalog;
 use crate::fleet::{Machine, Phase};
-use crate::offering_key::Catalog;
 use crate::standing::Standing;
 
 #[derive(Debug, Default)]

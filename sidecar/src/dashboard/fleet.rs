@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
-use spotwright_board::{PoolKey, Survey};
+use spotwright_board::{OfferingKey, Survey};
 
 use super::Dashboard;
 
@@ -40,8 +40,8 @@ pub async fn fleet(State(dashboard): State<Dashboard>) -> Json<Option<Fleet>> {
 }
 
 fn by_pool(survey: &Survey) -> Fleet {
-    let mut fleet = Fleet { waiting_pods: survey.waiting.len(), ..Fleet::default() };
-    let mut pools = BTreeMap::<&PoolKey, Pool>::new();
+    let mut fleet = Fleet { waiting_pods: survey.waiting_pods, ..Fleet::default() };
+    let mut pools = BTreeMap::<&OfferingKey, Pool>::new();
     for node in &survey.nodes {
         fleet.pods += node.pods.len();
         let Some(key) = &node.pool else {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{Bytes, CapacityType};
 
 use crate::fleet::{Machine, Phase};
-use crate::offering_key::OfferingKey;
 use crate::time::{Time, since};
 
 const VERSION: u32 = 1;

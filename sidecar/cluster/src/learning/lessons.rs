@@ -14,11 +14,12 @@ use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 use std::time::Duration;
 
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{Bytes, Market};
 
 use super::History;
+use crate::catalog::Catalog;
 use crate::fleet::Machine;
-use crate::offering_key::{Catalog, OfferingKey};
 use crate::time::{Time, since};
 
 /// Node-months of experience that the published band is worth. One lone loss adds about one band.

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::Bytes;
 
 use super::{History, Loss, Setback, SetbackKind};
 use crate::cache::Cache;
 use crate::fleet::{Machine, Phase};
 use crate::objects::Claim;
-use crate::offering_key::OfferingKey;
 use crate::time::{Time, since};
 
 /// An interruption's Event names neither type nor zone, and can arrive after its node has gone.

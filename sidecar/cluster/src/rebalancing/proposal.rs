@@ -11,6 +11,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{CapacityType, Error, Objective};
 
 use super::appraisal::{Appraiser, Worth};
@@ -18,7 +19,6 @@ use super::eligibility::{allowances, is_movable};
 use super::retirement::is_moving;
 use crate::fleet::{Machine, Phase};
 use crate::objects::{LivePod, Order};
-use crate::offering_key::OfferingKey;
 use crate::planner::{Assignment, Planner, Pods, after};
 use crate::provisioning::Decision;
 use crate::room::{Bin, Room, first_fit, may_run};
@@ -170,13 +170,8 @@ fn without_their_likes<'a>(
 ) -> Vec<(&'a Machine, Worth)> {
     let mut rest = set.to_vec();
     for (new, _) in plan.nodes() {
-        let is_like = |old: &OfferingKey| {
-            (&old.instance_type, &old.zone, old.capacity_type)
-                == (&new.instance_type, &new.zone, new.capacity_type)
-        };
-        if let Some(at) =
-            rest.iter().position(|(old, _)| old.offering.as_ref().is_some_and(is_like))
-        {
+        let like = Some(OfferingKey::from(new));
+        if let Some(at) = rest.iter().position(|(old, _)| old.offering == like) {
             rest.remove(at);
         }
     }

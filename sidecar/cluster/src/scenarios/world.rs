@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spotwright_board::OfferingKey;
 use spotwright_manifests::Context;
 use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Resources, Score, UsdPerHour,
@@ -11,11 +12,11 @@ use spotwright_optimizer::{
 };
 
 use crate::cache::{Cache, Table};
+use crate::catalog::Catalog;
 use crate::fleet::{self, Machine};
 use crate::learning::History;
 use crate::node_claim::NewClaim;
 use crate::objects::{Claim, LivePolicy, Node, Order, PodReader, Pool};
-use crate::offering_key::{Catalog, OfferingKey};
 use crate::planner::Pods;
 use crate::provisioning::{Batch, Decision, Seats, decide};
 use crate::scene::Scene;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use spotwright_agents::risk::PlacedRisk;
-use spotwright_board::{Demand, PodDemand, PoolKey};
+use spotwright_board::{Demand, OfferingKey, PodDemand};
 use spotwright_optimizer::{Bytes, Millicores};
 
 use super::assessment::Assessment;
 
 /// Nothing without a model of failure: plans know the published and the learned risks already.
-pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, PoolKey>> {
+pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>> {
     let pods = assessment.pods.iter().filter(|_| assessment.is_modelled());
     pods.filter_map(|pod| {
         let node = assessment.node_of(pod);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{TimeDelta, Utc};
 use spotwright_agents::referee;
 use spotwright_agents::risk::{PoolAdvice, Record, Recorder};
-use spotwright_board::PoolKey;
+use spotwright_board::OfferingKey;
 use tokio::task::spawn_blocking;
 
 use super::acting::Actor;
@@ -26,9 +26,9 @@ pub(super) struct Term<'a> {
     cluster: Option<String>,
     memory: Memory,
     recorder: Recorder,
-    pools: PoolAdvice<PoolKey>,
+    pools: PoolAdvice<OfferingKey>,
     /// The risks last logged.
-    advised: HashMap<PoolKey, f64>,
+    advised: HashMap<OfferingKey, f64>,
     actor: Actor<'a>,
 }
 

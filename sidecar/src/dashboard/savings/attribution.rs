@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
-use spotwright_board::{PoolKey, PostedPlan, Survey, SurveyedNode};
+use spotwright_board::{OfferingKey, PostedPlan, Survey, SurveyedNode};
 
 const MOST_PLANS: usize = 100;
 /// A claim is surveyed within seconds of its plan. One that turns up later is not that plan's.
@@ -27,7 +27,7 @@ pub struct PlanRecord {
     gain: Option<f64>,
     /// Its nodes that no survey has shown yet.
     #[serde(skip)]
-    unseen: BTreeMap<PoolKey, u64>,
+    unseen: BTreeMap<OfferingKey, u64>,
 }
 
 impl From<&PostedPlan> for PlanRecord {
@@ -35,9 +35,7 @@ impl From<&PostedPlan> for PlanRecord {
         let PostedPlan { at, outcome, plan, .. } = posted;
         let mut unseen = BTreeMap::new();
         for group in &plan.nodes {
-            let (instance_type, zone) = (group.instance_type.clone(), group.zone.clone());
-            let pool = PoolKey { instance_type, zone, capacity_type: group.capacity_type };
-            *unseen.entry(pool).or_default() += u64::from(group.count);
+            *unseen.entry(OfferingKey::from(group)).or_default() += u64::from(group.count);
         }
         Self {
             at: *at,
@@ -131,9 +129,9 @@ mod tests {
         DateTime::from_timestamp(second, 0).unwrap()
     }
 
-    fn pool() -> PoolKey {
+    fn pool() -> OfferingKey {
         let (zone, capacity_type) = (ZoneId("a".into()), CapacityType::Spot);
-        PoolKey { instance_type: "large".into(), zone, capacity_type }
+        OfferingKey { instance_type: "large".into(), zone, capacity_type }
     }
 
     fn plan(second: i64, outcome: &'static str, gain: Option<f64>) -> PlanRecord {

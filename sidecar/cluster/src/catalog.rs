@@ -1,25 +1,9 @@
 //! The link between a node's labels and the market.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use spotwright_board::OfferingKey;
 use spotwright_optimizer::{CapacityType, InstanceType, Labels, Market, Offering, ZoneId, label};
-
-/// An instance type in a zone with a capacity type.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct OfferingKey {
-    pub instance_type: String,
-    pub zone: ZoneId,
-    pub capacity_type: CapacityType,
-}
-
-impl fmt::Display for OfferingKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} in {}", self.capacity_type.as_str(), self.instance_type, self.zone)
-    }
-}
 
 /// A market, indexed by instance type.
 pub(crate) struct Catalog<'a> {
