@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use spotwright_optimizer::{
-    CapacityType, Error, Market, NodeGroup, Placed, Plan, Request, Workload, label,
+    CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
 };
 
 use crate::cache::Cache;
 use crate::fleet::Machine;
 use crate::learning::Lessons;
-use crate::objects::LivePod;
+use crate::objects::{LivePod, Pool};
 use crate::scene::Scene;
 use crate::spend::Spend;
 use crate::standing::Standing;
@@ -89,15 +89,9 @@ impl<'a> Planner<'a> {
 
     /// Drops the pods that Karpenter would send to a heavier NodePool that is not this policy's.
     pub fn without_others_pods(&self, mut pods: Pods, fleet: &[Machine]) -> Result<Pods, Error> {
-        let (cache, standing) = (self.scene.cache, self.standing);
+        let standing = self.standing;
         let lightest = standing.pools.iter().map(|pool| pool.plan.weight).min();
-        let heavier: Vec<_> = cache
-            .node_pools
-            .iter()
-            .filter(|pool| pool.unusable.is_none() && !standing.policy.names(&pool.name))
-            .filter(|pool| Some(pool.plan.weight) > lightest)
-            .filter_map(|pool| cache.node_pool(&pool.name))
-            .collect();
+        let heavier = self.other_pools(|pool| Some(pool.plan.weight) > lightest);
         if heavier.is_empty() {
             return Ok(pods);
         }
@@ -116,6 +110,38 @@ impl<'a> Planner<'a> {
             .collect();
         pods.retain(|pod| !theirs.contains(&pod.uid));
         Ok(pods)
+    }
+
+    /// `pods`, less those that `assignment` has no place for and another policy has.
+    pub fn without_covered_elsewhere(
+        &self,
+        pods: &[Arc<LivePod>],
+        assignment: &Assignment,
+        fleet: &[Machine],
+    ) -> Pods {
+        let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
+        let left: Pods = pods.iter().filter(|pod| !placed.contains(&pod.uid)).cloned().collect();
+        let mut covered = HashSet::new();
+        for policy in self.scene.cache.policies.iter().filter(|_| !left.is_empty()) {
+            let pools = self.other_pools(|pool| policy.names(&pool.name));
+            let (Ok(settings), false) = (&policy.settings, pools.is_empty()) else { continue };
+            let (mut request, members) = self.request(&left, fleet);
+            (request.node_pools, request.policy) = (pools, settings.plan.clone());
+            // Any plan will do. An error is the other policy's to report.
+            if let Ok(theirs) = self.solve(request, members, &|| true) {
+                covered.extend(theirs.placed().map(|pod| pod.uid.clone()));
+            }
+        }
+        pods.iter().filter(|pod| !covered.contains(&pod.uid)).cloned().collect()
+    }
+
+    /// NodePools that Karpenter launches from, and that are not this policy's.
+    fn other_pools(&self, select: impl Fn(&Pool) -> bool) -> Vec<NodePool> {
+        let (cache, policy) = (self.scene.cache, &self.standing.policy);
+        (cache.node_pools.iter())
+            .filter(|pool| pool.unusable.is_none() && !policy.names(&pool.name) && select(pool))
+            .filter_map(|pool| cache.node_pool(&pool.name))
+            .collect()
     }
 
     fn request(

@@ -75,7 +75,15 @@ pub(crate) fn decide(
     if pods.is_empty() {
         return Ok(None);
     }
-    let assignment = planner.assign(&pods, &fleet, &after(standing.settings.timeout))?;
+    let assign = |pods: &Pods| planner.assign(pods, &fleet, &after(standing.settings.timeout));
+    let mut assignment = assign(&pods)?;
+    // Another policy's pods would be reported as unplaceable, so the plan is made again without them.
+    let own = planner.without_covered_elsewhere(&pods, &assignment, &fleet);
+    if own.is_empty() {
+        return Ok(None);
+    } else if own.len() < pods.len() {
+        assignment = assign(&own)?;
+    }
     let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
     loose.retain(|pod| !placed.contains(&pod.uid));
 

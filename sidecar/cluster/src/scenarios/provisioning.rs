@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use spotwright_optimizer::{Source, TaintEffect};
 
 use super::world::{World, ZONES, put, spot};
-use crate::objects::VolumeObject;
+use crate::objects::{LivePolicy, VolumeObject};
 use crate::provisioning::{Batch, Outcome, Seats, steering, withdrawal};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -40,6 +40,27 @@ fn pods_that_karpenter_has_provisioned_for_are_left_to_it() {
         world.claims().iter().map(|claim| claim.pods[0].name.clone()).collect::<Vec<_>>(),
         late
     );
+}
+
+#[test]
+fn pods_that_another_policy_covers_are_not_reported_as_unplaceable() {
+    let mut world = World::new(json!({}));
+    // The pods in the plan, and those of them that have no place.
+    let reported = |world: &mut World| {
+        let plan = world.decide()?.assignment.plan;
+        Some((plan.demand.pods, plan.unplaced.iter().map(|pods| pods.count).sum::<u32>()))
+    };
+    world.put_pool("other", 1, json!([]));
+    world.pod(|pod| pod["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "other"}));
+    assert_eq!(reported(&mut world), Some((1, 1)), "no policy names its NodePool yet");
+
+    let policy = json!({"metadata": {"name": "other"}, "spec": {"nodePools": ["other"]}});
+    put(&mut world.cache.policies, "other", LivePolicy::read(&policy));
+    assert_eq!(reported(&mut world), None);
+    world.waiting(1);
+    assert_eq!(reported(&mut world), Some((1, 0)), "a pod that suits both stays with the first");
+    world.pod(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("64"));
+    assert_eq!(reported(&mut world), Some((2, 1)), "one that suits neither is still reported");
 }
 
 #[test]

@@ -101,16 +101,20 @@ impl World {
     }
 
     pub fn set_pool(&mut self, generation: i64, budgets: Value) {
+        self.put_pool("default", generation, budgets);
+    }
+
+    pub fn put_pool(&mut self, name: &str, generation: i64, budgets: Value) {
         let class =
             json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
         let hash =
             json!({"karpenter.sh/nodepool-hash": "1", "karpenter.sh/nodepool-hash-version": "v3"});
         let pool = json!({
-            "metadata": {"name": "default", "uid": "pool", "generation": generation, "annotations": hash},
+            "metadata": {"name": name, "uid": name, "generation": generation, "annotations": hash},
             "spec": {"template": {"spec": {"nodeClassRef": class}}, "disruption": {"budgets": budgets}},
             "status": {"conditions": [{"type": "Ready", "status": "True"}]},
         });
-        put(&mut self.cache.node_pools, "default", Pool::read(&pool).unwrap());
+        put(&mut self.cache.node_pools, name, Pool::read(&pool).unwrap());
     }
 
     pub fn pass(&mut self, time: Duration) {
