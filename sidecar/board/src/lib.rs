@@ -2,8 +2,10 @@
 //!
 //! The controller posts what it sees and plans. Agents read that, post what should enter the next
 //! plan, and ask the referee before they change anything. None of them knows the others.
+//! They all count their [`Errors`] in one way.
 
 mod demand;
+mod errors;
 mod expectation;
 mod forecasts;
 mod offering_key;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::demand::{Demand, PodDemand};
+pub use self::errors::Errors;
 pub use self::expectation::{Expectation, Expectations};
 pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, POINTS_PER_SCALER, ScalerHistory};
 pub use self::offering_key::OfferingKey;

@@ -91,7 +91,7 @@ impl Controller {
         let config_maps = Api::namespaced(self.client.clone(), &self.namespace);
         let mut rules = RulesSource::new(config_maps, board.referee.clone());
         rules.refresh().await;
-        let cache = watch::Sender::default();
+        let (cache, errors) = (watch::Sender::default(), &metrics.errors);
         let means = Means {
             cache: cache.subscribe(),
             writes: Writes { client: self.client.clone(), leadership: self.election.leadership() },
@@ -100,19 +100,19 @@ impl Controller {
             board: board.clone(),
         };
         let (notices, backlog) = mpsc::channel(EVENT_BACKLOG);
-        tokio::spawn(publish(self.client.clone(), self.identity.clone(), backlog, metrics.clone()));
+        tokio::spawn(publish(self.client.clone(), self.identity.clone(), backlog, errors.clone()));
         let (mut reporter, runtime, stop) =
             (Reporter::new(metrics.clone(), notices), Handle::current(), shutdown);
         let rounds = tokio::task::spawn_blocking(move || {
             runtime.block_on(reconcile::run(&means, &mut reporter, &stop))
         });
 
-        let watches = Watches { client: self.client.clone(), cache, metrics: metrics.clone() };
+        let watches = Watches { client: self.client.clone(), cache, errors: errors.clone() };
         let watching = async {
             loop {
                 let mut tasks: JoinSet<()> = watches.all().into_iter().collect();
                 tasks.join_next().await;
-                metrics.failed("watch", "a watch has ended, so all start again");
+                errors.add("watch", "a watch has ended, so all start again");
                 tasks.shutdown().await;
                 sleep(Duration::from_secs(1)).await;
             }
@@ -132,15 +132,15 @@ impl Controller {
             }
         };
         tokio::select! {
-                    _ = rounds => {}
-                    () = self.election.run(|error| metrics.failed("lease", error)) => {}
-                    () = watching => {}
-                    () = announcing => {}
-        () = rules.follow() => {}
-                }
+            _ = rounds => {}
+            () = self.election.run(|error| errors.add("lease", error)) => {}
+            () = watching => {}
+            () = announcing => {}
+            () = rules.follow() => {}
+        }
         leads(false);
         if let Ok(Err(error)) = timeout(RESIGNATION_TIMEOUT, self.election.resign()).await {
-            metrics.failed("lease", format!("cannot give up the Lease: {error}"));
+            errors.add("lease", format!("cannot give up the Lease: {error}"));
         }
     }
 }

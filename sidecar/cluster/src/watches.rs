@@ -14,6 +14,7 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, TypeMeta};
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
+use spotwright_board::Errors;
 use spotwright_manifests::Context;
 use tokio::sync::watch;
 
@@ -22,7 +23,6 @@ use crate::objects::{
     Claim, DisruptionBudget, Interruption, Karpenter, LivePolicy, Node, PodReader, Pool,
     VolumeObject,
 };
-use crate::report::Metrics;
 
 /// A page of whole pods is the most memory that a list takes.
 const PAGE_SIZE: u32 = 200;
@@ -45,7 +45,7 @@ pub(crate) fn resource(api_version: &str, kind: &str) -> ApiResource {
 pub(crate) struct Watches {
     pub client: Client,
     pub cache: watch::Sender<Cache>,
-    pub metrics: Metrics,
+    pub errors: Errors,
 }
 
 /// How to keep one kind.
@@ -163,8 +163,8 @@ impl Watches {
         kind: Kind<T>,
         mut read: impl FnMut(&Value) -> Result<Option<T>, E> + Send + 'static,
     ) -> BoxFuture<'static, ()> {
-        let Self { client, cache, metrics } = self.clone();
-        let (resource, errors) = (kind.resource.clone(), metrics.clone());
+        let Self { client, cache, errors } = self.clone();
+        let (resource, unreadable) = (kind.resource.clone(), errors.clone());
         let mut slim = move |mut object: DynamicObject| {
             let key = key(&object);
             object.metadata.managed_fields = None;
@@ -176,7 +176,8 @@ impl Watches {
             let row = catch_unwind(AssertUnwindSafe(|| read(&object).map_err(|e| e.to_string())));
             let row =
                 row.unwrap_or_else(|_| Err("internal error".into())).unwrap_or_else(|error| {
-                    errors.failed("watch", format!("cannot read {} {key}: {error}", resource.kind));
+                    unreadable
+                        .add("watch", format!("cannot read {} {key}: {error}", resource.kind));
                     None
                 });
             (key, row)
@@ -203,7 +204,7 @@ impl Watches {
                         if GUARD_DELETIONS.contains(&kind.resource.kind.as_str()) {
                             cache.send_modify(|cache| cache.watch_failed = Some(Utc::now()));
                         }
-                        tokio::time::sleep(kind.complain(&error, &metrics)).await;
+                        tokio::time::sleep(kind.complain(&error, &errors)).await;
                     }
                 }
             }
@@ -230,7 +231,7 @@ impl<T: PartialEq> Kind<T> {
     }
 
     /// Reports an error, and returns how long to wait.
-    fn complain(&self, error: &watcher::Error, metrics: &Metrics) -> Duration {
+    fn complain(&self, error: &watcher::Error, errors: &Errors) -> Duration {
         let code = match error {
             watcher::Error::InitialListFailed(kube::Error::Api(status))
             | watcher::Error::WatchStartFailed(kube::Error::Api(status))
@@ -242,7 +243,7 @@ impl<T: PartialEq> Kind<T> {
             return Duration::ZERO;
         }
         if (code, self.resource.kind.as_str()) != (Some(404), "EC2NodeClass") {
-            metrics.failed("watch", format!("cannot watch {}: {error}", self.resource.plural));
+            errors.add("watch", format!("cannot watch {}: {error}", self.resource.plural));
         }
         // A starting API server refuses everyone until it has read its RBAC rules, so 403 is retried soon.
         if code == Some(404) { SLOW_RETRY } else { RETRY }

@@ -14,11 +14,9 @@ mod resizing;
 mod warnings;
 mod watches;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
 use kube::Client;
 use prometheus_client::registry::Registry;
 use spotwright_board::Board;
@@ -84,8 +82,7 @@ impl Placement {
             let work = async {
                 tokio::join!(watches::follow(&self, &client), self.rounds(&client, &prometheus))
             };
-            let _ = AssertUnwindSafe(work).catch_unwind().await;
-            self.metrics.failed("panic", "placement starts again after an internal error");
+            self.metrics.errors.survive("panic", work).await;
             *self.cluster() = Cluster::new(self.settings.window());
             sleep(RESTART_DELAY).await;
         }
@@ -123,7 +120,7 @@ impl Placement {
     /// Each source stands alone: nodes are still forecast when pods' or Ceph's metrics fail.
     async fn read_loads(&self, queries: &Queries) {
         let (nodes, pods, osds) = tokio::join!(queries.nodes(), queries.pods(), queries.osds());
-        let failed = |error| self.metrics.failed("prometheus", error);
+        let failed = |error| self.metrics.errors.add("prometheus", error);
         let nodes = nodes.map_err(failed).unwrap_or_default();
         let pods = pods.map_err(failed).unwrap_or_default();
         let osds = osds.map_err(failed).unwrap_or_default();

@@ -1,11 +1,10 @@
 //! The agent's metrics.
 
-use std::fmt::Display;
-
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use spotwright_board::Errors;
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -14,7 +13,7 @@ pub(crate) struct Metrics {
     pods: Family<Label, Counter>,
     skips: Family<Label, Counter>,
     nodes: Family<Label, Gauge>,
-    errors: Family<Label, Counter>,
+    pub errors: Errors,
 }
 
 impl Metrics {
@@ -35,8 +34,9 @@ impl Metrics {
             "Nodes, by whether the last reading of Prometheus had their load: measured or unmeasured",
             this.nodes.clone(),
         );
-        registry.register("placement_errors", "Errors of placement, by step", this.errors.clone());
-        this
+        let errors =
+            Errors::register(registry, "placement_errors", "Errors of placement, by step", &[]);
+        Self { errors, ..this }
     }
 
     pub fn asked(&self, result: &'static str) {
@@ -56,10 +56,5 @@ impl Metrics {
                 "Prometheus has no fresh node-exporter metrics for any node, so the extender passes them all"
             );
         }
-    }
-
-    pub fn failed(&self, step: &'static str, error: impl Display) {
-        tracing::warn!(step, "{error}");
-        self.errors.get_or_create(&[("step", step)]).inc();
     }
 }

@@ -43,7 +43,7 @@ impl Warnings {
                     (Recorder::new(client.clone(), "spotwright".into()), pod.reference());
                 let sent = tokio::time::timeout(TIMEOUT, recorder.publish(&event, &about)).await;
                 if !matches!(sent, Ok(Ok(()))) {
-                    agent.metrics.failed("events", format!("cannot warn {}", pod.key()));
+                    agent.metrics.errors.add("events", format!("cannot warn {}", pod.key()));
                 }
             }
             self.sent.insert(warning);

@@ -38,7 +38,8 @@ pub(crate) async fn follow(agent: &Placement, client: &Client) {
             agent.cluster().change_node(change);
         },
     );
-    let read_pod = |pod: &Value| Pod::read(pod).map_err(|e| agent.metrics.failed("watch", e)).ok();
+    let read_pod =
+        |pod: &Value| Pod::read(pod).map_err(|e| agent.metrics.errors.add("watch", e)).ok();
     let config = config.fields(BOUND_AND_UNFINISHED);
     let pods =
         changes(agent, api(ApiResource::erase::<v1::Pod>(&())), config, read_pod, |change| {
@@ -77,7 +78,7 @@ async fn changes<T>(
             Ok(Event::Delete(object)) => apply(Change::Delete(key(&object))),
             // An expired watch is routine.
             Err(kube::runtime::watcher::Error::WatchError(status)) if status.code == 410 => {}
-            Err(error) => agent.metrics.failed("watch", error),
+            Err(error) => agent.metrics.errors.add("watch", error),
         }
     }
 }

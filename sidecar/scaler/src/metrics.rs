@@ -1,19 +1,14 @@
 //! The scalers' Prometheus metrics.
 
-use std::collections::HashMap;
-use std::fmt::Display;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use spotwright_agents::scaling::Decision;
+use spotwright_board::Errors;
 
-/// A step's errors are logged this often at most, however many scalers meet them.
-const REPEAT: Duration = Duration::from_secs(30);
 const STEPS: [&str; 6] = ["decide", "events", "query", "scale", "status", "watch"];
 
 /// By `namespace/name` in one label, since a label `namespace` would collide with the scrape target's.
@@ -26,24 +21,25 @@ pub(crate) struct Metrics {
     desired: Gauges,
     usable: Gauges,
     decisions: Counters,
-    errors: Counters,
-    logged: Arc<Mutex<HashMap<&'static str, Instant>>>,
+    pub errors: Errors,
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self::default();
-        let Self { forecast, desired, usable, decisions, errors, .. } = metrics.clone();
+        let Self { forecast, desired, usable, decisions, .. } = metrics.clone();
         let help = "Requests a second for when a pod created now is ready; absent on bad data";
         registry.register("scaler_forecast", help, forecast);
         registry.register("scaler_desired_replicas", "The replicas that a scaler wants", desired);
         registry.register("scaler_data_usable", "1 while a scaler trusts its measurements", usable);
         registry.register("scaler_decisions", "Scalers' decisions, by reason", decisions);
-        registry.register("scaler_errors", "Errors and panics that scalers survived", errors);
-        for step in STEPS {
-            metrics.errors.get_or_create(&[("step", step)]).inc_by(0);
-        }
-        metrics
+        let errors = Errors::register(
+            registry,
+            "scaler_errors",
+            "Errors and panics that scalers survived",
+            &STEPS,
+        );
+        Self { errors, ..metrics }
     }
 
     pub fn decided(&self, scaler: &str, decision: &Decision) {
@@ -63,16 +59,6 @@ impl Metrics {
         let labels = [("scaler", scaler.to_owned())];
         for gauges in [&self.forecast, &self.desired, &self.usable] {
             gauges.remove(&labels);
-        }
-    }
-
-    /// Counts an error, and logs it unless one of its step was logged lately.
-    pub fn failed(&self, step: &'static str, error: impl Display) {
-        self.errors.get_or_create(&[("step", step)]).inc();
-        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        if logged.get(step).is_none_or(|at| at.elapsed() >= REPEAT) {
-            logged.insert(step, Instant::now());
-            tracing::warn!(step, "{error}");
         }
     }
 }

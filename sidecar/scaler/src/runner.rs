@@ -1,12 +1,10 @@
 //! One scaler's task on the leader. Each interval it measures, decides, scales, posts and reports.
 
 use std::collections::VecDeque;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use futures::FutureExt;
 use kube::runtime::events::EventType;
 use spotwright_agents::referee::{Action, Agent, Proposal};
 use spotwright_agents::scaling::{Decision, Method, Reason, Scaler, Settings};
@@ -73,11 +71,10 @@ impl Runner {
 
     /// Runs until it is aborted. `edited` calls for a decision at once.
     pub async fn run(mut self, edited: Arc<Notify>) {
-        let mut due = Instant::now();
+        let (mut due, errors) = (Instant::now(), self.means.metrics.errors.clone());
         loop {
-            let pause = AssertUnwindSafe(self.tick()).catch_unwind().await.unwrap_or_else(|_| {
-                let advice = "internal error, please report it with the panic message above";
-                self.means.metrics.failed("decide", format!("{}: {advice}", self.key));
+            let pause = errors.survive("decide", self.tick()).await.unwrap_or_else(|| {
+                tracing::warn!(scaler = self.key, "learning anew, after an internal error");
                 self.judge = Judge::default();
                 RECHECK
             });
@@ -143,7 +140,7 @@ impl Runner {
         let (decision, requests) = self.judge.decide(&measured, pods, &settings, now);
 
         if let Some(error) = &measured.error {
-            means.metrics.failed("query", format!("{}: {error}", self.key));
+            means.metrics.errors.add("query", format!("{}: {error}", self.key));
         }
         let bad_data = decision.reason.unusable().map(|why| {
             let cause = measured.error.as_ref().map(|error| format!(" ({error})"));
@@ -204,7 +201,7 @@ impl Runner {
         let scaled = writes.scale(scaler, from, to).await;
         grant.finish(scaled.clone().map(|()| format!("scaled from {from} to {to} replicas")));
         if let Err(error) = scaled {
-            metrics.failed("scale", &error);
+            metrics.errors.add("scale", &error);
             return Some(Trouble::new("ScaleFailed", error));
         }
         self.status.last_scale_time = Some(stamp(Utc::now()));
@@ -302,14 +299,14 @@ impl Runner {
         let whole = PredictiveScalerStatus { learned, ..self.status.clone() };
         match self.means.writes.set_status(scaler, &whole).await {
             Ok(()) => (self.written, self.unwritten) = (self.status.clone(), 0),
-            Err(error) => self.means.metrics.failed("status", error),
+            Err(error) => self.means.metrics.errors.add("status", error),
         }
     }
 
     async fn tell(&self, scaler: &LiveScaler, kind: EventType, reason: &str, note: &str) {
         tracing::info!(scaler = self.key, reason, "{note}");
         if let Err(error) = self.means.writes.tell(scaler, kind, reason, note).await {
-            self.means.metrics.failed("events", error);
+            self.means.metrics.errors.add("events", error);
         }
     }
 }

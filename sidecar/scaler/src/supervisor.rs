@@ -79,10 +79,12 @@ impl Scalers {
                 let means = self.0.clone();
                 let watches = AbortOnDropHandle::new(tokio::spawn(async move {
                     let Means { writes, directory, metrics, .. } = &*means;
-                    Watches { client: &writes.client, directory, metrics }.run().await;
+                    Watches { client: &writes.client, directory, errors: &metrics.errors }
+                        .run()
+                        .await;
                 }));
                 let _ = watches.await;
-                self.0.metrics.failed("watch", "a watch has ended, so all start again");
+                self.0.metrics.errors.add("watch", "a watch has ended, so all start again");
                 sleep(Duration::from_secs(1)).await;
             }
         };

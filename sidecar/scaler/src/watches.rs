@@ -9,9 +9,9 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
+use spotwright_board::Errors;
 
 use crate::directory::{Directory, LiveScaler, Table, Tables, Target, read_autoscaler};
-use crate::metrics::Metrics;
 
 /// A page of whole objects is the most memory that a list takes.
 const PAGE_SIZE: u32 = 200;
@@ -21,7 +21,7 @@ const RETRY: Duration = Duration::from_secs(3);
 pub(crate) struct Watches<'a> {
     pub client: &'a Client,
     pub directory: &'a Directory,
-    pub metrics: &'a Metrics,
+    pub errors: &'a Errors,
 }
 
 impl Watches<'_> {
@@ -51,7 +51,7 @@ impl Watches<'_> {
             whole.insert("metadata".into(), serde_json::json!(object.metadata));
             whole.extend(object.data.as_object_mut().map(std::mem::take).unwrap_or_default());
             let row = read(&Value::Object(whole)).inspect_err(|error| {
-                self.metrics.failed("watch", format!("cannot read {} {key}: {error}", kind.kind));
+                self.errors.add("watch", format!("cannot read {} {key}: {error}", kind.kind));
             });
             (key, row.ok())
         };
@@ -81,7 +81,7 @@ impl Watches<'_> {
                 }
                 Err(error) => {
                     let Some(why) = complaint(&resource.plural, &error) else { continue };
-                    self.metrics.failed("watch", &why);
+                    self.errors.add("watch", &why);
                     table(&mut self.directory.lock()).failure = Some((Instant::now(), why));
                     tokio::time::sleep(RETRY).await;
                 }

@@ -21,12 +21,10 @@ mod unseen;
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use futures::FutureExt;
 use spotwright_board::{Board, PostedPlan};
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
@@ -116,7 +114,7 @@ pub(crate) async fn run(means: &Means, reporter: &mut Reporter, shutdown: &Cance
                 metrics.clear_gauges();
             } else if urgent || last.is_none_or(|at| at.elapsed() >= QUIET) {
                 last = Some(Instant::now());
-                guarded("round", &metrics, leader.round(&mut recall)).await;
+                metrics.errors.survive("round", leader.round(&mut recall)).await;
             }
             sleep(BUSY).await;
         }
@@ -131,12 +129,8 @@ async fn guarded<E: Display>(
     metrics: &Metrics,
     work: impl Future<Output = Result<(), E>>,
 ) {
-    match AssertUnwindSafe(work).catch_unwind().await {
-        Ok(Ok(())) => {}
-        Ok(Err(error)) => metrics.failed(step, error),
-        Err(_) => {
-            metrics.failed(step, "internal error, please report it with the panic message above")
-        }
+    if let Some(Err(error)) = metrics.errors.survive(step, work).await {
+        metrics.errors.add(step, error);
     }
 }
 
@@ -177,7 +171,7 @@ impl<'a> Leader<'a> {
         self.means.board.plan.send_replace(Some(Arc::new(posted)));
     }
 
-    async fn round(&mut self, recall: &mut Recall) -> Result<(), String> {
+    async fn round(&mut self, recall: &mut Recall) {
         let (means, metrics) = (self.means, self.reporter.metrics.clone());
         guarded("learn", &metrics, recall.load(&means.store)).await;
         let (cache, now) = (means.cache.borrow().clone(), Utc::now());
@@ -250,7 +244,6 @@ impl<'a> Leader<'a> {
                 guarded("learn", &metrics, recall.save(&means.store)).await;
             }
         }
-        Ok(())
     }
 }
 

@@ -124,7 +124,7 @@ impl Leader<'_> {
                 Err(error) if !error.is(404) => {
                     let problem =
                         format!("cannot add a toleration to pod {}: {error}", ticket.pod.name);
-                    self.reporter.metrics.failed("steer", &problem);
+                    self.reporter.metrics.errors.add("steer", &problem);
                     self.reporter.steering_error = Some(problem);
                     break;
                 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use spotwright_board::Errors;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::timeout;
 
-use super::Metrics;
 use crate::names::SPOTWRIGHT;
 use crate::objects::{LivePod, LivePolicy};
 
@@ -58,7 +58,7 @@ pub(crate) async fn publish(
     client: Client,
     identity: String,
     mut notices: Receiver<Notice>,
-    metrics: Metrics,
+    errors: Errors,
 ) {
     let reporter = Reporter { controller: SPOTWRIGHT.into(), instance: Some(identity) };
     while let Some(Notice { about, kind, reason, mut note }) = notices.recv().await {
@@ -75,8 +75,8 @@ pub(crate) async fn publish(
         let recorder = Recorder::new(client.clone(), reporter.clone());
         match timeout(REQUEST_TIMEOUT, recorder.publish(&event, &about)).await {
             Ok(Ok(())) => {}
-            Ok(Err(error)) => metrics.failed("events", format!("cannot create an Event: {error}")),
-            Err(_) => metrics.failed("events", "cannot create an Event: no answer"),
+            Ok(Err(error)) => errors.add("events", format!("cannot create an Event: {error}")),
+            Err(_) => errors.add("events", "cannot create an Event: no answer"),
         }
     }
 }

@@ -1,19 +1,13 @@
 //! The controller's Prometheus metrics.
 
-use std::collections::HashMap;
-use std::fmt::Display;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-
-/// A lasting error is logged this often. Each occurrence is counted.
-const REPEAT: Duration = Duration::from_mins(1);
+use spotwright_board::Errors;
 
 const STEPS: [&str; 12] = [
     "anticipate",
@@ -39,8 +33,7 @@ pub(crate) type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 #[derive(Debug, Clone)]
 pub struct Metrics {
     pub(crate) leader: Gauge,
-    errors: Counters,
-    logged: Arc<Mutex<HashMap<String, Instant>>>,
+    pub(crate) errors: Errors,
     pub(crate) karpenter_claims: Counter,
     pub(crate) invalid_annotations: Gauge,
     pub(crate) created: Counters,
@@ -78,10 +71,14 @@ impl Metrics {
             claim_latency.clone(),
         );
         let r = registry;
-        let metrics = Self {
+        Self {
             leader: add(r, "controller_leader", "1 on the replica that holds the Lease"),
-            errors: add(r, "controller_errors", "Errors that the controller survived, by step"),
-            logged: Arc::default(),
+            errors: Errors::register(
+                r,
+                "controller_errors",
+                "Errors that the controller survived, by step",
+                &STEPS,
+            ),
             karpenter_claims: add(
                 r,
                 "karpenter_node_claims",
@@ -116,11 +113,7 @@ impl Metrics {
                 "The last plan's work per dollar over a model of Karpenter's choice",
             ),
             breaches: add(r, "breaches", "Workloads and budgets whose rule is not met"),
-        };
-        for step in STEPS {
-            metrics.errors.get_or_create(&vec![("step", step.into())]).inc_by(0);
         }
-        metrics
     }
 
     /// Starts a policy's counters at 0, since a rate misses the step from no series to 1.
@@ -145,17 +138,6 @@ impl Metrics {
             family.get_or_create(&labels(reason)).inc_by(0);
         }
         drop(self.claim_latency.get_or_create(&labels(None)));
-    }
-
-    /// Counts and logs an error.
-    pub(crate) fn failed(&self, step: &'static str, error: impl Display) {
-        self.errors.get_or_create(&vec![("step", step.into())]).inc();
-        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        logged.retain(|_, at| at.elapsed() < REPEAT);
-        logged.entry(error.to_string()).or_insert_with(|| {
-            tracing::warn!(step, "{error}");
-            Instant::now()
-        });
     }
 
     /// Drops the gauges that describe policies, which only the leader may report.

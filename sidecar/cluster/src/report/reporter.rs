@@ -46,7 +46,7 @@ impl Reporter {
 
     pub fn tell(&self, notice: Notice) {
         if self.notices.try_send(notice).is_err() {
-            self.metrics.failed("events", "too many Events are waiting; one is dropped");
+            self.metrics.errors.add("events", "too many Events are waiting; one is dropped");
         }
     }
 

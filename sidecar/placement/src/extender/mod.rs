@@ -48,7 +48,7 @@ impl Placement {
             Ok(call) => call,
             Err(error) => {
                 let error = format!("not kube-scheduler's ExtenderArgs: {error}");
-                self.metrics.failed("extender", error.escape_debug());
+                self.metrics.errors.add("extender", error.escape_debug());
                 return (StatusCode::BAD_REQUEST, error).into_response();
             }
         };

@@ -52,7 +52,7 @@ impl Resizer {
         let uses =
             queries.containers(pods.iter().map(|pod| pod.namespace.as_str()).collect()).await;
         let uses =
-            uses.map_err(|error| agent.metrics.failed("prometheus", error)).unwrap_or_default();
+            uses.map_err(|error| agent.metrics.errors.add("prometheus", error)).unwrap_or_default();
         for pod in &pods {
             let Some(resizable) = &pod.resizable else { continue };
             let path = format!("{}/{}", pod.key(), resizable.container);
@@ -79,7 +79,8 @@ impl Resizer {
                     Err(error) => {
                         agent
                             .metrics
-                            .failed("resize", format!("cannot resize {}: {error}", pod.key()));
+                            .errors
+                            .add("resize", format!("cannot resize {}: {error}", pod.key()));
                         let rest = agent.now() + agent.settings.interval * INTERVALS_OF_REST;
                         memory.rests_until = memory.rests_until.max(rest);
                     }

@@ -57,7 +57,7 @@ impl<'a> Actor<'a> {
             .filter_map(|pod| Some((&pod.surveyed.workload, pod.watched.mistyped.as_ref()?)));
         for (workload, problem) in mistyped.collect::<HashMap<_, _>>() {
             if self.note(workload, problem.clone()) {
-                metrics.failed("annotation", format!("{workload}: {problem}"));
+                metrics.errors.add("annotation", format!("{workload}: {problem}"));
             }
         }
         let mut ledger = match Ledger::load(api, &config.namespace).await {
@@ -180,7 +180,9 @@ impl<'a> Actor<'a> {
             self.disturbed.push(entry.pod.uid.clone());
         }
         let outcome = outcome.map_err(|trouble| trouble.to_string());
-        grant.finish(outcome.inspect_err(|why| metrics.failed("act", format!("{subject}: {why}"))));
+        grant.finish(
+            outcome.inspect_err(|why| metrics.errors.add("act", format!("{subject}: {why}"))),
+        );
         // With no answer, the entry stays until its end. Only a migration can be refused halfway.
         if refused && (action != Action::Migrate || entry.undo(api, ledger.entries()).await.is_ok())
         {
@@ -207,7 +209,8 @@ impl<'a> Actor<'a> {
         let outcome =
             entry.undo(api, ledger.entries()).await.map_err(|trouble| trouble.to_string());
         let undone = outcome.is_ok();
-        grant.finish(outcome.inspect_err(|why| metrics.failed("act", format!("{name}: {why}"))));
+        grant
+            .finish(outcome.inspect_err(|why| metrics.errors.add("act", format!("{name}: {why}"))));
         if undone { ledger.remove(api, entry).await } else { Ok(()) }
     }
 

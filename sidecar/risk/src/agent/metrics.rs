@@ -1,10 +1,11 @@
-use std::fmt::Display;
+//! The agent's metrics.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use spotwright_agents::risk::Thresholds;
+use spotwright_board::Errors;
 
 use super::assessment::Assessment;
 use super::ledger::Ledger;
@@ -14,7 +15,7 @@ type Label = [(&'static str, &'static str); 1];
 #[derive(Default)]
 pub(super) struct Metrics {
     rounds: Counter,
-    errors: Family<Label, Counter>,
+    pub errors: Errors,
     pub records: Counter,
     pub has_model: Gauge,
     pods_over: Family<Label, Gauge>,
@@ -31,10 +32,11 @@ impl Metrics {
             "Rounds in which every pod was assessed",
             m.rounds.clone(),
         );
-        registry.register(
+        let errors = Errors::register(
+            registry,
             "risk_errors",
             "Errors that the risk agent survived, by step",
-            m.errors.clone(),
+            &[],
         );
         registry.register("risk_records", "Rows written to train on", m.records.clone());
         registry.register("risk_model_loaded", "1 once a model is in use", m.has_model.clone());
@@ -54,12 +56,7 @@ impl Metrics {
             "Workloads with a predicted demand",
             m.forecast_workloads.clone(),
         );
-        m
-    }
-
-    pub fn failed(&self, step: &'static str, problem: impl Display) {
-        tracing::warn!(step, error = problem.to_string(), "the risk agent goes on");
-        self.errors.get_or_create(&[("step", step)]).inc();
+        Self { errors, ..m }
     }
 
     pub fn assessed(&self, assessment: &Assessment, thresholds: &Thresholds) {

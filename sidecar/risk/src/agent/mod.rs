@@ -14,12 +14,10 @@ mod scorer;
 mod term;
 mod usage;
 
-use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::FutureExt;
 use kube::Client;
 use prometheus_client::registry::Registry;
 use spotwright_agents::risk::Thresholds;
@@ -88,10 +86,11 @@ impl Agent {
     }
 
     async fn keep_watching(&self, pods: &PodWatch) {
+        let errors = &self.metrics.errors;
         loop {
-            let watching = pods.follow(&self.api.client, &self.metrics);
-            let _ = AssertUnwindSafe(watching).catch_unwind().await;
-            self.metrics.failed("watch", "a watch has ended, and starts again");
+            if errors.survive("watch", pods.follow(&self.api.client, errors)).await.is_some() {
+                errors.add("watch", "a watch has ended, and starts again");
+            }
             tokio::time::sleep(RETRY).await;
         }
     }
@@ -101,10 +100,8 @@ impl Agent {
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            match AssertUnwindSafe(term.round()).catch_unwind().await {
-                Ok(Some(())) => {}
-                Ok(None) => ticks.reset_after(self.config.interval.min(RETRY)),
-                Err(_) => self.metrics.failed("round", "internal error"),
+            if self.metrics.errors.survive("round", term.round()).await == Some(None) {
+                ticks.reset_after(self.config.interval.min(RETRY));
             }
         }
     }

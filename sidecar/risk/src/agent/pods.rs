@@ -13,12 +13,12 @@ use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, ResourceExt};
 use spotwright_agents::referee::Action;
 use spotwright_agents::risk::Thresholds;
+use spotwright_board::Errors;
 use spotwright_manifests::parse_bytes;
 use spotwright_optimizer::Bytes;
 use spotwright_tables::wording::quoted;
 
 use super::api::items;
-use super::metrics::Metrics;
 
 const DOMAIN: &str = "risk.spotwright.io/";
 pub(super) const ACTIONS: &str = "risk.spotwright.io/actions";
@@ -77,7 +77,7 @@ impl PodWatch {
         Some(Sight { at, pods, failures: std::mem::take(&mut state.failures) })
     }
 
-    pub async fn follow(&self, client: &Client, metrics: &Metrics) {
+    pub async fn follow(&self, client: &Client, errors: &Errors) {
         let watch = |resource: ApiResource, config: Config| {
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
             watcher::watcher(api, config.page_size(PAGE_SIZE))
@@ -98,7 +98,7 @@ impl PodWatch {
                 // An expired watch is routine.
                 (_, Err(watcher::Error::WatchError(status))) if status.code == 410 => {}
                 (_, Err(error)) => {
-                    metrics.failed("watch", error);
+                    errors.add("watch", error);
                     tokio::time::sleep(RETRY).await;
                 }
             }

@@ -121,7 +121,7 @@ impl ModelFile {
                     "published and learned risks"
                 };
                 let text = format!("keeping {kept}, since the model is refused: {problem}");
-                agent.metrics.failed("model", &text);
+                agent.metrics.errors.add("model", &text);
                 text
             }
         };

@@ -54,7 +54,7 @@ impl<'a> Term<'a> {
         self.models.refresh(self.agent, &cluster).await;
         let uses = match &config.prometheus {
             Some(prometheus) => {
-                usage::read(prometheus).await.inspect_err(|e| metrics.failed("usage", e)).ok()
+                usage::read(prometheus).await.inspect_err(|e| metrics.errors.add("usage", e)).ok()
             }
             None => None,
         };
@@ -66,7 +66,7 @@ impl<'a> Term<'a> {
             (Assessment::new(survey, sight, uses, scorer, &mut memory), memory)
         });
         let (assessment, memory) =
-            assessing.await.inspect_err(|e| metrics.failed("round", e)).ok()?;
+            assessing.await.inspect_err(|e| metrics.errors.add("round", e)).ok()?;
         self.memory = memory;
 
         if config.records.is_some() {
@@ -75,7 +75,7 @@ impl<'a> Term<'a> {
         }
         self.advise(&assessment);
         if let Err(problem) = self.actor.act(&assessment).await {
-            metrics.failed("act", problem);
+            metrics.errors.add("act", problem);
         }
         for uid in std::mem::take(&mut self.actor.disturbed) {
             self.recorder.stop_watching(&uid);
@@ -97,7 +97,7 @@ impl<'a> Term<'a> {
             let listed =
                 self.agent.api.list("/api/v1/namespaces?fieldSelector=metadata.name%3Dkube-system");
             let listed =
-                listed.await.inspect_err(|e| self.agent.metrics.failed("round", e)).ok()?;
+                listed.await.inspect_err(|e| self.agent.metrics.errors.add("round", e)).ok()?;
             let uid = listed.first().and_then(|namespace| namespace["metadata"]["uid"].as_str());
             self.cluster = Some(uid.unwrap_or("unknown").into());
         }
@@ -113,7 +113,7 @@ impl<'a> Term<'a> {
             spawn_blocking(move || records::append(&folder, &cluster, &rows, records::LIMITS));
         match written.await.map_err(std::io::Error::other).flatten() {
             Ok(()) => _ = metrics.records.inc_by(count as u64),
-            Err(error) => metrics.failed("record", format!("cannot write to {shown}: {error}")),
+            Err(error) => metrics.errors.add("record", format!("cannot write to {shown}: {error}")),
         }
     }
 
