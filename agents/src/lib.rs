@@ -7,3 +7,6 @@ pub mod placement;
 pub mod referee;
 pub mod risk;
 pub mod scaling;
+mod time;
+
+pub use self::time::since;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::{Action, Proposal, Refusal, Rules, since};
+use super::{Action, Proposal, Refusal, Rules};
+use crate::since;
 
 const MINUTE: Duration = Duration::from_mins(1);
 

@@ -23,6 +23,7 @@ pub use self::latch::Latch;
 pub use self::log::{ENTRIES_PER_AGENT, Entry, Kind, Log};
 pub use self::proposal::{Action, Agent, Proposal};
 pub use self::rules::Rules;
+use crate::since;
 
 /// A refusal that repeats is logged this often.
 const REPEAT: Duration = Duration::from_mins(5);
@@ -237,9 +238,4 @@ fn entry(
 ) -> Entry {
     let (agent, action, subject) = (of.action.agent(), Some(of.action), of.subject.clone());
     Entry { sequence: 0, at, agent, kind, subject, action, undo: of.undo, proposal, result, text }
-}
-
-/// Zero if the clock has gone back.
-fn since(then: DateTime<Utc>, now: DateTime<Utc>) -> Duration {
-    (now - then).to_std().unwrap_or_default()
 }

@@ -2,8 +2,9 @@
 //!
 //! The controller posts what it sees and plans. Agents read that, post what should enter the next
 //! plan, and ask the referee before they change anything. None of them knows the others.
-//! They all count their [`Errors`] in one way.
+//! They count their [`Errors`] and write their [`conditions()`] in one way.
 
+mod conditions;
 mod demand;
 mod errors;
 mod expectation;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub use self::conditions::{Finding, Obstacle, conditions, stamp};
 pub use self::demand::{Demand, PodDemand};
 pub use self::errors::Errors;
 pub use self::expectation::{Expectation, Expectations};

@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::Obstacle;
 use spotwright_optimizer::label;
 
 use crate::anticipation::unfit;
 use crate::cache::Cache;
 use crate::objects::Pool;
 use crate::spot_policy::Settings;
-use crate::standing::{Obstacle, Standing};
+use crate::standing::Standing;
 use crate::time::spoken;
 
 /// That Karpenter launches others' NodeClaims is no promise of its API. These releases are known to.

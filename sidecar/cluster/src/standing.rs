@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::Obstacle;
 use spotwright_optimizer::{Market, label};
 
 use crate::cache::Cache;
@@ -19,19 +20,6 @@ const SETBACK_WINDOW: Duration = Duration::from_hours(1);
 const MOST_UNDONE: usize = 3;
 /// A stuck claim stalls Karpenter, which needs a turn of its own before we try again.
 const FIRST_STUCK_PAUSE: Duration = Duration::from_mins(1);
-
-/// A condition's reason and message.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Obstacle {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Obstacle {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
 
 /// A policy that can plan.
 #[derive(Debug, Clone)]
@@ -63,7 +51,7 @@ pub(crate) fn assess(
             Err(obstacle) => unable.push((policy.clone(), obstacle)),
             Ok((settings, pools)) => {
                 let obstacle = (settings.mode == Mode::Observe)
-                    .then(|| Obstacle::new("Observing", "the mode is Observe"))
+                    .then(|| Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
                     .or_else(|| karpenter_check::untested(cache, &pools, &settings))
                     .or_else(|| karpenter_check::reservations(cache, &pools))
                     .or_else(|| karpenter_check::unplanned_limits(&pools))

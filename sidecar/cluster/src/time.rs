@@ -3,13 +3,9 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+pub(crate) use spotwright_agents::since;
 
 pub(crate) type Time = DateTime<Utc>;
-
-/// How long ago `then` was; zero if it lies ahead, as it can when clocks differ.
-pub(crate) fn since(then: Time, now: Time) -> Duration {
-    (now - then).to_std().unwrap_or_default()
-}
 
 pub(crate) fn parse(text: &str) -> Option<Time> {
     DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())

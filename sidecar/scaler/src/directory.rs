@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::Value;
+use spotwright_board::Obstacle;
 use spotwright_manifests::parse_cpu;
 
-use crate::report::Trouble;
 use crate::resource::{Kind, Mode, PredictiveScalerSpec, PredictiveScalerStatus};
 
 /// After a watch fails, its picture is not acted on until it has had this long to catch up.
@@ -77,13 +77,13 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
-    fn current(&self) -> Result<&BTreeMap<String, T>, Trouble> {
+    fn current(&self) -> Result<&BTreeMap<String, T>, Obstacle> {
         match &self.failure {
             Some((at, why)) if !self.listed || at.elapsed() < CATCH_UP => {
-                Err(Trouble::new("ClusterUnread", why))
+                Err(Obstacle::new("ClusterUnread", why))
             }
             _ if !self.listed => {
-                Err(Trouble::new("ClusterUnread", "the first lists are not in yet"))
+                Err(Obstacle::new("ClusterUnread", "the first lists are not in yet"))
             }
             _ => Ok(&self.rows),
         }
@@ -99,7 +99,7 @@ impl Tables {
         answered(&self.deployments) && answered(&self.stateful_sets) && answered(&self.autoscalers)
     }
 
-    pub fn target(&self, scaler: &LiveScaler) -> Result<Target, Trouble> {
+    pub fn target(&self, scaler: &LiveScaler) -> Result<Target, Obstacle> {
         let reference = &scaler.spec.scale_target_ref;
         let table = match reference.kind {
             Kind::Deployment => &self.deployments,
@@ -107,15 +107,15 @@ impl Tables {
         };
         let target = table.current()?.get(&format!("{}/{}", scaler.namespace, reference.name));
         target.copied().ok_or_else(|| {
-            Trouble::new("TargetNotFound", format!("{} does not exist", scaler.workload))
+            Obstacle::new("TargetNotFound", format!("{} does not exist", scaler.workload))
         })
     }
 
     /// Why the scaler may not set its target's replicas.
-    pub fn obstacle(&self, scaler: &LiveScaler) -> Option<Trouble> {
+    pub fn obstacle(&self, scaler: &LiveScaler) -> Option<Obstacle> {
         let (autoscalers, scalers) = match (self.autoscalers.current(), self.scalers.current()) {
             (Ok(autoscalers), Ok(scalers)) => (autoscalers, scalers),
-            (Err(trouble), _) | (_, Err(trouble)) => return Some(trouble),
+            (Err(obstacle), _) | (_, Err(obstacle)) => return Some(obstacle),
         };
         let hpa = autoscalers.iter().find(|(_, workload)| **workload == *scaler.workload);
         let rival = scalers.values().find(|other| {
@@ -124,20 +124,20 @@ impl Tables {
                 && (&other.created, &other.name) < (&scaler.created, &scaler.name)
         });
         match (scaler.spec.mode, hpa, rival) {
-            (Mode::Observe, Some((hpa, _)), _) => Some(Trouble::new(
-                Trouble::OBSERVING,
+            (Mode::Observe, Some((hpa, _)), _) => Some(Obstacle::new(
+                Obstacle::OBSERVING,
                 format!(
                     "the mode is Observe; Scale would be refused, since the HPA {hpa} has the same target"
                 ),
             )),
             (Mode::Observe, None, _) => {
-                Some(Trouble::new(Trouble::OBSERVING, "the mode is Observe"))
+                Some(Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
             }
-            (Mode::Scale, Some((hpa, _)), _) => Some(Trouble::new(
+            (Mode::Scale, Some((hpa, _)), _) => Some(Obstacle::new(
                 "ControlledByHPA",
                 format!("the HPA {hpa} has the same target; delete it, or set the mode to Observe"),
             )),
-            (Mode::Scale, None, Some(rival)) => Some(Trouble::new(
+            (Mode::Scale, None, Some(rival)) => Some(Obstacle::new(
                 "ControlledByScaler",
                 format!("the older PredictiveScaler {} has the same target", rival.name),
             )),
@@ -212,7 +212,7 @@ pub(crate) mod tests {
     }
 
     fn reason(tables: &Tables, scaler: &LiveScaler) -> Option<&'static str> {
-        tables.obstacle(scaler).map(|trouble| trouble.reason)
+        tables.obstacle(scaler).map(|obstacle| obstacle.reason)
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use spotwright_agents::scaling::{Decision, Observation, Reason, Scaler, Settings, Unusable};
+use spotwright_agents::since;
 
 use crate::directory::Target;
 use crate::measurement::{Measurement, Reading};
@@ -157,10 +158,6 @@ impl Judge {
         }
         (decision, requests.ok().filter(|_| doubted_requests.is_none()))
     }
-}
-
-pub(crate) fn since(then: DateTime<Utc>, now: DateTime<Utc>) -> Duration {
-    (now - then).to_std().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use spotwright_agents::since;
 use tokio_util::sync::CancellationToken;
 use tonic::metadata::MetadataMap;
 use tonic::{Request, Response, Status};
@@ -20,7 +21,6 @@ use self::wire::{
     MetricValue, ScaledObjectRef,
 };
 use crate::directory::Directory;
-use crate::judgement::since;
 use crate::report::QUIET_INTERVALS;
 
 #[allow(clippy::all, reason = "generated code")]
@@ -192,6 +192,7 @@ impl ExternalScaler for Keda {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use spotwright_board::stamp;
     use tonic::Code;
 
     use super::*;
@@ -200,7 +201,7 @@ mod tests {
     /// Knows the scaler `default/web`, which has just decided.
     fn keda(forecast: Option<f64>) -> Keda {
         let decision = json!({
-            "time": stamp(), "replicas": 4, "desiredReplicas": 4, "replicasAhead": 4, "forecast": forecast,
+            "time": stamp(Utc::now()), "replicas": 4, "desiredReplicas": 4, "replicasAhead": 4, "forecast": forecast,
             "targetCpuPercent": 75, "cooldown": "3m", "reason": "", "message": "the value is NaN",
         });
         let web = scaler("web", |object| object["status"] = json!({"lastDecision": decision}));
@@ -208,10 +209,6 @@ mod tests {
         directory.lock().scalers.rows.insert("default/web".into(), web);
         directory.lock().scalers.listed = true;
         Keda { directory, admit: Arc::new(|_| Ok(())), shutdown: CancellationToken::new() }
-    }
-
-    fn stamp() -> serde_json::Value {
-        json!(crate::report::stamp(Utc::now()))
     }
 
     fn trigger(namespace: &str, metadata: &[(&str, &str)]) -> ScaledObjectRef {

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use spotwright_agents::since;
 use spotwright_board::{Board, PostedPlan, Survey};
-
-use crate::judgement::since;
 
 /// The survey is gone through this often at most, however many scalers ask.
 const REFRESH: Duration = Duration::from_secs(2);

@@ -1,9 +1,8 @@
 //! A decision in the words of the status, and whether the status is worth a write.
 
 use chrono::{DateTime, Utc};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use k8s_openapi::jiff::Timestamp;
 use spotwright_agents::scaling::Decision;
+use spotwright_board::stamp;
 
 use crate::resource::{LastDecision, PredictiveScalerStatus};
 
@@ -11,28 +10,6 @@ use crate::resource::{LastDecision, PredictiveScalerStatus};
 const TOLERANCE: f64 = 0.05;
 /// The most intervals between two writes, and so the most that a new leader has to do without.
 pub(crate) const QUIET_INTERVALS: u32 = 5;
-
-/// Why a condition is false.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Trouble {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Trouble {
-    pub const OBSERVING: &str = "Observing";
-
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
-
-/// A condition's type, its reason when true, and what makes it false.
-pub(crate) type Finding = (&'static str, &'static str, Option<Trouble>);
-
-pub(crate) fn stamp(time: DateTime<Utc>) -> Time {
-    Time(Timestamp::from_second(time.timestamp()).unwrap_or_default())
-}
 
 /// To four significant digits, since a rate may be of any size.
 pub(crate) fn rounded(value: f64) -> f64 {
@@ -57,28 +34,6 @@ pub(crate) fn describe(
         reason: decision.reason.code().into(),
         message: decision.reason.to_string(),
     }
-}
-
-/// Each condition keeps its transition time for as long as its status stays.
-pub(crate) fn conditions(
-    findings: &[Finding],
-    before: &[Condition],
-    generation: Option<i64>,
-    now: DateTime<Utc>,
-) -> Vec<Condition> {
-    let condition = |(kind, good, trouble): &Finding| {
-        let status = if trouble.is_some() { "False" } else { "True" };
-        let kept = before.iter().find(|old| (&*old.type_, &*old.status) == (*kind, status));
-        Condition {
-            last_transition_time: kept.map_or(stamp(now), |old| old.last_transition_time.clone()),
-            message: trouble.as_ref().map(|trouble| trouble.message.clone()).unwrap_or_default(),
-            observed_generation: generation,
-            reason: trouble.as_ref().map_or(*good, |trouble| trouble.reason).into(),
-            status: status.into(),
-            type_: (*kind).into(),
-        }
-    };
-    findings.iter().map(condition).collect()
 }
 
 /// Whether a reader of `written` would be misled about `status`.

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use kube::runtime::events::EventType;
 use spotwright_agents::referee::{Action, Agent, Proposal};
 use spotwright_agents::scaling::{Decision, Method, Reason, Scaler, Settings};
-use spotwright_board::{Expectation, ForecastPoint, Outlook};
+use spotwright_board::{Expectation, Finding, ForecastPoint, Obstacle, Outlook, conditions, stamp};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
@@ -16,7 +16,7 @@ use crate::directory::{LiveScaler, Target};
 use crate::judgement::{Judge, Pods};
 use crate::measurement::measure;
 use crate::queries;
-use crate::report::{self, Finding, QUIET_INTERVALS, Trouble, rounded, stamp};
+use crate::report::{self, QUIET_INTERVALS, rounded};
 use crate::resource::{LastDecision, PredictiveScalerStatus};
 use crate::supervisor::Means;
 
@@ -94,20 +94,23 @@ impl Runner {
         let Some(scaler) = self.means.directory.scaler(&self.key) else { return RECHECK };
         let (findings, pause) = match self.work(&scaler).await {
             Ok(done) => done,
-            Err(trouble) => {
+            Err(obstacle) => {
                 self.withdraw();
                 self.status.last_decision = None;
-                (["Ready", "Scaling"].map(|kind| (kind, "", Some(trouble.clone()))).into(), RECHECK)
+                (
+                    ["Ready", "Scaling"].map(|kind| (kind, "", Some(obstacle.clone()))).into(),
+                    RECHECK,
+                )
             }
         };
         self.report(&scaler, &findings).await;
         pause
     }
 
-    async fn work(&mut self, scaler: &LiveScaler) -> Result<(Vec<Finding>, Duration), Trouble> {
+    async fn work(&mut self, scaler: &LiveScaler) -> Result<(Vec<Finding>, Duration), Obstacle> {
         let means = self.means.clone();
         let mut settings =
-            scaler.spec.settings().map_err(|e| Trouble::new("InvalidSettings", e))?;
+            scaler.spec.settings().map_err(|e| Obstacle::new("InvalidSettings", e))?;
         let nodes = means.nodes.get(&means.board);
         self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
         if let Some(seconds) = self.status.node_startup_seconds {
@@ -120,7 +123,7 @@ impl Runner {
             let cpu_request = surveyed.cpu_request.get().unwrap_or(target.cpu_request);
             if cpu_request <= 0.0 && queries.cpu.is_some() {
                 let advice = "its pods request no CPU; give them a request, or set podCapacity and no CPU query";
-                return Err(Trouble::new("NoCpuRequest", advice));
+                return Err(Obstacle::new("NoCpuRequest", advice));
             }
             Ok(Target { cpu_request, ..target })
         };
@@ -144,7 +147,7 @@ impl Runner {
         }
         let bad_data = decision.reason.unusable().map(|why| {
             let cause = measured.error.as_ref().map(|error| format!(" ({error})"));
-            Trouble::new(why.code(), format!("{}{}", decision.reason, cause.unwrap_or_default()))
+            Obstacle::new(why.code(), format!("{}{}", decision.reason, cause.unwrap_or_default()))
         });
         let described = report::describe(&decision, target.replicas, requests, now);
         log(&self.key, &described);
@@ -159,8 +162,8 @@ impl Runner {
         self.unwritten = self.unwritten.saturating_add(1);
 
         let suspended = (decision.reason == Reason::Suspended)
-            .then(|| Trouble::new("Suspended", decision.reason.to_string()));
-        let paused = means.board.referee.rules().paused.map(|why| Trouble::new("Paused", why));
+            .then(|| Obstacle::new("Suspended", decision.reason.to_string()));
+        let paused = means.board.referee.rules().paused.map(|why| Obstacle::new("Paused", why));
         let findings = vec![
             ("Ready", "Deciding", None),
             ("Scaling", "Scaling", obstacle.or(suspended).or(paused).or(refusal)),
@@ -177,7 +180,7 @@ impl Runner {
         decision: &Decision,
         described: &LastDecision,
         observing: bool,
-    ) -> Option<Trouble> {
+    ) -> Option<Obstacle> {
         let (Means { board, writes, metrics, .. }, to) = (&*self.means, decision.replicas);
         let (action, event) = match to.cmp(&from) {
             std::cmp::Ordering::Equal => return None,
@@ -196,13 +199,13 @@ impl Runner {
         };
         let grant = match board.referee.propose(proposal) {
             Ok(grant) => grant,
-            Err(refusal) => return Some(Trouble::new("RefusedByReferee", refusal.to_string())),
+            Err(refusal) => return Some(Obstacle::new("RefusedByReferee", refusal.to_string())),
         };
         let scaled = writes.scale(scaler, from, to).await;
         grant.finish(scaled.clone().map(|()| format!("scaled from {from} to {to} replicas")));
         if let Err(error) = scaled {
             metrics.errors.add("scale", &error);
-            return Some(Trouble::new("ScaleFailed", error));
+            return Some(Obstacle::new("ScaleFailed", error));
         }
         self.status.last_scale_time = Some(stamp(Utc::now()));
         self.tell(scaler, EventType::Normal, event, &note).await;
@@ -281,17 +284,17 @@ impl Runner {
 
     async fn report(&mut self, scaler: &LiveScaler, findings: &[Finding]) {
         let mut told = None;
-        for (kind, _, trouble) in findings {
-            let Some(Trouble { reason, message }) = trouble else { continue };
+        for (kind, _, obstacle) in findings {
+            let Some(Obstacle { reason, message }) = obstacle else { continue };
             let known =
                 self.status.conditions.iter().any(|c| c.type_ == *kind && c.reason == *reason);
-            if !known && *reason != Trouble::OBSERVING && told.replace(reason) != Some(reason) {
+            if !known && *reason != Obstacle::OBSERVING && told.replace(reason) != Some(reason) {
                 self.means.board.referee.observe(Agent::Scaling, &*scaler.workload, message);
                 self.tell(scaler, EventType::Warning, reason, message).await;
             }
         }
         self.status.conditions =
-            report::conditions(findings, &self.status.conditions, scaler.generation, Utc::now());
+            conditions(findings, &self.status.conditions, scaler.generation, Utc::now());
         if self.unwritten < QUIET_INTERVALS && !report::is_news(&self.written, &self.status) {
             return;
         }

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use spotwright_board::{Board, PostedPlan};
+use spotwright_board::{Board, Obstacle, PostedPlan};
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -43,7 +43,7 @@ use crate::provisioning::{Batch, Decision, LaunchRate, Seats};
 use crate::rebalancing::Prospect;
 use crate::report::{Metrics, Reporter, describe};
 use crate::scene::Scene;
-use crate::standing::{self, Obstacle, Standing};
+use crate::standing::{self, Standing};
 use crate::survey::survey;
 use crate::time::{Time, since};
 use crate::writes::Writes;

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1;
-use k8s_openapi::jiff::Timestamp;
+use spotwright_board::stamp;
 use spotwright_optimizer::{Objective, Strategy, plan_with};
 
 use crate::planner::after;
@@ -18,10 +17,6 @@ const MOST_GROUPS: usize = 50;
 const MOST_WARNINGS: usize = 10;
 /// The comparison is made after the claims are out, but the next round waits for it.
 const MODEL_TIMEOUT: Duration = Duration::from_millis(500);
-
-pub(super) fn stamp(time: Time) -> v1::Time {
-    v1::Time(Timestamp::from_second(time.timestamp()).unwrap_or_default())
-}
 
 pub(super) fn rounded(value: f64, decimals: i32) -> f64 {
     let scale = 10f64.powi(decimals);

@@ -1,7 +1,7 @@
 //! Tells the user what is going on: status, Events and metrics.
 
-mod conditions;
 mod events;
+mod findings;
 mod last_plan;
 mod metrics;
 mod reporter;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use spotwright_board::{Finding, Obstacle, conditions};
 use spotwright_optimizer::CapacityType;
 use tokio::sync::mpsc::Sender;
 
 use super::last_plan::rounded;
 use super::metrics::{Gauges, Labels};
-use super::{Metrics, Notice, conditions};
+use super::{Metrics, Notice, findings};
 use crate::breaches::{self, RULES};
 use crate::fleet::Machine;
 use crate::learning::{Lessons, Sighting};
@@ -18,7 +19,7 @@ use crate::planner::lessons;
 use crate::scene::Scene;
 use crate::spend::{Spend, kept};
 use crate::spot_policy::{LastPlan, Mode, SpotPolicyStatus};
-use crate::standing::{Obstacle, Standing};
+use crate::standing::Standing;
 use crate::time::{Time, since};
 
 /// Events expire after an hour, so a lasting trouble is told again before that.
@@ -154,7 +155,7 @@ impl Reporter {
             statuses.push((
                 policy,
                 SpotPolicyStatus::default(),
-                conditions::of_unable(obstacle),
+                findings::of_unable(obstacle),
                 Some(obstacle),
             ));
         }
@@ -164,7 +165,7 @@ impl Reporter {
         for (policy, mut status, findings, obstacle) in statuses {
             metrics.start_counters(&policy.name);
             status.conditions =
-                conditions::render(findings, policy, &policy.status.conditions, now);
+                conditions(&findings, &policy.status.conditions, policy.generation, now);
             status.last_plan =
                 self.plans.get(&policy.uid).or(policy.status.last_plan.as_ref()).cloned();
             gauges.push((
@@ -209,17 +210,12 @@ impl Reporter {
         standing: &Standing,
         fleet: &[Machine],
         gauges: &mut Vec<(Gauges, Labels, f64)>,
-    ) -> (SpotPolicyStatus, Vec<conditions::Finding>) {
+    ) -> (SpotPolicyStatus, Vec<Finding>) {
         let (policy, metrics) = (&standing.policy, self.metrics.clone());
         let spend = Spend::of(standing, fleet, scene.catalog);
         let over_budget = breaches::of_budgets(standing, &spend);
-        let findings = conditions::of_able(
-            scene,
-            standing,
-            fleet,
-            &over_budget,
-            self.steering_error.as_deref(),
-        );
+        let findings =
+            findings::of_able(scene, standing, fleet, &over_budget, self.steering_error.as_deref());
 
         let mut breaches = over_budget;
         breaches.extend(breaches::of_annotations(standing, fleet, scene.catalog));
