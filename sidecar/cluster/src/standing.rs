@@ -39,10 +39,13 @@ impl Standing {
 }
 
 /// Policies that can plan, those with heavier NodePools first, and policies that cannot.
+///
+/// `paused` is why the referee stops every action, if it does.
 pub(crate) fn assess(
     cache: &Cache,
     market: &Market,
     history: &History,
+    paused: Option<&str>,
     now: Time,
 ) -> (Vec<Standing>, Vec<(Arc<LivePolicy>, Obstacle)>) {
     let (mut able, mut unable) = (Vec::new(), Vec::new());
@@ -56,7 +59,8 @@ pub(crate) fn assess(
                     .or_else(|| karpenter_check::reservations(cache, &pools))
                     .or_else(|| karpenter_check::unplanned_limits(&pools))
                     .or_else(|| stale(market, settings.max_price_age, now))
-                    .or_else(|| set_back(&pools, history, now));
+                    .or_else(|| set_back(&pools, history, now))
+                    .or_else(|| paused.map(|why| Obstacle::new("Paused", why)));
                 able.push(Standing { policy: policy.clone(), settings, pools, obstacle });
             }
         }

@@ -16,6 +16,7 @@ mod anticipate;
 mod provision;
 mod rebalance;
 mod recall;
+mod report;
 mod tidy;
 mod unseen;
 
@@ -25,7 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use spotwright_board::{Board, Obstacle, PostedPlan};
+use spotwright_board::Board;
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -39,13 +40,13 @@ use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::fleet::{self, Machine};
 use crate::learning::Witness;
-use crate::provisioning::{Batch, Decision, LaunchRate, Seats};
+use crate::provisioning::{Batch, LaunchRate, Seats};
 use crate::rebalancing::Prospect;
-use crate::report::{Metrics, Reporter, describe};
+use crate::report::{Metrics, Reporter};
 use crate::scene::Scene;
 use crate::standing::{self, Standing};
 use crate::survey::survey;
-use crate::time::{Time, since};
+use crate::time::since;
 use crate::writes::Writes;
 use crate::{Host, StoredText};
 
@@ -153,24 +154,6 @@ impl<'a> Leader<'a> {
         }
     }
 
-    /// Shows a decision in the policy's status and Events, and on the board.
-    fn announce(
-        &mut self,
-        standing: &Standing,
-        decision: Decision,
-        gain: Option<f64>,
-        grounds: Option<String>,
-        at: Time,
-    ) {
-        let Some((outcome, status)) = describe(&decision, gain, grounds, at) else { return };
-        let (policy, summary) = (standing.policy.name.clone(), status.summary.clone());
-        self.reporter.planned(&standing.policy, (outcome, status), at);
-        let (market, request, plan) =
-            (decision.market, decision.assignment.request, decision.assignment.plan);
-        let posted = PostedPlan { at, policy, outcome, summary, gain, market, request, plan };
-        self.means.board.plan.send_replace(Some(Arc::new(posted)));
-    }
-
     async fn round(&mut self, recall: &mut Recall) {
         let (means, metrics) = (self.means, self.reporter.metrics.clone());
         guarded("learn", &metrics, recall.load(&means.store)).await;
@@ -191,12 +174,9 @@ impl<'a> Leader<'a> {
         self.launch_rate.note(&fleet, now);
 
         let history = recall.history.clone();
-        let (mut standings, unable) = standing::assess(&cache, &market, &history, now);
-        if let Some(why) = means.board.referee.rules().paused {
-            for standing in &mut standings {
-                standing.obstacle.get_or_insert_with(|| Obstacle::new("Paused", &why));
-            }
-        }
+        let paused = means.board.referee.rules().paused;
+        let (standings, unable) =
+            standing::assess(&cache, &market, &history, paused.as_deref(), now);
         let scene = Scene { cache: &cache, catalog: &catalog, history: &history, now };
         let round = Round { scene, fleet, standings };
         sightings.into_iter().for_each(|sighting| self.reporter.sighted(&round.scene, sighting));
@@ -226,20 +206,7 @@ impl<'a> Leader<'a> {
                 let survey = survey(&scene, &round.fleet, &round.standings);
                 means.board.survey.send_replace(Some(Arc::new(survey)));
             }
-            let report = async {
-                let changed =
-                    self.reporter.survey(&round.scene, &round.fleet, &round.standings, &unable);
-                let mut outcome = Ok(());
-                for (policy, status) in changed {
-                    let written = means.writes.set_status(&policy, &status).await;
-                    outcome =
-                        outcome.and(written.map_err(|e| {
-                            format!("cannot write the status of {}: {e}", policy.name)
-                        }));
-                }
-                outcome
-            };
-            guarded("report", &metrics, report).await;
+            guarded("report", &metrics, self.report(&round, &unable)).await;
             if means.writes.leadership.is_held() {
                 guarded("learn", &metrics, recall.save(&means.store)).await;
             }

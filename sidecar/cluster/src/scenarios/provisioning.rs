@@ -149,6 +149,19 @@ fn prices_that_are_old_undated_or_estimated_are_not_provisioned_from() {
 }
 
 #[test]
+fn a_pause_stops_claims_and_hides_no_other_obstacle() {
+    let mut world = World::new(json!({}));
+    world.paused = Some("by hand");
+    world.waiting(1);
+    assert_eq!(world.obstacle(), Some("Paused"));
+    assert!(world.claims().is_empty());
+
+    let mut undated = World::new(json!({"provisioning": {"maxPriceAge": "1h"}}));
+    undated.paused = world.paused;
+    assert_eq!(undated.obstacle(), Some("StalePrices"));
+}
+
+#[test]
 fn a_zone_whose_name_is_a_guess_is_pinned_by_its_id() {
     let mut world = World::new(json!({}));
     world.market.zone_id_label = Some("topology.k8s.aws/zone-id".into());

@@ -30,6 +30,7 @@ pub(super) struct World {
     pub market: Market,
     pub history: History,
     pub seats: Seats,
+    pub paused: Option<&'static str>,
     pub now: Time,
     reader: PodReader,
     serial: usize,
@@ -94,8 +95,9 @@ impl World {
         let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
         put(&mut cache.policies, "default", LivePolicy::read(&policy));
         let now = time::parse("2026-03-01T12:00:00Z").unwrap();
-        let (history, seats, reader) = Default::default();
-        let mut world = Self { cache, market: market(), history, seats, now, reader, serial: 0 };
+        let (history, seats, paused, reader) = Default::default();
+        let mut world =
+            Self { cache, market: market(), history, seats, paused, now, reader, serial: 0 };
         world.set_pool(1, json!([{"nodes": "100%"}]));
         world
     }
@@ -218,7 +220,8 @@ impl World {
         let catalog = Catalog::new(&self.market);
         let mut fleet = fleet::assemble(&self.cache, &[], &catalog);
         let loose = self.seats.fill(&self.cache, &mut fleet, self.now);
-        let (able, unable) = standing::assess(&self.cache, &self.market, &self.history, self.now);
+        let (able, unable) =
+            standing::assess(&self.cache, &self.market, &self.history, self.paused, self.now);
         assert!(unable.is_empty(), "{unable:?}");
         let scene =
             Scene { cache: &self.cache, catalog: &catalog, history: &self.history, now: self.now };
