@@ -10,7 +10,7 @@ use spotwright_optimizer::{Labels, Resources, RunningNode, Taint, Workload, labe
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::names;
-use crate::objects::{Claim, LivePod, Node, Owner};
+use crate::objects::{Claim, LivePod, LivePolicy, Node, Order, Owner};
 use crate::room::{Bin, Room, may_run};
 use crate::time::{Time, since};
 
@@ -58,13 +58,29 @@ impl Machine {
         self.labels.get(label::NODE_POOL).map(String::as_str)
     }
 
+    /// Whether the policy names its NodePool.
+    pub fn is_under(&self, policy: &LivePolicy) -> bool {
+        self.pool().is_some_and(|pool| policy.names(pool))
+    }
+
+    /// Why we claimed it, if we did.
+    pub fn order(&self) -> Option<&Order> {
+        self.claim.as_ref()?.order.as_ref()
+    }
+
     pub fn is_ours(&self) -> bool {
-        self.claim.as_ref().is_some_and(|claim| claim.order.is_some())
+        self.order().is_some()
     }
 
     /// Whether Karpenter made the claim itself.
     pub fn is_karpenters(&self) -> bool {
         self.claim.as_ref().is_some_and(|claim| claim.order.is_none())
+    }
+
+    /// Until a claim of Karpenter's launches nobody knows its size, so Karpenter waits for it too.
+    pub fn is_unsized(&self) -> bool {
+        let unlaunched = self.claim.as_ref().is_some_and(|claim| claim.provider_id.is_none());
+        self.phase == Phase::Coming && self.is_karpenters() && unlaunched
     }
 
     /// A node can appear just before its claim learns the provider id, and is then in the fleet twice.

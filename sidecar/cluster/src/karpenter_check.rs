@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_board::Obstacle;
-use spotwright_optimizer::label;
 
 use crate::anticipation::unfit;
 use crate::cache::Cache;
@@ -51,9 +50,8 @@ pub(crate) fn untested(
 /// Karpenter fills prepaid reservations first. No market lists them, so our nodes would be paid on top.
 pub(crate) fn reservations(cache: &Cache, pools: &[Arc<Pool>]) -> Option<Obstacle> {
     let pool = pools.iter().find(|pool| {
-        let mut rules = pool.plan.requirements.iter().filter(|r| r.key == label::CAPACITY_TYPE);
         let class = cache.node_classes.get(&pool.node_class.name);
-        rules.all(|rule| rule.allows(Some("reserved")))
+        pool.allows("reserved")
             && class.is_some_and(|class| class["status"]["capacityReservations"][0].is_object())
     })?;
     let message = format!(
@@ -79,8 +77,7 @@ pub(crate) fn contested(standing: &Standing, cache: &Cache) -> Vec<String> {
     let mut findings = Vec::new();
     let spot_to_spot = cache.karpenters.iter().any(|karpenter| karpenter.spot_to_spot);
     for pool in standing.pools.iter().filter(|pool| pool.replaces_underutilized) {
-        let mut rules = pool.plan.requirements.iter().filter(|r| r.key == label::CAPACITY_TYPE);
-        let replaced = match (rules.all(|rule| rule.allows(Some("on-demand"))), spot_to_spot) {
+        let replaced = match (pool.allows("on-demand"), spot_to_spot) {
             (_, true) => "nodes, spot ones too under the feature gate SpotToSpotConsolidation,",
             (true, false) => "on-demand nodes",
             (false, false) => continue,

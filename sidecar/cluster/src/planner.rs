@@ -67,11 +67,7 @@ impl<'a> Planner<'a> {
         name_zones(&mut market, scene.cache);
         // With nowhere else to go, sheltering pods from spot would only leave them to Karpenter.
         let on_demand = standing.settings.plan.capacity_types.contains(&CapacityType::OnDemand)
-            && standing.pools.iter().any(|pool| {
-                let mut rules =
-                    pool.plan.requirements.iter().filter(|r| r.key == label::CAPACITY_TYPE);
-                rules.all(|rule| rule.allows(Some("on-demand")))
-            });
+            && standing.pools.iter().any(|pool| pool.allows("on-demand"));
         Self { scene, standing, market, spot_share: lessons.spot_share.filter(|_| on_demand) }
     }
 

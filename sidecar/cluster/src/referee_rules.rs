@@ -52,7 +52,7 @@ impl RulesSource {
                     (Some(stopped(&self.referee, problem.clone())), Some(problem))
                 }
             },
-            // A Role written before there was a referee must keep provisioning.
+            // A Role that lacks this right must not stop provisioning for good.
             Ok(Err(kube::Error::Api(status))) if status.code == 403 && !self.was_read => (
                 Some(Rules::default()),
                 Some(format!("may not get the ConfigMap {NAME}, so its switch has no effect")),

@@ -22,9 +22,9 @@ pub(crate) fn kept<'a>(
     standing: &'a Standing,
     fleet: &'a [Machine],
 ) -> impl Iterator<Item = &'a Machine> {
-    let in_pool =
-        |machine: &Machine| machine.pool().is_some_and(|pool| standing.policy.names(pool));
-    fleet.iter().filter(move |machine| machine.phase != Phase::Leaving && in_pool(machine))
+    fleet.iter().filter(move |machine| {
+        machine.phase != Phase::Leaving && machine.is_under(&standing.policy)
+    })
 }
 
 /// A node whose offering the market lacks counts as the dearest of its type, to err on the side of the budget.

@@ -13,8 +13,7 @@ use crate::standing::Standing;
 pub(crate) fn survey(scene: &Scene, fleet: &[Machine], standings: &[Standing]) -> Survey {
     let learned: Vec<_> = standings.iter().map(|s| lessons(scene, s, fleet).risks).collect();
     let node = |machine: &Machine| {
-        let names_it = |s: &Standing| machine.pool().is_some_and(|pool| s.policy.names(pool));
-        let at = standings.iter().position(names_it);
+        let at = standings.iter().position(|standing| machine.is_under(&standing.policy));
         let (standing, key) = (at.and_then(|at| standings.get(at)), machine.offering.as_ref());
         let offering = key.and_then(|key| scene.catalog.offering(key));
         let name = machine.labels.get(label::INSTANCE_TYPE);

@@ -42,7 +42,7 @@ impl Pod {
             None
         });
         let requests = &live.pod.requests;
-        let (cpu, memory) = (requests.cpu.0 as f64 / 1000.0, requests.memory.0 as f64);
+        let (cpu, memory) = (requests.cpu.vcpus(), requests.memory.0 as f64);
         let mut volumes = object["spec"]["volumes"].as_array().into_iter().flatten();
         Ok(Self {
             namespace: live.pod.namespace,

@@ -177,7 +177,7 @@ impl Target {
         let request = |holder: &Value| {
             let resources = &holder["resources"];
             let cpu = resources["requests"]["cpu"].as_str().or(resources["limits"]["cpu"].as_str());
-            Some(parse_cpu(cpu?).ok()?.0 as f64 / 1000.0)
+            Some(parse_cpu(cpu?).ok()?.vcpus())
         };
         let of_containers = || items("containers").chain(sidecars).filter_map(request).sum();
         Ok(Self {

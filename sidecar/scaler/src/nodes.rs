@@ -55,7 +55,7 @@ impl Nodes {
         for node in &survey.nodes {
             for pod in node.pods.iter().filter(|pod| !pod.terminating) {
                 let means = workloads.entry(pod.workload.clone()).or_default();
-                means.cpu_request.add(Some(pod.shape.requests.cpu.0 as f64 / 1000.0), 1.0);
+                means.cpu_request.add(Some(pod.shape.requests.cpu.vcpus()), 1.0);
                 means.speed.add(speed(node.cpu_score), 1.0);
             }
         }

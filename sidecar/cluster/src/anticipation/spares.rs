@@ -8,7 +8,7 @@ use crate::objects::Ahead;
 use crate::time::Time;
 
 pub(super) fn ahead(machine: &Machine) -> Option<&Ahead> {
-    machine.claim.as_ref()?.order.as_ref()?.ahead.as_ref()
+    machine.order()?.ahead.as_ref()
 }
 
 /// Whether it was launched ahead, and has never had a pod.

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use spotwright_manifests::Error;
-use spotwright_optimizer::{Labels, NodePool};
+use spotwright_optimizer::{Labels, NodePool, label};
 
 use super::{holds, items, metadata, strings, text};
 use crate::names;
@@ -104,6 +104,12 @@ impl Pool {
             .ok(),
             budgets,
         })
+    }
+
+    /// Whether its requirements allow `spot`, `on-demand` or `reserved`.
+    pub fn allows(&self, capacity_type: &str) -> bool {
+        let mut rules = self.plan.requirements.iter().filter(|r| r.key == label::CAPACITY_TYPE);
+        rules.all(|rule| rule.allows(Some(capacity_type)))
     }
 }
 

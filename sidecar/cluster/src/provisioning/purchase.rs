@@ -44,11 +44,7 @@ pub(crate) fn decide(
 ) -> Result<Option<Decision>, Error> {
     let (mut pods, mut fleet) = (loose.clone(), fleet.to_vec());
     if standing.provisions() {
-        // Until Karpenter's claim launches nobody knows its size, so Karpenter waits too.
-        let unsized_claim = |m: &Machine| {
-            m.is_karpenters() && m.claim.as_ref().is_some_and(|c| c.provider_id.is_none())
-        };
-        if fleet.iter().any(|machine| machine.phase == Phase::Coming && unsized_claim(machine)) {
+        if fleet.iter().any(Machine::is_unsized) {
             return Ok(None);
         }
         seats::cede(&mut pods, &mut fleet, scene.now);
@@ -104,10 +100,6 @@ pub(crate) fn decide(
 }
 
 impl Decision {
-    pub fn rebalancing(planner: Planner, assignment: Assignment, order: &Order) -> Self {
-        Self::of(Outcome::Rebalanced, planner, assignment, order)
-    }
-
     /// Claims every node of the plan, with no reservation.
     pub fn of(outcome: Outcome, planner: Planner, assignment: Assignment, order: &Order) -> Self {
         let claims = claims(&planner, &assignment, order);

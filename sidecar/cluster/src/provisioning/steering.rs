@@ -151,7 +151,7 @@ pub(crate) fn tickets(claims: &[NewClaim], plan: &Assignment, fleet: &[Machine])
 ///
 /// A plan's nodes are released together, so that pods whose node is late do not take the gaps of the others.
 pub(crate) fn to_release(fleet: &[Machine], now: Time) -> Vec<Arc<Node>> {
-    let plan = |machine: &Machine| Some(machine.claim.as_ref()?.order.as_ref()?.plan.clone());
+    let plan = |machine: &Machine| Some(machine.order()?.plan.clone());
     let mut awaited: HashMap<Option<String>, bool> = HashMap::new();
     for machine in fleet.iter().filter(|machine| machine.is_reserved()) {
         *awaited.entry(plan(machine)).or_default() |= !machine.seated.is_empty();

@@ -23,7 +23,7 @@ pub(crate) fn stuck<'a>(
     now: Time,
 ) -> Vec<&'a Machine> {
     let is_stuck = |machine: &&Machine| {
-        let standing = standings.iter().find(|s| machine.pool().is_some_and(|p| s.policy.names(p)));
+        let standing = standings.iter().find(|s| machine.is_under(&s.policy));
         let timeout = standing.map_or(Settings::LAUNCH_TIMEOUT, |s| s.settings.launch_timeout);
         let claim = machine.claim.as_ref();
         claim.is_some_and(|c| c.provider_id.is_none() && since(c.created, now) > timeout)

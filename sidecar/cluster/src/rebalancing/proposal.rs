@@ -20,7 +20,7 @@ use super::retirement::is_moving;
 use crate::fleet::{Machine, Phase};
 use crate::objects::{LivePod, Order};
 use crate::planner::{Assignment, Planner, Pods, after};
-use crate::provisioning::Decision;
+use crate::provisioning::{Decision, Outcome};
 use crate::room::{Bin, Room, first_fit, may_run};
 use crate::scene::Scene;
 use crate::spend::kept;
@@ -107,7 +107,7 @@ impl Prospect {
             }
             let nodes = assignment.new_nodes.len();
             let order = Order { replaces: replaces.clone(), nodes, ..order.clone() };
-            let decision = Decision::rebalancing(planner, assignment, &order);
+            let decision = Decision::of(Outcome::Rebalanced, planner, assignment, &order);
             return Ok(Some(Move { decision, replaces, saving, gain }));
         }
         self.turn = self.turn.wrapping_add(1);

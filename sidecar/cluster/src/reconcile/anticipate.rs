@@ -5,7 +5,7 @@ use spotwright_agents::referee::{Action, Proposal};
 use super::provision::new_order;
 use super::{Leader, Round};
 use crate::anticipation::{Phantoms, purchase, to_release};
-use crate::fleet::{Machine, Phase};
+use crate::fleet::Machine;
 
 impl Leader<'_> {
     pub(super) async fn anticipate(&mut self, round: &Round<'_>) -> Result<(), String> {
@@ -13,11 +13,9 @@ impl Leader<'_> {
         let board = &self.means.board;
         self.turns.note(fleet, board.referee.rules().dwell, scene.now);
         // Real pods come first, and how much room is free is not known until they have theirs.
-        let is_unsized = |m: &Machine| {
-            let launched = m.claim.as_ref().is_none_or(|claim| claim.provider_id.is_some());
-            m.phase == Phase::Coming && m.is_karpenters() && !launched
-        };
-        if self.batch.opened().is_some() || self.unseen.is_waiting() || fleet.iter().any(is_unsized)
+        if self.batch.opened().is_some()
+            || self.unseen.is_waiting()
+            || fleet.iter().any(Machine::is_unsized)
         {
             return Ok(());
         }

@@ -78,9 +78,7 @@ impl Leader<'_> {
             self.witness.excuse(&machine.name);
             self.unseen.delete(&machine.name, round.scene.now);
             let mut policies = round.scene.cache.policies.iter();
-            if let Some(policy) =
-                policies.find(|policy| machine.pool().is_some_and(|p| policy.names(p)))
-            {
+            if let Some(policy) = policies.find(|policy| machine.is_under(policy)) {
                 self.reporter.deleted(policy, &machine.name, reason, why);
             }
         }
@@ -112,8 +110,7 @@ impl Leader<'_> {
 }
 
 fn set_back(history: &mut History, kind: SetbackKind, machine: &Machine, at: Time) {
-    let order = machine.claim.as_ref().and_then(|claim| claim.order.as_ref());
-    if let Some((order, pool)) = order.zip(machine.pool()) {
+    if let Some((order, pool)) = machine.order().zip(machine.pool()) {
         history.set_back(Setback {
             kind,
             plan: order.plan.clone(),

@@ -86,7 +86,7 @@ impl Cluster {
         let observed = self.workloads.get(&pod.workload).map(|(load, _)| *load);
         let demand = demand.filter(|demand| Utc::now() - demand.at < OLDEST_DEMAND);
         let modelled = demand.and_then(|demand| demand.workloads.get(pod.workload.as_str()));
-        let cpu = modelled.and_then(|m| m.cpu).map(|cpu| cpu.0 as f64 / 1000.0);
+        let cpu = modelled.and_then(|m| m.cpu).map(|cpu| cpu.vcpus());
         let memory = modelled.and_then(|m| m.memory).map(|memory| memory.0 as f64);
         let asked = pod.requests.zip(UNREQUESTED, |a, b| if a > 0.0 { a } else { b });
         let known = observed.unwrap_or(asked);
