@@ -4,7 +4,7 @@
 ///
 /// So noise smaller than half the margin, around any level, changes it at most once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Latch {
+pub(crate) struct Latch {
     pub is_on: bool,
 }
 

@@ -19,7 +19,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use self::budget::Spending;
-pub use self::latch::Latch;
+pub(crate) use self::latch::Latch;
 pub use self::log::{ENTRIES_PER_AGENT, Entry, Kind, Log};
 pub use self::proposal::{Action, Agent, Proposal};
 pub use self::rules::Rules;

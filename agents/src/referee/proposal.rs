@@ -73,7 +73,7 @@ impl Action {
     }
 
     /// Whether the two undo or spoil each other when they touch one workload or node.
-    pub fn conflicts_with(self, other: Self) -> bool {
+    fn conflicts_with(self, other: Self) -> bool {
         use Action::*;
         matches!(
             (self.min(other), self.max(other)),
@@ -117,7 +117,7 @@ impl Proposal {
     }
 
     /// An undo only restores what the user had, so nothing conflicts with it.
-    pub fn conflicts_with(&self, other: &Self) -> bool {
+    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
         let share = |ours: &[String], theirs: &[String]| ours.iter().any(|o| theirs.contains(o));
         !self.undo
             && !other.undo

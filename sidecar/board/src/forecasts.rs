@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use chrono::{DateTime, Utc};
 
 /// Two hours at the default interval, and 7 MB for a thousand scalers.
-pub const POINTS_PER_SCALER: usize = 120;
+const POINTS_PER_SCALER: usize = 120;
 
 /// One interval of one scaler.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -22,7 +22,7 @@ pub use self::conditions::{Finding, Obstacle, conditions, stamp};
 pub use self::demand::{Demand, PodDemand};
 pub use self::errors::Errors;
 pub use self::expectation::{Expectation, Expectations};
-pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, POINTS_PER_SCALER, ScalerHistory};
+pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, ScalerHistory};
 pub use self::offering_key::OfferingKey;
 pub use self::referee::{Grant, SharedReferee};
 pub use self::survey::{PostedPlan, Survey, SurveyedNode, SurveyedPod};

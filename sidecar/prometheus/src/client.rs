@@ -65,11 +65,6 @@ impl Prometheus {
         self.ask("query", &[("query", query)]).await
     }
 
-    /// An instant query at `time`.
-    pub async fn query_at(&self, query: &str, time: DateTime<Utc>) -> Result<Vec<Series>, Error> {
-        self.ask("query", &[("query", query), ("time", &stamp(time))]).await
-    }
-
     /// A range query, both ends included. Prometheus refuses one of more than 11,000 steps.
     pub async fn query_range(
         &self,

@@ -75,7 +75,7 @@ impl ControlPlane {
     pub fn start_with_nodes() -> Self {
         let mut cluster = Self::start();
         cluster.start_scheduler(None);
-        cluster.start_controller_manager();
+        cluster.start_controller_manager_with(&[]);
         cluster.start_kwok();
         cluster
     }
@@ -98,13 +98,8 @@ impl ControlPlane {
         );
     }
 
-    /// Starts kube-controller-manager.
-    pub fn start_controller_manager(&mut self) {
-        self.start_controller_manager_with(&[]);
-    }
-
     /// Starts kube-controller-manager with further flags. Any `--controllers` add to the usual ones.
-    pub fn start_controller_manager_with(&mut self, flags: &[&str]) {
+    pub(crate) fn start_controller_manager_with(&mut self, flags: &[&str]) {
         let arguments = [
             "--kubeconfig=kubeconfig",
             "--secure-port=0",
@@ -118,7 +113,7 @@ impl ControlPlane {
     }
 
     /// Starts kwok, which plays the kubelet of every node: nodes turn ready, pods run, and Jobs' pods finish at once.
-    pub fn start_kwok(&mut self) {
+    pub(crate) fn start_kwok(&mut self) {
         let arguments = [
             "--kubeconfig=kubeconfig",
             "--manage-all-nodes",

@@ -22,8 +22,6 @@ pub struct KarpenterSettings {
     pub batch_max: Duration,
     /// From launch until the node registers, in whole seconds.
     pub boot_delay: Duration,
-    /// `FEATURE_GATES`, such as `SpotToSpotConsolidation=true`.
-    pub feature_gates: Option<String>,
 }
 
 impl Default for KarpenterSettings {
@@ -32,7 +30,6 @@ impl Default for KarpenterSettings {
             batch_idle: Duration::from_secs(1),
             batch_max: Duration::from_secs(10),
             boot_delay: Duration::from_secs(1),
-            feature_gates: None,
         }
     }
 }
@@ -131,8 +128,7 @@ impl Karpenter {
         command
             .env("CLOUD_DIRECTORY", &cloud)
             .env("BATCH_IDLE_DURATION", milliseconds(settings.batch_idle))
-            .env("BATCH_MAX_DURATION", milliseconds(settings.batch_max))
-            .envs(settings.feature_gates.map(|gates| ("FEATURE_GATES", gates)));
+            .env("BATCH_MAX_DURATION", milliseconds(settings.batch_max));
         let mut process = Process::spawn(&mut command, &cluster.directory().join("karpenter.log"));
         let earlier = process.log().len();
         process.wait_until_ready(|process| {

@@ -14,8 +14,7 @@ use tempfile::TempDir;
 use super::{Process, free_port, wait_until};
 use crate::tool;
 
-/// `None` fails the scrape.
-type Page = Box<dyn FnMut() -> Option<String> + Send>;
+type Page = Box<dyn FnMut() -> String + Send>;
 
 struct Exporter {
     page: Mutex<Page>,
@@ -29,7 +28,7 @@ pub struct Prometheus {
     port: u16,
     exporter: Arc<Exporter>,
     exporter_port: u16,
-    directory: TempDir,
+    _directory: TempDir,
 }
 
 impl Prometheus {
@@ -43,7 +42,7 @@ impl Prometheus {
         let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
         let exporter_port = listener.local_addr().expect("a listener has an address").port();
         let exporter = Arc::new(Exporter {
-            page: Mutex::new(Box::new(|| Some(String::new()))),
+            page: Mutex::new(Box::new(String::new)),
             scrapes: AtomicU64::new(0),
             closed: AtomicBool::new(false),
         });
@@ -68,7 +67,13 @@ impl Prometheus {
         fs::write(directory.path().join("prometheus.yml"), configuration.to_string())
             .expect("the configuration is written");
         let port = free_port();
-        Self { process: spawn(&directory, port), port, exporter, exporter_port, directory }
+        Self {
+            process: spawn(&directory, port),
+            port,
+            exporter,
+            exporter_port,
+            _directory: directory,
+        }
     }
 
     /// For `--prometheus-url`.
@@ -76,20 +81,9 @@ impl Prometheus {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    /// Exports `text`, in the exposition format, from the next scrape on.
-    pub fn export(&self, text: impl Into<String>) {
-        let text = text.into();
-        self.export_with(move || text.clone());
-    }
-
-    /// Calls `page` for each scrape, as counters need.
-    pub fn export_with(&self, mut page: impl FnMut() -> String + Send + 'static) {
-        self.set(Box::new(move || Some(page())));
-    }
-
-    /// Fails each scrape until the next export, which leaves a gap in every series.
-    pub fn fail_scrapes(&self) {
-        self.set(Box::new(|| None));
+    /// Calls `page` for each scrape. Its text is in the exposition format.
+    pub fn export_with(&self, page: impl FnMut() -> String + Send + 'static) {
+        *self.exporter.page.lock().expect("no page has panicked") = Box::new(page);
     }
 
     /// Waits until what is exported now has been stored.
@@ -99,19 +93,9 @@ impl Prometheus {
         wait_until("two scrapes", || self.exporter.scrapes.load(Ordering::SeqCst) >= enough);
     }
 
-    /// Kills the server, and keeps its data.
+    /// Kills the server.
     pub fn stop(&mut self) {
         self.process.kill();
-    }
-
-    /// Starts it again, at the same URL.
-    pub fn restart(&mut self) {
-        self.stop();
-        self.process = spawn(&self.directory, self.port);
-    }
-
-    fn set(&self, page: Page) {
-        *self.exporter.page.lock().expect("no page has panicked") = page;
     }
 }
 
@@ -131,14 +115,13 @@ impl Exporter {
             }
         }
         let mut page = self.page.lock().expect("no page has panicked");
-        let (status, mut text) = page().map_or((503, String::new()), |text| (200, text));
+        let mut text = page();
         self.scrapes.fetch_add(1, Ordering::SeqCst);
         drop(page);
         text.push('\n');
         let head = "Content-Type: text/plain; version=0.0.4\r\nConnection: close";
         let length = text.len();
-        let reply =
-            format!("HTTP/1.1 {status} -\r\n{head}\r\nContent-Length: {length}\r\n\r\n{text}");
+        let reply = format!("HTTP/1.1 200 OK\r\n{head}\r\nContent-Length: {length}\r\n\r\n{text}");
         stream.write_all(reply.as_bytes())
     }
 }

@@ -37,7 +37,7 @@ pub enum Source {
 }
 
 impl Source {
-    pub fn is_borg(self) -> bool {
+    pub(crate) fn is_borg(self) -> bool {
         matches!(self, Self::Borg2011Tasks | Self::Borg2011Usage | Self::Borg2019Sample)
     }
 
