@@ -11,6 +11,8 @@ use kube::{Client, Config};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+use super::wait::{PATIENCE, wait_for};
+
 /// Runs `future` on a runtime of our own, so that it does not matter whether the caller is in one.
 fn block_on<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime starts"));
@@ -34,6 +36,10 @@ impl Api {
     pub const EVENTS: &str = "/api/v1/events";
     /// Deployments in the namespace `default`.
     pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
+    /// PodDisruptionBudgets in the namespace `default`.
+    pub const DISRUPTION_BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
+    /// ConfigMaps in the chart's namespace.
+    pub const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
     /// Karpenter's NodeClaims.
     pub const NODE_CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
     /// Karpenter's NodePools.
@@ -72,6 +78,23 @@ impl Api {
     #[track_caller]
     pub fn get(&self, collection: &str, name: &str) -> Value {
         self.try_get(collection, name).expect("the object is readable")
+    }
+
+    /// Waits until an object's condition `kind` has this `reason`, and returns its message.
+    #[track_caller]
+    pub fn await_condition(
+        &self,
+        collection: &str,
+        name: &str,
+        kind: &str,
+        reason: &str,
+    ) -> String {
+        wait_for(&format!("{kind} of {name} to be {reason}"), PATIENCE, || {
+            let object = self.get(collection, name);
+            let mut all = object["status"]["conditions"].as_array()?.iter();
+            let found = all.find(|c| c["type"] == kind && c["reason"] == reason)?;
+            found["message"].as_str().map(String::from)
+        })
     }
 
     /// Every object of a collection.

@@ -16,7 +16,7 @@ const A_FEW_LOOKS: Duration = Duration::from_secs(5);
 const REFEREE: &str = "spotwright-referee";
 
 fn pause(stage: &Stage, paused: bool) {
-    stage.api.patch(CONFIG_MAPS, REFEREE, json!({"data": {"paused": paused.to_string()}}));
+    stage.api.patch(Api::CONFIG_MAPS, REFEREE, json!({"data": {"paused": paused.to_string()}}));
     stage.await_condition("Provisioning", if paused { "Paused" } else { "Provisioning" });
 }
 
@@ -57,7 +57,7 @@ fn a_scale_down_is_followed_by_a_smaller_node_once_nothing_forbids_it() {
         stage.set(eager());
         nothing_moves("do-not-disrupt");
         api.create(
-            DISRUPTION_BUDGETS,
+            Api::DISRUPTION_BUDGETS,
             json!({
                 "metadata": {"name": "web"},
                 "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}},
@@ -66,7 +66,7 @@ fn a_scale_down_is_followed_by_a_smaller_node_once_nothing_forbids_it() {
         protect(Value::Null);
         nothing_moves("a PodDisruptionBudget");
         budget("0");
-        api.delete(DISRUPTION_BUDGETS, "web");
+        api.delete(Api::DISRUPTION_BUDGETS, "web");
         nothing_moves("a disruption budget");
         budget("1");
 
@@ -104,7 +104,7 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
         assert_eq!(stage.sold(), (1, 0));
 
         let rules = json!({"metadata": {"name": REFEREE}, "data": {"maxReplacedNodes": "0"}});
-        stage.api.create(CONFIG_MAPS, rules);
+        stage.api.create(Api::CONFIG_MAPS, rules);
         // The rules are read every 2 s, which the switch shows.
         pause(stage, true);
         pause(stage, false);
@@ -118,7 +118,7 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
         assert!(refused.text.contains("budget of 0 replaced nodes"), "{refused:?}");
         assert_eq!(stage.sold(), (1, 0));
 
-        stage.api.delete(CONFIG_MAPS, REFEREE);
+        stage.api.delete(Api::CONFIG_MAPS, REFEREE);
         assert_eq!(logged("applied").proposal, logged("granted").sequence);
         assert!(stage.await_event("Rebalanced").contains("saves 32%"));
         stage.await_event("NodeClaimDeleted");

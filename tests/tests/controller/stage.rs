@@ -14,9 +14,7 @@ use spotwright_tests::cluster::{
 use spotwright_tests::repository;
 
 pub const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/default/daemonsets";
-pub const DISRUPTION_BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 pub const OURS: &str = "spotwright.io/policy";
-pub const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/spotwright/leases";
 
 /// Made-up prices for real types. `m5a.xlarge` is the cheapest, and `c7a` does the most for its price.
@@ -87,9 +85,13 @@ impl Stage<'_> {
                 api.patch(collection, name(&object), json!({"metadata": {"finalizers": null}}));
             }
         }
-        for collection in
-            [Api::SPOT_POLICIES, DISRUPTION_BUDGETS, Api::DEPLOYMENTS, DAEMON_SETS, Api::NODE_POOLS]
-        {
+        for collection in [
+            Api::SPOT_POLICIES,
+            Api::DISRUPTION_BUDGETS,
+            Api::DEPLOYMENTS,
+            DAEMON_SETS,
+            Api::NODE_POOLS,
+        ] {
             api.delete_all(collection);
         }
         wait_until("the cluster to empty", || {
@@ -99,7 +101,7 @@ impl Stage<'_> {
             });
             left == [0; 3]
         });
-        for collection in [CONFIG_MAPS, LEASES, "/api/v1/namespaces/default/events"] {
+        for collection in [Api::CONFIG_MAPS, LEASES, "/api/v1/namespaces/default/events"] {
             api.delete_all(collection);
         }
     }
@@ -138,15 +140,7 @@ impl Stage<'_> {
 
     /// Returns the condition's message.
     pub fn await_condition(&self, kind: &str, reason: &str) -> String {
-        self.await_value(&format!("{kind} to be {reason}"), || {
-            let status = self.status();
-            let mut all = status["conditions"].as_array()?.iter();
-            Some(
-                all.find(|c| c["type"] == kind && c["reason"] == reason)?["message"]
-                    .as_str()?
-                    .into(),
-            )
-        })
+        self.api.await_condition(Api::SPOT_POLICIES, "default", kind, reason)
     }
 
     /// Returns the Event's message.

@@ -51,7 +51,7 @@ impl Stage {
         let chart =
             Chart::install(&cluster, &[values, &format!("prometheus.url={}", prometheus.url())]);
         let rules = json!({"metadata": {"name": "spotwright-referee"}, "data": {"dwell": "1s"}});
-        cluster.api().create(&config_maps(), rules);
+        cluster.api().create(Api::CONFIG_MAPS, rules);
         let certificates = unpack_certificates(&cluster);
 
         let replica = |name: &str, flags: &[&str]| {
@@ -131,7 +131,7 @@ impl Stage {
 
     pub fn pause(&self, paused: bool) {
         let rules = json!({"data": {"paused": paused.to_string()}});
-        self.cluster.api().patch(&config_maps(), "spotwright-referee", rules);
+        self.cluster.api().patch(Api::CONFIG_MAPS, "spotwright-referee", rules);
         wait_until("the switch", || {
             self.acting.metric("spotwright_paused", "") == f64::from(paused)
         });
@@ -156,10 +156,6 @@ fn named(mut pod: Value, name: &str) -> Value {
     pod
 }
 
-fn config_maps() -> String {
-    format!("/api/v1/namespaces/{}/configmaps", Chart::NAMESPACE)
-}
-
 /// The chart's Secret, as a pod would mount it.
 fn unpack_certificates(cluster: &ControlPlane) -> PathBuf {
     let folder = cluster.directory().join("extender");
@@ -175,7 +171,7 @@ fn unpack_certificates(cluster: &ControlPlane) -> PathBuf {
 
 /// With the chart's own configuration, flags and ServiceAccount. Only addresses and paths differ.
 fn charts_scheduler(cluster: &ControlPlane, port: u16, certificates: &str) -> Process {
-    let config = cluster.api().get(&config_maps(), "spotwright-scheduler");
+    let config = cluster.api().get(Api::CONFIG_MAPS, "spotwright-scheduler");
     let config = config["data"]["config.yaml"].as_str().unwrap();
     let config = config.replace(&format!("{HOST}:8481"), &format!("127.0.0.1:{port}"));
     let mut config: Value =

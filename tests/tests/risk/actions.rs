@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{deployment, is_bound};
 use spotwright_tests::cluster::{Api, Spotwright, wait_until};
 
-use crate::stage::{HPAS, SCALERS, Stage};
-
-const CONFIG_MAPS: &str = "/api/v1/namespaces/spotwright/configmaps";
+use crate::stage::{HPAS, Stage};
 
 #[test]
 fn observes_then_acts_and_a_new_leader_undoes_every_action() {
@@ -74,14 +72,14 @@ fn observes_then_acts_and_a_new_leader_undoes_every_action() {
     stage.api.patch(Api::DEPLOYMENTS, "edited", json!({"spec": {"replicas": 3}}));
     stage.set_model(-5.0);
     let rules = json!({"metadata": {"name": "spotwright-referee"}, "data": {"dwell": "1s"}});
-    stage.api.create(CONFIG_MAPS, rules);
+    stage.api.create(Api::CONFIG_MAPS, rules);
     let successor = stage.replica(&chart, "act");
     await_rounds(&successor, 1.0);
     let mut restored = untouched;
     restored.insert("edited".into(), json!(3));
     wait_until("everything to be undone", || settings(&stage) == restored);
     wait_until("the ledger to empty", || {
-        let ledger = stage.api.get(CONFIG_MAPS, "spotwright-risk");
+        let ledger = stage.api.get(Api::CONFIG_MAPS, "spotwright-risk");
         ledger["data"]["actions.json"] == r#"{"version":1,"actions":[]}"#
     });
 }
@@ -93,9 +91,11 @@ fn uid(object: &Value) -> Value {
 /// Everything that an action could change.
 fn settings(stage: &Stage) -> BTreeMap<String, Value> {
     let mut settings = BTreeMap::new();
-    for (collection, field) in
-        [(Api::DEPLOYMENTS, "replicas"), (HPAS, "minReplicas"), (SCALERS, "minReplicas")]
-    {
+    for (collection, field) in [
+        (Api::DEPLOYMENTS, "replicas"),
+        (HPAS, "minReplicas"),
+        (Api::PREDICTIVE_SCALERS, "minReplicas"),
+    ] {
         for object in stage.api.list(collection) {
             settings.insert(
                 object["metadata"]["name"].as_str().unwrap().into(),

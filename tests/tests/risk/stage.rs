@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::objects::{deployment, has_condition, name, node_pool, spot_policy};
+use spotwright_tests::cluster::objects::{
+    deployment, has_condition, name, node_pool, predictive_scaler, spot_policy,
+};
 use spotwright_tests::cluster::{
     Api, Chart, ControlPlane, Karpenter, Prometheus, Spotwright, wait_until,
 };
 use spotwright_tests::repository;
 
 pub const HPAS: &str = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
-pub const SCALERS: &str = "/apis/spotwright.io/v1alpha1/namespaces/default/predictivescalers";
-const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 
 /// Each Deployment, its replicas, and the action that it allows.
 const WORKLOADS: [(&str, u32, &str); 9] = [
@@ -85,7 +85,10 @@ impl Stage {
         });
         self.api.create_all(Api::DEPLOYMENTS, deployments);
         let budget = json!({"minAvailable": 2, "selector": {"matchLabels": {"app": "budgeted"}}});
-        self.api.create(BUDGETS, json!({"metadata": {"name": "budgeted"}, "spec": budget}));
+        self.api.create(
+            Api::DISRUPTION_BUDGETS,
+            json!({"metadata": {"name": "budgeted"}, "spec": budget}),
+        );
         wait_until("the pods to be ready", || {
             let ready =
                 self.api.list(Api::PODS).into_iter().filter(|p| has_condition(p, "Ready", "True"));
@@ -104,11 +107,8 @@ impl Stage {
             json!({"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 5})
         };
         self.api.create(HPAS, json!({"metadata": {"name": "hpa"}, "spec": spec("beside-hpa")}));
-        let mut scaler =
-            json!({"apiVersion": "spotwright.io/v1alpha1", "kind": "PredictiveScaler"});
-        (scaler["metadata"], scaler["spec"]) = (json!({"name": "scaler"}), spec("beside-scaler"));
-        scaler["spec"]["mode"] = json!("Scale");
-        self.api.create(SCALERS, scaler);
+        self.api
+            .create(Api::PREDICTIVE_SCALERS, predictive_scaler("scaler", spec("beside-scaler")));
         // Hashed and marked ready as by Karpenter, which does not run here.
         let mut pool = node_pool("default", json!([]));
         pool["metadata"]["annotations"] =

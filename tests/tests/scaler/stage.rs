@@ -40,7 +40,7 @@ impl Stage {
         let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         api.delete(crds, "predictivescalers.spotwright.io");
         let rules = json!({"metadata": {"name": "spotwright-referee"}, "data": {"dwell": "1s"}});
-        api.create("/api/v1/namespaces/spotwright/configmaps", rules);
+        api.create(Api::CONFIG_MAPS, rules);
         let market = spotwright_market::load(Some(&Ramp::market()), None).unwrap();
         let boot_delay = Duration::from_secs(5);
         let settings = KarpenterSettings { boot_delay, ..KarpenterSettings::recommended() };
@@ -84,15 +84,7 @@ impl Stage {
 
     /// Returns the condition's message.
     pub fn await_condition(&self, scaler: &str, kind: &str, reason: &str) -> String {
-        wait_for(&format!("{kind} of {scaler} to be {reason}"), Duration::from_secs(120), || {
-            let status = self.status(scaler);
-            let mut all = status["conditions"].as_array()?.iter();
-            Some(
-                all.find(|c| c["type"] == kind && c["reason"] == reason)?["message"]
-                    .as_str()?
-                    .into(),
-            )
-        })
+        self.api.await_condition(Api::PREDICTIVE_SCALERS, scaler, kind, reason)
     }
 
     /// Returns the message of the first such Event on the object of that name.
