@@ -38,10 +38,13 @@ type Rule<T> = (&'static str, fn(&mut T));
 const POLICY_RULES: [Rule<Policy>; 7] = [
     ("pool share", |p| p.max_pool_share = 1.0),
     ("budget", |p| {
-        // The objective `work` needs a budget, so it gets one that no plan reaches.
-        p.budget = (p.objective == Objective::Work).then_some(UsdPerHour(1e9));
+        p.budget = None;
+        keep_bounded(p);
     }),
-    ("max premium", |p| p.max_premium = None),
+    ("max premium", |p| {
+        p.max_premium = None;
+        keep_bounded(p);
+    }),
     ("namespace budgets", |p| p.namespace_budgets.clear()),
     ("included and excluded types", |p| (p.include, p.exclude) = (Vec::new(), Vec::new())),
     ("no burstable types", |p| p.allow_burstable = true),
@@ -74,6 +77,13 @@ const POOL_RULES: [Rule<NodePool>; 4] = [
     ("taints", |p| p.taints.clear()),
     ("weight", |p| p.weight = 0),
 ];
+
+/// The objective `work` needs some limit on cost, so with none left it gets a budget that no plan reaches.
+fn keep_bounded(policy: &mut Policy) {
+    if policy.objective == Objective::Work && policy.max_premium.is_none() {
+        policy.budget.get_or_insert(UsdPerHour(1e9));
+    }
+}
 
 /// Without such a requirement a NodePool would lose its architecture, or a label that pods select.
 fn defines_nodes(requirement: &Requirement) -> bool {

@@ -109,6 +109,20 @@ fn the_frontier_rises_in_cost_and_work_through_the_plan() {
 }
 
 #[test]
+fn a_premium_that_alone_bounds_the_most_work_is_lifted_like_a_budget() {
+    let market = market([
+        machine("slow.large", 4, 16, 100.0).spot("a", 1.0),
+        machine("fast.large", 4, 16, 150.0).spot("a", 2.0),
+    ]);
+    let request = request([pods("web", 16, 1000, 512)])
+        .tap(|r| (r.policy.objective, r.policy.max_premium) = (Objective::Work, Some(0.25)));
+    let Explanation { binding, slack, .. } = explained(&market, &request);
+    let mut names = binding.iter().map(|constraint| &constraint.name).chain(&slack);
+    assert!(names.clone().any(|name| name == "max premium"), "{binding:?} {slack:?}");
+    assert!(names.all(|name| name != "budget"), "{binding:?} {slack:?}");
+}
+
+#[test]
 fn constraints_that_there_was_no_time_for_are_listed() {
     let (market, request) = (two_types(), request([pods("web", 12, 1000, 512)]));
     let explanation = explain(&market, &request, &solve(&market, &request), &|| true).unwrap();
