@@ -5,9 +5,9 @@ mod spotverse;
 
 use std::collections::HashMap;
 
-use crate::model::{Concessions, Model, Stage};
+use crate::model::{Concessions, Model, Site, Stage};
 use crate::planner::{Draft, Shopper, assemble, head_start};
-use crate::solver::{self, Care, Effort, Mix, Pattern, Stock};
+use crate::solver::{self, Care, Effort, Mix};
 use crate::{Comparison, Error, Market, Objective, Plan, Request, Strategy};
 
 pub(crate) const BASELINES: [Strategy; 6] = [
@@ -40,6 +40,11 @@ pub(crate) fn run(
                 solver::first_fit(&stage.problem, &mut stage.stock.clone())
             });
             warnings.push("a model of Karpenter's choice, not a run of Karpenter; it always gets the cheapest offering within the caps".into());
+            let sites = &model.sites.new;
+            let mut bought = draft.purchases.iter().filter_map(|purchase| sites.get(purchase.site));
+            if bought.any(|site| !site.is_spot()) && sites.iter().any(Site::is_spot) {
+                warnings.push("first fit grows a node for as long as any type holds it, even one sold only on-demand; most NodePools limit sizes, so give yours with --nodepool".into());
+            }
         }
         Strategy::Paper => shape_by_shape(
             &shopper,
@@ -56,18 +61,6 @@ pub(crate) fn run(
         _ => _ = shopper.buy(&mut draft, &classes, Objective::Cost, None),
     }
 
-    let oversized = |site: &crate::model::Site| {
-        !site.is_spot() && model.sites.new.iter().any(|site| site.is_spot())
-    };
-    if strategy == Strategy::KarpenterModel
-        && draft
-            .purchases
-            .iter()
-            .filter_map(|purchase| model.sites.new.get(purchase.site))
-            .any(oversized)
-    {
-        warnings.push("first fit grows a node for as long as any type holds it, even one sold only on-demand; most NodePools limit sizes, so give yours with --nodepool".into());
-    }
     let mut plan = Plan { warnings, ..assemble(model, concessions, &draft.layout(model)) };
     plan.over_budget =
         request.policy.budget.is_some_and(|budget| plan.totals.cost.0 > budget.0 + 1e-9);
@@ -81,7 +74,7 @@ pub(crate) fn run(
 fn shape_by_shape(
     shopper: &Shopper,
     draft: &mut Draft,
-    usable: impl Fn(&crate::model::Site) -> bool,
+    usable: impl Fn(&Site) -> bool,
     choose: impl Fn(&Stage) -> Mix,
     warnings: &mut Vec<String>,
 ) {
@@ -99,15 +92,6 @@ fn shape_by_shape(
             "pods for which the method found no pool, or had no time, are on the cheapest mix"
                 .into(),
         );
-    }
-}
-
-/// Buys up to `nodes` of `pattern`, as far as the rules allow.
-fn take(stage: &Stage, stock: &mut Stock, mix: &mut Mix, pattern: Pattern, nodes: u32) {
-    let nodes = nodes.min(stock.repeats(&stage.problem, &pattern));
-    if nodes > 0 {
-        stock.take(&stage.problem, &pattern, nodes);
-        mix.push((pattern, nodes));
     }
 }
 

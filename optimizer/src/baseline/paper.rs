@@ -61,7 +61,7 @@ pub(super) fn choose(model: &Model, stage: &Stage) -> Mix {
         let pods = stock.units[0].min(nodes.saturating_mul(candidate.slots));
         for (pattern, wanted) in nodes_for(candidate.offer, 0, candidate.slots, pods) {
             nodes -= wanted;
-            super::take(stage, &mut stock, &mut mix, pattern, wanted);
+            stock.buy(&stage.problem, pattern, wanted, &mut mix);
         }
         let idle = (
             Pattern { offer: candidate.offer, units: Vec::new() },

@@ -33,8 +33,9 @@ pub(super) fn choose(stage: &Stage, per_pod: bool) -> Mix {
     if let Some((_, _, offer, slots)) =
         priced.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
     {
-        nodes_for(offer, 0, slots, stock.units[0])
-            .for_each(|(pattern, nodes)| super::take(stage, &mut stock, &mut mix, pattern, nodes));
+        for (pattern, nodes) in nodes_for(offer, 0, slots, stock.units[0]) {
+            stock.buy(problem, pattern, nodes, &mut mix);
+        }
     }
     mix
 }

@@ -8,7 +8,8 @@
 use super::column_generation::{Generator, profit, toll};
 use super::effort::Allowance;
 use super::master::{Duals, Master};
-use super::problem::{Mix, Pattern, Stock};
+use super::problem::{Mix, Pattern};
+use super::stock::Stock;
 
 /// A step shrinks by this factor after each pass in which its worth held its place.
 const COOLING: f64 = 0.72;

@@ -19,7 +19,8 @@ use super::column_generation::{Proof, profit, toll};
 use super::effort::Allowance;
 use super::knapsack::Knapsack;
 use super::master::Master;
-use super::problem::{Mix, Pattern, Problem, Stock};
+use super::problem::{Mix, Pattern, Problem};
+use super::stock::Stock;
 
 /// Beyond this many patterns, branch and bound seldom finishes.
 const MAX_PATTERNS: usize = 2_500;
@@ -222,13 +223,10 @@ fn without_surplus<'a>(
     let (mut stock, mut mix) = (stock.clone(), Mix::new());
     for (pattern, mut wanted) in solution {
         while wanted > 0 {
-            let pattern = stock.trim(pattern);
-            let nodes = wanted.min(stock.repeats(problem, &pattern));
+            let nodes = stock.buy(problem, stock.trim(pattern), wanted, &mut mix);
             if nodes == 0 {
                 break;
             }
-            stock.take(problem, &pattern, nodes);
-            mix.push((pattern, nodes));
             wanted -= nodes;
         }
     }

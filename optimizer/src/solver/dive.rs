@@ -4,8 +4,9 @@ use super::column_generation::{Generator, Scope, profit, toll};
 use super::effort::Allowance;
 use super::greedy::greedy;
 use super::master::{Duals, Master};
-use super::problem::{Mix, Pattern, Problem, Stock, Weights};
+use super::problem::{Mix, Pattern, Problem, Weights};
 use super::rehouse::{fit_budget, rehouse_all};
+use super::stock::Stock;
 use super::subsets;
 
 /// The last few pods are solved exactly once that takes no more steps than this.
@@ -25,10 +26,10 @@ pub(super) struct Dive<'a, 'p> {
 }
 
 impl Dive<'_, '_> {
-    /// A mix for `root`'s stock, and what it leaves. It may be over budget, or leave units that nothing can hold.
+    /// A mix for `root`'s stock. It may be over budget, or leave units that nothing can hold.
     ///
     /// `first` picks the pattern to start with when the relaxation has no whole node, to vary the outcome.
-    pub fn run(&mut self, root: &Master, first: usize) -> (Mix, Stock) {
+    pub fn run(&mut self, root: &Master, first: usize) -> Mix {
         let (problem, weights) = (self.problem, root.weights);
         let strict = Weights { price: weights.price + self.guess.budget, ..weights };
         let (mut stock, mut mix) = (root.stock.clone(), Mix::new());
@@ -51,25 +52,11 @@ impl Dive<'_, '_> {
             self.allowance.spend(600 * patterns.len() + 20 * problem.offers.len());
             master.solve_near(self.guess, self.allowance);
             let tolerance = 2e-3 * root.objective().min(strict.price * root.relaxed_yield().cost);
-            self.generator.run(
-                &mut master,
-                self.guess,
-                Scope::Shortlist(&shortlist),
-                tolerance,
-                self.rounds,
-                self.allowance,
-            );
+            self.generate(&mut master, &shortlist, tolerance);
             // Few pods want smaller nodes than the shortlist was drawn up for.
             if master.solution().map(|(_, nodes)| nodes).sum::<f64>() < 8.0 {
                 shortlist = self.shortlist(&master);
-                self.generator.run(
-                    &mut master,
-                    self.guess,
-                    Scope::Shortlist(&shortlist),
-                    tolerance,
-                    self.rounds,
-                    self.allowance,
-                );
+                self.generate(&mut master, &shortlist, tolerance);
             }
             patterns = master.best_patterns(100 + 3 * master.solution().count());
             bought = buy(problem, &master, &mut stock, &mut mix, 0);
@@ -83,7 +70,12 @@ impl Dive<'_, '_> {
         }
         self.allowance
             .spend(self.generator.knapsack.take_steps() + 10 * mix.len() * problem.machines.len());
-        (mix, stock)
+        mix
+    }
+
+    fn generate(&mut self, master: &mut Master, shortlist: &[usize], tolerance: f64) {
+        let scope = Scope::Shortlist(shortlist);
+        self.generator.run(master, self.guess, scope, tolerance, self.rounds, self.allowance);
     }
 
     /// The machines that come nearest to paying for themselves.
@@ -113,14 +105,8 @@ fn buy(problem: &Problem, master: &Master, stock: &mut Stock, mix: &mut Mix, fir
     used.sort_by(|a, b| b.1.fract().total_cmp(&a.1.fract()).then(a.0.cmp(b.0)));
     let total: f64 = used.iter().map(|(_, nodes)| nodes).sum();
     let mut bought = 0.0;
-    let mut take = |pattern: &Pattern, nodes: u32| {
-        let nodes = nodes.min(stock.repeats(problem, pattern));
-        if nodes > 0 {
-            stock.take(problem, pattern, nodes);
-            mix.push((pattern.clone(), nodes));
-        }
-        f64::from(nodes)
-    };
+    let mut take =
+        |pattern: &Pattern, nodes: u32| f64::from(stock.buy(problem, pattern.clone(), nodes, mix));
     for (pattern, nodes) in &used {
         bought += take(pattern, (nodes + 1e-6) as u32);
     }

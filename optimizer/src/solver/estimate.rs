@@ -1,6 +1,7 @@
 //! What a unit is worth before any relaxation is solved.
 
-use super::problem::{Fit, Machine, Problem, Stock, Weights};
+use super::problem::{Fit, Machine, Problem, Weights};
+use super::stock::Stock;
 
 /// By shape, its least charge on any open machine when it pays `share` of the node. 0 where it has no machine.
 fn least_charges(

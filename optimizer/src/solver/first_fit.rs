@@ -6,7 +6,8 @@
 use std::cmp::Reverse;
 
 use super::node::Node;
-use super::problem::{Mix, Pattern, Problem, Stock};
+use super::problem::{Mix, Pattern, Problem};
+use super::stock::Stock;
 
 /// Places all that it can, and takes it from `stock`.
 pub(crate) fn first_fit(problem: &Problem, stock: &mut Stock) -> Mix {
@@ -21,15 +22,9 @@ pub(crate) fn first_fit(problem: &Problem, stock: &mut Stock) -> Mix {
         let pattern = (stock.units[first as usize] > 0)
             .then(|| fill_node(problem, stock, &order[from..]))
             .flatten();
-        let Some((nodes, pattern)) = pattern
-            .map(|pattern| (stock.repeats(problem, &pattern), pattern))
-            .filter(|(nodes, _)| *nodes > 0)
-        else {
+        if pattern.is_none_or(|pattern| stock.buy(problem, pattern, u32::MAX, &mut mix) == 0) {
             from += 1;
-            continue;
-        };
-        stock.take(problem, &pattern, nodes);
-        mix.push((pattern, nodes));
+        }
     }
     mix
 }

@@ -4,7 +4,8 @@
 //! most `surplus + rate × cost`, where `rate` is the ratio of the two weights. Dividing by the least and the
 //! greatest possible cost bounds the work per dollar; putting in the budget bounds the work.
 
-use super::problem::{Mix, Pattern, Problem, QUOTA_SLACK, Stock, Weights, Yield};
+use super::problem::{Mix, Pattern, Problem, Weights, Yield};
+use super::stock::{QUOTA_SLACK, Stock};
 use crate::Objective;
 
 /// Gaps below this are rounding error.

@@ -4,8 +4,9 @@ use std::collections::BinaryHeap;
 
 use super::estimate::unit_worths;
 use super::knapsack::Knapsack;
-use super::problem::{Mix, Pattern, Problem, Stock, Weights};
+use super::problem::{Mix, Pattern, Problem, Weights};
 use super::rehouse::rehouse;
+use super::stock::Stock;
 
 /// Machines that are refilled before one is chosen. A machine's value only falls, so older values are bounds.
 const LOOKS: usize = 12;
@@ -69,13 +70,9 @@ pub(super) fn greedy(
         last_chosen = Some(chosen);
         let pattern =
             rehouse(problem, stock, &pattern.units, weights, f64::INFINITY).unwrap_or(pattern);
-        let nodes = stock.repeats(problem, &pattern);
-        if nodes == 0 {
+        if stock.buy(problem, pattern, u32::MAX, &mut mix) == 0 {
             last_chosen = None;
-            continue;
         }
-        stock.take(problem, &pattern, nodes);
-        mix.push((pattern, nodes));
     }
     mix
 }

@@ -6,7 +6,8 @@
 
 use super::fractional_knapsack::FractionalKnapsack;
 use super::node::Node;
-use super::problem::{Fit, Problem, Stock};
+use super::problem::{Fit, Problem};
+use super::stock::Stock;
 use super::waste::Waste;
 use super::{CPU, MEMORY};
 
@@ -76,13 +77,12 @@ impl<'a> Knapsack<'a> {
         to_beat: f64,
         patience: usize,
     ) -> Filling {
-        let bound = self.relax(machine, stock, profit, to_beat, false);
+        let mut bound = self.relax(machine, stock, profit, to_beat, false);
         if bound <= to_beat || self.items.is_empty() {
             return Filling { bound, ..Filling::default() };
         }
         let mut search = self.search(machine, stock, 0.0, 40);
         search.start_from_relaxation();
-        let mut bound = bound;
         if patience > 0 && search.best.profit < bound * (1.0 - 1e-9) {
             search.floor = search.floor.max(to_beat);
             search.branches_left = patience;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::effort::Allowance;
-use super::problem::{Mix, Pattern, Problem, Stock, Weights, Yield};
+use super::problem::{Mix, Pattern, Problem, Weights, Yield};
 use super::simplex::Simplex;
+use super::stock::Stock;
 
 /// Prices that the relaxation puts on its constraints. None is negative.
 #[derive(Debug, Clone, Default)]

@@ -295,7 +295,7 @@ impl<'a, 'b> Mixed<'a, 'b> {
     }
 
     fn dive(&mut self, master: &Master) {
-        self.with_dive(master, 300, |dive, best| _ = best.offer(&dive.run(master, 0).0));
+        self.with_dive(master, 300, |dive, best| _ = best.offer(&dive.run(master, 0)));
     }
 
     fn with_dive(

@@ -27,6 +27,7 @@ mod rehouse;
 mod repack;
 mod simplex;
 mod single;
+mod stock;
 mod subsets;
 mod trace;
 mod waste;
@@ -40,9 +41,10 @@ pub(crate) use mixed::FEW_SHAPES;
 pub(crate) use node::{Room, Size, TagUse};
 pub(crate) use one_shape::{Item, cover};
 pub(crate) use problem::{
-    Fit, Machine, Mix, Offer, Pattern, PodQuota, Problem, Shape, Stock, Weights, Yield,
+    Fit, Machine, Mix, Offer, Pattern, PodQuota, Problem, Shape, Weights, Yield,
 };
 pub(crate) use single::nodes_for;
+pub(crate) use stock::Stock;
 
 use self::goal::Best;
 use self::knapsack::Knapsack;

@@ -8,7 +8,8 @@ use super::dive::Dive;
 use super::effort::Effort;
 use super::greedy::greedy;
 use super::master::Master;
-use super::problem::{Mix, Problem, Stock, Weights};
+use super::problem::{Mix, Problem, Weights};
+use super::stock::Stock;
 
 /// The most that one priority's pods outweigh the lowest one's. More would drown prices in rounding error.
 const MAX_WEIGHT: f64 = 1e6;
@@ -72,18 +73,16 @@ pub(super) fn most_pods(
         allowance,
     );
     let guess = proof.as_ref().map_or(&guess, |proof| &proof.duals);
-    starts.push(
-        Dive {
-            problem,
-            guess,
-            rounds: 4,
-            generator: &mut generator,
-            penalties: &penalties,
-            allowance,
-        }
-        .run(&master, 0)
-        .0,
-    );
+    let mut dive = Dive {
+        problem,
+        guess,
+        rounds: 4,
+        generator: &mut generator,
+        penalties: &penalties,
+        allowance,
+    };
+    starts.push(dive.run(&master, 0));
+
     let best = pick(starts);
 
     let ceiling = charge(&best);

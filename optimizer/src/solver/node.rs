@@ -3,7 +3,8 @@
 //! Host anti-affinity, host spread and host ports are all one kind of rule, a *tag*: while any pod on the
 //! node carries the tag, at most `limit` pods there may bear it.
 
-use super::problem::{Machine, Problem, Stock};
+use super::problem::{Machine, Problem};
+use super::stock::Stock;
 
 /// What a unit takes from a node.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]

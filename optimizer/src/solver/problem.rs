@@ -5,9 +5,6 @@ use std::rc::Rc;
 
 use super::node::{Room, Size};
 
-/// Slack for quotas that are sums of prices.
-pub(crate) const QUOTA_SLACK: f64 = 1e-9;
-
 /// Pods that are interchangeable for packing.
 #[derive(Debug, Clone)]
 pub(crate) struct Shape {
@@ -86,16 +83,6 @@ pub(crate) struct Problem {
     pub partitions: Vec<Rc<[Option<u32>]>>,
     /// Number of resources in a [`Room`].
     pub resources: usize,
-}
-
-/// What is left to place, and what is left to place it on.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Stock {
-    /// Units, by shape.
-    pub units: Vec<u32>,
-    /// Nodes, by offer. [`Stock::UNCAPPED`] is never used up.
-    pub caps: Vec<u32>,
-    pub quotas: Vec<f64>,
 }
 
 /// One node and the units on it, as `(shape, units)` in order of shape.
@@ -212,88 +199,5 @@ impl Weights {
     /// The weights at which `ratio` units of work are worth a dollar.
     pub fn at_ratio(ratio: f64) -> Self {
         Self { price: 1.0, work: 1.0 / ratio }
-    }
-}
-
-impl Stock {
-    pub const UNCAPPED: u32 = u32::MAX;
-
-    pub fn is_done(&self) -> bool {
-        self.units.iter().all(|units| *units == 0)
-    }
-
-    pub fn total_units(&self) -> u64 {
-        self.units.iter().map(|units| u64::from(*units)).sum()
-    }
-
-    /// Nodes of `offer` that can still be bought.
-    pub fn supply(&self, problem: &Problem, offer: usize) -> u32 {
-        self.limit(self.caps[offer], &problem.offers[offer].draws)
-    }
-
-    /// The cheapest offer of `machine` that is not sold out.
-    pub fn open_offer(&self, problem: &Problem, machine: &Machine) -> Option<usize> {
-        machine.offers.clone().find(|offer| self.supply(problem, *offer) > 0)
-    }
-
-    /// Nodes of `pattern` that pods and supply allow.
-    pub fn repeats(&self, problem: &Problem, pattern: &Pattern) -> u32 {
-        let by_units = pattern
-            .units
-            .iter()
-            .map(|&(shape, units)| self.units[shape as usize] / units)
-            .min()
-            .unwrap_or(0);
-        self.limit(self.caps[pattern.offer].min(by_units), &problem.draws(pattern))
-    }
-
-    fn limit(&self, most: u32, draws: &[(usize, f64)]) -> u32 {
-        draws.iter().fold(most, |most, &(quota, draw)| {
-            most.min(((self.quotas[quota] + QUOTA_SLACK) / draw) as u32)
-        })
-    }
-
-    /// Buys `nodes` of `pattern`, which [`Stock::repeats`] must allow.
-    pub fn take(&mut self, problem: &Problem, pattern: &Pattern, nodes: u32) {
-        self.adjust(problem, pattern, -i64::from(nodes));
-    }
-
-    pub fn put_back(&mut self, problem: &Problem, pattern: &Pattern, nodes: u32) {
-        self.adjust(problem, pattern, i64::from(nodes));
-    }
-
-    fn adjust(&mut self, problem: &Problem, pattern: &Pattern, nodes: i64) {
-        let moved = |value: u32, by: i64| u32::try_from(i64::from(value) + by).unwrap_or(0);
-        for &(shape, units) in &pattern.units {
-            self.units[shape as usize] =
-                moved(self.units[shape as usize], nodes * i64::from(units));
-        }
-        if self.caps[pattern.offer] != Self::UNCAPPED {
-            self.caps[pattern.offer] = moved(self.caps[pattern.offer], nodes);
-        }
-        for (quota, draw) in problem.draws(pattern) {
-            self.quotas[quota] += draw * nodes as f64;
-        }
-    }
-
-    /// What is left after `mix`, or `None` if it takes more than there is.
-    pub fn after(&self, problem: &Problem, mix: &[(Pattern, u32)]) -> Option<Self> {
-        let mut left = self.clone();
-        for (pattern, nodes) in mix {
-            if left.repeats(problem, pattern) < *nodes {
-                return None;
-            }
-            left.take(problem, pattern, *nodes);
-        }
-        Some(left)
-    }
-
-    /// `pattern` without the units that are no longer wanted.
-    pub fn trim(&self, pattern: &Pattern) -> Pattern {
-        let units = pattern
-            .units
-            .iter()
-            .map(|&(shape, units)| (shape, units.min(self.units[shape as usize])));
-        Pattern { offer: pattern.offer, units: units.filter(|(_, units)| *units > 0).collect() }
     }
 }

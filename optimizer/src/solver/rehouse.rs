@@ -1,7 +1,8 @@
 //! Moves a node's pods, together, to another offer.
 
 use super::node::Size;
-use super::problem::{Mix, Pattern, Problem, Stock, Weights};
+use super::problem::{Mix, Pattern, Problem, Weights};
+use super::stock::Stock;
 
 /// The least charged node in `stock` that holds `units` and costs at most `max_price`.
 pub(super) fn rehouse(

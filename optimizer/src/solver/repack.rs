@@ -67,7 +67,7 @@ pub(super) fn repack(dive: &mut Dive, root: &Master, best: &mut Best, tolerance:
                 5,
                 dive.allowance,
             );
-            dive.run(&master, tries / 2).0
+            dive.run(&master, tries / 2)
         });
         kept.extend(refilled);
         failures = if best.offer(&kept) { 0 } else { failures + 1 };

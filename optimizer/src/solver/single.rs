@@ -6,7 +6,8 @@ use super::goal::Best;
 use super::golden_section::golden_section;
 use super::one_shape::{Cover, Item, Linear, cover};
 use super::one_shape_front::front;
-use super::problem::{Mix, Pattern, Problem, QUOTA_SLACK, Stock, Weights};
+use super::problem::{Mix, Pattern, Problem, Weights};
+use super::stock::{QUOTA_SLACK, Stock};
 use super::trace::Trace;
 use crate::Phase;
 

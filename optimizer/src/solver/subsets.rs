@@ -4,8 +4,9 @@
 //! nodes that it picks can all be had.
 
 use super::node::Node;
-use super::problem::{Machine, Mix, Pattern, Problem, Stock, Weights};
+use super::problem::{Machine, Mix, Pattern, Problem, Weights};
 use super::rehouse::rehouse;
+use super::stock::Stock;
 
 /// Roughly the steps that [`solve`] takes on `stock`.
 pub(super) fn steps(stock: &Stock) -> f64 {
