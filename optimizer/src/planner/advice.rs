@@ -210,9 +210,8 @@ fn money(model: &Model, layout: &Layout, plan: &Plan) -> Vec<String> {
             budget.0
         ));
     }
-    for namespace in layout.overdrawn(model) {
-        let (share, budget) =
-            (layout.cost_of(model, namespace), policy.namespace_budgets[namespace].0);
+    for (namespace, share) in layout.overdrawn(model) {
+        let budget = policy.namespace_budgets[namespace].0;
         warnings.push(format!("namespace {namespace} costs ${share:.4} an hour in the cheapest plan, over its budget of ${budget}"));
     }
     let premium = plan.cheapest.as_ref().map_or(0.0, |cheapest| cost / cheapest.cost.0 - 1.0);

@@ -43,17 +43,17 @@ pub(crate) fn choose(shopper: &Shopper, start: &Draft, cheapest: &Draft) -> Choi
             break;
         };
         let overdrawn = if policy.namespace_budgets.is_empty() {
-            Vec::new()
+            BTreeMap::new()
         } else {
             draft.layout(model).overdrawn(model)
         };
         if overdrawn.is_empty() {
             return Choice { draft, over_budget: false };
         }
-        if overdrawn.iter().all(|namespace| apart.contains(namespace)) {
+        if overdrawn.keys().all(|namespace| apart.contains(namespace)) {
             break;
         }
-        apart.extend(overdrawn);
+        apart.extend(overdrawn.into_keys());
     }
     fall_back(shopper, cheapest, !cheapest.layout(model).overdrawn(model).is_empty())
 }
@@ -108,14 +108,10 @@ fn run(
     if slack.is_some_and(|slack| slack < -1e-9) {
         return None;
     }
-    let layout = frugal.layout(model);
-    let own_slack = |namespace: &&str| {
-        (
-            namespace.to_string(),
-            policy.namespace_budgets[*namespace].0 - layout.cost_of(model, namespace),
-        )
-    };
-    let mut own_slack: BTreeMap<String, f64> = apart.iter().map(own_slack).collect();
+    let spent = frugal.layout(model).namespace_costs(model);
+    let left = |namespace: &str| policy.namespace_budgets[namespace].0 - spent[namespace];
+    let mut own_slack: BTreeMap<String, f64> =
+        apart.iter().map(|namespace| (namespace.to_string(), left(namespace))).collect();
 
     let mut draft = Draft { piecemeal: errands.len() > 1, ..start.clone() };
     for (at, ((_, namespace), classes)) in errands.iter().enumerate() {

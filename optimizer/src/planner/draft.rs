@@ -145,21 +145,23 @@ impl Layout {
         yields
     }
 
-    /// The namespaces whose share of the cost is over their budget.
-    pub fn overdrawn<'a>(&self, model: &Model<'a>) -> Vec<&'a str> {
-        let budgets = model.request.policy.namespace_budgets.iter();
-        budgets
-            .filter(|(namespace, budget)| self.cost_of(model, namespace) > budget.0 + 1e-9)
-            .map(|(namespace, _)| namespace.as_str())
-            .collect()
+    /// The share of the cost of each namespace that has a budget.
+    pub fn namespace_costs<'a>(&self, model: &Model<'a>) -> BTreeMap<&'a str, f64> {
+        let budgeted = model.request.policy.namespace_budgets.keys();
+        let mut sums: BTreeMap<_, _> = budgeted.map(|name| (name.as_str(), 0.0)).collect();
+        for (member, cost) in model.members.iter().zip(self.costs(model)) {
+            if let Some(sum) = sums.get_mut(member.pod.namespace.as_str()) {
+                *sum += cost;
+            }
+        }
+        sums
     }
 
-    pub fn cost_of(&self, model: &Model, namespace: &str) -> f64 {
-        self.costs(model)
-            .iter()
-            .zip(&model.members)
-            .filter(|(_, member)| member.pod.namespace == namespace)
-            .map(|(cost, _)| cost)
-            .sum()
+    /// Those of them that are over their budget.
+    pub fn overdrawn<'a>(&self, model: &Model<'a>) -> BTreeMap<&'a str, f64> {
+        let budgets = &model.request.policy.namespace_budgets;
+        let mut costs = self.namespace_costs(model);
+        costs.retain(|namespace, cost| *cost > budgets[*namespace].0 + 1e-9);
+        costs
     }
 }
