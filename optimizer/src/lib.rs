@@ -27,7 +27,6 @@ pub use explain::*;
 pub use input::*;
 pub use outcome::*;
 
-use self::model::exclusions;
 use self::solver::{Care, Effort};
 
 /// Finds the best node mix for `request`. Once `stop` returns true, the best plan so far is returned with its gap.

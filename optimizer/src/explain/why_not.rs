@@ -40,7 +40,7 @@ pub fn why_not(
     stop: &dyn Fn() -> bool,
 ) -> Result<WhyNot, Error> {
     let name = known_name(market, instance_type)?;
-    let workloads: Vec<_> = crate::exclusions(market, request, name)?
+    let workloads: Vec<_> = crate::model::exclusions(market, request, name)?
         .into_iter()
         .map(|(workload, excluded_by)| Eligibility { workload, excluded_by })
         .collect();
