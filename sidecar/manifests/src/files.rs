@@ -21,14 +21,9 @@ pub struct Text {
 }
 
 impl Text {
-    /// Decodes UTF-8, or UTF-16 with a byte order mark.
+    /// Reads one file, or standard input for `-`, as UTF-8 or as UTF-16 with a byte order mark.
     ///
     /// Other bytes become U+FFFD. That is harmless in a comment, and refused in a value that is read.
-    pub fn decode(name: &str, bytes: &[u8]) -> Self {
-        Self { name: name.into(), text: encoding_rs::UTF_8.decode(bytes).0.into_owned() }
-    }
-
-    /// Reads one file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let name = if is_stdin(path) { "<stdin>".into() } else { path.to_string_lossy() };
         let place = Place::whole(&name);
@@ -45,10 +40,12 @@ impl Text {
         input.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         check_size(&name, bytes.len())?;
         // Plain UTF-8 is taken over as it is, which halves the memory that a large file needs.
-        Ok(match String::from_utf8(bytes) {
-            Ok(text) => Self { name: name.into(), text },
-            Err(other) => Self::decode(&name, other.as_bytes()),
-        })
+        let mut text = String::from_utf8(bytes)
+            .unwrap_or_else(|other| encoding_rs::UTF_8.decode(other.as_bytes()).0.into_owned());
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Ok(Self { name: name.into(), text })
     }
 }
 

@@ -89,12 +89,6 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads YAML or JSON in any encoding that [`Text::decode`] knows. Messages call it `name`.
-    pub fn bytes(&mut self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        check_size(name, bytes.len())?;
-        self.text(name, &Text::decode(name, bytes).text)
-    }
-
     /// Reads YAML or JSON. Messages call it `name`.
     pub fn text(&mut self, name: &str, text: &str) -> Result<(), Error> {
         self.bytes += text.len();

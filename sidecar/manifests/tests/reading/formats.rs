@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use spotwright_manifests::{Options, Reader, Reading, gather};
+use spotwright_manifests::{Options, Reader, Reading, Text, gather};
 use spotwright_optimizer::Millicores;
 
 use crate::{assert_warns, counts, read, web};
@@ -27,10 +27,23 @@ fn pod(name: &str) -> Value {
     json!({"kind": "Pod", "metadata": metadata, "spec": {"containers": [{"resources": {"requests": {"cpu": 0.5}}}]}})
 }
 
+fn decoded(bytes: &[u8]) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(file.path(), bytes).unwrap();
+    Text::read(file.path()).unwrap().text
+}
+
 fn from_bytes(bytes: &[u8]) -> Reading {
     let mut reader = Reader::new(Options::default());
-    reader.bytes("in", bytes).unwrap();
+    reader.text("in", &decoded(bytes)).unwrap();
     reader.finish().unwrap()
+}
+
+#[test]
+fn a_byte_order_mark_is_no_part_of_the_text() {
+    let marked = "\u{feff}{}";
+    let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!([decoded(marked.as_bytes()), decoded(&utf16)], ["{}", "{}"]);
 }
 
 #[test]
