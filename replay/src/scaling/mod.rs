@@ -14,7 +14,8 @@ use spotwright_agents::forecast::Method;
 
 pub use self::backtest::{Backtest, MeanError, backtest};
 pub use self::model::Model;
-pub use self::simulation::{Outcome, Strategy, simulate};
+pub use self::simulation::Outcome;
+use self::simulation::{Strategy, simulate};
 pub use self::trace::Trace;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

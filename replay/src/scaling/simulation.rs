@@ -11,7 +11,7 @@ use super::model::{Model, TICK};
 use super::queue::Queue;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Strategy {
+pub(super) enum Strategy {
     Hpa,
     /// With `nodes_ahead`, nodes are launched for the replicas that it forecasts.
     Predictive {
@@ -39,7 +39,12 @@ pub struct Outcome {
 }
 
 /// Starts with the replicas that the first step needs at the target.
-pub fn simulate(trace: &Trace, model: &Model, strategy: Strategy, target_percent: f64) -> Outcome {
+pub(super) fn simulate(
+    trace: &Trace,
+    model: &Model,
+    strategy: Strategy,
+    target_percent: f64,
+) -> Outcome {
     let capacity = model.capacity_for(trace);
     let target_cpu = target_percent / 100.0;
     let mut load = trace.values.iter().flatten().next().map_or(0.0, |first| first / capacity);

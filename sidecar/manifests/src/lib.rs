@@ -41,9 +41,6 @@ pub use files::{MAX_INPUT_BYTES, Text, gather};
 pub use live::{Converted, LivePod, PodRole};
 pub use node::node;
 pub use node_pool::node_pool;
-pub use policy::{
-    ArchSetting, CapacityTypeSetting, CommitmentSetting, DiscountSetting, ObjectiveSetting,
-    OverheadSetting, PlanSettings, SettingError,
-};
+pub use policy::{PlanSettings, SettingError};
 pub use quantity::{QuantityError, parse_bytes, parse_count, parse_cpu};
 pub use reader::{Options, Reader, Reading, Replicas};

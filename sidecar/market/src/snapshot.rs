@@ -69,11 +69,6 @@ impl Snapshot {
         })
     }
 
-    /// The market of `region`.
-    pub fn market(&self, region: &str) -> Option<&Market> {
-        self.markets.iter().find(|market| market.region == region)
-    }
-
     /// Adds `market`, in place of any of the same region.
     pub fn insert(&mut self, market: Market) {
         match self.markets.iter_mut().find(|old| old.region == market.region) {

@@ -1,7 +1,5 @@
 //! Reads a policy file against the schema that the CRD has, so that both take the same fields.
 
-use std::path::Path;
-
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 use spotwright_optimizer::Policy;
@@ -9,7 +7,6 @@ use spotwright_optimizer::Policy;
 use super::PlanSettings;
 use crate::document::{self, Field, Piece};
 use crate::error::{Error, Place, quoted};
-use crate::files::Text;
 
 const API_VERSION: &str = "spotwright.io/v1alpha1";
 /// Fields that only the controller reads.
@@ -18,13 +15,9 @@ const CLUSTER_FIELDS: [&str; 5] = ["nodePools", "mode", "provisioning", "rebalan
 const PERCENT_FIELDS: [&str; 2] = ["maxPremium", "percentOff"];
 
 impl PlanSettings {
-    /// Reads a file that holds one SpotPolicy. The settings are checked, so [`apply_to`](Self::apply_to) succeeds.
-    pub fn from_file(path: &Path) -> Result<Self, Error> {
-        let Text { name, text } = Text::read(path)?;
-        Self::from_text(&name, &text)
-    }
-
-    /// As [`from_file`](Self::from_file), from decoded text. Objects of other kinds are passed over.
+    /// Reads a file that holds one SpotPolicy. Objects of other kinds are passed over.
+    ///
+    /// The settings are checked, so [`apply_to`](Self::apply_to) succeeds.
     pub fn from_text(name: &str, text: &str) -> Result<Self, Error> {
         let place = Place::whole(name);
         let mut settings = None;

@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::time::Duration;
 
 use spotwright_manifests::{PlanSettings, Replicas};
@@ -13,8 +12,8 @@ fn with_spec(spec: &str) -> Result<PlanSettings, String> {
 
 #[test]
 fn reads_every_field_of_the_first_version() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/policy-v1alpha1.yaml");
-    let settings = PlanSettings::from_file(&fixture).unwrap();
+    let fixture = include_str!("../fixtures/policy-v1alpha1.yaml");
+    let settings = PlanSettings::from_text("policy.yaml", fixture).unwrap();
     assert_eq!(settings.timeout(), Ok(Some(Duration::from_secs(5))));
     assert_eq!(
         (settings.region.as_deref(), settings.replicas),

@@ -14,7 +14,8 @@ const VERSION_1: &str = include_str!("fixtures/snapshot-v1.json");
 fn opens_version_1_and_keeps_every_field() {
     let folder = Folder::new();
     let snapshot = Snapshot::read(&folder.file("v1.json", VERSION_1)).unwrap();
-    let sold = snapshot.market("eu-west-1").unwrap().instance_type("g5.xlarge").unwrap();
+    let ireland = snapshot.markets.iter().find(|market| market.region == "eu-west-1").unwrap();
+    let sold = ireland.instance_type("g5.xlarge").unwrap();
     let allocatable = sold.allocatable(&NodeClass::default());
     assert_eq!(
         (allocatable.cpu, allocatable.memory, allocatable.gpus()),
