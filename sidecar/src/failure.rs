@@ -53,3 +53,18 @@ impl From<spotwright_manifests::Error> for Failure {
         Self::input(error)
     }
 }
+
+impl From<spotwright_tables::Error> for Failure {
+    fn from(error: spotwright_tables::Error) -> Self {
+        if error.is_bad_input() { Self::input(error) } else { Self::failed(error) }
+    }
+}
+
+impl From<spotwright_experiment::Error> for Failure {
+    fn from(error: spotwright_experiment::Error) -> Self {
+        match error {
+            spotwright_experiment::Error::Input(text) => Self::Input(text),
+            spotwright_experiment::Error::Failed(text) => Self::Failed(text),
+        }
+    }
+}

@@ -39,7 +39,12 @@ pub fn choose<'a>(markets: &'a Markets, region: Option<&str>) -> Result<&'a Arc<
     })
 }
 
-/// The time from an RFC 3339 date to `now`.
+/// The day of an RFC 3339 time.
+pub fn day(as_of: &str) -> &str {
+    as_of.get(..10).unwrap_or(as_of)
+}
+
+/// The time from an RFC 3339 date to `now`. Never negative, though another machine's clock may be ahead.
 pub fn age(as_of: &str, now: DateTime<Utc>) -> Option<TimeDelta> {
     let then = DateTime::parse_from_rfc3339(as_of).ok()?;
     Some(now.signed_duration_since(then).max(TimeDelta::zero()))

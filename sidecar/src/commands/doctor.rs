@@ -4,6 +4,7 @@ use futures::future::join_all;
 use serde::Serialize;
 use spotwright_aws::{Aws, Source};
 
+use super::format::Format;
 use crate::failure::Failure;
 use crate::live_market::SourceFlags;
 use crate::{runtime, terminal};
@@ -24,12 +25,6 @@ pub struct Args {
     output: Format,
     #[command(flatten)]
     sources: SourceFlags,
-}
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 #[derive(Serialize)]

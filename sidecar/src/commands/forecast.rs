@@ -3,10 +3,10 @@
 use spotwright_agents::forecast::{self, MAX_HORIZON};
 use spotwright_replay::scaling::backtest;
 
-use super::market::Format;
+use super::format::Format;
 use crate::failure::Failure;
 use crate::report::ForecastReport;
-use crate::{terminal, trace};
+use crate::trace;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -39,8 +39,5 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let horizon = args.horizon.into();
     let backtest = backtest(&recording.trace, method, horizon);
     let report = ForecastReport::new(recording, backtest, method, horizon);
-    match args.format {
-        Format::Json => terminal::print_json(&report),
-        Format::Table => terminal::print(&report.document().to_text()),
-    }
+    args.format.print(&report, ForecastReport::document)
 }

@@ -3,12 +3,13 @@
 mod doctor;
 mod experiment;
 mod forecast;
+mod format;
 mod market;
 mod plan;
-mod plan_cluster;
 mod replay;
 mod risk;
 mod serve;
+mod signals;
 
 use std::time::Duration;
 

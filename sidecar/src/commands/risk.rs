@@ -8,6 +8,7 @@ use clap::value_parser;
 use spotwright_risk::{Dataset, Model, Recipe, Report, Selection, Settings, Trial};
 
 use super::duration;
+use super::format::Format;
 use crate::failure::Failure;
 use crate::{report, terminal};
 
@@ -101,13 +102,6 @@ enum Kind {
     Demand,
 }
 
-#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
-}
-
 pub fn run(args: Args) -> Result<(), Failure> {
     match args.command {
         Command::Train(args) => train(args),
@@ -159,10 +153,7 @@ impl Data {
 
     fn print(&self, report: &Report) -> Result<(), Failure> {
         report.warnings.iter().for_each(|warning| terminal::warn(warning));
-        match self.format {
-            Format::Json => terminal::print_json(report),
-            Format::Table => terminal::print(&report::risk(report).to_text()),
-        }
+        self.format.print(report, report::risk)
     }
 }
 

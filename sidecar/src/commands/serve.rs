@@ -9,7 +9,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
-use super::duration;
+use super::{duration, signals};
 use crate::failure::Failure;
 use crate::server::{self, Limits};
 use crate::shared::Shared;
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn serve(args: Args) -> Result<(), Failure> {
-    let signal = stop_signal()?;
+    let signal = signals::stop()?;
     let listeners = args.listeners.bind().await?;
     let shared = Shared {
         markets: watch::Sender::default(),
@@ -123,26 +123,4 @@ fn start_logging(format: LogFormat) -> Result<(), Failure> {
         LogFormat::Json => logs.json().try_init(),
     }
     .map_err(Failure::failed)
-}
-
-/// Listens at once, so that a signal during start-up also ends in an orderly way.
-#[cfg(unix)]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::failed)?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    let mut interrupt = tokio::signal::windows::ctrl_c().map_err(Failure::failed)?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

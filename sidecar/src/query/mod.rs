@@ -44,7 +44,9 @@ pub type Solver<T> = fn(&Markets, &Question, Stop) -> Result<Answer<T>, Failure>
 
 /// A cluster's present nodes and everything that runs on them, in place of manifests.
 pub struct Cluster {
+    /// Its movable pods as if they had no node, its DaemonSets and NodePools, and the nodes that must stay.
     pub request: spotwright_optimizer::Request,
+    /// The nodes that the plan would replace.
     pub nodes: Vec<RunningNode>,
     pub warnings: Vec<String>,
 }

@@ -123,11 +123,6 @@ impl Question {
             today: None,
         })
     }
-
-    /// Adds a warning to every answer.
-    pub fn warn(&mut self, warning: String) {
-        self.warnings.push(warning);
-    }
 }
 
 fn name(file: &File) -> &str {

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_optimizer::{
-    CapacityType, Market, NodeGroup, Policy, RunningNode, ZoneId, label, reprice,
-};
+use spotwright_optimizer::{CapacityType, Market, Policy, RunningNode, ZoneId, label};
 use spotwright_proto::v1;
 
 use super::Question;
-use super::reply::unsigned_zero;
 
 /// Labels with which Karpenter, EKS node groups, AKS and GKE mark a spot node.
 const SPOT_LABELS: [(&str, &str); 4] = [
@@ -54,18 +51,13 @@ pub fn fleet(
         // Its own zone, or else any: a price from next door says more than none.
         let nearest =
             sold.filter(|o| o.capacity_type == capacity_type).min_by_key(|o| o.zone != zone);
-        let price = nearest.map(|offering| {
-            let mut one = NodeGroup::default();
-            (one.instance_type, one.zone) = (instance_type.clone(), offering.zone.clone());
-            (one.capacity_type, one.count) = (capacity_type, 1);
-            reprice(market, policy, &[one]).cost.0
-        });
+        let price = nearest.map(|offering| policy.price_of(&instance_type, offering).0);
         match nearest {
             None => unpriced += count,
             Some(offering) if offering.zone != zone => elsewhere += count,
             Some(_) => {}
         }
-        fleet.hourly_cost_usd += unsigned_zero(price.unwrap_or(0.0) * f64::from(count));
+        fleet.hourly_cost_usd += price.unwrap_or(0.0) * f64::from(count);
         fleet.nodes.push(v1::FleetGroup {
             instance_type,
             zone: zone.0,

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use spotwright_proto::v1::{CompareResponse, PlanResponse, RegionRank, Strategy, Totals};
 
 use super::document::{Document, TableOf};
-use super::figures::{against, demand, hourly, monthly, percent, quantity, whole};
+use super::figures::{against, demand, hourly, monthly, percent, quantity, unplaced_pods, whole};
 use super::{plan, sources};
 use crate::query::own_plan;
 
@@ -53,8 +53,7 @@ fn regions(document: &mut Document, regions: &[RegionRank]) {
 
 fn strategies(document: &mut Document, reply: &CompareResponse) {
     let base = totals(own_plan(reply));
-    let own_unplaced = own_plan(reply).into_iter().flat_map(|plan| &plan.unplaced);
-    let own_unplaced: u64 = own_unplaced.map(|pods| u64::from(pods.count)).sum();
+    let own_unplaced = own_plan(reply).map_or(0, unplaced_pods);
     let of = |strategy: &Strategy| totals(strategy.plan.as_ref());
     // A mix for other pods would look cheap, so it gets no relative figures.
     let alike = |strategy: &Strategy| u64::from(strategy.unplaced_pods) == own_unplaced;

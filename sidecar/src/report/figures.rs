@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 use spotwright_optimizer::{Bytes, Millicores, UsdPerHour};
-use spotwright_proto::v1::{Demand, Totals};
+use spotwright_proto::v1::{Demand, PlanResponse, Totals};
 
 /// A change below this would print as 0.0%.
 pub const UNSEEN: f64 = 0.0005;
@@ -78,6 +78,10 @@ pub fn demand(demand: &Demand) -> String {
         text += &format!(", {}", quantity(demand.gpus, "GPU"));
     }
     text
+}
+
+pub fn unplaced_pods(plan: &PlanResponse) -> u64 {
+    plan.unplaced.iter().map(|pods| u64::from(pods.count)).sum()
 }
 
 /// The work to judge a plan by: that of its GPUs if it has any, since they are most of its bill.

@@ -23,7 +23,7 @@ pub use self::change::rise;
 pub use self::compare::compare;
 pub use self::document::Document;
 pub use self::experiment::experiment;
-pub use self::figures::{hourly, quantity};
+pub use self::figures::{hourly, percent, quantity, unplaced_pods};
 pub use self::forecast::ForecastReport;
 pub use self::market_replay::{Basis, MarketReplay};
 pub use self::placement_replay::PlacementReplay;

@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use spotwright_proto::v1::PlanResponse;
 
 use super::document::{Document, TableOf};
-use super::figures::{hourly, hourly_and_monthly, monthly, percent, quantity, whole};
+use super::figures::{
+    hourly, hourly_and_monthly, monthly, percent, quantity, unplaced_pods, whole,
+};
 use super::{change, explanation, nodes, sources, summary};
 
 /// `now` is what the sources' ages count up to.
@@ -29,7 +31,7 @@ pub(super) fn extras(document: &mut Document, plan: &PlanResponse) {
 
 fn headline(plan: &PlanResponse) -> String {
     let pods = plan.demand.unwrap_or_default().pods;
-    let unplaced: u64 = plan.unplaced.iter().map(|pods| u64::from(pods.count)).sum();
+    let unplaced = unplaced_pods(plan);
     let region = plan.market.as_ref().map_or("", |market| &market.region);
     let placed = match unplaced {
         0 => quantity(pods, "pod"),

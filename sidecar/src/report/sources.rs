@@ -5,7 +5,7 @@ use spotwright_proto::v1::MarketSummary;
 
 use super::document::Document;
 use super::figures::{marked, quantity};
-use crate::markets;
+use crate::markets::{self, day};
 
 /// Such as "estimated prices of 2026-02-21".
 pub fn prices(market: Option<&MarketSummary>) -> String {
@@ -32,10 +32,6 @@ pub fn add(document: &mut Document, market: Option<&MarketSummary>, now: DateTim
     }
     document.heading("Sources (~ marks a figure that is estimated or assumed)");
     document.facts(lines.into_iter().map(|(age, names)| (age, names.join(", "))));
-}
-
-fn day(as_of: &str) -> &str {
-    as_of.split('T').next().unwrap_or(as_of)
 }
 
 fn age(as_of: Option<&str>, now: DateTime<Utc>) -> String {

@@ -101,15 +101,13 @@ fn supply(measured: f64, unknown_cap: u32) -> String {
 }
 
 fn search(plan: &PlanResponse) -> String {
-    /// The solver's own tolerance.
-    const PROVEN: f64 = 1e-9;
     let search = plan.search.clone().unwrap_or_default();
     let best = match plan.objective.as_str() {
         "cost" => "lowest cost",
         "work" => "most work",
         _ => "most work per dollar",
     };
-    let proof = if plan.gap <= PROVEN {
+    let proof = if plan.gap <= 0.0 {
         "proven (gap 0%)".into()
     } else {
         // Rounded up, since it is a bound.

@@ -22,10 +22,7 @@ impl Referee for Decisions {
     }
 }
 
-pub fn list(
-    board: &Board,
-    request: &ListDecisionsRequest,
-) -> Result<ListDecisionsResponse, String> {
+fn list(board: &Board, request: &ListDecisionsRequest) -> Result<ListDecisionsResponse, String> {
     let limit = match request.limit as usize {
         0 => DEFAULT_LIMIT,
         limit if limit <= MAX_LIMIT => limit,

@@ -97,7 +97,7 @@ impl Solving {
         }
         if question.timeout > self.max_timeout {
             let limit = humantime::format_duration(self.max_timeout);
-            question.warn(format!("the server searches for at most {limit}"));
+            question.warnings.push(format!("the server searches for at most {limit}"));
         }
         let small = size <= SMALL_BYTES && question.request.workloads.len() <= SMALL_WORKLOADS;
         Ok(Arc::new(Accepted { question, small, _bytes: bytes }))

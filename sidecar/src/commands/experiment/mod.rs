@@ -7,31 +7,20 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
-use spotwright_experiment::{
-    Design, Error, Experiment, Pair, Record, Report, Stimulus, Trace, Trial,
-};
+use spotwright_experiment::{Design, Experiment, Pair, Record, Report, Stimulus, Trace, Trial};
 use spotwright_tables::write_atomically;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 pub use self::args::Args;
 use self::args::{Command, Flags, Format, Output};
-use super::serve::stop_signal;
+use super::signals::stop_or_hang_up;
 use crate::failure::Failure;
 use crate::trace::{self, Recording};
 use crate::{report, runtime, terminal};
 
 /// Lets an open page fetch the final report before the server goes.
 const LAST_LOOK: Duration = Duration::from_secs(2);
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Input(text) => Self::Input(text),
-            Error::Failed(text) => Self::Failed(text),
-        }
-    }
-}
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let (stimulus, usual_minutes, flags) = match args.command {
@@ -125,25 +114,6 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
     }
     tokio::time::sleep(LAST_LOOK).await;
     Ok(report)
-}
-
-/// A terminal that closes must not leave nodes running either.
-#[cfg(unix)]
-fn stop_or_hang_up() -> Result<impl Future<Output = ()>, Failure> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let stop = stop_signal()?;
-    let mut hang_up = signal(SignalKind::hangup()).map_err(Failure::failed)?;
-    Ok(async move {
-        tokio::select! {
-            () = stop => {}
-            _ = hang_up.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_or_hang_up() -> Result<impl Future<Output = ()>, Failure> {
-    stop_signal()
 }
 
 /// No signal cuts this short, since nodes that are left behind go on costing money.

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::show::{self, Format};
+use super::show;
+use crate::commands::format::Format;
 use crate::failure::Failure;
 use crate::terminal;
 

@@ -6,7 +6,6 @@ mod show;
 mod summary;
 mod summary_text;
 
-pub use self::show::Format;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
@@ -30,11 +29,5 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Command::Fetch(args) => fetch::run(args),
         Command::Import(args) => import::run(args),
         Command::Show(args) => show::run(args),
-    }
-}
-
-impl From<spotwright_market::Error> for Failure {
-    fn from(error: spotwright_market::Error) -> Self {
-        if error.is_bad_input() { Self::input(error) } else { Self::failed(error) }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use spotwright_optimizer::Market;
 
 use super::summary::{Summary, is_called};
+use crate::commands::format::Format;
 use crate::failure::Failure;
 use crate::terminal;
 
@@ -24,13 +25,6 @@ pub struct Args {
     /// How to print the result
     #[arg(short = 'o', value_enum, default_value_t)]
     format: Format,
-}
-
-#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {

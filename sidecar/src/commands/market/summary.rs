@@ -6,6 +6,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use spotwright_optimizer::{CapacityType, InstanceType, Market, Offering, Score};
 
+use crate::markets;
+
 /// Enough to see which families are moving.
 const MOST_VOLATILE: usize = 5;
 
@@ -126,9 +128,8 @@ impl<'a> Summary<'a> {
 impl<'a> Source<'a> {
     fn new(source: &'a spotwright_optimizer::Source, now: DateTime<Utc>) -> Self {
         let as_of = source.as_of.as_deref();
-        let time = as_of.and_then(|time| DateTime::parse_from_rfc3339(time).ok());
-        // Another machine's clock may be a little ahead.
-        let age_seconds = time.map(|time| now.signed_duration_since(time).num_seconds().max(0));
+        let age_seconds =
+            as_of.and_then(|time| markets::age(time, now)).map(|age| age.num_seconds());
         Self {
             name: &source.name,
             origin: &source.origin,

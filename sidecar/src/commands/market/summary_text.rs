@@ -5,6 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use comfy_table::{Table, presets};
 
 use super::summary::{Listing, Summary};
+use crate::markets::day;
+use crate::report::percent;
 use crate::terminal::plain;
 
 /// Lists of types are cut here; JSON has them whole.
@@ -116,14 +118,6 @@ fn some_types(names: &[&str]) -> String {
         shown.join(", "),
         if shown.len() < names.len() { "…" } else { "" }
     )
-}
-
-fn day(time: &str) -> &str {
-    time.get(..10).unwrap_or(time)
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
 }
 
 /// Scores come on any scale, so small ones keep their fraction.

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::ArgGroup;
 use spotwright_proto::v1::PlanRequest;
 
-use super::{demand, settings};
+use super::{cluster, demand, settings};
 use crate::client;
-use crate::commands::plan_cluster;
 use crate::failure::Failure;
 use crate::query::read_saved_plan;
 
@@ -18,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     demand: demand::Args,
     #[command(flatten)]
-    pub cluster: plan_cluster::Args,
+    pub cluster: cluster::Args,
 
     /// A snapshot, or a CSV of offers [default: the bundled estimates for us-east-1]
     #[arg(long, value_name = "FILE")]

@@ -1,6 +1,7 @@
 //! `spotwright plan` and `spotwright compare`: flags to a request, a reply to output and an exit code.
 
 mod args;
+mod cluster;
 pub(super) mod demand;
 pub(super) mod settings;
 mod verdict;
@@ -13,9 +14,8 @@ use spotwright_proto::v1::{PlanRequest, PlanResponse};
 
 pub use self::args::Args;
 use self::args::Format;
-use super::plan_cluster;
 use crate::failure::Failure;
-use crate::query::{self, Cluster, Question, Solver};
+use crate::query::{self, Question, Solver};
 use crate::report::{self, Document};
 use crate::{markets, terminal};
 
@@ -41,13 +41,7 @@ pub fn compare(args: Args) -> Result<(), Failure> {
 }
 
 fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
-    let inventory = args.cluster.cluster.then(|| plan_cluster::read(&args.cluster)).transpose()?;
-    let cluster = inventory.map(|inventory| Cluster {
-        request: inventory.request,
-        nodes: inventory.nodes,
-        warnings: inventory.warnings,
-    });
-    let question = Question::parse(request, cluster)?;
+    let question = Question::parse(request, args.cluster.read()?)?;
     let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
     let mut markets = markets::load(args.market.as_deref(), &regions)?;
     if args.cluster.cluster {

@@ -3,16 +3,15 @@
 use spotwright_proto::v1::PlanResponse;
 
 use crate::failure::Failure;
-use crate::report::{hourly, quantity, rise};
+use crate::report::{hourly, quantity, rise, unplaced_pods};
 
 /// An incomplete plan comes first, since its cost does not compare with a baseline's.
 pub fn judge(plan: &PlanResponse, allowed_percent: Option<f64>) -> Result<(), Failure> {
     if let Some(first) = plan.unplaced.first() {
-        let pods: u64 = plan.unplaced.iter().map(|pods| u64::from(pods.count)).sum();
         let others = if plan.unplaced.len() > 1 { ", among others" } else { "" };
         return Err(Failure::Incomplete(format!(
             "no place for {}: {}{others}: {}",
-            quantity(pods, "pod"),
+            quantity(unplaced_pods(plan), "pod"),
             first.workload,
             first.reason
         )));

@@ -6,10 +6,10 @@ use clap::value_parser;
 use spotwright_replay::scaling::{Model, compare};
 
 use crate::commands::duration;
-use crate::commands::market::Format;
+use crate::commands::format::Format;
 use crate::failure::Failure;
 use crate::report::ScalingReplay;
-use crate::{terminal, trace};
+use crate::trace;
 
 /// The simulation takes time in proportion to the trace's span, however few rows it has.
 const MAX_DAYS: f64 = 400.0;
@@ -70,10 +70,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let comparison = compare(&recording.trace, &model, args.target_cpu, args.nodes_ahead);
     let report = ScalingReplay::new(recording, &model, args.nodes_ahead, comparison);
-    match args.format {
-        Format::Json => terminal::print_json(&report),
-        Format::Table => terminal::print(&report.document().to_text()),
-    }
+    args.format.print(&report, ScalingReplay::document)
 }
 
 impl Args {

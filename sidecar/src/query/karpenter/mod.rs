@@ -13,6 +13,7 @@ use spotwright_optimizer::{Hardware, Market, Plan, Workload, label};
 use self::pool::Pools;
 use super::{Question, Stop};
 use crate::failure::Failure;
+use crate::markets::day;
 use crate::terminal::plain;
 
 pub fn node_pools(
@@ -29,8 +30,7 @@ pub fn node_pools(
     warnings.extend(unenforced(&request.workloads));
 
     let prices = if market.estimated() { "estimated prices" } else { "prices" };
-    let day = market.as_of.as_deref().and_then(|time| time.split('T').next());
-    let as_of = day.unwrap_or("an unknown date");
+    let as_of = market.as_of.as_deref().map_or("an unknown date", day);
     let mut yaml = comment(&format!(
         "Planned by Spotwright for {} on {prices} of {as_of}: ${:.4} an hour for {} pods.",
         market.region,

@@ -8,10 +8,9 @@ use std::time::Duration;
 use spotwright_replay::placement::{Requests, Settings, Strategy, replay, spread_with_foresight};
 
 use crate::commands::duration;
-use crate::commands::market::Format;
+use crate::commands::format::Format;
 use crate::failure::Failure;
 use crate::report::PlacementReplay;
-use crate::terminal;
 
 /// A small cluster draws only part of the trace, so it takes more seeds to cover it.
 const NODES_IN_ALL_SEEDS: u16 = 120;
@@ -66,10 +65,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     });
     let outcomes = outcomes.map_err(|_| Failure::failed("the simulation met an internal error"))?;
     let report = PlacementReplay::new(trace, settings, &outcomes, foresight);
-    match args.format {
-        Format::Json => terminal::print_json(&report),
-        Format::Table => terminal::print(&report.document().to_text()),
-    }
+    args.format.print(&report, PlacementReplay::document)
 }
 
 fn lifetime(text: &str) -> Result<Duration, &'static str> {

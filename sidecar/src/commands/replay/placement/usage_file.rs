@@ -15,7 +15,7 @@ const HEADING: Heading = Heading {
 const BOTH_REQUESTS: &str = "give both cpu_request and memory_request, or neither";
 const BORG_STEP_SECONDS: f64 = 300.0;
 const DAY_SECONDS: f64 = 86_400.0;
-/// As long as the source's experiment.
+/// A pod's default lifetime. In less, few pods would be placed at all.
 const LEAST_MINUTES: usize = 30;
 const MOST_DAYS: f64 = 100.0;
 /// About 240 MB.

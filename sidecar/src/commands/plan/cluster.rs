@@ -1,0 +1,38 @@
+//! `plan --cluster`: the demand of a running cluster, read once and read-only.
+
+use spotwright_cluster::inventory;
+
+use crate::failure::Failure;
+use crate::query::Cluster;
+use crate::runtime;
+
+/// Flags of `plan` and `compare`.
+#[derive(Debug, clap::Args)]
+#[group(id = "plan-cluster")]
+pub struct Args {
+    /// Plan for the pods and NodePools of the current cluster, and show today's nodes beside the mix
+    #[arg(long, conflicts_with_all = ["cpu", "memory", "gpus"])]
+    pub cluster: bool,
+}
+
+impl Args {
+    /// With `--cluster`, what the cluster runs today. It starts a runtime, so call it outside any.
+    pub fn read(&self) -> Result<Option<Cluster>, Failure> {
+        if !self.cluster {
+            return Ok(None);
+        }
+        let reading = runtime::block_on(async { inventory::read().await.map_err(failure) })?;
+        Ok(Some(Cluster {
+            request: reading.request,
+            nodes: reading.replaced,
+            warnings: reading.warnings,
+        }))
+    }
+}
+
+fn failure(error: inventory::Error) -> Failure {
+    match error {
+        inventory::Error::List { .. } => Failure::failed(error),
+        inventory::Error::Context(_) | inventory::Error::Objects(_) => Failure::input(error),
+    }
+}
