@@ -230,7 +230,11 @@ fn open_sites(sites: &Sites, supply: &Supply, ledger: &Ledger) -> SiteSet {
 
 fn why_none(sites: &Sites, gates: &[Gate]) -> String {
     match gates::blocking(sites.select(|_| true, |_| false), gates) {
-        Some(rule) if !sites.new.is_empty() => rule.into(),
+        Some(rule) if !sites.new.is_empty() => {
+            let pooled = sites.templates.iter().any(|template| template.pool.is_some());
+            let among = if pooled { ", among the types that the NodePools allow" } else { "" };
+            format!("{rule}{among}")
+        }
         _ => "what the market sells, --include, --exclude, --capacity-type and the NodePools' requirements".into(),
     }
 }

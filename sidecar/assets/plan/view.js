@@ -64,7 +64,7 @@ const onDemandPods = (plan) => poolsOf(plan).reduce((sum, pool) => sum + (pool.c
 /** The model packs other pods beside those that need on-demand nodes, which can dwarf every other difference. @param {PlanView} view */
 function modelCaveat(view) {
   const [ours, theirs] = [view.plan, view.karpenterModel ?? view.plan].map(onDemandPods);
-  const why = "Much of the gain may come from that.";
+  const why = "Much of the difference may come from that.";
   return fairModel(view) && theirs > ours && notice("info", `The model puts ${quantity(theirs, "pod")} on on-demand nodes, and this plan ${whole(ours)}.`, why);
 }
 
@@ -81,7 +81,8 @@ function gainTile(view) {
   if (ratio == null || !Number.isFinite(ratio)) return tile(label, "–", "not comparable");
   const rise = model ? plan.totals.hourlyCostUsd / model.hourlyCostUsd - 1 : 0;
   const bill = toneOf(rise) === "plain" ? "" : `; costs ${percent(Math.abs(rise))} ${rise > 0 ? "more" : "less"}`;
-  return tile(label, change(ratio - 1), `work per dollar${bill}`, toneOf(ratio - 1));
+  const plain = !posted && ratio < 1 ? ", before risk and preferences" : "";
+  return tile(label, change(ratio - 1), `work per dollar${plain}${bill}`, toneOf(ratio - 1));
 }
 
 /** @param {PlanView} view @param {PlannedPool[]} pools */

@@ -47,7 +47,11 @@ fn beside_cheapest(ours: &Totals, cheapest: &Totals) -> String {
     }
     let per_dollar = ratio(ours.work_per_dollar, cheapest.work_per_dollar)
         .filter(|_| ours.gpu_work == 0.0)
-        .map(|change| format!(", {} per dollar", more_or_less(change)));
+        .map(|change| {
+            // Without this, the best plan reads as a mistake.
+            let caveat = if change <= -UNSEEN { ", before risk and preferences" } else { "" };
+            format!(", {} per dollar{caveat}", more_or_less(change))
+        });
     format!(
         "{} an hour; this costs {} for {}{}",
         hourly(cheapest.hourly_cost_usd),

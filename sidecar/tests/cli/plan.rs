@@ -228,3 +228,25 @@ fn completions_know_the_flags() {
         Sandbox::new().run(&format!("completions {shell}")).exits(0).prints("fail-on-increase");
     }
 }
+
+#[test]
+fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
+    let sandbox = Sandbox::new();
+    let offers = "InstanceType,AZ,SpotPrice,CoreMark,IF\n\
+        m5a.xlarge,euw1-az1,0.10,20000,1.0\nm6i.xlarge,euw1-az1,0.11,20000,3.0\n";
+    sandbox.write("offers.csv", offers);
+    sandbox.plan("web.yaml").exits(0).prints("9.1% less per dollar, before risk and preferences");
+}
+
+#[test]
+fn a_pod_that_only_the_node_pools_rule_out_is_told_of_them() {
+    let sandbox = Sandbox::new();
+    let pool = "kind: NodePool
+metadata: {name: small}
+spec: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m6i.large]}]}}}
+";
+    sandbox.write("pool.yaml", pool);
+    let plan = sandbox.run("plan web.yaml --nodepool pool.yaml -o json").exits(3).json();
+    let reason = plan["unplaced"][0]["reason"].as_str().unwrap();
+    assert!(reason.ends_with("among the types that the NodePools allow"), "{reason}");
+}
