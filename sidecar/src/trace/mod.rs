@@ -3,7 +3,7 @@
 mod grid;
 mod prometheus;
 mod table;
-mod times;
+pub mod times;
 
 use std::path::{Path, PathBuf};
 

@@ -14,7 +14,7 @@ const TOO_MANY_SECONDS: f64 = 1e11;
 type Times = Vec<DateTime<Utc>>;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Unreadable {
+pub struct Unreadable {
     pub index: usize,
 }
 
@@ -25,7 +25,7 @@ enum Order {
 }
 
 /// The times, and a warning if they could be read in two ways.
-pub(super) fn parse_all(cells: &[String]) -> Result<(Times, Option<String>), Unreadable> {
+pub fn parse_all(cells: &[String]) -> Result<(Times, Option<String>), Unreadable> {
     if cells.first().is_some_and(|cell| number(cell).is_some()) {
         return Ok((counted(cells)?, None));
     }

@@ -7,6 +7,9 @@ use spotwright_agents::placement::Load;
 use spotwright_replay::placement::{Trace, Usage};
 use spotwright_tables::{Column, Error, Heading, Row, Table, dates};
 
+use crate::terminal;
+use crate::trace::times;
+
 const HEADING: Heading = Heading {
     keys: &["vm", "job", "workload"],
     name: "a vm, job or workload",
@@ -56,16 +59,16 @@ pub fn read(path: &Path) -> Result<Trace, Error> {
     }
 
     let mut all = BTreeMap::<String, Series>::new();
+    let mut column_times = clock.whole_column(&table)?.into_iter();
     for row in table.rows() {
         let row = row?;
+        let seconds = column_times.next().map_or_else(|| clock.seconds(&row), Ok)?;
         let name =
             row.text(table.key_column).ok_or_else(|| row.refuse(table.key_column, "is empty"))?;
         let series = all.entry(name.into()).or_default();
         let kilobytes = amount(&row, reads)?.into_iter().chain(amount(&row, writes)?);
         let storage = kilobytes.reduce(|a, b| a + b).map(|kilobytes| kilobytes * 1024.0);
-        series
-            .samples
-            .push((clock.seconds(&row)?, [amount(&row, cpu)?, amount(&row, memory)?, storage]));
+        series.samples.push((seconds, [amount(&row, cpu)?, amount(&row, memory)?, storage]));
         match (amount(&row, cpu_request)?, amount(&row, memory_request)?) {
             (Some(cpu), Some(memory)) => {
                 let asked = Load { cpu, memory, storage: 0.0 };
@@ -89,6 +92,16 @@ fn amount(row: &Row, column: impl Into<Option<Column>>) -> Result<Option<f64>, E
 }
 
 impl Clock {
+    /// Each row's seconds, where all timestamps have one form. Only then are their unit and order known.
+    fn whole_column(&self, table: &Table) -> Result<Vec<f64>, Error> {
+        let Self::Timestamp(column) = *self else { return Ok(Vec::new()) };
+        let cells = table.rows().map(|row| Ok(row?.text(column).unwrap_or_default().to_owned()));
+        let cells = cells.collect::<Result<Vec<_>, Error>>()?;
+        let (times, doubt) = times::parse_all(&cells).unwrap_or_default();
+        doubt.iter().for_each(|doubt| terminal::warn(doubt));
+        Ok(times.iter().map(|time| time.timestamp_millis() as f64 / 1000.0).collect())
+    }
+
     fn seconds(&self, row: &Row) -> Result<f64, Error> {
         let needed =
             |column: Column| amount(row, column)?.ok_or_else(|| row.refuse(column, "is empty"));
@@ -122,7 +135,7 @@ fn resample(mut all: Vec<Series>) -> Result<Trace, String> {
     let days = (last - first) / DAY_SECONDS;
     if days > MOST_DAYS {
         return Err(format!(
-            "it spans {days:.0} days, over the limit of {MOST_DAYS}; look for a stray time, or for milliseconds in place of seconds"
+            "it spans {days:.0} days, over the limit of {MOST_DAYS}; look for a stray time"
         ));
     }
     let (steps, step_minutes) =
@@ -185,6 +198,19 @@ mod tests {
         .unwrap();
         assert_eq!(trace.step_minutes, 10);
         assert_eq!(cpus(&trace), [[1.0, 1.0, 1.0, 4.0, 5.0], [0.0, 7.0, 8.0, 0.0, 0.0]]);
+    }
+
+    #[test]
+    fn reads_the_times_that_a_request_trace_may_have() {
+        for (first, second) in [
+            ("1771680600000", "1771682400000"),
+            ("21/02/2026 13:30", "21/02/2026 14:00"),
+            ("46074.5625", "46074.583333"),
+        ] {
+            let text = format!("workload,timestamp,cpu,memory\na,{first},1,1\na,{second},2,1\n");
+            let trace = parsed(&text).unwrap();
+            assert_eq!((trace.step_minutes, cpus(&trace)), (30, vec![vec![1.0, 2.0]]), "{first}");
+        }
     }
 
     #[test]
