@@ -21,6 +21,7 @@ use crate::{runtime, terminal};
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A CI job must end even when the server's queue does not move.
 const DEADLINE: Duration = Duration::from_secs(600);
+const ADDRESS_ADVICE: &str = "check the gRPC port, and whether it speaks http:// or https://";
 
 #[derive(Debug, clap::Args)]
 #[group(id = "client")]
@@ -66,7 +67,10 @@ impl Args {
         let endpoint = self.endpoint(uri)?;
         runtime::block_on(async {
             let channel = endpoint.connect().await.map_err(|error| {
-                Failure::failed(format!("cannot reach {url}: {}", root_cause(&error)))
+                Failure::failed(format!(
+                    "cannot reach {url}: {}; {ADDRESS_ADVICE}",
+                    root_cause(&error)
+                ))
             })?;
             let mut client =
                 OptimizerClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES);
@@ -132,10 +136,11 @@ fn failure(url: &str, status: &Status) -> Failure {
         Code::Unauthenticated => {
             Failure::failed(format!("{url}: {message}; set SPOTWRIGHT_TOKEN or give --token-file"))
         }
-        _ if status.source().is_some() => Failure::failed(format!(
-            "{url}: {}; check the port, and whether the server speaks http:// or https://",
-            root_cause(status)
-        )),
+        _ if status.source().is_some() => {
+            Failure::failed(format!("{url}: {}; {ADDRESS_ADVICE}", root_cause(status)))
+        }
+        // What a web server's 404 comes to.
+        Code::Unimplemented => Failure::failed(format!("{url}: {message}; {ADDRESS_ADVICE}")),
         _ => Failure::failed(format!("{url}: {message}")),
     }
 }

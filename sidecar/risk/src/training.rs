@@ -118,7 +118,13 @@ pub(crate) fn check_labels(
     rows: usize,
     failures: usize,
 ) -> Result<(), Error> {
+    let watched = data.rows.iter().map(|row| row.watched_for).fold(0.0, f64::max);
     let problem = match target {
+        Target::Failure { horizon_seconds: Some(horizon) } if f64::from(horizon) > watched => {
+            return Err(data.error(format!(
+                "{target}: no row was watched for over {watched:.0} seconds; use a shorter --horizon"
+            )));
+        }
         _ if rows == 0 => format!("no row {side} has a known outcome"),
         Target::Demand { .. } => return Ok(()),
         _ if failures == 0 => {

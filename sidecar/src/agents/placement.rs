@@ -14,7 +14,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
 use crate::client::root_cause;
-use crate::commands::duration;
+use crate::commands::{duration, short_duration};
 use crate::failure::Failure;
 use crate::server::address;
 use crate::shared::Shared;
@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(value_parser = clap::value_parser!(u8).range(1..=100))]
     overload: u8,
     /// The mean latency from which a Ceph OSD counts as slow
-    #[arg(long, value_name = "DURATION", default_value = "50ms", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "50ms", value_parser = short_duration)]
     slow_osd: Duration,
     /// How long a container must use under half of its request before that shrinks
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]

@@ -13,14 +13,13 @@ pub struct Args {
     #[command(flatten)]
     source: trace::Source,
     /// How many steps ahead to forecast
-    #[arg(long, value_name = "STEPS", default_value_t = 1)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_HORIZON as i64))]
-    horizon: u16,
+    #[arg(long, value_name = "STEPS", default_value_t = 1, value_parser = steps)]
+    horizon: usize,
     /// Whose forecasts to print; the errors of both are always shown
     #[arg(long, value_enum, default_value_t = Method::Spotwright)]
     method: Method,
     /// How to print the result
-    #[arg(short = 'o', value_enum, default_value_t)]
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     format: Format,
 }
 
@@ -36,8 +35,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Method::Lare => forecast::Method::Lare,
     };
     let recording = args.source.load()?;
-    let horizon = args.horizon.into();
+    let horizon = args.horizon;
     let backtest = backtest(&recording.trace, method, horizon);
     let report = ForecastReport::new(recording, backtest, method, horizon);
     args.format.print(&report, ForecastReport::document)
+}
+
+fn steps(text: &str) -> Result<usize, String> {
+    let steps = text.parse().ok().filter(|steps| (1..=MAX_HORIZON).contains(steps));
+    steps.ok_or_else(|| format!("write a number of the trace's steps, from 1 to {MAX_HORIZON}"))
 }

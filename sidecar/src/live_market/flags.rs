@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use spotwright_aws::{Aws, Endpoints, is_region_name};
 
+use crate::commands::duration;
 use crate::failure::Failure;
 
 const SPOT_ADVISOR: &str = "https://spot-bid-advisor.s3.amazonaws.com/spot-advisor-data.json";
@@ -63,9 +64,6 @@ fn url(text: &str) -> Result<String, &'static str> {
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let sensible = |timeout: &Duration| !timeout.is_zero() && *timeout <= Duration::from_mins(2);
-    humantime::parse_duration(text)
-        .ok()
-        .filter(sensible)
-        .ok_or("write a time of up to 2m, such as 30s")
+    let sensible = |timeout: &Duration| *timeout <= Duration::from_mins(2);
+    duration(text).ok().filter(sensible).ok_or("write a time of up to 2m, such as 30s")
 }

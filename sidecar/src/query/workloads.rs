@@ -28,6 +28,10 @@ pub fn read(given: Vec<v1::Workload>) -> Result<Reading, Failure> {
         }
         if workload.count > 0 {
             reading.request.workloads.push(workload);
+        } else {
+            reading
+                .warnings
+                .push(format!("{} has no count, so no pod of it is planned", workload.id));
         }
     }
     reading.request.workloads.sort_by(|a, b| a.id.cmp(&b.id));

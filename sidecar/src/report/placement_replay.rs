@@ -7,7 +7,7 @@ use spotwright_replay::placement::{Outcome, PODS_PER_NODE, Settings, Strategy, T
 use super::document::{Document, TableOf};
 use super::figures::quantity;
 
-/// The forecast errors that the source system reports on its own cluster, in percent.
+/// The forecast errors that the published scheduler, which this follows, reports on its own cluster, in percent.
 const SOURCE_ERRORS: Load = Load { cpu: 8.4, memory: 5.1, storage: 12.3 };
 
 /// In points. Less is rounding.

@@ -82,15 +82,17 @@ impl Table {
         let Some((header_line, delimiter, key_column, header)) =
             headers.min_by_key(|(line, ..)| *line)
         else {
-            return Err(Error::in_file(
-                path,
+            let first = text.trim_start().lines().next().unwrap_or_default();
+            let problem = if heading.keys.contains(&key(first).as_str()) {
+                format!("the header has only one column, {}", quoted(first))
+            } else {
                 format!(
-                    "no header with {} column; the file starts with {}. {}",
+                    "no header with {} column; the file starts with {}",
                     heading.name,
-                    quoted(text.trim_start().lines().next().unwrap_or_default()),
-                    heading.advice
-                ),
-            ));
+                    quoted(first)
+                )
+            };
+            return Err(Error::in_file(path, format!("{problem}. {}", heading.advice)));
         };
         let decimal_mark = usual_mark(&text, delimiter, header_line);
         let date_column = find(&header, DATE_COLUMNS);

@@ -3,7 +3,9 @@
 use serde_json::Value;
 use spotwright_tests::shared_data;
 
-use crate::run::{NASA, TWITTER, WORLD_CUP, assert_refused, json, number, run, trace, values};
+use crate::run::{
+    NASA, TWITTER, WORLD_CUP, assert_refused, file, json, number, run, trace, values,
+};
 
 /// `spotwright`'s figure over the HPA's at the same target.
 fn ratio(reply: &Value, figure: &str) -> f64 {
@@ -105,4 +107,24 @@ fn impossible_settings_are_refused() {
         assert_refused(&run(&format!("replay scaling {flags}"), short.path()), message);
     }
     assert_refused(&run("replay scaling", trace(86_400, [1.0; 500]).path()), "spans 500 days");
+}
+
+#[test]
+fn a_latency_with_no_unit_is_read_as_seconds_with_a_warning() {
+    let short = trace(60, [1.0, 2.0]);
+    let warns = |flags: &str| {
+        let output = run(&format!("replay scaling --output json {flags}"), short.path());
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8_lossy(&output.stderr).contains("write 500ms")
+    };
+    assert!(warns("--slo 500") && !warns("--slo 500ms"));
+}
+
+#[test]
+fn a_horizon_in_minutes_and_a_trace_of_one_column_get_advice() {
+    assert_refused(
+        &run("forecast --horizon 5m", trace(60, [1.0]).path()),
+        "number of the trace's steps",
+    );
+    assert_refused(&run("forecast", file("timestamp\n0\n60\n").path()), "only one column");
 }

@@ -94,6 +94,7 @@ fn bad_input_is_named_and_leaves_the_saved_model_as_it_was() {
         refusal(folder, "train t.csv --split-at 1e6 --rounds 2 --output m.json")
             .contains("no row after")
     );
+    assert!(refusal(folder, "train t.csv --horizon 20h").contains("use a shorter --horizon"));
     assert!(refusal(folder, "train t.csv --output t.csv").contains("is an input"));
     assert_eq!((&model, &table), (&read("m.json"), &read("t.csv")));
 

@@ -54,6 +54,26 @@ fn a_server_that_is_gone_exits_1() {
     assert!(stderr(&output).contains("cannot reach"), "{output:?}");
 }
 
+#[test]
+fn the_wrong_port_or_scheme_gets_advice() {
+    let server = Server::start(&[]);
+    let http = format!("127.0.0.1:{}", server.replica.http_port);
+    for url in [http, format!("https://{}", server.address())] {
+        let plan = ["plan", "--pods=1", "--cpu=1", "--memory=1Gi", "--server", &url];
+        let output = spotwright().args(plan).output().unwrap();
+        assert!(stderr(&output).contains("check the gRPC port"), "{output:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_workload_with_no_count_is_named_in_a_warning() {
+    let server = Server::start(&[]);
+    let workload = Workload { name: "web".into(), cpu_millis: 500, ..Default::default() };
+    let request = PlanRequest { workloads: vec![workload], ..Default::default() };
+    let plan = server.client().await.plan(request).await.unwrap().into_inner();
+    assert!(plan.warnings.iter().any(|w| w.contains("web has no count")), "{plan:?}");
+}
+
 #[tokio::test]
 async fn invalid_argument_names_the_field_or_the_line() {
     let server = Server::start(&[]);

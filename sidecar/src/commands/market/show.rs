@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long = "type", value_name = "NAME")]
     types: Vec<String>,
     /// How to print the result
-    #[arg(short = 'o', value_enum, default_value_t)]
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     format: Format,
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use clap::value_parser;
 use spotwright_replay::scaling::{Model, compare};
 
-use crate::commands::duration;
 use crate::commands::format::Format;
+use crate::commands::{duration, short_duration};
 use crate::failure::Failure;
 use crate::report::ScalingReplay;
 use crate::trace;
@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     nodes_ahead: bool,
     /// How to print the result
-    #[arg(short = 'o', value_enum, default_value_t)]
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     format: Format,
 }
 
@@ -112,7 +112,10 @@ fn capacity(text: &str) -> Result<f64, &'static str> {
 
 fn latency(text: &str) -> Result<Duration, &'static str> {
     let range = Duration::from_millis(1)..=MAX_TIME;
-    duration(text).ok().filter(|time| range.contains(time)).ok_or("write a time from 1ms to 1h")
+    short_duration(text)
+        .ok()
+        .filter(|time| range.contains(time))
+        .ok_or("write a time from 1ms to 1h")
 }
 
 fn delay(text: &str) -> Result<Duration, &'static str> {

@@ -17,6 +17,7 @@ use spotwright_replay::market::{NODE_LIFETIME_DAYS, Outcome, Replay};
 use spotwright_tables::wording::{is_name, quoted};
 
 use crate::commands::duration;
+use crate::commands::format::Format;
 use crate::commands::plan::{demand, settings};
 use crate::failure::Failure;
 use crate::query::Question;
@@ -70,12 +71,6 @@ pub struct Args {
 
     #[command(flatten)]
     settings: settings::Args,
-}
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
@@ -138,10 +133,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         warnings,
     };
     result.warnings.iter().for_each(|warning| terminal::warn(warning));
-    match args.output {
-        Format::Table => terminal::print(&result.document().to_text()),
-        Format::Json => terminal::print_json(&result),
-    }?;
+    args.output.print(&result, MarketReplay::document)?;
     match result.strategies.first().filter(|ours| !ours.ever_complete) {
         Some(_) => Err(Failure::Incomplete(
             "at every review some pods had no place, or the plan was over budget".into(),

@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     requests: RequestsFlag,
     /// How to print the result
-    #[arg(short = 'o', value_enum, default_value_t)]
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     format: Format,
 }
 
