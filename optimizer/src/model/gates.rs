@@ -236,6 +236,16 @@ impl Gatekeeper<'_, '_> {
                         && calm(offering)
                 })
             };
+            let unbanded =
+                sites.new.iter().filter(|site| site.is_spot() && site.offering.risk.is_none());
+            let unbanded: BTreeSet<&str> =
+                unbanded.map(|site| sites.type_of(site).family.as_str()).collect();
+            if !unbanded.is_empty() {
+                self.warnings.insert(format!(
+                    "max-interruption leaves out spot pools with no risk band, in the families {}",
+                    crate::prose::list(&Vec::from_iter(unbanded))
+                ));
+            }
             let new = sites.new.iter().map(|site| !site.is_spot() || calm(site.offering));
             let running =
                 sites.running.iter().map(|node| !super::sites::is_spot(node) || pool_is_calm(node));

@@ -48,7 +48,10 @@ fn max_interruption_leaves_out_worse_and_unknown_bands() {
         machine("calm.large", 4, 8, 100.0).spot("a", 1.0).risk(Some(0.075)),
     ]);
     let web = pods("web", 8, 1000, 1024).tap(|w| w.pod.hardware.max_interruption = Some(0.1));
-    assert_eq!(types(&solve(&market, &request([web]))), ["calm.large"]);
+    let plan = solve(&market, &request([web]));
+    assert_eq!(types(&plan), ["calm.large"]);
+    let warned = plan.warnings.iter().any(|w| w.ends_with("no risk band, in the families unknown"));
+    assert!(warned, "{:?}", plan.warnings);
 }
 
 #[test]
