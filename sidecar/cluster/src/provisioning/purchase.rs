@@ -71,7 +71,8 @@ pub(crate) fn decide(
     if pods.is_empty() {
         return Ok(None);
     }
-    let assign = |pods: &Pods| planner.assign(pods, &fleet, &after(standing.settings.timeout));
+    let stop = after(standing.settings.timeout);
+    let assign = |pods: &Pods| planner.assign(pods, &fleet, &stop);
     let mut assignment = assign(&pods)?;
     // Another policy's pods would be reported as unplaceable, so the plan is made again without them.
     let own = planner.without_covered_elsewhere(&pods, &assignment, &fleet);
