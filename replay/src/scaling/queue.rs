@@ -105,10 +105,8 @@ mod tests {
                 exact.partition_point(|time| *time <= 1.0) as f64 / count,
             ),
         ] {
-            assert!(
-                (modelled / simulated - 1.0).abs() < 0.15,
-                "{name}: {modelled} for {simulated}"
-            );
+            println!("{name}: {modelled:.3} for {simulated:.3}");
+            assert!((modelled / simulated - 1.0).abs() < 0.15, "{name}");
         }
     }
 }

@@ -30,7 +30,7 @@ pub fn run(filter: &Filter) {
         ];
         if region == "eu-west-1" {
             let aged = vec!["--spot-advisor", &advisor, "--actual-risk", &ireland];
-            settings.push(("2025 bands, actually 2026's", aged, &["1"]));
+            settings.push(("2025 bands, actually 2026's", aged, &["1", "1.5"]));
             settings.push(("2026 offers", vec!["--market", &ireland], &["1"]));
         }
         for (setting, flags, weights) in settings {
