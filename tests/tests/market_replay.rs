@@ -6,7 +6,7 @@ use std::process::Output;
 
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
-use spotwright_tests::{shared_data, spotwright};
+use spotwright_tests::{paper, shared_data, spotwright};
 use tempfile::TempDir;
 
 const PODS: [&str; 6] = ["--pods", "60", "--cpu", "1", "--memory", "2Gi"];
@@ -57,8 +57,9 @@ fn later_real_prices_change_no_earlier_purchase() {
         if date < "2024-05-10" {
             let price: f64 = price.parse().unwrap();
             real += &format!("{row}\n");
-            turned +=
-                &format!("{name},{date},{}\n", if date < REVIEW { price } else { 1.0 / price });
+            // Each type gets a factor of its own, so that every strategy chooses anew.
+            let later = price * f64::from(1 + name.bytes().map(u32::from).sum::<u32>() % 20);
+            turned += &format!("{name},{date},{}\n", if date < REVIEW { price } else { later });
         }
     }
     let [real, turned] = [real, turned].map(|prices| Desk::with(prices).strategies(&[]));
@@ -80,25 +81,26 @@ fn later_real_prices_change_no_earlier_purchase() {
 }
 
 #[test]
-fn in_ireland_the_defaults_are_interrupted_30_percent_less_for_more_work_per_dollar() {
+fn on_irelands_offers_the_default_is_interrupted_30_percent_less_and_a_higher_weight_less_still() {
     let Some(path) = shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz") else { return };
-    let Some(feed) = shared_data("market/availability/spot-advisor_2025-06.json.gz") else {
-        return;
-    };
+    let Some(offers) = paper::ireland_offers() else { return };
     let all = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
-    // Every fifth day is enough, since only reviews choose pools.
-    let days = ["-01,", "-06,", "-11,", "-16,", "-21,", "-26,", ",date,"];
-    let rows = all.lines().filter(|row| days.iter().any(|day| row.contains(day)));
-    let mut command = spotwright();
+    // The first of each month is enough, since only reviews choose pools.
+    let rows = all.lines().filter(|row| row.contains("-01,") || row.contains(",date,"));
     let desk = Desk::with(rows.collect::<Vec<_>>().join("\n"));
-    command.args(["replay", "market"]).arg(desk.0.path().join("prices.csv"));
-    command.args(["--pods=75", "--cpu=3", "--memory=5Gi"]);
-    command.args(["--region=eu-west-1", "--timeout=1m", "-ojson"]);
-    let output = command.arg("--spot-advisor").arg(feed).output().unwrap();
-    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let figure = |at: usize, key: &str| result["strategies"][at][key].as_f64().unwrap();
-    assert!(figure(0, "interruptions") <= 0.7 * figure(1, "interruptions"));
-    assert!(figure(0, "workPerDollar") > figure(1, "workPerDollar"));
+    let against_price_only = |flags: &[&str]| {
+        let mut command = spotwright();
+        command.args(["replay", "market"]).arg(desk.0.path().join("prices.csv")).args(PODS);
+        command.args(["--region=eu-west-1", "--timeout=1m", "-ojson"]).args(flags);
+        let output = command.arg("--market").arg(&offers).output().unwrap();
+        let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let figure = |at: usize, key: &str| result["strategies"][at][key].as_f64().unwrap();
+        ["interruptions", "workPerDollar"].map(|key| figure(0, key) / figure(1, key))
+    };
+    let [usual, _] = against_price_only(&[]);
+    let [calmer, work_per_dollar] = against_price_only(&["--availability-weight=1.5"]);
+    assert!(calmer <= usual && usual <= 0.7, "{calmer} {usual}");
+    assert!(work_per_dollar > 1.0, "{work_per_dollar}");
 }
 
 #[test]

@@ -235,7 +235,9 @@ fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
     let offers = "InstanceType,AZ,SpotPrice,CoreMark,IF\n\
         m5a.xlarge,euw1-az1,0.10,20000,1.0\nm6i.xlarge,euw1-az1,0.11,20000,3.0\n";
     sandbox.write("offers.csv", offers);
-    sandbox.plan("web.yaml").exits(0).prints("9.1% less per dollar, before risk and preferences");
+    let table = sandbox.plan("web.yaml").exits(0).stdout;
+    let unwrapped = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(unwrapped.contains("9.1% less per dollar, before risk and preferences"), "{table}");
 }
 
 #[test]

@@ -94,7 +94,12 @@ fn bad_input_is_named_and_leaves_the_saved_model_as_it_was() {
         refusal(folder, "train t.csv --split-at 1e6 --rounds 2 --output m.json")
             .contains("no row after")
     );
-    assert!(refusal(folder, "train t.csv --horizon 20h").contains("use a shorter --horizon"));
+    fs::write(
+        folder.join("hour.csv"),
+        "time,job,failed_after,watched_for,heat\n0,a,200,3600,1\n60,a,,3600,2\n",
+    )
+    .unwrap();
+    assert!(refusal(folder, "train hour.csv --horizon 2h").contains("use a shorter --horizon"));
     assert!(refusal(folder, "train t.csv --output t.csv").contains("is an input"));
     assert_eq!((&model, &table), (&read("m.json"), &read("t.csv")));
 

@@ -14,9 +14,10 @@ pub fn advised(path: &Path, market: Market) -> Result<Market, Failure> {
 
 /// The market of `--actual-risk`, which may be the feed too.
 pub fn actual(path: &Path, market: &Market) -> Result<Market, Failure> {
-    let content = text::read(path).map_err(Failure::input)?;
-    if content.contains(r#""spot_advisor""#) {
-        return from_feed(path, &content, market.clone());
+    // A pipe can be read only once, so it is taken to hold a market.
+    let content = path.is_file().then(|| text::read(path)).transpose().map_err(Failure::input)?;
+    if let Some(feed) = content.filter(|content| content.contains(r#""spot_advisor""#)) {
+        return from_feed(path, &feed, market.clone());
     }
     let own = spotwright_market::load(Some(path), Some(&market.region)).map_err(Failure::input)?;
     if !any_in(&own) {
