@@ -100,19 +100,14 @@ impl<'a, 'b> Mixed<'a, 'b> {
         let rounds = if self.tolerance > 0.0 { 1 } else { MAX_ROUNDS };
         let mut proof = self.relax(&mut master, rounds, 1.0);
         self.dive(&master);
-        for precision in [1.0, 0.3] {
-            if self.care == Care::Full
-                && self.tolerance > 0.0
-                && !self.is_done()
-                && !self.effort.must_stop()
-            {
-                self.follow_ratio(&mut master);
-                proof = self.relax(&mut master, MAX_ROUNDS, precision);
-                self.dive(&master);
-            }
-        }
-        if self.care == Care::Full {
+        if self.care == Care::Full && self.tolerance > 0.0 {
+            self.tighten(&mut master, &mut proof);
             self.polish(&mut master, proof);
+        } else if self.care == Care::Full {
+            self.polish(&mut master, proof);
+            // Where no proof was found, the search for a near bound often gets closer.
+            self.tolerance = self.care.tolerance();
+            self.tighten(&mut master, &mut None);
         }
         master.best_patterns(100 + 2 * master.solution().count())
     }
@@ -220,6 +215,17 @@ impl<'a, 'b> Mixed<'a, 'b> {
             allowance,
         );
         master.adopt(&passes, &self.guess, allowance);
+    }
+
+    /// Relaxes and dives again, more finely each time, while the gap is over the tolerance.
+    fn tighten(&mut self, master: &mut Master, proof: &mut Option<Proof>) {
+        for precision in [1.0, 0.3] {
+            if !self.is_done() && !self.effort.must_stop() {
+                self.follow_ratio(master);
+                *proof = self.relax(master, MAX_ROUNDS, precision);
+                self.dive(master);
+            }
+        }
     }
 
     /// Moves the weights to the best ratio if that has left them behind, since the bound is loose elsewhere.

@@ -1,6 +1,6 @@
 //! Under the same rules, no plan of ours loses to the model of Karpenter's choice.
 
-use spotwright_optimizer::{Market, Plan, Request, Strategy, plan_with};
+use spotwright_optimizer::{Market, Plan, Request, Strategy, plan, plan_with};
 use spotwright_tests::paper;
 use spotwright_tests::shapes::{self, Trace};
 
@@ -41,4 +41,14 @@ fn ten_thousand_pods_come_within_two_percent_and_never_do_worse_than_the_model()
         request.workloads = shapes.draw(100, 10_000, 77);
         assert_no_worse(trace.name(), market, &request);
     }
+}
+
+#[test]
+fn a_few_shapes_that_get_no_proof_still_come_within_two_percent() {
+    let Some(shapes) = Trace::Alibaba.read() else { return };
+    let mut request = Request::default();
+    // Its pods without a GPU are solved apart, in under 20 shapes. Seeking a proof leaves them at 3.7%.
+    request.workloads = shapes.draw(100, 10_000, 12);
+    let plan = plan(&spotwright_benchmarks_data::market(), &request, &|| false).unwrap();
+    assert!(plan.gap <= 0.02, "gap {}", plan.gap);
 }
