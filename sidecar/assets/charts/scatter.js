@@ -69,7 +69,7 @@ function labels(chosen, box) {
     taken.every((b) => a.right < b.left || b.right < a.left || a.bottom < b.top || b.bottom < a.top);
   return spots(chosen).slice(0, MOST_LABELS).flatMap(({ x, y, label }) => {
     const width = label.length * LETTER_WIDTH;
-    const sides = [[10, 0], [-10 - width, 0], [-width / 2, -17], [-width / 2, 17]];
+    const sides = [[10, 0], [-10 - width, 0], ...[-17, 17, -25, 25].map((down) => [-width / 2, down])];
     const places = sides.map(([across, down]) => ({ left: x + across, right: x + across + width, top: y + down - 7, bottom: y + down + 7 }));
     const place = places.find(isFree);
     if (!place) return [];

@@ -13,6 +13,8 @@ test("the first screen shows the bundled market with the example's pools, and le
   await see(page, "Estimated prices.");
   assert.ok((await page.locator("circle.dot").count()) > 500);
   const marked = await page.locator("circle.chosen").count();
+  const spots = await page.locator("circle.chosen").evaluateAll((dots) => new Set(dots.map((dot) => dot.cy.baseVal.value)).size);
+  assert.equal(await page.locator("text.label").count(), spots, "neighbouring pools each have a label");
   await inspect(page, "market");
   await page.emulateMedia(DARK);
   await page.setViewportSize(NARROW.viewport);
