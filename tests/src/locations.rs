@@ -13,6 +13,18 @@ pub fn repository() -> PathBuf {
         .to_owned()
 }
 
+/// A path under `tests/data`, whose README gives each file's source and licence.
+pub fn fixture(relative: &str) -> PathBuf {
+    let path = repository().join("tests/data").join(relative);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+/// An offers file for eu-west-1: real instance types with made-up spot prices, caps and bands.
+pub fn made_up_offers() -> PathBuf {
+    fixture("made-up/offers_eu-west-1_2026-01-01.csv")
+}
+
 /// A path under `../shared/data`, or `None` after reporting that the test is not run. In CI its absence fails the test.
 pub fn shared_data(relative: &str) -> Option<PathBuf> {
     let path = repository().join("../shared/data").join(relative);
