@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use spotwright_optimizer::CapacityType;
 use spotwright_tests::aws::{FakeAws, Offer, Serve, Stock};
+use spotwright_tests::paper::ireland_offers;
 
 fn main() {
     let idle = std::env::args().nth(1).map_or(10, |seconds| seconds.parse().expect("seconds"));
@@ -14,18 +15,17 @@ fn main() {
         "| Region | Pools | Start | Idle, MiB | Of which heap | Peak |\n|---|---|---|---|---|---|"
     );
     std::thread::scope(|scope| {
-        for (name, stock) in
-            [("Ireland offers", Stock::ireland("")), ("The size of us-east-1", largest())]
-        {
-            scope.spawn(move || {
-                measure(name, stock.expect("../shared/data"), Duration::from_secs(idle))
-            });
+        for (name, stock) in [
+            ("Ireland offers", Stock::read(&ireland_offers(), "")),
+            ("The size of us-east-1", largest()),
+        ] {
+            scope.spawn(move || measure(name, stock, Duration::from_secs(idle)));
         }
     });
 }
 
 /// The bundled market's types and zones, which are those of AWS's largest region.
-fn largest() -> Option<Stock> {
+fn largest() -> Stock {
     let market = spotwright_benchmarks_data::market();
     let offers = market.instance_types.iter().flat_map(|t| {
         let pools = t.offerings.iter().filter(|o| o.capacity_type == CapacityType::Spot);

@@ -52,7 +52,7 @@ fn main() {
 
 /// The `column` of each series, in the order in which their `key` first appears.
 fn read(name: &str, key: Option<&str>, column: &str) -> Vec<Vec<f64>> {
-    let path = shared_data(&format!("traces/{name}")).expect("../shared is there");
+    let path = shared_data(&format!("traces/{name}"));
     let file = File::open(path).expect("the trace opens");
     let bytes: Box<dyn Read> =
         if name.ends_with(".gz") { Box::new(GzDecoder::new(file)) } else { Box::new(file) };

@@ -10,5 +10,5 @@ mod server;
 pub mod shapes;
 
 pub use browser::browser_tests;
-pub use locations::{fixture, made_up_offers, repository, shared_data, spotwright, tool};
+pub use locations::{csv_rows, fixture, made_up_offers, repository, shared_data, spotwright, tool};
 pub use server::Server;

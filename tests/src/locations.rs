@@ -1,9 +1,13 @@
 //! Where the tests find the binary, outside programs and real data.
 
 use std::env;
-use std::io::Write;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use flate2::read::GzDecoder;
+use serde::de::DeserializeOwned;
 
 /// The root of the checkout.
 pub fn repository() -> PathBuf {
@@ -25,21 +29,21 @@ pub fn made_up_offers() -> PathBuf {
     fixture("made-up/offers_eu-west-1_2026-01-01.csv")
 }
 
-/// A path under `../shared/data`, or `None` after reporting that the test is not run. In CI its absence fails the test.
-pub fn shared_data(relative: &str) -> Option<PathBuf> {
+/// A path under `../shared/data`, which holds data that may not be redistributed.
+///
+/// A test that calls this is marked `#[ignore = "needs ../shared/data"]`. `tests/run` runs such tests where the folder is.
+pub fn shared_data(relative: &str) -> PathBuf {
     let path = repository().join("../shared/data").join(relative);
-    if path.exists() {
-        return Some(path);
-    }
-    assert!(
-        env::var("CI").as_deref() != Ok("true"),
-        "{} is missing, and CI must run every test",
-        path.display()
-    );
-    // Written past the harness's capture, so that it shows although the test passes.
-    let test = std::thread::current().name().unwrap_or("test").to_owned();
-    let _ = writeln!(std::io::stderr(), "not run: {test} needs ../shared/data/{relative}");
-    None
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+/// The rows of a CSV file, which is gzipped if its name says so.
+pub fn csv_rows<T: DeserializeOwned>(path: &Path) -> Vec<T> {
+    let file = File::open(path).unwrap();
+    let gzipped = path.extension().is_some_and(|extension| extension == "gz");
+    let text: Box<dyn Read> = if gzipped { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
+    csv::Reader::from_reader(text).into_deserialize().map(Result::unwrap).collect()
 }
 
 /// A program installed by `tests/tools`.

@@ -7,7 +7,7 @@ use spotwright_optimizer::{
     Bytes, CapacityType, Market, Millicores, Overhead, Request, Resources, Workload,
 };
 
-use crate::shared_data;
+use crate::{made_up_offers, shared_data};
 
 /// A number of pods of one shape.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -38,15 +38,24 @@ impl Scenario {
     }
 }
 
-pub fn scenarios() -> Option<Vec<Scenario>> {
-    let mut rows = csv::Reader::from_path(shared_data("market/kubepacs/scenarios.csv")?).unwrap();
-    Some(rows.deserialize().map(Result::unwrap).collect())
+/// Kim et al., arXiv 2604.24027: a grid of five counts and three shapes, and five irregular cases.
+pub fn scenarios() -> Vec<Scenario> {
+    let grid = [10, 50, 100, 400, 1000].map(|pods| [(pods, 1, 2), (pods, 1, 4), (pods, 2, 2)]);
+    let irregular = [(17, 7, 7), (75, 3, 5), (115, 4, 2), (287, 1, 6), (439, 1, 9)];
+    let mut all = [grid.as_flattened(), &irregular].concat();
+    all.sort_unstable();
+    all.into_iter().map(|(pods, cpu, mem)| Scenario { pods, cpu, mem }).collect()
 }
 
-pub fn ireland_offers() -> Option<PathBuf> {
+pub fn ireland_offers() -> PathBuf {
     shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv")
 }
 
-pub fn ireland() -> Option<Market> {
-    Some(spotwright_market::load(Some(&ireland_offers()?), None).unwrap())
+pub fn ireland() -> Market {
+    spotwright_market::load(Some(&ireland_offers()), None).unwrap()
+}
+
+/// The market of [`made_up_offers`], which has the same columns as the paper's.
+pub fn made_up_ireland() -> Market {
+    spotwright_market::load(Some(&made_up_offers()), None).unwrap()
 }

@@ -1,16 +1,15 @@
 //! Real pod shapes: large workloads drawn from production traces, and published manifests.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 
-use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::json;
 use spotwright_manifests::{Options, Reader};
 use spotwright_optimizer::{Bytes, Millicores, Request, Resources, Workload};
 
-use crate::shared_data;
+use crate::{csv_rows, fixture, shared_data};
 
 /// Borg states requests as fractions of its largest machine, whose size Google does not publish.
 /// This is an assumption: millicores and MiB.
@@ -27,7 +26,7 @@ pub enum Trace {
 }
 
 /// A pod's requests.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Shape {
     cpu_milli: u64,
     memory_mib: u64,
@@ -54,29 +53,29 @@ impl Trace {
         }
     }
 
-    pub fn read(self) -> Option<Shapes> {
+    /// Borg's needs `../shared/data`.
+    pub fn read(self) -> Shapes {
         let mut seen = BTreeMap::new();
-        let mut count = |shape| *seen.entry(shape).or_default() += 1;
+        let mut count = |shape, pods| *seen.entry(shape).or_default() += pods;
         if self == Self::Borg {
-            let file = File::open(shared_data("traces/borg2019_sample_cells1-6.csv.gz")?).unwrap();
-            for event in csv::Reader::from_reader(GzDecoder::new(file)).deserialize() {
-                let event: BorgEvent = event.unwrap();
+            let path = shared_data("traces/borg2019_sample_cells1-6.csv.gz");
+            for event in csv_rows::<BorgEvent>(&path) {
                 let scaled =
                     |share: Option<f64>, of: f64| (share.unwrap_or(0.0) * of).ceil() as u64;
                 let cpu_milli = scaled(event.cpu_request, BORG_MACHINE.0);
                 let memory_mib = scaled(event.mem_request, BORG_MACHINE.1);
                 if cpu_milli > 0 && memory_mib > 0 {
-                    count(Shape { cpu_milli, memory_mib, num_gpu: 0 });
+                    count(Shape { cpu_milli, memory_mib, num_gpu: 0 }, 1);
                 }
             }
         } else {
-            let path = shared_data("traces/openb_pod_list_default.csv")?;
-            for pod in csv::Reader::from_path(path).unwrap().deserialize() {
-                let pod: Shape = pod.unwrap();
-                count(if self == Self::Alibaba { pod } else { Shape { num_gpu: 0, ..pod } });
+            for row in csv_rows(&fixture("traces/openb_pod_shapes.csv")) {
+                let (cpu_milli, memory_mib, gpus, pods) = row;
+                let num_gpu = if self == Self::Alibaba { gpus } else { 0 };
+                count(Shape { cpu_milli, memory_mib, num_gpu }, pods);
             }
         }
-        Some(Shapes(seen))
+        Shapes(seen)
     }
 }
 
@@ -147,8 +146,8 @@ pub fn manifests(workloads: &[Workload]) -> String {
 }
 
 /// The real manifests that have pods to plan.
-pub fn real_manifests() -> Option<Vec<(String, Request)>> {
-    let files = fs::read_dir(shared_data("manifests")?).unwrap();
+pub fn real_manifests() -> Vec<(String, Request)> {
+    let files = fs::read_dir(fixture("manifests")).unwrap();
     let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|e| e == "yaml" || e == "json"));
     paths.sort();
@@ -157,11 +156,6 @@ pub fn real_manifests() -> Option<Vec<(String, Request)>> {
         reader.path(path).unwrap();
         (path.file_name().unwrap().to_string_lossy().into_owned(), reader.finish().unwrap().request)
     };
-    Some(
-        paths
-            .iter()
-            .map(read)
-            .filter(|(_, request)| request.workloads.iter().any(|w| w.count > 0))
-            .collect(),
-    )
+    let has_pods = |request: &Request| request.workloads.iter().any(|w| w.count > 0);
+    paths.iter().map(read).filter(|(_, request)| has_pods(request)).collect()
 }

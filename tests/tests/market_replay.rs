@@ -47,9 +47,10 @@ impl Desk {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn later_real_prices_change_no_earlier_purchase() {
     const REVIEW: &str = "2024-04-02";
-    let Some(path) = shared_data("market/prices/aws_spot_daily_us-east-1.csv.gz") else { return };
+    let path = shared_data("market/prices/aws_spot_daily_us-east-1.csv.gz");
     let rows = BufReader::new(GzDecoder::new(File::open(path).unwrap())).lines().skip(1);
     let [mut real, mut turned] = [(); 2].map(|()| "instance_type,date,usd_per_hour\n".to_owned());
     for row in rows.map(Result::unwrap).filter(|row| row.starts_with('c')) {
@@ -81,9 +82,10 @@ fn later_real_prices_change_no_earlier_purchase() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn on_irelands_offers_the_default_is_interrupted_30_percent_less_and_a_higher_weight_less_still() {
-    let Some(path) = shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz") else { return };
-    let Some(offers) = paper::ireland_offers() else { return };
+    let path = shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz");
+    let offers = paper::ireland_offers();
     let all = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
     // The first of each month is enough, since only reviews choose pools.
     let rows = all.lines().filter(|row| row.contains("-01,") || row.contains(",date,"));
@@ -126,8 +128,9 @@ fn the_spot_advisors_feed_gives_the_bands_that_strategies_see_or_that_interrupt_
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn the_real_traces_interrupt_the_pools_that_they_are_of() {
-    let Some(traces) = shared_data("market/traces") else { return };
+    let traces = shared_data("market/traces");
     let desk = Desk::with(PRICES);
     desk.write(
         "offers.csv",

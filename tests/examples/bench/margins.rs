@@ -5,12 +5,10 @@ use spotwright_tests::shapes::real_manifests;
 
 use crate::Filter;
 use crate::measure::{median, table};
-use crate::suite::{NEEDS_DATA, markets, traces};
+use crate::suite::{markets, traces};
 
 pub fn run(filter: &Filter) {
-    for (title, suite) in
-        [("real manifests", real_manifests().expect(NEEDS_DATA)), ("traces", traces())]
-    {
+    for (title, suite) in [("real manifests", real_manifests()), ("traces", traces())] {
         table(
             &format!("Margins over a model of Karpenter: {title}"),
             &[

@@ -6,7 +6,6 @@ use spotwright_tests::{shared_data, spotwright};
 
 use crate::Filter;
 use crate::measure::{median, table};
-use crate::suite::NEEDS_DATA;
 
 const REGIONS: [&str; 2] = ["eu-west-1", "us-east-1"];
 /// The last four columns of every table: Spotwright's figure against that of `price-only`.
@@ -19,7 +18,7 @@ const FIGURES: [(&str, &str); 4] = [
 
 pub fn run(filter: &Filter) {
     let advisor = data("market/availability/spot-advisor_2025-06.json.gz");
-    let ireland = paper::ireland_offers().expect(NEEDS_DATA).display().to_string();
+    let ireland = paper::ireland_offers().display().to_string();
     let traces = data("market/traces");
     let mut summary = Vec::new();
     for region in REGIONS {
@@ -97,7 +96,7 @@ pub fn run(filter: &Filter) {
 fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
     table(name, &columns(&["Pods × vCPUs, GiB"]));
     let mut rows = Vec::new();
-    for Scenario { pods: count, cpu, mem } in paper::scenarios().expect(NEEDS_DATA) {
+    for Scenario { pods: count, cpu, mem } in paper::scenarios() {
         let demand = format!("{count} × {cpu}, {mem}");
         let strategies = replay(region, &pods(count, cpu, mem), flags);
         let figure = |name: &str, key: &str| {
@@ -154,5 +153,5 @@ fn columns(first: &[&'static str]) -> Vec<&'static str> {
 }
 
 fn data(relative: &str) -> String {
-    shared_data(relative).expect(NEEDS_DATA).display().to_string()
+    shared_data(relative).display().to_string()
 }

@@ -10,7 +10,6 @@ use spotwright_tests::{paper, shared_data};
 
 use crate::Filter;
 use crate::measure::table;
-use crate::suite::NEEDS_DATA;
 
 const RIVALS: [Strategy; 3] = [Strategy::PriceOnly, Strategy::Cheapest, Strategy::Paper];
 
@@ -69,15 +68,10 @@ pub fn run(filter: &Filter) {
 /// Real prices only: the paper's offers, and the last week of each daily series with the bundled scores.
 fn markets() -> Vec<(&'static str, Market)> {
     let series = |region| {
-        let file = shared_data(&format!("market/prices/aws_spot_daily_{region}.csv.gz"))
-            .expect(NEEDS_DATA);
+        let file = shared_data(&format!("market/prices/aws_spot_daily_{region}.csv.gz"));
         (region, spotwright_market::import(&[file], None, None).unwrap().snapshot.markets.remove(0))
     };
-    vec![
-        ("Ireland's offers", paper::ireland().expect(NEEDS_DATA)),
-        series("eu-west-1"),
-        series("us-east-1"),
-    ]
+    vec![("Ireland's offers", paper::ireland()), series("eu-west-1"), series("us-east-1")]
 }
 
 fn plans(market: &Market, strategy: Strategy) -> Vec<Plan> {
@@ -86,7 +80,7 @@ fn plans(market: &Market, strategy: Strategy) -> Vec<Plan> {
         assert!(plan.unplaced.is_empty());
         plan
     };
-    paper::scenarios().expect(NEEDS_DATA).into_iter().map(plan).collect()
+    paper::scenarios().into_iter().map(plan).collect()
 }
 
 /// Up to a factor, since a scenario's pods are alike.
@@ -100,7 +94,7 @@ fn work_per_dollar(plan: &Plan, market: &Market, scores: &Scores) -> f64 {
 }
 
 fn scores(file: &str, column: &str) -> Scores {
-    let path = shared_data(&format!("market/benchmarks/{file}")).expect(NEEDS_DATA);
+    let path = shared_data(&format!("market/benchmarks/{file}"));
     let mut rows = csv::Reader::from_path(path).unwrap();
     let measured = rows.deserialize().filter_map(|row| {
         let row: BTreeMap<String, String> = row.unwrap();

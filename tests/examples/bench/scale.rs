@@ -7,10 +7,10 @@ use spotwright_tests::{paper, shapes};
 
 use crate::Filter;
 use crate::measure::{Process, median, paper_seconds, table};
-use crate::suite::{NEEDS_DATA, markets, traces};
+use crate::suite::{markets, traces};
 
 pub fn run(filter: &Filter) {
-    let scenarios = paper::scenarios().expect(NEEDS_DATA);
+    let scenarios = paper::scenarios();
     let paper = median(scenarios.into_iter().step_by(4).map(paper_seconds));
     table(
         &format!("Scale: the whole process, against the paper's {paper:.2} s for one shape"),

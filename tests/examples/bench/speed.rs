@@ -5,7 +5,7 @@ use spotwright_tests::paper;
 
 use crate::Filter;
 use crate::measure::{Process, median, median_seconds, paper_seconds, table};
-use crate::suite::{NEEDS_DATA, markets};
+use crate::suite::markets;
 
 pub fn run(filter: &Filter) {
     let [bundled, ireland] = markets();
@@ -25,7 +25,7 @@ pub fn run(filter: &Filter) {
         ],
     );
     let mut rows = Vec::new();
-    for scenario in paper::scenarios().expect(NEEDS_DATA) {
+    for scenario in paper::scenarios() {
         let name = format!("{}x{}x{}", scenario.pods, scenario.cpu, scenario.mem);
         if !filter.keeps(&name) {
             continue;

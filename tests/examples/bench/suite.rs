@@ -6,8 +6,6 @@ use spotwright_optimizer::{Market, Request};
 use spotwright_tests::paper;
 use spotwright_tests::shapes::Trace;
 
-pub const NEEDS_DATA: &str = "the benchmarks need ../shared/data";
-
 pub struct NamedMarket {
     pub name: &'static str,
     /// What to give `--market`.
@@ -16,13 +14,9 @@ pub struct NamedMarket {
 }
 
 pub fn markets() -> [NamedMarket; 2] {
-    [("bundled", None), ("ireland", Some(paper::ireland_offers().expect(NEEDS_DATA)))].map(
-        |(name, path)| NamedMarket {
-            name,
-            market: spotwright_market::load(path.as_deref(), None).unwrap(),
-            path,
-        },
-    )
+    [("bundled", None), ("ireland", Some(paper::ireland_offers()))].map(|(name, path)| {
+        NamedMarket { name, market: spotwright_market::load(path.as_deref(), None).unwrap(), path }
+    })
 }
 
 /// Three draws, or those of `SPOTWRIGHT_SEEDS=FROM..TO`.
@@ -42,7 +36,7 @@ pub fn traces() -> Vec<(String, Request)> {
         all.push((name, request));
     };
     for trace in Trace::ALL {
-        let shapes = trace.read().expect(NEEDS_DATA);
+        let shapes = trace.read();
         for seed in seeds() {
             for thousands in [10, 100] {
                 add(

@@ -36,7 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn ireland() -> PathBuf {
-    shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv").expect("../shared is there")
+    shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv")
 }
 
 fn market() -> Market {

@@ -31,12 +31,8 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let (Some(offers), Some(scenarios)) = (
-        shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv"),
-        shared_data("market/kubepacs/scenarios.csv"),
-    ) else {
-        return ExitCode::FAILURE;
-    };
+    let offers = shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv");
+    let scenarios = shared_data("market/kubepacs/scenarios.csv");
     let market = spotwright_market::load(Some(&offers), None).expect("the offers load");
     let mut scenarios = Scenario::read(&scenarios);
     scenarios.retain(|scenario| arguments.get(1).is_none_or(|part| scenario.name().contains(part)));

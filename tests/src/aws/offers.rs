@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::BufReader;
+use std::path::Path;
 
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::shared_data;
+use crate::{csv_rows, fixture};
 
-/// A row of the Ireland offers.
+/// A row of an offers file.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Offer {
@@ -48,16 +49,16 @@ pub struct Stock {
 impl Stock {
     pub const REGION: &str = "eu-west-1";
 
-    /// The Ireland offers of the types whose names start with `prefix`.
-    pub fn ireland(prefix: &str) -> Option<Self> {
-        let path = shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv")?;
-        let offers = csv::Reader::from_path(path).unwrap().into_deserialize().map(Result::unwrap);
-        Self::of(offers.filter(|offer: &Offer| offer.instance_type.starts_with(prefix)).collect())
+    /// The rows of an offers file for Ireland whose types' names start with `prefix`.
+    pub fn read(offers: &Path, prefix: &str) -> Self {
+        let mut offers: Vec<Offer> = csv_rows(offers);
+        offers.retain(|offer| offer.instance_type.starts_with(prefix));
+        Self::of(offers)
     }
 
-    pub fn of(offers: Vec<Offer>) -> Option<Self> {
-        let open = |name| Some(File::open(shared_data(name)?).unwrap());
-        let packed = GzDecoder::new(open("market/api/describe-instance-types.json.gz")?);
+    pub fn of(offers: Vec<Offer>) -> Self {
+        let open = |name| File::open(fixture(name)).unwrap();
+        let packed = GzDecoder::new(open("aws/describe-instance-types.json.gz"));
         let mut all: Value = serde_json::from_reader(BufReader::new(packed)).unwrap();
         let Value::Array(mut specs) = all["InstanceTypes"].take() else { panic!("no types") };
         let names: BTreeSet<_> = offers.iter().map(|offer| offer.instance_type.as_str()).collect();
@@ -75,9 +76,9 @@ impl Stock {
             spec["InstanceType"] = name.into();
             spec
         }));
-        let product = BufReader::new(open("market/api/pricing-get-products_m5.large.json")?);
+        let product = BufReader::new(open("aws/pricing-get-products_m5.large.json"));
         let product = serde_json::from_reader::<_, Value>(product).unwrap().to_string();
-        Some(Self { offers, specs, product, changes: 1 })
+        Self { offers, specs, product, changes: 1 }
     }
 
     pub fn offer(&self, instance_type: &str, zone: &str) -> Option<&Offer> {

@@ -26,7 +26,7 @@ fn failed_checks(rig: &Rig, exit_code: i32) -> Vec<Value> {
 
 #[test]
 fn the_policy_grants_exactly_the_calls_that_are_made() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.account().policy = Some(policy());
     assert_eq!(rig.fetched().notes, [""; 0]);
     let called = rig
@@ -42,7 +42,7 @@ fn the_policy_grants_exactly_the_calls_that_are_made() {
 
 #[test]
 fn passes_under_the_policy_and_spends_no_quota() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.account().policy = Some(policy());
     assert!(failed_checks(&rig, 0).is_empty());
     let account = rig.aws.account();
@@ -51,7 +51,7 @@ fn passes_under_the_policy_and_spends_no_quota() {
 
 #[test]
 fn names_each_missing_permission() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     for missing in policy() {
         rig.aws.account().policy = Some(policy().into_iter().filter(|a| *a != missing).collect());
         let failed = failed_checks(&rig, 1);
@@ -62,7 +62,7 @@ fn names_each_missing_permission() {
 
 #[test]
 fn names_an_unreachable_source() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.fail(ADVISOR, Fault::Error(404, "NoSuchKey"));
     // TLS to a server that speaks plain HTTP never connects.
     let mut doctor = rig.aws.command(&["doctor"]);
@@ -76,7 +76,7 @@ fn names_an_unreachable_source() {
 
 #[test]
 fn says_when_the_role_cannot_be_assumed() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.fail("sts:AssumeRoleWithWebIdentity", Fault::Error(403, "AccessDenied"));
     let mut doctor = rig.aws.command(&["doctor"]);
     let report = run(rig.with_web_identity(&mut doctor), 1).out;

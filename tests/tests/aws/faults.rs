@@ -11,7 +11,7 @@ use crate::rig::*;
 
 /// Fetches, then fetches under `fault` on spot prices, which must fail and change nothing.
 fn the_snapshot_stays(fault: Fault, flags: &[&str], reason: &str) {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.fetched();
     let good = fs::read(rig.snapshot()).unwrap();
     rig.aws.fail(PRICES, fault);
@@ -63,7 +63,7 @@ fn an_answer_that_is_not_aws_s() {
 
 #[test]
 fn brief_throttling_and_empty_pages_are_ridden_out() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let good = rig.fetched();
     fs::remove_file(rig.snapshot()).unwrap();
     rig.aws.fail(ZONES, Fault::ErrorOnce(503, "RequestLimitExceeded"));
@@ -77,7 +77,7 @@ fn brief_throttling_and_empty_pages_are_ridden_out() {
 
 #[test]
 fn a_malformed_record_is_skipped_and_the_last_good_one_kept() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let good = rig.fetched();
     for action in [TYPES, OFFERINGS, PRICES, PRODUCTS] {
         rig.aws.fail(action, Fault::MalformedRecord);
@@ -89,7 +89,7 @@ fn a_malformed_record_is_skipped_and_the_last_good_one_kept() {
 
 #[test]
 fn every_other_source_may_fail_and_keeps_its_figures_and_date() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let good = rig.fetched();
     // Dates are to the second.
     std::thread::sleep(std::time::Duration::from_secs(1));
@@ -112,7 +112,7 @@ fn every_other_source_may_fail_and_keeps_its_figures_and_date() {
 
 #[test]
 fn a_full_disk_keeps_the_old_snapshot_and_spends_nothing() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     run(rig.fetch().args(["--score-budget", "0"]), 0);
     let good = fs::read(rig.snapshot()).unwrap();
     let printed = run(&mut after("trap '' XFSZ; ulimit -f 0", &rig.fetch()), 1);
@@ -124,7 +124,7 @@ fn a_full_disk_keeps_the_old_snapshot_and_spends_nothing() {
 /// The kernel kills a process whose file passes the limit: first the ledger, then the snapshot.
 #[test]
 fn a_kill_in_mid_write_loses_neither_the_snapshot_nor_a_charge() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     run(rig.fetch().args(["--score-budget", "0"]), 0);
     let good = fs::read(rig.snapshot()).unwrap();
     for blocks in [3, 40] {
@@ -138,7 +138,7 @@ fn a_kill_in_mid_write_loses_neither_the_snapshot_nor_a_charge() {
 
 #[test]
 fn a_corrupt_snapshot_is_replaced_and_a_corrupt_ledger_stops_spending() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     fs::write(rig.snapshot(), r#"{"format": "spotwright-market", "vers"#).unwrap();
     fs::write(rig.folder.path().join("spotwright-ledger.json"), [0xff; 9]).unwrap();
     let printed = run(&mut rig.fetch(), 0);
@@ -149,7 +149,7 @@ fn a_corrupt_snapshot_is_replaced_and_a_corrupt_ledger_stops_spending() {
 
 #[test]
 fn an_error_never_repeats_the_credentials_that_aws_quotes() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.fail(PRODUCTS, Fault::Error(403, "InvalidSignatureException"));
     let said = run(&mut rig.fetch(), 0).err + &fs::read_to_string(rig.snapshot()).unwrap();
     assert!(said.contains("InvalidSignatureException"));

@@ -11,14 +11,14 @@ use crate::rig::*;
 
 #[test]
 fn collects_ireland_with_its_prices_bands_and_zone_names() {
-    let Some(rig) = Rig::whole_region() else { return };
+    let rig = Rig::whole_region();
     rig.aws.account().stock.changes = 3;
     assert!(run(&mut rig.fetch(), 0).err.contains("no CPU score is known for"));
     let market = rig.market();
     let stock = rig.aws.account().stock.clone();
     assert_eq!(market.notes, [""; 0]);
     assert!(!market.estimated());
-    assert_eq!([offerings(&market, Spot).len(), offerings(&market, OnDemand).len()], [1585; 2]);
+    assert_eq!([offerings(&market, Spot).len(), offerings(&market, OnDemand).len()], [731; 2]);
     for (name, pool) in offerings(&market, Spot) {
         let offer = stock.offer(name, &pool.zone.0).unwrap();
         assert_eq!(pool.price.0, offer.spot_price, "{name}");
@@ -35,7 +35,7 @@ fn collects_ireland_with_its_prices_bands_and_zone_names() {
 
 #[test]
 fn plans_use_the_prices_served_and_caps_that_follow_from_the_scores() {
-    let Some(rig) = Rig::whole_region() else { return };
+    let rig = Rig::whole_region();
     let market = rig.fetched();
     let account = rig.aws.account();
     assert_eq!(account.new_configurations.len(), 20);
@@ -72,7 +72,7 @@ fn plans_use_the_prices_served_and_caps_that_follow_from_the_scores() {
 
 #[test]
 fn a_second_fetch_refreshes_scores_without_spending() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     run(rig.fetch().args(["--score-budget", "4"]), 0);
     rig.aws.account().stock.offers.iter_mut().for_each(|offer| offer.t3 = 0);
     let printed = run(rig.fetch().args(["--score-budget", "4"]), 0);
@@ -84,7 +84,7 @@ fn a_second_fetch_refreshes_scores_without_spending() {
 
 #[test]
 fn a_refusal_is_reported_and_leaves_pools_unknown() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     rig.aws.account().quota = Quota::New(0);
     assert!(run(&mut rig.fetch(), 0).err.contains("AWS refused 1 of the requests"));
     assert_eq!(rig.aws.account().count(SCORES), 1);
@@ -93,7 +93,7 @@ fn a_refusal_is_reported_and_leaves_pools_unknown() {
 
 #[test]
 fn several_regions_share_one_budget() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     run(rig.fetch().args(["--region", "eu-north-1", "--score-budget", "6"]), 0);
     let markets = Snapshot::read(&rig.snapshot()).unwrap().markets;
     assert_eq!(markets.iter().map(|m| &*m.region).collect::<Vec<_>>(), ["eu-west-1", "eu-north-1"]);
@@ -110,7 +110,7 @@ fn several_regions_share_one_budget() {
 
 #[test]
 fn spotlake_is_read_only_when_asked_for() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     run(rig.fetch().args(["--score-budget", "0"]), 0);
     let counts = ["/spotlake", SCORES].map(|action| rig.aws.account().count(action));
     assert_eq!(counts, [0, 0]);
@@ -123,7 +123,7 @@ fn spotlake_is_read_only_when_asked_for() {
 
 #[test]
 fn imported_scores_survive_a_fetch() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let mut market = rig.fetched();
     let scores = &mut market.instance_types[0].scores;
     scores.cpu = Some(Score::measured(12_345.0));
@@ -134,7 +134,7 @@ fn imported_scores_survive_a_fetch() {
 
 #[test]
 fn bad_usage_is_refused_before_any_call() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     assert!(run(rig.fetch().args(["--region", "Ireland"]), 2).err.contains("\"Ireland\" is not"));
     let mut nowhere = rig.aws.command(&["market", "fetch"]);
     nowhere.arg("--output").arg(rig.folder.path().join("missing/market.json"));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use spotwright_optimizer::CapacityType::{OnDemand, Spot};
 use spotwright_tests::aws::aim_at;
-use spotwright_tests::{shared_data, tool};
+use spotwright_tests::{fixture, tool};
 
 use crate::rig::*;
 
@@ -47,8 +47,8 @@ impl Drop for Moto {
 
 #[test]
 fn collects_a_whole_region_and_says_what_is_missing() {
-    let Some(rig) = Rig::small() else { return };
-    let Some(listed) = shared_data("market/specs/zone_offerings.csv.gz") else { return };
+    let rig = Rig::small();
+    let listed = fixture("aws/zone_offerings_eu-west-1.csv.gz");
     let (_moto, url) = Moto::start();
     let mut fetch = rig.fetch();
     let printed = run(aim_at(&mut fetch, &url).args(["--aws-timeout", "2m"]), 0);

@@ -6,6 +6,7 @@ use std::process::Command;
 use spotwright_market::Snapshot;
 use spotwright_optimizer::{CapacityType, Market, Offering};
 use spotwright_tests::aws::{FakeAws, Stock};
+use spotwright_tests::made_up_offers;
 use tempfile::TempDir;
 
 pub const ZONES: &str = "ec2:DescribeAvailabilityZones";
@@ -22,17 +23,20 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn whole_region() -> Option<Self> {
+    pub fn whole_region() -> Self {
         Self::selling("")
     }
 
     /// The c6 families, on several pages.
-    pub fn small() -> Option<Self> {
-        Self::selling("c6").inspect(|rig| rig.aws.account().page_size = 15)
+    pub fn small() -> Self {
+        let rig = Self::selling("c6");
+        rig.aws.account().page_size = 15;
+        rig
     }
 
-    fn selling(prefix: &str) -> Option<Self> {
-        Some(Self { aws: FakeAws::start(Stock::ireland(prefix)?), folder: TempDir::new().unwrap() })
+    fn selling(prefix: &str) -> Self {
+        let aws = FakeAws::start(Stock::read(&made_up_offers(), prefix));
+        Self { aws, folder: TempDir::new().unwrap() }
     }
 
     /// Where `market fetch` writes, which is also where `serve` saves.

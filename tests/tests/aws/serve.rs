@@ -18,7 +18,7 @@ fn saved_with_scores(rig: &Rig, serve: &Serve) -> spotwright_optimizer::Market {
 
 #[test]
 fn answers_from_the_last_good_market_while_every_refresh_hangs() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let good = saved_with_scores(&rig, &Serve::start(rig.serve()));
     for action in [TYPES, OFFERINGS, PRICES, PRODUCTS, SCORES, ADVISOR] {
         rig.aws.fail(action, Fault::Hang);
@@ -36,7 +36,7 @@ fn answers_from_the_last_good_market_while_every_refresh_hangs() {
 
 #[test]
 fn queries_spend_no_quota() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let serve = Serve::start(rig.serve());
     serve.market_with("placement-scores");
     let before = rig.aws.account().calls.len();
@@ -48,7 +48,7 @@ fn queries_spend_no_quota() {
 
 #[test]
 fn replicas_with_no_disk_in_common_share_one_budget_through_the_cluster() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let cluster = ControlPlane::start();
     let chart = Chart::install(&cluster, &[]);
     for _ in 0..3 {
@@ -66,7 +66,7 @@ fn replicas_with_no_disk_in_common_share_one_budget_through_the_cluster() {
 
 #[test]
 fn restarts_do_not_renew_the_budget() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     for _ in 0..3 {
         let mut command = rig.serve();
         command.args(["--score-budget", "8"]);
@@ -79,7 +79,7 @@ fn restarts_do_not_renew_the_budget() {
 
 #[test]
 fn says_how_old_its_prices_are_until_rotated_keys_bring_new_ones() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let good = rig.fetched();
     let keys = rig.folder.path().join("credentials");
     let rotate = |key| {
@@ -105,7 +105,7 @@ fn says_how_old_its_prices_are_until_rotated_keys_bring_new_ones() {
 
 #[test]
 fn starts_over_a_corrupt_snapshot_and_keeps_the_given_scores() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     let (mut given, path) = (rig.fetched(), rig.folder.path().join("given.json"));
     given.instance_types[0].scores.custom.insert("checkout".into(), Score::measured(120.0));
     Snapshot::new(vec![given.clone()]).write(&path).unwrap();
@@ -120,7 +120,7 @@ fn starts_over_a_corrupt_snapshot_and_keeps_the_given_scores() {
 
 #[test]
 fn serves_live_prices_that_it_cannot_save() {
-    let Some(rig) = Rig::small() else { return };
+    let rig = Rig::small();
     // Room for the log, but not for a snapshot.
     let serve = Serve::start(after("trap '' XFSZ; ulimit -f 40", &rig.serve()));
     serve.until_logged("cannot save the market");
@@ -131,7 +131,7 @@ fn serves_live_prices_that_it_cannot_save() {
 #[test]
 fn credentials_never_reach_the_log_even_at_trace_level() {
     for web_identity in [false, true] {
-        let Some(rig) = Rig::small() else { return };
+        let rig = Rig::small();
         rig.aws.fail(PRODUCTS, Fault::Error(403, "InvalidSignatureException"));
         let mut command = rig.serve();
         // Every library, which a bare `trace` would leave out.

@@ -17,11 +17,10 @@ use chrono::{TimeDelta, Utc};
 use spotwright_aws::{
     Aws, Collector, Endpoints, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
 };
-use spotwright_optimizer::{
-    Bytes, CapacityType, Market, Millicores, Plan, Request, Resources, Workload,
-};
+use spotwright_optimizer::{CapacityType, Market, Plan, Request};
 use spotwright_tests::aws::{FakeAws, Quota, Stock, aim_at};
-use spotwright_tests::shared_data;
+use spotwright_tests::made_up_offers;
+use spotwright_tests::paper::{Scenario, ireland_offers, scenarios};
 
 const BUDGET: u32 = 28;
 /// In Ireland the best pools happen to be deep. Moving each cap this many rows on undoes that.
@@ -29,22 +28,24 @@ const SHIFT: usize = 800;
 const CHILD: &str = "SPOTWRIGHT_TEST_LISTENER_ON_STDIN";
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn a_week_on_ireland_s_caps_stays_within_the_quota() {
-    let Some(week) = simulate(Quota::New(28), 0) else { return };
+    let Some(week) = simulate(&ireland_offers(), Quota::New(28), 0) else { return };
     assert_eq!(week.refusals, 0);
     assert!(week.last.work_per_dollar > 0.97 && week.last.supplied > 0.97);
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn a_week_finds_the_caps_when_the_best_pools_are_not_the_deepest() {
-    let Some(week) = simulate(Quota::New(28), SHIFT) else { return };
+    let Some(week) = simulate(&ireland_offers(), Quota::New(28), SHIFT) else { return };
     assert_eq!(week.refusals, 0);
     assert!(week.last.work_per_dollar > 0.9 && week.last.supplied > 0.9);
 }
 
 #[test]
 fn a_week_still_learns_if_repeats_count_against_the_quota() {
-    let Some(week) = simulate(Quota::Distinct(28), SHIFT) else { return };
+    let Some(week) = simulate(&made_up_offers(), Quota::Distinct(28), SHIFT) else { return };
     assert!(week.refusals <= 7 * 8, "a refusal must pause spending");
 }
 
@@ -63,8 +64,9 @@ struct Reached {
 
 /// The SDK takes its endpoint from the environment, so the test runs again in a child that has it.
 /// Only the child gets the result.
-fn simulate(quota: Quota, shift: usize) -> Option<Week> {
-    let (mut stock, scenarios) = (Stock::ireland("")?, scenarios()?);
+fn simulate(offers: &Path, quota: Quota, shift: usize) -> Option<Week> {
+    let (mut stock, scenarios) = (Stock::read(offers, ""), scenarios());
+    let scenarios: Vec<_> = scenarios.into_iter().map(Scenario::request).collect();
     let caps: Vec<_> = stock.offers.iter().map(|offer| offer.t3).collect();
     stock.offers.iter_mut().zip(caps.iter().cycle().skip(shift)).for_each(|(o, cap)| o.t3 = *cap);
     if std::env::var_os(CHILD).is_some() {
@@ -167,18 +169,6 @@ async fn restart(
         }
     }
     (collector, plans)
-}
-
-fn scenarios() -> Option<Vec<Request>> {
-    let rows = csv::Reader::from_path(shared_data("market/kubepacs/scenarios.csv")?).unwrap();
-    let requests = rows.into_deserialize().map(|row| {
-        let (pods, vcpus, gib) = row.unwrap();
-        let each = Resources::new(Millicores::from_vcpus(vcpus), Bytes::from_gib(gib));
-        let mut request = Request::default();
-        request.workloads.push(Workload::new("default/Job/scenario", pods, each));
-        request
-    });
-    Some(requests.collect())
 }
 
 fn plan(market: &Market, request: &Request) -> Plan {

@@ -6,11 +6,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{deployment, name, node_pool};
 use spotwright_tests::cluster::{Api, Chart, KarpenterSettings, wait_until};
-use spotwright_tests::{shared_data, spotwright};
+use spotwright_tests::{made_up_offers, spotwright};
 
 use crate::stage::*;
 
-const IRELAND: &str = "market/kubepacs/offers_eu-west-1_2026-02-21.csv";
 const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 /// Karpenter looks for nodes to consolidate every 10 s, and validates a command for 15 s.
 const CONSOLIDATION: Duration = Duration::from_secs(28);
@@ -32,7 +31,7 @@ fn await_no_reservation(stage: &Stage) {
 
 #[test]
 fn launches_the_command_lines_plan_for_one_shape() {
-    let Some(ireland) = shared_data(IRELAND) else { return };
+    let ireland = made_up_offers();
     let mut plan = spotwright();
     plan.args(["plan", "--pods=50", "--cpu=1", "--memory=2Gi", "--capacity-type=spot", "-o=json"]);
     let output = plan.args(["--timeout=30s", "--market"]).arg(&ireland).output().unwrap();
@@ -84,7 +83,7 @@ fn launches_the_command_lines_plan_for_one_shape() {
 
 #[test]
 fn a_mixed_plan_stands_under_both_consolidation_policies() {
-    let Some(ireland) = shared_data(IRELAND) else { return };
+    let ireland = made_up_offers();
     perform(&ireland, patient(), |stage| {
         let mut pool = spot_pool();
         pool["spec"]["disruption"] =

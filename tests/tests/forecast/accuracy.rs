@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use spotwright_tests::shared_data;
+use spotwright_tests::{fixture, shared_data};
 
 use crate::run::{NASA, TWITTER, WORLD_CUP, json, number, trace, values};
 
@@ -69,24 +69,23 @@ fn error_of_the_best(path: &Path, horizon: usize) -> f64 {
 }
 
 #[test]
-fn one_step_ahead_it_beats_the_published_references() {
-    for (name, published) in [(NASA, 11.38), (WORLD_CUP, 544.0), (TWITTER, f64::MAX)] {
-        let Some(path) = shared_data(name) else { return };
-        assert!(error_of_the_best(&path, 1) <= published);
-    }
+fn on_nasa_it_beats_the_published_reference_and_the_other_methods() {
+    assert!(error_of_the_best(&fixture(NASA), 1) <= 11.38);
+    error_of_the_best(&fixture(NASA), 5);
 }
 
 #[test]
-fn five_steps_ahead_it_beats_last_value_ewma_and_autoregression() {
-    for name in [NASA, WORLD_CUP, TWITTER] {
-        let Some(path) = shared_data(name) else { return };
-        error_of_the_best(&path, 5);
+#[ignore = "needs ../shared/data"]
+fn on_world_cup_and_twitter_it_does_so_too() {
+    for (name, published) in [(WORLD_CUP, 544.0), (TWITTER, f64::MAX)] {
+        assert!(error_of_the_best(&shared_data(name), 1) <= published);
+        error_of_the_best(&shared_data(name), 5);
     }
 }
 
 #[test]
 fn it_also_wins_on_a_trace_reversed_and_rescaled() {
-    let Some(path) = shared_data(NASA) else { return };
+    let path = fixture(NASA);
     let changed = trace(60, values(&path).into_iter().rev().take(15_000).map(|value| value * 0.37));
     error_of_the_best(changed.path(), 1);
 }

@@ -1,7 +1,7 @@
 //! The autoscalers in the queueing model.
 
 use serde_json::Value;
-use spotwright_tests::shared_data;
+use spotwright_tests::{fixture, shared_data};
 
 use crate::run::{
     NASA, TWITTER, WORLD_CUP, assert_refused, file, json, number, run, trace, values,
@@ -23,7 +23,7 @@ fn assert_beats_the_tuned_hpa(reply: &Value) {
 /// The paper reports half the latency. docs/forecast.md shows why this model does not allow that.
 #[test]
 fn on_nasa_latency_falls_by_a_quarter_within_the_papers_extra_cost() {
-    let Some(path) = shared_data(NASA) else { return };
+    let path = fixture(NASA);
     let reply = json("replay scaling", &path);
     assert!(ratio(&reply, "replicaMinutes") <= 1.095, "{reply:#}");
     assert!(
@@ -34,16 +34,17 @@ fn on_nasa_latency_falls_by_a_quarter_within_the_papers_extra_cost() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn on_world_cup_and_twitter_it_misses_less_than_an_hpa_of_the_same_cost() {
     for name in [WORLD_CUP, TWITTER] {
-        let Some(path) = shared_data(name) else { return };
+        let path = shared_data(name);
         assert_beats_the_tuned_hpa(&json("replay scaling", &path));
     }
 }
 
 #[test]
 fn it_does_so_on_a_trace_reversed_and_rescaled_too() {
-    let Some(path) = shared_data(NASA) else { return };
+    let path = fixture(NASA);
     let changed = trace(60, values(&path).into_iter().rev().take(10_000).map(|value| value * 1e4));
     assert_beats_the_tuned_hpa(&json("replay scaling", changed.path()));
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::Output;
 
 use serde_json::Value;
-use spotwright_tests::spotwright;
+use spotwright_tests::{csv_rows, spotwright};
 use tempfile::NamedTempFile;
 
-pub const NASA: &str = "traces/nasa_http_1995_07.csv";
+pub const NASA: &str = "traces/nasa_http_1995_07.csv.gz";
 pub const WORLD_CUP: &str = "traces/worldcup98_0524_0626.csv";
 pub const TWITTER: &str = "traces/twitter_stream_2021_a.csv";
 
@@ -50,8 +50,7 @@ pub fn trace(step: usize, values: impl IntoIterator<Item = f64>) -> NamedTempFil
 
 /// The values of a clean trace, read without the product.
 pub fn values(path: &Path) -> Vec<f64> {
-    let rows = csv::Reader::from_path(path).unwrap().into_deserialize::<(String, f64)>();
-    rows.map(|row| row.unwrap().1).collect()
+    csv_rows::<(String, f64)>(path).into_iter().map(|(_, value)| value).collect()
 }
 
 #[track_caller]

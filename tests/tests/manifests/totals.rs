@@ -5,7 +5,7 @@ use std::path::Path;
 
 use spotwright_manifests::{Options, Reader, Reading};
 use spotwright_optimizer::Workload;
-use spotwright_tests::shared_data;
+use spotwright_tests::fixture;
 
 type Row = BTreeMap<String, String>;
 
@@ -34,7 +34,7 @@ fn sums<'a>(workloads: impl IntoIterator<Item = &'a Workload>) -> [u64; 4] {
 
 #[test]
 fn every_file_gives_its_expected_totals() {
-    let Some(folder) = shared_data("manifests") else { return };
+    let folder = fixture("manifests");
     let expected = rows(&folder.join("expected.csv"));
     assert!(expected.len() >= 18);
     for row in expected {
@@ -65,7 +65,7 @@ fn every_file_gives_its_expected_totals() {
 
 #[test]
 fn every_workload_has_its_expected_requests() {
-    let Some(folder) = shared_data("manifests") else { return };
+    let folder = fixture("manifests");
     let expected = rows(&folder.join("expected_workloads.csv"));
     // Live pods are listed one by one there, and are checked below.
     for row in expected.iter().filter(|row| row["kind"] != "Pod") {
@@ -80,7 +80,7 @@ fn every_workload_has_its_expected_requests() {
 
 #[test]
 fn live_pods_settle_on_their_live_nodes() {
-    let Some(folder) = shared_data("manifests") else { return };
+    let folder = fixture("manifests");
     let request =
         read(&[&folder.join("live-pods-kube-system.json"), &folder.join("live-nodes.json")])
             .request;

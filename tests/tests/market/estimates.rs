@@ -14,8 +14,9 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
-    let Some(path) = shared_data("market/prices/aws_spot_daily_us-east-1.csv.gz") else { return };
+    let path = shared_data("market/prices/aws_spot_daily_us-east-1.csv.gz");
     let mut daily = BTreeMap::<String, Vec<f64>>::new();
     for row in csv::Reader::from_reader(GzDecoder::new(File::open(path).unwrap())).into_records() {
         let row = row.unwrap();
@@ -59,10 +60,9 @@ fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn bands_agree_with_the_spot_advisor_of_2025_as_documented() {
-    let Some(path) = shared_data("market/availability/spot-advisor_2025-06.json.gz") else {
-        return;
-    };
+    let path = shared_data("market/availability/spot-advisor_2025-06.json.gz");
     let feed = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
     let feed: serde_json::Value = serde_json::from_str(&feed).unwrap();
     let real = &feed["spot_advisor"]["us-east-1"]["Linux"];

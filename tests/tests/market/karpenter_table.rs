@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use spotwright_benchmarks_data::instance_type;
 use spotwright_optimizer::{InstanceType, NodeClass};
-use spotwright_tests::shared_data;
+use spotwright_tests::fixture;
 
-const TABLE: &str = "market/specs/karpenter_instance_types.csv";
+const TABLE: &str = "aws/karpenter_instance_types.csv.gz";
 
 fn quantity(text: &str) -> u64 {
     let units = [("m", 1), ("Mi", 1 << 20), ("Gi", 1 << 30)];
@@ -32,8 +32,8 @@ fn allocatable(ours: &InstanceType, resource: &str) -> Option<u64> {
 fn differences(
     prefix: &str,
     agrees: impl Fn(&InstanceType, &str, &str) -> bool,
-) -> Option<BTreeMap<String, Vec<String>>> {
-    let rows = crate::rows(&shared_data(TABLE)?);
+) -> BTreeMap<String, Vec<String>> {
+    let rows = crate::rows(&fixture(TABLE));
     assert!(rows.len() > 1300);
     let mut different = BTreeMap::<String, Vec<String>>::new();
     for row in rows {
@@ -44,7 +44,7 @@ fn differences(
             }
         }
     }
-    Some(different)
+    different
 }
 
 #[test]
@@ -55,10 +55,10 @@ fn allocatable_equals_karpenters_for_every_type_and_resource() {
         allocatable(ours, resource)
             == (!theirs.is_empty()).then(|| quantity(theirs) * if whole_cores { 1000 } else { 1 })
     };
-    let Some(mut different) = differences("allocatable:", agrees) else { return };
+    let mut different = differences("allocatable:", agrees);
     // Karpenter's docs are a month older than the limits in its code, which give these types branch interfaces.
     let newly_trunked = different.remove("allocatable:vpc.amazonaws.com/pod-eni").unwrap();
-    let table = crate::rows(&shared_data(TABLE).unwrap());
+    let table = crate::rows(&fixture(TABLE));
     let mut rows = table.iter().filter(|row| newly_trunked.contains(&row["instance_type"]));
     assert!(rows.all(|row| row["allocatable:vpc.amazonaws.com/pod-eni"].is_empty()));
     assert_eq!(newly_trunked.len(), 56);
@@ -78,6 +78,6 @@ fn labels_equal_karpenters() {
         }
         _ => ours.labels.get(label).map_or("", String::as_str) == theirs,
     };
-    let Some(different) = differences("k", agrees) else { return };
+    let different = differences("k", agrees);
     assert_eq!(different, BTreeMap::new());
 }

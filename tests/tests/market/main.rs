@@ -6,12 +6,8 @@ mod karpenter_table;
 mod real_files;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::Path;
 
 fn rows(path: &Path) -> Vec<BTreeMap<String, String>> {
-    csv::Reader::from_reader(File::open(path).unwrap())
-        .into_deserialize()
-        .map(Result::unwrap)
-        .collect()
+    spotwright_tests::csv_rows(path)
 }

@@ -1,12 +1,16 @@
 //! Markets from the published files, and plans on them.
 
-use spotwright_optimizer::{Bytes, Market, Millicores, Request, Resources, Workload};
-use spotwright_tests::shared_data;
+use std::path::PathBuf;
 
-fn import(files: &[&str]) -> Option<Vec<Market>> {
-    let paths: Option<Vec<_>> =
-        files.iter().map(|file| shared_data(&format!("market/{file}"))).collect();
-    Some(spotwright_market::import(&paths?, None, None).unwrap().snapshot.markets)
+use spotwright_optimizer::{Bytes, Market, Millicores, Request, Resources, Workload};
+use spotwright_tests::{fixture, made_up_offers, paper, shared_data};
+
+fn import(paths: &[PathBuf]) -> Vec<Market> {
+    spotwright_market::import(paths, None, None).unwrap().snapshot.markets
+}
+
+fn published(name: &str) -> PathBuf {
+    fixture(&format!("market/{name}.csv.gz"))
 }
 
 fn assert_plans_pass_the_checker(market: &Market, gpus: bool) {
@@ -45,12 +49,8 @@ fn assert_plans_pass_the_checker(market: &Market, gpus: bool) {
 
 #[test]
 fn gcp_and_azure_plans_pass_the_checker() {
-    let prices = [
-        "prices/gcp_us-central1.csv",
-        "prices/gcp_europe-west4.csv",
-        "prices/azure_2022-08-04.csv",
-    ];
-    let Some(markets) = import(&prices) else { return };
+    let prices = ["gcp_us-central1", "gcp_europe-west4", "azure_2022-08-04"].map(published);
+    let markets = import(&prices);
     let regions: Vec<_> = markets.iter().map(|market| market.region.as_str()).collect();
     assert_eq!(regions, ["europe-west4", "us-central1", "eastus", "westeurope"]);
     for market in &markets {
@@ -61,11 +61,11 @@ fn gcp_and_azure_plans_pass_the_checker() {
 
 #[test]
 fn published_size_and_benchmark_tables_give_the_bundled_figures() {
-    let prices = "prices/gcp_us-central1.csv";
-    let Some(alone) = import(&[prices]) else { return };
-    let given =
-        import(&["benchmarks/sparecores_benchmarks.csv", prices, "specs/sparecores_servers.csv"])
-            .unwrap();
+    let prices = "gcp_us-central1";
+    let alone = import(&[published(prices)]);
+    let given = import(
+        &["cc-by-sa/sparecores_benchmarks", prices, "cc-by-sa/sparecores_servers"].map(published),
+    );
     assert_eq!(alone[0].instance_types.len(), given[0].instance_types.len());
     for (alone, given) in alone[0].instance_types.iter().zip(&given[0].instance_types) {
         assert_eq!((&alone.name, &alone.kubelet), (&given.name, &given.kubelet));
@@ -76,13 +76,12 @@ fn published_size_and_benchmark_tables_give_the_bundled_figures() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn daily_azure_prices_make_a_market_with_volatility() {
-    let Some(markets) = import(&[
-        "prices/azure_spot_daily_us-east.csv.gz",
-        "prices/azure_ondemand_changes_us-east.csv",
-    ]) else {
-        return;
-    };
+    let markets = import(&[
+        shared_data("market/prices/azure_spot_daily_us-east.csv.gz"),
+        shared_data("market/prices/azure_ondemand_changes_us-east.csv"),
+    ]);
     assert!(
         markets[0].instance_types.iter().flat_map(|t| &t.offerings).any(|o| o.volatility.is_some())
     );
@@ -90,14 +89,21 @@ fn daily_azure_prices_make_a_market_with_volatility() {
 }
 
 #[test]
+fn an_offers_file_is_read_whole() {
+    assert_read_whole(made_up_offers(), "2026-01-01T00:00:00Z");
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
 fn the_ireland_offers_are_read_whole() {
-    let Some(path) = shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv") else { return };
+    assert_eq!(paper::ireland().instance_types.len(), 544);
+    assert_read_whole(paper::ireland_offers(), "2026-02-21T00:00:00Z");
+}
+
+fn assert_read_whole(path: PathBuf, as_of: &str) {
     let market = spotwright_market::load(Some(&path), None).unwrap();
-    assert_eq!(
-        (market.region.as_str(), market.as_of.as_deref()),
-        ("eu-west-1", Some("2026-02-21T00:00:00Z"))
-    );
-    assert_eq!((market.instance_types.len(), market.notes.len()), (544, 0));
+    assert_eq!((market.region.as_str(), market.as_of.as_deref()), ("eu-west-1", Some(as_of)));
+    assert_eq!(market.notes, [""; 0]);
     for row in crate::rows(&path) {
         let number = |column: &str| row[column].parse::<f64>().unwrap();
         let sold = market.instance_type(&row["InstanceType"]).unwrap();
@@ -115,7 +121,7 @@ fn the_ireland_offers_are_read_whole() {
 
 #[test]
 fn a_spotlake_sample_gives_a_market_for_each_region() {
-    let Some(markets) = import(&["availability/spotlake_2022-07-12.csv.gz"]) else { return };
+    let markets = import(&[published("spotlake_2022-07-12")]);
     assert_eq!(markets.len(), 13);
     assert!(markets.iter().all(|market| market.as_of.as_ref().unwrap().starts_with("2022-07-12")));
 }

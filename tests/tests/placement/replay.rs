@@ -31,9 +31,10 @@ fn steady_trace(count: u32, cpu: fn(u32) -> u32) -> tempfile::NamedTempFile {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn more_than_halves_the_spread_on_both_real_traces() {
     for name in ["bitbrains_200vm_7d", "borg2011_job_usage_10d"] {
-        let Some(trace) = shared_data(&format!("traces/{name}.csv.gz")) else { return };
+        let trace = shared_data(&format!("traces/{name}.csv.gz"));
         let report = replay(&trace, &["--nodes=3", "--seeds=3"]);
         let [default, current_load, spotwright] = spreads(&report);
         assert!(spotwright < 0.5 * default.min(current_load), "{name}: {report}");

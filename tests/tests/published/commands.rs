@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
 use regex_lite::Regex;
-use spotwright_tests::{Server, repository, shared_data, spotwright, tool};
+use spotwright_tests::{Server, repository, spotwright, tool};
 use tempfile::TempDir;
 
 use crate::pages::{Page, assert_none, pages};
@@ -98,8 +98,15 @@ impl Desk {
     }
 }
 
-/// The outcome of each line of `page` that can run here.
-fn run(page: &Page, address: &str) -> Vec<Result<(), String>> {
+/// Which of a page's commands to run.
+#[derive(Clone, Copy, PartialEq)]
+enum Input {
+    OwnFiles,
+    SharedData,
+}
+
+/// The outcome of each line of `page` that reads `input` and can run here.
+fn run(page: &Page, address: &str, input: Input) -> Vec<Result<(), String>> {
     let lines = page
         .shell_lines()
         .into_iter()
@@ -107,8 +114,8 @@ fn run(page: &Page, address: &str) -> Vec<Result<(), String>> {
     // A debug build takes many seconds over a real trace, so of a page's runs of one command on them, the first stands for all.
     let mut on_real_data = HashSet::new();
     let mut is_due = |line: &str| match line.split_once("../shared") {
-        Some((command, _)) => shared_data("").is_some() && on_real_data.insert(command.to_owned()),
-        None => true,
+        Some((command, _)) => input == Input::SharedData && on_real_data.insert(command.to_owned()),
+        None => input == Input::OwnFiles,
     };
     let lines: Vec<_> = lines.filter(|line| is_offline(line) && is_due(line)).collect();
     let Some(desk) = lines.first().map(|_| Desk::new()) else { return Vec::new() };
@@ -137,14 +144,24 @@ fn unknown_flags(code: &str) -> Vec<String> {
 
 #[test]
 fn the_offline_commands_run() {
+    assert_commands_run(Input::OwnFiles, 15);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_commands_on_published_traces_run() {
+    assert_commands_run(Input::SharedData, 5);
+}
+
+fn assert_commands_run(input: Input, at_least: usize) {
     let (server, pages) = (Server::start(&[]), pages());
     let address = &server.address();
     let outcomes: Vec<_> = thread::scope(|scope| {
         let runs: Vec<_> =
-            pages.iter().map(|page| scope.spawn(move || run(page, address))).collect();
+            pages.iter().map(|page| scope.spawn(move || run(page, address, input))).collect();
         runs.into_iter().flat_map(|run| run.join().unwrap()).collect()
     });
-    assert!(outcomes.len() >= 15, "only {} commands were found", outcomes.len());
+    assert!(outcomes.len() >= at_least, "only {} commands were found", outcomes.len());
     assert_none(outcomes.into_iter().filter_map(Result::err));
 }
 
@@ -160,7 +177,7 @@ fn every_command_shown_has_its_flags() {
 fn a_broken_command_or_a_wrong_flag_is_found() {
     let text =
         "```sh\nspotwright plan gone/\nspotwright plan --cluster\nkubectl get pods\n```".into();
-    let outcomes = run(&Page { path: "page.md".into(), text }, "");
+    let outcomes = run(&Page { path: "page.md".into(), text }, "", Input::OwnFiles);
     assert!(matches!(&outcomes[..], [Err(error)] if error.contains("gone")), "{outcomes:?}");
     assert_eq!(unknown_flags("x | spotwright market show --type a --pods=1"), ["--pods"]);
     assert_eq!(unknown_flags("spotwright plna k8s"), ["plna"]);

@@ -69,7 +69,7 @@ fn best(market: &Market, request: &Request, work_weight: f64) -> f64 {
 
 #[test]
 fn highs_finds_no_better_mix_under_overhead_pool_share_and_budget() {
-    let Some(mut market) = paper::ireland() else { return };
+    let mut market = paper::made_up_ireland();
     // A third of the types keeps this test to seconds.
     market.instance_types = market.instance_types.into_iter().step_by(3).collect();
     for (pods, cpu, mem, share) in [(17, 7, 7, 1.0), (100, 1, 2, 0.25), (75, 3, 5, 0.5)] {

@@ -1,9 +1,9 @@
 //! The paper's 20 scenarios against the answers of an independent exact solver.
 
 use serde::Deserialize;
-use spotwright_optimizer::{Objective, Plan, Request, Strategy, compare, plan};
+use spotwright_optimizer::{Market, Objective, Plan, Request, Strategy, compare, plan};
 use spotwright_tests::paper::{self, Scenario};
-use spotwright_tests::shared_data;
+use spotwright_tests::{csv_rows, fixture, shared_data};
 
 #[derive(Debug, Deserialize)]
 struct Row {
@@ -31,60 +31,78 @@ impl Row {
     }
 }
 
-fn rows(strategy: &str) -> Option<Vec<Row>> {
-    let mut file = csv::Reader::from_path(shared_data("market/reference_eu-west-1.csv")?).unwrap();
-    let rows = file.deserialize::<Row>().map(Result::unwrap);
-    let rows: Vec<_> = rows.filter(|row| row.strategy == strategy).collect();
-    assert_eq!(rows.len(), 20);
-    Some(rows)
+/// A market, and what the independent solver buys there.
+struct Reference {
+    market: Market,
+    rows: Vec<Row>,
 }
 
-fn for_each_plan(strategy: &str, edit: fn(&mut Request), assert: fn(&Row, &Plan)) {
-    let Some((market, rows)) = paper::ireland().zip(rows(strategy)) else { return };
-    for row in rows {
-        let mut request = row.request();
-        edit(&mut request);
-        let plan = plan(&market, &request, &|| false).unwrap();
-        assert!(plan.unplaced.is_empty() && plan.gap < 1e-9, "gap {} for {row:?}", plan.gap);
-        assert(&row, &plan);
+impl Reference {
+    fn made_up() -> Self {
+        Self { market: paper::made_up_ireland(), rows: csv_rows(&fixture("made-up/answers.csv")) }
+    }
+
+    fn rows(&self, strategy: &str) -> Vec<&Row> {
+        let rows: Vec<_> = self.rows.iter().filter(|row| row.strategy == strategy).collect();
+        assert_eq!(rows.len(), 20);
+        rows
+    }
+
+    fn for_each_plan(&self, strategy: &str, edit: fn(&mut Request), assert: fn(&Row, &Plan)) {
+        for row in self.rows(strategy) {
+            let mut request = row.request();
+            edit(&mut request);
+            let plan = plan(&self.market, &request, &|| false).unwrap();
+            assert!(plan.unplaced.is_empty() && plan.gap < 1e-9, "gap {} for {row:?}", plan.gap);
+            assert(row, &plan);
+        }
+    }
+
+    fn assert_optima(&self) {
+        let undiscounted = |request: &mut Request| request.policy.availability_weight = 0.0;
+        self.for_each_plan("optimum", undiscounted, Row::assert_work_per_dollar);
+        self.for_each_plan("optimum-availability-1", |_| (), Row::assert_work_per_dollar);
+        self.for_each_plan("cheapest", |r| r.policy.objective = Objective::Cost, Row::assert_cost);
+    }
+
+    fn assert_baselines(&self) {
+        let plans =
+            |s: &Scenario| compare(&self.market, &s.request_as_in_paper(), &|| false).unwrap();
+        let comparisons: Vec<_> = paper::scenarios().iter().map(plans).collect();
+        for strategy in [
+            Strategy::Cheapest,
+            Strategy::PriceOnly,
+            Strategy::SpotVerseNode,
+            Strategy::SpotVersePod,
+            Strategy::Paper,
+        ] {
+            for (row, all) in self.rows(strategy.as_str()).iter().zip(&comparisons) {
+                let plan = &all.iter().find(|c| c.strategy == strategy).unwrap().plan;
+                row.assert_cost(plan);
+                // Mixes of equal cost can differ in work, so only the paper's is pinned on both.
+                if strategy == Strategy::Paper {
+                    row.assert_work_per_dollar(plan);
+                }
+            }
+        }
     }
 }
 
 #[test]
-fn work_per_dollar_is_the_optimum_at_availability_weight_0() {
-    for_each_plan("optimum", |r| r.policy.availability_weight = 0.0, Row::assert_work_per_dollar);
-}
-
-#[test]
-fn work_per_dollar_is_the_optimum_at_availability_weight_1() {
-    for_each_plan("optimum-availability-1", |_| (), Row::assert_work_per_dollar);
-}
-
-#[test]
-fn the_cost_objective_finds_the_cheapest_mix() {
-    for_each_plan("cheapest", |r| r.policy.objective = Objective::Cost, Row::assert_cost);
+fn each_objective_finds_its_optimum() {
+    Reference::made_up().assert_optima();
 }
 
 #[test]
 fn baselines_cost_what_the_published_methods_do() {
-    let Some((market, scenarios)) = paper::ireland().zip(paper::scenarios()) else { return };
-    let plans = |s: &Scenario| compare(&market, &s.request_as_in_paper(), &|| false).unwrap();
-    let comparisons: Vec<_> = scenarios.iter().map(plans).collect();
-    for strategy in [
-        Strategy::Cheapest,
-        Strategy::PriceOnly,
-        Strategy::SpotVerseNode,
-        Strategy::SpotVersePod,
-        Strategy::Paper,
-    ] {
-        let Some(rows) = rows(strategy.as_str()) else { return };
-        for (row, all) in rows.iter().zip(&comparisons) {
-            let plan = &all.iter().find(|c| c.strategy == strategy).unwrap().plan;
-            row.assert_cost(plan);
-            // Mixes of equal cost can differ in work, so only the paper's is pinned on both.
-            if strategy == Strategy::Paper {
-                row.assert_work_per_dollar(plan);
-            }
-        }
-    }
+    Reference::made_up().assert_baselines();
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn optima_and_baselines_hold_on_the_papers_own_offers() {
+    let rows = csv_rows(&shared_data("market/reference_eu-west-1.csv"));
+    let reference = Reference { market: paper::ireland(), rows };
+    reference.assert_optima();
+    reference.assert_baselines();
 }

@@ -4,10 +4,6 @@ use spotwright_optimizer::{Market, Plan, Request, Strategy, plan, plan_with};
 use spotwright_tests::paper;
 use spotwright_tests::shapes::{self, Trace};
 
-fn markets() -> Option<[Market; 2]> {
-    Some([spotwright_benchmarks_data::market(), paper::ireland()?])
-}
-
 fn assert_no_worse(name: &str, market: &Market, request: &Request) {
     let of = |strategy| plan_with(market, request, strategy, &|| false).unwrap().plan;
     let [ours, cheapest, model] =
@@ -22,30 +18,41 @@ fn assert_no_worse(name: &str, market: &Market, request: &Request) {
     assert!(ours.gap <= 0.02, "{name}: gap {}", ours.gap);
 }
 
+fn assert_real_manifests_no_worse(market: &Market) {
+    let manifests = shapes::real_manifests();
+    assert!(manifests.len() >= 10);
+    manifests.iter().for_each(|(name, request)| assert_no_worse(name, market, request));
+}
+
+fn assert_ten_thousand_pods_no_worse(trace: Trace, market: &Market) {
+    let mut request = Request::default();
+    // A seed that the benchmarks, and so the tuning, do not use.
+    request.workloads = trace.read().draw(100, 10_000, 77);
+    assert_no_worse(trace.name(), market, &request);
+}
+
 #[test]
 fn real_manifests_never_do_worse_than_the_model() {
-    let Some((markets, manifests)) = markets().zip(shapes::real_manifests()) else { return };
-    assert!(manifests.len() >= 10);
-    for (name, request) in &manifests {
-        markets.iter().for_each(|market| assert_no_worse(name, market, request));
-    }
+    assert_real_manifests_no_worse(&spotwright_benchmarks_data::market());
+    assert_real_manifests_no_worse(&paper::made_up_ireland());
 }
 
 #[test]
 fn ten_thousand_pods_come_within_two_percent_and_never_do_worse_than_the_model() {
-    let Some(markets) = markets() else { return };
-    for (trace, market) in [Trace::Borg, Trace::AlibabaWithoutGpus].into_iter().zip(&markets) {
-        let Some(shapes) = trace.read() else { return };
-        let mut request = Request::default();
-        // A seed that the benchmarks, and so the tuning, do not use.
-        request.workloads = shapes.draw(100, 10_000, 77);
-        assert_no_worse(trace.name(), market, &request);
-    }
+    assert_ten_thousand_pods_no_worse(Trace::AlibabaWithoutGpus, &paper::made_up_ireland());
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_same_holds_on_the_papers_offers_and_for_borgs_pods() {
+    assert_real_manifests_no_worse(&paper::ireland());
+    assert_ten_thousand_pods_no_worse(Trace::AlibabaWithoutGpus, &paper::ireland());
+    assert_ten_thousand_pods_no_worse(Trace::Borg, &spotwright_benchmarks_data::market());
 }
 
 #[test]
 fn a_few_shapes_that_get_no_proof_still_come_within_two_percent() {
-    let Some(shapes) = Trace::Alibaba.read() else { return };
+    let shapes = Trace::Alibaba.read();
     let mut request = Request::default();
     // Its pods without a GPU are solved apart, in under 20 shapes. Seeking a proof leaves them at 3.7%.
     request.workloads = shapes.draw(100, 10_000, 12);

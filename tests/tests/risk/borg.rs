@@ -16,8 +16,9 @@ fn assert_matches(scores: &Value, (rows, base_rate, aucpr): (f64, f64, f64)) {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn reaches_xgboosts_aucpr_on_borg_2011() {
-    let Some(traces) = shared_data("traces") else { return };
+    let traces = shared_data("traces");
     let report =
         report(&traces, "train borg2011_task_runs.csv.gz --horizon 30m --split-at 1191004");
     assert_matches(&report["failure"][0]["allJobs"], (33_791.0, 0.046, 0.557));
@@ -26,8 +27,9 @@ fn reaches_xgboosts_aucpr_on_borg_2011() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data"]
 fn reaches_xgboosts_aucpr_on_borg_2019() {
-    let Some(traces) = shared_data("traces") else { return };
+    let traces = shared_data("traces");
     let report = report(&traces, "train borg2019_sample_cells1-6.csv.gz");
     assert_eq!(report["splitAt"], 1_537_764.0);
     assert_matches(&report["failure"][0]["allJobs"], (30_155.0, 0.464, 0.750));

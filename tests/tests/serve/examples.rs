@@ -6,7 +6,7 @@ use std::{env, fs};
 use serde_json::Value;
 use spotwright_tests::cluster::objects::{deployment, name};
 use spotwright_tests::cluster::{Api, ControlPlane, Karpenter};
-use spotwright_tests::{repository, shared_data, spotwright, tool};
+use spotwright_tests::{fixture, repository, spotwright, tool};
 
 use crate::inputs::{Files, stdout};
 
@@ -68,7 +68,7 @@ fn the_workflow_fails_a_costly_change_and_passes_others() {
 
 #[test]
 fn printed_node_pools_pass_karpenters_own_crd() {
-    let Some(manifests) = shared_data("manifests") else { return };
+    let manifests = fixture("manifests");
     let cluster = ControlPlane::start();
     Karpenter::install_crds(&cluster);
     for files in [

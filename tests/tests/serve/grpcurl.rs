@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 use spotwright_proto::v1::PlanResponse;
-use spotwright_tests::{Server, shared_data, spotwright, tool};
+use spotwright_tests::{Server, fixture, spotwright, tool};
 
 use crate::inputs::{Files, stderr, stdout};
 
@@ -26,7 +26,7 @@ fn timeless(output: &Output) -> PlanResponse {
 fn manifests_alone_are_a_complete_call() {
     let server = Server::start(&[]);
     for (name, pods, gpus) in [("online-boutique.yaml", 12, 0), ("vllm-gpu.yaml", 1, 1)] {
-        let Some(path) = shared_data(&format!("manifests/{name}")) else { return };
+        let path = fixture(&format!("manifests/{name}"));
         let manifests = fs::read_to_string(&path).unwrap();
         let plan = |body| timeless(&grpcurl(&server, body, "spotwright.v1.Optimizer/Plan"));
         let demand = plan(json!({"manifests": manifests})).demand.unwrap();

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use spotwright_manifests::{Options, Reader};
 use spotwright_optimizer::{Market, Plan, Request, label};
 use spotwright_tests::cluster::objects::deployment;
-use spotwright_tests::shared_data;
+use spotwright_tests::fixture;
 
 use self::bench::Bench;
 use self::layout::Layout;
@@ -38,7 +38,7 @@ fn plan(
 
 #[test]
 fn accepts_the_plan_for_every_published_manifest() {
-    let Some(folder) = shared_data("manifests") else { return };
+    let folder = fixture("manifests");
     let market = spotwright_benchmarks_data::market();
     let mut files: Vec<_> =
         fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
