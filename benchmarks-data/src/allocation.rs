@@ -1,6 +1,6 @@
 //! A node's capacity and reservations on AWS, as Karpenter counts them for Amazon Linux 2023.
 
-use spotwright_optimizer::{Bytes, Kubelet, Millicores, Resources};
+use spotwright_optimizer::{Attachments, Bytes, Kubelet, Millicores, Resources};
 
 use crate::Spec;
 
@@ -12,11 +12,16 @@ const GRAVITON_RESERVED_MIB: u64 = 64;
 const ROOT_VOLUME: Bytes = Bytes::from_gib(20);
 /// aws-node and kube-proxy use the host's address, so they need none from an interface.
 const HOST_NETWORK_PODS: u32 = 2;
+/// The most EBS volumes that the CSI driver lets a Xen type have.
+const XEN_VOLUMES: u32 = 39;
+/// The EBS volumes of most older types, for one whose own figure is unknown.
+const USUAL_VOLUMES: u32 = 27;
 
 impl Spec {
     pub(crate) fn kubelet(&self) -> Kubelet {
         let mut kubelet = Kubelet::default();
         kubelet.capacity = self.capacity();
+        kubelet.gross_memory = Some(Bytes::from_mib(self.gross_mib()));
         kubelet.reserved_cpu = reserved_cpu(kubelet.capacity.cpu);
         kubelet.reserved_memory = Bytes::from_mib(255);
         kubelet.reserved_memory_per_pod = Bytes::from_mib(11);
@@ -26,9 +31,24 @@ impl Spec {
         kubelet
     }
 
-    fn capacity(&self) -> Resources {
+    pub(crate) fn attachments(&self) -> Attachments {
+        let mut attachments = Attachments::default();
+        attachments.interfaces = self.enis;
+        attachments.pods_per_interface = self.ipv4_per_eni.saturating_sub(1);
+        let volumes = self.ebs_attachments.unwrap_or(USUAL_VOLUMES);
+        attachments.volumes =
+            if self.hypervisor == "xen" { volumes.min(XEN_VOLUMES) } else { volumes };
+        attachments.shared = !self.ebs_dedicated;
+        attachments
+    }
+
+    fn gross_mib(&self) -> u64 {
         let kernel = if self.arch == "arm64" { GRAVITON_RESERVED_MIB } else { 0 };
-        let mib = self.memory_mib.saturating_sub(kernel);
+        self.memory_mib.saturating_sub(kernel)
+    }
+
+    fn capacity(&self) -> Resources {
+        let mib = self.gross_mib();
         let memory =
             Bytes::from_mib(mib.saturating_sub((mib as f64 * VM_MEMORY_SHARE).ceil() as u64));
         let mut capacity = Resources::new(Millicores::from_vcpus(self.vcpus.into()), memory);

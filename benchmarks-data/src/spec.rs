@@ -44,6 +44,12 @@ pub struct Spec {
     pub ebs_baseline_mbps: Option<u32>,
     /// `EbsOptimizedInfo.MaximumBandwidthInMbps`, only where `EbsOptimizedSupport` is `default`.
     pub ebs_max_mbps: Option<u32>,
+    /// `EbsInfo.MaximumEbsAttachments`. `None` takes the usual figure.
+    pub ebs_attachments: Option<u32>,
+    /// Whether `EbsInfo.AttachmentLimitType` is `dedicated`, so that network interfaces do not count against it.
+    pub ebs_dedicated: bool,
+    /// Whether `ProcessorInfo.SupportedFeatures` has `nested-virtualization`.
+    pub nested_virtualization: bool,
     /// `InstanceStorageInfo.TotalSizeInGB`.
     pub local_disk_gb: Option<u64>,
     /// Whether the instance store has `NvmeSupport` other than `unsupported`.
@@ -74,6 +80,20 @@ pub fn spec(name: &str) -> Option<&'static Spec> {
 /// The bundled type called `name`, with no offerings.
 pub fn instance_type(name: &str) -> Option<InstanceType> {
     spec(name).map(Spec::instance_type)
+}
+
+/// Gives an EC2 type from a snapshot that lacks them its attachment limits and features.
+pub fn complete(stored: &mut InstanceType) {
+    if stored.attachments.is_some() {
+        return;
+    }
+    let vcpus = u32::try_from(stored.cpu.0 / 1000).unwrap_or(u32::MAX);
+    let known = instance_type(&stored.name).unwrap_or_else(|| {
+        Spec::assumed(&stored.name, vcpus, stored.memory.0 >> 20).instance_type()
+    });
+    (stored.attachments, stored.features) = (known.attachments, known.features);
+    stored.kubelet.gross_memory =
+        known.kubelet.gross_memory.filter(|_| known.memory == stored.memory);
 }
 
 /// A hardware name as Karpenter writes it in a label: `RTX PRO 4500` is `rtx-pro-4500`.
@@ -109,6 +129,8 @@ impl Spec {
         built.memory = Bytes::from_mib(self.memory_mib);
         built.local_disk = Bytes(self.local_disk_gb.unwrap_or(0).saturating_mul(1_000_000_000));
         built.kubelet = self.kubelet();
+        built.attachments = Some(self.attachments());
+        built.features.extend(self.nested_virtualization.then(|| "nested-virtualization".into()));
         if built.kubelet.capacity.gpus() > 0 {
             let gpu = built.gpu.insert(Gpu::default());
             gpu.name = kebab_case(&self.gpu_name);

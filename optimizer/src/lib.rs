@@ -15,6 +15,7 @@ mod error;
 mod explain;
 mod input;
 mod model;
+mod node_labels;
 mod outcome;
 mod planner;
 mod prose;
@@ -25,6 +26,7 @@ pub use checker::{Violation, ViolationKind, check};
 pub use error::Error;
 pub use explain::*;
 pub use input::*;
+pub use node_labels::LateLabels;
 pub use outcome::*;
 
 use self::solver::{Care, Effort};
@@ -67,7 +69,7 @@ pub fn compare(
     let ours = planner::plan(market, request, &effort)?;
     let others = baseline::BASELINES
         .map(|strategy| baseline::run(market, request, strategy, &ours.concessions, &effort));
-    let ours = Comparison { strategy: Strategy::Spotwright, plan: ours.plan, within_caps: true };
+    let ours = Comparison::of(Strategy::Spotwright, ours.plan);
     [Ok(ours)].into_iter().chain(others).collect()
 }
 
@@ -79,7 +81,7 @@ pub fn plan_with(
     stop: &dyn Fn() -> bool,
 ) -> Result<Comparison, Error> {
     if strategy == Strategy::Spotwright {
-        return Ok(Comparison { strategy, plan: plan(market, request, stop)?, within_caps: true });
+        return Ok(Comparison::of(strategy, plan(market, request, stop)?));
     }
     validate::validate(market, request)?;
     let effort = Effort::new(stop);

@@ -80,6 +80,8 @@ pub struct Demand {
     pub memory: Bytes,
     /// GPUs.
     pub gpus: u64,
+    /// Pods that are on running nodes already, and so in none of the other figures.
+    pub running_pods: u64,
 }
 
 /// Identical nodes that hold the same pods.
@@ -250,7 +252,7 @@ pub enum Strategy {
     SpotVerseNode,
     /// SpotVerse: one well-scored pool, cheapest per pod.
     SpotVersePod,
-    /// A model of Karpenter's choice: first fit onto few nodes, each the cheapest offering that holds its pods.
+    /// A model of Karpenter's choice: its scheduling loop pod by pod, with each node the cheapest offering that holds its pods.
     KarpenterModel,
 }
 
@@ -279,4 +281,23 @@ pub struct Comparison {
     pub plan: Plan,
     /// False when it buys more of some pool than the cap, so that the market may not supply it.
     pub within_caps: bool,
+    /// The least and the most that the strategy may pay, since Karpenter breaks ties at random.
+    /// `None` when the model of Karpenter could not follow the request, and `plan` is only a rough guess.
+    pub cost_range: Option<[UsdPerHour; 2]>,
+}
+
+impl Comparison {
+    /// How far a cost may be from the plan's for the two to count as one.
+    const TOLERANCE: f64 = 0.1;
+
+    pub(crate) fn of(strategy: Strategy, plan: Plan) -> Self {
+        Self { strategy, cost_range: Some([plan.totals.cost; 2]), plan, within_caps: true }
+    }
+
+    /// Whether its cost is known to within 10%. If not, no gain over it should be shown.
+    pub fn is_reliable(&self) -> bool {
+        let cost = self.plan.totals.cost.0;
+        let is_near = |bound: &UsdPerHour| (bound.0 - cost).abs() <= Self::TOLERANCE * bound.0;
+        self.cost_range.is_some_and(|range| range.iter().all(is_near))
+    }
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use crate::{
-    Coverage, Error, MAX_PODS, Market, Objective, Policy, Rate, Request, Scores, Threshold,
+    Coverage, Error, MAX_PODS, Market, Objective, Policy, PriceChange, Rate, Request, Scores,
+    Threshold, UsdPerHour,
 };
 
 /// Wide enough for any real figure, and narrow enough that sums and ratios stay finite.
@@ -89,6 +90,17 @@ fn policy(policy: &Policy) -> Result<(), Error> {
     }
     for (at, discount) in policy.discounts.iter().enumerate() {
         rate(discount.rate, || format!("discount {}", at + 1))?;
+    }
+    for overlay in &policy.overlays {
+        if let Some(
+            PriceChange::Set(UsdPerHour(figure))
+            | PriceChange::Add(UsdPerHour(figure))
+            | PriceChange::Scale(figure),
+        ) = overlay.price
+        {
+            let field = || format!("price of NodeOverlay {}", overlay.name);
+            within(figure.abs(), AMOUNTS, field, "write a finite number")?;
+        }
     }
     for commitment in &policy.commitments {
         let field = || format!("commitment {}", commitment.name);

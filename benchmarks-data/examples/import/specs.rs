@@ -128,6 +128,12 @@ fn from_record(record: &Value, arch: &str) -> Option<Entry> {
         ebs_baseline_mbps: count(&ebs["EbsOptimizedInfo"]["BaselineBandwidthInMbps"]),
         ebs_max_mbps: count(&ebs["EbsOptimizedInfo"]["MaximumBandwidthInMbps"])
             .filter(|_| ebs["EbsOptimizedSupport"] == "default"),
+        ebs_attachments: count(&ebs["MaximumEbsAttachments"]),
+        ebs_dedicated: ebs["AttachmentLimitType"] == "dedicated",
+        nested_virtualization: lists(
+            &record["ProcessorInfo"]["SupportedFeatures"],
+            "nested-virtualization",
+        ),
         local_disk_gb: disk["TotalSizeInGB"].as_u64(),
         local_nvme: !disk.is_null() && disk["NvmeSupport"] != "unsupported",
         gpu_manufacturer: text(&gpu["Manufacturer"]),

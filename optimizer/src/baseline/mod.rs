@@ -1,5 +1,6 @@
 //! Other ways to choose nodes, run under the same rules and valued by the same objective.
 
+mod karpenter;
 mod paper;
 mod spotverse;
 
@@ -7,7 +8,7 @@ use std::collections::HashMap;
 
 use crate::model::{Concessions, Model, Site, Stage};
 use crate::planner::{Draft, Shopper, assemble, head_start};
-use crate::solver::{self, Care, Effort, Mix};
+use crate::solver::{Care, Effort, Mix};
 use crate::{Comparison, Error, Market, Objective, Plan, Request, Strategy};
 
 pub(crate) const BASELINES: [Strategy; 6] = [
@@ -27,6 +28,25 @@ pub(crate) fn run(
     concessions: &Concessions,
     effort: &Effort,
 ) -> Result<Comparison, Error> {
+    let mut comparison = match strategy {
+        Strategy::KarpenterModel => karpenter::run(market, request, concessions, effort)?,
+        _ => run_by_shape(market, request, strategy, concessions, effort)?,
+    };
+    let plan = &mut comparison.plan;
+    plan.over_budget =
+        request.policy.budget.is_some_and(|budget| plan.totals.cost.0 > budget.0 + 1e-9);
+    plan.search.stopped = effort.was_stopped();
+    Ok(comparison)
+}
+
+/// The strategies that buy nodes for classes of pods.
+fn run_by_shape(
+    market: &Market,
+    request: &Request,
+    strategy: Strategy,
+    concessions: &Concessions,
+    effort: &Effort,
+) -> Result<Comparison, Error> {
     let ignore_caps =
         matches!(strategy, Strategy::PriceOnly | Strategy::SpotVerseNode | Strategy::SpotVersePod);
     let model = &Model::new(market, request, &Concessions { ignore_caps, ..concessions.clone() })?;
@@ -35,17 +55,6 @@ pub(crate) fn run(
     let mut warnings = Vec::new();
 
     match strategy {
-        Strategy::KarpenterModel => {
-            shopper.buy_with(&mut draft, &classes, None, |stage| {
-                solver::first_fit(&stage.problem, &mut stage.stock.clone())
-            });
-            warnings.push("a model of Karpenter's choice, not a run of Karpenter; it always gets the cheapest offering within the caps".into());
-            let sites = &model.sites.new;
-            let mut bought = draft.purchases.iter().filter_map(|purchase| sites.get(purchase.site));
-            if bought.any(|site| !site.is_spot()) && sites.iter().any(Site::is_spot) {
-                warnings.push("first fit grows a node for as long as any type holds it, even one sold only on-demand; most NodePools limit sizes, so give yours with --nodepool".into());
-            }
-        }
         Strategy::Paper => shape_by_shape(
             &shopper,
             &mut draft,
@@ -61,13 +70,10 @@ pub(crate) fn run(
         _ => _ = shopper.buy(&mut draft, &classes, Objective::Cost, None),
     }
 
-    let mut plan = Plan { warnings, ..assemble(model, concessions, &draft.layout(model)) };
-    plan.over_budget =
-        request.policy.budget.is_some_and(|budget| plan.totals.cost.0 > budget.0 + 1e-9);
-    plan.search.stopped = effort.was_stopped();
+    let plan = Plan { warnings, ..assemble(model, concessions, &draft.layout(model)) };
     let within_caps =
         !ignore_caps || within_caps(&Model::new(market, request, concessions)?, model, &draft);
-    Ok(Comparison { strategy, plan, within_caps })
+    Ok(Comparison { within_caps, ..Comparison::of(strategy, plan) })
 }
 
 /// For methods that know one pod shape. What they leave goes on the cheapest mix, so that they lose nothing unfairly.

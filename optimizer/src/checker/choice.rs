@@ -23,6 +23,12 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let mut counted = HashSet::new();
     for (site, bought) in scene.bought() {
         check_policy(&scene.request.policy, site, bought, found);
+        let class = scene.request.class_of(bought.pool);
+        let unmet = class.launchable.iter().filter(|selector| !site.is_selected_by(selector));
+        let lacking = class.features.difference(&bought.machine.instance_type.features);
+        for setting in unmet.map(|selector| &selector.origin).chain(lacking) {
+            found.add(Kind::NodePool, site, format!("does not suit its node class ({setting})"));
+        }
         let Some(pool) = bought.pool else { continue };
         for requirement in &pool.requirements {
             if !site.meets(requirement) {

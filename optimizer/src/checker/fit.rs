@@ -1,10 +1,11 @@
-//! Pods fit their nodes: resources, pod slots and host ports.
+//! Pods fit their nodes: resources, pod slots, volumes and host ports.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
+use super::labels::canonical;
 use super::scene::{Bought, Origin, Site};
 use super::{Findings, Scene, ViolationKind as Kind};
-use crate::{Bytes, HostPort, Millicores, NodeClass, Overhead, Pod, Resources};
+use crate::{Bytes, HostPort, Millicores, Overhead, Pod, Resources, label};
 
 pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let Scene { market, request, .. } = scene;
@@ -15,17 +16,15 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
             *least = node.allocatable.memory.min(*least);
         }
     }
-    let none = BTreeMap::new();
-    let assumed = match request.policy.overhead {
-        Overhead::Karpenter if request.daemon_sets.is_empty() => &market.assumed_daemon_sets,
-        _ => &none,
-    };
-
     for site in scene.sites.iter().filter(|site| !site.added.is_empty()) {
         match site.origin {
-            Origin::Running(node) => check_room(site, &node.allocatable, &none, found),
+            Origin::Running(node) => {
+                let volumes = request.volume_slots(node, site.instance_type);
+                check_room(site, &Resources { volumes, ..node.allocatable.clone() }, &[], found);
+            }
             Origin::New(bought) => {
-                let room = allocatable(bought, request.policy.overhead, &observed);
+                let assumed = &request.assumed_daemon_sets(market, bought.pool);
+                let room = allocatable(scene, site, bought, &observed);
                 if bought.group.allocatable != room {
                     let stated = &bought.group.allocatable;
                     found.add(Kind::Allocatable, site, format!("has {room:?}, not {stated:?}"));
@@ -47,11 +46,22 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     }
 }
 
-fn allocatable(bought: Bought, overhead: Overhead, observed: &HashMap<&str, Bytes>) -> Resources {
-    let instance_type = bought.machine.instance_type;
-    let default_class = NodeClass::default();
-    let mut room = instance_type.allocatable(bought.pool.map_or(&default_class, |p| &p.node_class));
-    if overhead == Overhead::None {
+fn allocatable(
+    scene: &Scene,
+    site: &Site,
+    bought: Bought,
+    observed: &HashMap<&str, Bytes>,
+) -> Resources {
+    let (instance_type, policy) = (bought.machine.instance_type, &scene.request.policy);
+    let mut room = instance_type.allocatable(scene.request.class_of(bought.pool));
+    let of_offering = |key: &str| {
+        [label::ZONE, label::CAPACITY_TYPE].contains(&canonical(key))
+            || scene.market.zone_id_label.as_deref() == Some(key)
+    };
+    room.overlay(policy.overlays.iter().filter(|overlay| {
+        overlay.requirements.iter().all(|rule| of_offering(&rule.key) || site.meets(rule))
+    }));
+    if policy.overhead == Overhead::None {
         (room.cpu, room.memory, room.pods) = (instance_type.cpu, instance_type.memory, None);
     } else if let Some(seen) = observed.get(instance_type.name.as_str()) {
         room.memory = room.memory.min(*seen);
@@ -62,7 +72,7 @@ fn allocatable(bought: Bought, overhead: Overhead, observed: &HashMap<&str, Byte
 fn check_room(
     site: &Site,
     room: &Resources,
-    assumed_daemons: &BTreeMap<String, Millicores>,
+    assumed_daemons: &[(&String, Millicores)],
     found: &mut Findings,
 ) {
     // Sums are 128 bits wide, so that no input can overflow them.
@@ -83,7 +93,7 @@ fn check_room(
             }
         }
     };
-    let assumed_cpu = assumed_daemons.values().map(|cpu| u128::from(cpu.0)).sum();
+    let assumed_cpu = assumed_daemons.iter().map(|(_, cpu)| u128::from(cpu.0)).sum();
     compare("cpu", room.cpu.0, assumed_cpu, &|pod, new| {
         if new && pod.has_no_requests() { Pod::DEFAULT_CPU.0 } else { pod.requests.cpu.0 }
     });
@@ -95,6 +105,9 @@ fn check_room(
     });
     if let Some(slots) = room.pods {
         compare("pods", slots.into(), assumed_daemons.len() as u128, &|_, _| 1);
+    }
+    if let Some(slots) = room.volumes {
+        compare("volumes", slots.into(), 0, &|pod, _| pod.requests.volumes.unwrap_or(0).into());
     }
     let extended: BTreeSet<_> =
         site.added.iter().flat_map(|a| a.workload.pod.requests.extended.keys()).collect();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::scene::{Bought, Site};
 use super::{Findings, Scene, ViolationKind as Kind};
-use crate::{InstanceType, Market, Offering, Pod, Zone, label};
+use crate::{InstanceType, Market, NodePool, Offering, Pod, Zone, label};
 
 /// Stands for a new node's name, which exists but which no selector can know.
 pub(super) const UNKNOWN_HOSTNAME: &str = "(new node)";
@@ -26,16 +26,17 @@ pub(super) fn canonical(key: &str) -> &str {
 
 /// An offering with its type and market, which together fix the cloud's labels.
 #[derive(Clone, Copy)]
-pub(super) struct Machine<'a> {
+pub(crate) struct Machine<'a> {
     pub market: &'a Market,
     pub zones: &'a [Zone],
     pub instance_type: &'a InstanceType,
     pub offering: &'a Offering,
+    pub pool: Option<&'a NodePool>,
 }
 
 impl<'a> Machine<'a> {
     pub fn label(&self, key: &str) -> Option<&'a str> {
-        let own = |key: &str| self.instance_type.labels.get(key).map(String::as_str);
+        let own = |key: &str| self.instance_type.label_in(self.pool, key);
         let zone = &self.offering.zone;
         match canonical(key) {
             label::INSTANCE_TYPE => Some(&self.instance_type.name),
@@ -71,7 +72,8 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
             }
         }
 
-        let of_type = machine.instance_type.labels.keys().chain(&scene.market.zone_id_label);
+        let of_type = machine.instance_type.labels_in(pool);
+        let of_type = of_type.keys().chain(&scene.market.zone_id_label);
         let expected = of_type.map(String::as_str).chain(ALWAYS_PRESENT);
         for key in expected.chain(pool.map(|_| label::NODE_POOL)) {
             if !group.labels.contains_key(key) {
@@ -98,7 +100,7 @@ fn may_be_chosen(scene: &Scene, bought: Bought, key: &str) -> bool {
     };
     asked_for
         && key != label::HOSTNAME
-        && !scene.market.instance_types.iter().any(|t| t.labels.contains_key(key))
+        && !scene.market.instance_types.iter().any(|t| t.label_in(None, key).is_some())
 }
 
 fn needs_label(pod: &Pod, key: &str) -> bool {

@@ -17,6 +17,7 @@ mod topology;
 mod violation;
 mod zones;
 
+pub(crate) use labels::Machine;
 pub(crate) use money::node_price;
 pub use violation::{Violation, ViolationKind};
 

@@ -16,13 +16,18 @@ fn equal(a: f64, b: f64) -> bool {
 }
 
 /// What one node costs under `policy`, node charge included.
-pub(crate) fn node_price(
+pub(crate) fn node_price<'a>(
     policy: &Policy,
     instance_type: &str,
     offering: &Offering,
     commitment: Option<&str>,
+    label: impl Fn(&str) -> Option<&'a str>,
 ) -> UsdPerHour {
     let commitment = policy.commitments.iter().find(|c| Some(c.name.as_str()) == commitment);
+    let mut overlays = policy.overlays.iter().filter(|overlay| overlay.selects(&label));
+    if let (None, Some(change)) = (commitment, overlays.find_map(|overlay| overlay.price)) {
+        return UsdPerHour(change.applied_to(offering.price).0 + policy.node_cost.0);
+    }
     let discount = policy.discounts.iter().find(|d| {
         d.capacity_type.is_none_or(|c| c == offering.capacity_type)
             && pattern::covers(&d.instance_types, instance_type)
@@ -35,7 +40,8 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let policy = &scene.request.policy;
     for (site, bought) in scene.bought() {
         let (group, commitment) = (bought.group, bought.group.commitment.as_deref());
-        let price = node_price(policy, &group.instance_type, bought.machine.offering, commitment);
+        let (offering, label) = (bought.machine.offering, |key: &str| site.label(key));
+        let price = node_price(policy, &group.instance_type, offering, commitment, label);
         if !equal(price.0, group.price.0) {
             found.add(Kind::Price, site, format!("costs ${}, not ${}", price.0, group.price.0));
         }

@@ -6,8 +6,9 @@ use std::fmt;
 use super::labels::{self, Machine};
 use super::{Findings, ViolationKind as Kind};
 use crate::{
-    CapacityType, InstanceType, Labels, Market, NodeGroup, NodePool, NodeSelector, Placed, Plan,
-    Pod, Request, Requirement, RunningNode, Taint, TaintEffect, Workload, Zone, label,
+    CapacityType, InstanceType, Labels, LateLabels, Market, NodeGroup, NodePool, NodeSelector,
+    Placed, Plan, Pod, Request, Requirement, RunningNode, Taint, TaintEffect, Workload, Zone,
+    label,
 };
 
 pub(super) struct Scene<'a> {
@@ -19,6 +20,7 @@ pub(super) struct Scene<'a> {
     pub index: HashMap<&'a str, usize>,
     /// The plan's node groups, then the running nodes.
     pub sites: Vec<Site<'a>>,
+    late: LateLabels,
 }
 
 /// Identical new nodes, or one running node.
@@ -74,7 +76,15 @@ impl<'a> Scene<'a> {
         found: &mut Findings,
     ) -> Self {
         let index = request.workloads.iter().enumerate().map(|(i, w)| (w.id.as_str(), i)).collect();
-        let mut scene = Self { market, zones, request, plan, index, sites: Vec::new() };
+        let mut scene = Self {
+            market,
+            zones,
+            request,
+            plan,
+            index,
+            sites: Vec::new(),
+            late: LateLabels::of(request),
+        };
         let mut types = HashMap::new();
         let mut type_named =
             |name: &'a str| *types.entry(name).or_insert_with(|| market.instance_type(name));
@@ -118,20 +128,21 @@ impl<'a> Scene<'a> {
         found: &mut Findings,
     ) -> Option<Site<'a>> {
         let key = OfferingKey::of_group(group);
+        let pools = &self.request.node_pools;
+        let pool = pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref());
         let machine = instance_type.and_then(|instance_type| {
             Some(Machine {
                 market: self.market,
                 zones: self.zones,
                 instance_type,
                 offering: key.find(instance_type)?,
+                pool,
             })
         });
         let Some(machine) = machine else {
             found.add(Kind::Offering, key, "is not for sale");
             return None;
         };
-        let pools = &self.request.node_pools;
-        let pool = pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref());
         if pool.is_none() && (group.node_pool.is_some() || !pools.is_empty()) {
             found.add(Kind::NodePool, key, "belongs to none of the request's NodePools");
         }
@@ -145,8 +156,10 @@ impl<'a> Scene<'a> {
             added: self.resolve(&group.pods, found),
             daemon_sets: Vec::new(),
         };
+        let capacity = &machine.instance_type.kubelet.capacity;
+        let gained = |key: &str| self.late.get(group.node_pool.as_deref(), capacity, key);
         let runs = |d: &&Workload| {
-            d.pod.node_selectors.iter().all(|s| site.is_selected_by(s))
+            d.pod.node_selectors.iter().all(|s| s.selects(|key| site.label(key).or(gained(key))))
                 && site.untolerated_by(&d.pod).is_none()
         };
         site.daemon_sets = self.request.daemon_sets.iter().filter(runs).collect();

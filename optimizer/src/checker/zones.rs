@@ -2,7 +2,7 @@
 
 use crate::{Labels, Market, Plan, Request, Zone, label};
 
-/// The market's zones, with assumed names corrected by running nodes that carry both an id and a name.
+/// The market's zones, with assumed names corrected by those that the request states or its running nodes carry.
 pub(super) fn named(market: &Market, request: &Request, plan: &Plan) -> Vec<Zone> {
     let id_label = market.zone_id_label.as_deref().unwrap_or_default();
     let id_and_name = |labels: &Labels| -> Option<(String, String)> {
@@ -12,8 +12,9 @@ pub(super) fn named(market: &Market, request: &Request, plan: &Plan) -> Vec<Zone
     if zones.iter().all(|zone| !zone.name_assumed) {
         return zones;
     }
-    let seen: std::collections::BTreeMap<_, _> =
-        request.running_nodes.iter().filter_map(|node| id_and_name(&node.labels)).collect();
+    let stated = request.zone_names.iter().map(|(id, name)| (id.0.clone(), name.clone()));
+    let shown = request.running_nodes.iter().filter_map(|node| id_and_name(&node.labels));
+    let seen: std::collections::BTreeMap<_, _> = stated.chain(shown).collect();
     let is_taken = |name: &String| seen.values().any(|taken| taken == name);
     for zone in zones.iter_mut().filter(|zone| zone.name_assumed) {
         if let Some(name) = seen.get(&zone.id.0) {

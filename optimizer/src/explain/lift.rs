@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::node_labels::AUTO_MODE_HARDWARE;
 use crate::{
     CapacityType, Limits, Market, NodePool, Objective, Overhead, Pod, Policy, Request, Requirement,
     UsdPerHour, label,
@@ -89,7 +90,8 @@ fn keep_bounded(policy: &mut Policy) {
 fn defines_nodes(requirement: &Requirement) -> bool {
     let domain = requirement.key.split_once('/').map_or("", |(domain, _)| domain);
     requirement.key == label::ARCH
-        || !(domain.ends_with("kubernetes.io")
+        || !(requirement.key.starts_with(AUTO_MODE_HARDWARE)
+            || domain.ends_with("kubernetes.io")
             || domain.contains("karpenter.")
             || domain.contains("k8s."))
 }

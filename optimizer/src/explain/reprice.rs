@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::checker::node_price;
-use crate::{CapacityType, Market, NodeGroup, Policy, UsdPerHour, ZoneId};
+use crate::checker::{Machine, node_price};
+use crate::{CapacityType, Market, NodeGroup, Policy, UsdPerHour, ZoneId, label};
 
 /// What an earlier plan's nodes cost now.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -31,23 +31,29 @@ pub struct GoneOffering {
     pub count: u64,
 }
 
-/// Prices `nodes` on `market` with the discounts, commitments and node charge of `policy`.
+/// Prices `nodes` on `market` with the discounts, overlays, commitments and node charge of `policy`.
 ///
-/// Only each group's type, zone, capacity type, commitment, count and price are read. A commitment
+/// Only each group's type, zone, capacity type, NodePool, labels, commitment, count and price are read. A commitment
 /// that the policy no longer has gives way to the market's price.
 pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Repriced {
     let types: HashMap<_, _> = market.instance_types.iter().map(|t| (&t.name, t)).collect();
     let mut repriced = Repriced::default();
     let mut gone: BTreeMap<_, u64> = BTreeMap::new();
     for group in nodes {
-        let offering = types.get(&group.instance_type).and_then(|t| {
-            t.offerings
-                .iter()
-                .find(|o| o.zone == group.zone && o.capacity_type == group.capacity_type)
+        let machine = types.get(&group.instance_type).and_then(|instance_type| {
+            let mut offerings = instance_type.offerings.iter();
+            let offering = offerings
+                .find(|o| o.zone == group.zone && o.capacity_type == group.capacity_type)?;
+            Some(Machine { market, zones: &market.zones, instance_type, offering, pool: None })
         });
-        let price = match offering {
-            Some(offering) => {
-                node_price(policy, &group.instance_type, offering, group.commitment.as_deref())
+        let price = match machine {
+            Some(machine) => {
+                let label = |key: &str| match key {
+                    label::NODE_POOL => group.node_pool.as_deref(),
+                    _ => group.labels.get(key).map(String::as_str).or(machine.label(key)),
+                };
+                let commitment = group.commitment.as_deref();
+                node_price(policy, &group.instance_type, machine.offering, commitment, label)
             }
             None => {
                 let key = (&group.instance_type, &group.zone, group.capacity_type);

@@ -1,8 +1,8 @@
 //! NodePools, and nodes that already run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Bytes, Labels, Millicores, Requirement, Resources, Taint, Workload};
+use super::{Bytes, Labels, Millicores, NodeSelector, Requirement, Resources, Taint, Workload};
 
 /// A Karpenter NodePool with its node class.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -20,7 +20,7 @@ pub struct NodePool {
     pub taints: Vec<Taint>,
     /// The most that its nodes may add up to, running ones included.
     pub limits: Limits,
-    /// Settings that change allocatable.
+    /// Settings that change which types can launch, and their room.
     pub node_class: NodeClass,
 }
 
@@ -38,7 +38,7 @@ pub struct Limits {
     pub extended: BTreeMap<String, u64>,
 }
 
-/// Kubelet and disk settings. `None` keeps the instance type's default.
+/// What a node class and the cluster's own settings make of a machine. `None` keeps the instance type's default.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct NodeClass {
@@ -60,6 +60,22 @@ pub struct NodeClass {
     pub use_local_disk: bool,
     /// True when the image reserves memory for the type's default pod slots, whatever `max_pods` is.
     pub reserve_for_default_pods: bool,
+    /// Local disks hold ephemeral storage where they are larger than `disk`.
+    pub use_larger_local_disk: bool,
+    /// The node's own block volumes. `None` is one.
+    pub block_devices: Option<u32>,
+    /// Network interfaces that give pods no addresses.
+    pub reserved_interfaces: u32,
+    /// A bound on the pod slots that the other settings give.
+    pub pod_ceiling: Option<u32>,
+    /// The share of memory that the virtual machine takes, from 0 to 1.
+    pub memory_overhead: Option<f64>,
+    /// A node can launch only if it matches every one, as for its image's architecture.
+    pub launchable: Vec<NodeSelector>,
+    /// A type can launch only if it has all these [features](super::InstanceType::features).
+    pub features: BTreeSet<String>,
+    /// EKS Auto Mode: hardware labels are under `eks.amazonaws.com`, and networking runs outside pods.
+    pub auto_mode: bool,
 }
 
 /// Resources that the kubelet holds back.

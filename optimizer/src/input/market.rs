@@ -1,10 +1,10 @@
 //! What is for sale. Nothing here is particular to one cloud: that knowledge arrives as data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Labels, Millicores, Resources, UsdPerHour, ZoneId};
+use super::{Bytes, Labels, Millicores, Resources, UsdPerHour, ZoneId, label};
 
 /// One region's instance types, prices and availability.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Market {
     pub gpu_benchmark: String,
     /// The scores that count as a ratio of 1 under a preference, on this market's scales.
     pub reference: Scores,
-    /// CPU of the DaemonSets that every node is assumed to run when a request names none, by name.
+    /// CPU of the DaemonSets that every node is assumed to run, by name. A request's own of that name takes its place.
     pub assumed_daemon_sets: BTreeMap<String, Millicores>,
     /// Where the figures come from.
     pub sources: Vec<Source>,
@@ -46,6 +46,34 @@ impl Market {
     /// The type called `name`.
     pub fn instance_type(&self, name: &str) -> Option<&InstanceType> {
         self.instance_types.iter().find(|t| t.name == name)
+    }
+
+    /// The id and the name of a node's zone, if its labels give both.
+    pub fn zone_in(&self, labels: &Labels) -> Option<(ZoneId, String)> {
+        let id = labels.get(self.zone_id_label.as_ref()?)?;
+        Some((ZoneId(id.clone()), labels.get(label::ZONE)?.clone()))
+    }
+
+    /// The zones in order of id, with assumed names corrected by the `known` ones of an account.
+    pub fn zones_named(&self, known: impl IntoIterator<Item = (ZoneId, String)>) -> Vec<Zone> {
+        let mut zones = self.zones.clone();
+        zones.sort_by(|a, b| a.id.cmp(&b.id));
+        for zone in zones.iter_mut().filter(|zone| zone.name.is_empty()) {
+            zone.name.clone_from(&zone.id.0);
+        }
+        for (id, name) in known {
+            let Some(zone) = zones.iter_mut().find(|zone| zone.id == id && zone.name_assumed)
+            else {
+                continue;
+            };
+            zone.name_assumed = false;
+            let freed = std::mem::replace(&mut zone.name, name.clone());
+            // Names stay unique: the zone that was assumed to have this one takes the freed one.
+            if let Some(other) = zones.iter_mut().find(|z| z.name_assumed && z.name == name) {
+                other.name = freed;
+            }
+        }
+        zones
     }
 }
 
@@ -100,12 +128,33 @@ pub struct InstanceType {
     pub gpu: Option<Gpu>,
     /// What a node of this type reports and holds back.
     pub kubelet: Kubelet,
+    /// How many network interfaces and volumes it takes, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachments: Option<Attachments>,
+    /// Abilities that no label shows and that a node class may need, such as `nested-virtualization`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub features: BTreeSet<String>,
     /// How fast it is.
     pub scores: Scores,
     /// Cloud-specific node labels. The optimizer adds type, architecture, OS, region, zone and capacity type.
     pub labels: Labels,
     /// Where and how it is sold: at most one entry per zone and capacity type.
     pub offerings: Vec<Offering>,
+}
+
+/// What can be attached to a machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Attachments {
+    /// Network interfaces that can give pods their addresses.
+    pub interfaces: u32,
+    /// The pods that each of them has addresses for.
+    pub pods_per_interface: u32,
+    /// Block volumes, the node's own disks among them.
+    pub volumes: u32,
+    /// True when each network interface after the first takes the place of a volume.
+    pub shared: bool,
 }
 
 /// A GPU model.
@@ -126,6 +175,9 @@ pub struct Gpu {
 pub struct Kubelet {
     /// Capacity as the node reports it: memory is net of the virtual machine's share.
     pub capacity: Resources,
+    /// The memory that the virtual machine takes its share of, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gross_memory: Option<Bytes>,
     /// CPU reserved for Kubernetes.
     pub reserved_cpu: Millicores,
     /// Memory reserved for Kubernetes, whatever the number of pod slots.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod market;
+mod overlay;
 mod policy;
 mod preference;
 mod resources;
@@ -9,10 +10,14 @@ mod selector;
 mod units;
 mod workload;
 
+use std::collections::BTreeMap;
+
 pub use cluster::{Limits, NodeClass, NodePool, Reservation, RunningNode, Threshold};
 pub use market::{
-    CapacityType, Gpu, InstanceType, Kubelet, Market, Offering, Score, Scores, Source, Zone,
+    Attachments, CapacityType, Gpu, InstanceType, Kubelet, Market, Offering, Score, Scores, Source,
+    Zone,
 };
+pub use overlay::{NodeOverlay, PriceChange};
 pub use policy::{Commitment, Coverage, Discount, Objective, Overhead, Policy, Rate};
 pub use preference::{Dimension, Preference};
 pub use resources::Resources;
@@ -35,10 +40,58 @@ pub struct Request {
     pub workloads: Vec<Workload>,
     /// Pods that run on every node they select. Their `count` is not read.
     pub daemon_sets: Vec<Workload>,
+    /// True when `daemon_sets` are all that the cluster has, so that the market's assumed ones do not run.
+    pub daemon_sets_complete: bool,
     /// With none, any offering that the policy allows may be bought.
     pub node_pools: Vec<NodePool>,
+    /// The node class of new nodes when there is no NodePool.
+    pub node_class: NodeClass,
+    /// The account's names for zones, beyond those that the labels of running nodes give.
+    pub zone_names: BTreeMap<ZoneId, String>,
     /// Nodes that are already paid for. Their free room is used first.
     pub running_nodes: Vec<RunningNode>,
     /// The objective and its limits.
     pub policy: Policy,
+}
+
+impl Request {
+    /// The zones of `market` in order of id, under the names that this request shows them to have.
+    pub fn zones(&self, market: &Market) -> Vec<Zone> {
+        let mut known = self.zone_names.clone();
+        known.extend(self.running_nodes.iter().filter_map(|node| market.zone_in(&node.labels)));
+        market.zones_named(known)
+    }
+
+    /// The node class of `pool`, or of nodes that belong to none.
+    pub(crate) fn class_of<'a>(&'a self, pool: Option<&'a NodePool>) -> &'a NodeClass {
+        pool.map_or(&self.node_class, |pool| &pool.node_class)
+    }
+
+    /// The volumes that a running node can attach: as it reports, or else as a new node of its type could.
+    pub(crate) fn volume_slots(
+        &self,
+        node: &RunningNode,
+        instance_type: Option<&InstanceType>,
+    ) -> Option<u32> {
+        node.allocatable.volumes.or_else(|| {
+            let name = node.labels.get(label::NODE_POOL);
+            let pool = self.node_pools.iter().find(|pool| Some(&pool.name) == name);
+            instance_type?.volume_slots(self.class_of(pool))
+        })
+    }
+
+    /// The market's assumed DaemonSets that a new node of `pool` runs, with their CPU.
+    pub(crate) fn assumed_daemon_sets<'a>(
+        &self,
+        market: &'a Market,
+        pool: Option<&NodePool>,
+    ) -> Vec<(&'a String, Millicores)> {
+        let assumes = self.policy.overhead == Overhead::Karpenter
+            && !self.daemon_sets_complete
+            && !self.class_of(pool).auto_mode;
+        let is_given =
+            |name: &str| self.daemon_sets.iter().any(|d| d.id.rsplit('/').next() == Some(name));
+        let assumed = market.assumed_daemon_sets.iter().map(|(name, cpu)| (name, *cpu));
+        assumed.filter(|(name, _)| assumes && !is_given(name)).collect()
+    }
 }

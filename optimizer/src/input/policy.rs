@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CapacityType, Millicores, Preference, UsdPerHour};
+use super::{CapacityType, Millicores, NodeOverlay, Preference, UsdPerHour};
 
 /// What a plan is best at.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -73,6 +73,8 @@ pub struct Policy {
     pub prefer: Preference,
     /// The account's prices. The first discount that matches an offering applies.
     pub discounts: Vec<Discount>,
+    /// NodeOverlays, the heaviest first. The first price that matches a node applies, in place of any discount.
+    pub overlays: Vec<NodeOverlay>,
     /// Capacity that is paid for already, and so used first.
     pub commitments: Vec<Commitment>,
     /// The most that each namespace's share of the new nodes may cost.
@@ -97,6 +99,7 @@ impl Default for Policy {
             allow_burstable: false,
             prefer: Preference::default(),
             discounts: Vec::new(),
+            overlays: Vec::new(),
             commitments: Vec::new(),
             namespace_budgets: BTreeMap::new(),
         }

@@ -17,6 +17,9 @@ pub struct Resources {
     pub ephemeral_storage: Bytes,
     /// Pod slots of a node; `None` is no limit. Not read on a pod, which always takes one.
     pub pods: Option<u32>,
+    /// Block volumes that a node can attach, where `None` is no limit, or that a pod mounts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volumes: Option<u32>,
     /// Everything else by its Kubernetes name, such as `nvidia.com/gpu` or `hugepages-2Mi`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extended: BTreeMap<String, u64>,
@@ -29,6 +32,12 @@ impl Resources {
     /// CPU and memory only.
     pub fn new(cpu: Millicores, memory: Bytes) -> Self {
         Self { cpu, memory, ..Self::default() }
+    }
+
+    /// Adds the CPU and memory of `more`.
+    pub fn grow(&mut self, more: &Self) {
+        self.cpu.0 = self.cpu.0.saturating_add(more.cpu.0);
+        self.memory.0 = self.memory.0.saturating_add(more.memory.0);
     }
 
     /// GPUs of any vendor.

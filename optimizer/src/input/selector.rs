@@ -131,7 +131,13 @@ impl NodeSelector {
 
     /// Whether a node with `labels` is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.terms.iter().any(|term| !term.is_empty() && term.iter().all(|r| r.matches(labels)))
+        self.selects(|key| labels.get(key).map(String::as_str))
+    }
+
+    /// Whether a node is selected, given each of its labels.
+    pub fn selects<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        let holds = |rule: &Requirement| rule.allows(label(&rule.key));
+        self.terms.iter().any(|term| !term.is_empty() && term.iter().all(holds))
     }
 }
 

@@ -68,6 +68,20 @@ impl Pod {
         self.requests.cpu.0 == 0 && self.requests.memory.0 == 0
     }
 
+    pub(crate) fn has_preferences(&self) -> bool {
+        !self.preferred_nodes.is_empty()
+            || self.affinity.iter().chain(&self.anti_affinity).any(|term| term.preferred)
+            || self.spread.iter().any(|spread| spread.preferred)
+    }
+
+    /// Leaves only the rules that are required.
+    pub fn drop_preferences(&mut self) {
+        self.preferred_nodes.clear();
+        self.affinity.retain(|term| !term.preferred);
+        self.anti_affinity.retain(|term| !term.preferred);
+        self.spread.retain(|spread| !spread.preferred);
+    }
+
     /// The room that a new pod is given.
     pub(crate) fn planned_requests(&self) -> Resources {
         let mut requests = self.requests.clone();

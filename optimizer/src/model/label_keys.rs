@@ -1,5 +1,6 @@
 //! What each node label is about.
 
+use crate::node_labels::AUTO_MODE_HARDWARE;
 use crate::{Market, label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,5 +61,6 @@ pub(crate) fn is_custom(key: &str, market: &Market) -> bool {
     });
     Facet::of(key, market) == Facet::Other
         && key != "node.kubernetes.io/windows-build"
+        && !key.starts_with(AUTO_MODE_HARDWARE)
         && !describes_hardware
 }

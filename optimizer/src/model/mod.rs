@@ -2,6 +2,7 @@
 
 mod bundles;
 mod classes;
+mod daemons;
 mod domains;
 mod exclusions;
 mod gates;
@@ -26,7 +27,7 @@ pub(crate) use label_keys::{Facet, STANDARD};
 pub(crate) use members::{Concessions, Member};
 pub(crate) use pricing::matches_any;
 pub(crate) use scoring::working_cpu;
-pub(crate) use sites::{Site, SiteSet};
+pub(crate) use sites::{Site, SiteSet, is_spot};
 pub(crate) use stage::{Purchase, Stage};
 pub(crate) use supply::Ledger;
 
@@ -54,6 +55,8 @@ pub(crate) struct Model<'a> {
     pub parts: Vec<Part>,
     pub sizes: Vec<Size>,
     gates: Vec<Vec<Gate>>,
+    /// Empty unless [`Concessions::pod_by_pod`] is set.
+    open_to: Vec<SiteSet>,
     pub classes: Vec<Class<'a>>,
     pub partitions: Vec<Rc<[Option<u32>]>>,
     /// Before any pod is placed.
@@ -142,11 +145,12 @@ impl<'a> Model<'a> {
             known: HashMap::new(),
             warnings: Default::default(),
         };
-        let (mut units, mut all_gates) = (Units::default(), Vec::new());
+        let (mut units, mut all_gates, mut open_to) = (Units::default(), Vec::new(), Vec::new());
         for (index, (member, size)) in members.iter().zip(&sizes).enumerate() {
             let gates = keeper.gates(*member, size, own.as_ref().map(|own| own[index]))?;
             let mut allowed = gates::passing(&sites, &gates);
             keeper.apply_preferences(*member, &mut allowed);
+            open_to.extend(concessions.pod_by_pod.then(|| allowed.clone()));
             let unit = Unit {
                 parts: vec![(index, 1)],
                 count: member.count,
@@ -187,6 +191,7 @@ impl<'a> Model<'a> {
             parts,
             sizes,
             gates: all_gates,
+            open_to,
             classes,
             partitions,
             ledger,
@@ -206,6 +211,11 @@ impl<'a> Model<'a> {
         let by_domain =
             traits.quotas.iter().filter_map(move |quota| quota.at(&self.partitions, site));
         self.supply.share(site).map(|quota| (quota, traits.pods)).into_iter().chain(by_domain)
+    }
+
+    /// The sites that a member's pod may use or prefers, whatever the other pods do.
+    pub fn open_to(&self, member: usize) -> &SiteSet {
+        &self.open_to[member]
     }
 
     /// The new sites that `wanted` accepts.
@@ -233,8 +243,10 @@ fn why_none(sites: &Sites, gates: &[Gate]) -> String {
         Some(rule) if !sites.new.is_empty() => {
             let pooled = sites.templates.iter().any(|template| template.pool.is_some());
             let among = if pooled { ", among the types that the NodePools allow" } else { "" };
-            format!("{rule}{among}")
+            let barren = sites.barren.iter().map(|why| format!("; {why}")).collect::<String>();
+            format!("{rule}{among}{barren}")
         }
+        _ if !sites.barren.is_empty() => sites.barren.join("; "),
         _ => "what the market sells, --include, --exclude, --capacity-type and the NodePools' requirements".into(),
     }
 }

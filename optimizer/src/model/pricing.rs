@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{Offering, Policy, UsdPerHour};
+use crate::{NodeOverlay, Offering, Policy, UsdPerHour};
 
 pub(crate) fn matches_any(patterns: &[String], instance_type: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(instance_type))
@@ -24,5 +24,26 @@ impl Policy {
             discount.map_or(offering.price, |discount| discount.rate.applied_to(offering.price)).0
                 + self.node_cost.0,
         )
+    }
+
+    /// As [`Policy::price_of`], for a node whose labels tell which NodeOverlays apply to it.
+    pub fn price_of_node<'a>(
+        &self,
+        instance_type: &str,
+        offering: &Offering,
+        label: impl Fn(&str) -> Option<&'a str>,
+    ) -> UsdPerHour {
+        match self.pricing_overlay(label).and_then(|overlay| overlay.price) {
+            Some(change) => UsdPerHour(change.applied_to(offering.price).0 + self.node_cost.0),
+            None => self.price_of(instance_type, offering),
+        }
+    }
+
+    /// The NodeOverlay that sets the price of a node with these labels.
+    pub fn pricing_overlay<'a>(
+        &self,
+        label: impl Fn(&str) -> Option<&'a str>,
+    ) -> Option<&NodeOverlay> {
+        self.overlays.iter().find(|overlay| overlay.price.is_some() && overlay.selects(&label))
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::daemons::{Daemon, daemons};
 use super::host_rules::HostRules;
+use super::label_keys::Facet;
 use super::members::Member;
 use super::sites::{Site, SiteSet, Sites};
 use crate::solver::{Room, Size, TagUse};
-use crate::{Bytes, NodeClass, Overhead, Pod, Request, Resources, Taint, TaintEffect, Workload};
+use crate::{Bytes, Overhead, Pod, Request, Resources, Taint, TaintEffect};
 
 /// A resource that pods compete for. CPU and memory come first, as the solver expects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,12 +18,17 @@ pub(crate) enum Resource<'a> {
     Memory,
     Pods,
     Storage,
+    Volumes,
     Extended(&'a str),
 }
 
 impl Resource<'_> {
     fn requested(self, requests: &Resources) -> u64 {
-        if self == Self::Pods { 1 } else { self.of(requests) }
+        match self {
+            Self::Pods => 1,
+            Self::Volumes => requests.volumes.unwrap_or(0).into(),
+            _ => self.of(requests),
+        }
     }
 
     fn of(self, resources: &Resources) -> u64 {
@@ -30,6 +37,7 @@ impl Resource<'_> {
             Self::Memory => resources.memory.0,
             Self::Pods => resources.pods.unwrap_or(u32::MAX).into(),
             Self::Storage => resources.ephemeral_storage.0,
+            Self::Volumes => resources.volumes.unwrap_or(u32::MAX).into(),
             Self::Extended(name) => resources.extended(name),
         }
     }
@@ -40,18 +48,13 @@ impl Resource<'_> {
             Self::Memory => format!("{:.2} GiB of memory", Bytes(amount).gib()),
             Self::Pods => "a pod beside the DaemonSets".into(),
             Self::Storage => format!(
-                "{:.2} GiB of ephemeral-storage (a node class sets the disk's size)",
+                "{:.2} GiB of ephemeral-storage (a node class or --disk sets the disk's size)",
                 Bytes(amount).gib()
             ),
+            Self::Volumes => format!("{amount} attached volumes"),
             Self::Extended(name) => format!("{amount} {name}"),
         }
     }
-}
-
-pub(crate) struct Daemon {
-    pub workload: Workload,
-    /// The new sites that run it.
-    pub sites: SiteSet,
 }
 
 pub(crate) struct Rooms<'a> {
@@ -61,7 +64,7 @@ pub(crate) struct Rooms<'a> {
     spans: Vec<(Rc<Room>, usize)>,
     /// By site, its span.
     span_of: Vec<u32>,
-    overhead: Overhead,
+    request: &'a Request,
     /// By type, the least allocatable memory that its running nodes report.
     observed: Vec<Option<Bytes>>,
 }
@@ -81,6 +84,7 @@ impl<'a> Rooms<'a> {
             .chain(request.daemon_sets.iter().map(|daemon| &daemon.pod.requests))
         {
             resources.extend((requests.ephemeral_storage.0 > 0).then_some(Resource::Storage));
+            resources.extend((requests.volumes > Some(0)).then_some(Resource::Volumes));
             resources.extend(
                 requests
                     .extended
@@ -104,7 +108,7 @@ impl<'a> Rooms<'a> {
             daemons: daemons(request, sites, warnings),
             spans: Vec::new(),
             span_of: Vec::with_capacity(sites.len()),
-            overhead: request.policy.overhead,
+            request,
             observed,
         };
 
@@ -132,7 +136,9 @@ impl<'a> Rooms<'a> {
             rooms.extend_last_span();
         }
         for node in &sites.running {
-            let mut room = rooms.empty(&node.allocatable);
+            let instance_type = sites.kind_of(node).map(|kind| sites.types[kind]);
+            let volumes = request.volume_slots(node, instance_type);
+            let mut room = rooms.empty(&Resources { volumes, ..node.allocatable.clone() });
             for workload in node.pods.iter().chain(&node.daemons) {
                 room.add(
                     &rooms.size(&workload.pod.requests, rules.of_other(&workload.pod)),
@@ -154,9 +160,16 @@ impl<'a> Rooms<'a> {
     /// Before DaemonSets.
     pub fn allocatable(&self, sites: &Sites, site: &Site) -> Resources {
         let instance_type = sites.type_of(site);
-        let class = sites.template_of(site).pool.map(|pool| &pool.node_class);
-        let mut allocatable = instance_type.allocatable(class.unwrap_or(&NodeClass::default()));
-        match self.overhead {
+        let (policy, pool) = (&self.request.policy, sites.template_of(site).pool);
+        let mut allocatable = instance_type.allocatable(self.request.class_of(pool));
+        // Karpenter gives an overlay's resources to a whole type, in every zone and capacity type.
+        allocatable.overlay(policy.overlays.iter().filter(|overlay| {
+            overlay.requirements.iter().all(|rule| {
+                Facet::of(&rule.key, sites.market).varies_by_offering()
+                    || rule.allows(sites.label(site, &rule.key))
+            })
+        }));
+        match policy.overhead {
             Overhead::Karpenter => {
                 allocatable.memory = allocatable
                     .memory
@@ -201,43 +214,4 @@ impl<'a> Rooms<'a> {
 pub(crate) fn tolerates(pod: &Pod, taints: &[Taint]) -> bool {
     let mut binding = taints.iter().filter(|taint| taint.effect != TaintEffect::PreferNoSchedule);
     binding.all(|taint| pod.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
-}
-
-fn daemons(request: &Request, sites: &Sites, warnings: &mut Vec<String>) -> Vec<Daemon> {
-    let assumed = &sites.market.assumed_daemon_sets;
-    if request.daemon_sets.is_empty()
-        && request.policy.overhead == Overhead::Karpenter
-        && !assumed.is_empty()
-    {
-        let names: Vec<_> =
-            assumed.iter().map(|(name, cpu)| format!("{name} ({}m)", cpu.0)).collect();
-        warnings.push(format!(
-            "the input has no DaemonSets, so every node is assumed to run {}",
-            names.join(" and ")
-        ));
-        let daemon = |(name, cpu)| Workload::new(name, 1, Resources::new(cpu, Bytes(0)));
-        return assumed
-            .iter()
-            .map(|(name, cpu)| Daemon {
-                workload: daemon((name, *cpu)),
-                sites: sites.select(|_| true, |_| false),
-            })
-            .collect();
-    }
-    let mut daemons: Vec<Daemon> = (request.daemon_sets.iter())
-        .map(|workload| {
-            let mut runs_on = sites.select(
-                |site| tolerates(&workload.pod, sites.template_of(site).taints()),
-                |_| false,
-            );
-            workload
-                .pod
-                .node_selectors
-                .iter()
-                .for_each(|selector| runs_on.intersect_with(&sites.selected_by(selector)));
-            Daemon { workload: workload.clone(), sites: runs_on }
-        })
-        .collect();
-    daemons.sort_by(|a, b| a.workload.id.cmp(&b.workload.id));
-    daemons
 }

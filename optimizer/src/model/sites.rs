@@ -10,7 +10,7 @@ use super::label_keys::Facet;
 use super::pricing::{matches_any, selects};
 use super::templates::Template;
 use crate::{
-    CapacityType, Error, InstanceType, Market, NodeSelector, Offering, Policy, Request,
+    CapacityType, Error, InstanceType, Market, NodeClass, NodeSelector, Offering, Policy, Request,
     Requirement, RunningNode, Zone, label,
 };
 
@@ -49,12 +49,14 @@ pub(crate) struct Sites<'a> {
     pub market: &'a Market,
     /// In order of name.
     pub types: Vec<&'a InstanceType>,
-    /// In order of id, named as running nodes name them.
+    /// In order of id, named as the request names them.
     pub zones: Vec<Zone>,
     pub templates: Vec<Template<'a>>,
     pub new: Vec<Site<'a>>,
     /// In order of name. Their indices follow those of `new`.
     pub running: Vec<&'a RunningNode>,
+    /// For each template that has no site, the rule that leaves it none.
+    pub barren: Vec<String>,
     matching: RefCell<HashMap<Requirement, Rc<SiteSet>>>,
 }
 
@@ -76,7 +78,7 @@ impl<'a> Sites<'a> {
         }
         let mut running: Vec<_> = request.running_nodes.iter().collect();
         running.sort_by_key(|node| &node.name);
-        let zones = named_zones(market, &running);
+        let zones = request.zones(market);
         let mut sites = Self {
             market,
             types,
@@ -84,6 +86,7 @@ impl<'a> Sites<'a> {
             templates,
             new: Vec::new(),
             running,
+            barren: Vec::new(),
             matching: RefCell::default(),
         };
 
@@ -97,7 +100,7 @@ impl<'a> Sites<'a> {
                 sites.list_offerings(policy, kind, &mut offered)?;
             }
         }
-        let mut new = Vec::new();
+        let (mut new, mut barren) = (Vec::new(), Vec::new());
         for (index, template) in (0..).zip(&sites.templates) {
             let rules =
                 template.requirements.iter().map(|rule| (Facet::of(&rule.key, market), rule));
@@ -108,6 +111,7 @@ impl<'a> Sites<'a> {
                     .iter()
                     .all(|(facet, rule)| rule.allows(sites.new_label(site, *facet, &rule.key)))
             };
+            let (class, first) = (request.class_of(template.pool), new.len());
             for run in offered
                 .chunk_by(Site::same_run)
                 .filter(|run| meets(&Site { template: index, ..run[0] }, &by_type))
@@ -115,8 +119,12 @@ impl<'a> Sites<'a> {
                 new.extend(
                     run.iter()
                         .map(|site| Site { template: index, ..*site })
-                        .filter(|site| meets(site, &by_offering)),
+                        .filter(|site| meets(site, &by_offering))
+                        .filter(|site| sites.unlaunchable(site, class).is_none()),
                 );
+            }
+            if new.len() == first {
+                barren.extend(sites.why_barren(index, class, &offered));
             }
             if new.len() > MAX_SITES {
                 return Err(Error::invalid(
@@ -127,8 +135,37 @@ impl<'a> Sites<'a> {
                 ));
             }
         }
-        sites.new = new;
+        let priced_by_overlay =
+            |site: &&mut Site| site.commitment.is_none() && !policy.overlays.is_empty();
+        for site in new.iter_mut().filter(priced_by_overlay) {
+            let name = &sites.type_of(site).name;
+            site.price = policy.price_of_node(name, site.offering, |key| sites.label(site, key)).0;
+        }
+        barren.dedup();
+        (sites.new, sites.barren) = (new, barren);
         Ok(sites)
+    }
+
+    /// What keeps `class` from launching a node at `site`, if anything does.
+    fn unlaunchable(&self, site: &Site, class: &NodeClass) -> Option<String> {
+        let lacking = class.features.difference(&self.type_of(site).features).next();
+        let unmet = |selector: &&NodeSelector| !selector.selects(|key| self.label(site, key));
+        lacking.or_else(|| Some(&class.launchable.iter().find(unmet)?.origin)).cloned()
+    }
+
+    /// The first rule of a NodePool that leaves it none of the `offered` sites.
+    fn why_barren(&self, template: u32, class: &NodeClass, offered: &[Site]) -> Option<String> {
+        let mut left: Vec<_> = offered.iter().map(|site| Site { template, ..*site }).collect();
+        let Template { pool, requirements, .. } = self.template_of(left.first()?);
+        let name = &(*pool)?.name;
+        for rule in requirements {
+            left.retain(|site| rule.allows(self.label(site, &rule.key)));
+            if left.is_empty() {
+                return Some(format!("NodePool {name}: no offering on sale meets {rule}"));
+            }
+        }
+        let setting = self.unlaunchable(left.first()?, class)?;
+        Some(format!("NodePool {name}: no type that it allows suits its node class ({setting})"))
     }
 
     fn list_offerings(
@@ -218,9 +255,16 @@ impl<'a> Sites<'a> {
             Facet::CapacityType => site.offering.capacity_type.as_str(),
             Facet::Hostname => NEW_HOST,
             Facet::Other => {
-                self.template_of(site).labels.get(key).or_else(|| instance_type.labels.get(key))?
+                let Template { labels, pool, .. } = self.template_of(site);
+                let own = labels.get(key).map(String::as_str);
+                own.or_else(|| instance_type.label_in(*pool, key))?
             }
         })
+    }
+
+    /// One label of a new node.
+    pub fn label(&self, site: &Site, key: &str) -> Option<&str> {
+        self.new_label(site, Facet::of(key, self.market), key)
     }
 
     /// Each site's value of a label.
@@ -312,28 +356,4 @@ impl<'a> Sites<'a> {
 
 pub(crate) fn is_spot(node: &RunningNode) -> bool {
     node.labels.get(label::CAPACITY_TYPE).is_some_and(|value| value == CapacityType::Spot.as_str())
-}
-
-/// A running node that carries both a zone's id and its name corrects an assumed name.
-fn named_zones(market: &Market, running: &[&RunningNode]) -> Vec<Zone> {
-    let mut zones = market.zones.clone();
-    zones.sort_by(|a, b| a.id.cmp(&b.id));
-    zones
-        .iter_mut()
-        .filter(|zone| zone.name.is_empty())
-        .for_each(|zone| zone.name = zone.id.0.clone());
-    for node in running {
-        let id = market.zone_id_label.as_ref().and_then(|key| node.labels.get(key));
-        let at = zones.iter().position(|zone| Some(&zone.id.0) == id && zone.name_assumed);
-        if let (Some(at), Some(name)) = (at, node.labels.get(label::ZONE)) {
-            let old = std::mem::replace(&mut zones[at].name, name.clone());
-            zones[at].name_assumed = false;
-            if let Some(namesake) =
-                zones.iter_mut().find(|zone| zone.name_assumed && zone.name == *name)
-            {
-                namesake.name = old;
-            }
-        }
-    }
-    zones
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Layout;
-use crate::model::{Concessions, Facet, Model, matches_any};
+use crate::model::{Concessions, Facet, Model, is_spot, matches_any};
 use crate::prose::{list, percent};
-use crate::{CapacityType, Operator, Plan, Pod};
+use crate::{Operator, Plan, Pod};
 
 /// A premium over the cheapest plan beyond this points to `--max-premium`.
 const NOTABLE_PREMIUM: f64 = 0.1;
@@ -27,7 +27,8 @@ pub(crate) fn advise(
     warnings.extend(assumed_zone_names(model));
     warnings.extend(conceded(model, concessions, plan));
     warnings.extend(low_diversity(model));
-    warnings.extend(crowded_pool(plan));
+    warnings.extend(crowded_pool(model, layout));
+    warnings.extend(overlaid_prices(model, layout));
     warnings.extend(money(model, layout, plan));
     let inferred: BTreeSet<&str> = plan
         .nodes
@@ -186,19 +187,47 @@ fn low_diversity(model: &Model) -> Vec<String> {
     scarce.into_iter().map(warning).collect()
 }
 
-fn crowded_pool(plan: &Plan) -> Option<String> {
-    let mut pools = BTreeMap::new();
-    for group in plan.nodes.iter().filter(|group| group.capacity_type == CapacityType::Spot) {
-        let pods: u64 = group.pods.iter().map(|placed| u64::from(placed.count)).sum();
-        *pools.entry((&group.instance_type, &group.zone)).or_insert(0) +=
-            pods * u64::from(group.count);
+/// Counts the pods that run already too, since an interruption would take those as well.
+fn crowded_pool(model: &Model, layout: &Layout) -> Option<String> {
+    let sites = &model.sites;
+    let pool_of = |site: usize| match sites.new.get(site) {
+        Some(site) => site.is_spot().then_some((site.kind as usize, site.zone as usize)),
+        None => {
+            let node = sites.running[site - sites.new.len()];
+            sites.kind_of(node).zip(sites.zone_of(node)).filter(|_| is_spot(node))
+        }
+    };
+    let planned = layout.new.iter().chain(&layout.running).map(|group| {
+        let each: u64 = group.pods.iter().map(|(_, count)| u64::from(*count)).sum();
+        (group.site, each * u64::from(group.nodes))
+    });
+    let running = (sites.running_nodes())
+        .map(|(site, node)| (site, node.pods.iter().map(|pods| u64::from(pods.count)).sum()));
+    let (mut pools, mut all) = (BTreeMap::new(), 0);
+    for (site, pods) in planned.chain(running) {
+        all += pods;
+        *pools.entry(pool_of(site)).or_insert(0) += pods;
     }
-    let ((instance_type, zone), pods) =
-        pools.into_iter().find(|(_, pods)| *pods > 1 && 2 * pods > plan.demand.pods)?;
-    let share = percent(pods as f64 / plan.demand.pods as f64);
+    let ((kind, zone), pods) = (pools.into_iter())
+        .find_map(|(pool, pods)| pool.zip((pods > 1 && 2 * pods > all).then_some(pods)))?;
+    let (instance_type, zone) = (&sites.types[kind].name, &sites.zones[zone].id);
+    let share = percent(pods as f64 / all as f64);
     Some(format!(
         "one spot pool, {instance_type} in {zone}, holds {share} of the pods; --max-pool-share spreads them"
     ))
+}
+
+/// An overlay may only be there to steer Karpenter, and then its price is not the one on the bill.
+fn overlaid_prices(model: &Model, layout: &Layout) -> Option<String> {
+    let (sites, policy) = (&model.sites, &model.request.policy);
+    let bought = layout.new.iter().map(|group| &sites.new[group.site]);
+    let names: BTreeSet<&str> = (bought.filter(|site| site.commitment.is_none()))
+        .filter_map(|site| Some(&*policy.pricing_overlay(|key| sites.label(site, key))?.name))
+        .collect();
+    (!names.is_empty()).then(|| {
+        let names = list(&Vec::from_iter(names));
+        format!("costs are at the prices of NodeOverlay {names}, which may not be what AWS bills")
+    })
 }
 
 fn money(model: &Model, layout: &Layout, plan: &Plan) -> Vec<String> {

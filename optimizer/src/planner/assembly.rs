@@ -25,9 +25,11 @@ pub(crate) fn assemble(model: &Model, concessions: &Concessions, layout: &Layout
         model.request.node_pools.iter().flat_map(|pool| {
             pool.labels.keys().chain(pool.requirements.iter().map(|rule| &rule.key))
         });
+    let overlays = model.request.policy.overlays.iter().flat_map(|overlay| &overlay.requirements);
     let named = pods
         .flat_map(Pod::node_label_keys)
         .chain(shunning)
+        .chain(overlays.map(|rule| rule.key.as_str()))
         .chain(pools.chain(&model.sites.market.zone_id_label).map(String::as_str));
     let keys: BTreeSet<&str> = named.chain(STANDARD).collect();
 
@@ -74,7 +76,7 @@ fn node_group(
     let (sites, site) = (&model.sites, &model.sites.new[group.site]);
     let (instance_type, template, offering) =
         (sites.type_of(site), sites.template_of(site), site.offering);
-    let mut labels = instance_type.labels.clone();
+    let mut labels = instance_type.labels_in(template.pool);
     labels.extend(template.labels.clone());
     let facets = keys
         .iter()
@@ -208,6 +210,8 @@ fn demand(model: &Model) -> Demand {
             *sum = sum.saturating_add(each.saturating_mul(count));
         }
     }
+    let running = model.request.running_nodes.iter().flat_map(|node| &node.pods);
+    demand.running_pods = running.map(|workload| u64::from(workload.count)).sum();
     demand
 }
 

@@ -7,11 +7,13 @@ mod conceding;
 mod draft;
 mod head_start;
 mod outer_bound;
+mod pod_by_pod;
 mod shopper;
 
 pub(crate) use assembly::assemble;
-pub(crate) use draft::Draft;
+pub(crate) use draft::{Draft, Group, Layout};
 pub(crate) use head_start::head_start;
+pub(crate) use pod_by_pod::Runs;
 pub(crate) use shopper::Shopper;
 
 use self::budgets::Choice;
@@ -24,6 +26,9 @@ const MANY_PODS: u64 = 2_000;
 /// Allowing `arm64` is reported when it improves the objective by more than this.
 const NOTABLE_GAIN: f64 = 0.005;
 
+/// Preferred rules are reported when they raise the cost by more than this.
+const NOTABLE_COST: f64 = 0.1;
+
 /// A plan, and what had to be conceded for it.
 pub(crate) struct Settled {
     pub plan: Plan,
@@ -32,6 +37,9 @@ pub(crate) struct Settled {
 
 pub(crate) fn plan(market: &Market, request: &Request, effort: &Effort) -> Result<Settled, Error> {
     let mut settled = settle(market, request, effort, Care::Full)?;
+    if let Some(better) = pod_by_pod::improve(market, request, &settled, effort) {
+        settled.plan = better;
+    }
     if let Err(violations) = crate::check(market, request, &settled.plan) {
         let violations: Vec<String> = violations.iter().map(ToString::to_string).collect();
         return Err(Error::Internal(format!(
@@ -39,6 +47,7 @@ pub(crate) fn plan(market: &Market, request: &Request, effort: &Effort) -> Resul
             crate::prose::list(&violations)
         )));
     }
+    settled.plan.warnings.extend(cost_of_preferences(market, request, &settled, effort));
     settled.plan.with_arm64 = with_arm64(market, request, &settled.plan, effort);
     Ok(settled)
 }
@@ -139,6 +148,42 @@ fn attempt(
     plan.search.stopped = effort.was_stopped();
     plan.warnings = advice::advise(model, concessions, &layout, &plan);
     Ok(Some(plan))
+}
+
+/// What honouring preferred rules costs, as Karpenter does by default. Left out when time is up.
+fn cost_of_preferences(
+    market: &Market,
+    request: &Request,
+    settled: &Settled,
+    effort: &Effort,
+) -> Option<String> {
+    let Settled { plan, concessions } = settled;
+    let mut ids: Vec<&str> = (request.workloads.iter())
+        .filter(|workload| workload.count > 0 && workload.pod.has_preferences())
+        .map(|workload| workload.id.as_str())
+        .collect();
+    ids.sort_unstable();
+    if ids.is_empty() || plan.nodes.is_empty() || effort.must_stop() {
+        return None;
+    }
+    let mut cheapest = request.clone();
+    cheapest.policy.objective = Objective::Cost;
+    cheapest.workloads.iter_mut().for_each(|workload| workload.pod.drop_preferences());
+    let concessions = concessions.clone();
+    // A greedy plan is quick, and can only understate the difference.
+    let without = settle_from(market, &cheapest, concessions, effort, Care::Greedy).ok()?.plan;
+    let (with, without) = (plan.cheapest.as_ref()?, &without.totals);
+    (with.cost.0 > without.cost.0 * (1.0 + NOTABLE_COST) && !effort.was_stopped()).then(|| {
+        format!(
+            "the preferred rules of {} cost at least ${:.4} an hour: with preferred affinity, anti-affinity and spread honoured, the cheapest plan has {} nodes at ${:.4}, and without them {} at ${:.4}",
+            crate::prose::list(&ids),
+            with.cost.0 - without.cost.0,
+            with.nodes,
+            with.cost.0,
+            without.nodes,
+            without.cost.0
+        )
+    })
 }
 
 /// Advice only, so it is left out when time is up.

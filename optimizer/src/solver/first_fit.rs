@@ -1,4 +1,4 @@
-//! A model of Karpenter's packing, which is both a baseline and a mix that every search starts from.
+//! First fit, as Karpenter packs pods that have no topology rules. Every search starts from this mix.
 //!
 //! Pods go largest first onto a node for as long as any machine could still hold them all. The node is then
 //! the cheapest offer that does.

@@ -63,6 +63,7 @@ fn a_complete_plan_of_the_karpenter_model_keeps_the_rules_and_is_never_cheaper()
         request.policy.commitments.clear();
         request.policy.namespace_budgets.clear();
         request.node_pools.iter_mut().for_each(|pool| pool.weight = 0);
+        lift_what_karpenter_does_not_read(&mut request);
         let all = compare(&case.market, &request, &soon()).map_err(|error| error.to_string())?;
         let of = |strategy| {
             all.iter()
@@ -80,6 +81,15 @@ fn a_complete_plan_of_the_karpenter_model_keeps_the_rules_and_is_never_cheaper()
             format!("dearer: ${cost} with {} unplaced, against ${theirs}", unplaced(ours))
         })
     });
+}
+
+fn lift_what_karpenter_does_not_read(request: &mut Request) {
+    request.workloads.iter_mut().for_each(|workload| workload.pod.hardware = Hardware::default());
+    let policy = &mut request.policy;
+    (policy.max_pool_share, policy.unknown_cap, policy.allow_burstable) = (1.0, u32::MAX, true);
+    (policy.include, policy.exclude) = (Vec::new(), Vec::new());
+    policy.architectures = vec!["amd64".into(), "arm64".into()];
+    policy.capacity_types = vec![CapacityType::Spot, CapacityType::OnDemand];
 }
 
 /// Every node that could be bought for one pod of `id`, whether or not the rules allow it.

@@ -1,0 +1,242 @@
+//! One run of Karpenter's scheduling loop, and the launches that follow it.
+//!
+//! Pods go by falling CPU and memory. Each takes the first running node with room, or else the
+//! claim with the fewest pods that some instance type could still hold, or else a new claim. A
+//! claim launches as its cheapest offering with capacity. The pods of one with none start over.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use super::topology::Topology;
+use crate::model::{Model, is_spot};
+use crate::planner::{Group, Layout};
+use crate::solver::{CPU, Effort, MEMORY, Room, Size};
+
+/// A running node, or a claim that may still become any of several offerings.
+struct Bin {
+    sites: Vec<u32>,
+    /// Starts with no limit, so that what is gone from it is the pods' sum.
+    taken: Room,
+    /// By member.
+    pods: Vec<usize>,
+    /// The last member for which it had no room. It never gains any.
+    full_for: Option<usize>,
+}
+
+pub(super) struct Scheduler<'m, 'a> {
+    model: &'m Model<'a>,
+    topology: Topology,
+    rng: fastrand::Rng,
+    /// Running nodes, and then those that have launched.
+    nodes: Vec<Bin>,
+    /// In order of their number of pods.
+    claims: Vec<Bin>,
+    /// Nodes left, by offering, and what is left of limits and commitments.
+    caps: BTreeMap<usize, u32>,
+    quotas: Vec<f64>,
+    unknown_cap: u32,
+    /// Sites that a launch has found to be full.
+    avoided: HashSet<u32>,
+}
+
+impl<'m, 'a> Scheduler<'m, 'a> {
+    pub fn new(model: &'m Model<'a>, unknown_cap: u32, seed: u64) -> Self {
+        let mut scheduler = Self {
+            model,
+            topology: Topology::new(model),
+            rng: fastrand::Rng::with_seed(seed),
+            nodes: Vec::new(),
+            claims: Vec::new(),
+            caps: BTreeMap::new(),
+            quotas: model.ledger.quotas.clone(),
+            unknown_cap,
+            avoided: HashSet::new(),
+        };
+        scheduler.nodes =
+            model.sites.running_nodes().map(|(site, _)| scheduler.bin(vec![site as u32])).collect();
+        scheduler
+    }
+
+    fn bin(&self, sites: Vec<u32>) -> Bin {
+        let taken =
+            Room { free: vec![u64::MAX; self.model.rooms.resources.len()], tags: Vec::new() };
+        Bin { sites, taken, pods: Vec::new(), full_for: None }
+    }
+
+    /// `None` if it was stopped.
+    pub fn run(mut self, effort: &Effort) -> Option<Layout> {
+        let model = self.model;
+        // A class of each member, by which the plan explains pods that are left over.
+        let (mut waiting, mut class_of) = (Vec::new(), BTreeMap::new());
+        for (index, class) in model.classes.iter().enumerate() {
+            for (parts, units) in &class.lots {
+                for &(member, pods) in parts {
+                    waiting.extend(std::iter::repeat_n(member, (pods * units) as usize));
+                    class_of.insert(member, index);
+                }
+            }
+        }
+        // Among pods of one size the older go first, and one workload's are made together.
+        let ages: Vec<u32> = model.members.iter().map(|_| self.rng.u32(..)).collect();
+        loop {
+            waiting.sort_by_key(|member| {
+                let size = &model.sizes[*member];
+                (Reverse((size.need(CPU), size.need(MEMORY))), ages[*member])
+            });
+            let (before, avoided) = (waiting.len(), self.avoided.len());
+            let mut left = Vec::new();
+            for (turn, member) in waiting.into_iter().enumerate() {
+                if turn % 64 == 63 && effort.must_stop() {
+                    return None;
+                }
+                // What failed for the last pod fails for its like.
+                let placed = left.last() != Some(&member)
+                    && (self.place(member, false)
+                        || (self.topology.has_preferences(member) && self.place(member, true)));
+                left.extend((!placed).then_some(member));
+            }
+            left.extend(self.launch());
+            waiting = left;
+            if waiting.is_empty() || (waiting.len(), self.avoided.len()) == (before, avoided) {
+                break;
+            }
+        }
+        let leftover =
+            tally(&waiting).into_iter().map(|(member, pods)| (class_of[&member], member, pods));
+        let mut groups = BTreeMap::new();
+        for node in self.nodes.iter().filter(|node| !node.pods.is_empty()) {
+            *groups.entry((node.sites[0] as usize, tally(&node.pods))).or_insert(0) += 1;
+        }
+        let groups = groups.into_iter().map(|((site, pods), nodes)| Group { site, nodes, pods });
+        let (new, running) = groups.partition(|group| group.site < model.sites.new.len());
+        Some(Layout { new, running, leftover: leftover.collect() })
+    }
+
+    fn place(&mut self, member: usize, relaxed: bool) -> bool {
+        let mut nodes = std::mem::take(&mut self.nodes);
+        let on_node = nodes.iter_mut().any(|node| self.add(node, member, relaxed));
+        self.nodes = nodes;
+        if on_node {
+            return true;
+        }
+        let mut claims = std::mem::take(&mut self.claims);
+        let at = claims.iter_mut().position(|claim| self.add(claim, member, relaxed));
+        let claim = at.map(|at| claims.remove(at)).or_else(|| self.new_claim(member, relaxed));
+        let placed = claim.is_some();
+        if let Some(claim) = claim {
+            claims
+                .insert(claims.partition_point(|other| other.pods.len() < claim.pods.len()), claim);
+        }
+        self.claims = claims;
+        placed
+    }
+
+    /// From the heaviest NodePool that can take the pod.
+    fn new_claim(&mut self, member: usize, relaxed: bool) -> Option<Bin> {
+        let sites = &self.model.sites.new;
+        let open = self.model.open_to(member).ones().take_while(|site| *site < sites.len());
+        let open = open.filter(|site| sites[*site].commitment.is_none()).map(|site| site as u32);
+        let open: Vec<u32> = open.filter(|site| !self.avoided.contains(site)).collect();
+        let template = |site: &u32| sites[*site as usize].template;
+        open.chunk_by(|a, b| template(a) == template(b)).find_map(|own| {
+            let mut claim = self.bin(own.to_vec());
+            self.add(&mut claim, member, relaxed).then_some(claim)
+        })
+    }
+
+    /// Adds a pod if some site of the bin can take it, and keeps only those sites.
+    fn add(&mut self, bin: &mut Bin, member: usize, relaxed: bool) -> bool {
+        let (model, size) = (self.model, &self.model.sizes[member]);
+        if bin.full_for == Some(member) || bin.taken.most(size) == 0 {
+            return false;
+        }
+        let open = model.open_to(member);
+        let holds = |site: &u32| {
+            let free = &model.rooms.at(*site as usize).free;
+            let fits = |&(resource, amount): &(usize, u64)| {
+                (u64::MAX - bin.taken.free[resource]).saturating_add(amount) <= free[resource]
+            };
+            open[*site as usize] && size.needs.iter().all(fits)
+        };
+        let mut sites: Vec<u32> = bin.sites.iter().copied().filter(holds).collect();
+        if !size.tags.is_empty() {
+            // A node's own pods and its DaemonSets count against rules over hosts too.
+            sites.retain(|site| {
+                let own = &model.rooms.at(*site as usize).tags;
+                own.is_empty() || {
+                    let mut room = Room { free: bin.taken.free.clone(), tags: own.clone() };
+                    room.add(&Size { needs: Vec::new(), tags: bin.taken.tags.clone() }, 1);
+                    room.most(size) > 0
+                }
+            });
+        }
+        if sites.is_empty() {
+            bin.full_for = Some(member);
+        }
+        self.topology.narrow(member, relaxed, &mut sites, &mut self.rng);
+        let Some(site) = sites.first() else { return false };
+        self.topology.record(member, *site, 1);
+        bin.taken.add(size, 1);
+        bin.pods.push(member);
+        bin.sites = sites;
+        true
+    }
+
+    /// Launches every claim, and returns the pods of those that found no capacity.
+    fn launch(&mut self) -> Vec<usize> {
+        let (sites, mut stranded) = (&self.model.sites.new, Vec::new());
+        let mut claims = std::mem::take(&mut self.claims);
+        self.rng.shuffle(&mut claims);
+        for mut claim in claims {
+            let any = claim.sites[0];
+            claim
+                .sites
+                .sort_by(|a, b| sites[*a as usize].price.total_cmp(&sites[*b as usize].price));
+            match claim.sites.iter().find_map(|site| self.buy(*site)) {
+                Some(site) => self.nodes.push(Bin { sites: vec![site], full_for: None, ..claim }),
+                None => {
+                    claim.pods.iter().for_each(|member| self.topology.record(*member, any, -1));
+                    stranded.extend(claim.pods);
+                }
+            }
+        }
+        stranded
+    }
+
+    /// Takes one node of `site` from the supply, and returns the site that it is billed as.
+    fn buy(&mut self, site: u32) -> Option<u32> {
+        let Model { sites, supply, .. } = self.model;
+        let own = &sites.new[site as usize];
+        let offering = supply.offering(own);
+        let left = self.caps.entry(offering).or_insert_with(|| {
+            let running = sites.running.iter().filter(|node| {
+                let pool = (sites.kind_of(node), sites.zone_of(node), is_spot(node));
+                pool == (Some(own.kind as usize), Some(own.zone as usize), own.is_spot())
+            });
+            let assumed = if own.is_spot() { self.unknown_cap } else { u32::MAX };
+            own.offering.cap.map_or(assumed, |cap| cap.saturating_sub(running.count() as u32))
+        });
+        // The sites of an offering under a commitment follow its plain one.
+        let committed = (site + 1..).zip(&sites.new[site as usize + 1..]);
+        let committed = committed.take_while(|(_, next)| next.commitment.is_some());
+        let affordable = committed.chain([(site, own)]).find_map(|(site, billed)| {
+            let draws = supply.draws(sites, billed);
+            let is_covered = draws.iter().all(|&(quota, draw)| self.quotas[quota] + 1e-9 >= draw);
+            is_covered.then_some((site, draws))
+        });
+        let Some((billed, draws)) = affordable.filter(|_| *left > 0) else {
+            self.avoided.insert(site);
+            return None;
+        };
+        *left -= 1;
+        draws.into_iter().for_each(|(quota, draw)| self.quotas[quota] -= draw);
+        Some(billed)
+    }
+}
+
+/// `(member, pods)` in order of member.
+fn tally(pods: &[usize]) -> Vec<(usize, u32)> {
+    let mut counts = BTreeMap::new();
+    pods.iter().for_each(|member| *counts.entry(*member).or_insert(0) += 1);
+    counts.into_iter().collect()
+}
