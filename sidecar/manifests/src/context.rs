@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use spotwright_optimizer::{Labels, Operator, Requirement, Toleration};
+use spotwright_optimizer::{Labels, Operator, Pod, Requirement, Toleration};
 
 use crate::error::{Error, some_of};
 use crate::object::{Key, Object};
 use crate::resource_list::ResourceList;
+use crate::security_groups::SecurityGroupPolicy;
 use crate::selector;
 use crate::volumes::{VolumeObject, Volumes};
 
@@ -26,6 +27,10 @@ pub struct Context {
     runtime_classes: BTreeMap<String, RuntimeClass>,
     priorities: BTreeMap<String, i32>,
     default_priority: Option<i32>,
+    /// By namespace.
+    security_groups: BTreeMap<String, Vec<SecurityGroupPolicy>>,
+    /// Each ServiceAccount's labels.
+    pub(crate) service_accounts: BTreeMap<Key, Labels>,
     pub(crate) volumes: Volumes,
     /// Each node's host name label, by the node's name.
     pub(crate) host_names: BTreeMap<String, String>,
@@ -45,6 +50,7 @@ pub(crate) enum Referent {
     LimitRange(ResourceList),
     RuntimeClass(RuntimeClass),
     PriorityClass { value: i32, is_default: bool },
+    SecurityGroupPolicy(SecurityGroupPolicy),
     Volume(VolumeObject),
 }
 
@@ -56,6 +62,10 @@ impl Referent {
             "Namespace" => Self::Namespace(object.at("metadata.labels")?.labels()?),
             "LimitRange" => {
                 return Ok(Some((object.key()?, Self::LimitRange(limit_range(object)?))));
+            }
+            "SecurityGroupPolicy" => {
+                let policy = SecurityGroupPolicy::read(object)?;
+                return Ok(Some((object.key()?, Self::SecurityGroupPolicy(policy))));
             }
             "RuntimeClass" => {
                 let tolerations =
@@ -114,6 +124,9 @@ impl Context {
                         Some(self.default_priority.map_or(value, |p| p.min(value)));
                 }
             }
+            Referent::SecurityGroupPolicy(policy) => {
+                self.security_groups.entry(key.namespace).or_default().push(policy);
+            }
             Referent::Volume(object) => self.volumes.insert(key, object),
         }
     }
@@ -124,6 +137,16 @@ impl Context {
 
     pub(crate) fn default_requests(&self, namespace: &str) -> ResourceList {
         self.default_requests.get(namespace).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn has_security_groups(&self, pod: &Pod, account: &str) -> bool {
+        self.security_groups.get(&pod.namespace).is_some_and(|policies| {
+            let account = Key::new(&pod.namespace, "ServiceAccount", account);
+            // Every namespace has the account `default`, which is seldom labelled.
+            let unlabelled = (account.name == "default").then(Labels::new);
+            let labels = self.service_accounts.get(&account).or(unlabelled.as_ref());
+            policies.iter().any(|policy| policy.selects(&pod.labels, labels))
+        })
     }
 
     pub(crate) fn runtime_class(&self, name: &str) -> Option<&RuntimeClass> {

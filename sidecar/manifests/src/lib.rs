@@ -17,6 +17,7 @@
 //! [`Request`]: spotwright_optimizer::Request
 
 mod annotations;
+mod cluster_settings;
 mod context;
 mod document;
 mod error;
@@ -24,6 +25,7 @@ mod files;
 mod live;
 mod node;
 mod node_class;
+mod node_overlay;
 mod node_pool;
 mod object;
 mod pod;
@@ -31,16 +33,21 @@ mod policy;
 mod quantity;
 mod reader;
 mod resource_list;
+mod security_groups;
 mod selector;
 mod volumes;
 
 pub use annotations::{AnnotationError, parse_annotations};
+pub use cluster_settings::ClusterSettings;
 pub use context::Context;
 pub use error::Error;
 pub use files::{MAX_INPUT_BYTES, Text, gather};
 pub use live::{Converted, LivePod, PodRole};
-pub use node::node;
-pub use node_pool::node_pool;
+pub use node::{node, volume_slots};
+pub use node_overlay::Overlay;
+pub use node_pool::{ConvertedPool, node_pool};
+pub use pod::ContainerSizes;
 pub use policy::{PlanSettings, SettingError};
 pub use quantity::{QuantityError, parse_bytes, parse_count, parse_cpu};
 pub use reader::{Options, Reader, Reading, Replicas};
+pub use volumes::attaches_volumes;

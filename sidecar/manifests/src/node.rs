@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::object::Object;
 use crate::resource_list::ResourceList;
 use crate::selector;
+use crate::volumes::is_block_driver;
 
 /// Converts a Node, with no pods on it yet. One that is cordoned or being deleted is unschedulable.
 pub fn node(node: &Value) -> Result<RunningNode, Error> {
@@ -25,4 +26,19 @@ pub(crate) fn read(object: Object) -> Result<RunningNode, Error> {
     node.capacity = capacity.clone().or(&allocatable).into_resources();
     node.allocatable = if allocatable.is_empty() { capacity } else { allocatable }.into_resources();
     Ok(node)
+}
+
+/// The block volumes that a CSINode says its node can attach.
+pub fn volume_slots(csi_node: &Value) -> Result<Option<u32>, Error> {
+    Object::with_json(csi_node, "CSINode", read_volume_slots)
+}
+
+pub(crate) fn read_volume_slots(csi_node: Object) -> Result<Option<u32>, Error> {
+    let mut limits = Vec::new();
+    for driver in csi_node.at("spec.drivers")?.items()? {
+        if driver.get("name")?.text()?.is_some_and(is_block_driver) {
+            limits.extend(driver.at("allocatable.count")?.count()?);
+        }
+    }
+    Ok(limits.into_iter().min())
 }

@@ -1,21 +1,29 @@
 //! Karpenter's NodePools.
 
 use serde_json::Value;
-use spotwright_optimizer::NodePool;
+use spotwright_optimizer::{NodePool, Taint};
 
 use crate::error::Error;
-use crate::live::Converted;
-use crate::node_class::Class;
+use crate::node_class::{AUTO_MODE_GROUP, Class};
 use crate::object::{Key, Object};
 use crate::resource_list::ResourceList;
 use crate::selector;
 
+/// A NodePool joined to its node class.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ConvertedPool {
+    /// The NodePool.
+    pub value: NodePool,
+    /// What a plan assumes or leaves out.
+    pub caveats: Vec<String>,
+    /// Settings by which a planned node may fail to launch, or to hold its pods.
+    pub unmodelled: Vec<String>,
+}
+
 /// Converts a NodePool with its node class. Without one, each instance type's defaults apply.
-pub fn node_pool(pool: &Value, node_class: Option<&Value>) -> Result<Converted<NodePool>, Error> {
+pub fn node_pool(pool: &Value, node_class: Option<&Value>) -> Result<ConvertedPool, Error> {
     let class = node_class.map(|class| Object::with_json(class, "EC2NodeClass", Class::read));
-    let (value, caveats) =
-        Object::with_json(pool, "NodePool", Pool::read)?.with(class.transpose()?.as_ref());
-    Ok(Converted { value, mistyped: Vec::new(), caveats })
+    Ok(Object::with_json(pool, "NodePool", Pool::read)?.with(class.transpose()?.as_ref()))
 }
 
 /// A NodePool before its node class is known.
@@ -23,6 +31,8 @@ pub fn node_pool(pool: &Value, node_class: Option<&Value>) -> Result<Converted<N
 pub(crate) struct Pool {
     pool: NodePool,
     pub class: Option<Key>,
+    pub startup_taints: Vec<Taint>,
+    auto_mode: bool,
     caveats: Vec<String>,
 }
 
@@ -68,17 +78,23 @@ impl Pool {
         if let (Some(group), Some(class)) = (reference.get("group")?.text()?, &class) {
             pool.labels.insert(format!("{group}/{}", kind.to_lowercase()), class.name.clone());
         }
-        Ok(Self { pool, class, caveats })
+        Ok(Self {
+            pool,
+            class,
+            startup_taints: template.get("startupTaints")?.each(selector::taint)?,
+            auto_mode: reference.get("group")?.text()? == Some(AUTO_MODE_GROUP),
+            caveats,
+        })
     }
 
-    /// The finished pool, and what its plan cannot honour.
-    pub fn with(&self, class: Option<&Class>) -> (NodePool, Vec<String>) {
-        let (mut pool, mut caveats) = (self.pool.clone(), self.caveats.clone());
-        if let Some(class) = class {
-            pool.node_class = class.settings.clone();
-            pool.requirements.extend(class.requirements.iter().cloned());
-            caveats.extend(class.caveats.iter().cloned());
-        }
-        (pool, caveats)
+    pub fn with(&self, class: Option<&Class>) -> ConvertedPool {
+        let built_in = if self.auto_mode { Class::auto_mode() } else { Class::default() };
+        let Class { settings, requirements, labels, caveats, unmodelled, .. } =
+            class.cloned().unwrap_or(built_in);
+        let mut value = self.pool.clone();
+        value.node_class = settings;
+        value.requirements.extend(requirements);
+        value.labels.extend(labels);
+        ConvertedPool { value, caveats: [self.caveats.clone(), caveats].concat(), unmodelled }
     }
 }

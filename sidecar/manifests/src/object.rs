@@ -8,7 +8,7 @@ use crate::document::{Field, Tree};
 use crate::error::{Error, Place, is_slip, quoted};
 
 /// The kinds that a plan depends on, with the API groups that have served them.
-const KINDS: [(&str, &[&str]); 22] = [
+const KINDS: [(&str, &[&str]); 26] = [
     ("Pod", &[""]),
     ("ReplicationController", &[""]),
     ("Deployment", &["apps", "extensions"]),
@@ -30,6 +30,10 @@ const KINDS: [(&str, &[&str]); 22] = [
     ("NodePool", &["karpenter.sh"]),
     ("EC2NodeClass", &["karpenter.k8s.aws"]),
     ("NodeClass", &["eks.amazonaws.com"]),
+    ("NodeOverlay", &["karpenter.sh"]),
+    ("CSINode", &["storage.k8s.io"]),
+    ("SecurityGroupPolicy", &["vpcresources.k8s.aws"]),
+    ("ResourceQuota", &[""]),
     ("SpotPolicy", &["spotwright.io"]),
 ];
 

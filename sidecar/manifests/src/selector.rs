@@ -93,6 +93,13 @@ pub(crate) fn label_selector(selector: Field) -> Result<Option<Vec<Requirement>>
     Ok(Some(all))
 }
 
+/// One of a ResourceQuota's `scopeSelector.matchExpressions`.
+pub(crate) fn scope(entry: Field) -> Result<Requirement, Error> {
+    let operator = entry.get("operator")?.choice(&OPERATORS[..4])?.unwrap_or(Operator::Exists);
+    let values = entry.get("values")?.strings()?;
+    Ok(Requirement::new(entry.get("scopeName")?.required_text()?, operator, values))
+}
+
 fn requirement(entry: Field, operators: &[(&str, Operator)]) -> Result<Requirement, Error> {
     let key = entry.get("key")?.required_text()?;
     let operator = entry.get("operator")?;

@@ -1,8 +1,9 @@
-//! Where a claim's volume lets a pod run.
+//! Where a claim's volume lets a pod run, and whether it takes one of the node's attachments.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde_json::Value;
 use spotwright_optimizer::{NodeSelector, Operator, Requirement, label};
 
 use crate::document::Field;
@@ -11,6 +12,35 @@ use crate::object::{Key, Object};
 use crate::selector::{node_labels, node_terms, standard_label};
 
 const CLAIM: &str = "PersistentVolumeClaim";
+/// Drivers and provisioners of the clouds' block storage, of which a node can attach only so much.
+const BLOCK_DRIVERS: [&str; 7] = [
+    "disk.csi.azure.com",
+    "ebs.csi.aws.com",
+    "ebs.csi.eks.amazonaws.com",
+    "kubernetes.io/aws-ebs",
+    "kubernetes.io/azure-disk",
+    "kubernetes.io/gce-pd",
+    "pd.csi.storage.gke.io",
+];
+/// The same storage, as volume sources from before CSI.
+pub(crate) const BLOCK_SOURCES: [&str; 3] =
+    ["awsElasticBlockStore", "azureDisk", "gcePersistentDisk"];
+
+pub(crate) fn is_block_driver(name: &str) -> bool {
+    BLOCK_DRIVERS.contains(&name)
+}
+
+/// Whether a PersistentVolume, or the volumes of a StorageClass, count against a node's attachments.
+pub fn attaches_volumes(object: &Value) -> bool {
+    Object::with_json(object, "PersistentVolume", is_block_storage).unwrap_or(true)
+}
+
+fn is_block_storage(object: Object) -> Result<bool, Error> {
+    let driver = object.at("spec.csi.driver")?.text()?.or(object.at("provisioner")?.text()?);
+    let spec = object.at("spec")?;
+    Ok(driver.is_some_and(is_block_driver)
+        || BLOCK_SOURCES.iter().any(|source| spec.get(source).is_ok_and(Field::exists)))
+}
 
 /// Alternatives of which a node must meet one. With none, any node will do.
 type Terms = Vec<Vec<Requirement>>;
@@ -18,8 +48,15 @@ type Terms = Vec<Vec<Requirement>>;
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum VolumeObject {
     Claim(Claim),
-    Volume { terms: Terms, claim: Option<Key> },
-    Class(Terms),
+    Volume { storage: Storage, claim: Option<Key> },
+    Class { storage: Storage, is_default: bool },
+}
+
+/// What a volume, or each volume of a class, asks of a node.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Storage {
+    terms: Terms,
+    attaches: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -28,21 +65,28 @@ pub(crate) struct Claim {
     class: Option<String>,
     /// True when only one node at a time can mount it.
     single_node: bool,
+    /// True when many nodes can, which block storage seldom allows.
+    many_nodes: bool,
+}
+
+impl Claim {
+    /// Reads the `spec` of a claim or of a claim template.
+    pub fn read(spec: Field) -> Result<Self, Error> {
+        let modes = spec.get("accessModes")?.strings()?;
+        let single_node = modes.iter().all(|mode| mode.starts_with("ReadWriteOnce"));
+        Ok(Self {
+            volume: spec.get("volumeName")?.string()?,
+            class: spec.get("storageClassName")?.string()?,
+            single_node: single_node && !modes.is_empty(),
+            many_nodes: !single_node,
+        })
+    }
 }
 
 impl VolumeObject {
     pub fn read(object: Object) -> Result<Option<(Key, Self)>, Error> {
         Ok(Some(match object.kind {
-            CLAIM => {
-                let modes = object.at("spec.accessModes")?.strings()?;
-                let claim = Claim {
-                    volume: object.at("spec.volumeName")?.string()?,
-                    class: object.at("spec.storageClassName")?.string()?,
-                    single_node: !modes.is_empty()
-                        && modes.iter().all(|m| m.starts_with("ReadWriteOnce")),
-                };
-                (object.key()?, Self::Claim(claim))
-            }
+            CLAIM => (object.key()?, Self::Claim(Claim::read(object.at("spec")?)?)),
             "PersistentVolume" => {
                 let reference = object.at("spec.claimRef")?;
                 // A released volume still names its old claim, but a new claim of that name gets another.
@@ -50,11 +94,20 @@ impl VolumeObject {
                 let namespace = reference.get("namespace")?.text()?.unwrap_or("default");
                 let name = reference.get("name")?.text()?.filter(|_| !released);
                 let claim = name.map(|name| Key::new(namespace, CLAIM, name));
-                (object.cluster_key()?, Self::Volume { terms: volume_terms(object)?, claim })
+                let storage =
+                    Storage { terms: volume_terms(object)?, attaches: is_block_storage(object)? };
+                (object.cluster_key()?, Self::Volume { storage, claim })
             }
             "StorageClass" => {
                 let terms = object.at("allowedTopologies")?.each(topology_term)?;
-                (object.cluster_key()?, Self::Class(terms))
+                let storage = Storage { terms, attaches: is_block_storage(object)? };
+                let mark = object
+                    .at("metadata.annotations")?
+                    .get("storageclass.kubernetes.io/is-default-class")?;
+                (
+                    object.cluster_key()?,
+                    Self::Class { storage, is_default: mark.scalar() == Some("true") },
+                )
             }
             _ => return Ok(None),
         }))
@@ -94,8 +147,9 @@ impl fmt::Display for Missing {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Volumes {
     claims: BTreeMap<Key, Claim>,
-    volumes: BTreeMap<String, Terms>,
-    classes: BTreeMap<String, Terms>,
+    volumes: BTreeMap<String, Storage>,
+    classes: BTreeMap<String, Storage>,
+    default_class: Option<String>,
     /// Volumes by the claim that they name.
     reserved: BTreeMap<Key, String>,
 }
@@ -104,10 +158,15 @@ impl Volumes {
     pub fn insert(&mut self, key: Key, object: VolumeObject) {
         match object {
             VolumeObject::Claim(claim) => drop(self.claims.insert(key, claim)),
-            VolumeObject::Class(terms) => drop(self.classes.insert(key.name, terms)),
-            VolumeObject::Volume { terms, claim } => {
+            VolumeObject::Class { storage, is_default } => {
+                if is_default {
+                    self.default_class = Some(key.name.clone());
+                }
+                self.classes.insert(key.name, storage);
+            }
+            VolumeObject::Volume { storage, claim } => {
                 self.reserved.extend(claim.map(|claim| (claim, key.name.clone())));
-                self.volumes.insert(key.name, terms);
+                self.volumes.insert(key.name, storage);
             }
         }
     }
@@ -121,18 +180,38 @@ impl Volumes {
     ) -> Result<Option<NodeSelector>, Missing> {
         let key = Key::new(namespace, CLAIM, claim);
         let claim = self.claims.get(&key);
-        let terms = match (claim.and_then(|c| c.volume.as_ref()).or(self.reserved.get(&key)), claim)
-        {
-            (Some(bound), _) => Some(self.volumes.get(bound).ok_or(Missing { is_claim: false })?),
-            (None, Some(claim)) => claim.class.as_ref().and_then(|class| self.classes.get(class)),
-            (None, None) => return Err(Missing { is_claim: true }),
-        };
-        Ok(selector(volume, terms))
+        let storage =
+            match (claim.and_then(|c| c.volume.as_ref()).or(self.reserved.get(&key)), claim) {
+                (Some(bound), _) => {
+                    Some(self.volumes.get(bound).ok_or(Missing { is_claim: false })?)
+                }
+                (None, Some(claim)) => self.class_of(claim),
+                (None, None) => return Err(Missing { is_claim: true }),
+            };
+        Ok(selector(volume, storage))
     }
 
-    /// The nodes on which `class` can make a new volume, if not on all.
-    pub fn nodes_for_class(&self, class: &str, volume: &str) -> Option<NodeSelector> {
-        selector(volume, self.classes.get(class))
+    /// The nodes on which a volume can be made for a new claim, if not on all.
+    pub fn nodes_for_new(&self, claim: &Claim, volume: &str) -> Option<NodeSelector> {
+        selector(volume, self.class_of(claim))
+    }
+
+    fn class_of(&self, claim: &Claim) -> Option<&Storage> {
+        self.classes.get(claim.class.as_ref().or(self.default_class.as_ref())?)
+    }
+
+    /// Whether the claim of this name takes an attachment. `None` if nothing in the input tells.
+    pub fn attaches(&self, namespace: &str, claim: &str) -> Option<bool> {
+        let key = Key::new(namespace, CLAIM, claim);
+        let claim = self.claims.get(&key);
+        let bound = claim.and_then(|claim| claim.volume.as_ref()).or(self.reserved.get(&key));
+        let volume = bound.and_then(|name| self.volumes.get(name));
+        volume.map(|volume| volume.attaches).or(claim.map(|claim| self.attaches_new(claim)))
+    }
+
+    /// Whether a new claim will. Where its class is unknown, its access modes decide.
+    pub fn attaches_new(&self, claim: &Claim) -> bool {
+        self.class_of(claim).map_or(!claim.many_nodes, |class| class.attaches)
     }
 
     pub fn is_single_node(&self, namespace: &str, claim: &str) -> bool {
@@ -152,8 +231,8 @@ impl Volumes {
     }
 }
 
-fn selector(volume: &str, terms: Option<&Terms>) -> Option<NodeSelector> {
-    let terms = terms.filter(|terms| !terms.is_empty())?;
+fn selector(volume: &str, storage: Option<&Storage>) -> Option<NodeSelector> {
+    let terms = storage.map(|storage| &storage.terms).filter(|terms| !terms.is_empty())?;
     let mut selector = NodeSelector::new(format!("volume {volume}"), terms.clone());
     selector.from_volume = true;
     Some(selector)

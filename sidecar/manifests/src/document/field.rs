@@ -71,14 +71,21 @@ impl<'a> Field<'a> {
 
     /// The value under `key`, in any letter case. Of repeated keys the last counts, as with kubectl.
     /// A second `kind` is refused, since it means that two objects have run together and one would be lost.
+    /// Beside `kind`, a `Kind` is another field, as some tools write one.
     pub fn get(self, key: &'a str) -> Result<Self, Error> {
-        if key == "kind"
-            && let Some(second) =
-                self.entries()?.filter(|e| e.name.eq_ignore_ascii_case(key)).nth(1)
-        {
-            return Err(
-                second.refuse("appears twice in one object; put a line of --- between objects")
-            );
+        if key == "kind" {
+            let exact = self.entries()?.any(|e| e.name == key);
+            let is_kind =
+                |e: &Self| if exact { e.name == key } else { e.name.eq_ignore_ascii_case(key) };
+            let mut kinds = self.entries()?.filter(is_kind);
+            match (kinds.next(), kinds.next()) {
+                (_, Some(second)) => {
+                    let problem = "appears twice in one object; put a line of --- between objects";
+                    return Err(second.refuse(problem));
+                }
+                (Some(only), None) => return Ok(only),
+                (None, None) => {}
+            }
         }
         let absent = Self { name: key, data: &Data::Null, ..self };
         Ok(self.entries()?.rfind(|e| e.name.eq_ignore_ascii_case(key)).unwrap_or(absent))

@@ -1,10 +1,13 @@
 //! Does to a draft what the API server's admission would, and resolves the names in it.
 
+use std::collections::BTreeSet;
+
 use spotwright_optimizer::{NodeSelector, Pod, Requirement, TaintEffect, Toleration, label};
 
 use super::Draft;
 use crate::context::Context;
 use crate::resource_list::ResourceList;
+use crate::security_groups::BRANCH_INTERFACE;
 use crate::selector::NODE_NAME;
 
 /// What the DaemonSet controller adds to every pod, under `node.kubernetes.io/`.
@@ -59,10 +62,30 @@ impl Draft {
                 Err(missing) => caveats.push(missing.to_string()),
             }
         }
+        for (volume, claim) in &self.new_claims {
+            pod.node_selectors.extend(context.volumes.nodes_for_new(claim, volume));
+        }
+        pod.requests.volumes = self.attachments(context);
+        let account = self.service_account.as_ref().filter(|_| !self.admitted);
+        if account.is_some_and(|account| context.has_security_groups(&pod, account)) {
+            pod.requests.extended.insert(BRANCH_INTERFACE.into(), 1);
+        }
+
         let required = pod.node_selectors.iter_mut().flat_map(|s| &mut s.terms);
         let preferred = pod.preferred_nodes.iter_mut().map(|p| &mut p.requirements);
         required.chain(preferred).flatten().for_each(|r| name_hosts(r, context));
         (pod, caveats)
+    }
+
+    /// The block volumes that it mounts. A claim that the input says nothing of counts as one.
+    fn attachments(&self, context: &Context) -> Option<u32> {
+        let (volumes, namespace) = (&context.volumes, &self.pod.namespace);
+        let named: BTreeSet<_> = self.claims.values().collect();
+        let named =
+            named.into_iter().filter(|claim| volumes.attaches(namespace, claim) != Some(false));
+        let new = self.new_claims.iter().filter(|(_, claim)| volumes.attaches_new(claim));
+        let count = named.count() + new.count() + self.inline_volumes;
+        count.try_into().ok().filter(|count| *count > 0)
     }
 
     /// Makes it the template of a DaemonSet.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod requests;
+mod sizes;
 mod topology;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,12 +11,14 @@ use spotwright_optimizer::{
     HostPort, NodeSelector, Operator, Pod, PreferredNodes, Requirement, label,
 };
 
-use self::requests::Requests;
+pub(crate) use self::requests::Requests;
+pub use self::sizes::ContainerSizes;
 use self::topology::Topology;
 use crate::annotations::{AnnotationError, is_ours, parse_annotations};
 use crate::document::Field;
 use crate::error::{Error, Place};
 use crate::selector;
+use crate::volumes::{BLOCK_SOURCES, Claim};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -43,12 +46,21 @@ pub(crate) struct Draft {
     pub admitted: bool,
     /// The name of each volume's claim, by the volume's name.
     pub claims: BTreeMap<String, String>,
+    /// Claims that are made anew for each pod, by the volume's name.
+    pub new_claims: Vec<(String, Claim)>,
+    pub sizes: ContainerSizes,
     /// What the plan cannot honour, each a clause that reads on from the workload's id and a colon.
     pub caveats: Vec<String>,
-    requests: Requests,
+    pub requests: Requests,
+    /// Block volumes that the pod names directly.
+    inline_volumes: usize,
+    /// `None` on the host's network, where a pod gets no security groups of its own.
+    service_account: Option<String>,
     topology: Topology,
     runtime_class: Option<String>,
-    priority_class: Option<String>,
+    pub priority_class: Option<String>,
+    /// Whether it has `activeDeadlineSeconds`.
+    pub has_deadline: bool,
     priority: Option<i32>,
 }
 
@@ -80,14 +92,28 @@ impl Draft {
         }
         let mistyped = read_annotations(metadata.get("annotations")?, &mut pod)?;
 
+        let (mut new_claims, mut inline_volumes) = (Vec::new(), 0);
+        for volume in spec.get("volumes")?.items()? {
+            if let Some(claim) = volume.at("ephemeral.volumeClaimTemplate.spec")?.present() {
+                new_claims.push((volume.get("name")?.required_text()?.into(), Claim::read(claim)?));
+            }
+            let is_block = |source: &&str| volume.get(source).is_ok_and(Field::exists);
+            inline_volumes += BLOCK_SOURCES.into_iter().filter(is_block).count();
+        }
+        let account = spec.get("serviceAccountName")?.text()?.unwrap_or("default");
         let draft = Self {
             pod,
             admitted: false,
             claims: claims(spec)?,
+            new_claims,
+            inline_volumes,
+            service_account: (!spec.get("hostNetwork")?.flag()?).then(|| account.into()),
             requests: Requests::read(spec, template.get("status")?, &mut caveats)?,
+            sizes: ContainerSizes::read(template)?,
             topology: Topology::read(spec, affinity)?,
             runtime_class: spec.get("runtimeClassName")?.string()?,
             priority_class: spec.get("priorityClassName")?.string()?,
+            has_deadline: spec.get("activeDeadlineSeconds")?.exists(),
             priority: spec.get("priority")?.int32()?,
             caveats,
         };

@@ -11,37 +11,44 @@ use crate::error::{Error, quoted};
 use crate::resource_list::ResourceList;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Requests {
+pub(crate) struct Requests {
     containers: Vec<ResourceList>,
     /// In order, each with whether it is a native sidecar.
     init_containers: Vec<(ResourceList, bool)>,
     pod_requests: ResourceList,
     pod_limits: ResourceList,
     overhead: ResourceList,
+    /// The limits that its containers state, summed.
+    pub limits: ResourceList,
 }
 
 impl Requests {
     pub fn read(spec: Field, status: Field, caveats: &mut Vec<String>) -> Result<Self, Error> {
         let held = held_requests(status)?;
-        let mut read = |container: Field| {
+        let mut all_limits = ResourceList::default();
+        let mut read = |container: Field, is_lasting: bool| {
             let (requests, limits) = requirements(container, caveats)?;
             let requests = requests.or(&limits);
+            if is_lasting {
+                all_limits = std::mem::take(&mut all_limits).plus(&limits);
+            }
             Ok(match container.get("name")?.text()?.and_then(|name| held.get(name)) {
                 Some(held) => requests.max(held),
                 None => requests,
             })
         };
-        let containers = spec.get("containers")?.each(&mut read)?;
+        let containers = spec.get("containers")?.each(|c| read(c, true))?;
         if containers.is_empty() {
             return Err(spec.error(
                 "the pod has no containers; check the indentation, and apply patches first, as with `kustomize build`",
             ));
         }
         let init_containers =
-            spec.get("initContainers")?.each(|c| Ok((read(c)?, is_sidecar(c)?)))?;
+            spec.get("initContainers")?.each(|c| Ok((read(c, is_sidecar(c)?)?, is_sidecar(c)?)))?;
         let (pod_requests, pod_limits) = requirements(spec, caveats)?;
         let overhead = ResourceList::read_requested(spec.get("overhead")?)?;
-        Ok(Self { containers, init_containers, pod_requests, pod_limits, overhead })
+        let limits = pod_limits.clone().or(&all_limits);
+        Ok(Self { containers, init_containers, pod_requests, pod_limits, overhead, limits })
     }
 
     /// `defaults` are a LimitRange's for each container, and `overhead` is the RuntimeClass's.

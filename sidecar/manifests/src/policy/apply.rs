@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use spotwright_optimizer::{
-    CapacityType, Commitment, Coverage, Discount, Millicores, Objective, Overhead, Policy, Rate,
-    UsdPerHour,
+    Bytes, CapacityType, Commitment, Coverage, Discount, Millicores, Objective, Overhead, Policy,
+    Rate, UsdPerHour,
 };
 
 use super::{
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::annotations::preference;
 use crate::error::quoted;
+use crate::quantity::parse_bytes;
 
 /// A setting that is out of range, or at odds with another.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,9 +35,10 @@ fn refuse<T>(field: &str, problem: impl Into<String>) -> Checked<T> {
 impl PlanSettings {
     /// Sets every field that is given and leaves the rest. On an error `policy` is unchanged.
     ///
-    /// `timeout`, `region` and `replicas` are no part of a [`Policy`]; the caller reads them.
+    /// `timeout`, `disk`, `region` and `replicas` are no part of a [`Policy`]; the caller reads them.
     pub fn apply_to(&self, policy: &mut Policy) -> Result<(), SettingError> {
         self.timeout()?;
+        self.disk()?;
         let mut new = policy.clone();
         self.apply_objective(&mut new)?;
         self.apply_choice_of_nodes(&mut new)?;
@@ -55,6 +57,18 @@ impl PlanSettings {
             ),
         };
         self.timeout.as_ref().map(parse).transpose()
+    }
+
+    /// The `disk` setting, parsed.
+    pub fn disk(&self) -> Result<Option<Bytes>, SettingError> {
+        let parse = |text: &String| match parse_bytes(text) {
+            Ok(size) if size >= Bytes::from_gib(1) => Ok(size),
+            _ => refuse(
+                "disk",
+                format!("{} is not a size of 1Gi or more; write \"100Gi\"", quoted(text)),
+            ),
+        };
+        self.disk.as_ref().map(parse).transpose()
     }
 
     fn apply_objective(&self, policy: &mut Policy) -> Checked<()> {

@@ -66,6 +66,9 @@ pub struct PlanSettings {
     /// Which replica count to plan for. Read by the command line only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<Replicas>,
+    /// The root volume where no node class gives one, such as `100Gi`. Read by the command line only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk: Option<String>,
     /// The account's prices. The first discount that matches an offering applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discounts: Option<Vec<DiscountSetting>>,

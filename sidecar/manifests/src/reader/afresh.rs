@@ -105,7 +105,12 @@ fn is_given_by_the_cloud(key: &str) -> bool {
         "nvidia.com/gpu.present",
     ];
     exact.contains(&key)
-        || ["topology.kubernetes.io/", "topology.k8s.aws/", "karpenter.k8s.aws/"]
-            .iter()
-            .any(|p| key.starts_with(p))
+        || [
+            "topology.kubernetes.io/",
+            "topology.k8s.aws/",
+            "karpenter.k8s.aws/",
+            "eks.amazonaws.com/instance-",
+        ]
+        .iter()
+        .any(|p| key.starts_with(p))
 }

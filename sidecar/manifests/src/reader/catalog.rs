@@ -5,20 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use spotwright_optimizer::RunningNode;
+use spotwright_optimizer::{Labels, RunningNode};
 
 use super::autoscaler::Autoscaler;
 use super::controller::Controller;
+use super::quota::Quota;
 use super::warnings::Warnings;
 use super::{Options, operators};
+use crate::cluster_settings::ClusterSettings;
 use crate::context::{Context, Referent};
 use crate::error::{Error, Place, some_of};
 use crate::live::Standing;
 use crate::node;
 use crate::node_class::Class;
+use crate::node_overlay::Overlay;
 use crate::node_pool::Pool;
 use crate::object::{Key, Object};
-use crate::pod::{Draft, Mistyped};
+use crate::pod::{ContainerSizes, Draft, Mistyped};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct PodObject {
@@ -36,6 +39,14 @@ pub(super) struct Catalog {
     pub nodes: Shelf<RunningNode>,
     pub pools: Shelf<Pool>,
     pub classes: Shelf<Class>,
+    pub overlays: Shelf<Overlay>,
+    pub quotas: Shelf<Quota>,
+    /// From CSINodes.
+    pub volume_slots: Shelf<Option<u32>>,
+    pub service_accounts: BTreeMap<Key, Labels>,
+    /// The templates of controllers that are read only for their pods' sake.
+    pub templates: BTreeMap<Key, ContainerSizes>,
+    pub settings: ClusterSettings,
     /// Custom resources whose pods an operator creates.
     pub operated: BTreeSet<Key>,
     pub warnings: Warnings,
@@ -47,6 +58,12 @@ impl Catalog {
         match object.kind {
             "Provisioner" if object.group == Some("karpenter.sh") => {
                 self.warnings.add(object.cluster_key()?, "not obeyed; only NodePools are read");
+            }
+            "ServiceAccount" if matches!(object.group, None | Some("")) => {
+                if let Ok(key) = object.key() {
+                    let labels = object.at("metadata.labels")?.labels()?;
+                    self.service_accounts.entry(key).or_default().extend(labels);
+                }
             }
             _ if !object.known => {
                 if operators::creates_pods(object) {
@@ -64,6 +81,7 @@ impl Catalog {
             | "CronJob" => {
                 let (controller, mistyped) = Controller::read(object)?;
                 let key = object.key()?;
+                self.settings.merge(&ClusterSettings::read(object)?);
                 self.report(&key, mistyped, options)?;
                 let (pod, _) = controller.template.admit(&Context::default());
                 let size = [pod.requests.cpu.0, pod.requests.memory.0]
@@ -82,6 +100,16 @@ impl Catalog {
             "EC2NodeClass" | "NodeClass" => {
                 self.classes.put(object, object.cluster_key()?, Class::read(object)?, [0; 2])?
             }
+            "NodeOverlay" => {
+                self.overlays.put(object, object.cluster_key()?, Overlay::read(object)?, [0; 2])?
+            }
+            "ResourceQuota" => {
+                self.quotas.put(object, object.key()?, Quota::read(object)?, [0; 2])?
+            }
+            "CSINode" => {
+                let slots = node::read_volume_slots(object)?;
+                self.volume_slots.put(object, object.cluster_key()?, slots, [0; 2])?
+            }
             "SpotPolicy" => {
                 self.warnings.add(
                     object.root.place().source.escape_debug(),
@@ -95,6 +123,21 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    /// Takes what a controller says about other pods and about nodes, and plans none of its own.
+    pub fn add_reference(&mut self, object: Object) -> Result<(), Error> {
+        self.settings.merge(&ClusterSettings::read(object)?);
+        self.templates.insert(object.key()?, ContainerSizes::read(object.at("spec.template")?)?);
+        Ok(())
+    }
+
+    /// Takes from `other` what describes new nodes, in place of its own objects of the same names.
+    pub fn adopt_node_pools(&mut self, other: Self) {
+        self.pools.adopt(other.pools);
+        self.classes.adopt(other.classes);
+        self.overlays.adopt(other.overlays);
+        self.settings.merge(&other.settings);
     }
 
     fn add_pod(&mut self, object: Object, options: &Options) -> Result<(), Error> {
@@ -173,6 +216,15 @@ impl<T: Debug + PartialEq> Shelf<T> {
             }
         }
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.named.is_empty() && self.generated.is_empty()
+    }
+
+    fn adopt(&mut self, other: Self) {
+        self.named.extend(other.named);
+        self.generated.extend(other.generated);
     }
 
     /// The objects, sorted by key and then by content. Each repeated definition is reported.

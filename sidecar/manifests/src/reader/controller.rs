@@ -18,6 +18,8 @@ pub(super) struct Controller {
     pub claim_templates: ClaimTemplates,
     /// True for a suspended Job or CronJob.
     pub suspended: bool,
+    /// True for one that was read from a cluster, where its pods may run.
+    pub is_live: bool,
 }
 
 impl Controller {
@@ -53,8 +55,9 @@ impl Controller {
             _ => pod_count(spec.get("replicas")?)?.unwrap_or(1),
         };
         let claim_templates = ClaimTemplates::read(spec)?;
+        let (owner, is_live) = (object.owner()?, object.at("metadata.uid")?.exists());
         let controller =
-            Self { count, template: draft, owner: object.owner()?, claim_templates, suspended };
+            Self { count, template: draft, owner, claim_templates, suspended, is_live };
         Ok((controller, mistyped))
     }
 }

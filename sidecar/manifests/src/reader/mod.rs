@@ -8,6 +8,8 @@ mod demand;
 mod generated_labels;
 mod operators;
 mod ownership;
+mod quota;
+mod starting;
 mod stateful_set;
 mod tally;
 mod warnings;
@@ -54,7 +56,7 @@ pub struct Options {
 /// What the input asks for.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reading {
-    /// Workloads, DaemonSets, NodePools and running nodes, each sorted by id or name, with the default policy.
+    /// Workloads, DaemonSets, NodePools and running nodes, each sorted by id or name, with the default policy and the NodeOverlays.
     pub request: Request,
     /// With [`Options::afresh`], the nodes that a plan would stand in for, without their pods.
     pub replaced: Vec<RunningNode>,
@@ -131,6 +133,25 @@ impl Reader {
     pub fn object(&mut self, name: &str, object: &Value) -> Result<(), Error> {
         let place = self.source(name);
         self.read(Field::root(&Tree::from_json(object, &place)?, &place), None)
+    }
+
+    /// Reads a controller for its template and settings alone. Its pods are not planned.
+    pub fn reference(&mut self, controller: &Value) -> Result<(), Error> {
+        Object::with_json(controller, "", |object| self.catalog.add_reference(object))
+    }
+
+    /// Takes the NodePools, node classes, NodeOverlays and settings that `other` has read, and leaves its pods.
+    ///
+    /// They replace this reader's own of the same names. It is an error if `other` has no NodePool.
+    pub fn adopt_node_pools(&mut self, other: Self) -> Result<(), Error> {
+        if other.catalog.pools.is_empty() {
+            let place =
+                other.sources.first().cloned().unwrap_or_else(|| Place::whole("--nodepool"));
+            return Err(place.error("there is no NodePool here"));
+        }
+        self.objects += other.objects;
+        self.catalog.adopt_node_pools(other.catalog);
+        Ok(())
     }
 
     /// The request. It is an error if no Kubernetes object was read, but not if none has pods.

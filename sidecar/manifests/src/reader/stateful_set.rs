@@ -7,19 +7,20 @@ use crate::document::Field;
 use crate::error::Error;
 use crate::object::Key;
 use crate::pod::Draft;
+use crate::volumes::Claim;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct ClaimTemplates {
     first_ordinal: u32,
-    /// Each template's name and storage class.
-    templates: Vec<(String, Option<String>)>,
+    /// Each template's name and claim.
+    templates: Vec<(String, Claim)>,
 }
 
 impl ClaimTemplates {
     pub fn read(spec: Field) -> Result<Self, Error> {
         let templates = spec.get("volumeClaimTemplates")?.each(|template| {
             let name = template.at("metadata.name")?.required_text()?;
-            Ok((name.into(), template.at("spec.storageClassName")?.string()?))
+            Ok((name.into(), Claim::read(template.get("spec")?)?))
         })?;
         Ok(Self { first_ordinal: spec.at("ordinals.start")?.count()?.unwrap_or(0), templates })
     }
@@ -57,11 +58,9 @@ impl ClaimTemplates {
             left -= 1;
         }
         let mut fresh = template;
-        for (volume, class) in &self.templates {
+        for (volume, claim) in &self.templates {
             fresh.claims.remove(volume);
-            let allowed =
-                class.as_ref().and_then(|class| context.volumes.nodes_for_class(class, volume));
-            fresh.pod.node_selectors.extend(allowed);
+            fresh.new_claims.push((volume.clone(), claim.clone()));
         }
         pods.push((fresh, left));
         pods

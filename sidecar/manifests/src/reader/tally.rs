@@ -8,13 +8,14 @@ use super::autoscaler::Autoscaler;
 use super::catalog::PodObject;
 use super::controller::Controller;
 use super::ownership::Family;
+use super::quota::Charge;
 use super::warnings::Warnings;
 use super::{Reading, Replicas, generated_labels};
 use crate::context::Context;
 use crate::error::Error;
 use crate::live::{PodRole, workload};
 use crate::object::Key;
-use crate::pod::Draft;
+use crate::pod::{ContainerSizes, Draft};
 use crate::selector::tolerates_all;
 
 pub(super) struct Tally {
@@ -27,6 +28,10 @@ pub(super) struct Tally {
     pub replicas: Replicas,
     pub request: Request,
     pub warnings: Warnings,
+    /// The templates that pods in the input were made from, where their controllers are not planned.
+    pub templates: BTreeMap<Key, ContainerSizes>,
+    /// The pods of each namespace that has a ResourceQuota.
+    pub charges: BTreeMap<String, Vec<Charge>>,
 }
 
 impl Tally {
@@ -50,7 +55,16 @@ impl Tally {
                         ),
                     );
                 }
-                shapes.push((self.admit(key, &pod.draft), 1));
+                let mut planned = self.admit(key, &pod.draft);
+                self.charge(&pod.draft, &planned, 1);
+                // A pod that had a node gets a new one only by being made anew, at its first size.
+                let template = pod.standing.owner.as_ref().and_then(|o| self.templates.get(o));
+                if let Some(more) =
+                    pod.draft.sizes.regrowth(template).filter(|_| pod.standing.node.is_some())
+                {
+                    planned.requests.grow(&more);
+                }
+                shapes.push((planned, 1));
             }
         } else if family.heads.is_empty() {
             for (child_key, child) in &family.children {
@@ -74,11 +88,13 @@ impl Tally {
 
     /// Puts a pod on its node, if that is in the input.
     fn settle(&mut self, family: &Key, pod: &PodObject) -> bool {
-        let Some(node) = pod.standing.node.as_ref().and_then(|name| self.nodes.get_mut(name))
+        let Some(name) = pod.standing.node.as_ref().filter(|name| self.nodes.contains_key(*name))
         else {
             return false;
         };
         let mut admitted = pod.draft.admit(&self.context).0;
+        self.charge(&pod.draft, &admitted, 1);
+        let Some(node) = self.nodes.get_mut(name) else { return false };
         generated_labels::drop_unwatched(&mut admitted, &self.watched);
         let list =
             if pod.standing.role == PodRole::Daemon { &mut node.daemons } else { &mut node.pods };
@@ -130,11 +146,20 @@ impl Tally {
         if let Some(claim) = shared.filter(|_| count > 1) {
             self.warnings.add(key, format!("the replicas share the ReadWriteOnce claim {claim}, but are not kept on one node"));
         }
+        if count > 1 {
+            // Block storage serves one node, so a claim that replicas share is most likely a file system.
+            let volumes = &self.context.volumes;
+            template.claims.retain(|_, claim| volumes.attaches(&key.namespace, claim).is_some());
+        }
         let drafts = controller.claim_templates.pods(key, template, count, running, &self.context);
         let pods: Vec<_> = drafts
             .iter()
             .filter(|(_, n)| *n > 0)
-            .map(|(draft, n)| (self.admit(key, draft), *n))
+            .map(|(draft, n)| {
+                let pod = self.admit(key, draft);
+                self.charge(draft, &pod, *n);
+                (pod, *n)
+            })
             .collect();
 
         if let (Some((planned, _)), Some((_, live))) = (pods.first(), family.pods.first()) {
@@ -166,6 +191,12 @@ impl Tally {
         self.warnings.add_all(key, caveats);
         generated_labels::drop_unwatched(&mut pod, &self.watched);
         pod
+    }
+
+    fn charge(&mut self, draft: &Draft, pod: &Pod, count: u32) {
+        if let Some(charges) = self.charges.get_mut(&pod.namespace) {
+            charges.push(Charge::new(draft, pod, count));
+        }
     }
 
     pub fn finish(mut self, replaced: Vec<RunningNode>) -> Result<Reading, Error> {

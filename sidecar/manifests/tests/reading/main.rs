@@ -3,11 +3,14 @@
 mod annotations;
 mod cluster;
 mod formats;
+mod launching;
 mod node_pools;
 mod policy;
 mod quantities;
+mod quotas;
 mod refusals;
 mod requests;
+mod room;
 mod rules;
 mod volumes;
 mod workloads;

@@ -1,23 +1,46 @@
 //! The settings of an EC2NodeClass that change allocatable, read as Karpenter's AWS provider reads them.
 
-use std::collections::BTreeSet;
+use spotwright_optimizer::{Bytes, Operator, Requirement, Reservation, Threshold, label};
 
-use spotwright_optimizer::{
-    Bytes, NodeClass, Operator, Requirement, Reservation, Threshold, label,
-};
-
+use super::Class;
 use crate::document::Field;
 use crate::error::{Error, quoted};
 use crate::object::Object;
 use crate::quantity::{parse_bytes, parse_cpu};
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Class {
-    pub settings: NodeClass,
-    /// What the class narrows its NodePools to.
-    pub requirements: Vec<Requirement>,
-    pub caveats: Vec<String>,
-}
+/// The fields of `spec` in the provider's v1.14. A later release's may change a node in ways unknown here.
+const FIELDS: [&str; 20] = [
+    "amiFamily",
+    "amiSelectorTerms",
+    "associatePublicIPAddress",
+    "blockDeviceMappings",
+    "capacityReservationSelectorTerms",
+    "connectionTracking",
+    "context",
+    "cpuOptions",
+    "detailedMonitoring",
+    "instanceProfile",
+    "instanceStorePolicy",
+    "ipPrefixCount",
+    "kubelet",
+    "metadataOptions",
+    "networkInterfaces",
+    "placementGroupSelector",
+    "role",
+    "securityGroupSelectorTerms",
+    "subnetSelectorTerms",
+    "tags",
+];
+/// Kubelet settings that shrink allocatable, as they read in lower case with no dashes or underscores.
+const ROOM_SETTINGS: [&str; 7] = [
+    "maxpods",
+    "podspercore",
+    "kubereserved",
+    "systemreserved",
+    "reservedsystemcpus",
+    "evictionhard",
+    "hugepages",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Image {
@@ -28,22 +51,35 @@ enum Image {
 }
 
 impl Class {
-    pub fn read(object: Object) -> Result<Self, Error> {
-        let mut class = Self::default();
-        match object.kind {
-            "EC2NodeClass" => class.read_ec2(object)?,
-            // EKS Auto Mode.
-            "NodeClass" => {
-                class.settings.disk = object.at("spec.ephemeralStorage.size")?.parse(parse_bytes)?
+    pub(super) fn read_ec2(object: Object) -> Result<Self, Error> {
+        let spec = object.at("spec")?.without_slips(&["kubelet", "blockDeviceMappings"])?;
+        let (mut class, family) = (Self::default(), family(spec)?);
+        class.read_room(spec, image(&family))?;
+        class.read_placement(object)?;
+        class.read_compatibility(object, &family)?;
+        for field in spec.entries()? {
+            if field.name().eq_ignore_ascii_case("userData") {
+                class.read_user_data(field.scalar().unwrap_or_default());
+            } else if !FIELDS.iter().any(|known| known.eq_ignore_ascii_case(field.name())) {
+                class.leave_out(field.key()?, "which this release does not know");
             }
-            _ => {}
         }
         Ok(class)
     }
 
-    fn read_ec2(&mut self, object: Object) -> Result<(), Error> {
-        let spec = object.at("spec")?.without_slips(&["kubelet", "blockDeviceMappings"])?;
-        let image = image(spec)?;
+    /// User data can be any script, so it is only searched for the settings' names.
+    fn read_user_data(&mut self, text: &str) {
+        let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let code = code.collect::<String>().to_ascii_lowercase().replace(['-', '_'], "");
+        if ROOM_SETTINGS.iter().any(|setting| code.contains(setting)) {
+            self.leave_out(
+                "userData",
+                "which sets pod limits, reservations or huge pages; use spec.kubelet",
+            );
+        }
+    }
+
+    fn read_room(&mut self, spec: Field, image: Image) -> Result<(), Error> {
         let kubelet = spec.get("kubelet")?;
         kubelet.without_slips(&[
             "maxPods",
@@ -63,6 +99,11 @@ impl Class {
         self.settings.eviction_memory = eviction.get("memory.available")?.parse(threshold)?;
         self.settings.eviction_storage = eviction.get("nodefs.available")?.parse(threshold)?;
         self.settings.disk = disk(spec, image)?;
+        let devices =
+            spec.get("blockDeviceMappings")?.items()?.count().try_into().unwrap_or(u32::MAX);
+        // Bottlerocket keeps the system and the data on two volumes.
+        let least = if image == Image::Bottlerocket { 2 } else { 1 };
+        self.settings.block_devices = Some(devices.max(least)).filter(|devices| *devices > 1);
         self.settings.use_local_disk =
             spec.get("instanceStorePolicy")?.choice(&[("RAID0", ())])?.is_some();
         self.settings.reserve_for_default_pods =
@@ -70,17 +111,8 @@ impl Class {
 
         if image == Image::Windows {
             self.requirements.push(Requirement::new(label::OS, Operator::In, ["windows"]));
-            self.caveats
+            self.unmodelled
                 .push("no Windows nodes are planned, since the prices are for Linux".into());
-        }
-        let zones = object.at("status.subnets")?.each(|subnet| subnet.get("zone")?.text())?;
-        let zones: BTreeSet<_> = zones.into_iter().flatten().collect();
-        if !zones.is_empty() {
-            self.requirements.push(Requirement::new(label::ZONE, Operator::In, zones));
-        }
-        if spec.get("capacityReservationSelectorTerms")?.items()?.next().is_some() {
-            self.caveats
-                .push("capacity reservations are planned only as commitments in a policy".into());
         }
         Ok(())
     }
@@ -106,7 +138,7 @@ impl Class {
         match (read(field), field.scalar().filter(is_expression)) {
             (Err(_), Some(text)) => {
                 let (name, text) = (field.name(), quoted(text));
-                self.caveats.push(format!("the kubelet's {name} expression {text} is not evaluated, so the default is used"));
+                self.unmodelled.push(format!("the kubelet's {name} expression {text} is not evaluated, so the default is used"));
                 Ok(None)
             }
             (result, _) => result,
@@ -114,19 +146,23 @@ impl Class {
     }
 }
 
-fn image(spec: Field) -> Result<Image, Error> {
+/// The AMI family in lower case, perhaps with an alias's version.
+fn family(spec: Field) -> Result<String, Error> {
     let aliases = spec.get("amiSelectorTerms")?.each(|term| term.get("alias")?.text())?;
     let family = spec.get("amiFamily")?.text()?.or(aliases.into_iter().flatten().next());
-    let family = family.unwrap_or_default().to_ascii_lowercase();
+    Ok(family.unwrap_or_default().to_ascii_lowercase())
+}
+
+fn image(family: &str) -> Image {
     let images = [
         ("al2", Image::AmazonLinux),
         ("bottlerocket", Image::Bottlerocket),
         ("windows", Image::Windows),
     ];
-    Ok(images
+    images
         .into_iter()
         .find(|(name, _)| family.starts_with(name))
-        .map_or(Image::Custom, |(_, image)| image))
+        .map_or(Image::Custom, |(_, image)| image)
 }
 
 /// The volume marked as root, or else the one on which the image keeps pods' data.
