@@ -25,7 +25,7 @@ pub use self::expectation::{Expectation, Expectations};
 pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, ScalerHistory};
 pub use self::offering_key::OfferingKey;
 pub use self::referee::{Grant, SharedReferee};
-pub use self::survey::{PostedPlan, Survey, SurveyedNode, SurveyedPod};
+pub use self::survey::{PolicyPods, PostedPlan, Survey, SurveyedNode, SurveyedPod};
 
 /// Clones refer to the same state.
 #[derive(Clone, Default)]

@@ -16,6 +16,16 @@ pub struct Survey {
     pub waiting_pods: usize,
     /// The CPU score per vCPU of the market's reference type.
     pub reference_cpu_score: Option<f64>,
+    /// For each policy that can plan. The list is replaced only when the pods have changed or it has aged.
+    pub demands: Arc<Vec<PolicyPods>>,
+}
+
+/// The pods on a policy's nodes, as if they had none. The other nodes stay, with their pods.
+#[derive(Debug)]
+pub struct PolicyPods {
+    pub policy: String,
+    pub market: Market,
+    pub request: Request,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,6 +61,8 @@ pub struct SurveyedPod {
     pub workload: Arc<str>,
     /// Namespace, labels, priority, requests and rules.
     pub shape: Arc<Pod>,
+    /// The pod that an eviction would bring. It is larger if this one was shrunk in place.
+    pub successor: Arc<Pod>,
     pub created: Option<DateTime<Utc>>,
     pub terminating: bool,
     /// A controller would make another, and it is not marked `do-not-disrupt`.
@@ -64,6 +76,8 @@ pub struct PostedPlan {
     /// The reason of its Event, such as `Observed`, `Claimed` or `Rebalanced`.
     pub outcome: &'static str,
     pub summary: String,
+    /// Dollars an hour below the model of Karpenter or, in a rebalance, the replaced nodes.
+    pub saving: Option<f64>,
     /// Work per dollar over that of the model of Karpenter or, in a rebalance, of the replaced nodes.
     pub gain: Option<f64>,
     /// With what the cluster has learned.

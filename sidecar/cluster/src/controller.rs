@@ -42,6 +42,7 @@ pub struct Controller {
     namespace: String,
     identity: String,
     election: Election,
+    read_only: bool,
 }
 
 impl Controller {
@@ -58,7 +59,13 @@ impl Controller {
         let identity =
             identity.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(())));
         let election = Election::new(Api::namespaced(client.clone(), &namespace), identity.clone());
-        Ok(Self { client, namespace, identity, election })
+        Ok(Self { client, namespace, identity, election, read_only: false })
+    }
+
+    /// If `read_only`, the referee stops every action for good, the agents' too.
+    #[must_use]
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
     }
 
     /// For the agents, which share the connection.
@@ -89,7 +96,7 @@ impl Controller {
         shutdown: CancellationToken,
     ) {
         let config_maps = Api::namespaced(self.client.clone(), &self.namespace);
-        let mut rules = RulesSource::new(config_maps, board.referee.clone());
+        let mut rules = RulesSource::new(config_maps, board.referee.clone(), self.read_only);
         rules.refresh().await;
         let (cache, errors) = (watch::Sender::default(), &metrics.errors);
         let means = Means {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_board::OfferingKey;
-use spotwright_optimizer::{Labels, Resources, RunningNode, Taint, Workload, label};
+use spotwright_optimizer::{Labels, LateLabels, Resources, RunningNode, Taint, Workload, label};
 
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::names;
 use crate::objects::{Claim, LivePod, LivePolicy, Node, Order, Owner};
-use crate::room::{Bin, Room, may_run};
+use crate::outfit::Outfit;
+use crate::room::{Bin, Room, tolerates};
 use crate::time::{Time, since};
 
 /// How long after a node opens its pods may take to bind: three of the scheduler's longest back-offs.
@@ -161,11 +162,11 @@ pub(crate) fn assemble(cache: &Cache, unseen: &[Arc<Claim>], catalog: &Catalog) 
         .map(|node| (node.provider_id.as_deref().unwrap_or(&node.name), node))
         .collect();
 
-    let mut fleet = Vec::new();
+    let (mut fleet, outfit) = (Vec::new(), Outfit::of(cache));
     let outdated: HashSet<_> = unseen.iter().map(|claim| &claim.name).collect();
     for claim in cache.claims.iter().filter(|claim| !outdated.contains(&claim.name)).chain(unseen) {
         let node = claim.provider_id.as_deref().and_then(|id| nodes.remove(id));
-        fleet.push(claimed(claim, node, cache, catalog));
+        fleet.push(claimed(claim, node, &outfit, catalog));
     }
     fleet.extend(nodes.into_values().map(|node| {
         let mut machine = unclaimed(node);
@@ -178,7 +179,8 @@ pub(crate) fn assemble(cache: &Cache, unseen: &[Arc<Claim>], catalog: &Catalog) 
     for machine in &mut fleet {
         machine.offering = catalog.key_of(&machine.labels);
         let pods = machine.node.as_ref().and_then(|node| bound.remove(node.name.as_str()));
-        load(machine, pods.unwrap_or_default(), cache);
+        machine.allocatable.volumes = outfit.volume_slots(machine, cache, catalog);
+        load(machine, pods.unwrap_or_default(), cache, &outfit.late);
     }
     fleet.sort_by(|a, b| a.name.cmp(&b.name));
     fleet.dedup_by(|a, b| a.name == b.name);
@@ -214,13 +216,13 @@ fn unclaimed(node: &Arc<Node>) -> Machine {
 fn claimed(
     claim: &Arc<Claim>,
     node: Option<&Arc<Node>>,
-    cache: &Cache,
+    outfit: &Outfit,
     catalog: &Catalog,
 ) -> Machine {
     // The claim's watch can run ahead of the node's, so both must say that start-up is over.
     let mut machine = match node.filter(|node| node.initialized && claim.initialized.is_some()) {
         Some(node) => unclaimed(node),
-        None => coming(claim, node, cache, catalog),
+        None => coming(claim, node, outfit, catalog),
     };
     machine.name = claim.name.clone();
     machine.claim = Some(claim.clone());
@@ -230,15 +232,14 @@ fn claimed(
     machine
 }
 
-fn coming(claim: &Claim, node: Option<&Arc<Node>>, cache: &Cache, catalog: &Catalog) -> Machine {
+fn coming(claim: &Claim, node: Option<&Arc<Node>>, outfit: &Outfit, catalog: &Catalog) -> Machine {
     let mut labels = claim.labels.clone();
     let (mut capacity, mut allocatable) = (claim.capacity.clone(), claim.allocatable.clone());
     let pinned = labels.get(label::INSTANCE_TYPE).and_then(|name| catalog.instance_type(name));
     if let (None, Some(instance_type)) = (&claim.provider_id, pinned) {
-        let pool = labels.get(label::NODE_POOL).and_then(|name| cache.node_pool(name));
-        allocatable = instance_type.allocatable(&pool.unwrap_or_default().node_class);
-        capacity = instance_type.kubelet.capacity.clone();
         labels.extend(instance_type.labels.clone());
+        allocatable = outfit.allocatable(instance_type, &labels);
+        capacity = instance_type.kubelet.capacity.clone();
     }
     Machine {
         name: claim.name.clone(),
@@ -261,7 +262,7 @@ fn without_reservation(taints: &[Taint]) -> Vec<Taint> {
     taints.iter().filter(|taint| taint.key != names::RESERVED).cloned().collect()
 }
 
-fn load(machine: &mut Machine, bound: Vec<&Arc<LivePod>>, cache: &Cache) {
+fn load(machine: &mut Machine, bound: Vec<&Arc<LivePod>>, cache: &Cache, late: &LateLabels) {
     for pod in bound {
         if pod.owner == Owner::Node {
             machine.daemons.push(pod.as_workload(1));
@@ -270,10 +271,17 @@ fn load(machine: &mut Machine, bound: Vec<&Arc<LivePod>>, cache: &Cache) {
             machine.pods.push(pod.clone());
         }
     }
-    for daemon_set in cache.daemon_sets.iter() {
-        let expected = may_run(&daemon_set.pod, &machine.labels, &machine.taints);
+    // An open node has had the time to gain its labels.
+    let late = (machine.phase == Phase::Coming).then_some(late);
+    for daemon_set in cache.daemons() {
+        let label = |key: &str| {
+            let gained = || late?.get(machine.pool(), &machine.capacity, key);
+            machine.labels.get(key).map(String::as_str).or_else(gained)
+        };
+        let expected = daemon_set.pod.node_selectors.iter().all(|selector| selector.selects(label))
+            && machine.taints.iter().all(|taint| tolerates(&daemon_set.pod, taint));
         if expected && !machine.daemons.iter().any(|daemon| daemon.id == daemon_set.id) {
-            machine.daemons.push(Workload::clone(daemon_set));
+            machine.daemons.push(daemon_set.clone());
         }
     }
 }

@@ -6,7 +6,9 @@ use kube::Client;
 use kube::core::Request;
 use kube::core::params::ListParams;
 use serde_json::Value;
-use spotwright_manifests::{Options, Reader, Reading};
+use spotwright_manifests::{Options, Reader};
+
+use crate::objects::Karpenter;
 
 /// kubectl's page size. A page is dropped once it is read, so memory follows the pods' rules, not their text.
 const PAGE: u32 = 500;
@@ -23,13 +25,18 @@ enum Need {
 }
 
 /// Each kind, its API and its resource name. Nodes come after pods, so that every pod's node is listed.
-const LISTS: [(&str, &str, &str, Need); 13] = [
+const LISTS: [(&str, &str, &str, Need); 18] = [
     ("Pod", "api/v1", "pods", Need::Essential),
     ("Node", "api/v1", "nodes", Need::Essential),
     ("DaemonSet", "apis/apps/v1", "daemonsets", Need::Essential),
     ("NodePool", "apis/karpenter.sh/v1", "nodepools", Need::Helpful),
     ("EC2NodeClass", "apis/karpenter.k8s.aws/v1", "ec2nodeclasses", Need::Helpful),
     ("NodeClass", "apis/eks.amazonaws.com/v1", "nodeclasses", Need::Helpful),
+    ("NodeOverlay", "apis/karpenter.sh/v1alpha1", "nodeoverlays", Need::Helpful),
+    ("CSINode", "apis/storage.k8s.io/v1", "csinodes", Need::Helpful),
+    ("Deployment", "apis/apps/v1", "deployments", Need::Helpful),
+    ("ReplicaSet", "apis/apps/v1", "replicasets", Need::Helpful),
+    ("StatefulSet", "apis/apps/v1", "statefulsets", Need::Helpful),
     ("PersistentVolumeClaim", "api/v1", "persistentvolumeclaims", Need::Helpful),
     ("PersistentVolume", "api/v1", "persistentvolumes", Need::Helpful),
     ("StorageClass", "apis/storage.k8s.io/v1", "storageclasses", Need::Helpful),
@@ -55,13 +62,18 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
-    /// The objects are beyond a limit of the reader.
-    #[error(transparent)]
-    Objects(#[from] spotwright_manifests::Error),
 }
 
-/// Reads the cluster of the current context. Pods that can move count as demand, and their nodes as replaced.
-pub async fn read() -> Result<Reading, Error> {
+/// A cluster's objects. Pods that can move count as demand, and their nodes as replaced.
+pub struct Inventory {
+    /// It has read them all.
+    pub reader: Reader,
+    /// What could not be read.
+    pub warnings: Vec<String>,
+}
+
+/// Reads the cluster of the current context.
+pub async fn read() -> Result<Inventory, Error> {
     let config = kube::Config::infer().await.map_err(|e| Error::Context(causes(&e)))?;
     let server = config.cluster_url.to_string();
     let client = Client::try_from(config).map_err(|e| Error::Context(causes(&e)))?;
@@ -84,18 +96,16 @@ pub async fn read() -> Result<Reading, Error> {
         return Err(Error::List { resource, server, cause });
     }
 
-    let mut reading = listing.reader.finish()?;
+    let mut warnings = Vec::new();
     if !forbidden.is_empty() {
         let resources = forbidden.join(", ");
-        reading.warnings.push(format!("planned without {resources}, which you may not list"));
+        warnings.push(format!("planned without {resources}, which you may not list"));
     }
     if let Some(first) = listing.unread.first() {
         let count = listing.unread.len();
-        reading
-            .warnings
-            .push(format!("objects left out as unreadable: {count}; the first is {first}"));
+        warnings.push(format!("objects left out as unreadable: {count}; the first is {first}"));
     }
-    Ok(reading)
+    Ok(Inventory { reader: listing.reader, warnings })
 }
 
 enum Refusal {
@@ -115,6 +125,8 @@ impl Listing {
         let mut params = ListParams::default().limit(PAGE);
         if kind == "Pod" {
             params = params.fields("status.phase!=Succeeded,status.phase!=Failed");
+        } else if kind == "Deployment" {
+            params = params.labels(Karpenter::SELECTOR);
         }
         loop {
             let mut page = self.page(path, &params).await?;
@@ -127,7 +139,11 @@ impl Listing {
                     item["metadata"]["name"].as_str(),
                 ];
                 let name = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
-                self.unread.extend(self.reader.object(&name, item).err());
+                let read = match kind {
+                    "Deployment" | "ReplicaSet" | "StatefulSet" => self.reader.reference(item),
+                    _ => self.reader.object(&name, item),
+                };
+                self.unread.extend(read.err());
             }
             match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
                 Some(token) => params = params.continue_token(token),

@@ -47,6 +47,25 @@ pub(crate) fn untested(
     Some(Obstacle::new("UntestedKarpenter", message))
 }
 
+/// The NodePools whose nodes plans describe in full, and what is in the way of the rest.
+pub(crate) fn modelled(cache: &Cache, pools: &[Arc<Pool>]) -> (Vec<Arc<Pool>>, Option<Obstacle>) {
+    let (mut modelled, mut problems, mut reason) = (Vec::new(), Vec::new(), "AutoMode");
+    for pool in pools {
+        let name = &pool.name;
+        if pool.node_class.is_auto_mode() {
+            problems.push(format!(
+                "NodePool {name} is only observed, since it belongs to EKS Auto Mode, which is not known to launch others' NodeClaims"
+            ));
+        } else if let Some(first) = cache.modelled(pool).1.first() {
+            problems.push(format!("NodePool {name} is left to Karpenter: {first}"));
+            reason = "UnmodelledSetting";
+        } else {
+            modelled.push(pool.clone());
+        }
+    }
+    (modelled, (!problems.is_empty()).then(|| Obstacle::new(reason, problems.join(". "))))
+}
+
 /// Karpenter fills prepaid reservations first. No market lists them, so our nodes would be paid on top.
 pub(crate) fn reservations(cache: &Cache, pools: &[Arc<Pool>]) -> Option<Obstacle> {
     let pool = pools.iter().find(|pool| {

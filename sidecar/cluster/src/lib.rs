@@ -18,6 +18,7 @@ mod lease;
 mod names;
 mod node_claim;
 mod objects;
+mod outfit;
 mod planner;
 mod provisioning;
 mod rebalancing;

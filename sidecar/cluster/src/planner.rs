@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use spotwright_board::PolicyPods;
 use spotwright_optimizer::{
-    CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
+    CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, ZoneId,
+    label,
 };
 
 use crate::cache::Cache;
 use crate::fleet::Machine;
 use crate::learning::Lessons;
-use crate::objects::{LivePod, Pool};
+use crate::objects::{LivePod, LivePolicy, Pool};
 use crate::scene::Scene;
 use crate::spend::Spend;
 use crate::standing::Standing;
@@ -83,6 +85,19 @@ impl<'a> Planner<'a> {
         self.solve(request, members, stop)
     }
 
+    /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.
+    pub fn afresh(self, fleet: &[Machine]) -> PolicyPods {
+        let policy = &self.standing.policy;
+        let (own, others): (Vec<_>, Vec<_>) =
+            fleet.iter().cloned().partition(|m| m.is_under(policy));
+        let pods = own.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let pods: Pods = pods.filter(|pod| !pod.terminating).cloned().collect();
+        let (mut request, _) = self.request(&pods, &others);
+        // Karpenter would also use those of the policy's NodePools that we leave to it.
+        request.node_pools.extend(self.other_pools(|pool| policy.names(&pool.name)));
+        PolicyPods { policy: policy.name.clone(), market: self.market, request }
+    }
+
     /// Drops the pods that Karpenter would send to a heavier NodePool that is not this policy's.
     pub fn without_others_pods(&self, mut pods: Pods, fleet: &[Machine]) -> Result<Pods, Error> {
         let standing = self.standing;
@@ -99,9 +114,7 @@ impl<'a> Planner<'a> {
         let sorted = self.solve(request, members, &|| true)?;
         let theirs: HashSet<_> = sorted
             .nodes()
-            .filter(|(group, _)| {
-                group.node_pool.as_ref().is_some_and(|p| !standing.policy.names(p))
-            })
+            .filter(|(group, _)| group.node_pool.as_ref().is_some_and(|p| !standing.uses(p)))
             .flat_map(|(_, pods)| pods.iter().map(|pod| &pod.uid))
             .collect();
         pods.retain(|pod| !theirs.contains(&pod.uid));
@@ -118,7 +131,9 @@ impl<'a> Planner<'a> {
         let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
         let left: Pods = pods.iter().filter(|pod| !placed.contains(&pod.uid)).cloned().collect();
         let mut covered = HashSet::new();
-        for policy in self.scene.cache.policies.iter().filter(|_| !left.is_empty()) {
+        let is_other = |policy: &&Arc<LivePolicy>| policy.uid != self.standing.policy.uid;
+        for policy in self.scene.cache.policies.iter().filter(is_other).filter(|_| !left.is_empty())
+        {
             let pools = self.other_pools(|pool| policy.names(&pool.name));
             let (Ok(settings), false) = (&policy.settings, pools.is_empty()) else { continue };
             let (mut request, members) = self.request(&left, fleet);
@@ -131,11 +146,11 @@ impl<'a> Planner<'a> {
         pods.iter().filter(|pod| !covered.contains(&pod.uid)).cloned().collect()
     }
 
-    /// NodePools that Karpenter launches from, and that are not this policy's.
+    /// NodePools that Karpenter launches from, and that this policy does not.
     fn other_pools(&self, select: impl Fn(&Pool) -> bool) -> Vec<NodePool> {
-        let (cache, policy) = (self.scene.cache, &self.standing.policy);
+        let (cache, standing) = (self.scene.cache, self.standing);
         (cache.node_pools.iter())
-            .filter(|pool| pool.unusable.is_none() && !policy.names(&pool.name) && select(pool))
+            .filter(|pool| pool.unusable.is_none() && !standing.uses(&pool.name) && select(pool))
             .filter_map(|pool| cache.node_pool(&pool.name))
             .collect()
     }
@@ -153,13 +168,16 @@ impl<'a> Planner<'a> {
             }
         }
         let mut request = Request::default();
-        let mut members = HashMap::new();
+        let (mut members, settings) = (HashMap::new(), cache.settings());
         for ((_, _, volumes), pods) in alike {
             let Some(mut workload) = pods.first().map(|pod| pod.as_workload(pods.len() as u32))
             else {
                 continue;
             };
             workload.pod.node_selectors.extend(volumes);
+            if settings.ignores_preferences {
+                workload.pod.drop_preferences();
+            }
             self.shelter(&mut workload);
             if members.contains_key(&workload.id) {
                 workload.id = format!("{}#{}", workload.id, members.len());
@@ -167,7 +185,8 @@ impl<'a> Planner<'a> {
             members.insert(workload.id.clone(), pods);
             request.workloads.push(workload);
         }
-        request.daemon_sets = cache.daemon_sets.iter().map(|d| Workload::clone(d)).collect();
+        request.daemon_sets = cache.daemons().cloned().collect();
+        request.daemon_sets_complete = !request.daemon_sets.is_empty();
         request.node_pools =
             self.standing.pools.iter().filter_map(|pool| cache.node_pool(&pool.name)).collect();
         request.running_nodes =
@@ -187,10 +206,11 @@ impl<'a> Planner<'a> {
 
     fn solve(
         &self,
-        request: Request,
+        mut request: Request,
         mut members: HashMap<String, Pods>,
         stop: &dyn Fn() -> bool,
     ) -> Result<Assignment, Error> {
+        request.policy.overlays.clone_from(&self.standing.settings.plan.overlays);
         let plan = spotwright_optimizer::plan(&self.market, &request, stop)?;
         let mut take = |placed: &[Placed]| -> Pods {
             let mut taken = Vec::new();
@@ -213,22 +233,11 @@ impl<'a> Planner<'a> {
 
 /// Zone names differ between accounts. The cluster's nodes and subnets know this account's.
 fn name_zones(market: &mut Market, cache: &Cache) {
-    let Some(id_label) = &market.zone_id_label else { return };
-    let of_nodes = cache.nodes.iter().filter_map(|node| {
-        Some((node.labels.get(id_label)?.as_str(), node.labels.get(label::ZONE)?.as_str()))
+    let of_nodes = cache.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
+    let classes = cache.node_classes.iter().chain(cache.auto_mode_classes.iter());
+    let subnets = classes.filter_map(|class| class["status"]["subnets"].as_array()).flatten();
+    let of_subnets = subnets.filter_map(|subnet| {
+        Some((ZoneId(subnet["zoneID"].as_str()?.into()), subnet["zone"].as_str()?.into()))
     });
-    let subnets =
-        cache.node_classes.iter().filter_map(|class| class["status"]["subnets"].as_array());
-    let of_subnets = subnets
-        .flatten()
-        .filter_map(|subnet| subnet["zoneID"].as_str().zip(subnet["zone"].as_str()));
-    let names: HashMap<_, _> = of_nodes.chain(of_subnets).collect();
-    for zone in market.zones.iter_mut().filter(|zone| zone.name_assumed) {
-        if let Some(name) = names.get(zone.id.0.as_str()) {
-            (zone.name, zone.name_assumed) = (name.to_string(), false);
-        } else if names.values().any(|name| *name == zone.name) {
-            // The guess is another zone's name, and must not attract that zone's pods.
-            zone.name = zone.id.0.clone();
-        }
-    }
+    market.zones = market.zones_named(of_nodes.chain(of_subnets).collect::<BTreeMap<_, _>>());
 }

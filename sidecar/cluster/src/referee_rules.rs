@@ -21,15 +21,16 @@ const KEYS: &str = "paused, settle, dwell, scalingsPerMinute, riskActionsPerMinu
 pub(crate) struct RulesSource {
     api: Api<ConfigMap>,
     referee: SharedReferee,
+    read_only: bool,
     was_read: bool,
     last_problem: Option<String>,
 }
 
 impl RulesSource {
     /// Stops all actions until the first answer, since the switch may be on.
-    pub fn new(api: Api<ConfigMap>, referee: SharedReferee) -> Self {
+    pub fn new(api: Api<ConfigMap>, referee: SharedReferee, read_only: bool) -> Self {
         referee.set_rules(stopped(&referee, format!("the ConfigMap {NAME} has yet to be read")));
-        Self { api, referee, was_read: false, last_problem: None }
+        Self { api, referee, read_only, was_read: false, last_problem: None }
     }
 
     pub async fn follow(&mut self) {
@@ -60,7 +61,10 @@ impl RulesSource {
             Ok(Err(error)) => (None, Some(format!("cannot read the ConfigMap {NAME}: {error}"))),
             Err(_) => (None, Some(format!("no answer about the ConfigMap {NAME}"))),
         };
-        if let Some(rules) = rules {
+        if let Some(mut rules) = rules {
+            if self.read_only {
+                rules.paused = Some("this release is read-only".into());
+            }
             self.referee.set_rules(rules);
         }
         if let Some(problem) = problem.as_ref().filter(|_| problem != self.last_problem) {

@@ -24,6 +24,7 @@ impl Room {
             && requests.memory <= free.memory
             && requests.ephemeral_storage <= free.ephemeral_storage
             && free.pods != Some(0)
+            && free.volumes.is_none_or(|slots| requests.volumes.unwrap_or(0) <= slots)
             && requests.extended.iter().all(|(name, n)| n <= free.extended.get(name).unwrap_or(&0))
     }
 
@@ -34,6 +35,8 @@ impl Room {
         free.ephemeral_storage.0 =
             free.ephemeral_storage.0.saturating_sub(requests.ephemeral_storage.0);
         free.pods = free.pods.map(|slots| slots.saturating_sub(1));
+        free.volumes =
+            free.volumes.map(|slots| slots.saturating_sub(requests.volumes.unwrap_or(0)));
         for (name, n) in &requests.extended {
             if let Some(left) = free.extended.get_mut(name) {
                 *left = left.saturating_sub(*n);

@@ -30,7 +30,8 @@ pub(crate) fn kept<'a>(
 /// A node whose offering the market lacks counts as the dearest of its type, to err on the side of the budget.
 pub(crate) fn price(machine: &Machine, policy: &Policy, catalog: &Catalog) -> Option<f64> {
     let instance_type = catalog.instance_type(machine.labels.get(label::INSTANCE_TYPE)?)?;
-    let price = |offering: &Offering| policy.price_of(&instance_type.name, offering).0;
+    let label = |key: &str| machine.labels.get(key).map(String::as_str);
+    let price = |offering: &Offering| policy.price_of_node(&instance_type.name, offering, label).0;
     let own = machine.offering.as_ref().and_then(|key| catalog.offering(key));
     own.map(price).or_else(|| instance_type.offerings.iter().map(price).reduce(f64::max))
 }

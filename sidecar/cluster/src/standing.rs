@@ -28,6 +28,8 @@ pub(crate) struct Standing {
     pub settings: Arc<Settings>,
     /// Its NodePools that Karpenter launches from.
     pub pools: Vec<Arc<Pool>>,
+    /// Why some of its NodePools are left to Karpenter. Unless it observes anyway, `pools` lacks those.
+    pub unmodelled: Option<Obstacle>,
     /// Why it only observes.
     pub obstacle: Option<Obstacle>,
 }
@@ -35,6 +37,11 @@ pub(crate) struct Standing {
 impl Standing {
     pub fn provisions(&self) -> bool {
         self.obstacle.is_none()
+    }
+
+    /// Whether its plans may buy nodes in this NodePool.
+    pub fn uses(&self, pool: &str) -> bool {
+        self.pools.iter().any(|own| own.name == pool)
     }
 }
 
@@ -52,16 +59,32 @@ pub(crate) fn assess(
     for policy in cache.policies.iter() {
         match prerequisites(policy, cache, market) {
             Err(obstacle) => unable.push((policy.clone(), obstacle)),
-            Ok((settings, pools)) => {
+            Ok((mut settings, mut pools)) => {
+                let overlays = cache.overlays();
+                if !overlays.is_empty() {
+                    Arc::make_mut(&mut settings).plan.overlays = overlays;
+                }
+                let (modelled, unmodelled) = karpenter_check::modelled(cache, &pools);
+                let none_is_modelled = modelled.is_empty();
+                if settings.mode == Mode::Provision && !none_is_modelled {
+                    pools = modelled;
+                }
                 let obstacle = (settings.mode == Mode::Observe)
                     .then(|| Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
+                    .or_else(|| unmodelled.clone().filter(|_| none_is_modelled))
                     .or_else(|| karpenter_check::untested(cache, &pools, &settings))
                     .or_else(|| karpenter_check::reservations(cache, &pools))
                     .or_else(|| karpenter_check::unplanned_limits(&pools))
                     .or_else(|| stale(market, settings.max_price_age, now))
                     .or_else(|| set_back(&pools, history, now))
                     .or_else(|| paused.map(|why| Obstacle::new("Paused", why)));
-                able.push(Standing { policy: policy.clone(), settings, pools, obstacle });
+                able.push(Standing {
+                    policy: policy.clone(),
+                    settings,
+                    pools,
+                    unmodelled,
+                    obstacle,
+                });
             }
         }
     }

@@ -1,16 +1,26 @@
 //! The cluster as the controller posts it for the agents and the dashboard.
 
-use spotwright_board::{Survey, SurveyedNode, SurveyedPod};
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_board::{PolicyPods, Survey, SurveyedNode, SurveyedPod};
 use spotwright_optimizer::label;
 
+use crate::cache::Cache;
 use crate::fleet::{Machine, Phase};
 use crate::objects::{LivePod, Owner};
-use crate::planner::lessons;
+use crate::planner::{Planner, lessons};
 use crate::scene::Scene;
 use crate::standing::Standing;
+use crate::time::{Time, since};
 
 /// The scene's market is without the agents' own advice, which would otherwise feed itself.
-pub(crate) fn survey(scene: &Scene, fleet: &[Machine], standings: &[Standing]) -> Survey {
+pub(crate) fn survey(
+    scene: &Scene,
+    fleet: &[Machine],
+    standings: &[Standing],
+    demands: &mut Demands,
+) -> Survey {
     let learned: Vec<_> = standings.iter().map(|s| lessons(scene, s, fleet).risks).collect();
     let node = |machine: &Machine| {
         let at = standings.iter().position(|standing| machine.is_under(&standing.policy));
@@ -32,12 +42,15 @@ pub(crate) fn survey(scene: &Scene, fleet: &[Machine], standings: &[Standing]) -
             allocatable: machine.allocatable.clone(),
             pool: key.cloned(),
             price: offering.zip(name).map(|(offering, name)| match standing {
-                Some(standing) => standing.settings.plan.price_of(name, offering),
+                Some(standing) => {
+                    let label = |key: &str| machine.labels.get(key).map(String::as_str);
+                    standing.settings.plan.price_of_node(name, offering, label)
+                }
                 None => offering.price,
             }),
             cpu_score: instance_type.and_then(|t| t.scores.cpu).map(|score| score.value),
             monthly_risk: learned().or(offering.map(|offering| offering.planned_risk())),
-            pods: machine.pods.iter().map(|pod| surveyed(pod)).collect(),
+            pods: machine.pods.iter().map(|pod| surveyed(pod, scene.cache)).collect(),
         }
     };
     Survey {
@@ -45,15 +58,52 @@ pub(crate) fn survey(scene: &Scene, fleet: &[Machine], standings: &[Standing]) -
         nodes: fleet.iter().filter(|m| !m.is_ahead_of_its_claim()).map(node).collect(),
         waiting_pods: scene.cache.pods.iter().filter(|pod| pod.refused.is_some()).count(),
         reference_cpu_score: scene.catalog.market.reference.cpu.map(|score| score.value),
+        demands: demands.get(scene, fleet, standings),
     }
 }
 
-fn surveyed(pod: &LivePod) -> SurveyedPod {
+/// Each policy's running pods as a request. Making them takes a pass over every pod, so they are kept for a while.
+#[derive(Default)]
+pub(crate) struct Demands {
+    latest: Arc<Vec<PolicyPods>>,
+    /// When they were made, and a hash of the pods then.
+    made: Option<(Time, u64)>,
+}
+
+impl Demands {
+    /// After a change of the pods.
+    const SOONEST: Duration = Duration::from_secs(3);
+    /// Prices and NodePools change too.
+    const LATEST: Duration = Duration::from_mins(1);
+
+    fn get(
+        &mut self,
+        scene: &Scene,
+        fleet: &[Machine],
+        standings: &[Standing],
+    ) -> Arc<Vec<PolicyPods>> {
+        let pods = fleet.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let shapes = pods.filter(|pod| !pod.terminating).map(|pod| pod.shape_id);
+        let hash = shapes.fold(standings.len() as u64, u64::wrapping_add);
+        let is_due = |(at, old): (Time, u64)| {
+            since(at, scene.now) >= if old == hash { Self::LATEST } else { Self::SOONEST }
+        };
+        if self.made.is_none_or(is_due) {
+            let demand = |standing| Planner::new(scene, standing, fleet).afresh(fleet);
+            self.latest = Arc::new(standings.iter().map(demand).collect());
+            self.made = Some((scene.now, hash));
+        }
+        self.latest.clone()
+    }
+}
+
+fn surveyed(pod: &Arc<LivePod>, cache: &Cache) -> SurveyedPod {
     SurveyedPod {
         name: pod.name.clone(),
         uid: pod.uid.clone(),
         workload: pod.workload.clone(),
         shape: pod.shape.clone(),
+        successor: cache.successor(pod).shape.clone(),
         created: pod.created,
         terminating: pod.terminating,
         movable: pod.owner == Owner::Controller && !pod.do_not_disrupt,

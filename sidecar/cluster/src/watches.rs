@@ -15,12 +15,12 @@ use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use spotwright_board::Errors;
-use spotwright_manifests::Context;
+use spotwright_manifests::{ContainerSizes, Context, Error, Overlay, volume_slots};
 use tokio::sync::watch;
 
 use crate::cache::{Cache, Rows, Table};
 use crate::objects::{
-    Claim, DisruptionBudget, Interruption, Karpenter, LivePolicy, Node, PodReader, Pool,
+    Claim, DaemonSet, DisruptionBudget, Interruption, Karpenter, LivePolicy, Node, PodReader, Pool,
     VolumeObject,
 };
 
@@ -32,6 +32,8 @@ const RETRY: Duration = Duration::from_secs(1);
 const SLOW_RETRY: Duration = Duration::from_secs(10);
 /// Kinds that must be current before a claim is deleted.
 const GUARD_DELETIONS: [&str; 4] = ["Node", "NodeClaim", "Pod", "PodDisruptionBudget"];
+/// Kinds whose CRDs a cluster may lack: those of AWS, and an alpha one.
+const OPTIONAL: [&str; 3] = ["EC2NodeClass", "NodeClass", "NodeOverlay"];
 /// More than one plan makes.
 const MOST_DEPARTED: usize = 2048;
 
@@ -72,6 +74,11 @@ fn always<T>(read: fn(&Value) -> T) -> impl FnMut(&Value) -> Result<Option<T>, I
     move |object| Ok(Some(read(object)))
 }
 
+/// A Deployment keeps up to ten ReplicaSets with no pods, whose templates are of no use.
+fn template(controller: &Value) -> Result<Option<ContainerSizes>, Error> {
+    (controller["spec"]["replicas"] != 0).then(|| ContainerSizes::of(controller)).transpose()
+}
+
 impl Watches {
     /// One endless future per kind.
     pub fn all(&self) -> Vec<BoxFuture<'static, ()>> {
@@ -100,9 +107,23 @@ impl Watches {
                 Kind::new("karpenter.k8s.aws/v1", "EC2NodeClass", |c| &mut c.node_classes),
                 always(Value::clone),
             ),
+            self.keep(
+                Kind::new("eks.amazonaws.com/v1", "NodeClass", |c| &mut c.auto_mode_classes),
+                always(Value::clone),
+            ),
+            self.keep(
+                Kind::new("karpenter.sh/v1alpha1", "NodeOverlay", |c| &mut c.overlays),
+                always(|overlay| Overlay::of(overlay).map_err(|error| error.to_string())),
+            ),
             self.keep(Kind::new("apps/v1", "DaemonSet", |c| &mut c.daemon_sets), |daemon_set| {
-                Context::default().daemon_set(daemon_set).map(|converted| Some(converted.value))
+                DaemonSet::read(daemon_set).map(Some)
             }),
+            self.keep(Kind::new("apps/v1", "ReplicaSet", |c| &mut c.replica_sets), template),
+            self.keep(Kind::new("apps/v1", "StatefulSet", |c| &mut c.stateful_sets), template),
+            self.keep(
+                Kind::new("storage.k8s.io/v1", "CSINode", |c| &mut c.volume_slots),
+                volume_slots,
+            ),
             self.keep(
                 Kind::new("v1", "Namespace", |c| &mut c.namespaces),
                 always(|namespace| {
@@ -204,6 +225,10 @@ impl Watches {
                         if GUARD_DELETIONS.contains(&kind.resource.kind.as_str()) {
                             cache.send_modify(|cache| cache.watch_failed = Some(Utc::now()));
                         }
+                        if kind.is_absent(&error) && kind.resource.kind == "NodeOverlay" {
+                            let none = Table { listed: true, ..Table::default() };
+                            cache.send_modify(|cache| *(kind.table)(cache) = none);
+                        }
                         tokio::time::sleep(kind.complain(&error, &errors)).await;
                     }
                 }
@@ -230,23 +255,31 @@ impl<T: PartialEq> Kind<T> {
         });
     }
 
+    fn is_absent(&self, error: &watcher::Error) -> bool {
+        status_code(error) == Some(404) && OPTIONAL.contains(&self.resource.kind.as_str())
+    }
+
     /// Reports an error, and returns how long to wait.
     fn complain(&self, error: &watcher::Error, errors: &Errors) -> Duration {
-        let code = match error {
-            watcher::Error::InitialListFailed(kube::Error::Api(status))
-            | watcher::Error::WatchStartFailed(kube::Error::Api(status))
-            | watcher::Error::WatchError(status) => Some(status.code),
-            _ => None,
-        };
-        // An expired watch is routine, and only AWS has EC2NodeClasses.
+        let code = status_code(error);
+        // An expired watch is routine.
         if code == Some(410) {
             return Duration::ZERO;
         }
-        if (code, self.resource.kind.as_str()) != (Some(404), "EC2NodeClass") {
+        if !self.is_absent(error) {
             errors.add("watch", format!("cannot watch {}: {error}", self.resource.plural));
         }
         // A starting API server refuses everyone until it has read its RBAC rules, so 403 is retried soon.
         if code == Some(404) { SLOW_RETRY } else { RETRY }
+    }
+}
+
+fn status_code(error: &watcher::Error) -> Option<u16> {
+    match error {
+        watcher::Error::InitialListFailed(kube::Error::Api(status))
+        | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+        | watcher::Error::WatchError(status) => Some(status.code),
+        _ => None,
     }
 }
 

@@ -83,12 +83,14 @@ impl Writes {
         let append =
             |toleration| json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration});
         steps.extend(any.into_iter().chain(named).map(append));
-        self.json_patch(
-            &format!("/api/v1/namespaces/{}/pods", pod.shape.namespace),
-            &pod.name,
-            steps,
-        )
-        .await
+        let pods = format!("/api/v1/namespaces/{}/pods", pod.shape.namespace);
+        match self.json_patch(&pods, &pod.name, steps).await {
+            // The chart's admission policy says so of a pod that was bound meanwhile, and so needs no toleration.
+            Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     pub async fn release(&self, node: &Node) -> Result<(), WriteError> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use spotwright_board::{Expectation, Expectations};
 
 use super::spares::is_unused;
+use crate::cache::Cache;
 use crate::fleet::Machine;
 use crate::objects::{LivePod, Owner};
 use crate::planner::Pods;
@@ -52,7 +53,7 @@ impl Phantoms {
         for (workload, expectation) in acted_on.chain(expected.iter().filter(|(_, e)| e.observing))
         {
             let Some(live) = live.get(workload) else { continue };
-            let mut pods = conjure(live, expectation.replicas);
+            let mut pods = conjure(live, expectation.replicas, scene.cache);
             if pods.first().is_some_and(|pod| fits_by_room(pod)) {
                 for (pod, bin) in first_fit(&std::mem::take(&mut pods), &mut bins) {
                     match bin.and_then(|bin| open.get(bin)) {
@@ -80,11 +81,12 @@ impl Phantoms {
     }
 }
 
-fn conjure(live: &[&Arc<LivePod>], replicas: u32) -> Pods {
+fn conjure(live: &[&Arc<LivePod>], replicas: u32, cache: &Cache) -> Pods {
     let newest = live.iter().max_by_key(|pod| pod.created);
     let Some(model) = newest.filter(|pod| pod.owner == Owner::Controller && pod.understood) else {
         return Vec::new();
     };
+    let model = &cache.successor(model);
     let phantom = |number| {
         let name = format!("{}#forecast-{number}", model.workload);
         let uid = name.as_str().into();

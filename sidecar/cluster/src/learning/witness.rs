@@ -118,7 +118,7 @@ impl Witness {
     }
 }
 
-/// A young node of ours that Karpenter finds drifted, or consolidates although its pods are still there.
+/// A young node of ours that Karpenter finds at odds with its NodePool, or consolidates although its pods are still there.
 fn undone(machine: &Machine, cache: &Cache, history: &mut History, now: Time) -> Option<Sighting> {
     let claim = machine.claim.as_ref().filter(|claim| since(claim.created, now) < UNDO_WINDOW)?;
     let order = claim.order.as_ref()?;
@@ -126,7 +126,7 @@ fn undone(machine: &Machine, cache: &Cache, history: &mut History, now: Time) ->
     if order.node_pool_generation != pool.generation {
         return None;
     }
-    let how = if claim.drifted {
+    let how = if claim.differs_from_pool {
         "found it drifted"
     } else if claim.consolidated && machine.pods.len() >= order.pods {
         "consolidated it"

@@ -27,6 +27,8 @@ pub(crate) struct Claim {
     /// Karpenter has seen a pod bind to its node, other than a DaemonSet's.
     pub has_had_pods: bool,
     pub drifted: bool,
+    /// It has drifted from its NodePool, which a claim of ours can cause. A new AMI or subnet cannot.
+    pub differs_from_pool: bool,
     /// Karpenter is disrupting it as underutilized.
     pub consolidated: bool,
     pub do_not_disrupt: bool,
@@ -93,6 +95,10 @@ impl Claim {
                 .and_then(|c| instant(&c["lastTransitionTime"])),
             has_had_pods: status["lastPodEventTime"].is_string(),
             drifted: holds(claim, "Drifted").is_some(),
+            differs_from_pool: holds(claim, "Drifted").is_some_and(|condition| {
+                condition["reason"] == "NodePoolDrifted"
+                    || condition["reason"] == "RequirementsDrifted"
+            }),
             consolidated: holds(claim, "DisruptionReason")
                 .is_some_and(|condition| condition["reason"] == "Underutilized"),
             do_not_disrupt: meta["annotations"][names::DO_NOT_DISRUPT] == "true",

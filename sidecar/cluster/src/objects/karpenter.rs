@@ -1,8 +1,9 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use spotwright_manifests::ClusterSettings;
 
-use super::items;
+use super::{cluster_settings, items};
 
 /// Karpenter's own Deployment, as its chart writes it.
 #[derive(Debug, Clone, PartialEq)]
@@ -12,6 +13,7 @@ pub(crate) struct Karpenter {
     pub batch_idle: Duration,
     pub batch_max: Duration,
     pub spot_to_spot: bool,
+    pub settings: ClusterSettings,
 }
 
 impl Karpenter {
@@ -35,6 +37,7 @@ impl Karpenter {
                     version.trim_start_matches('v').split('.').map(|n| n.parse().ok());
                 numbers.next()?.zip(numbers.next()?)
             }),
+            settings: cluster_settings(deployment),
             batch_idle: span("BATCH_IDLE_DURATION", 1),
             batch_max: span("BATCH_MAX_DURATION", 10),
             spot_to_spot: gates.split(',').any(|gate| gate == "SpotToSpotConsolidation=true"),

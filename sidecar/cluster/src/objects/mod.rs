@@ -1,6 +1,7 @@
 //! The little that we keep of each watched object. Whole objects would take ten times the memory.
 
 mod claim;
+mod daemon_set;
 mod disruption_budget;
 mod interruption;
 mod karpenter;
@@ -11,9 +12,11 @@ mod pool;
 mod volume;
 
 use serde_json::Value;
+use spotwright_manifests::ClusterSettings;
 use spotwright_optimizer::Labels;
 
 pub(crate) use self::claim::{Ahead, Claim, Order};
+pub(crate) use self::daemon_set::DaemonSet;
 pub(crate) use self::disruption_budget::DisruptionBudget;
 pub(crate) use self::interruption::Interruption;
 pub(crate) use self::karpenter::Karpenter;
@@ -30,6 +33,15 @@ fn text(value: &Value) -> Option<String> {
 
 fn metadata(object: &Value, field: &str) -> String {
     text(&object["metadata"][field]).unwrap_or_default()
+}
+
+/// What Karpenter's Deployment or aws-node says. One that cannot be read stops provisioning.
+fn cluster_settings(object: &Value) -> ClusterSettings {
+    ClusterSettings::of(object).unwrap_or_else(|error| {
+        let mut unknown = ClusterSettings::default();
+        unknown.unmodelled.push(error.to_string());
+        unknown
+    })
 }
 
 fn instant(value: &Value) -> Option<Time> {

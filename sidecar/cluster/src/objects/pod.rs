@@ -1,9 +1,9 @@
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::sync::{Arc, Weak};
 
 use serde_json::Value;
-use spotwright_manifests::{Context, Error, PodRole};
+use spotwright_manifests::{ContainerSizes, Context, Error, PodRole};
 use spotwright_optimizer::{Pod, Resources, Workload};
 
 use super::{condition, instant, items, metadata, text};
@@ -35,11 +35,14 @@ pub(crate) struct LivePod {
     pub uid: Arc<str>,
     /// Such as `default/Deployment/web`. Bare pods share `default/Pod/*`.
     pub workload: Arc<str>,
-    /// Requests and rules, without those of its volumes. Pods that are alike share one.
+    /// Requests and rules, without its volumes' zones. Pods that are alike share one.
     pub shape: Arc<Pod>,
     /// Equal for equal shapes.
     pub shape_id: u64,
     pub owner: Owner,
+    /// The `namespace/Kind/name` of the controller that has its template.
+    pub controller: Option<Box<str>>,
+    pub sizes: Arc<ContainerSizes>,
     pub node: Option<String>,
     pub created: Option<Time>,
     /// Since when the scheduler has found no node for it, and preempts none.
@@ -66,6 +69,15 @@ impl LivePod {
         workload.pod = Pod::clone(&self.shape);
         workload
     }
+
+    /// The same pod with other requests.
+    pub fn requesting(&self, requests: Resources) -> Self {
+        let shape_id =
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((self.shape_id, &requests));
+        let mut shape = Pod::clone(&self.shape);
+        shape.requests = requests;
+        Self { shape: Arc::new(shape), shape_id, ..self.clone() }
+    }
 }
 
 /// Reads pods, and stores each distinct shape once.
@@ -73,6 +85,8 @@ impl LivePod {
 pub(crate) struct PodReader {
     shapes: HashMap<u64, Weak<Pod>>,
     hasher: RandomState,
+    /// The last pod's, which the next one in a list most often has too.
+    sizes: Arc<ContainerSizes>,
     /// The size at which `shapes` is next swept.
     sweep_at: usize,
 }
@@ -112,6 +126,14 @@ impl PodReader {
                 .or_else(|| volume.get("ephemeral").and_then(|_| ephemeral()))
         });
         let volumes = volumes.collect();
+        let controller = controller.and_then(|owner| {
+            let (kind, name) = owner["kind"].as_str().zip(owner["name"].as_str())?;
+            Some(format!("{}/{kind}/{name}", pod.pod.namespace).into())
+        });
+        let sizes = ContainerSizes::of(object)?;
+        if *self.sizes != sizes {
+            self.sizes = Arc::new(sizes);
+        }
         let (shape_id, shape) = self.share(pod.pod);
         Ok(Some(LivePod {
             name: pod.name,
@@ -120,6 +142,8 @@ impl PodReader {
             shape,
             shape_id,
             owner,
+            controller,
+            sizes: self.sizes.clone(),
             created,
             refused: refusal.and_then(|c| instant(&c["lastTransitionTime"]).or(created)),
             untried: waits && scheduled.is_none(),

@@ -39,6 +39,10 @@ pub(crate) struct NodeClassRef {
 }
 
 impl NodeClassRef {
+    pub fn is_auto_mode(&self) -> bool {
+        self.group == "eks.amazonaws.com"
+    }
+
     pub fn label(&self) -> String {
         format!("{}/{}", self.group, self.kind.to_lowercase())
     }

@@ -13,6 +13,8 @@ pub(crate) struct VolumeObject {
     pub class: Option<String>,
     /// Of a class: its volumes are made where the pod is scheduled.
     pub waits_for_pod: bool,
+    /// Of a volume or a class: it is block storage, which takes one of a node's attachments.
+    pub attaches: bool,
 }
 
 impl VolumeObject {
@@ -34,6 +36,7 @@ impl VolumeObject {
             volume: text(&spec["volumeName"]),
             class: text(&spec["storageClassName"]),
             waits_for_pod: object["volumeBindingMode"] == "WaitForFirstConsumer",
+            attaches: spotwright_manifests::attaches_volumes(object),
         }
     }
 

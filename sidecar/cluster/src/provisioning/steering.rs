@@ -72,7 +72,7 @@ pub(super) fn reserve(
         return;
     }
     for (claim, (group, _)) in claims.iter_mut().zip(plan.nodes()) {
-        let mut daemons = cache.daemon_sets.iter().map(|daemon_set| &daemon_set.pod);
+        let mut daemons = cache.daemons().map(|daemon_set| &daemon_set.pod);
         let hard = reservation(&claim.name);
         let blocks =
             daemons.any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &hard));
@@ -91,7 +91,7 @@ fn worst_loss(plan: &Assignment, requests: &Resources, cache: &Cache) -> f64 {
         let work = group.cpu_score * (1.0 - weight * group.risk).max(0.0);
         planned += work * own.len() as f64;
         let mut room = Room::new(&group.allocatable);
-        let daemons = cache.daemon_sets.iter().filter(|d| group.daemon_sets.contains(&d.id));
+        let daemons = cache.daemons().filter(|d| group.daemon_sets.contains(&d.id));
         daemons.for_each(|daemon_set| room.take(&daemon_set.pod.requests));
         let fits = || room.holds(requests).then(|| room.take(requests));
         seats.push((work, std::iter::from_fn(fits).take(pods).count()));
@@ -112,7 +112,7 @@ fn reservation(machine: &str) -> Taint {
 pub(crate) fn intolerant_daemon_sets(cache: &Cache, fleet: &[&Machine]) -> Vec<String> {
     let runs_here =
         |pod| fleet.is_empty() || fleet.iter().any(|m| may_run(pod, &m.labels, &m.taints));
-    let all = cache.daemon_sets.iter();
+    let all = cache.daemons();
     let intolerant = all.filter(|d| !tolerates(&d.pod, &reservation("any")) && runs_here(&d.pod));
     intolerant.map(|daemon_set| daemon_set.id.clone()).collect()
 }

@@ -4,6 +4,7 @@ use spotwright_optimizer::{
     Hardware, Market, Objective, Overhead, Plan, Pod, Policy, Request, Workload,
 };
 
+use crate::cache::Cache;
 use crate::fleet::Machine;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -43,11 +44,14 @@ impl<'a> Appraiser<'a> {
         policy.prefer = settings.prefer;
         policy.node_cost = settings.node_cost;
         policy.discounts = settings.discounts.clone();
+        policy.overlays = settings.overlays.clone();
         Self { market, shelf, policy }
     }
 
     /// `None` if the market does not know the machine.
-    pub fn worth(&mut self, machine: &Machine) -> Option<Worth> {
+    ///
+    /// Its pods count at the size that they would have after a move, so that regrowth is no gain in work.
+    pub fn worth(&mut self, machine: &Machine, cache: &Cache) -> Option<Worth> {
         let key = machine.offering.as_ref()?;
         let index = self.market.instance_types.iter().position(|t| t.name == key.instance_type)?;
         let instance_type = self.market.instance_types.get(index)?;
@@ -59,8 +63,17 @@ impl<'a> Appraiser<'a> {
         let mut request = Request::default();
         request.policy = self.policy.clone();
         request.policy.architectures = vec![instance_type.arch.clone()];
-        request.workloads =
-            machine.running_node().pods.into_iter().enumerate().map(unbound).collect();
+        let label = |key: &str| machine.labels.get(key).map(String::as_str);
+        request.policy.overlays.retain(|overlay| overlay.selects(label));
+        request.policy.overlays.iter_mut().for_each(|overlay| overlay.requirements.clear());
+        let pods = machine.pods.iter().map(|pod| cache.successor(pod)).collect();
+        request.workloads = Machine { pods, ..machine.clone() }
+            .running_node()
+            .pods
+            .into_iter()
+            .enumerate()
+            .map(unbound)
+            .collect();
         self.shelf.instance_types.get_mut(index)?.offerings.push(offering);
         let plan = spotwright_optimizer::plan(&self.shelf, &request, &|| false);
         self.shelf.instance_types.get_mut(index)?.offerings.clear();
@@ -70,7 +83,8 @@ impl<'a> Appraiser<'a> {
 
 /// The pods are there already, so only their requests and what they count as work matter.
 fn unbound((index, workload): (usize, Workload)) -> Workload {
-    let Pod { requests, hardware: Hardware { prefer, score, .. }, .. } = workload.pod;
+    let Pod { mut requests, hardware: Hardware { prefer, score, .. }, .. } = workload.pod;
+    requests.volumes = None;
     let mut plain = Workload::new(format!("default/Pod/{index}"), workload.count, requests);
     (plain.pod.hardware.prefer, plain.pod.hardware.score) = (prefer, score);
     plain

@@ -10,11 +10,15 @@ use crate::fleet::{Machine, Phase};
 use crate::objects::{NodeBudget, Owner, Pool};
 use crate::time::Time;
 
-/// False if an annotation, a PodDisruptionBudget or a pod that nobody would replace is in the way.
+/// False if `consolidateAfter: Never`, an annotation, a PodDisruptionBudget or a pod that nobody would replace is in the way.
 pub(super) fn is_movable(machine: &Machine, cache: &Cache) -> bool {
     let (Some(claim), Some(node)) = (&machine.claim, &machine.node) else { return false };
     if machine.phase != Phase::Open || claim.drifted || claim.do_not_disrupt || node.do_not_disrupt
     {
+        return false;
+    }
+    let pool = machine.pool().and_then(|name| cache.node_pools.get(name));
+    if pool.is_none_or(|pool| pool.consolidate_after.is_none()) {
         return false;
     }
     let pods_may_go = machine.pods.iter().all(|pod| {

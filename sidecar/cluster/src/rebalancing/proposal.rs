@@ -1,11 +1,11 @@
 //! Finds nodes worth replacing, and waits to see that the gain lasts.
 //!
 //! ```text
-//! saving      = old_cost × new_work / old_work − new_cost
+//! gain        = old_cost × new_work / old_work − new_cost
 //! moving_cost = new_cost × OVERLAP + pod_move_cost × pods
 //! ```
 //!
-//! A move needs `saving ≥ min_gain × old_cost` and `saving × PAYBACK ≥ moving_cost`. Pods that go to the
+//! A move needs `gain ≥ min_gain × old_cost` and `gain × PAYBACK ≥ moving_cost`. Pods that go to the
 //! free room of other nodes are taken to do the same work there, at no cost.
 
 use std::sync::Arc;
@@ -16,11 +16,12 @@ use spotwright_optimizer::{CapacityType, Error, Objective};
 
 use super::appraisal::{Appraiser, Worth};
 use super::eligibility::{allowances, is_movable};
-use super::retirement::is_moving;
+use super::retirement::{is_moving, successors};
 use crate::fleet::{Machine, Phase};
 use crate::objects::{LivePod, Order};
 use crate::planner::{Assignment, Planner, Pods, after};
 use crate::provisioning::{Decision, Outcome};
+use crate::report::Gain;
 use crate::room::{Bin, Room, first_fit, may_run};
 use crate::scene::Scene;
 use crate::spend::kept;
@@ -40,16 +41,13 @@ const MOST_APPRAISED: usize = 100;
 pub(crate) struct Move {
     pub decision: Decision,
     pub replaces: Vec<String>,
-    /// The saving over the replaced nodes' cost.
-    pub saving: f64,
-    /// New work per dollar over old, unless there are no new nodes.
-    pub gain: Option<f64>,
+    pub gain: Gain,
 }
 
 /// One policy's search for a move.
 #[derive(Debug, Default)]
 pub(crate) struct Prospect {
-    looked: Option<Time>,
+    pub looked: Option<Time>,
     turn: usize,
     /// Nodes that have been worth replacing at every look since then.
     found: Option<(Vec<String>, Time)>,
@@ -98,7 +96,7 @@ impl Prospect {
             let Some(whole) = weigh(&set)? else { continue };
             let fewer = without_their_likes(&set, &whole.0);
             let trimmed = if (1..set.len()).contains(&fewer.len()) { weigh(&fewer)? } else { None };
-            let (set, (assignment, saving, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
+            let (set, (assignment, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
             let replaces: Vec<_> = set.iter().map(|(machine, _)| machine.name.clone()).collect();
             let began = earlier.filter(|(names, _)| *names == replaces).map_or(now, |(_, at)| at);
             if since(began, now) < rules.after || assignment.new_nodes.len() > allowance {
@@ -108,7 +106,7 @@ impl Prospect {
             let nodes = assignment.new_nodes.len();
             let order = Order { replaces: replaces.clone(), nodes, ..order.clone() };
             let decision = Decision::of(Outcome::Rebalanced, planner, assignment, &order);
-            return Ok(Some(Move { decision, replaces, saving, gain }));
+            return Ok(Some(Move { decision, replaces, gain }));
         }
         self.turn = self.turn.wrapping_add(1);
         Ok(None)
@@ -135,8 +133,10 @@ impl Prospect {
         movable.truncate(MOST_APPRAISED);
 
         let mut appraiser = Appraiser::new(&planner.market, &standing.settings.plan);
-        let mut ranked: Vec<_> =
-            movable.into_iter().filter_map(|m| Some((m, appraiser.worth(m)?))).collect();
+        let mut ranked: Vec<_> = movable
+            .into_iter()
+            .filter_map(|m| Some((m, appraiser.worth(m, scene.cache)?)))
+            .collect();
         ranked.sort_by(|(_, a), (_, b)| (a.work / a.cost).total_cmp(&(b.work / b.cost)));
         // The worst node may be one that nothing can better, so each fruitless look starts further on.
         let start = if earlier.is_some() { 0 } else { self.turn / pages % ranked.len().max(1) };
@@ -163,7 +163,7 @@ impl Prospect {
     }
 }
 
-/// `set` less the nodes that the plan would only buy again, which ride on the others' saving.
+/// `set` less the nodes that the plan would only buy again, which ride on the others' gain.
 fn without_their_likes<'a>(
     set: &[(&'a Machine, Worth)],
     plan: &Assignment,
@@ -191,16 +191,15 @@ fn is_committed(machine: &Machine, standing: &Standing) -> bool {
         || (on_demand && !standing.settings.plan.commitments.is_empty())
 }
 
-/// The plan for the pods of `set`, with its saving and gain, if the move is worth making.
+/// The plan for the pods of `set`, with its gain, if the move is worth making.
 fn weigh(
     planner: &Planner,
     rules: &Rebalancing,
     fleet: &[Machine],
     set: &[(&Machine, Worth)],
     stop: &dyn Fn() -> bool,
-) -> Result<Option<(Assignment, f64, Option<f64>)>, Error> {
-    let pods: Pods =
-        set.iter().flat_map(|(m, _)| &m.pods).filter(|p| !p.terminating).cloned().collect();
+) -> Result<Option<(Assignment, Gain)>, Error> {
+    let pods = successors(set.iter().map(|(machine, _)| *machine), planner.scene.cache);
     let mut rest = fleet.to_vec();
     for machine in rest.iter_mut().filter(|m| set.iter().any(|(old, _)| old.name == m.name)) {
         machine.phase = Phase::Leaving;
@@ -230,11 +229,11 @@ fn weigh(
         Objective::Cost => 1.0,
         _ => new.work / old.work + share_to_running,
     };
-    let saving = old.cost * work_ratio - new.cost;
+    let gain = old.cost * work_ratio - new.cost;
     let moving_cost = new.cost * OVERLAP + rules.pod_move_cost * pods.len() as f64;
-    let pays = saving >= rules.min_gain * old.cost && saving * PAYBACK >= moving_cost;
-    let gain = (new.cost > 0.0).then(|| work_ratio * old.cost / new.cost);
-    Ok(pays.then_some((assignment, saving / old.cost, gain)))
+    let pays = gain >= rules.min_gain * old.cost && gain * PAYBACK >= moving_cost;
+    let work_per_dollar = (new.cost > 0.0).then(|| work_ratio * old.cost / new.cost);
+    Ok(pays.then_some((assignment, Gain { saving: old.cost - new.cost, work_per_dollar })))
 }
 
 /// Evicted pods are made anew and cannot be steered, so the plan must hold wherever they land.
@@ -245,7 +244,7 @@ fn will_land(pods: &Pods, assignment: &Assignment, rest: &[Machine], planner: &P
     let running = rest.iter().filter(|machine| machine.takes_pods()).map(Machine::bin);
     let new = assignment.nodes().map(|(group, _)| {
         let mut room = Room::new(&group.allocatable);
-        let daemons = planner.scene.cache.daemon_sets.iter().map(|daemon_set| &daemon_set.pod);
+        let daemons = planner.scene.cache.daemons().map(|daemon_set| &daemon_set.pod);
         daemons
             .filter(|d| may_run(d, &group.labels, &group.taints))
             .for_each(|d| room.take(&d.requests));

@@ -61,7 +61,7 @@ pub(crate) fn to_retire<'a>(
             let left = machine.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
             is_movable(machine, scene.cache) && left.map(|left| *left -= 1).is_some()
         };
-        ready && old.iter().all(allowed) && still_fits(old, fleet)
+        ready && old.iter().all(allowed) && still_fits(old, fleet, scene.cache)
     };
     underway(fleet, MOVE_TIME, scene.now)
         .into_iter()
@@ -92,13 +92,20 @@ pub(crate) fn dispensable<'a>(
     cache: &Cache,
 ) -> Vec<&'a Machine> {
     let old: Vec<_> = fleet.iter().filter(|machine| names.contains(&machine.name)).collect();
-    let may_go = old.iter().all(|machine| is_movable(machine, cache)) && still_fits(&old, fleet);
+    let may_go =
+        old.iter().all(|machine| is_movable(machine, cache)) && still_fits(&old, fleet, cache);
     if may_go { old } else { Vec::new() }
 }
 
+/// The pods that would be made anew if these machines went.
+pub(super) fn successors<'a>(old: impl Iterator<Item = &'a Machine>, cache: &Cache) -> Pods {
+    let evicted = old.flat_map(|machine| &machine.pods).filter(|pod| !pod.terminating);
+    evicted.map(|pod| cache.successor(pod)).collect()
+}
+
 /// Other pods may have taken the room in the meantime.
-fn still_fits(old: &[&Machine], fleet: &[Machine]) -> bool {
-    let pods: Pods = old.iter().flat_map(|m| &m.pods).filter(|p| !p.terminating).cloned().collect();
+fn still_fits(old: &[&Machine], fleet: &[Machine], cache: &Cache) -> bool {
+    let pods = successors(old.iter().copied(), cache);
     let stays = |m: &&Machine| m.phase == Phase::Open && old.iter().all(|old| old.name != m.name);
     let mut staying: Vec<_> = fleet.iter().filter(stays).collect();
     // The order in which the move was checked when it was proposed: its own nodes last.

@@ -45,7 +45,7 @@ use crate::rebalancing::Prospect;
 use crate::report::{Metrics, Reporter};
 use crate::scene::Scene;
 use crate::standing::{self, Standing};
-use crate::survey::survey;
+use crate::survey::{Demands, survey};
 use crate::time::since;
 use crate::writes::Writes;
 use crate::{Host, StoredText};
@@ -85,6 +85,7 @@ struct Leader<'a> {
     missed: Option<(String, Instant)>,
     began: Instant,
     surveyed: Option<Instant>,
+    demands: Demands,
 }
 
 /// What the steps of one round share.
@@ -151,6 +152,7 @@ impl<'a> Leader<'a> {
             missed: None,
             began: Instant::now(),
             surveyed: None,
+            demands: Demands::default(),
         }
     }
 
@@ -158,6 +160,7 @@ impl<'a> Leader<'a> {
         let (means, metrics) = (self.means, self.reporter.metrics.clone());
         guarded("learn", &metrics, recall.load(&means.store)).await;
         let (cache, now) = (means.cache.borrow().clone(), Utc::now());
+        let cache = cache.with_attachments_counted();
         let published: Arc<Market> = means.host.market().unwrap_or_default();
         let market = self.market.get(&published, &means.board.pool_risks.borrow());
         let catalog = Catalog::new(&market);
@@ -203,7 +206,7 @@ impl<'a> Leader<'a> {
             self.surveyed = Some(Instant::now());
             if whole {
                 let scene = Scene { catalog: &Catalog::new(&published), ..round.scene };
-                let survey = survey(&scene, &round.fleet, &round.standings);
+                let survey = survey(&scene, &round.fleet, &round.standings, &mut self.demands);
                 means.board.survey.send_replace(Some(Arc::new(survey)));
             }
             guarded("report", &metrics, self.report(&round, &unable)).await;

@@ -30,21 +30,17 @@ impl Leader<'_> {
             let prospect = self.prospects.entry(standing.policy.uid.clone()).or_default();
             let found =
                 prospect.look(scene, standing, fleet, &new_order(), allowance, &has_changed);
-            let Some(Move { decision, replaces, saving, gain }) =
-                found.map_err(|e| e.to_string())?
-            else {
+            self.reporter.metrics.looks.inc_by((prospect.looked == Some(scene.now)).into());
+            let Some(Move { decision, replaces, gain }) = found.map_err(|e| e.to_string())? else {
                 continue;
             };
-            let grounds = format!(
-                "replacing {} saves {:.0}% of their cost for the same work",
-                replaces.join(", "),
-                saving * 100.0
-            );
+            let grounds = format!("replacing {} {gain}", replaces.join(", "));
             let referee = &means.board.referee;
             referee.observe(Agent::Rebalancing, subject(standing), &grounds);
             let begun = if decision.claims.is_empty() {
                 // The search may have taken seconds, and no new node's boot gives a second look.
                 let cache = means.cache.borrow().clone();
+                let cache = cache.with_attachments_counted();
                 let fleet = fleet::assemble(&cache, &[], scene.catalog);
                 let old = dispensable(&replaces, &fleet, &cache);
                 let why = "its pods fit on other nodes";
@@ -56,7 +52,7 @@ impl Leader<'_> {
                     && self.claim(round, standing, &decision.claims, "rebalancing", None).await?
             };
             if begun {
-                self.announce(standing, decision, gain, Some(grounds), scene.now);
+                self.announce(standing, decision, Some(gain), Some(grounds), scene.now);
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use spotwright_board::{Obstacle, PostedPlan};
 use super::{Leader, Round};
 use crate::objects::LivePolicy;
 use crate::provisioning::Decision;
-use crate::report::describe;
+use crate::report::{Gain, describe};
 use crate::standing::Standing;
 use crate::time::Time;
 
@@ -17,7 +17,7 @@ impl Leader<'_> {
         &mut self,
         standing: &Standing,
         decision: Decision,
-        gain: Option<f64>,
+        gain: Option<Gain>,
         grounds: Option<String>,
         at: Time,
     ) {
@@ -26,7 +26,10 @@ impl Leader<'_> {
         self.reporter.planned(&standing.policy, (outcome, status), at);
         let (market, request, plan) =
             (decision.market, decision.assignment.request, decision.assignment.plan);
-        let posted = PostedPlan { at, policy, outcome, summary, gain, market, request, plan };
+        let (saving, gain) =
+            (gain.map(|gain| gain.saving), gain.and_then(|gain| gain.work_per_dollar));
+        let posted =
+            PostedPlan { at, policy, outcome, summary, saving, gain, market, request, plan };
         self.means.board.plan.send_replace(Some(Arc::new(posted)));
     }
 

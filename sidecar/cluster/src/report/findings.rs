@@ -48,6 +48,7 @@ pub(super) fn of_able(
             "NoConflictFound",
             listed("KarpenterSettings", karpenter_check::contested(standing, scene.cache)),
         ),
+        ("Modelled", "AllNodePools", standing.unmodelled.clone()),
         ("Steering", "Reserving", steering),
         (
             "WithinBudget",

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use spotwright_board::stamp;
-use spotwright_optimizer::{Objective, Strategy, plan_with};
+use spotwright_optimizer::{Comparison, Objective, Plan, Strategy, plan_with};
 
 use crate::planner::after;
 use crate::provisioning::{Decision, Outcome};
@@ -23,22 +24,43 @@ pub(super) fn rounded(value: f64, decimals: i32) -> f64 {
     Some((value * scale).round() / scale).filter(|value| value.is_finite()).unwrap_or(0.0)
 }
 
-/// The plan's work per dollar over that of the optimizer's model of Karpenter, for the same pods.
+/// A plan against what it stands in for: the model of Karpenter's choice, or the nodes that it replaces.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Gain {
+    /// Dollars an hour by which the bill is lower. It is negative where speed is paid for.
+    pub saving: f64,
+    /// The ratio of the two, unless the plan has no new nodes.
+    pub work_per_dollar: Option<f64>,
+}
+
+impl fmt::Display for Gain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match rounded(self.saving, 4) {
+            saving if saving > 0.0 => write!(f, "saves ${saving:.4} an hour")?,
+            saving if saving < 0.0 => write!(f, "costs ${:.4} an hour more", -saving)?,
+            _ => f.write_str("costs the same")?,
+        }
+        self.percent().map_or(Ok(()), |percent| write!(f, ", with {percent:+}% work per dollar"))
+    }
+}
+
+impl Gain {
+    fn percent(self) -> Option<f64> {
+        self.work_per_dollar.map(|ratio| rounded((ratio - 1.0) * 100.0, 1))
+    }
+}
+
+/// The plan against the optimizer's model of Karpenter, for the same pods. `None` where the model's cost is in doubt.
 ///
 /// Work is counted as the objective counts it, so a plan that pays for lower risk or a preference gets the credit.
-pub(crate) fn gain_over_karpenter(decision: &Decision) -> Option<f64> {
+pub(crate) fn gain_over_karpenter(decision: &Decision) -> Option<Gain> {
     let Decision { market, assignment, .. } = decision;
     if assignment.plan.nodes.is_empty() || decision.outcome == Outcome::OverBudget {
         return None;
     }
-    // Karpenter reads none of these limits. Held to them, its model would make us look better.
-    let mut request = assignment.request.clone();
-    for hardware in request.workloads.iter_mut().map(|workload| &mut workload.pod.hardware) {
-        (hardware.max_spot_share, hardware.max_interruption) = (None, None);
-        hardware.min_cpu_score = None;
-    }
     let stop = after(MODEL_TIMEOUT);
-    let model = plan_with(market, &request, Strategy::KarpenterModel, &stop).ok()?.plan;
+    let model = plan_with(market, &assignment.request, Strategy::KarpenterModel, &stop);
+    let model = model.ok().filter(Comparison::is_reliable)?.plan;
     let (ours, theirs) = (&assignment.plan.totals, &model.totals);
     let gain = if model.objective == Objective::WorkPerDollar {
         assignment.plan.objective_value / model.objective_value
@@ -47,8 +69,9 @@ pub(crate) fn gain_over_karpenter(decision: &Decision) -> Option<f64> {
     } else {
         ours.work_per_dollar / theirs.work_per_dollar
     };
-    Some(gain)
-        .filter(|gain| gain.is_finite() && model.unplaced.len() <= assignment.plan.unplaced.len())
+    let unplaced = |plan: &Plan| plan.unplaced.iter().map(|pods| pods.count).sum::<u32>();
+    (gain.is_finite() && unplaced(&model) == unplaced(&assignment.plan))
+        .then_some(Gain { saving: theirs.cost.0 - ours.cost.0, work_per_dollar: Some(gain) })
 }
 
 /// The Event's reason and the status. `None` when the pods all fit on nodes that exist.
@@ -56,7 +79,7 @@ pub(crate) fn gain_over_karpenter(decision: &Decision) -> Option<f64> {
 /// `grounds` completes the summary.
 pub(crate) fn describe(
     decision: &Decision,
-    gain: Option<f64>,
+    gain: Option<Gain>,
     grounds: Option<String>,
     now: Time,
 ) -> Option<(&'static str, LastPlan)> {
@@ -112,10 +135,8 @@ pub(crate) fn describe(
             )
         }
     };
-    let gain_percent = gain.map(|gain| rounded((gain - 1.0) * 100.0, 1));
-    let modelled =
-        |percent| format!("{percent:+}% work per dollar against a model of Karpenter's choice");
-    if let Some(grounds) = grounds.or(gain_percent.map(modelled)) {
+    let modelled = |gain| format!("against a model of Karpenter's choice it {gain}");
+    if let Some(grounds) = grounds.or(gain.map(modelled)) {
         summary = format!("{summary}: {grounds}");
     }
 
@@ -132,7 +153,8 @@ pub(crate) fn describe(
         nodes,
         hourly_cost_usd: rounded(cost, 6),
         work_per_dollar: rounded(plan.totals.work_per_dollar, 1),
-        gain_percent,
+        hourly_saving_usd: gain.map(|gain| rounded(gain.saving, 6)),
+        gain_percent: gain.and_then(Gain::percent),
         gap: rounded(plan.gap, 6),
         warnings: unplaced.chain(plan.warnings.iter().cloned()).take(MOST_WARNINGS).collect(),
     };

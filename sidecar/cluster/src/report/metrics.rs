@@ -35,6 +35,7 @@ pub struct Metrics {
     pub(crate) leader: Gauge,
     pub(crate) errors: Errors,
     pub(crate) karpenter_claims: Counter,
+    pub(crate) looks: Counter,
     pub(crate) invalid_annotations: Gauge,
     pub(crate) created: Counters,
     pub(crate) deleted: Counters,
@@ -72,6 +73,7 @@ impl Metrics {
         );
         let r = registry;
         Self {
+            looks: add(r, "rebalancing_looks", "Searches for nodes that are worth replacing"),
             leader: add(r, "controller_leader", "1 on the replica that holds the Lease"),
             errors: Errors::register(
                 r,

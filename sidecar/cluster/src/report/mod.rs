@@ -7,6 +7,6 @@ mod metrics;
 mod reporter;
 
 pub(crate) use events::{Notice, publish};
-pub(crate) use last_plan::{describe, gain_over_karpenter};
+pub(crate) use last_plan::{Gain, describe, gain_over_karpenter};
 pub use metrics::Metrics;
 pub(crate) use reporter::Reporter;

@@ -2,6 +2,7 @@
 
 mod anticipation;
 mod learning;
+mod limits;
 mod provisioning;
 mod rebalancing;
 mod world;

@@ -224,6 +224,9 @@ fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
             .pod(|p| p["metadata"]["annotations"] = json!({"spotwright.io/max-spot-share": "50%"}));
     }
     let gain = crate::report::gain_over_karpenter(&world.decide().unwrap()).unwrap();
+    assert!((gain.saving - (0.12 - 0.28)).abs() < 1e-9, "{gain}");
+    assert!(gain.to_string().starts_with("costs $0.1600 an hour more, with -"), "{gain}");
+    let gain = gain.work_per_dollar.unwrap();
     // A spot and an on-demand node against two spot nodes.
     let expected = (1.975 / (0.06 + 0.22)) / (1.95 / 0.12);
     assert!((gain - expected).abs() < 1e-6, "{gain}");
@@ -240,7 +243,14 @@ fn a_node_that_appears_before_its_claim_has_launched_is_surveyed_once() {
     put(&mut world.cache.nodes, "early", crate::objects::Node::read(&node).unwrap());
     assert_eq!(world.fleet().len(), 2);
     assert_eq!(
-        world.round(|scene, _, fleet, _| crate::survey::survey(scene, fleet, &[]).nodes.len()),
+        world.round(|scene, _, fleet, _| crate::survey::survey(
+            scene,
+            fleet,
+            &[],
+            &mut Default::default()
+        )
+        .nodes
+        .len()),
         1
     );
 }

@@ -75,7 +75,7 @@ fn a_lasting_move_launches_first_and_retires_once_all_are_ready() {
     let mut world = world(json!({}));
     let (minute, found) = watch(&mut world, 60, dearer).unwrap();
     assert_eq!((minute, found.replaces.len()), (15, 3));
-    assert!((found.saving - 1.0 / 3.0).abs() < 1e-9, "{}", found.saving);
+    assert_eq!(found.gain.to_string(), "saves $0.0900 an hour, with +50% work per dollar");
 
     let retired = |world: &mut World| {
         world.round(|scene, standing, fleet, _| to_retire(scene, standing, fleet).len())

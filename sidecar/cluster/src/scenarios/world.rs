@@ -76,6 +76,10 @@ impl World {
         for listed in [
             &mut cache.node_pools.listed,
             &mut cache.claims.listed,
+            &mut cache.overlays.listed,
+            &mut cache.volume_slots.listed,
+            &mut cache.replica_sets.listed,
+            &mut cache.stateful_sets.listed,
             &mut cache.nodes.listed,
             &mut cache.namespaces.listed,
             &mut cache.pods.listed,
@@ -218,13 +222,14 @@ impl World {
     /// Calls `look` with what a round would see.
     pub fn round<T>(&mut self, look: impl FnOnce(&Scene, &Standing, &[Machine], Pods) -> T) -> T {
         let catalog = Catalog::new(&self.market);
-        let mut fleet = fleet::assemble(&self.cache, &[], &catalog);
-        let loose = self.seats.fill(&self.cache, &mut fleet, self.now);
+        let cache = self.cache.clone().with_attachments_counted();
+        let mut fleet = fleet::assemble(&cache, &[], &catalog);
+        let loose = self.seats.fill(&cache, &mut fleet, self.now);
         let (able, unable) =
-            standing::assess(&self.cache, &self.market, &self.history, self.paused, self.now);
+            standing::assess(&cache, &self.market, &self.history, self.paused, self.now);
         assert!(unable.is_empty(), "{unable:?}");
         let scene =
-            Scene { cache: &self.cache, catalog: &catalog, history: &self.history, now: self.now };
+            Scene { cache: &cache, catalog: &catalog, history: &self.history, now: self.now };
         look(&scene, &able[0], &fleet, loose)
     }
 

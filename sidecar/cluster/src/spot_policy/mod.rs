@@ -108,7 +108,7 @@ impl Default for ProvisioningSpec {
 pub struct RebalancingSpec {
     /// Replace nodes when others would do their work for less. Needs the mode Provision.
     pub enabled: bool,
-    /// The least saving for the same work, in percent of the replaced nodes' cost.
+    /// The least gain: the fall in cost for the same work, in percent of the replaced nodes' cost.
     #[schemars(range(min = 1, max = 100))]
     pub min_gain: f64,
     /// How long the gain must last before nodes are replaced.

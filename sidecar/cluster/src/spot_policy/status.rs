@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SpotPolicyStatus {
-    /// Ready, Provisioning, Uncontested, Steering and WithinBudget.
+    /// Ready, Provisioning, Uncontested, Modelled, Steering and WithinBudget.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Nodes of the NodePools, running or on their way, whoever claimed them.
@@ -42,6 +42,9 @@ pub struct LastPlan {
     pub hourly_cost_usd: f64,
     /// Their CPU work per dollar, in the market's score units.
     pub work_per_dollar: f64,
+    /// Dollars an hour by which the bill is below that of a model of Karpenter's choice, or of the replaced nodes. Negative where it is above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_saving_usd: Option<f64>,
     /// Gain in work per dollar over a model of Karpenter's choice, or over the replaced nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gain_percent: Option<f64>,

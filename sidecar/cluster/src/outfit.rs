@@ -1,0 +1,60 @@
+//! What the cluster makes of a new node: its class, its overlays and the labels that it gains.
+
+use std::collections::HashMap;
+
+use spotwright_optimizer::{
+    InstanceType, Labels, LateLabels, NodeClass, NodeOverlay, Resources, label,
+};
+
+use crate::cache::Cache;
+use crate::catalog::Catalog;
+use crate::fleet::Machine;
+
+/// Worked out once for a whole fleet.
+pub(crate) struct Outfit {
+    /// By NodePool.
+    classes: HashMap<String, NodeClass>,
+    /// For a node of no NodePool.
+    plain: NodeClass,
+    overlays: Vec<NodeOverlay>,
+    pub late: LateLabels,
+}
+
+impl Outfit {
+    pub fn of(cache: &Cache) -> Self {
+        let classes = cache
+            .node_pools
+            .iter()
+            .map(|pool| (pool.name.clone(), cache.modelled(pool).0.node_class));
+        let selectors = cache.daemons().flat_map(|daemon| &daemon.pod.node_selectors);
+        let rules = selectors.flat_map(|selector| selector.terms.iter().flatten());
+        let keys = rules.map(|rule| rule.key.as_str()).collect();
+        Self {
+            classes: classes.collect(),
+            plain: NodeClass::default(),
+            overlays: cache.overlays(),
+            late: LateLabels::learn(cache.nodes.iter().map(|node| &node.labels), &keys),
+        }
+    }
+
+    fn class(&self, labels: &Labels) -> &NodeClass {
+        labels.get(label::NODE_POOL).and_then(|pool| self.classes.get(pool)).unwrap_or(&self.plain)
+    }
+
+    /// Of a claim with these labels that has yet to launch.
+    pub fn allocatable(&self, instance_type: &InstanceType, labels: &Labels) -> Resources {
+        let mut allocatable = instance_type.allocatable(self.class(labels));
+        let label = |key: &str| labels.get(key).map(String::as_str);
+        allocatable.overlay(self.overlays.iter().filter(|overlay| overlay.selects(label)));
+        allocatable
+    }
+
+    /// As the machine's CSINode says, or else as its type allows.
+    pub fn volume_slots(&self, machine: &Machine, cache: &Cache, catalog: &Catalog) -> Option<u32> {
+        let reported = machine.node.as_ref().and_then(|node| cache.volume_slots.get(&node.name));
+        reported.map(|slots| **slots).or_else(|| {
+            let instance_type = catalog.instance_type(machine.labels.get(label::INSTANCE_TYPE)?)?;
+            instance_type.volume_slots(self.class(&machine.labels))
+        })
+    }
+}
