@@ -60,7 +60,8 @@ export interface FleetPool extends Pool {
 }
 export interface Fleet { pools: FleetPool[]; otherNodes: number; pods: number; waitingPods: number }
 export interface PlanRecord {
-  at: string; policy: string; outcome: string; pods: number; nodes: number; hourlyCostUsd: number; gain: number | null;
+  at: string; policy: string; outcome: string; pods: number; nodes: number; hourlyCostUsd: number;
+  hourlySavingUsd: number | null; gain: number | null;
 }
 export interface Savings {
   now: { cost: number; modelledCost: number; nodes: number; comparedNodes: number; unpricedNodes: number } | null;

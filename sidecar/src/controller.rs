@@ -26,6 +26,9 @@ pub struct Args {
     /// Work beside Karpenter in the current cluster
     #[arg(long)]
     pub cluster: bool,
+    /// Only observe, whatever any policy, scaler or agent says
+    #[arg(long, requires = "cluster")]
+    read_only: bool,
 }
 
 /// With `--cluster`, a controller that has made no request yet.
@@ -35,7 +38,7 @@ pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
     }
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let connected = Controller::connect(variable("POD_NAMESPACE"), variable("POD_NAME")).await;
-    connected.map(Some).map_err(|error| {
+    connected.map(|controller| Some(controller.read_only(args.read_only))).map_err(|error| {
         Failure::input(format!("--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"))
     })
 }

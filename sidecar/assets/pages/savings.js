@@ -16,8 +16,9 @@ import { table } from "../table.js";
 const LONGEST_STEP_SECONDS = 60;
 
 const METHOD = [
-  "The other side is a model of Karpenter's choice for the same pods, not a run of Karpenter.",
-  "A node that Spotwright bought counts at its price times its plan's gain in work per dollar, while it holds pods. Every other node counts as no saving.",
+  "The other side is a model of the nodes that Karpenter would buy for the pods that run now, not a run of Karpenter.",
+  "The saving is that bill less the cluster's own, so an idle node lowers it. Speed counts for nothing here.",
+  "The model packs afresh, where Karpenter keeps half-empty nodes as load falls. So the saving errs low, and can be negative.",
   "Prices are the market's, not your invoice's. The history is in this replica's memory, and a restart or a new leader begins again.",
 ];
 
@@ -29,7 +30,8 @@ const PLANS = [
   { title: "Pods", kind: "number", cell: (p) => whole(p.pods) },
   { title: "Nodes", kind: "number", cell: (p) => whole(p.nodes) },
   { title: "Monthly", kind: "number", cell: (p) => monthly(p.hourlyCostUsd) },
-  { title: "Work per dollar against the model", kind: "number", cell: ({ gain }) => h("span", { class: toneOf(gain && gain - 1) }, change(gain && gain - 1)) },
+  { title: "Monthly saving", kind: "number", cell: ({ hourlySavingUsd: saving }) => (saving == null ? "–" : monthly(saving)) },
+  { title: "Work per dollar", kind: "number", cell: ({ gain }) => h("span", { class: toneOf(gain && gain - 1) }, change(gain && gain - 1)) },
 ];
 
 /** Hourly rates, with a break where nothing was watched. @param {Savings} savings @returns {Sample[]} */
@@ -49,7 +51,7 @@ function headline({ buckets, now }) {
   const rate = now ? now.modelledCost - now.cost : 0;
   return [
     tile("Saved against the model", hourly(modelled - spent), `${percent(share)} of its cost, in ${span(seconds)}`, toneOf(share)),
-    now && tile("Saving now", monthly(rate), "a month, for the same work", toneOf(rate / now.modelledCost)),
+    now && tile("Saving now", monthly(rate), "a month, for the same pods", toneOf(rate / now.modelledCost)),
     now && tile("Nodes cost now", monthly(now.cost), `a month, ${hourly(now.cost)} an hour`),
     now && tile("Nodes compared", `${whole(now.comparedNodes)} of ${whole(now.nodes)}`, "others count as no saving"),
   ];
@@ -59,15 +61,15 @@ function headline({ buckets, now }) {
 export function savings() {
   const [state, tiles] = [stack(busy("Reading the history…")), h("dl", { class: "tiles" })];
   const chart = timeline("Hourly cost", {
-    series: [["line series-1", "The cluster's nodes"], ["line dashed series-2", "The same work, by the model of Karpenter"]],
+    series: [["line series-1", "The cluster's nodes"], ["line dashed series-2", "The same pods, by the model of Karpenter"]],
     figure: hourly,
     tick: roundDollars,
   });
   const plans = table("Recent plans", PLANS, { none: "No plan since this replica started." });
   const body = stack(
     tiles,
-    card("Dollars an hour", "The gap is work priced in dollars. The bill falls only if faster pods let you run fewer of them.", chart.element),
-    card("Recent plans", "An observed plan bought nothing: it shows what Provision mode would have gained.", plans.element),
+    card("Dollars an hour", "The gap is what the bill is lower by.", chart.element),
+    card("Recent plans", "Each against the model, or against the nodes that it replaces. An observed plan bought nothing.", plans.element),
     card("How this is measured", "", h("ul", { class: "notes" }, ...METHOD.map((text) => h("li", {}, text)))),
   );
   body.hidden = true;
@@ -85,7 +87,7 @@ export function savings() {
       fill(
         state,
         status.estimated && notice("warn", "Estimated prices.", "Every dollar figure here rests on them."),
-        unpriced > 0 && notice("info", `${quantity(unpriced, "node")} left out.`, "The market has no price for their pools."),
+        unpriced > 0 && notice("info", `${quantity(unpriced, "node")} left out.`, "The market has no price for their pools, so their policies count as no saving."),
       );
       fill(tiles, ...headline(reply));
       chart.show(samplesOf(reply));

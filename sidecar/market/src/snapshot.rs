@@ -7,6 +7,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
+use spotwright_benchmarks_data::complete;
 use spotwright_optimizer::Market;
 use spotwright_tables::text;
 use spotwright_tables::wording::quoted;
@@ -90,7 +91,9 @@ impl Snapshot {
         // The heading is read apart only on failure, since that takes a second pass.
         let failure = match serde_json::from_str::<Stored<Vec<Market>>>(text) {
             Ok(stored) if stored.format == FORMAT && stored.version == VERSION => {
-                let snapshot = Self::new(stored.markets);
+                let mut snapshot = Self::new(stored.markets);
+                let on_aws = snapshot.markets.iter_mut().filter(|market| market.cloud == "aws");
+                on_aws.flat_map(|market| &mut market.instance_types).for_each(complete);
                 snapshot
                     .check()
                     .map_err(|problem| refuse(format!("the snapshot is corrupt: {problem}")))?;

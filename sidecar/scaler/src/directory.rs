@@ -249,7 +249,7 @@ pub(crate) mod tests {
         );
         // Other default queries would discard what every such scaler has learned.
         let queries = crate::queries::effective(&scaler, scaler.spec.settings().unwrap().interval);
-        assert_eq!(scaler.status.queries, Some(queries));
+        assert!(crate::queries::continue_from(&queries, scaler.status.queries.as_ref().unwrap()));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream};
 use spotwright_agents::since;
 use tokio_util::sync::CancellationToken;
 use tonic::metadata::MetadataMap;
-use tonic::{Request, Response, Status};
+use tonic::{Extensions, Request, Response, Status};
 
 use self::wire::external_scaler_server::ExternalScaler;
 pub use self::wire::external_scaler_server::ExternalScalerServer;
@@ -38,8 +38,8 @@ const MAX_REQUEST_BYTES: usize = 64 << 10;
 const SLACK: Duration = Duration::from_secs(30);
 const STREAM_LOOK: Duration = Duration::from_secs(5);
 
-/// Judges the headers of a call.
-pub type Admit = Arc<dyn Fn(MetadataMap) -> Result<(), Status> + Send + Sync>;
+/// Judges a call by its headers and its connection.
+pub type Admit = Arc<dyn Fn(MetadataMap, &Extensions) -> Result<(), Status> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Keda {
@@ -60,7 +60,12 @@ impl Keda {
     }
 
     /// KEDA can send no header, so a token in the trigger's metadata stands in for one.
-    fn admit(&self, mut headers: MetadataMap, trigger: &ScaledObjectRef) -> Result<(), Status> {
+    fn admit(
+        &self,
+        mut headers: MetadataMap,
+        extensions: &Extensions,
+        trigger: &ScaledObjectRef,
+    ) -> Result<(), Status> {
         let mut given =
             ["tokenFromEnv", "token"].iter().filter_map(|key| trigger.scaler_metadata.get(*key));
         if let Some(header) =
@@ -68,7 +73,7 @@ impl Keda {
         {
             headers.insert("authorization", header);
         }
-        (self.admit)(headers)
+        (self.admit)(headers, extensions)
     }
 
     /// A trigger reads only scalers of its own namespace.
@@ -125,8 +130,8 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<GetMetricSpecResponse>, Status> {
-        let (headers, _, trigger) = request.into_parts();
-        self.admit(headers, &trigger)?;
+        let (headers, extensions, trigger) = request.into_parts();
+        self.admit(headers, &extensions, &trigger)?;
         let target =
             number(&trigger, "targetValue")?.filter(|target| *target > 0.0).ok_or_else(|| {
                 Status::invalid_argument(
@@ -145,9 +150,9 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<GetMetricsRequest>,
     ) -> Result<Response<GetMetricsResponse>, Status> {
-        let (headers, _, asked) = request.into_parts();
+        let (headers, extensions, asked) = request.into_parts();
         let trigger = asked.scaled_object_ref.unwrap_or_default();
-        self.admit(headers, &trigger)?;
+        self.admit(headers, &extensions, &trigger)?;
         let forecast = self.forecast(&trigger, Utc::now())?;
         let value = MetricValue {
             metric_name: METRIC.into(),
@@ -161,8 +166,8 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<IsActiveResponse>, Status> {
-        let (headers, _, trigger) = request.into_parts();
-        self.admit(headers, &trigger)?;
+        let (headers, extensions, trigger) = request.into_parts();
+        self.admit(headers, &extensions, &trigger)?;
         Ok(Response::new(IsActiveResponse { result: self.is_needed(&trigger)? }))
     }
 
@@ -170,8 +175,8 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<Self::StreamIsActiveStream>, Status> {
-        let (headers, _, trigger) = request.into_parts();
-        self.admit(headers, &trigger)?;
+        let (headers, extensions, trigger) = request.into_parts();
+        self.admit(headers, &extensions, &trigger)?;
         let changes =
             stream::unfold((self.clone(), trigger, None), |(keda, trigger, last)| async move {
                 loop {
@@ -208,7 +213,7 @@ mod tests {
         let directory = Directory::default();
         directory.lock().scalers.rows.insert("default/web".into(), web);
         directory.lock().scalers.listed = true;
-        Keda { directory, admit: Arc::new(|_| Ok(())), shutdown: CancellationToken::new() }
+        Keda { directory, admit: Arc::new(|_, _| Ok(())), shutdown: CancellationToken::new() }
     }
 
     fn trigger(namespace: &str, metadata: &[(&str, &str)]) -> ScaledObjectRef {

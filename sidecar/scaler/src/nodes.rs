@@ -133,6 +133,7 @@ mod tests {
             name: "web".into(),
             uid: "web".into(),
             workload: "default/Deployment/web".into(),
+            successor: shape.clone().into(),
             shape: shape.into(),
             created: None,
             terminating: false,

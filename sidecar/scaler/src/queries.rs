@@ -26,10 +26,11 @@ pub(crate) fn effective(scaler: &LiveScaler, interval: Duration) -> Queries {
              destination_workload_namespace={namespace},destination_workload={name}}}[{short}s]))"
         )
     };
+    // A container has two series if two jobs scrape its kubelet, and for a while after a restart.
     let cadvisor = || {
         format!(
-            "sum(rate(container_cpu_usage_seconds_total{{namespace={namespace},pod=~{},\
-             container!=\"\",container!=\"POD\"}}[{long}s]))",
+            "sum(max by (pod,container) (rate(container_cpu_usage_seconds_total{{namespace={namespace},pod=~{},\
+             container!=\"\",container!=\"POD\"}}[{long}s])))",
             quoted(&pod_names(target.kind, &target.name))
         )
     };
@@ -37,6 +38,19 @@ pub(crate) fn effective(scaler: &LiveScaler, interval: Duration) -> Queries {
         requests: Some(spec.queries.requests.clone().unwrap_or_else(istio)),
         cpu: spec.queries.cpu.clone().or_else(|| spec.pod_capacity.is_none().then(cadvisor)),
     }
+}
+
+/// Whether what was learned from the `stored` queries holds for these.
+///
+/// Version 1 of the status may have the default CPU query without its `max`, which measures the same.
+pub(crate) fn continue_from(queries: &Queries, stored: &Queries) -> bool {
+    let plain = |query: &String| {
+        let rate = query.strip_prefix("sum(max by (pod,container) (")?.strip_suffix(')')?;
+        Some(format!("sum({rate}"))
+    };
+    let earlier = queries.cpu.as_ref().and_then(plain);
+    queries.requests == stored.requests
+        && (queries.cpu == stored.cpu || (earlier.is_some() && earlier == stored.cpu))
 }
 
 /// A pattern that matches the pods of `web` and not those of `web-api`.

@@ -132,8 +132,9 @@ impl Runner {
         let measured = measure(&means.prometheus, &queries).await;
         // Again, since the queries may have taken seconds.
         let target = read_target()?;
-        if self.status.queries.as_ref() != Some(&queries) {
-            (self.judge, self.status.queries) = (Judge::default(), Some(queries));
+        let stored = self.status.queries.replace(queries.clone());
+        if !stored.is_some_and(|stored| queries::continue_from(&queries, &stored)) {
+            self.judge = Judge::default();
             self.forecasts.clear();
         }
         // What was learned is in units of this speed, so it must not jump when the survey is away.

@@ -10,13 +10,13 @@ use spotwright_manifests::Text;
 use spotwright_placement::{Mode, Placement, Settings};
 use spotwright_prometheus::Prometheus;
 use tokio::net::TcpListener;
-use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
 use crate::client::root_cause;
 use crate::commands::{duration, short_duration};
 use crate::failure::Failure;
 use crate::server::address;
+use crate::server::{Watchful, tracked};
 use crate::shared::Shared;
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -103,9 +103,9 @@ async fn serve_extender(args: &Args, agent: &Placement, shared: &Shared) -> Resu
     let listener = TcpListener::bind(address).await.map_err(|error| {
         Failure::failed(format!("--extender: cannot listen on {address}: {error}"))
     })?;
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let incoming = Watchful::new(listener, &shared.shutdown).incoming();
     let serving = server
-        .add_routes(agent.extender().into())
+        .add_routes(tracked(agent.extender()).into())
         .serve_with_incoming_shutdown(incoming, shared.shutdown.clone().cancelled_owned());
     shared.tasks.spawn(async move {
         if let Err(error) = serving.await {

@@ -5,16 +5,14 @@
 
 use std::net::IpAddr;
 
-use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::serve::IncomingStream;
-use tokio::net::TcpListener;
 
+use crate::server::Connection;
 use crate::token::Token;
 
 /// A page of another site cannot send this without a CORS preflight, and none is ever granted.
@@ -22,16 +20,9 @@ const OWN_HEADER: &str = "x-spotwright-dashboard";
 
 /// The address of ours that a connection came to.
 #[derive(Debug, Clone, Copy)]
-pub struct Arrival {
+struct Arrival {
     /// The peer's address would not do: a mesh's proxy relays other machines from a loopback one.
     on_loopback: bool,
-}
-
-impl Connected<IncomingStream<'_, TcpListener>> for Arrival {
-    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let address = stream.io().local_addr();
-        Self { on_loopback: address.is_ok_and(|own| own.ip().to_canonical().is_loopback()) }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -67,11 +58,11 @@ impl IntoResponse for Refusal {
 /// Judges a request by its headers, before its body is read.
 pub async fn guard(
     State(token): State<Option<Token>>,
-    ConnectInfo(arrival): ConnectInfo<Arrival>,
+    ConnectInfo(Connection { on_loopback, .. }): ConnectInfo<Connection>,
     request: Request,
     next: Next,
 ) -> Response {
-    match admit(token.as_ref(), arrival, request.headers()) {
+    match admit(token.as_ref(), Arrival { on_loopback }, request.headers()) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     }

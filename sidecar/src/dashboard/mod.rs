@@ -25,7 +25,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tonic::{Code, Status};
 
-pub use self::access::Arrival;
 use self::savings::Savings;
 use crate::failure::Failure;
 use crate::server::{MAX_REQUEST_BYTES, Solving};
@@ -45,7 +44,7 @@ struct Dashboard {
     savings: Option<Savings>,
 }
 
-/// With a cluster, this also starts to sample the savings. Serve it with an [`Arrival`] for each connection.
+/// With a cluster, this also starts to sample the savings. Serve it with each request's [`Connection`](crate::server::Connection).
 pub fn routes(solving: Arc<Solving>, token: Option<Token>, has_cluster: bool) -> Router {
     let shared = solving.shared.clone();
     let savings = has_cluster.then(|| Savings::follow(&shared));

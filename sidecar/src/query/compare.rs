@@ -26,7 +26,9 @@ pub fn compare(
     let solve_time = started.elapsed();
 
     let (mut strategies, mut ours) = (Vec::new(), None);
-    for Comparison { strategy, plan, within_caps, .. } in comparisons {
+    for comparison in comparisons {
+        let uncertain = !comparison.is_reliable();
+        let Comparison { strategy, plan, within_caps, .. } = comparison;
         let message = match strategy {
             Strategy::Spotwright => full_reply(market, question, &plan, solve_time, stop)?,
             _ => reply::plan(market, &plan, solve_time),
@@ -40,6 +42,7 @@ pub fn compare(
             pod_interruption_share: plan.totals.pod_interruption_share,
             unplaced_pods: reply::unplaced_pods(&plan),
             within_caps,
+            uncertain,
             plan: Some(message),
         });
         if strategy == Strategy::Spotwright {
@@ -166,7 +169,7 @@ fn description(strategy: Strategy) -> &'static str {
         Strategy::PriceOnly => "the cheapest mix, ignoring caps",
         Strategy::SpotVerseNode => "SpotVerse: one well-scored pool, cheapest per node",
         Strategy::SpotVersePod => "SpotVerse: one well-scored pool, cheapest per pod",
-        Strategy::KarpenterModel => "Karpenter's first fit onto few nodes, modelled",
+        Strategy::KarpenterModel => "Karpenter's first fit onto few nodes, modelled pod by pod",
         _ => "",
     }
 }

@@ -8,7 +8,9 @@ mod explanation;
 mod karpenter;
 mod market;
 mod movement;
+mod overrides;
 mod question;
+mod region;
 mod reply;
 mod settings;
 mod today;
@@ -16,7 +18,7 @@ mod workloads;
 
 use std::time::{Duration, Instant};
 
-use spotwright_optimizer::{Market, Plan, RunningNode};
+use spotwright_optimizer::{Market, Plan};
 use spotwright_proto::v1::{CompareResponse, PlanResponse};
 
 pub use self::baseline::read_saved_plan;
@@ -24,7 +26,6 @@ pub use self::compare::compare;
 pub use self::market::describe_market;
 pub use self::movement::has_moved;
 pub use self::question::{DEFAULT_TIMEOUT, Question};
-pub use self::today::adopt_zone_names;
 use crate::failure::Failure;
 use crate::markets;
 use crate::shared::Markets;
@@ -41,15 +42,6 @@ pub struct Answer<T> {
 
 /// A way to answer a question: [`plan`] or [`compare`].
 pub type Solver<T> = fn(&Markets, &Question, Stop) -> Result<Answer<T>, Failure>;
-
-/// A cluster's present nodes and everything that runs on them, in place of manifests.
-pub struct Cluster {
-    /// Its movable pods as if they had no node, its DaemonSets and NodePools, and the nodes that must stay.
-    pub request: spotwright_optimizer::Request,
-    /// The nodes that the plan would replace.
-    pub nodes: Vec<RunningNode>,
-    pub warnings: Vec<String>,
-}
 
 /// Finds the best mix.
 pub fn plan(
@@ -78,7 +70,7 @@ pub fn review(
     full_reply(market, question, plan, Duration::ZERO, stop)
 }
 
-/// What the model of Karpenter would buy. `None` if time ran out, which would be unfair to it.
+/// What the model of Karpenter would buy. `None` if time ran out or its cost is in doubt.
 pub fn karpenter_model(
     markets: &Markets,
     question: &Question,
@@ -88,7 +80,8 @@ pub fn karpenter_model(
     let (started, stop) = (Instant::now(), within(question.timeout, stop));
     let strategy = spotwright_optimizer::Strategy::KarpenterModel;
     let model = spotwright_optimizer::plan_with(market, &question.request, strategy, &stop)?;
-    Ok((!stop()).then(|| reply::plan(market, &model.plan, started.elapsed())))
+    Ok((!stop() && model.is_reliable())
+        .then(|| reply::plan(market, &model.plan, started.elapsed())))
 }
 
 /// Spotwright's own plan among the strategies.
@@ -109,7 +102,9 @@ fn full_reply(
     const EXPLAIN_TIMEOUTS: u32 = 5;
     let Question { request, timeout, .. } = question;
     let mut reply = reply::plan(market, plan, solve_time);
-    let mut warnings = [&question.warnings[..], &market.notes, &plan.warnings].concat();
+    let mut warnings = Vec::from_iter(region::mismatch(market, question));
+    warnings.extend([&question.warnings[..], &market.notes, &plan.warnings].concat());
+    warnings.extend(overrides::of_flags(market, question, plan));
 
     for name in &question.why_not {
         let answer =
@@ -129,7 +124,7 @@ fn full_reply(
             Some(karpenter::node_pools(market, question, plan, stop, &mut warnings)?);
     }
     if let Some(nodes) = &question.today {
-        reply.current = Some(today::fleet(market, &request.policy, nodes, &mut warnings));
+        reply.current = Some(today::fleet(market, request, nodes, &mut warnings));
     }
     reply.warnings = without_repeats(warnings);
     Ok(reply)

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use spotwright_cluster::inventory::Inventory;
 use spotwright_manifests::{Options, PlanSettings, Reader, Reading};
 use spotwright_optimizer::{Request, RunningNode};
 use spotwright_proto::v1::{File, PlanRequest};
 
 use super::baseline::Baseline;
-use super::{Cluster, settings, workloads};
+use super::overrides::{self, Given};
+use super::{settings, workloads};
 use crate::failure::Failure;
 
 /// How long a search takes at most when nobody says.
@@ -33,19 +35,20 @@ pub struct Question {
     pub(super) explain: bool,
     pub(super) baseline: Option<Baseline>,
     pub(super) karpenter: bool,
-    /// The inputs that may hold NodePools or their node classes.
+    /// The inputs that may hold NodePools.
     pub(super) node_pool_files: Vec<File>,
     pub(super) today: Option<Vec<RunningNode>>,
+    pub(super) given: Given,
 }
 
 impl Question {
     /// Reads `message`, with the demand of `cluster` if there is one.
-    pub fn parse(mut message: PlanRequest, cluster: Option<Cluster>) -> Result<Self, Failure> {
+    pub fn parse(mut message: PlanRequest, cluster: Option<Inventory>) -> Result<Self, Failure> {
         let from_file = message.policy_file.as_ref();
         let from_file = from_file.map(|file| PlanSettings::from_text(name(file), &file.text));
         let from_file = from_file.transpose()?.unwrap_or_default();
         let from_flags = settings::parse(message.settings.take().unwrap_or_default())?;
-        let policy = settings::policy(&from_file, &from_flags)?;
+        let mut policy = settings::policy(&from_file, &from_flags)?;
 
         let timeout = match message.timeout_seconds {
             Some(seconds) => timeout(seconds)?,
@@ -68,29 +71,44 @@ impl Question {
         }
         let mut options = Options::default();
         options.replicas = from_flags.replicas.or(from_file.replicas).unwrap_or_default();
-        let (mut reading, today) = match (cluster, message.workloads.is_empty(), files.is_empty()) {
-            (Some(Cluster { request, nodes, warnings }), ..) => {
-                (Reading { request, warnings, ..Reading::default() }, Some(nodes))
-            }
-            (None, true, false) => (read(&files, options.clone())?, None),
-            (None, false, true) => (workloads::read(message.workloads)?, None),
-            (None, true, true) => {
+        let (whole_cluster, described) = (cluster.is_some(), !message.workloads.is_empty());
+        let Inventory { mut reader, warnings } = match (cluster, described, files.is_empty()) {
+            (Some(cluster), ..) => cluster,
+            (None, false, true) => {
                 return Err(Failure::input("the input is empty; give manifests or workloads"));
             }
-            (None, false, false) => {
+            (None, true, false) => {
                 return Err(Failure::input("give manifests or workloads, not both"));
             }
+            (None, ..) => {
+                Inventory { reader: read(&files, options.clone())?, warnings: Vec::new() }
+            }
         };
-        reading.request.policy = policy;
-
-        files.retain(|file| file.text.contains("NodePool") || file.text.contains("NodeClass"));
-        add_node_pools(&mut reading, &mut files, message.node_pool_files, options)?;
-        if !message.karpenter {
-            files.clear();
+        let has_pools = !message.node_pool_files.is_empty();
+        if has_pools {
+            // Their pods are left out, being often a pool's example workload.
+            reader.adopt_node_pools(read(&message.node_pool_files, options)?)?;
         }
+        let mut reading =
+            if described && !has_pools { Reading::default() } else { reader.finish()? };
+        reading.warnings.extend(warnings);
+        if described && !whole_cluster {
+            let Reading { request, warnings, .. } = workloads::read(message.workloads)?;
+            reading.request.workloads = request.workloads;
+            reading.warnings.extend(warnings);
+        }
+        policy.overlays = std::mem::take(&mut reading.request.policy.overlays);
+        reading.request.policy = policy;
+        let disk = from_flags.disk().map_err(Failure::input)?;
+        if let Some(disk) = disk.or(from_file.disk().map_err(Failure::input)?) {
+            reading.warnings.extend(overrides::set_disk(&mut reading.request, disk));
+        }
+        files.extend(message.node_pool_files);
+        files.retain(|file| message.karpenter && file.text.contains("NodePool"));
 
         Ok(Self {
             request: reading.request,
+            given: Given::new(&from_file, &from_flags),
             region: region.or(from_file.region.filter(|_| message.rank_regions.is_empty())),
             rank_regions: message.rank_regions,
             timeout,
@@ -101,7 +119,7 @@ impl Question {
             baseline: message.baseline.map(Baseline::new).transpose()?,
             karpenter: message.karpenter,
             node_pool_files: files,
-            today,
+            today: whole_cluster.then_some(reading.replaced),
         })
     }
 
@@ -121,6 +139,7 @@ impl Question {
             karpenter: false,
             node_pool_files: Vec::new(),
             today: None,
+            given: Given::default(),
         })
     }
 }
@@ -129,36 +148,12 @@ fn name(file: &File) -> &str {
     if file.name.is_empty() { "(unnamed file)" } else { &file.name }
 }
 
-fn read(files: &[File], options: Options) -> Result<Reading, Failure> {
+fn read(files: &[File], options: Options) -> Result<Reader, Failure> {
     let mut reader = Reader::new(options);
     for file in files {
         reader.text(name(file), &file.text)?;
     }
-    Ok(reader.finish()?)
-}
-
-/// Takes the NodePools of `given` and leaves its pods, which are often a pool's example workload.
-///
-/// `beside` are the manifests that may hold their node classes; `given` joins them.
-fn add_node_pools(
-    reading: &mut Reading,
-    beside: &mut Vec<File>,
-    given: Vec<File>,
-    options: Options,
-) -> Result<(), Failure> {
-    let Some(first) = given.first() else { return Ok(()) };
-    if read(&given, options.clone())?.request.node_pools.is_empty() {
-        return Err(Failure::input(format!("{}: there is no NodePool here", name(first))));
-    }
-    beside.retain(|file| !given.contains(file));
-    beside.extend(given);
-    let Reading { request, warnings, .. } = read(beside, options)?;
-    let pools = &mut reading.request.node_pools;
-    pools.retain(|old| request.node_pools.iter().all(|new| new.name != old.name));
-    pools.extend(request.node_pools);
-    pools.sort_by(|a, b| a.name.cmp(&b.name));
-    reading.warnings.extend(warnings);
-    Ok(())
+    Ok(reader)
 }
 
 fn timeout(seconds: f64) -> Result<Duration, Failure> {

@@ -42,6 +42,7 @@ pub fn plan(market: &Market, plan: &Plan, solve_time: Duration) -> v1::PlanRespo
             cpu_millis: plan.demand.cpu.0,
             memory_bytes: plan.demand.memory.0,
             gpus: count(plan.demand.gpus),
+            running_pods: Some(count(plan.demand.running_pods)).filter(|pods| *pods > 0),
         }),
         nodes: plan.nodes.iter().map(node_group).collect(),
         unplaced: unplaced.collect(),

@@ -30,6 +30,7 @@ pub fn parse(given: Settings) -> Result<PlanSettings, Failure> {
         overhead: given.overhead.map(|name| choice("overhead", &name)).transpose()?,
         allow_burstable: given.allow_burstable,
         prefer: given.prefer,
+        disk: given.disk,
         replicas: given.replicas.map(|name| choice("replicas", &name)).transpose()?,
         ..PlanSettings::default()
     })

@@ -55,8 +55,10 @@ fn strategies(document: &mut Document, reply: &CompareResponse) {
     let base = totals(own_plan(reply));
     let own_unplaced = own_plan(reply).map_or(0, unplaced_pods);
     let of = |strategy: &Strategy| totals(strategy.plan.as_ref());
-    // A mix for other pods would look cheap, so it gets no relative figures.
-    let alike = |strategy: &Strategy| u64::from(strategy.unplaced_pods) == own_unplaced;
+    // A mix for other pods would look cheap, so it gets no relative figures. Nor does a cost that is in doubt.
+    let alike = |strategy: &Strategy| {
+        u64::from(strategy.unplaced_pods) == own_unplaced && !strategy.uncertain
+    };
     let relative = |strategy: &Strategy, figure: fn(&Totals) -> f64| {
         if alike(strategy) { against(figure(&of(strategy)), figure(&base)) } else { String::new() }
     };
@@ -81,6 +83,7 @@ fn strategies(document: &mut Document, reply: &CompareResponse) {
         .text("Note", |strategy| {
             let mut notes = faults(strategy.unplaced_pods, strategy.plan.as_ref());
             notes.extend((!strategy.within_caps).then(|| "exceeds caps".into()));
+            notes.extend(strategy.uncertain.then(|| "too uncertain to compare".into()));
             notes.join("; ")
         })
         .add_to(document);

@@ -42,7 +42,11 @@ fn headline(plan: &PlanResponse) -> String {
         ),
     };
     if pods == 0 {
-        return "No nodes are needed: the input has no pods".into();
+        return match plan.demand.unwrap_or_default().running_pods() {
+            0 => "No nodes are needed: the input has no pods".into(),
+            1 => "No nodes are needed: the input's one pod is already running".into(),
+            all => format!("No nodes are needed: all {} are already running", quantity(all, "pod")),
+        };
     }
     format!(
         "{} for {placed} in {region}: {} ({})",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use spotwright_manifests::Text;
 use tokio::net::TcpListener;
-use tonic::transport::{Identity, Server, ServerTlsConfig};
+use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
 use crate::client::root_cause;
 use crate::failure::Failure;
@@ -31,6 +31,9 @@ pub struct Args {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Let a client with a certificate from this PEM authority call KEDA's external scaler, and nothing else, without the token
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    keda_client_ca: Option<PathBuf>,
     /// Require the bearer token in this file [default: $SPOTWRIGHT_TOKEN]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -98,12 +101,21 @@ impl Args {
         };
         let (certificate, key) = (Text::read(certificate)?, Text::read(key)?);
         let identity = Identity::from_pem(certificate.text, key.text);
-        let tls = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE);
+        let mut tls = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE);
+        if let Some(authority) = &self.keda_client_ca {
+            let authority = Text::read(authority)?;
+            tls = tls
+                .client_ca_root(Certificate::from_pem(authority.text))
+                .client_auth_optional(true);
+        }
         Server::builder().tls_config(tls).map_err(|error| {
             Failure::input(format!(
-                "{} and {} are not a PEM certificate and its key: {}",
+                "{} and {} are not a PEM certificate and its key{}: {}",
                 certificate.name,
                 key.name,
+                self.keda_client_ca
+                    .as_ref()
+                    .map_or("", |_| ", or --keda-client-ca holds no authority"),
                 root_cause(&error)
             ))
         })

@@ -10,6 +10,7 @@ mod market_file;
 mod metrics;
 mod service;
 mod solving;
+mod stalls;
 mod watch;
 
 use std::sync::Arc;
@@ -19,8 +20,8 @@ use prometheus_client::registry::Registry;
 use spotwright_proto::v1::DESCRIPTORS;
 use spotwright_proto::v1::optimizer_server::{OptimizerServer, SERVICE_NAME};
 use spotwright_proto::v1::referee_server::RefereeServer;
+use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
@@ -33,8 +34,9 @@ pub use self::market_file::follow_market_file;
 use self::metrics::Metrics;
 use self::service::Service;
 pub use self::solving::{Limits, Solving};
+pub use self::stalls::{Connection, Watchful, tracked};
 use crate::client::root_cause;
-use crate::dashboard::{self, Arrival};
+use crate::dashboard;
 use crate::failure::Failure;
 use crate::shared::Shared;
 use crate::terminal;
@@ -74,17 +76,21 @@ pub fn start(
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let router = server
-        .http2_keepalive_interval(Some(KEEP_ALIVE))
+    let mut services = Routes::builder();
+    if let Some(keda) = keda::service(shared, admission.clone()) {
+        services.add_service(keda);
+    }
+    services
         .add_service(health)
         .add_service(reflection().build_v1().map_err(Failure::failed)?)
         .add_service(reflection().build_v1alpha().map_err(Failure::failed)?)
-        .add_optional_service(keda::service(shared, admission.clone()))
         .add_service(InterceptedService::new(referee, admission.clone()))
         .add_service(InterceptedService::new(optimizer, admission));
 
     let stopping = || shared.shutdown.clone().cancelled_owned();
-    let incoming = TcpIncoming::from(grpc).with_nodelay(Some(true));
+    let services = tracked(services.routes().into_axum_router());
+    let router = server.http2_keepalive_interval(Some(KEEP_ALIVE)).add_routes(services.into());
+    let incoming = Watchful::new(grpc, &shared.shutdown).incoming();
     let serving = router.serve_with_incoming_shutdown(incoming, stopping());
     let state = shared.clone();
     supervise(shared, "gRPC", async move {
@@ -93,13 +99,14 @@ pub fn start(
         state.tasks.spawn(follow_health(reporter, state.clone()));
         serving.await.map_err(|error| root_cause(&error))
     });
-    let routes = http::routes(shared, registry).merge(dashboard);
+    let routes = tracked(http::routes(shared, registry).merge(dashboard));
     tracing::info!(
         "the dashboard is at http://{}/",
         address(http_on_loopback.as_ref().unwrap_or(&http))?
     );
     for listener in [http].into_iter().chain(http_on_loopback) {
-        let service = routes.clone().into_make_service_with_connect_info::<Arrival>();
+        let service = routes.clone().into_make_service_with_connect_info::<Connection>();
+        let listener = Watchful::new(listener, &shared.shutdown);
         let serving = axum::serve(listener, service).with_graceful_shutdown(stopping());
         supervise(shared, "HTTP", async { serving.await.map_err(|error| error.to_string()) });
     }

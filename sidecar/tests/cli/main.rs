@@ -5,8 +5,10 @@
 
 mod bad_input;
 mod baseline;
+mod case_files;
 mod compare;
 mod experiment;
 mod karpenter;
+mod notices;
 mod plan;
 mod sandbox;

@@ -19,7 +19,7 @@ pub(super) fn from_sdk(info: &InstanceTypeInfo) -> Option<Spec> {
         "arm64" => Some("arm64"),
         _ => None,
     });
-    let disk = info.instance_storage_info();
+    let (disk, ebs) = (info.instance_storage_info(), info.ebs_info());
     let mut spec = Spec {
         name: identifier(info.instance_type()?.as_str())?,
         arch: arch?.into(),
@@ -30,6 +30,11 @@ pub(super) fn from_sdk(info: &InstanceTypeInfo) -> Option<Spec> {
         clock_ghz: processor.sustained_clock_speed_in_ghz().filter(|ghz| ghz.is_finite()),
         hypervisor: text(info.hypervisor().map(|hypervisor| hypervisor.as_str())),
         nitro_enclaves: info.nitro_enclaves_support().is_some_and(|s| s.as_str() == "supported"),
+        ebs_attachments: ebs.and_then(|ebs| positive(ebs.maximum_ebs_attachments())),
+        ebs_dedicated: (ebs.and_then(|ebs| ebs.attachment_limit_type()))
+            .is_some_and(|limit| limit.as_str() == "dedicated"),
+        nested_virtualization: (processor.supported_features().iter())
+            .any(|feature| feature.as_str() == "nested-virtualization"),
         local_disk_gb: disk.and_then(|disk| positive(disk.total_size_in_gb())),
         local_nvme: disk
             .and_then(|d| d.nvme_support())
@@ -37,7 +42,7 @@ pub(super) fn from_sdk(info: &InstanceTypeInfo) -> Option<Spec> {
         ..Spec::default()
     };
     add_network(&mut spec, info.network_info()?)?;
-    if let Some(ebs) = info.ebs_info()
+    if let Some(ebs) = ebs
         && let Some(bandwidth) = ebs.ebs_optimized_info()
     {
         let by_default = ebs.ebs_optimized_support().is_some_and(|s| s.as_str() == "default");

@@ -158,13 +158,13 @@ impl Assessment {
     ) -> impl Iterator<Item = &'a str> {
         /// Each takes a prediction.
         const MOST_TRIED: usize = 50;
-        let shape = &pod.surveyed.shape;
+        let shape = &pod.surveyed.successor;
         let mut fitting: Vec<_> = (self.survey.nodes.iter().zip(&self.nodes).enumerate())
             .filter(|(at, (node, facts))| {
                 *at != pod.node
                     && node.open
-                    && facts.cpu_requested + pod.facts.cpu_request <= facts.cpu
-                    && facts.memory_requested + pod.facts.memory_request <= facts.memory
+                    && facts.cpu_requested + shape.requests.cpu.vcpus() <= facts.cpu
+                    && facts.memory_requested + shape.requests.memory.gib() <= facts.memory
                     && node.allocatable.gpus() >= shape.requests.gpus()
                     && shape.node_selectors.iter().all(|selector| selector.matches(&node.labels))
             })

@@ -1,9 +1,8 @@
 //! `plan --cluster`: the demand of a running cluster, read once and read-only.
 
-use spotwright_cluster::inventory;
+use spotwright_cluster::inventory::{self, Inventory};
 
 use crate::failure::Failure;
-use crate::query::Cluster;
 use crate::runtime;
 
 /// Flags of `plan` and `compare`.
@@ -17,22 +16,17 @@ pub struct Args {
 
 impl Args {
     /// With `--cluster`, what the cluster runs today. It starts a runtime, so call it outside any.
-    pub fn read(&self) -> Result<Option<Cluster>, Failure> {
+    pub fn read(&self) -> Result<Option<Inventory>, Failure> {
         if !self.cluster {
             return Ok(None);
         }
-        let reading = runtime::block_on(async { inventory::read().await.map_err(failure) })?;
-        Ok(Some(Cluster {
-            request: reading.request,
-            nodes: reading.replaced,
-            warnings: reading.warnings,
-        }))
+        runtime::block_on(async { inventory::read().await.map(Some).map_err(failure) })
     }
 }
 
 fn failure(error: inventory::Error) -> Failure {
     match error {
         inventory::Error::List { .. } => Failure::failed(error),
-        inventory::Error::Context(_) | inventory::Error::Objects(_) => Failure::input(error),
+        inventory::Error::Context(_) => Failure::input(error),
     }
 }

@@ -6,8 +6,6 @@ pub(super) mod demand;
 pub(super) mod settings;
 mod verdict;
 
-use std::sync::Arc;
-
 use chrono::Utc;
 use serde::Serialize;
 use spotwright_proto::v1::{PlanRequest, PlanResponse};
@@ -43,10 +41,7 @@ pub fn compare(args: Args) -> Result<(), Failure> {
 fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
     let question = Question::parse(request, args.cluster.read()?)?;
     let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
-    let mut markets = markets::load(args.market.as_deref(), &regions)?;
-    if args.cluster.cluster {
-        markets.values_mut().for_each(|m| query::adopt_zone_names(Arc::make_mut(m), &question));
-    }
+    let markets = markets::load(args.market.as_deref(), &regions)?;
     Ok(solver(&markets, &question, &|| false)?.reply)
 }
 

@@ -45,6 +45,9 @@ pub struct Args {
     /// Karpenter's allocatable, or raw vCPUs and memory with no pod limit [default: karpenter]
     #[arg(long, value_parser = ["karpenter", "none"], ignore_case = true)]
     overhead: Option<String>,
+    /// The root volume where no node class gives one, such as 100Gi [default: 20Gi on AWS]
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<String>,
     /// Allow types that cannot sustain their benchmark score, such as t3
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     allow_burstable: Option<bool>,
@@ -72,6 +75,7 @@ impl Args {
             overhead: self.overhead.clone(),
             allow_burstable: self.allow_burstable,
             prefer: self.prefer.clone(),
+            disk: self.disk.clone(),
         }
     }
 }

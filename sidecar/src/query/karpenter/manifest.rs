@@ -112,6 +112,7 @@ fn requirement(requirement: &Requirement) -> Value {
 /// A `spec` from what the planner knows of a pool.
 fn spec_of(market: &Market, pool: &NodePool) -> Value {
     let (group, kind) = match market.cloud.as_str() {
+        _ if pool.node_class.auto_mode => ("eks.amazonaws.com", "NodeClass"),
         "azure" => ("karpenter.azure.com", "AKSNodeClass"),
         "gcp" => ("karpenter.k8s.gcp", "GCENodeClass"),
         _ => ("karpenter.k8s.aws", "EC2NodeClass"),

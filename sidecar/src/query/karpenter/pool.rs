@@ -181,8 +181,15 @@ pub fn is_reserved(key: &str) -> bool {
     let users_own = ["node-restriction.kubernetes.io", "kops.k8s.io"];
     let under =
         |root: &str| domain.strip_suffix(root).is_some_and(|r| r.is_empty() || r.ends_with('.'));
-    let reserved = under("kubernetes.io") || under("k8s.io") || domain.starts_with("karpenter.");
+    let reserved = under("kubernetes.io")
+        || under("k8s.io")
+        || domain.starts_with("karpenter.")
+        || (domain == "eks.amazonaws.com" && is_auto_modes(key));
     reserved && !users_own.into_iter().any(under)
+}
+
+fn is_auto_modes(key: &str) -> bool {
+    key.contains("/instance-") || key.ends_with("/compute-type") || key.ends_with("/nodeclass")
 }
 
 /// A pool's name is also a label value, which holds 63 characters.

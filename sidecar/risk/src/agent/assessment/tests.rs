@@ -23,6 +23,7 @@ fn assess(scorer: Option<Scorer>, uses: Option<Uses>) -> Assessment {
         uid: "1".into(),
         workload: "default/Deployment/web".into(),
         shape: Arc::new(Workload::new("web", 1, cores(2)).pod),
+        successor: Arc::new(Workload::new("web", 1, cores(2)).pod),
         created: None,
         terminating: false,
         movable: true,
