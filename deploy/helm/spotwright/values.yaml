@@ -5,7 +5,11 @@ mode: standalone
 # In sidecar mode, the ServiceAccount of Karpenter's pods, which is given our rights.
 karpenterServiceAccount: karpenter
 
-# Grants `patch` on pods and nodes, so that a pod can be led to the node that was bought for it.
+# Takes away every right to write but to our own status, state and Events. Policies, scalers and agents only observe.
+# In sidecar mode, also add the flag --read-only.
+readOnly: false
+
+# Lets us add a toleration to a waiting pod and lift our taint from a node, which leads the pod to the node bought for it.
 # If false, also set `provisioning.steering: false` in each SpotPolicy.
 steering: true
 
@@ -16,6 +20,8 @@ grpc:
   tlsSecret: ""
   # A Secret whose key `token` is the bearer token.
   tokenSecret: ""
+  # A Secret whose key `ca.crt` is the authority of KEDA's client certificate, which opens the external scaler alone.
+  kedaCaSecret: ""
 
 scaling:
   # Runs PredictiveScalers, and grants what they need. It needs `prometheus.url`, or in sidecar mode the
@@ -33,11 +39,13 @@ placement:
   # A Secret with `tls.crt`, `tls.key` and `ca.crt` for the extender and its callers. By default the chart makes one.
   tlsSecret: ""
   # A second kube-scheduler that asks the extender, for pods with `schedulerName: spotwright`. EKS needs it.
+  # Helm never deletes it, since those pods would be stranded: see docs/placement.md.
   scheduler:
     enabled: false
     # registry.k8s.io/kube-scheduler at the cluster's version by default.
     image: ""
     replicas: 2
+    priorityClassName: system-cluster-critical
     resources:
       requests:
         cpu: 100m
@@ -73,10 +81,24 @@ image:
   repository: ""
   # The chart's version by default.
   tag: ""
+  # Such as sha256:…. It takes the place of the tag.
+  digest: ""
   pullSecrets: []
 
 # One leads; the others take over when its Lease lapses.
 replicas: 2
+
+podDisruptionBudget:
+  enabled: true
+
+# Admits traffic to the ports in use alone.
+networkPolicy:
+  enabled: true
+  # The peers that may reach metrics and the dashboard, and gRPC. None stands for all.
+  httpFrom: []
+  grpcFrom: []
+  # Egress rules. With any, we reach nothing else: allow DNS, the API server, AWS and Prometheus.
+  egress: []
 
 market:
   # Reads prices and placement scores from AWS, with the rights in deploy/iam-policy.json.

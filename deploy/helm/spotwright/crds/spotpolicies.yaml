@@ -164,6 +164,12 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              disk:
+                description: >-
+                  The root volume where no node class gives one, such as `100Gi`. Read by the
+                  command line only.
+                nullable: true
+                type: string
               exclude:
                 description: No instance types that match one of these patterns.
                 items:
@@ -335,7 +341,7 @@ spec:
                     type: integer
                   minGain:
                     default: 10.0
-                    description: The least saving for the same work, in percent of the replaced nodes' cost.
+                    description: "The least gain: the fall in cost for the same work, in percent of the replaced nodes' cost."
                     format: double
                     maximum: 100.0
                     minimum: 1.0
@@ -378,7 +384,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Provisioning, Uncontested, Steering and WithinBudget.
+                description: Ready, Provisioning, Uncontested, Modelled, Steering and WithinBudget.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -450,6 +456,13 @@ spec:
                   hourlyCostUsd:
                     description: What the new nodes cost.
                     format: double
+                    type: number
+                  hourlySavingUsd:
+                    description: >-
+                      Dollars an hour by which the bill is below that of a model of Karpenter's
+                      choice, or of the replaced nodes. Negative where it is above.
+                    format: double
+                    nullable: true
                     type: number
                   nodes:
                     description: New nodes, the 50 largest groups at most.

@@ -1,4 +1,4 @@
-# Karpenter keeps provisioning through all of these, so none of them pages.
+# Karpenter keeps provisioning through all of these but the last, so only that one pages.
 groups:
   - name: spotwright
     rules:
@@ -53,3 +53,11 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A workload has a spotwright.io annotation that cannot be read. An Event names it.
+
+      # From kube-state-metrics. It has no series unless the second scheduler is installed.
+      - alert: SpotwrightSchedulerDown
+        expr: max(kube_deployment_status_replicas_available{deployment="spotwright-scheduler"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of spotwright-scheduler is available, so new pods that name it get no node.

@@ -34,10 +34,17 @@ spec:
           type: RuntimeDefault
       containers:
         - name: spotwright
+          {{- with .Values.image.digest }}
+          image: {{ printf "%s@%s" $repository . | quote }}
+          {{- else }}
           image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- end }}
           args:
             - serve
             - --cluster
+            {{- if .Values.readOnly }}
+            - --read-only
+            {{- end }}
             - --log-format=json
             # The pod's own address works on IPv4 and IPv6 clusters alike.
             - --http=$(POD_IP):8480
@@ -57,6 +64,9 @@ spec:
             - --tls-cert=/etc/spotwright/tls/tls.crt
             - --tls-key=/etc/spotwright/tls/tls.key
             - --token-file=/etc/spotwright/token/token
+            {{- if $grpc.kedaCaSecret }}
+            - --keda-client-ca=/etc/spotwright/keda/ca.crt
+            {{- end }}
             {{- end }}
             {{- if (.Values.scaling | default dict).enabled }}
             {{- $_ := required "scaling.enabled needs prometheus.url" $prometheus.url }}
@@ -72,15 +82,15 @@ spec:
             {{- fail "placement needs prometheus.url" }}
             {{- end }}
             {{- with $placement.extender }}
-            - --placement={{ . }}
+            - --placement={{ $.Values.readOnly | default false | ternary "observe" . }}
             - --extender=$(POD_IP):8481
             - --extender-tls=/etc/spotwright/extender
             {{- end }}
             {{- with $placement.resize }}
-            - --resize={{ . }}
+            - --resize={{ include "spotwright.resizes" $ | empty | ternary "observe" "act" }}
             {{- end }}
             {{- if $risk.enabled }}
-            - --risk={{ $risk.mode | default "observe" }}
+            - --risk={{ include "spotwright.actsOnRisk" . | empty | ternary "observe" "act" }}
             - --risk-records=/var/lib/spotwright/risk
             {{- range $action := list "replicate" "migrate" "throttle" }}
             {{- with get $risk (print $action "At") }}
@@ -141,6 +151,9 @@ spec:
             {{- if $grpc.enabled }}
             - {name: tls, mountPath: /etc/spotwright/tls, readOnly: true}
             - {name: token, mountPath: /etc/spotwright/token, readOnly: true}
+            {{- if $grpc.kedaCaSecret }}
+            - {name: keda, mountPath: /etc/spotwright/keda, readOnly: true}
+            {{- end }}
             {{- end }}
             {{- if $prometheus.tokenSecret }}
             - {name: prometheus, mountPath: /etc/spotwright/prometheus, readOnly: true}
@@ -181,6 +194,12 @@ spec:
         - name: token
           secret:
             secretName: {{ required "grpc.enabled needs grpc.tokenSecret" $grpc.tokenSecret | quote }}
+        {{- with $grpc.kedaCaSecret }}
+        - name: keda
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: ca.crt, path: ca.crt}]
+        {{- end }}
         {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:

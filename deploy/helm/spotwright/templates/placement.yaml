@@ -1,6 +1,6 @@
 {{- $placement := .Values.placement | default dict }}
 {{- $scheduler := $placement.scheduler | default dict }}
-{{- if eq ($placement.resize | default "") "act" }}
+{{- if include "spotwright.resizes" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -48,6 +48,10 @@ metadata:
   name: spotwright-extender
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "spotwright.labels" . | nindent 4 }}
+  {{- if $scheduler.enabled }}
+  # The scheduler mounts it.
+  annotations: {helm.sh/resource-policy: keep}
+  {{- end }}
 {{- with (lookup "v1" "Secret" .Release.Namespace "spotwright-extender").data }}
 data: {{- toYaml . | nindent 2 }}
 {{- else }}

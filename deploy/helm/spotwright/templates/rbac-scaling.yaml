@@ -30,6 +30,7 @@ roleRef:
   kind: ClusterRole
   name: spotwright-scalers
 subjects: {{- include "spotwright.subjects" . | nindent 2 }}
+{{- if not .Values.readOnly }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -56,5 +57,6 @@ roleRef:
   kind: ClusterRole
   name: spotwright-scale
 subjects: {{- include "spotwright.subjects" $ | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

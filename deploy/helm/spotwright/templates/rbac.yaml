@@ -19,31 +19,22 @@ rules:
   - apiGroups: [""]
     resources: [events, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
     verbs: [list, watch]
+  # Templates give the size at which an evicted pod comes back.
   - apiGroups: [apps]
-    resources: [daemonsets, deployments]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [list, watch]
-  # What limits a node's volumes and branch interfaces. A SecurityGroupPolicy may select by ServiceAccount.
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [vpcresources.k8s.aws]
-    resources: [securitygrouppolicies]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [serviceaccounts]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims, nodepools]
+    resources: [nodeclaims, nodeoverlays, nodepools]
     verbs: [list, watch]
-  - apiGroups: [karpenter.sh]
-    resources: [nodeoverlays]
-    verbs: [get, list, watch]
   - apiGroups: [eks.amazonaws.com]
     resources: [nodeclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [karpenter.k8s.aws]
     resources: [ec2nodeclasses]
     verbs: [list, watch]
@@ -56,14 +47,17 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  {{- if not .Values.readOnly }}
+  # admission.yaml narrows these.
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims]
     verbs: [create, delete]
   {{- if .Values.steering }}
-  # To add a toleration to a pending pod, and to lift our own taint from a node.
+  # To add a toleration to a pending pod, and to lift our own taint from a node. Karpenter may patch nodes already.
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [{{ if eq .Values.mode "standalone" }}nodes, {{ end }}pods]
     verbs: [patch]
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,6 +1,6 @@
 {{- $risk := .Values.risk | default dict }}
 {{- if $risk.enabled }}
-{{- $acts := eq ($risk.mode | default "observe") "act" }}
+{{- $acts := include "spotwright.actsOnRisk" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -46,7 +46,7 @@ rules:
   # To migrate.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, patch]
+    verbs: [get{{ if eq .Values.mode "standalone" }}, patch{{ end }}]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

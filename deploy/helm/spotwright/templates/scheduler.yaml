@@ -1,6 +1,10 @@
+{{/*
+A pod with `schedulerName: spotwright` waits for ever without this scheduler, and Karpenter does not see it.
+So Helm keeps all of this on an uninstall. It then schedules without the extender, until it is deleted by hand.
+*/}}
 {{- $placement := .Values.placement | default dict }}
 {{- $scheduler := $placement.scheduler | default dict }}
-{{- if $scheduler.enabled }}
+{{- if and $scheduler.enabled (not .Values.readOnly) }}
 {{- $selector := dict "app.kubernetes.io/name" "spotwright-scheduler" }}
 {{- $labels := include "spotwright.labels" . | fromYaml | merge (deepCopy $selector) | toYaml }}
 {{- $host := printf "spotwright-extender.%s.svc" .Release.Namespace }}
@@ -11,6 +15,7 @@ metadata:
   name: spotwright-scheduler
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 {{- range $role := list "kube-scheduler" "volume-scheduler" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -18,6 +23,7 @@ kind: ClusterRoleBinding
 metadata:
   name: spotwright-as-{{ $role }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -32,6 +38,7 @@ metadata:
   name: spotwright-scheduler
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 rules:
   # system:kube-scheduler may create a Lease, but renew only its own.
   - apiGroups: [coordination.k8s.io]
@@ -45,6 +52,7 @@ metadata:
   name: spotwright-scheduler
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -58,6 +66,7 @@ metadata:
   name: spotwright-scheduler
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -89,6 +98,7 @@ metadata:
   name: spotwright-scheduler
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 spec:
   replicas: {{ $scheduler.replicas }}
   selector:
@@ -138,7 +148,16 @@ spec:
         - name: {{ quote . }}
         {{- end }}
       {{- end }}
-      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" }}
+      priorityClassName: {{ $scheduler.priorityClassName | default "system-cluster-critical" | quote }}
+      topologySpreadConstraints:
+        {{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ $key }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+        {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
@@ -147,4 +166,21 @@ spec:
       affinity:
         nodeAffinity: {{- toYaml . | nindent 10 }}
       {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: spotwright-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- $labels | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- /* A scheduler's right to a pod's status would also let it relabel the pod. */}}
+{{- $rule := dict "apiGroups" (list "") "apiVersions" (list "v1") "operations" (list "UPDATE") "resources" (list "pods/status") }}
+{{- $check := dict "expression" (include "spotwright.keeps" (list "metadata")) "message" "the scheduler may change only a pod's status" }}
+{{- include "spotwright.policy" (dict "root" . "name" "scheduler" "account" "spotwright-scheduler" "keep" true "rules" (list $rule) "validations" (list $check)) }}
 {{- end }}
