@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"errors"
 
 	"github.com/go-logr/zapr"
@@ -24,7 +25,7 @@ import (
 )
 
 // newOperator stands in for operator.NewOperator, whose metrics and health servers always listen
-// on every interface. This one opens no port and holds no election.
+// on every interface. This one serves metrics on loopback alone, and holds no election.
 func newOperator() (context.Context, *operator.Operator, error) {
 	ctx := injection.WithOptionsOrDie(context.Background(), options.Injectables...)
 	logger := zapr.NewLogger(logging.NewLogger(ctx, "controller"))
@@ -44,7 +45,7 @@ func newOperator() (context.Context, *operator.Operator, error) {
 	}
 	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Logger:      logger,
-		Metrics:     metricsserver.Options{BindAddress: "0"},
+		Metrics:     metricsserver.Options{BindAddress: fmt.Sprintf("127.0.0.1:%d", options.FromContext(ctx).MetricsPort)},
 		BaseContext: func() context.Context { return ctx },
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ test("the leader shows its plan, its nodes, its savings, its forecasts and its d
 
   await go(page, "Savings");
   await see(page, "3 of 3");
-  assert.deepEqual([await figure(page, "Nodes cost now"), await figure(page, "Saving now")], ["$131.40", "$87.60"]);
+  assert.deepEqual([await figure(page, "Nodes cost now"), await figure(page, "Saving now")], ["$131.40", "−$21.90"]);
   await inspect(page, "cluster-savings");
 
   await go(page, "Forecasts");

@@ -146,6 +146,30 @@ impl Api {
         block_on(async move { client.request(request).await }).expect("the object is patched")
     }
 
+    /// Whether a merge patch of `name`, which may end in a subresource, would be let through. Nothing is stored.
+    pub fn rehearse_patch(&self, collection: &str, name: &str, patch: Value) -> Result<(), String> {
+        let params = PatchParams::default().dry_run();
+        let (path, patch) = (Request::new(collection), Patch::Merge(patch));
+        let request = match name.split_once('/') {
+            Some((name, subresource)) => path.patch_subresource(subresource, name, &params, &patch),
+            None => path.patch(name, &params, &patch),
+        };
+        let (client, request) = (self.client(), request.expect("the path is valid"));
+        block_on(async move { client.request_text(request).await })
+            .map(drop)
+            .map_err(|e| e.to_string())
+    }
+
+    /// The same for a new object.
+    pub fn rehearse_create(&self, collection: &str, object: Value) -> Result<(), String> {
+        let params = PostParams { dry_run: true, ..PostParams::default() };
+        let request = Request::new(collection).create(&params, object.to_string().into());
+        let (client, request) = (self.client(), request.expect("the path is valid"));
+        block_on(async move { client.request_text(request).await })
+            .map(drop)
+            .map_err(|e| e.to_string())
+    }
+
     /// Asks for an object's deletion.
     #[track_caller]
     pub fn delete(&self, collection: &str, name: &str) {

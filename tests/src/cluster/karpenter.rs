@@ -11,7 +11,9 @@ use spotwright_optimizer::Market;
 
 use super::offers::offers;
 use super::process::output;
+use super::scrape::metric;
 use super::{Api, ControlPlane, Process};
+use super::{free_port, wait_until};
 
 /// How Karpenter and its cloud behave. The default is Karpenter's own, with nodes that boot in a second.
 #[derive(Debug, Clone)]
@@ -98,6 +100,7 @@ pub struct Karpenter {
     /// The process, for its log or to signal it.
     pub process: Process,
     cloud: PathBuf,
+    metrics_port: u16,
     api: Api,
 }
 
@@ -124,9 +127,10 @@ impl Karpenter {
         });
         cluster.apply(&node_class.to_string());
 
-        let mut command = cluster.command("karpenter");
+        let (mut command, metrics_port) = (cluster.command("karpenter"), free_port());
         command
             .env("CLOUD_DIRECTORY", &cloud)
+            .env("METRICS_PORT", metrics_port.to_string())
             .env("BATCH_IDLE_DURATION", milliseconds(settings.batch_idle))
             .env("BATCH_MAX_DURATION", milliseconds(settings.batch_max));
         let mut process = Process::spawn(&mut command, &cluster.directory().join("karpenter.log"));
@@ -136,12 +140,28 @@ impl Karpenter {
                 line.contains("Starting workers") && line.contains("provisioner.trigger.pod")
             })
         });
-        Self { process, cloud, api: cluster.api().clone() }
+        Self { process, cloud, metrics_port, api: cluster.api().clone() }
     }
 
     /// Installs the CRDs alone, for tests in which nothing should act on NodePools and NodeClaims.
     pub fn install_crds(cluster: &ControlPlane) {
         cluster.apply(&output(cluster.command("karpenter").arg("crds")));
+    }
+
+    /// Waits until it has closed the batch that is open, if any. With none, it comes round every second.
+    pub fn await_closed_batch(&self) {
+        self.await_more(3.0, "controller_runtime_reconcile_total", "controller=\"provisioner\"");
+    }
+
+    /// Waits until it has looked for nodes to consolidate, from start to end, and has acted on what it found.
+    pub fn await_consolidation(&self) {
+        self.await_more(2.0, "controller_runtime_reconcile_total", "controller=\"disruption\"");
+    }
+
+    fn await_more(&self, more: f64, counter: &str, labels: &str) {
+        let count = || metric(self.metrics_port, counter, labels);
+        let wanted = count() + more;
+        wait_until(&format!("{counter} with {labels} to rise"), || count() >= wanted);
     }
 
     /// Changes prices, caps and the allocatable of future nodes.

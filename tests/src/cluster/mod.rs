@@ -28,6 +28,7 @@ mod offers;
 mod process;
 mod prometheus;
 mod ramp;
+mod scrape;
 mod sidecar;
 mod wait;
 

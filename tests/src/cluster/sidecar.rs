@@ -1,13 +1,12 @@
 //! `spotwright serve --cluster`, with no more rights than the chart gives it.
 
-use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
 use spotwright_proto::v1::referee_client::RefereeClient;
 use spotwright_proto::v1::{Decision, ListDecisionsRequest};
 
-use super::{Chart, ControlPlane, Process, free_port};
+use super::{Chart, ControlPlane, Process, free_port, scrape};
 
 /// A running replica.
 pub struct Spotwright {
@@ -49,15 +48,7 @@ impl Spotwright {
 
     /// The status and body of a GET on the HTTP port.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.http_port)).expect("it listens");
-        let mut reply = String::new();
-        stream
-            .write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())
-            .and_then(|()| stream.read_to_string(&mut reply))
-            .expect("it replies");
-        let (head, body) = reply.split_once("\r\n\r\n").expect("a reply has a head");
-        let status = head.split(' ').nth(1).and_then(|code| code.parse().ok());
-        (status.expect("a reply has a status"), body.to_owned())
+        scrape::get(self.http_port, path)
     }
 
     /// The decision log, over gRPC.
@@ -73,12 +64,6 @@ impl Spotwright {
 
     /// The sum of a metric's series whose labels contain `labels`, such as `reason="stuck"` or nothing.
     pub fn metric(&self, name: &str, labels: &str) -> f64 {
-        let value = |line: &str| {
-            let (series, value) = line.rsplit_once(' ')?;
-            let (series_name, series_labels) = series.split_once('{').unwrap_or((series, ""));
-            (series_name == name && series_labels.contains(labels))
-                .then(|| value.parse::<f64>().ok())?
-        };
-        self.get("/metrics").1.lines().filter_map(value).sum()
+        scrape::metric(self.http_port, name, labels)
     }
 }

@@ -7,6 +7,8 @@ use spotwright_optimizer::CapacityType::{OnDemand, Spot};
 use spotwright_optimizer::Market;
 use spotwright_tests::aws::{ACCESS_KEY, Fault};
 
+use spotwright_tests::cluster::wait_until;
+
 use crate::rig::*;
 
 /// Fetches, then fetches under `fault` on spot prices, which must fail and change nothing.
@@ -92,7 +94,8 @@ fn every_other_source_may_fail_and_keeps_its_figures_and_date() {
     let rig = Rig::small();
     let good = rig.fetched();
     // Dates are to the second.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    let fetched_by = chrono::Utc::now().timestamp();
+    wait_until("the next second", || chrono::Utc::now().timestamp() > fetched_by);
     rig.aws.fail(TYPES, Fault::RepeatedPage);
     rig.aws.fail(OFFERINGS, Fault::Empty);
     rig.aws.fail(PRODUCTS, Fault::Error(400, "AccessDeniedException"));

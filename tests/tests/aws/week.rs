@@ -1,4 +1,4 @@
-//! A simulated week on the Ireland offers, with the real collector, SDK and solver on a made-up clock.
+//! A simulated week on an offers file for Ireland, with the real collector, SDK and solver on a made-up clock.
 //!
 //! Every three hours some of the paper's 20 scenarios are planned and the collector has a few
 //! rounds. Every 15 hours it is restarted from its files. After days 1, 3 and 7 all scenarios are planned
@@ -79,7 +79,7 @@ fn simulate(offers: &Path, quota: Quota, shift: usize) -> Option<Week> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut child = Command::new(std::env::current_exe().unwrap());
     aim_at(child.env_clear(), &format!("http://{}", listener.local_addr().unwrap()));
-    child.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]).env(CHILD, "1");
+    child.args(["--include-ignored", "--exact", "--nocapture", std::thread::current().name().unwrap()]).env(CHILD, "1");
     let printed = crate::rig::run(child.stdin(OwnedFd::from(listener)), 0).out;
     assert!(printed.contains("day 7"), "{printed}");
     println!("{printed}");

@@ -20,10 +20,9 @@ fn stays_within_limits_budget_and_launch_rate() {
         assert!(stage.status()["lastPlan"]["warnings"][0].as_str().unwrap().contains("limit"));
 
         // A waiting pod keeps Karpenter's batch open, and it would claim the moment that the limit went.
-        let let_the_batch_close = || std::thread::sleep(2 * brisk().batch_idle);
         stage.scale(2);
         stage.await_pods(2);
-        let_the_batch_close();
+        stage.karpenter.await_closed_batch();
 
         // Two nodes cost 0.12, so no third fits this budget. Karpenter knows no budget.
         stage.set(json!({"budget": 0.15}));
@@ -36,7 +35,7 @@ fn stays_within_limits_budget_and_launch_rate() {
         stage.await_condition("WithinBudget", "OverBudget");
         assert_eq!(replica.metric("spotwright_breaches", "rule=\"budget\""), 1.0);
 
-        let_the_batch_close();
+        stage.karpenter.await_closed_batch();
         stage.set(json!({"budget": null, "provisioning": {"maxNodesPerMinute": 3}}));
         stage.scale(9);
         stage.await_event("RateLimited");

@@ -5,4 +5,5 @@ mod guards;
 mod learning;
 mod provisioning;
 mod rebalancing;
+mod savings;
 mod stage;

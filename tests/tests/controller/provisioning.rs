@@ -1,18 +1,15 @@
 //! The nodes launched are the plan's, the pods land on them, and Karpenter leaves them be.
 
-use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::objects::{deployment, name, node_pool};
+use spotwright_tests::cluster::objects::{deployment, has_condition, name, node_pool};
 use spotwright_tests::cluster::{Api, Chart, KarpenterSettings, wait_until};
 use spotwright_tests::{made_up_offers, spotwright};
 
 use crate::stage::*;
 
 const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
-/// Karpenter looks for nodes to consolidate every 10 s, and validates a command for 15 s.
-const CONSOLIDATION: Duration = Duration::from_secs(28);
 
 fn spot_pool() -> Value {
     node_pool(
@@ -108,7 +105,11 @@ fn a_mixed_plan_stands_under_both_consolidation_policies() {
 
         let default = json!({"consolidationPolicy": "WhenEmptyOrUnderutilized"});
         stage.api.patch(Api::NODE_POOLS, "default", json!({"spec": {"disruption": default}}));
-        sleep(CONSOLIDATION);
+        let is_candidate = |claim: &Value| has_condition(claim, "Consolidatable", "True");
+        wait_until("every node to be a candidate", || {
+            stage.api.list(Api::NODE_CLAIMS).iter().all(is_candidate)
+        });
+        stage.karpenter.await_consolidation();
         assert_eq!(stage.sold(), (nodes, 0));
         stage.assert_no_waste();
         stage.await_condition("Uncontested", "NoConflictFound");

@@ -1,17 +1,20 @@
 //! Nodes are replaced when it pays, when it is allowed, and not otherwise.
 
 use std::fs;
-use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{name, node_pool};
-use spotwright_tests::cluster::{Api, KarpenterSettings, wait_until};
+use spotwright_tests::cluster::{Api, KarpenterSettings, Spotwright, wait_until};
 
 use crate::stage::*;
 
-/// Enough for a gain to be found and to last, with `after: 1s`.
-const A_FEW_LOOKS: Duration = Duration::from_secs(5);
+/// Enough for a gain to be found and to last, with `after: 1s` and a look every second.
+fn await_a_few_looks(replica: &Spotwright) {
+    let looks = || replica.metric("spotwright_rebalancing_looks_total", "");
+    let wanted = looks() + 4.0;
+    wait_until("a few looks", || looks() >= wanted);
+}
 
 const REFEREE: &str = "spotwright-referee";
 
@@ -37,7 +40,7 @@ fn a_scale_down_is_followed_by_a_smaller_node_once_nothing_forbids_it() {
         let old = stage.api.list(Api::NODE_CLAIMS).remove(0);
         let api = &stage.api;
         let nothing_moves = |why: &str| {
-            sleep(A_FEW_LOOKS);
+            await_a_few_looks(&replica);
             assert_eq!(api.list(Api::NODE_CLAIMS).len(), 1, "despite {why}");
         };
         let protect = |value: Value| {
@@ -68,7 +71,14 @@ fn a_scale_down_is_followed_by_a_smaller_node_once_nothing_forbids_it() {
         budget("0");
         api.delete(Api::DISRUPTION_BUDGETS, "web");
         nothing_moves("a disruption budget");
+        let consolidate_after = |after: &str| {
+            let disruption = json!({"consolidateAfter": after});
+            api.patch(Api::NODE_POOLS, "default", json!({"spec": {"disruption": disruption}}));
+        };
+        consolidate_after("Never");
         budget("1");
+        nothing_moves("consolidateAfter: Never");
+        consolidate_after("1m");
 
         // The old node stays until the new one is ready, and the next leader finishes the move.
         wait_until("the new claim", || api.list(Api::NODE_CLAIMS).len() == 2);
@@ -100,7 +110,7 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
 
         reprice("0.0612", "0.0598");
         wait_until("the new price", || stage.status()["hourlyCostUsd"] == 0.0612);
-        sleep(A_FEW_LOOKS);
+        await_a_few_looks(&replica);
         assert_eq!(stage.sold(), (1, 0));
 
         let rules = json!({"metadata": {"name": REFEREE}, "data": {"maxReplacedNodes": "0"}});
@@ -120,7 +130,11 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
 
         stage.api.delete(Api::CONFIG_MAPS, REFEREE);
         assert_eq!(logged("applied").proposal, logged("granted").sequence);
-        assert!(stage.await_event("Rebalanced").contains("saves 32%"));
+        assert!(
+            stage
+                .await_event("Rebalanced")
+                .contains("saves $0.0290 an hour, with +47.5% work per dollar")
+        );
         stage.await_event("NodeClaimDeleted");
         stage.await_pods(1);
         assert_eq!((stage.mix(1), stage.sold()), (mix([("c7a.xlarge euw1-az2 spot", 1)]), (2, 0)));

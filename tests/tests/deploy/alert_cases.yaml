@@ -118,3 +118,16 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 65m
         exp_samples: [{labels: '{alertname="SpotwrightAnnotationMistyped"}', value: 1}]
+
+  - name: the second scheduler is down
+    interval: 1m
+    input_series:
+      - {series: 'spotwright_controller_leader{pod="a"}', values: 1x120}
+      - {series: 'kube_deployment_status_replicas_available{deployment="spotwright-scheduler"}', values: 2x9 0x110}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 13m
+        exp_samples: [{labels: '{alertname="SpotwrightSchedulerDown"}', value: 1}]

@@ -3,5 +3,7 @@
 mod cloud;
 mod container;
 mod install;
+mod manual;
 mod monitoring;
+mod rights;
 mod values;

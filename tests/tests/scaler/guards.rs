@@ -35,6 +35,11 @@ pub fn page(t: f64) -> String {
             "container_cpu_usage_seconds_total{{{container}=\"istio-5d4f8b7c9-x7k2p\"}} {}",
             0.5 * t
         ),
+        // The same container, from a second job that scrapes its kubelet.
+        format!(
+            "container_cpu_usage_seconds_total{{source=\"other\",{container}=\"istio-5d4f8b7c9-x7k2p\"}} {}",
+            0.5 * t
+        ),
         format!(
             "container_cpu_usage_seconds_total{{{container}=\"istio-api-5d4f8b7c9-x7k2p\"}} {}",
             1e3 * t
@@ -106,6 +111,13 @@ pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotw
     let decision = stage.status("istio")["lastDecision"].take();
     assert!(decision["requests"].as_f64().is_none_or(|rate| rate < 50.0), "{decision}");
     assert!(stage.replicas("istio") < 50, "{decision}");
+    // Its one container uses half a vCPU, however many jobs report that.
+    let query = stage.status("istio")["queries"]["cpu"].as_str().unwrap().replace("120s", "5s");
+    let mut promtool = std::process::Command::new(spotwright_tests::tool("promtool"));
+    promtool.args(["query", "instant", "--format=json", &stage.prometheus.url(), &query]);
+    let answer: Value = serde_json::from_slice(&promtool.output().unwrap().stdout).unwrap();
+    let vcpus: f64 = answer[0]["value"][1].as_str().unwrap().parse().unwrap();
+    assert!((0.25..0.75).contains(&vcpus), "{vcpus}");
 
     let told = stage.await_event("sound", "ScaledDown");
     assert!(

@@ -6,4 +6,5 @@ mod inputs;
 mod limits;
 mod security;
 mod service;
+mod stalls;
 mod watch;

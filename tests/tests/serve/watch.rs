@@ -1,6 +1,6 @@
 use spotwright_proto::v1::{GetMarketRequest, PlanRequest, PlanResponse};
-use spotwright_tests::Server;
 use spotwright_tests::cluster::wait_until;
+use spotwright_tests::{Server, made_up_offers};
 use tonic::{Code, Streaming};
 
 use crate::inputs::{Files, small};
@@ -43,6 +43,32 @@ async fn a_broken_market_file_leaves_the_last_good_market() {
     });
     let market = server.client().await.get_market(GetMarketRequest::default()).await.unwrap();
     assert_eq!(market.into_inner().instance_types.len(), 2);
+}
+
+#[tokio::test]
+async fn a_much_shorter_market_file_is_refused_and_a_shorter_one_is_named() {
+    let (files, whole) = (Files::new(), std::fs::read_to_string(made_up_offers()).unwrap());
+    let cut = |rows: usize| {
+        files.write("offers.csv", &whole.split_inclusive('\n').take(rows).collect::<String>())
+    };
+    let server = Server::start(&["--market", &cut(usize::MAX)]);
+    cut(100);
+    wait_until("the refusal", || {
+        server.replica.metric("spotwright_market_reload_failures_total", "") == 1.0
+    });
+    let market = server.client().await.get_market(GetMarketRequest::default()).await.unwrap();
+    assert!(market.into_inner().instance_types.len() > 200);
+
+    cut(600);
+    wait_until("the reload", || {
+        server.replica.process.log().contains("read the market file again")
+    });
+    let plan = server.client().await.plan(small()).await.unwrap().into_inner();
+    assert!(
+        plan.warnings.iter().any(|warning| warning.contains("where it had")),
+        "{:?}",
+        plan.warnings
+    );
 }
 
 #[tokio::test]

@@ -1,0 +1,313 @@
+//! What the chart's identity may and may not change, tried on a real API server.
+
+use serde_json::{Value, json};
+use spotwright_tests::cluster::objects::{deployment, node_pool, spot_policy};
+use spotwright_tests::cluster::{Api, Chart, ControlPlane, Karpenter, Spotwright, wait_until};
+
+const EVERY_AGENT: &str = "prometheus.url=http://unused,scaling.enabled=true,risk.enabled=true,risk.mode=act,\
+    placement.resize=act,placement.extender=act,placement.scheduler.enabled=true,placement.scheduler.replicas=0";
+const AUTOSCALERS: &str = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
+const RESERVED: &str = "spotwright.io/reserved";
+
+/// A cluster with a node, three pods, a Deployment and its HPA.
+fn furnished() -> ControlPlane {
+    let cluster = ControlPlane::start();
+    Karpenter::install_crds(&cluster);
+    let api = cluster.api();
+    let taints = [RESERVED, "gpu"].map(|key| json!({"key": key, "effect": "NoSchedule"}));
+    api.create(
+        Api::NODES,
+        json!({"metadata": {"name": "node", "labels": {"team": "a"}}, "spec": {"taints": taints}}),
+    );
+    let resources = json!({"requests": {"cpu": "1"}, "limits": {"cpu": "2"}});
+    for (name, node, annotations) in [
+        ("waiting", None, json!({})),
+        ("bound", Some("node"), json!({})),
+        ("willing", Some("node"), json!({"placement.spotwright.io/cpu": "100m-2"})),
+    ] {
+        let spec = json!({"nodeName": node, "containers": [{"name": "main", "image": "a", "resources": resources}]});
+        api.create(
+            Api::PODS,
+            json!({"metadata": {"name": name, "annotations": annotations}, "spec": spec}),
+        );
+    }
+    api.create(Api::DEPLOYMENTS, deployment("web", 2, "1", "1Gi"));
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let hpa =
+        json!({"metadata": {"name": "web"}, "spec": {"scaleTargetRef": target, "maxReplicas": 5}});
+    api.create(AUTOSCALERS, hpa);
+    cluster
+}
+
+#[track_caller]
+fn assert_refused(outcome: Result<(), String>, words: &str) {
+    assert!(
+        outcome.as_ref().is_err_and(|error| error.contains(words)),
+        "no {words:?} in {outcome:?}"
+    );
+}
+
+/// Waits until a new policy is in force, which takes the API server a moment.
+fn await_refusal(words: &str, attempt: impl Fn() -> Result<(), String>) {
+    wait_until(words, || attempt().is_err_and(|error| error.contains(words)));
+}
+
+fn image(name: &str) -> Value {
+    let resources = json!({"requests": {"cpu": "1"}, "limits": {"cpu": "2"}});
+    json!({"spec": {"containers": [{"name": "main", "image": name, "resources": resources}]}})
+}
+
+/// The patch that adds a toleration to those that the API server gave the pod.
+fn tolerating(admin: &Api, pod: &str, toleration: Value) -> Value {
+    let mut all = admin.get(Api::PODS, pod)["spec"]["tolerations"].take();
+    all.as_array_mut().unwrap().push(toleration);
+    json!({"spec": {"tolerations": all}})
+}
+
+/// The patch that leaves the node with these of its taints, and `more`.
+fn tainted(admin: &Api, keep: impl Fn(&str) -> bool, more: Option<Value>) -> Value {
+    let mut all = admin.get(Api::NODES, "node")["spec"]["taints"].as_array().unwrap().clone();
+    all.retain(|taint| keep(taint["key"].as_str().unwrap()));
+    all.extend(more);
+    json!({"spec": {"taints": all}})
+}
+
+fn claim(labels: Value, owners: Value) -> Value {
+    let class = json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
+    json!({
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodeClaim",
+        "metadata": {"name": "a", "labels": labels, "ownerReferences": owners},
+        "spec": {"nodeClassRef": class, "requirements": []},
+    })
+}
+
+fn annotated(key: &str) -> Value {
+    json!({"metadata": {"annotations": {key: "a"}}})
+}
+
+#[test]
+fn each_right_reaches_only_as_far_as_its_use() {
+    let cluster = furnished();
+    let (admin, ours) = (cluster.api(), Api::new(&Chart::install(&cluster, &[]).kubeconfig));
+    let pod = |name, patch| ours.rehearse_patch(Api::PODS, name, patch);
+    let node = |patch| ours.rehearse_patch(Api::NODES, "node", patch);
+    let relabel = || json!({"metadata": {"labels": {"team": "b"}}});
+    let own = || json!({"key": RESERVED, "operator": "Exists"});
+    let at_risk = |effect| Some(json!({"key": "risk.spotwright.io/at-risk", "effect": effect}));
+
+    await_refusal("nothing in a pod's spec", || pod("waiting", image("b")));
+    assert_refused(pod("waiting", relabel()), "labels");
+    assert_refused(
+        pod("willing", annotated("placement.spotwright.io/original")),
+        "may annotate only",
+    );
+    assert_refused(
+        pod("waiting", tolerating(admin, "waiting", json!({"operator": "Exists"}))),
+        "no toleration but",
+    );
+    assert_refused(pod("bound", tolerating(admin, "bound", own())), "has a node already");
+    pod("waiting", tolerating(admin, "waiting", own())).unwrap();
+
+    await_refusal("nothing on a node", || node(relabel()));
+    assert_refused(node(json!({"metadata": {"labels": {"team": null}}})), "nothing on a node");
+    assert_refused(node(json!({"spec": {"unschedulable": true}})), "nothing on a node");
+    assert_refused(node(tainted(admin, |key| key != "gpu", None)), "only its own taints");
+    assert_refused(node(tainted(admin, |_| true, at_risk("PreferNoSchedule"))), "no taint but");
+    node(tainted(admin, |key| key != RESERVED, None)).unwrap();
+
+    await_refusal("belong to a NodePool", || {
+        ours.rehearse_create(Api::NODE_CLAIMS, claim(json!({}), json!([])))
+    });
+    let labels = json!({"spotwright.io/policy": "a", "karpenter.sh/nodepool": "p"});
+    let owners =
+        json!([{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "name": "p", "uid": "1"}]);
+    ours.rehearse_create(Api::NODE_CLAIMS, claim(labels, owners)).unwrap();
+    let state = |name| ours.rehearse_create(Api::CONFIG_MAPS, json!({"metadata": {"name": name}}));
+    await_refusal("its own Lease and state", || state("spotwright-referee"));
+    state("spotwright-state").unwrap();
+
+    Chart::install(&cluster, &[EVERY_AGENT]);
+    let resized = |request: &str, limit: &str| {
+        let resources = json!({"requests": {"cpu": request}, "limits": {"cpu": limit}});
+        json!({"spec": {"containers": [{"name": "main", "resources": resources}]}})
+    };
+    await_refusal("annotations allow it", || pod("bound/resize", resized("500m", "2")));
+    assert_refused(pod("bound/resize", resized("1", "1500m")), "annotations allow it");
+    // As when a throttle is lifted.
+    pod("bound/resize", resized("1", "3")).unwrap();
+    pod("willing/resize", resized("500m", "2")).unwrap();
+    wait_until("the agents' rights", || {
+        pod("willing", annotated("placement.spotwright.io/original")).is_ok()
+    });
+    assert_refused(
+        pod("bound", annotated("placement.spotwright.io/original")),
+        "may annotate only",
+    );
+    assert_refused(pod("willing", annotated("other")), "may annotate only");
+    assert_refused(pod("willing", image("b")), "nothing in a pod's spec");
+    wait_until("the risk agent's taint", || {
+        node(tainted(admin, |_| true, at_risk("PreferNoSchedule"))).is_ok()
+    });
+    assert_refused(node(tainted(admin, |_| true, at_risk("NoExecute"))), "no taint but");
+
+    let scale = |replicas| {
+        ours.rehearse_patch(Api::DEPLOYMENTS, "web/scale", json!({"spec": {"replicas": replicas}}))
+    };
+    await_refusal("to zero", || scale(0));
+    scale(3).unwrap();
+    let autoscaler = |spec| ours.rehearse_patch(AUTOSCALERS, "web", json!({"spec": spec}));
+    await_refusal("but minReplicas", || autoscaler(json!({"scaleTargetRef": {"name": "other"}})));
+    autoscaler(json!({"minReplicas": 3})).unwrap();
+    let evict = |namespace: &str, name: &str| {
+        let eviction =
+            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+        ours.rehearse_create(
+            &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"),
+            eviction,
+        )
+    };
+    await_refusal("no pod of kube-system", || evict("kube-system", "dns"));
+    evict("default", "bound").unwrap();
+    let scheduler = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "spotwright-scheduler"));
+    await_refusal("only a pod's status", || {
+        scheduler.rehearse_patch(Api::PODS, "bound/status", relabel())
+    });
+    scheduler
+        .rehearse_patch(
+            Api::PODS,
+            "waiting/status",
+            json!({"status": {"nominatedNodeName": "node"}}),
+        )
+        .unwrap();
+
+    // Others are not held to any of it.
+    admin.rehearse_patch(Api::PODS, "waiting", image("b")).unwrap();
+    admin.rehearse_patch(Api::NODES, "node", relabel()).unwrap();
+}
+
+#[test]
+fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
+    let cluster = furnished();
+    let (admin, chart) = (cluster.api(), Chart::install(&cluster, &[EVERY_AGENT, "readOnly=true"]));
+    let mut list = cluster.kubectl();
+    list.args([
+        "auth",
+        "can-i",
+        "--list",
+        "--no-headers",
+        "--as=system:serviceaccount:spotwright:spotwright",
+    ]);
+    let rights = String::from_utf8(list.output().unwrap().stdout).unwrap();
+    let writes = rights.lines().filter(|line| {
+        ["create", "update", "patch", "delete", "*]"]
+            .iter()
+            .any(|verb| line.rsplit('[').next().unwrap().contains(verb))
+    });
+    let mut writes: Vec<_> = writes
+        .filter_map(|line| line.split(' ').next())
+        .filter(|kind| !kind.starts_with("selfsubject"))
+        .collect();
+    writes.sort_unstable();
+    assert_eq!(
+        writes,
+        [
+            "events.events.k8s.io",
+            "predictivescalers.spotwright.io/status",
+            "spotpolicies.spotwright.io/status"
+        ]
+    );
+
+    let deployments = admin.list("/apis/apps/v1/namespaces/spotwright/deployments");
+    assert_eq!(deployments.len(), 1, "a second scheduler would bind pods");
+    let flags = deployments[0]["spec"]["template"]["spec"]["containers"][0]["args"].to_string();
+    assert!(flags.contains("--read-only") && !flags.contains("=act"), "{flags}");
+
+    let mut pool = node_pool("default", json!([]));
+    pool["metadata"]["annotations"] = json!({"karpenter.sh/nodepool-hash": "1"});
+    admin.create(Api::NODE_POOLS, pool);
+    let ready = json!({"type": "Ready", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let mut patch = cluster.kubectl();
+    patch.args(["patch", "nodepool/default", "--subresource=status", "--type=merge", "--patch"]);
+    assert!(patch.arg(json!({"status": {"conditions": [ready]}}).to_string()).output().unwrap().status.success());
+    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
+    admin.create(Api::SPOT_POLICIES, spot_policy("default", spec));
+    let _replica =
+        Spotwright::start(&cluster, &chart, "spotwright-0", |serve| _ = serve.arg("--read-only"));
+    wait_until("the policy to say so", || {
+        admin
+            .await_condition(Api::SPOT_POLICIES, "default", "Provisioning", "Paused")
+            .contains("read-only")
+    });
+}
+
+#[test]
+fn a_sidecar_gives_karpenter_no_way_to_change_a_pod_and_takes_none_of_its_rights() {
+    let cluster = furnished();
+    let mut helm = cluster.command("helm");
+    helm.args(["install", "spotwright"]).arg(Chart::path()).arg("--set=mode=sidecar");
+    assert!(helm.args(["--create-namespace", "--namespace", Chart::NAMESPACE]).output().unwrap().status.success());
+    let admin = cluster.api();
+    admin.create(
+        "/api/v1/namespaces/spotwright/serviceaccounts",
+        json!({"metadata": {"name": "karpenter"}}),
+    );
+    let karpenter = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "karpenter"));
+    let relabel = || {
+        karpenter.rehearse_patch(Api::NODES, "node", json!({"metadata": {"labels": {"team": "b"}}}))
+    };
+    await_refusal("nothing in a pod's spec", || {
+        karpenter.rehearse_patch(Api::PODS, "bound", image("b"))
+    });
+    assert_refused(relabel(), "cannot patch");
+
+    // As Karpenter's own chart grants.
+    for words in [
+        "create clusterrole karpenter --verb=patch --resource=nodes",
+        "create clusterrolebinding karpenter --clusterrole=karpenter --serviceaccount=spotwright:karpenter",
+    ] {
+        assert!(cluster.kubectl().args(words.split(' ')).output().unwrap().status.success());
+    }
+    wait_until("Karpenter's own right", || relabel().is_ok());
+    karpenter.rehearse_create(Api::NODE_CLAIMS, claim(json!({}), json!([]))).unwrap();
+}
+
+#[test]
+fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
+    let cluster = ControlPlane::start();
+    let digest = format!("sha256:{}", "0".repeat(64));
+    Chart::install(&cluster, &[EVERY_AGENT, &format!("image.digest={digest}")]);
+    let get = |group: &str, kind: &str, name: &str| {
+        cluster.api().try_get(&format!("/{group}/namespaces/spotwright/{kind}"), name)
+    };
+    let pod = |name| {
+        get("apis/apps/v1", "deployments", name)
+            .map(|mut own| own["spec"]["template"]["spec"].take())
+    };
+    assert_eq!(
+        pod("spotwright").unwrap()["containers"][0]["image"],
+        format!("spotwright@{digest}")
+    );
+    get("apis/policy/v1", "poddisruptionbudgets", "spotwright").unwrap();
+    let ingress = get("apis/networking.k8s.io/v1", "networkpolicies", "spotwright").unwrap()["spec"]["ingress"].take();
+    assert_eq!(
+        [&ingress[0]["ports"][0]["port"], &ingress[1]["ports"][0]["port"], &ingress[2]],
+        [&json!(8480), &json!(8481), &Value::Null]
+    );
+    assert!(ingress[1]["from"].to_string().contains("spotwright-scheduler"));
+
+    let uninstall = cluster
+        .command("helm")
+        .args(["uninstall", "spotwright", "--namespace", Chart::NAMESPACE])
+        .output();
+    assert!(uninstall.unwrap().status.success() && pod("spotwright").is_err());
+    let scheduler = pod("spotwright-scheduler").unwrap();
+    assert_eq!(scheduler["priorityClassName"], "system-cluster-critical");
+    assert_eq!(scheduler["topologySpreadConstraints"][0]["topologyKey"], "kubernetes.io/hostname");
+    get("api/v1", "configmaps", scheduler["volumes"][0]["configMap"]["name"].as_str().unwrap())
+        .unwrap();
+    get("api/v1", "secrets", scheduler["volumes"][1]["secret"]["secretName"].as_str().unwrap())
+        .unwrap();
+    let its_own = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "spotwright-scheduler"));
+    assert_eq!(its_own.list(Api::PODS), [Value::Null; 0]);
+}
