@@ -1,7 +1,7 @@
 //! A model of Karpenter's choice, which tells when the cost depends on Karpenter's random draws too much to be compared with.
 
 use crate::model::{Concessions, Model, Site};
-use crate::planner::{Runs, Shopper, assemble, head_start};
+use crate::planner::{Binding, Runs, Shopper, assemble, head_start};
 use crate::solver::{self, Care, Effort};
 use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy};
 
@@ -16,7 +16,8 @@ pub(super) fn run(
     let unknown_cap =
         if request.node_pools.is_empty() { concessions.unknown_cap } else { u32::MAX };
     let concessions = &Concessions { unknown_cap, ..concessions.clone() };
-    let Runs { model, mut found, complete } = Runs::new(market, request, concessions, effort)?;
+    let Runs { model, mut found, complete } =
+        Runs::new(market, request, concessions, Binding::KubeScheduler, effort)?;
     let costs =
         found.first().zip(found.last()).map(|((a, _), (b, _))| [a.totals.cost, b.totals.cost]);
     let cost_range = costs.filter(|_| complete);

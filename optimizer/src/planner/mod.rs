@@ -13,7 +13,7 @@ mod shopper;
 pub(crate) use assembly::assemble;
 pub(crate) use draft::{Draft, Group, Layout};
 pub(crate) use head_start::head_start;
-pub(crate) use pod_by_pod::Runs;
+pub(crate) use pod_by_pod::{Binding, Runs};
 pub(crate) use shopper::Shopper;
 
 use self::budgets::Choice;

@@ -8,6 +8,7 @@ mod explain;
 mod fixture;
 mod hostile;
 mod ilp;
+mod karpenter_model;
 mod optimality;
 mod property;
 mod random;

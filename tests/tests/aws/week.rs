@@ -79,7 +79,14 @@ fn simulate(offers: &Path, quota: Quota, shift: usize) -> Option<Week> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut child = Command::new(std::env::current_exe().unwrap());
     aim_at(child.env_clear(), &format!("http://{}", listener.local_addr().unwrap()));
-    child.args(["--include-ignored", "--exact", "--nocapture", std::thread::current().name().unwrap()]).env(CHILD, "1");
+    child
+        .args([
+            "--include-ignored",
+            "--exact",
+            "--nocapture",
+            std::thread::current().name().unwrap(),
+        ])
+        .env(CHILD, "1");
     let printed = crate::rig::run(child.stdin(OwnedFd::from(listener)), 0).out;
     assert!(printed.contains("day 7"), "{printed}");
     println!("{printed}");

@@ -229,7 +229,14 @@ fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
     let ready = json!({"type": "Ready", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
     let mut patch = cluster.kubectl();
     patch.args(["patch", "nodepool/default", "--subresource=status", "--type=merge", "--patch"]);
-    assert!(patch.arg(json!({"status": {"conditions": [ready]}}).to_string()).output().unwrap().status.success());
+    assert!(
+        patch
+            .arg(json!({"status": {"conditions": [ready]}}).to_string())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
     admin.create(Api::SPOT_POLICIES, spot_policy("default", spec));
     let _replica =
@@ -246,7 +253,13 @@ fn a_sidecar_gives_karpenter_no_way_to_change_a_pod_and_takes_none_of_its_rights
     let cluster = furnished();
     let mut helm = cluster.command("helm");
     helm.args(["install", "spotwright"]).arg(Chart::path()).arg("--set=mode=sidecar");
-    assert!(helm.args(["--create-namespace", "--namespace", Chart::NAMESPACE]).output().unwrap().status.success());
+    assert!(
+        helm.args(["--create-namespace", "--namespace", Chart::NAMESPACE])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let admin = cluster.api();
     admin.create(
         "/api/v1/namespaces/spotwright/serviceaccounts",

@@ -8,6 +8,7 @@ mod topology;
 
 use std::cmp::Reverse;
 
+pub(crate) use self::scheduler::Binding;
 use self::scheduler::Scheduler;
 use super::{Layout, Settled, advice, assemble, budgets, outer_bound};
 use crate::model::{Concessions, Model};
@@ -35,6 +36,7 @@ impl<'a> Runs<'a> {
         market: &'a Market,
         request: &'a Request,
         concessions: &Concessions,
+        binding: Binding,
         effort: &Effort,
     ) -> Result<Self, Error> {
         // Karpenter learns of a cap only by running into it.
@@ -54,8 +56,11 @@ impl<'a> Runs<'a> {
             _ if has_ties && pods <= MOST_PODS_TO_REPEAT => RUNS,
             _ => 1,
         };
+        // One run could not tell a stranding that is likely from one that is not.
+        let binding = if runs == RUNS { binding } else { Binding::AsPlanned };
+        let run = |seed| Scheduler::new(&model, concessions.unknown_cap, seed).run(binding, effort);
         let mut found: Vec<_> = (0..runs)
-            .map_while(|seed| Scheduler::new(&model, concessions.unknown_cap, seed).run(effort))
+            .map_while(run)
             .map(|layout| (assemble(&model, concessions, &layout), layout))
             .filter(|(plan, _)| crate::check(market, request, plan).is_ok())
             .collect();
@@ -81,7 +86,10 @@ pub(super) fn improve(
     if !(is_plain && is_small && has_domains) {
         return None;
     }
-    let Runs { model, found, .. } = Runs::new(market, request, concessions, effort).ok()?;
+    let runs = |binding| Runs::new(market, request, concessions, binding, effort).ok();
+    let Runs { model, mut found, .. } = runs(Binding::AsPlanned)?;
+    // These are the runs that a plan is compared with, and under caps one may be lucky.
+    found.extend(runs(Binding::KubeScheduler)?.found);
     let is_cost = policy.objective == Objective::Cost;
     // Over 1 for a better plan. A ratio over pods with and without GPUs is not one figure.
     let gain = |plan: &Plan| match (is_cost, old.demand.gpus) {

@@ -3,6 +3,9 @@
 //! Pods go by falling CPU and memory. Each takes the first running node with room, or else the
 //! claim with the fewest pods that some instance type could still hold, or else a new claim. A
 //! claim launches as its cheapest offering with capacity. The pods of one with none start over.
+//!
+//! Karpenter binds no pod. kube-scheduler does, in an order of its own, and Karpenter buys again
+//! for any pod that this leaves with no room.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -12,6 +15,16 @@ use crate::model::{Model, is_spot};
 use crate::planner::{Group, Layout};
 use crate::solver::{CPU, Effort, MEMORY, Room, Size};
 
+/// How many times kube-scheduler may strand pods. After that they go where Karpenter meant them to.
+const STRANDINGS: u32 = 2;
+
+/// Who has the last word on a pod's node.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Binding {
+    AsPlanned,
+    KubeScheduler,
+}
+
 /// A running node, or a claim that may still become any of several offerings.
 struct Bin {
     sites: Vec<u32>,
@@ -19,7 +32,9 @@ struct Bin {
     taken: Room,
     /// By member.
     pods: Vec<usize>,
-    /// The last member for which it had no room. It never gains any.
+    /// How many of `pods`, from the first, kube-scheduler has bound.
+    bound: usize,
+    /// The last member for which it had no room.
     full_for: Option<usize>,
 }
 
@@ -60,11 +75,11 @@ impl<'m, 'a> Scheduler<'m, 'a> {
     fn bin(&self, sites: Vec<u32>) -> Bin {
         let taken =
             Room { free: vec![u64::MAX; self.model.rooms.resources.len()], tags: Vec::new() };
-        Bin { sites, taken, pods: Vec::new(), full_for: None }
+        Bin { sites, taken, pods: Vec::new(), bound: 0, full_for: None }
     }
 
     /// `None` if it was stopped.
-    pub fn run(mut self, effort: &Effort) -> Option<Layout> {
+    pub fn run(mut self, binding: Binding, effort: &Effort) -> Option<Layout> {
         let model = self.model;
         // A class of each member, by which the plan explains pods that are left over.
         let (mut waiting, mut class_of) = (Vec::new(), BTreeMap::new());
@@ -78,6 +93,7 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         }
         // Among pods of one size the older go first, and one workload's are made together.
         let ages: Vec<u32> = model.members.iter().map(|_| self.rng.u32(..)).collect();
+        let mut strandings = if binding == Binding::KubeScheduler { STRANDINGS } else { 0 };
         loop {
             waiting.sort_by_key(|member| {
                 let size = &model.sizes[*member];
@@ -95,9 +111,15 @@ impl<'m, 'a> Scheduler<'m, 'a> {
                         || (self.topology.has_preferences(member) && self.place(member, true)));
                 left.extend((!placed).then_some(member));
             }
+            let ready = self.nodes.len();
             left.extend(self.launch());
             waiting = left;
-            if waiting.is_empty() || (waiting.len(), self.avoided.len()) == (before, avoided) {
+            let is_stuck = (waiting.len(), self.avoided.len()) == (before, avoided);
+            if strandings > 0 && self.nodes.len() > ready {
+                strandings -= 1;
+                waiting.extend(self.rebind());
+            }
+            if waiting.is_empty() || is_stuck {
                 break;
             }
         }
@@ -201,6 +223,48 @@ impl<'m, 'a> Scheduler<'m, 'a> {
             }
         }
         stranded
+    }
+
+    /// Binds the unbound pods as kube-scheduler would, and returns those that it leaves with no room.
+    ///
+    /// Pods go in random order, each to the emptiest node that takes it.
+    fn rebind(&mut self) -> Vec<usize> {
+        let (model, mut queue) = (self.model, Vec::new());
+        let mut nodes = std::mem::take(&mut self.nodes);
+        for node in nodes.iter_mut().filter(|node| node.pods.len() > node.bound) {
+            for member in node.pods.drain(node.bound..) {
+                self.topology.record(member, node.sites[0], -1);
+                queue.push(member);
+            }
+            (node.taken, node.full_for) = (self.bin(Vec::new()).taken, None);
+            node.pods.iter().for_each(|member| node.taken.add(&model.sizes[*member], 1));
+        }
+        self.rng.shuffle(&mut queue);
+        // By index, from the emptiest.
+        let mut open: Vec<usize> = (0..nodes.len()).collect();
+        open.sort_by(|a, b| self.load(&nodes[*a]).total_cmp(&self.load(&nodes[*b])));
+        let mut refused = HashSet::new();
+        queue.retain(|&member| {
+            let takes = |node: &usize| self.add(&mut nodes[*node], member, false);
+            let at = (!refused.contains(&member)).then(|| open.iter().position(takes));
+            let Some(node) = at.flatten().map(|at| open.remove(at)) else {
+                refused.insert(member);
+                return true;
+            };
+            let load = self.load(&nodes[node]);
+            open.insert(open.partition_point(|other| self.load(&nodes[*other]) < load), node);
+            false
+        });
+        nodes.iter_mut().for_each(|node| node.bound = node.pods.len());
+        self.nodes = nodes;
+        queue
+    }
+
+    /// The shares of a node's free CPU and memory that this run has taken, summed.
+    fn load(&self, node: &Bin) -> f64 {
+        let free = &self.model.rooms.at(node.sites[0] as usize).free;
+        let share = |of: usize| (u64::MAX - node.taken.free[of]) as f64 / free[of].max(1) as f64;
+        share(CPU) + share(MEMORY)
     }
 
     /// Takes one node of `site` from the supply, and returns the site that it is billed as.
