@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"errors"
+	"fmt"
 
 	"github.com/go-logr/zapr"
 	corev1 "k8s.io/api/core/v1"
