@@ -55,8 +55,10 @@ impl InstanceType {
     fn pod_slots(&self, class: &NodeClass) -> Option<u32> {
         let vcpus = u32::try_from(self.cpu.0 / 1000).unwrap_or(u32::MAX);
         let by_core = class.pods_per_core.filter(|n| *n > 0).map(|n| n.saturating_mul(vcpus));
-        let slots = class.max_pods.or_else(|| self.pods_with_addresses(class.reserved_interfaces));
-        [slots, by_core, class.pod_ceiling].into_iter().flatten().min()
+        let by_addresses = self.pods_with_addresses(class.reserved_interfaces);
+        let by_addresses =
+            by_addresses.filter(|_| class.max_pods.is_none() || class.limited_by_addresses);
+        [class.max_pods, by_addresses, by_core, class.pod_ceiling].into_iter().flatten().min()
     }
 
     fn pods_with_addresses(&self, reserved_interfaces: u32) -> Option<u32> {

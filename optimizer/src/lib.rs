@@ -88,3 +88,17 @@ pub fn plan_with(
     let concessions = planner::settle(market, request, &effort, Care::Greedy)?.concessions;
     baseline::run(market, request, strategy, &concessions, &effort)
 }
+
+/// A low estimate of what Karpenter alone pays for the pods of `request`, however they arrived.
+///
+/// `None` where the model of Karpenter gives up, or prices are not those of the bill.
+pub fn least_karpenter_cost(
+    market: &Market,
+    request: &Request,
+    stop: &dyn Fn() -> bool,
+) -> Result<Option<UsdPerHour>, Error> {
+    validate::validate(market, request)?;
+    let effort = Effort::new(stop);
+    let concessions = planner::settle(market, request, &effort, Care::Greedy)?.concessions;
+    baseline::karpenter::least_cost(market, request, &concessions, &effort)
+}

@@ -10,7 +10,7 @@ pub(crate) const AUTO_MODE_HARDWARE: &str = "eks.amazonaws.com/instance-";
 /// Karpenter sets these to `true` on every node as it starts.
 const ON_EVERY_NODE: [&str; 2] = ["karpenter.sh/initialized", "karpenter.sh/registered"];
 /// NVIDIA's GPU operator and Node Feature Discovery set these to `true` where they find an NVIDIA GPU.
-const ON_NVIDIA_NODES: [&str; 10] = [
+const ON_NVIDIA_NODES: [&str; 11] = [
     "feature.node.kubernetes.io/pci-0302_10de.present",
     "feature.node.kubernetes.io/pci-10de.present",
     "nvidia.com/gpu.deploy.container-toolkit",
@@ -19,6 +19,7 @@ const ON_NVIDIA_NODES: [&str; 10] = [
     "nvidia.com/gpu.deploy.device-plugin",
     "nvidia.com/gpu.deploy.driver",
     "nvidia.com/gpu.deploy.gpu-feature-discovery",
+    "nvidia.com/gpu.deploy.node-status-exporter",
     "nvidia.com/gpu.deploy.operator-validator",
     "nvidia.com/gpu.present",
 ];

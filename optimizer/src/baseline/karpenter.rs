@@ -3,7 +3,10 @@
 use crate::model::{Concessions, Model, Site};
 use crate::planner::{Binding, Runs, Shopper, assemble, head_start};
 use crate::solver::{self, Care, Effort};
-use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy};
+use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy, UsdPerHour};
+
+/// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
+const BATCHES: [usize; 2] = [10, 100];
 
 pub(super) fn run(
     market: &Market,
@@ -12,15 +15,12 @@ pub(super) fn run(
     effort: &Effort,
 ) -> Result<Comparison, Error> {
     let request = &as_karpenter_sees(market, request);
-    // Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
-    let unknown_cap =
-        if request.node_pools.is_empty() { concessions.unknown_cap } else { u32::MAX };
-    let concessions = &Concessions { unknown_cap, ..concessions.clone() };
+    let concessions = &without_our_guess(request, concessions);
     let Runs { model, mut found, complete } =
         Runs::new(market, request, concessions, Binding::KubeScheduler, effort)?;
     let costs =
         found.first().zip(found.last()).map(|((a, _), (b, _))| [a.totals.cost, b.totals.cost]);
-    let cost_range = costs.filter(|_| complete);
+    let cost_range = costs.filter(|_| complete && is_billed_as_priced(request));
     let mut plan = match found.len() {
         0 => first_fit(&Model::new(market, request, concessions)?, concessions, effort),
         runs => found.swap_remove(runs / 2).0,
@@ -34,6 +34,42 @@ pub(super) fn run(
         plan.warnings.push("first fit grows a node for as long as any type holds it, even one sold only on-demand; most NodePools limit sizes, so give yours with --nodepool".into());
     }
     Ok(Comparison { strategy: Strategy::KarpenterModel, plan, within_caps: true, cost_range })
+}
+
+/// The least that the model pays in any run, whether the pods arrive together or a few at a time.
+pub(crate) fn least_cost(
+    market: &Market,
+    request: &Request,
+    concessions: &Concessions,
+    effort: &Effort,
+) -> Result<Option<UsdPerHour>, Error> {
+    let request = &as_karpenter_sees(market, request);
+    let concessions = &without_our_guess(request, concessions);
+    let runs = Runs::new(market, request, concessions, Binding::KubeScheduler, effort)?;
+    let is_known = runs.complete && is_billed_as_priced(request);
+    let Some((together, _)) = runs.found.first().filter(|_| is_known) else { return Ok(None) };
+    let unplaced = |plan: &Plan| plan.unplaced.iter().map(|pods| pods.count).sum::<u32>();
+    let least = BATCHES.into_iter().try_fold(together.totals.cost.0, |least, batch| {
+        let plan = runs.in_batches(batch, concessions, effort)?;
+        Some(if unplaced(&plan) > unplaced(together) {
+            least
+        } else {
+            least.min(plan.totals.cost.0)
+        })
+    });
+    Ok(least.map(UsdPerHour))
+}
+
+/// A NodeOverlay's price may be there only to steer Karpenter, and then a saving at that price is none.
+fn is_billed_as_priced(request: &Request) -> bool {
+    request.policy.overlays.iter().all(|overlay| overlay.price.is_none())
+}
+
+/// Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
+fn without_our_guess(request: &Request, concessions: &Concessions) -> Concessions {
+    let unknown_cap =
+        if request.node_pools.is_empty() { concessions.unknown_cap } else { u32::MAX };
+    Concessions { unknown_cap, ..concessions.clone() }
 }
 
 /// The request without the limits that Karpenter does not read.

@@ -1,6 +1,6 @@
 //! Other ways to choose nodes, run under the same rules and valued by the same objective.
 
-mod karpenter;
+pub(crate) mod karpenter;
 mod paper;
 mod spotverse;
 

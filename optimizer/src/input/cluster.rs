@@ -66,6 +66,8 @@ pub struct NodeClass {
     pub block_devices: Option<u32>,
     /// Network interfaces that give pods no addresses.
     pub reserved_interfaces: u32,
+    /// True when each pod needs an address of an interface, so that `max_pods` cannot raise the type's default.
+    pub limited_by_addresses: bool,
     /// A bound on the pod slots that the other settings give.
     pub pod_ceiling: Option<u32>,
     /// The share of memory that the virtual machine takes, from 0 to 1.

@@ -31,7 +31,7 @@ pub(super) fn daemons(request: &Request, sites: &Sites, warnings: &mut Vec<Strin
         let mut own = sites.none();
         own.extend((0..).zip(&sites.new).filter(|(_, site)| runs_on(site)).map(|(at, _)| at));
         if own.is_clear() {
-            warnings.extend(unknown_label(workload, sites));
+            warnings.extend(unknown_label(workload, request, sites));
         }
         daemons.push(Daemon { workload: workload.clone(), sites: own });
     }
@@ -63,11 +63,12 @@ fn assumed(request: &Request, sites: &Sites, warnings: &mut Vec<String>) -> Vec<
 }
 
 /// A label that nothing in the input gives may yet be added by a program in the cluster.
-fn unknown_label(daemon: &Workload, sites: &Sites) -> Option<String> {
+fn unknown_label(daemon: &Workload, request: &Request, sites: &Sites) -> Option<String> {
+    let wants_gpus = request.workloads.iter().any(|workload| workload.pod.requests.gpus() > 0);
     let mut needed = daemon.pod.required_on_node().filter(|rule| !rule.allows(None));
     let rule = needed.find(|rule| {
         let of_gpus = rule.key.contains("nvidia") || rule.key.contains("10de");
-        !of_gpus
+        (wants_gpus || !of_gpus)
             && is_custom(&rule.key, sites.market)
             && sites.labels(&rule.key).all(|value| value.is_none())
     })?;

@@ -170,7 +170,12 @@ pub(crate) fn totals(model: &Model, layout: &Layout) -> Totals {
 }
 
 /// The type's on-demand price, in the same zone if it has one there, with the node charge.
+///
+/// `None` under a NodeOverlay's price, which may not be what is billed, so that no saving is worked out from it.
 fn list_price(model: &Model, site: &Site) -> Option<f64> {
+    if model.request.policy.pricing_overlay(|key| model.sites.label(site, key)).is_some() {
+        return None;
+    }
     let on_demand = model
         .sites
         .type_of(site)

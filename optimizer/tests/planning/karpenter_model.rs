@@ -62,3 +62,24 @@ fn a_cost_that_hangs_on_the_order_of_the_pods_is_not_reliable() {
     assert_eq!(found.cost_range, Some([UsdPerHour(3.0), UsdPerHour(4.0)]));
     assert!(!found.is_reliable());
 }
+
+#[test]
+fn the_least_cost_is_that_of_small_batches_where_one_large_batch_outgrows_spot() {
+    let huge = machine("m.48xlarge", 200, 800, 100.0).on_demand("a", 20.0);
+    let market = market([everywhere("m.2xlarge", 10, 0.1), huge]);
+    let request = request([pods("web", 100, 1000, 1024)]);
+    assert_near(model(&market, &request).plan.totals.cost.0, 20.0);
+    assert_near(least_karpenter_cost(&market, &request, &|| false).unwrap().unwrap().0, 1.0);
+}
+
+#[test]
+fn no_saving_is_stated_at_an_overlays_price() {
+    let market = market([everywhere("m.large", 2, 0.1).on_demand("a", 0.3)]);
+    let mut request = request([pods("web", 2, 1000, 1024)]);
+    assert!(solve(&market, &request).totals.on_demand_cost.is_some());
+    request.policy.overlays =
+        vec![with(|o: &mut NodeOverlay| o.price = Some(PriceChange::Scale(0.1)))];
+    assert_eq!(solve(&market, &request).totals.on_demand_cost, None);
+    assert!(!model(&market, &request).is_reliable());
+    assert_eq!(least_karpenter_cost(&market, &request, &|| false).unwrap(), None);
+}

@@ -260,3 +260,23 @@ fn a_pattern_that_matches_nothing_is_named() {
         "{warnings:?}"
     );
 }
+
+#[test]
+fn max_pods_gives_no_more_slots_than_there_are_addresses_where_each_pod_needs_one() {
+    let slots = |limited| {
+        let class =
+            with(|c: &mut NodeClass| (c.max_pods, c.limited_by_addresses) = (Some(250), limited));
+        machine("m.large", 4, 16, 100.0).allocatable(&class).pods
+    };
+    assert_eq!([slots(false), slots(true)], [Some(250), Some(110)]);
+}
+
+#[test]
+fn a_daemon_set_on_an_unknown_gpu_label_is_named_once_gpus_are_bought() {
+    let market = market([machine("g.large", 4, 16, 100.0).gpus(1, 16).spot("a", 0.5)]);
+    let mut request = request([web(1, |_| {}).tap(|w| ask_for_gpus(w, 1))]);
+    let agent =
+        |w: &mut Workload| w.pod.node_selectors = vec![select(is("nvidia.com/gpu.product", "T4"))];
+    request.daemon_sets = vec![pods("agent", 1, 100, 64).tap(agent)];
+    assert_warns(&solve(&market, &request), "nvidia.com/gpu.product");
+}

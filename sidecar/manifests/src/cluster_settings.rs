@@ -1,7 +1,7 @@
 //! The settings of Karpenter and of the VPC CNI that change what a node holds or costs.
 
 use serde_json::Value;
-use spotwright_optimizer::{NodeClass, NodePool, Request};
+use spotwright_optimizer::{NodeClass, NodePool, Request, label};
 
 use crate::document::Field;
 use crate::error::{Error, quoted};
@@ -11,6 +11,7 @@ use crate::object::Object;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ClusterSettings {
     reserved_interfaces: u32,
+    limited_by_addresses: bool,
     memory_overhead: Option<f64>,
     /// True when a Karpenter runs without the feature gate NodeOverlay.
     pub ignores_overlays: bool,
@@ -35,7 +36,13 @@ impl ClusterSettings {
                 settings.read_karpenter(Program::first_of(object, "Karpenter")?)?;
             }
             ("DaemonSet", "aws-node", _) => {
+                // Another CNI's install guide parks aws-node behind a selector that no node meets.
+                let is_parked = object
+                    .at("spec.template.spec.nodeSelector")?
+                    .entries()?
+                    .any(|rule| rule.name() != label::OS);
                 settings.read_cni(Program::first_of(object, "aws-node")?)?;
+                settings.limited_by_addresses &= !is_parked;
             }
             _ => {}
         }
@@ -67,10 +74,21 @@ impl ClusterSettings {
 
     /// Custom networking gives pods no address on the first interface, and pod ENIs take one as their trunk.
     fn read_cni(&mut self, cni: Program) -> Result<(), Error> {
-        for name in ["AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "ENABLE_POD_ENI"] {
+        let mut switch = |name| {
             let value = cni.setting(name, &mut self.unmodelled)?;
-            let is_on = value.is_some_and(|(_, text)| text.eq_ignore_ascii_case("true"));
-            self.reserved_interfaces += u32::from(is_on);
+            Ok::<_, Error>(value.map(|(_, text)| text.eq_ignore_ascii_case("true")))
+        };
+        let taken = [switch("AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG")?, switch("ENABLE_POD_ENI")?];
+        let has_prefixes = switch("ENABLE_PREFIX_DELEGATION")?;
+        self.reserved_interfaces = taken.into_iter().flatten().map(u32::from).sum();
+        // An aws-node with none of these is a stand-in, which says nothing about addresses.
+        self.limited_by_addresses = has_prefixes.map_or(self.reserved_interfaces > 0, |has| !has);
+        if cni
+            .setting("MAX_ENI", &mut self.unmodelled)?
+            .is_some_and(|(_, most)| most.parse().is_ok_and(|most: u32| most > 0))
+        {
+            self.unmodelled
+                .push("aws-node's MAX_ENI is not planned for, so pods may get no address".into());
         }
         Ok(())
     }
@@ -80,6 +98,7 @@ impl ClusterSettings {
         self.reserved_interfaces = self.reserved_interfaces.max(other.reserved_interfaces);
         self.memory_overhead =
             [self.memory_overhead, other.memory_overhead].into_iter().flatten().reduce(f64::max);
+        self.limited_by_addresses |= other.limited_by_addresses;
         self.ignores_overlays |= other.ignores_overlays;
         self.ignores_preferences |= other.ignores_preferences;
         self.relaxes_min_values |= other.relaxes_min_values;
@@ -109,6 +128,7 @@ impl ClusterSettings {
 
     fn apply_to_class(&self, class: &mut NodeClass) {
         class.reserved_interfaces = self.reserved_interfaces;
+        class.limited_by_addresses = self.limited_by_addresses;
         class.memory_overhead = self.memory_overhead;
     }
 }

@@ -1,10 +1,10 @@
 //! Karpenter's NodePools.
 
 use serde_json::Value;
-use spotwright_optimizer::{NodePool, Taint};
+use spotwright_optimizer::{NodePool, NodeSelector, Taint};
 
 use crate::error::Error;
-use crate::node_class::{AUTO_MODE_GROUP, Class};
+use crate::node_class::{AUTO_MODE_GROUP, Class, unready};
 use crate::object::{Key, Object};
 use crate::resource_list::ResourceList;
 use crate::selector;
@@ -33,6 +33,7 @@ pub(crate) struct Pool {
     pub class: Option<Key>,
     pub startup_taints: Vec<Taint>,
     auto_mode: bool,
+    unready: Option<String>,
     caveats: Vec<String>,
 }
 
@@ -83,18 +84,24 @@ impl Pool {
             class,
             startup_taints: template.get("startupTaints")?.each(selector::taint)?,
             auto_mode: reference.get("group")?.text()? == Some(AUTO_MODE_GROUP),
+            unready: unready(object)?,
             caveats,
         })
     }
 
     pub fn with(&self, class: Option<&Class>) -> ConvertedPool {
         let built_in = if self.auto_mode { Class::auto_mode() } else { Class::default() };
-        let Class { settings, requirements, labels, caveats, unmodelled, .. } =
+        let Class { settings, requirements, labels, mut caveats, unmodelled, unready, .. } =
             class.cloned().unwrap_or(built_in);
         let mut value = self.pool.clone();
         value.node_class = settings;
         value.requirements.extend(requirements);
         value.labels.extend(labels);
+        if let Some(why) = unready.or(self.unready.clone()) {
+            caveats.push(format!("no node is planned in it, since {why}"));
+            // With no term, it selects no type.
+            value.node_class.launchable.insert(0, NodeSelector::new(why, Vec::new()));
+        }
         ConvertedPool { value, caveats: [self.caveats.clone(), caveats].concat(), unmodelled }
     }
 }

@@ -9,6 +9,7 @@ use spotwright_optimizer::{NodeSelector, Operator, Requirement, label};
 use crate::document::Field;
 use crate::error::Error;
 use crate::object::{Key, Object};
+use crate::quantity::parse_bytes;
 use crate::selector::{node_labels, node_terms, standard_label};
 
 const CLAIM: &str = "PersistentVolumeClaim";
@@ -67,18 +68,22 @@ pub(crate) struct Claim {
     single_node: bool,
     /// True when many nodes can, which block storage seldom allows.
     many_nodes: bool,
+    /// What it requests, for quotas.
+    pub bytes: u64,
 }
 
 impl Claim {
     /// Reads the `spec` of a claim or of a claim template.
     pub fn read(spec: Field) -> Result<Self, Error> {
         let modes = spec.get("accessModes")?.strings()?;
+        let size = spec.at("resources.requests.storage")?.scalar();
         let single_node = modes.iter().all(|mode| mode.starts_with("ReadWriteOnce"));
         Ok(Self {
             volume: spec.get("volumeName")?.string()?,
             class: spec.get("storageClassName")?.string()?,
             single_node: single_node && !modes.is_empty(),
             many_nodes: !single_node,
+            bytes: size.and_then(|size| parse_bytes(size).ok()).unwrap_or_default().0,
         })
     }
 }

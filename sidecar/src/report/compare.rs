@@ -12,6 +12,10 @@ use crate::query::own_plan;
 pub fn compare(reply: &CompareResponse, now: DateTime<Utc>) -> Document {
     let mut document = Document { warnings: reply.warnings.clone(), ..Document::default() };
     let market = reply.market.as_ref();
+    if let Some(own) = own_plan(reply).filter(|own| own.demand.unwrap_or_default().pods == 0) {
+        document.title(plan::headline(own));
+        return document;
+    }
     document.title(format!(
         "{} in {} ({})",
         demand(&reply.demand.unwrap_or_default()),

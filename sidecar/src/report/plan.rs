@@ -29,7 +29,7 @@ pub(super) fn extras(document: &mut Document, plan: &PlanResponse) {
     explanation::add(document, plan);
 }
 
-fn headline(plan: &PlanResponse) -> String {
+pub(super) fn headline(plan: &PlanResponse) -> String {
     let pods = plan.demand.unwrap_or_default().pods;
     let unplaced = unplaced_pods(plan);
     let region = plan.market.as_ref().map_or("", |market| &market.region);

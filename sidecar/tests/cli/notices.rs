@@ -53,6 +53,7 @@ fn a_dump_of_running_pods_says_that_they_run() {
         format!("{{kind: Node, metadata: {{name: n1}}}}\n{}{}", pod("a"), pod("b")),
     );
     sandbox.plan("dump.yaml").exits(0).prints("all 2 pods are already running");
+    sandbox.run("compare dump.yaml").exits(0).prints("all 2 pods are already running");
 }
 
 #[test]

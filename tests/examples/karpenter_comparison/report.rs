@@ -1,6 +1,6 @@
-//! Markdown tables of the saved runs, beside the offline optimum and the model of Karpenter.
+//! Markdown tables of the saved runs, beside the offline optimum.
 
-use spotwright_optimizer::{CapacityType, Market, Plan, Strategy, compare};
+use spotwright_optimizer::{CapacityType, Market, Plan, plan};
 
 use crate::run::{Half, Outcome};
 use crate::scenario::{Scenario, Types};
@@ -67,20 +67,14 @@ struct Row {
     alone: Valued,
     ours: Valued,
     optimum: Plan,
-    model: Plan,
 }
 
 impl Row {
     fn new(market: &Market, scenario: &Scenario) -> Option<Self> {
         let valued = |half: Half| Some(Valued::new(market, scenario, &half.load(scenario)?));
         let (alone, ours) = (valued(Half::Alone)?, valued(Half::Spotwright)?);
-        let strategies = compare(market, &scenario.request(), &|| false).expect("it is solved");
-        let plan_of = |strategy| {
-            let found = strategies.iter().find(|comparison| comparison.strategy == strategy);
-            found.expect("every strategy answers").plan.clone()
-        };
-        let (optimum, model) = (plan_of(Strategy::Spotwright), plan_of(Strategy::KarpenterModel));
-        Some(Self { scenario: *scenario, alone, ours, optimum, model })
+        let optimum = plan(market, &scenario.request(), &|| false).expect("it is solved");
+        Some(Self { scenario: *scenario, alone, ours, optimum })
     }
 
     fn gain(&self) -> f64 {
@@ -95,10 +89,6 @@ impl Row {
     fn share_of_optimum(&self) -> f64 {
         let bound = self.optimum.objective_value * (1.0 + self.optimum.gap);
         self.ours.discounted_work / self.ours.cost / bound
-    }
-
-    fn model_error(&self) -> f64 {
-        self.model.totals.work_per_dollar / self.alone.work_per_dollar() - 1.0
     }
 }
 
@@ -126,13 +116,13 @@ pub fn print(market: &Market, scenarios: &[Scenario]) -> bool {
 
 fn table(rows: &[&Row]) {
     println!(
-        "| Pods × vCPUs, GiB | Alone: nodes | $/h | work | s | With Spotwright: nodes | $/h | work | s | Gain | Of optimum | Model error |"
+        "| Pods × vCPUs, GiB | Alone: nodes | $/h | work | s | With Spotwright: nodes | $/h | work | s | Gain | Of optimum |"
     );
-    println!("|---|{}", "--:|".repeat(11));
+    println!("|---|{}", "--:|".repeat(10));
     for row in rows {
         let pods = row.scenario.pods;
         println!(
-            "| {} × {}, {} | {} | {} | {:+.1}% | {:.1}% | {:+.1}% |",
+            "| {} × {}, {} | {} | {} | {:+.1}% | {:.1}% |",
             pods.count,
             pods.cpu,
             pods.gib,
@@ -140,7 +130,6 @@ fn table(rows: &[&Row]) {
             row.ours.cells(),
             row.gain() * 100.0,
             row.share_of_optimum() * 100.0,
-            row.model_error() * 100.0,
         );
     }
     println!();
@@ -164,7 +153,6 @@ fn summary(rows: &[&Row]) {
     spread("Work interrupted in a month, alone", |row| row.alone.risk());
     spread("Work interrupted in a month, with Spotwright", |row| row.ours.risk());
     spread("Share of the optimum", Row::share_of_optimum);
-    spread("Size of the model's error", |row| row.model_error().abs());
     let added: usize = rows.iter().map(|row| row.ours.karpenters_nodes).sum();
     println!("- Nodes that Karpenter added to Spotwright's: {added}\n");
 }

@@ -116,13 +116,25 @@ fn each_right_reaches_only_as_far_as_its_use() {
     assert_refused(node(tainted(admin, |_| true, at_risk("PreferNoSchedule"))), "no taint but");
     node(tainted(admin, |key| key != RESERVED, None)).unwrap();
 
-    await_refusal("belong to a NodePool", || {
+    await_refusal("a NodePool as its owner", || {
         ours.rehearse_create(Api::NODE_CLAIMS, claim(json!({}), json!([])))
     });
     let labels = json!({"spotwright.io/policy": "a", "karpenter.sh/nodepool": "p"});
     let owners =
         json!([{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "name": "p", "uid": "1"}]);
     ours.rehearse_create(Api::NODE_CLAIMS, claim(labels, owners)).unwrap();
+    let mut pinned = claim(json!({}), json!([]));
+    pinned["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
+    admin.create(Api::NODE_CLAIMS, pinned);
+    let mut delete = cluster.kubectl();
+    delete.args([
+        "delete",
+        "nodeclaim/a",
+        "--dry-run=server",
+        "--as=system:serviceaccount:spotwright:spotwright",
+    ]);
+    let refusal = String::from_utf8(delete.output().unwrap().stderr).unwrap();
+    assert!(refusal.contains("marked do-not-disrupt"), "{refusal}");
     let state = |name| ours.rehearse_create(Api::CONFIG_MAPS, json!({"metadata": {"name": name}}));
     await_refusal("its own Lease and state", || state("spotwright-referee"));
     state("spotwright-state").unwrap();
@@ -134,6 +146,10 @@ fn each_right_reaches_only_as_far_as_its_use() {
     };
     await_refusal("annotations allow it", || pod("bound/resize", resized("500m", "2")));
     assert_refused(pod("bound/resize", resized("1", "1500m")), "annotations allow it");
+    let unlimited =
+        json!([{"name": "main", "image": "a", "resources": {"requests": {"cpu": "1"}}}]);
+    admin.create(Api::PODS, json!({"metadata": {"name": "free"}, "spec": {"nodeName": "node", "containers": unlimited}}));
+    assert_refused(pod("free/resize", resized("1", "2")), "annotations allow it");
     // As when a throttle is lifted.
     pod("bound/resize", resized("1", "3")).unwrap();
     pod("willing/resize", resized("500m", "2")).unwrap();

@@ -48,6 +48,7 @@ validations:
       || ({{ .risk }} && variables.new.spec.?initContainers == variables.old.spec.?initContainers
       && variables.new.spec.containers.all(c, variables.old.spec.containers.exists(o, o.name == c.name
       && c.resources.?requests == o.resources.?requests && c.resources.?limits.?memory == o.resources.?limits.?memory
+      && c.resources.?limits.?cpu.hasValue() == o.resources.?limits.?cpu.hasValue()
       && !quantity(c.resources.?limits.?cpu.orValue('0')).isLessThan(quantity(o.resources.?limits.?cpu.orValue('0'))))))
     message: Spotwright may resize only a pod whose annotations allow it
 {{- end }}
@@ -74,13 +75,18 @@ validations:
 {{- define "spotwright.policy.claims" }}
 name: node-claims
 rules:
-  - {apiGroups: [karpenter.sh], apiVersions: ["*"], operations: [CREATE], resources: [nodeclaims]}
+  - {apiGroups: [karpenter.sh], apiVersions: ["*"], operations: [CREATE, DELETE], resources: [nodeclaims]}
 validations:
   - expression: >-
-      'spotwright.io/policy' in variables.new.metadata.?labels.orValue({})
+      request.operation == 'DELETE' || 'spotwright.io/policy' in variables.new.metadata.?labels.orValue({})
       && variables.new.metadata.?ownerReferences.orValue([]).exists(o,
       o.kind == 'NodePool' && o.name == variables.new.metadata.labels[?'karpenter.sh/nodepool'].orValue(''))
-    message: a NodeClaim of Spotwright's must name its SpotPolicy, and belong to a NodePool
+    message: a NodeClaim of Spotwright's must name its SpotPolicy, and a NodePool as its owner
+  # Our own claims inherit the annotation from their NodePool, and one that is stuck must still go.
+  - expression: >-
+      request.operation == 'CREATE' || 'spotwright.io/policy' in variables.old.metadata.?labels.orValue({})
+      || variables.old.metadata.?annotations[?'karpenter.sh/do-not-disrupt'].orValue('') != 'true'
+    message: Spotwright may not delete another's NodeClaim that is marked do-not-disrupt
 {{- end }}
 
 {{- define "spotwright.policy.state" }}

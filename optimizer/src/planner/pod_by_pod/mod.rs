@@ -58,7 +58,9 @@ impl<'a> Runs<'a> {
         };
         // One run could not tell a stranding that is likely from one that is not.
         let binding = if runs == RUNS { binding } else { Binding::AsPlanned };
-        let run = |seed| Scheduler::new(&model, concessions.unknown_cap, seed).run(binding, effort);
+        let run = |seed| {
+            Scheduler::new(&model, concessions.unknown_cap, seed).run(binding, usize::MAX, effort)
+        };
         let mut found: Vec<_> = (0..runs)
             .map_while(run)
             .map(|layout| (assemble(&model, concessions, &layout), layout))
@@ -66,6 +68,17 @@ impl<'a> Runs<'a> {
             .collect();
         found.sort_by(|(a, _), (b, _)| a.totals.cost.0.total_cmp(&b.totals.cost.0));
         Ok(Self { complete: runs > 0 && found.len() as u64 == runs, model, found })
+    }
+
+    /// One run in which the pods arrive `batch` at a time. `None` if it was stopped.
+    pub fn in_batches(
+        &self,
+        batch: usize,
+        concessions: &Concessions,
+        effort: &Effort,
+    ) -> Option<Plan> {
+        let scheduler = Scheduler::new(&self.model, concessions.unknown_cap, 0);
+        Some(assemble(&self.model, concessions, &scheduler.run(Binding::AsPlanned, batch, effort)?))
     }
 }
 

@@ -78,8 +78,8 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         Bin { sites, taken, pods: Vec::new(), bound: 0, full_for: None }
     }
 
-    /// `None` if it was stopped.
-    pub fn run(mut self, binding: Binding, effort: &Effort) -> Option<Layout> {
+    /// Pods arrive `batch` at a time, workload after workload. `None` if it was stopped.
+    pub fn run(mut self, binding: Binding, batch: usize, effort: &Effort) -> Option<Layout> {
         let model = self.model;
         // A class of each member, by which the plan explains pods that are left over.
         let (mut waiting, mut class_of) = (Vec::new(), BTreeMap::new());
@@ -93,6 +93,31 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         }
         // Among pods of one size the older go first, and one workload's are made together.
         let ages: Vec<u32> = model.members.iter().map(|_| self.rng.u32(..)).collect();
+        waiting.sort_by_key(|member| ages[*member]);
+        let mut left = Vec::new();
+        for arrived in waiting.chunks(batch) {
+            left.extend(self.provision(arrived.to_vec(), &ages, binding, effort)?);
+        }
+        let leftover =
+            tally(&left).into_iter().map(|(member, pods)| (class_of[&member], member, pods));
+        let mut groups = BTreeMap::new();
+        for node in self.nodes.iter().filter(|node| !node.pods.is_empty()) {
+            *groups.entry((node.sites[0] as usize, tally(&node.pods))).or_insert(0) += 1;
+        }
+        let groups = groups.into_iter().map(|((site, pods), nodes)| Group { site, nodes, pods });
+        let (new, running) = groups.partition(|group| group.site < model.sites.new.len());
+        Some(Layout { new, running, leftover: leftover.collect() })
+    }
+
+    /// Launches nodes until no more of one batch can be placed, and returns the pods that are left.
+    fn provision(
+        &mut self,
+        mut waiting: Vec<usize>,
+        ages: &[u32],
+        binding: Binding,
+        effort: &Effort,
+    ) -> Option<Vec<usize>> {
+        let model = self.model;
         let mut strandings = if binding == Binding::KubeScheduler { STRANDINGS } else { 0 };
         loop {
             waiting.sort_by_key(|member| {
@@ -102,7 +127,7 @@ impl<'m, 'a> Scheduler<'m, 'a> {
             let (before, avoided) = (waiting.len(), self.avoided.len());
             let mut left = Vec::new();
             for (turn, member) in waiting.into_iter().enumerate() {
-                if turn % 64 == 63 && effort.must_stop() {
+                if turn % 64 == 9 && effort.must_stop() {
                     return None;
                 }
                 // What failed for the last pod fails for its like.
@@ -120,18 +145,9 @@ impl<'m, 'a> Scheduler<'m, 'a> {
                 waiting.extend(self.rebind());
             }
             if waiting.is_empty() || is_stuck {
-                break;
+                return Some(waiting);
             }
         }
-        let leftover =
-            tally(&waiting).into_iter().map(|(member, pods)| (class_of[&member], member, pods));
-        let mut groups = BTreeMap::new();
-        for node in self.nodes.iter().filter(|node| !node.pods.is_empty()) {
-            *groups.entry((node.sites[0] as usize, tally(&node.pods))).or_insert(0) += 1;
-        }
-        let groups = groups.into_iter().map(|((site, pods), nodes)| Group { site, nodes, pods });
-        let (new, running) = groups.partition(|group| group.site < model.sites.new.len());
-        Some(Layout { new, running, leftover: leftover.collect() })
     }
 
     fn place(&mut self, member: usize, relaxed: bool) -> bool {

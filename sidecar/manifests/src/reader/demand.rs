@@ -113,7 +113,8 @@ pub(super) fn total(catalog: Catalog, options: &Options) -> Result<Reading, Erro
         let charges = tally.charges.get(&key.namespace).map_or(&[][..], Vec::as_slice);
         let may_run_already = charges.iter().all(|charge| !charge.exists)
             && controllers.iter().any(|(own, c)| own.namespace == key.namespace && c.is_live);
-        tally.warnings.add_all(key, quota.breaches(charges, may_run_already));
+        let has_defaults = !tally.context.default_requests(&key.namespace).is_empty();
+        tally.warnings.add_all(key, quota.breaches(charges, may_run_already, has_defaults));
     }
     settings.apply_to(&mut tally.request);
     tally.finish(replaced)

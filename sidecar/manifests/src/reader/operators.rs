@@ -33,19 +33,23 @@ const KINDS: [(&str, &[&str]); 25] = [
 ];
 
 /// Groups whose objects describe or patch pods without running any.
-const PODLESS_GROUPS: [&str; 8] = [
+const PODLESS_GROUPS: [&str; 12] = [
     "apiextensions.k8s.io",
     "autoscaling.k8s.io",
+    "aws.crossplane.io",
     "caching.internal.knative.dev",
+    "cert-manager.io",
     "gatekeeper.sh",
     "image.toolkit.fluxcd.io",
     "kustomize.config.k8s.io",
     "kyverno.io",
+    "services.k8s.aws",
     "spotwright.io",
+    "upbound.io",
 ];
 
 /// What operators call a number of pods, in lower case.
-const COUNTS: [&str; 14] = [
+const COUNTS: [&str; 17] = [
     "clustersize",
     "count",
     "executors",
@@ -56,20 +60,24 @@ const COUNTS: [&str; 14] = [
     "nodecount",
     "nodes",
     "numberofinstances",
+    "parallelism",
+    "replicascount",
     "servers",
     "shards",
+    "shardscount",
     "size",
     "workers",
 ];
-/// Kinds whose counts are of a topic's or a stream's copies.
-const COPY_COUNTING_KINDS: [&str; 3] = ["KafkaTopic", "Stream", "Topic"];
+/// Kinds whose counts are of a topic's or a stream's copies, or of measurements.
+const PODLESS_KINDS: [&str; 5] =
+    ["AnalysisTemplate", "ClusterAnalysisTemplate", "KafkaTopic", "Stream", "Topic"];
 
 /// Whether an object of a kind that is not read probably leads to pods.
 pub(super) fn creates_pods(object: Object) -> bool {
     let Some(group) = object.group.filter(|group| group.contains('.')) else { return false };
     KINDS.iter().any(|(known, kinds)| *known == group && kinds.contains(&object.kind))
         || (!PODLESS_GROUPS.iter().any(|podless| group.ends_with(podless))
-            && !COPY_COUNTING_KINDS.contains(&object.kind)
+            && !PODLESS_KINDS.contains(&object.kind)
             && object.at("spec").is_ok_and(mentions_pods))
 }
 

@@ -11,6 +11,9 @@ use crate::pod::Draft;
 use crate::quantity::{parse_bytes, parse_count, parse_cpu};
 use crate::selector;
 
+/// A quota on one of these refuses every pod that leaves it out.
+const MUST_BE_STATED: [&str; 4] = ["cpu", "memory", "limits.cpu", "limits.memory"];
+
 /// By a quota's name for the resource, without `requests.`.
 type Amounts = BTreeMap<String, u64>;
 
@@ -40,6 +43,11 @@ impl Charge {
             ("cpu", asked.cpu.0),
             ("memory", asked.memory.0),
             ("ephemeral-storage", asked.ephemeral_storage.0),
+            ("persistentvolumeclaims", draft.new_claims.len() as u64),
+            (
+                "storage",
+                draft.new_claims.iter().map(|(_, claim)| claim.bytes).fold(0, u64::saturating_add),
+            ),
         ];
         let mut each = asked.extended.clone();
         each.extend(standard.map(|(name, amount)| (name.into(), amount)));
@@ -70,8 +78,14 @@ impl Quota {
 
     /// A clause for each limit that the pods which do not exist yet would break.
     ///
-    /// `may_run_already` tells that they could be among those that the quota has counted.
-    pub fn breaches(&self, charges: &[Charge], may_run_already: bool) -> Vec<String> {
+    /// `may_run_already` tells that they could be among those that the quota has counted, and
+    /// `has_defaults` that a LimitRange fills in what a pod leaves out.
+    pub fn breaches(
+        &self,
+        charges: &[Charge],
+        may_run_already: bool,
+        has_defaults: bool,
+    ) -> Vec<String> {
         let in_scope =
             |charge: &&Charge| self.scopes.iter().all(|rule| rule.matches(&charge.scopes));
         let breach = |(name, hard): (&String, &u64)| {
@@ -89,7 +103,15 @@ impl Quota {
                 format!("it would refuse some of the planned pods, since {name} would come to {total} and it allows {hard}")
             })
         };
-        self.hard.iter().filter_map(breach).collect()
+        let unstated = MUST_BE_STATED.into_iter().filter(|name| {
+            let mut new =
+                charges.iter().filter(in_scope).filter(|charge| !charge.exists && charge.count > 0);
+            !has_defaults
+                && self.hard.contains_key(*name)
+                && new.any(|charge| charge.each.get(*name).is_none_or(|each| *each == 0))
+        });
+        let unstated = unstated.map(|name| format!("it would refuse the planned pods that state no {name}, unless a LimitRange gives one"));
+        self.hard.iter().filter_map(breach).chain(unstated).collect()
     }
 }
 

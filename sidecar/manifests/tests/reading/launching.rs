@@ -148,3 +148,32 @@ fn a_wrong_overlay_is_refused() {
         assert!(refusal(&overlay("a", spec)).contains(words), "{spec}");
     }
 }
+
+#[test]
+fn a_node_pool_that_is_not_ready_or_whose_class_is_not_launches_nothing() {
+    let status =
+        json!({"conditions": [{"type": "Ready", "status": "False", "reason": "AMINotFound"}]});
+    let mut pool = pool_json("karpenter.k8s.aws", "EC2NodeClass");
+    let by_class = node_pool(&pool, Some(&json!({"metadata": {"name": "c"}, "status": status})));
+    pool["status"] = status;
+    for converted in [by_class.unwrap(), node_pool(&pool, None).unwrap()] {
+        assert!(!converted.value.node_class.launchable[0].matches(&Labels::new()));
+        assert!(converted.caveats.concat().contains("is not ready: \"AMINotFound\""));
+    }
+}
+
+#[test]
+fn max_pods_is_held_to_the_addresses_only_where_the_cni_has_no_prefixes() {
+    let cni = |name: &str, value: &str, more: &str| {
+        let pod = format!(
+            "containers: [{{name: aws-node, env: [{{name: {name}, value: '{value}'}}]}}], {more}"
+        );
+        read(&[crate::controller("DaemonSet", "aws-node", "", &pod)])
+    };
+    let limits = |name, value, more| cni(name, value, more).request.node_class.limited_by_addresses;
+    assert!(limits("ENABLE_PREFIX_DELEGATION", "false", ""));
+    assert!(limits("AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "true", ""));
+    assert!(!limits("ENABLE_PREFIX_DELEGATION", "true", ""));
+    assert!(!limits("ENABLE_PREFIX_DELEGATION", "false", "nodeSelector: {other-cni: none}"));
+    assert_warns(&cni("MAX_ENI", "1", ""), "MAX_ENI is not planned for");
+}

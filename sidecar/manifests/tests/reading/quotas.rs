@@ -37,3 +37,20 @@ fn a_quota_counts_only_the_pods_in_its_scope() {
     );
     assert_eq!(warnings("spec: {hard: {pods: 1}, scopes: [BestEffort]}", ""), [""; 0]);
 }
+
+#[test]
+fn a_quota_refuses_pods_that_leave_out_what_it_names_and_claims_beyond_its_storage() {
+    assert!(
+        warnings("spec: {hard: {limits.memory: 1Ti}}", "")[0].contains("state no limits.memory")
+    );
+    let claim = "replicas: 10, volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 100Gi}}}}]";
+    let set = controller("StatefulSet", "db", claim, crate::APP);
+    let quota = object(
+        "ResourceQuota",
+        "q",
+        "spec: {hard: {persistentvolumeclaims: 2, requests.storage: 100Gi}}",
+    );
+    let reading = read(&[quota, set]);
+    crate::assert_warns(&reading, "persistentvolumeclaims would come to 10");
+    crate::assert_warns(&reading, "storage would come to 1000.00 GiB");
+}

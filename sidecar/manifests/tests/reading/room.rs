@@ -123,6 +123,8 @@ fn an_operators_count_of_pods_is_named_and_a_cached_image_is_not() {
     };
     for counted in [
         custom("logstash.k8s.elastic.co/v1alpha1", "Logstash", "count: 3"),
+        custom("clickhouse.altinity.com/v1", "ClickHouseInstallation", "layout: {shardsCount: 2}"),
+        custom("k6.io/v1alpha1", "TestRun", "parallelism: 40"),
         custom("example.com/v1", "Database", "instances: 3"),
         custom("example.com/v1", "Cluster", "shards: [{readReplicas: 2}]"),
     ] {
@@ -131,6 +133,8 @@ fn an_operators_count_of_pods_is_named_and_a_cached_image_is_not() {
     for podless in [
         custom("caching.internal.knative.dev/v1alpha1", "Image", "image: queue-proxy"),
         custom("kafka.strimzi.io/v1beta2", "KafkaTopic", "replicas: 3"),
+        custom("cert-manager.io/v1", "Certificate", "privateKey: {size: 2048}"),
+        custom("ec2.aws.upbound.io/v1beta1", "EBSVolume", "forProvider: {size: 40}"),
         custom("example.com/v1", "Bucket", "size: 10Gi"),
     ] {
         assert_eq!(read(&[podless]).warnings, [""; 0]);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use spotwright_board::{PolicyPods, Survey};
-use spotwright_optimizer::{Strategy, plan_with};
+use spotwright_optimizer::least_karpenter_cost;
 
 /// A policy whose model takes longer goes uncompared.
 const MODEL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,8 +33,7 @@ impl Baseline {
         let cost = |PolicyPods { policy, market, request }: &PolicyPods| {
             let began = Instant::now();
             let stop = || began.elapsed() > MODEL_TIMEOUT;
-            let model = plan_with(market, request, Strategy::KarpenterModel, &stop).ok()?;
-            Some((policy.clone(), model.cost_range?[0].0))
+            Some((policy.clone(), least_karpenter_cost(market, request, &stop).ok()??.0))
         };
         Self(demands.iter().filter_map(cost).collect())
     }

@@ -29,6 +29,8 @@ pub(super) fn screen(prospect: &Prospect) -> Result<(), Trouble> {
     });
     if !pod.surveyed.movable {
         Err("it is marked do-not-disrupt, or no controller would replace it".into())
+    } else if prospect.at_risk.namespace == "kube-system" {
+        Err("no pod of kube-system is migrated".into())
     } else if prospect.came_back {
         Err("its workload came back to this node after the last migration".into())
     } else if !has_peer {
