@@ -3,12 +3,17 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+/// Without it the dashboard's API takes a request for another site's.
+const DASHBOARD: &str = "x-spotwright-dashboard: 1";
+
 /// The status and body of a GET.
 pub fn get(port: u16, path: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).expect("it listens");
     let mut reply = String::new();
     stream
-        .write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())
+        .write_all(
+            format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n{DASHBOARD}\r\n\r\n").as_bytes(),
+        )
         .and_then(|()| stream.read_to_string(&mut reply))
         .expect("it replies");
     let (head, body) = reply.split_once("\r\n\r\n").expect("a reply has a head");
