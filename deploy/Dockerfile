@@ -5,6 +5,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
+RUN cargo build --release --locked --package spotwright --no-default-features --features aws
+
+# The binary for downloads also has the commands of the feature `lab`, which no cluster needs.
+FROM build AS download
 RUN cargo build --release --locked --package spotwright --features aws
 
 FROM debian:bookworm-slim

@@ -61,7 +61,8 @@ jobs:
         run: |
           docker build --file deploy/Dockerfile --tag "$TAG" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-          docker cp "$(docker create "$TAG"):/usr/local/bin/spotwright" spotwright
+          docker build --file deploy/Dockerfile --target download --tag download .
+          docker cp "$(docker create download):/source/target/release/spotwright" spotwright
 
       - name: Try the binary and pack it
         run: |

@@ -8,28 +8,29 @@
 //! `new` and set what you need.
 #![warn(missing_docs)]
 
-mod allocatable;
 mod baseline;
 mod checker;
-mod error;
 mod explain;
-mod input;
 mod model;
-mod node_labels;
 mod outcome;
 mod planner;
 mod prose;
-mod solver;
 mod validate;
 
 pub use checker::{Violation, ViolationKind, check};
-pub use error::Error;
 pub use explain::*;
-pub use input::*;
-pub use node_labels::LateLabels;
 pub use outcome::*;
-
-use self::solver::{Care, Effort};
+pub use spotwright_core::{
+    Attachments, Bytes, CapacityType, Commitment, Coverage, Dimension, Discount, Error, Gpu,
+    Hardware, HostPort, InstanceType, Kubelet, Labels, LateLabels, Limits, MAX_PODS, MAX_WORKLOADS,
+    Market, Millicores, NodeClass, NodeOverlay, NodePool, NodeSelector, Objective, Offering,
+    Operator, Overhead, Pod, PodAffinity, PodSelector, Policy, Preference, PreferredNodes,
+    PriceChange, Rate, Request, Requirement, Reservation, Resources, RunningNode, Score, Scores,
+    Source, Spread, Taint, TaintEffect, Threshold, Toleration, UsdPerHour, Workload, Zone, ZoneId,
+    label,
+};
+use spotwright_solver::{Care, Effort};
+pub use spotwright_solver::{Phase, Step};
 
 /// Finds the best node mix for `request`. Once `stop` returns true, the best plan so far is returned with its gap.
 ///

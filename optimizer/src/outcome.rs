@@ -1,7 +1,7 @@
 //! What the optimizer answers.
 
 use crate::{
-    Bytes, CapacityType, Labels, Millicores, Objective, Resources, Taint, UsdPerHour, ZoneId,
+    Bytes, CapacityType, Labels, Millicores, Objective, Resources, Step, Taint, UsdPerHour, ZoneId,
 };
 
 /// Nodes to buy, the pods on each, and how good that is.
@@ -196,46 +196,6 @@ pub struct Search {
     pub stopped: bool,
 }
 
-/// One solve at one weight.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Step {
-    /// The part of the search.
-    pub phase: Phase,
-    /// The weight α.
-    pub weight: f64,
-    /// Cost of the mix found.
-    pub cost: UsdPerHour,
-    /// Its risk-discounted work.
-    pub work: f64,
-    /// True when the mix was allowed fractions of nodes.
-    pub relaxed: bool,
-}
-
-/// A part of the search.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Phase {
-    /// The cheapest mix.
-    #[default]
-    Cheapest,
-    /// Golden-section search over the weight.
-    GoldenSection,
-    /// Re-solving at the best ratio until nothing improves.
-    Closing,
-}
-
-impl Phase {
-    /// Its name in output.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Cheapest => "cheapest",
-            Self::GoldenSection => "golden-section",
-            Self::Closing => "closing",
-        }
-    }
-}
-
 /// A way to choose nodes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -299,5 +259,12 @@ impl Comparison {
         let cost = self.plan.totals.cost.0;
         let is_near = |bound: &UsdPerHour| (bound.0 - cost).abs() <= Self::TOLERANCE * bound.0;
         self.cost_range.is_some_and(|range| range.iter().all(is_near))
+    }
+}
+
+impl From<&NodeGroup> for spotwright_core::OfferingKey {
+    fn from(group: &NodeGroup) -> Self {
+        let (instance_type, zone) = (group.instance_type.clone(), group.zone.clone());
+        Self { instance_type, zone, capacity_type: group.capacity_type }
     }
 }

@@ -118,6 +118,7 @@ fn rate(rate: Rate, field: impl FnOnce() -> String) -> Result<(), Error> {
             within(share, 0.0..=0.999_999, field, "a discount is at least 0% and under 100%")
         }
         Rate::Price(price) => within(price.0, PRICES, field, "a price is above 0"),
+        _ => Ok(()),
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use spotwright_manifests::{Options, Reader};
+use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Comparison, Market, Strategy, label, plan_with};
 use spotwright_tests::cluster::objects::{
     daemon_sets, deployment, has_condition, is_bound, node_pool,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::json;
-use spotwright_manifests::{Options, Reader};
+use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Bytes, Millicores, Request, Resources, Workload};
 
 use crate::{csv_rows, fixture, shared_data};

@@ -13,10 +13,9 @@ mod spot_estimate;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use folder::{Folder, Result};
 use spotwright_benchmarks_data::tables::ZoneRow;
 use spotwright_optimizer::Source;
-
-use folder::{Folder, Result};
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);

@@ -1,8 +1,9 @@
 //! A model of Karpenter's choice, which tells when the cost depends on Karpenter's random draws too much to be compared with.
 
+use spotwright_solver::{Care, Effort};
+
 use crate::model::{Concessions, Model, Site};
 use crate::planner::{Binding, Runs, Shopper, assemble, head_start};
-use crate::solver::{self, Care, Effort};
 use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy, UsdPerHour};
 
 /// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
@@ -99,7 +100,7 @@ fn first_fit(model: &Model, concessions: &Concessions, effort: &Effort) -> Plan 
     let shopper = Shopper::new(model, effort, Care::Full);
     let mut draft = head_start(&shopper);
     shopper.buy_with(&mut draft, &shopper.all_classes(), None, |stage| {
-        solver::first_fit(&stage.problem, &mut stage.stock.clone())
+        spotwright_solver::first_fit(&stage.problem, &mut stage.stock.clone())
     });
     assemble(model, concessions, &draft.layout(model))
 }

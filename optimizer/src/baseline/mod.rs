@@ -6,9 +6,10 @@ mod spotverse;
 
 use std::collections::HashMap;
 
+use spotwright_solver::{Care, Effort, Mix};
+
 use crate::model::{Concessions, Model, Site, Stage};
 use crate::planner::{Draft, Shopper, assemble, head_start};
-use crate::solver::{Care, Effort, Mix};
 use crate::{Comparison, Error, Market, Objective, Plan, Request, Strategy};
 
 pub(crate) const BASELINES: [Strategy; 6] = [

@@ -4,8 +4,9 @@
 //! where a node's performance is its score times its pod slots, subject to caps and enough slots. Golden section
 //! picks the α whose pool has the highest mean score per slot over its cost.
 
+use spotwright_solver::{Item, Mix, Pattern, nodes_for};
+
 use crate::model::{Model, Stage};
-use crate::solver::{self, Item, Mix, Pattern, nodes_for};
 
 struct Candidate {
     offer: usize,
@@ -37,7 +38,7 @@ pub(super) fn choose(model: &Model, stage: &Stage) -> Mix {
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
 
     let mut best: Option<(f64, Vec<u32>)> = None;
-    solver::golden_section(solver::WEIGHT_TOLERANCE, |alpha| {
+    spotwright_solver::golden_section(spotwright_solver::WEIGHT_TOLERANCE, |alpha| {
         let nodes = pool(&candidates, pods, alpha);
         let sum = |of: fn(&Candidate) -> f64| {
             candidates
@@ -100,7 +101,7 @@ fn pool(candidates: &[Candidate], pods: u32, alpha: f64) -> Vec<u32> {
         per_pod: 0.0,
     };
     let items: Vec<Item> = rest.iter().map(item).collect();
-    for (at, pods) in solver::cover(&items, missing, 1e-12).pods {
+    for (at, pods) in spotwright_solver::cover(&items, missing, 1e-12).pods {
         nodes[rest[at]] = pods.div_ceil(items[at].slots.into()) as u32;
     }
     nodes

@@ -1,8 +1,9 @@
 //! SpotVerse: all pods of a shape on the one cheapest pool that scores well for placement and interruptions.
 
+use spotwright_solver::{Mix, nodes_for};
+
 use crate::Offering;
 use crate::model::{Site, Stage};
-use crate::solver::{Mix, nodes_for};
 
 /// SpotVerse asks that placement score and interruption score sum to 6. The latter runs from 3 in the best
 /// Spot Advisor band down to 1. With no placement score the band alone decides.

@@ -19,8 +19,7 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     for site in scene.sites.iter().filter(|site| !site.added.is_empty()) {
         match site.origin {
             Origin::Running(node) => {
-                let volumes = request.volume_slots(node, site.instance_type);
-                check_room(site, &Resources { volumes, ..node.allocatable.clone() }, &[], found);
+                check_room(site, &request.allocatable(node, site.instance_type), &[], found);
             }
             Origin::New(bought) => {
                 let assumed = &request.assumed_daemon_sets(market, bought.pool);

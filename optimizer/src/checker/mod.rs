@@ -19,11 +19,11 @@ mod zones;
 
 pub(crate) use labels::Machine;
 pub(crate) use money::node_price;
+use scene::Scene;
+use violation::Findings;
 pub use violation::{Violation, ViolationKind};
 
 use crate::{Market, Plan, Request};
-use scene::Scene;
-use violation::Findings;
 
 /// Lists every way in which `plan` breaks a rule of `request` or misstates `market`.
 ///

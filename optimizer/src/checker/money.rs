@@ -80,6 +80,7 @@ fn check_size(scene: &Scene, commitment: &Commitment, found: &mut Findings) {
             let offering = site.offering.zip(site.instance_type).and_then(|(key, t)| key.find(t));
             offering.map_or(0.0, |offering| commitment.rate.applied_to(offering.price).0)
         }),
+        _ => (0.0, &|_| 1.0),
     };
     let covered =
         scene.bought().filter(|(_, b)| b.group.commitment.as_ref() == Some(&commitment.name));

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::node_labels::AUTO_MODE_HARDWARE;
+use spotwright_core::node_labels::AUTO_MODE_HARDWARE;
+
 use crate::{
     CapacityType, Limits, Market, NodePool, Objective, Overhead, Pod, Policy, Request, Requirement,
     UsdPerHour, label,

@@ -75,7 +75,9 @@ fn only(instance_type: &str, request: &Request) -> NodeSelector {
         terms.push(vec![Requirement::new(label::HOSTNAME, Operator::In, hosts)]);
     }
     // The real pods have no such rule, so like a volume it must not narrow their spread's domains.
-    NodeSelector { origin: format!("forcing {instance_type}"), terms, from_volume: true }
+    let mut selector = NodeSelector::new(format!("forcing {instance_type}"), terms);
+    selector.from_volume = true;
+    selector
 }
 
 fn known_name<'a>(market: &'a Market, asked: &str) -> Result<&'a str, Error> {

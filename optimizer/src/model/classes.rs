@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use spotwright_solver::{PodQuota, Size};
+
 use super::members::Member;
 use super::scoring::Work;
 use super::sites::{SiteSet, Sites};
 use super::units::Unit;
-use crate::solver::{PodQuota, Size};
 use crate::{Pod, Policy};
 
 /// Pods whose work or prices are so unlike that one ratio over both would reward overpaying.

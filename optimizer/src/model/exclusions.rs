@@ -1,6 +1,7 @@
 //! Why each workload cannot use an instance type.
 
-use super::pricing::{matches_any, selects};
+use spotwright_core::pricing::{matches_any, selects};
+
 use super::{Concessions, Model, gates};
 use crate::{Error, Market, Request};
 

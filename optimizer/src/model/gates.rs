@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use spotwright_solver::Size;
+
 use super::label_keys::Facet;
 use super::members::{GivenUp, Member};
 use super::rooms::{Rooms, tolerates};
 use super::sites::{Site, SiteSet, Sites};
-use crate::solver::Size;
 use crate::{Error, InstanceType, Operator, Pod, Policy, Requirement, RunningNode, TaintEffect};
 
 /// A rule, and the sites that pass it.

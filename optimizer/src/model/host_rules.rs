@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use spotwright_solver::TagUse;
+
 use super::members::Member;
-use crate::solver::TagUse;
 use crate::{HostPort, Pod, PodAffinity, PodSelector, Request, Spread, label};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,7 @@
 //! What each node label is about.
 
-use crate::node_labels::AUTO_MODE_HARDWARE;
+use spotwright_core::node_labels::AUTO_MODE_HARDWARE;
+
 use crate::{Market, label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -109,30 +109,3 @@ impl<'a> Member<'a> {
             .map(|(level, _)| level)
     }
 }
-
-impl Pod {
-    pub(crate) fn is_selected_by(&self, selector: &PodSelector) -> bool {
-        selector.matches(&self.namespace, &self.labels)
-    }
-
-    pub(crate) fn meets(&self, selectors: &[&PodSelector]) -> bool {
-        selectors.iter().all(|selector| self.is_selected_by(selector))
-    }
-
-    pub(crate) fn required_on_node(&self) -> impl Iterator<Item = &crate::Requirement> {
-        self.node_selectors.iter().flat_map(|selector| selector.terms.iter().flatten())
-    }
-
-    /// Every node label that its rules read.
-    pub(crate) fn node_label_keys(&self) -> impl Iterator<Item = &str> {
-        let preferred = self.preferred_nodes.iter().flat_map(|term| &term.requirements);
-        let topology =
-            self.affinity.iter().chain(&self.anti_affinity).map(|term| &term.topology_key);
-        let requirements =
-            self.required_on_node().chain(preferred).map(|requirement| &requirement.key);
-        requirements
-            .chain(topology)
-            .chain(self.spread.iter().map(|spread| &spread.topology_key))
-            .map(String::as_str)
-    }
-}

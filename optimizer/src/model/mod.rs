@@ -9,7 +9,6 @@ mod gates;
 mod host_rules;
 mod label_keys;
 mod members;
-mod pricing;
 mod rooms;
 mod scoring;
 mod sites;
@@ -25,9 +24,10 @@ pub(crate) use classes::Part;
 pub(crate) use exclusions::exclusions;
 pub(crate) use label_keys::{Facet, STANDARD};
 pub(crate) use members::{Concessions, Member};
-pub(crate) use pricing::matches_any;
 pub(crate) use scoring::working_cpu;
 pub(crate) use sites::{Site, SiteSet, is_spot};
+pub(crate) use spotwright_core::pricing::matches_any;
+use spotwright_solver::{PodQuota, Size};
 pub(crate) use stage::{Purchase, Stage};
 pub(crate) use supply::Ledger;
 
@@ -40,7 +40,6 @@ use self::sites::Sites;
 use self::supply::Supply;
 use self::templates::Templates;
 use self::units::{Refusal, Unit, Units};
-use crate::solver::{PodQuota, Size};
 use crate::{Error, InstanceType, MAX_WORKLOADS, Market, Request, Requirement};
 
 pub(crate) struct Model<'a> {

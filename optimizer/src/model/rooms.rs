@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use spotwright_solver::{Room, Size, TagUse};
+
 use super::daemons::{Daemon, daemons};
 use super::host_rules::HostRules;
 use super::label_keys::Facet;
 use super::members::Member;
 use super::sites::{Site, SiteSet, Sites};
-use crate::solver::{Room, Size, TagUse};
 use crate::{Bytes, Overhead, Pod, Request, Resources, Taint, TaintEffect};
 
 /// A resource that pods compete for. CPU and memory come first, as the solver expects.
@@ -137,8 +138,7 @@ impl<'a> Rooms<'a> {
         }
         for node in &sites.running {
             let instance_type = sites.kind_of(node).map(|kind| sites.types[kind]);
-            let volumes = request.volume_slots(node, instance_type);
-            let mut room = rooms.empty(&Resources { volumes, ..node.allocatable.clone() });
+            let mut room = rooms.empty(&request.allocatable(node, instance_type));
             for workload in node.pods.iter().chain(&node.daemons) {
                 room.add(
                     &rooms.size(&workload.pod.requests, rules.of_other(&workload.pod)),
@@ -175,7 +175,7 @@ impl<'a> Rooms<'a> {
                     .memory
                     .min(self.observed[site.kind as usize].unwrap_or(allocatable.memory))
             }
-            Overhead::None => {
+            _ => {
                 (allocatable.cpu, allocatable.memory, allocatable.pods) =
                     (instance_type.cpu, instance_type.memory, None)
             }

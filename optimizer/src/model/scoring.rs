@@ -100,7 +100,7 @@ impl<'a> Scoring<'a> {
     /// Before the discount for risk.
     pub fn on(&self, work: Work, kind: u32) -> Score {
         let score = self.tables[work.table][kind as usize];
-        Score { value: score.value * (work.millis as f64 / 1000.0), ..score }
+        score.with_value(score.value * (work.millis as f64 / 1000.0))
     }
 
     /// By type.
@@ -168,7 +168,7 @@ impl<'a> Scoring<'a> {
             base = custom
                 .iter()
                 .zip(&self.types)
-                .map(|(score, kind)| Score { value: score.value * scale(kind), ..*score })
+                .map(|(score, kind)| score.with_value(score.value * scale(kind)))
                 .collect();
         }
         // A GPU pod's speed is its GPU's, so `cpu` and `gpu` both weigh that.
@@ -185,9 +185,11 @@ impl<'a> Scoring<'a> {
         }
         let mut table: Vec<Score> = base
             .iter()
-            .map(|score| Score {
-                value: reference * (score.value / reference).powf(speed),
-                inferred: score.inferred && speed > 0.0,
+            .map(|score| {
+                let mut weighed =
+                    score.with_value(reference * (score.value / reference).powf(speed));
+                weighed.inferred &= speed > 0.0;
+                weighed
             })
             .collect();
         for (dimension, share) in
@@ -218,16 +220,16 @@ impl<'a> Scoring<'a> {
             Dimension::Network => self.column(|scores| scores.network),
             Dimension::Disk => self.column(|scores| scores.disk),
             Dimension::Memory => per_vcpu(|kind| kind.memory, REFERENCE_MEMORY),
-            Dimension::LocalDisk => per_vcpu(|kind| kind.local_disk, REFERENCE_LOCAL_DISK),
+            _ => per_vcpu(|kind| kind.local_disk, REFERENCE_LOCAL_DISK),
         };
         let ratio = |(score, kind): (Score, &&InstanceType)| match dimension {
             Dimension::Gpu if kind.kubelet.capacity.gpus() == 0 => Score::measured(ABSENT),
-            Dimension::Cpu | Dimension::Gpu => Score { value: score.value / reference, ..score },
+            Dimension::Cpu | Dimension::Gpu => score.with_value(score.value / reference),
             _ if score.value == 0.0 => Score::measured(ABSENT),
             Dimension::LocalDisk => {
                 Score::measured((score.value / reference).clamp(ABSENT, SATURATION))
             }
-            _ => Score { value: (score.value / reference).min(SATURATION), ..score },
+            _ => score.with_value((score.value / reference).min(SATURATION)),
         };
         scores.into_iter().zip(&self.types).map(ratio).collect()
     }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
+use spotwright_core::pricing::{matches_any, selects};
 
 use super::label_keys::Facet;
-use super::pricing::{matches_any, selects};
 use super::templates::Template;
 use crate::{
     CapacityType, Error, InstanceType, Market, NodeClass, NodeSelector, Offering, Policy, Request,

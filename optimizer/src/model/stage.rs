@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use spotwright_solver::{Fit, Machine, Mix, Offer, Problem, Shape, Stock};
+
 use super::{Ledger, Model, Site, SiteSet};
-use crate::solver::{Fit, Machine, Mix, Offer, Problem, Shape, Stock};
 
 /// Identical nodes at one site, or one running node, with `(class, units)` on each.
 #[derive(Debug, Clone, PartialEq, Eq)]

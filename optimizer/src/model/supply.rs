@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use spotwright_solver::Stock;
+
 use super::members::Concessions;
 use super::sites::{Site, Sites, is_spot};
-use crate::solver::Stock;
 use crate::{
     Commitment, Coverage, InstanceType, Limits, Policy, Request, Resources, UsdPerHour, label,
 };
@@ -146,6 +147,7 @@ impl<'a> Supply<'a> {
                 Coverage::Nodes(nodes) => f64::from(nodes),
                 Coverage::Cpu(cpu) => cpu.0 as f64,
                 Coverage::Spend(spend) => spend.0,
+                _ => 0.0,
             }));
         for node in sites.running.iter().filter(|node| !commitments.is_empty() && !is_spot(node)) {
             let Some(instance_type) = sites.kind_of(node).map(|kind| sites.types[kind]) else {
@@ -224,8 +226,8 @@ fn covered(
     list_price: Option<UsdPerHour>,
 ) -> f64 {
     match commitment.covers {
-        Coverage::Nodes(_) => 1.0,
         Coverage::Cpu(_) => instance_type.cpu.0 as f64,
         Coverage::Spend(_) => commitment.rate.applied_to(list_price.unwrap_or_default()).0,
+        _ => 1.0,
     }
 }

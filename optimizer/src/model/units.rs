@@ -1,7 +1,8 @@
 //! Pods, or groups of pods that must share a node, with the sites that are open to them.
 
+use spotwright_solver::{PodQuota, Size};
+
 use super::sites::SiteSet;
-use crate::solver::{PodQuota, Size};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Unit {

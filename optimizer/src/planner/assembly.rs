@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use spotwright_solver::{Goal, Stock};
+
 use super::draft::{Group, Layout};
 use crate::model::{Concessions, Facet, Model, Part, STANDARD, Site, working_cpu};
-use crate::solver::{Goal, Stock};
 use crate::{
     Assumed, CapacityType, Demand, NodeGroup, Objective, Placed, Plan, Pod, RunningPlacement,
     Totals, Unplaced, UsdPerHour, WorkloadCost,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use spotwright_solver::Yield;
+
 use crate::model::{Ledger, Model, Purchase};
-use crate::solver::Yield;
 use crate::{Search, model};
 
 #[derive(Debug, Clone, Default)]

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use spotwright_solver::{CPU, MEMORY, Room};
+
 use super::draft::Draft;
 use super::shopper::Shopper;
 use crate::model::{Model, Purchase, Stage};
-use crate::solver::{self, CPU, MEMORY, Room};
 
 /// A committed node's price is scaled by this while choosing, so that it beats any other yet is not wasted.
 const SUNK: f64 = 1e-3;
@@ -75,7 +76,8 @@ fn use_commitments(shopper: &Shopper, draft: &mut Draft) {
             site.price * if site.commitment.is_some() { SUNK } else { 1.0 }
         });
         let mut mix =
-            solver::cheapest(&stage.problem, &stage.stock, shopper.effort, shopper.care).mix;
+            spotwright_solver::cheapest(&stage.problem, &stage.stock, shopper.effort, shopper.care)
+                .mix;
         mix.retain(|(pattern, _)| {
             model.sites.new[stage.site_of(pattern.offer)].commitment.is_some()
         });

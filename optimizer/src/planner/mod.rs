@@ -15,10 +15,10 @@ pub(crate) use draft::{Draft, Group, Layout};
 pub(crate) use head_start::head_start;
 pub(crate) use pod_by_pod::{Binding, Runs};
 pub(crate) use shopper::Shopper;
+use spotwright_solver::{Care, Effort};
 
 use self::budgets::Choice;
 use crate::model::{Concessions, Facet, Model};
-use crate::solver::{Care, Effort};
 use crate::{Error, Market, Objective, Plan, Request, Totals};
 
 /// From this many pods, a greedy pass looks for assumed caps that must give way before a full search does.

@@ -2,10 +2,11 @@
 //!
 //! The bound comes from an easier problem: the same pods with no rules between them across nodes, on any NodePool.
 
+use spotwright_solver::{Care, Effort, Goal, Weights, Yield};
+
 use super::draft::Layout;
 use super::shopper::{MAX_SHAPES, chunks};
 use crate::model::{Concessions, Model, Part, Stage};
-use crate::solver::{self, Care, Effort, Goal, Weights, Yield};
 use crate::{Error, Objective, Request, label};
 
 pub(crate) fn outer_gap(
@@ -58,7 +59,7 @@ pub(crate) fn outer_gap(
         let bound = solved.unwrap_or_else(|| {
             resource_bound(chunks(&easier, &classes).iter().map(|chunk| stage(chunk)), goal, sum)
         });
-        solver::gap(objective, goal.value(sum), bound)
+        spotwright_solver::gap(objective, goal.value(sum), bound)
     };
     Ok(yields.into_iter().map(gap_of).fold(0.0, f64::max))
 }
@@ -74,7 +75,8 @@ fn easier(model: &Model, layout: &Layout, one_spread: bool) -> Request {
     let whole =
         model.members.iter().zip(&counts).all(|(member, count)| member.workload.count == *count);
     let workloads = model.members.iter().zip(counts).map(|(member, count)| {
-        let mut workload = crate::Workload { count, ..member.workload.clone() };
+        let mut workload = member.workload.clone();
+        workload.count = count;
         // Rules over hosts give each workload a class of its own, and too many classes weaken the bound more.
         let keeps = |key: &String| key == label::HOSTNAME && model.members.len() <= MAX_SHAPES;
         workload.pod.affinity.clear();
@@ -88,7 +90,8 @@ fn easier(model: &Model, layout: &Layout, one_spread: bool) -> Request {
         workload.pod.hardware.max_spot_share.take_if(|_| count != member.workload.count);
         workload
     });
-    let mut request = Request { workloads: workloads.collect(), ..model.request.clone() };
+    let mut request = model.request.clone();
+    request.workloads = workloads.collect();
     if !whole {
         request.policy.max_pool_share = 1.0;
     }
@@ -97,14 +100,21 @@ fn easier(model: &Model, layout: &Layout, one_spread: bool) -> Request {
 
 /// `None` if the search did not place every pod, so that its bound is for fewer.
 fn solved_bound(stage: &Stage, goal: Goal, effort: &Effort) -> Option<f64> {
-    let cheapest = solver::cheapest(&stage.problem, &stage.stock, effort, Care::Rough);
+    let cheapest = spotwright_solver::cheapest(&stage.problem, &stage.stock, effort, Care::Rough);
     stage.stock.after(&stage.problem, &cheapest.mix).filter(|left| left.is_done())?;
     let goal = Goal { budget: goal.budget.map(|budget| budget.max(cheapest.sum.cost)), ..goal };
     Some(match goal.objective {
         Objective::Cost => cheapest.bound,
         _ => {
-            solver::most_work(&stage.problem, &stage.stock, &cheapest, goal, effort, Care::Rough)
-                .bound
+            spotwright_solver::most_work(
+                &stage.problem,
+                &stage.stock,
+                &cheapest,
+                goal,
+                effort,
+                Care::Rough,
+            )
+            .bound
         }
     })
 }
@@ -119,7 +129,7 @@ fn resource_bound(stages: impl Iterator<Item = Stage>, goal: Goal, sum: Yield) -
     for stage in stages {
         for (sums, weights) in [(&mut charges, weights), (&mut costs, Weights::COST)] {
             sums.iter_mut()
-                .zip(solver::resource_bounds(&stage.problem, &stage.stock, weights))
+                .zip(spotwright_solver::resource_bounds(&stage.problem, &stage.stock, weights))
                 .for_each(|(sum, bound)| *sum += bound);
         }
         best_work += stage.problem.best_work(&stage.stock.units);

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use spotwright_solver::{Care, Effort, Goal, Mix, Solved};
+
 use super::draft::Draft;
 use crate::Objective;
 use crate::model::{Model, Purchase, SiteSet, Stage};
-use crate::solver::{self, Care, Effort, Goal, Mix, Solved};
 
 /// The relaxation's time grows with the cube of its shapes, so more than this are solved in chunks.
 pub(crate) const MAX_SHAPES: usize = 500;
@@ -100,7 +101,7 @@ impl<'m, 'a> Shopper<'m, 'a> {
                 let goal = Goal { objective, budget };
                 let solved = match objective {
                     Objective::Cost => cheapest.clone(),
-                    _ => solver::most_work(
+                    _ => spotwright_solver::most_work(
                         &stage.problem,
                         &stage.stock,
                         cheapest,
@@ -110,8 +111,11 @@ impl<'m, 'a> Shopper<'m, 'a> {
                     ),
                 };
                 premium += solved.sum.cost - cheapest.sum.cost;
-                draft.gap =
-                    draft.gap.max(solver::gap(objective, goal.value(solved.sum), solved.bound));
+                draft.gap = draft.gap.max(spotwright_solver::gap(
+                    objective,
+                    goal.value(solved.sum),
+                    solved.bound,
+                ));
                 draft.purchases.extend(stage.buy(self.model, &solved.mix, &mut draft.ledger));
                 if round == 0 && at == 0 {
                     (draft.search.weight, draft.search.steps) = (solved.weight, solved.steps);
@@ -176,9 +180,10 @@ impl<'m, 'a> Shopper<'m, 'a> {
         let limited = policy.budget.is_some()
             || policy.max_premium.is_some()
             || !policy.namespace_budgets.is_empty();
-        let for_comparison =
-            policy.objective != Objective::Cost && !limited && classes.len() > solver::FEW_SHAPES;
-        let cheapest = solver::cheapest(
+        let for_comparison = policy.objective != Objective::Cost
+            && !limited
+            && classes.len() > spotwright_solver::FEW_SHAPES;
+        let cheapest = spotwright_solver::cheapest(
             &stage.problem,
             &stage.stock,
             self.effort,

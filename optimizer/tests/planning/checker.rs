@@ -1,7 +1,6 @@
 //! Each test starts from a sound plan and breaks one thing.
 
-use spotwright_optimizer::ViolationKind as Kind;
-use spotwright_optimizer::*;
+use spotwright_optimizer::{ViolationKind as Kind, *};
 
 use crate::by_hand::*;
 use crate::fixture::*;

@@ -1,6 +1,7 @@
-//! Internal to Spotwright: market snapshots, offer files and imports.
+//! Internal to Spotwright: market snapshots, offer files, imports and the live market.
 
 mod import;
+pub mod live;
 mod load;
 mod offers;
 mod scale;
@@ -11,4 +12,4 @@ mod table;
 pub use import::{Imported, import};
 pub use load::{load, load_all};
 pub use snapshot::Snapshot;
-pub use spotwright_tables::{Error, write_atomically};
+pub use spotwright_files::{Error, write_atomically};

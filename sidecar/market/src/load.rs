@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use spotwright_files::text;
+use spotwright_files::wording::{is_name, quoted};
 use spotwright_optimizer::Market;
-use spotwright_tables::text;
-use spotwright_tables::wording::{is_name, quoted};
 
 use crate::offers::{self, UNKNOWN_REGION};
 use crate::{Error, Snapshot, import};

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use spotwright_benchmarks_data::{self as bundled, Spec};
+use spotwright_files::wording::some_of;
+use spotwright_files::{Column, Row, Table};
 use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Score, UsdPerHour, ZoneId,
 };
-use spotwright_tables::wording::some_of;
-use spotwright_tables::{Column, Row, Table};
 
 use crate::Error;
 use crate::scale::{self, Benchmark};

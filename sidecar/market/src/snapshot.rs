@@ -8,9 +8,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use spotwright_benchmarks_data::complete;
+use spotwright_files::text;
+use spotwright_files::wording::quoted;
 use spotwright_optimizer::Market;
-use spotwright_tables::text;
-use spotwright_tables::wording::quoted;
 
 use crate::{Error, soundness, write_atomically};
 

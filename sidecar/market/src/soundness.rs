@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use chrono::DateTime;
+use spotwright_files::wording::{is_name, quoted};
 use spotwright_optimizer::{InstanceType, Market, Offering, Scores, ZoneId};
-use spotwright_tables::wording::{is_name, quoted};
 
 pub(crate) fn check(market: &Market) -> Result<(), String> {
     let zones = market.zones.iter().flat_map(|zone| [&zone.id.0, &zone.name]);

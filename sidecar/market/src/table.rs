@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
+use spotwright_files::{Error, Heading, Table, dates};
 use spotwright_optimizer::Source;
-use spotwright_tables::{Error, Heading, Table, dates};
 
 const TYPES: Heading = Heading {
     keys: &["instancetype", "machinetype", "vmsize", "instancefamily", "family"],

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::sandbox::Sandbox;
 
-const SAVED: &str = include_str!("../../experiment/fixtures/experiment-v1.json");
+const SAVED: &str = include_str!("../../lab/fixtures/experiment-v1.json");
 
 fn with_saved(edit: impl FnOnce(&mut Value)) -> Sandbox {
     let (sandbox, mut saved) = (Sandbox::new(), serde_json::from_str(SAVED).unwrap());

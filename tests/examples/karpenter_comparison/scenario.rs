@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spotwright_manifests::{Options, Reader};
+use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::Request;
 use spotwright_tests::cluster::objects::{daemon_sets, deployment, node_pool};
 

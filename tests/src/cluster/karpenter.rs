@@ -12,8 +12,7 @@ use spotwright_optimizer::Market;
 use super::offers::offers;
 use super::process::output;
 use super::scrape::metric;
-use super::{Api, ControlPlane, Process};
-use super::{free_port, wait_until};
+use super::{Api, ControlPlane, Process, free_port, wait_until};
 
 /// How Karpenter and its cloud behave. The default is Karpenter's own, with nodes that boot in a second.
 #[derive(Debug, Clone)]

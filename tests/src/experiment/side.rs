@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_agents::referee::Rules;
+use spotwright_control::referee::Rules;
 use spotwright_optimizer::Market;
 
 use super::{Conditions, pod_metrics};

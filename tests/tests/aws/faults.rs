@@ -6,7 +6,6 @@ use std::os::unix::process::ExitStatusExt;
 use spotwright_optimizer::CapacityType::{OnDemand, Spot};
 use spotwright_optimizer::Market;
 use spotwright_tests::aws::{ACCESS_KEY, Fault};
-
 use spotwright_tests::cluster::wait_until;
 
 use crate::rig::*;

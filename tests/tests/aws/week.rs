@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use spotwright_aws::{
+use spotwright_market::live::{
     Aws, Collector, Endpoints, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
 };
 use spotwright_optimizer::{CapacityType, Market, Plan, Request};

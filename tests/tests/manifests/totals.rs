@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use spotwright_manifests::{Options, Reader, Reading};
+use spotwright_k8s::manifests::{Options, Reader, Reading};
 use spotwright_optimizer::Workload;
 use spotwright_tests::fixture;
 

@@ -39,7 +39,7 @@ cp k8s/* chart/templates/
 echo '{apiVersion: v2, name: shop, version: 1.0.0}' > chart/Chart.yaml
 cp k8s/storefront.yaml app.yaml
 cp deploy/examples/policy.yaml policy.yaml
-cp sidecar/experiment/fixtures/experiment-v1.json burst.json
+cp sidecar/lab/fixtures/experiment-v1.json burst.json
 echo '{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {template: {spec: {
   requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}]}}}}' > nodepool.yaml
 printf '%s\n' instance_type,cpu m6i.xlarge,11900 c7g.xlarge,17300 > scores.csv

@@ -150,7 +150,7 @@ impl Stage {
 
     /// A model that gives pods on `bad` these log odds of failing, and that predicts CPU demand.
     pub fn set_model(&self, log_odds: f64) {
-        let fixture = repository().join("sidecar/risk/fixtures/model-v1.json");
+        let fixture = repository().join("sidecar/controllers/fixtures/model-v1.json");
         let mut model: Value = serde_json::from_slice(&fs::read(fixture).unwrap()).unwrap();
         model["features"][0] = json!("node_cpu_cores");
         let trees = json!([[[0, 12.0, true], -5.0, log_odds]]);

@@ -9,6 +9,8 @@ mod rule;
 
 use std::rc::Rc;
 
+use spotwright_solver::PodQuota;
+
 use self::levels::{Domain, levels};
 use self::rule::{Kind, Role, Rule};
 use super::members::Member;
@@ -16,7 +18,6 @@ use super::rooms::Rooms;
 use super::sites::{SiteSet, Sites};
 use super::supply::{Ledger, Supply};
 use super::units::{Unit, Units};
-use crate::solver::PodQuota;
 
 pub(crate) struct Table<'a, 'm> {
     pub members: &'m [Member<'a>],

@@ -8,11 +8,12 @@ mod topology;
 
 use std::cmp::Reverse;
 
+use spotwright_solver::Effort;
+
 pub(crate) use self::scheduler::Binding;
 use self::scheduler::Scheduler;
 use super::{Layout, Settled, advice, assemble, budgets, outer_bound};
 use crate::model::{Concessions, Model};
-use crate::solver::Effort;
 use crate::{Error, Market, Objective, Plan, Request, Unplaced, label};
 
 /// Enough runs for a median, and to notice a cost that varies.

@@ -10,10 +10,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use spotwright_solver::{CPU, Effort, MEMORY, Room, Size};
+
 use super::topology::Topology;
 use crate::model::{Model, is_spot};
 use crate::planner::{Group, Layout};
-use crate::solver::{CPU, Effort, MEMORY, Room, Size};
 
 /// How many times kube-scheduler may strand pods. After that they go where Karpenter meant them to.
 const STRANDINGS: u32 = 2;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 
 use spotwright_benchmarks_data::tables::{MachineRow, other_clouds};
 use spotwright_benchmarks_data::{self as bundled, kebab_case};
+use spotwright_files::{Table, dates};
 use spotwright_optimizer::{Bytes, Gpu, InstanceType, Market, Millicores, Resources, Source};
-use spotwright_tables::Table;
-use spotwright_tables::dates;
 
 use super::cloud::{Cloud, type_key};
 use super::measurements::{Measurements, Scale};
@@ -154,7 +153,8 @@ impl Machines {
         market.sources.push(self.given_by.clone().unwrap_or(bundled_source.clone()));
 
         let newest = self.bundled.values().filter_map(|row| row.stressng_date.as_deref()).max();
-        bundled_source.as_of = newest.and_then(dates::parse).map(dates::rfc3339);
+        bundled_source.as_of =
+            newest.and_then(|text| dates::parse(text, || None).ok()).map(dates::rfc3339);
         let mut cpu = Measurements::new(Scale::stress_ng(), bundled_source.clone());
         let mut bandwidth = Measurements::new(Scale::bw_mem(), bundled_source);
         for (key, row) in self.bundled.iter() {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use spotwright_files::wording::some_of;
 use spotwright_optimizer::{InstanceType, Market, Score, Source};
-use spotwright_tables::wording::some_of;
 
 use super::cloud::type_key;
 use crate::scale::{self, Benchmark, median};

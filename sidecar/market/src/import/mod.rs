@@ -10,18 +10,16 @@ mod score_table;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use spotwright_optimizer::Market;
-
-use crate::{Error, Snapshot, load, offers};
 use cloud::Cloud;
+pub(crate) use cloud::region_name;
 use machines::Machines;
 use measurements::Measurements;
 use prices::Prices;
-use spotwright_tables::Table;
-use spotwright_tables::text;
-use spotwright_tables::wording::some_of;
+use spotwright_files::wording::some_of;
+use spotwright_files::{Table, text};
+use spotwright_optimizer::Market;
 
-pub(crate) use cloud::region_name;
+use crate::{Error, Snapshot, load, offers};
 
 /// The result of [`import`].
 #[derive(Debug)]

@@ -5,9 +5,9 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use spotwright_files::wording::{is_name, quoted, some_of};
+use spotwright_files::{Column, Row, Table, key};
 use spotwright_optimizer::{CapacityType, Market, Offering, Source, UsdPerHour, Zone, ZoneId};
-use spotwright_tables::wording::{is_name, quoted, some_of};
-use spotwright_tables::{Column, Row, Table, key};
 
 use super::cloud::{Cloud, region_in_file_name, region_name, type_key};
 use super::machines::Machines;

@@ -1,8 +1,8 @@
 //! A table of benchmark results: a column of types, and a column for each benchmark.
 
-use spotwright_tables::number::{self, DecimalMark};
-use spotwright_tables::wording::{is_name, quoted};
-use spotwright_tables::{Column, Table, key};
+use spotwright_files::number::DecimalMark;
+use spotwright_files::wording::{is_name, quoted};
+use spotwright_files::{Column, Table, key, number};
 
 use super::measurements::{Measurements, Scale};
 use crate::Error;

@@ -1,6 +1,5 @@
-use std::fs;
-use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::{fs, io};
 
 use spotwright_market::{Snapshot, write_atomically};
 use spotwright_optimizer::{Bytes, Millicores, NodeClass, Score};

@@ -13,7 +13,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use spotwright_manifests::{Options, Reader};
+use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Market, Plan, Request, label};
 use spotwright_tests::cluster::objects::deployment;
 use spotwright_tests::fixture;

@@ -1,0 +1,24 @@
+//! What every decision of a round is made from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_core::Catalog;
+use spotwright_core::cluster::ClusterSnapshot;
+use spotwright_core::time::Time;
+
+use super::learning::History;
+use super::policy::LivePolicy;
+
+/// Starts a timeout, and returns the optimizer's `stop` function for it.
+pub type Timer = fn(Duration) -> Box<dyn Fn() -> bool>;
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub cache: &'a ClusterSnapshot,
+    pub policies: &'a [Arc<LivePolicy>],
+    pub catalog: &'a Catalog<'a>,
+    pub history: &'a History,
+    pub timer: Timer,
+    pub now: Time,
+}

@@ -1,0 +1,133 @@
+//! Karpenter's version, and those of its settings that work against a plan.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_core::cluster::{ClusterSnapshot, Pool};
+use spotwright_core::time::spoken;
+
+use crate::Obstacle;
+use crate::nodes::anticipation::unfit;
+use crate::nodes::policy::Settings;
+use crate::nodes::resolved_policy::Standing;
+
+/// That Karpenter launches others' NodeClaims is no promise of its API. These releases are known to.
+const KNOWN: RangeInclusive<(u32, u32)> = (1, 5)..=(1, 14);
+/// Karpenter raises this when the fields that a claim copies from its NodePool change.
+const KNOWN_HASH_VERSION: &str = "v3";
+/// What sending the claims may take, after our own batch and the solve.
+const SENDING_TIME: Duration = Duration::from_secs(1);
+/// Nodes that are launched together become ready within this time of each other.
+const BOOT_SPREAD: Duration = Duration::from_mins(1);
+
+pub fn untested(
+    cache: &ClusterSnapshot,
+    pools: &[Arc<Pool>],
+    settings: &Settings,
+) -> Option<Obstacle> {
+    if settings.allow_untested_karpenter {
+        return None;
+    }
+    let mut versions = cache.karpenters.iter().filter_map(|karpenter| karpenter.version);
+    let mut hash_versions = pools.iter().filter_map(|pool| pool.hash_version.as_deref());
+    let found = versions
+        .find(|version| !KNOWN.contains(version))
+        .map(|(major, minor)| format!("Karpenter {major}.{minor}"))
+        .or_else(|| {
+            let version = hash_versions.find(|version| *version != KNOWN_HASH_VERSION)?;
+            Some(format!("a Karpenter with NodePool hash version {version}"))
+        })?;
+    let ((first_major, first), (last_major, last)) = KNOWN.into_inner();
+    let message = format!(
+        "{found} is outside the known releases, {first_major}.{first} to {last_major}.{last}; \
+         upgrade Spotwright, or set provisioning.allowUntestedKarpenter"
+    );
+    Some(Obstacle::new("UntestedKarpenter", message))
+}
+
+/// The NodePools whose nodes plans describe in full, and what is in the way of the rest.
+pub fn modelled(pools: &[Arc<Pool>]) -> (Vec<Arc<Pool>>, Option<Obstacle>) {
+    let (mut modelled, mut problems, mut reason) = (Vec::new(), Vec::new(), "AutoMode");
+    for pool in pools {
+        let name = &pool.name;
+        if pool.node_class.is_auto_mode() {
+            problems.push(format!(
+                "NodePool {name} is only observed, since it belongs to EKS Auto Mode, which is not known to launch others' NodeClaims"
+            ));
+        } else if let Some(first) = pool.unmodelled.first() {
+            problems.push(format!("NodePool {name} is left to Karpenter: {first}"));
+            reason = "UnmodelledSetting";
+        } else {
+            modelled.push(pool.clone());
+        }
+    }
+    (modelled, (!problems.is_empty()).then(|| Obstacle::new(reason, problems.join(". "))))
+}
+
+/// Karpenter fills prepaid reservations first. No market lists them, so our nodes would be paid on top.
+pub fn reservations(pools: &[Arc<Pool>]) -> Option<Obstacle> {
+    let pool = pools.iter().find(|pool| pool.allows("reserved") && pool.has_reservations)?;
+    let message = format!(
+        "NodePool {} launches into capacity reservations; give those a heavier NodePool outside this policy",
+        pool.name
+    );
+    Some(Obstacle::new("CapacityReservations", message))
+}
+
+/// Karpenter does not check limits on our claims, and plans do not count these two.
+pub fn unplanned_limits(pools: &[Arc<Pool>]) -> Option<Obstacle> {
+    pools.iter().find_map(|pool| {
+        let limit = pool.unplanned_limit?;
+        let message = format!("NodePool {} limits {limit}, which plans cannot keep to", pool.name);
+        Some(Obstacle::new("UnplannedLimit", message))
+    })
+}
+
+/// Each setting that would undo or forestall a plan, with its cure.
+pub fn contested(standing: &Standing, cache: &ClusterSnapshot) -> Vec<String> {
+    let mut findings = Vec::new();
+    let spot_to_spot = cache.karpenters.iter().any(|karpenter| karpenter.spot_to_spot);
+    for pool in standing.pools.iter().filter(|pool| pool.replaces_underutilized) {
+        let replaced = match (pool.allows("on-demand"), spot_to_spot) {
+            (_, true) => "nodes, spot ones too under the feature gate SpotToSpotConsolidation,",
+            (true, false) => "on-demand nodes",
+            (false, false) => continue,
+        };
+        findings.push(format!(
+            "NodePool {}: consolidation replaces {replaced} with cheaper ones, however slow; \
+             set disruption.consolidationPolicy to WhenEmpty",
+            pool.name
+        ));
+    }
+    let settings = &standing.settings;
+    let hasty = |pool: &&Arc<Pool>| pool.consolidate_after.is_some_and(|after| after < BOOT_SPREAD);
+    for pool in standing.pools.iter().filter(hasty).filter(|_| settings.rebalancing.is_some()) {
+        findings.push(format!(
+            "NodePool {}: the first new node of a move may be removed as empty while the last one boots; \
+             set disruption.consolidateAfter to 1m or more",
+            pool.name
+        ));
+    }
+    for pool in standing.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
+        findings.extend(unfit(pool).map(|why| {
+            format!(
+                "NodePool {}: no node is launched ahead, since {why}; \
+                 set disruption.consolidateAfter to a few minutes",
+                pool.name
+            )
+        }));
+    }
+    let needed = settings.batch_idle.saturating_add(settings.timeout).saturating_add(SENDING_TIME);
+    for karpenter in cache.karpenters.iter() {
+        if karpenter.batch_idle < needed || karpenter.batch_max <= settings.batch_max {
+            findings.push(format!(
+                "Karpenter batches for {} idle and {} at most, so it may claim first; \
+                 set BATCH_IDLE_DURATION=10s and BATCH_MAX_DURATION=60s, or shorten our batch",
+                spoken(karpenter.batch_idle),
+                spoken(karpenter.batch_max)
+            ));
+        }
+    }
+    findings
+}

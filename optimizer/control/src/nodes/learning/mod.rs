@@ -1,0 +1,12 @@
+//! What the cluster has taught us, and how it changes the next plan.
+//!
+//! [`History`] holds dated facts and nothing derived, so each policy can let them fade at its own
+//! pace, and a restart loses nothing.
+
+mod history;
+mod observer;
+mod offering_health;
+
+pub use history::{History, Loss, Setback, SetbackKind, Unreadable};
+pub use observer::{Sighting, Witness};
+pub use offering_health::Lessons;

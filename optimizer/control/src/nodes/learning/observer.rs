@@ -1,0 +1,174 @@
+//! Notices what happened to NodeClaims between one round and the next.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_core::OfferingKey;
+use spotwright_core::cluster::{Claim, ClusterSnapshot, Machine, Phase};
+use spotwright_core::time::{Time, since};
+use spotwright_optimizer::Bytes;
+
+use super::{History, Loss, Setback, SetbackKind};
+use crate::nodes::policy::LivePolicy;
+
+/// An interruption's Event names neither type nor zone, and can arrive after its node has gone.
+const REMEMBERED_FOR: Duration = Duration::from_mins(10);
+/// A node that Karpenter takes back later than this has earned its keep.
+const UNDO_WINDOW: Duration = Duration::from_mins(30);
+
+/// Something to count and to tell the user about.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Sighting {
+    Interrupted { node_pool: String, loss: Loss },
+    LaunchFailed { node_pool: String, loss: Loss },
+    Undone { node_pool: String, claim: String, how: &'static str },
+    KarpenterClaimed,
+}
+
+struct Known {
+    claim: Arc<Claim>,
+    node: Option<String>,
+    node_pool: String,
+    offering: Option<OfferingKey>,
+    seen: Time,
+    /// True once its end has been accounted for.
+    settled: bool,
+}
+
+impl Known {
+    fn loss(&self, at: Time) -> Option<Loss> {
+        Some(Loss { offering: self.offering.clone()?, node_claim: self.claim.name.clone(), at })
+    }
+}
+
+#[derive(Default)]
+pub struct Witness {
+    claims: HashMap<String, Known>,
+    began: Option<Time>,
+}
+
+impl Witness {
+    /// Marks a claim whose end is our own doing, and so says nothing about its offering.
+    pub fn excuse(&mut self, claim: &str) {
+        if let Some(known) = self.claims.get_mut(claim) {
+            known.settled = true;
+        }
+    }
+
+    /// Adds what is new in `fleet` to `history`.
+    pub fn look(
+        &mut self,
+        fleet: &[Machine],
+        cache: &ClusterSnapshot,
+        policies: &[Arc<LivePolicy>],
+        history: &mut History,
+        now: Time,
+    ) -> Vec<Sighting> {
+        let began = *self.began.get_or_insert(now);
+        let mut sightings = Vec::new();
+        for machine in fleet {
+            let Some(claim) = &machine.claim else { continue };
+            let before = self.claims.get(&claim.name);
+            let node_pool = machine.pool().unwrap_or_default().to_owned();
+            if before.is_none() && now > began && machine.is_karpenters() {
+                let opted_in = policies.iter().any(|policy| policy.names(&node_pool));
+                sightings.extend(opted_in.then_some(Sighting::KarpenterClaimed));
+            }
+            let known = Known {
+                claim: claim.clone(),
+                node: machine.node.as_ref().map(|n| n.name.clone()).or(claim.node.clone()),
+                node_pool,
+                offering: machine.offering.clone(),
+                seen: now,
+                // One that was already going when we began may have been withdrawn by the last leader.
+                settled: before.map_or(now == began && claim.deleted.is_some(), |k| k.settled),
+            };
+            sightings.extend(undone(machine, cache, history, now));
+            self.claims.insert(claim.name.clone(), known);
+        }
+        self.claims.retain(|_, known| since(known.seen, now) < REMEMBERED_FOR);
+
+        // Karpenter deletes a claim at once when there is no capacity for it.
+        for known in self.claims.values_mut().filter(|known| !known.settled) {
+            let claim = &known.claim;
+            let ended = claim.deleted.is_some() || known.seen < now;
+            if ended && claim.order.is_some() && claim.provider_id.is_none() {
+                known.settled = true;
+                if let Some(loss) = known.loss(now) {
+                    history.fail_launch(loss.clone());
+                    sightings
+                        .push(Sighting::LaunchFailed { node_pool: known.node_pool.clone(), loss });
+                }
+            }
+        }
+
+        for event in cache.interruptions.iter() {
+            let by_node = || self.claims.values().find(|k| k.node.as_ref() == Some(&event.object));
+            let Some(known) = self.claims.get(&event.object).or_else(by_node) else { continue };
+            let Some(loss) = known.loss(event.at.unwrap_or(now).min(now)) else { continue };
+            if history.interrupt(loss.clone(), fleet) {
+                sightings.push(Sighting::Interrupted { node_pool: known.node_pool.clone(), loss });
+            }
+        }
+
+        observe_memory(fleet, history, now);
+        history.forget_old(now);
+        sightings
+    }
+}
+
+/// A young node of ours that Karpenter finds at odds with its NodePool, or consolidates although its pods are still there.
+fn undone(
+    machine: &Machine,
+    cache: &ClusterSnapshot,
+    history: &mut History,
+    now: Time,
+) -> Option<Sighting> {
+    let claim = machine.claim.as_ref().filter(|claim| since(claim.created, now) < UNDO_WINDOW)?;
+    let order = claim.order.as_ref()?;
+    let pool = cache.node_pools.get(machine.pool()?)?;
+    if order.node_pool_generation != pool.generation {
+        return None;
+    }
+    let how = if claim.differs_from_pool {
+        "found it drifted"
+    } else if claim.consolidated && machine.pods.len() >= order.pods {
+        "consolidated it"
+    } else {
+        return None;
+    };
+    let node_pool = pool.name.clone();
+    let setback = Setback {
+        kind: SetbackKind::Undone,
+        plan: order.plan.clone(),
+        node_pool: node_pool.clone(),
+        node_pool_generation: pool.generation,
+        at: now,
+    };
+    history.set_back(setback).then(|| Sighting::Undone {
+        node_pool,
+        claim: claim.name.clone(),
+        how,
+    })
+}
+
+/// A pod must fit both what the kubelet reports and what Karpenter expected, or Karpenter adds a node.
+fn observe_memory(fleet: &[Machine], history: &mut History, now: Time) {
+    let mut least: BTreeMap<(&str, &str), Bytes> = BTreeMap::new();
+    for machine in fleet.iter().filter(|machine| machine.phase == Phase::Open) {
+        let (Some(claim), Some(pool), Some(offering)) =
+            (&machine.claim, machine.pool(), &machine.offering)
+        else {
+            continue;
+        };
+        let bytes = machine.allocatable.memory.min(claim.allocatable.memory);
+        if bytes.0 > 0 && !claim.drifted {
+            let least = least.entry((pool, &offering.instance_type)).or_insert(bytes);
+            *least = bytes.min(*least);
+        }
+    }
+    for ((pool, instance_type), bytes) in least {
+        history.observe_memory(pool, instance_type, bytes, now);
+    }
+}

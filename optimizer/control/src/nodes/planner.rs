@@ -1,0 +1,227 @@
+//! Puts live pods and machines to the optimizer, and maps its answer back onto them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Pool};
+use spotwright_optimizer::{
+    CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
+};
+
+use crate::nodes::context::Scene;
+use crate::nodes::learning::Lessons;
+use crate::nodes::policy::LivePolicy;
+use crate::nodes::resolved_policy::Standing;
+use crate::nodes::spend::Spend;
+use crate::nodes::view::PolicyPods;
+
+pub type Pods = Vec<Arc<LivePod>>;
+
+/// A plan, pod by pod.
+#[derive(Debug)]
+pub struct Assignment {
+    pub request: Request,
+    pub plan: Plan,
+    /// For each new node, its index in `plan.nodes` and its pods.
+    pub new_nodes: Vec<(usize, Pods)>,
+    /// By machine name.
+    pub on_running: Vec<(String, Pods)>,
+}
+
+impl Assignment {
+    pub fn nodes(&self) -> impl Iterator<Item = (&NodeGroup, &Pods)> {
+        self.new_nodes.iter().filter_map(|(group, pods)| Some((self.plan.nodes.get(*group)?, pods)))
+    }
+
+    pub fn placed(&self) -> impl Iterator<Item = &Arc<LivePod>> {
+        let on_new = self.new_nodes.iter().flat_map(|(_, pods)| pods);
+        on_new.chain(self.on_running.iter().flat_map(|(_, pods)| pods))
+    }
+}
+
+/// Plans for one policy, on the market as the cluster has found it to be.
+pub struct Planner<'a> {
+    pub scene: &'a Scene<'a>,
+    pub standing: &'a Standing,
+    pub market: Market,
+    pub spot_share: Option<f64>,
+}
+
+pub fn lessons(scene: &Scene, standing: &Standing, fleet: &[Machine]) -> Lessons {
+    let (pools, half_life) = (&standing.policy.node_pools, standing.settings.half_life);
+    Lessons::draw(scene.history, fleet, scene.catalog, pools, half_life, scene.now)
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(scene: &'a Scene<'a>, standing: &'a Standing, fleet: &[Machine]) -> Self {
+        let lessons = lessons(scene, standing, fleet);
+        let mut market = scene.catalog.market.clone();
+        lessons.apply(&mut market);
+        name_zones(&mut market, scene.cache);
+        // With nowhere else to go, sheltering pods from spot would only leave them to Karpenter.
+        let on_demand = standing.settings.plan.capacity_types.contains(&CapacityType::OnDemand)
+            && standing.pools.iter().any(|pool| pool.allows("on-demand"));
+        Self { scene, standing, market, spot_share: lessons.spot_share.filter(|_| on_demand) }
+    }
+
+    /// Plans within the policy's NodePools, and within what is left of its budgets.
+    pub fn assign(
+        &self,
+        pods: &[Arc<LivePod>],
+        fleet: &[Machine],
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Assignment, Error> {
+        let (mut request, members) = self.request(pods, fleet);
+        Spend::of(self.standing, fleet, self.scene.catalog).deduct_from(&mut request.policy);
+        self.solve(request, members, stop)
+    }
+
+    /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.
+    pub fn afresh(self, fleet: &[Machine]) -> PolicyPods {
+        let policy = &self.standing.policy;
+        let (own, others): (Vec<_>, Vec<_>) = fleet.iter().cloned().partition(|m| policy.covers(m));
+        let pods = own.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let pods: Pods = pods.filter(|pod| !pod.terminating).cloned().collect();
+        let (mut request, _) = self.request(&pods, &others);
+        // Karpenter would also use those of the policy's NodePools that we leave to it.
+        request.node_pools.extend(self.other_pools(|pool| policy.names(&pool.name)));
+        PolicyPods { policy: policy.name.clone(), market: self.market, request }
+    }
+
+    /// Drops the pods that Karpenter would send to a heavier NodePool that is not this policy's.
+    pub fn without_others_pods(&self, mut pods: Pods, fleet: &[Machine]) -> Result<Pods, Error> {
+        let standing = self.standing;
+        let lightest = standing.pools.iter().map(|pool| pool.plan.weight).min();
+        let heavier = self.other_pools(|pool| Some(pool.plan.weight) > lightest);
+        if heavier.is_empty() {
+            return Ok(pods);
+        }
+        let (mut request, members) = self.request(&pods, fleet);
+        request.node_pools.extend(heavier);
+        request.policy = spotwright_optimizer::Policy::default();
+        request.policy.allow_burstable = true;
+        // Only the choice of NodePool matters here, and the first plan found makes it.
+        let sorted = self.solve(request, members, &|| true)?;
+        let theirs: HashSet<_> = sorted
+            .nodes()
+            .filter(|(group, _)| group.node_pool.as_ref().is_some_and(|p| !standing.uses(p)))
+            .flat_map(|(_, pods)| pods.iter().map(|pod| &pod.uid))
+            .collect();
+        pods.retain(|pod| !theirs.contains(&pod.uid));
+        Ok(pods)
+    }
+
+    /// `pods`, less those that `assignment` has no place for and another policy has.
+    pub fn without_covered_elsewhere(
+        &self,
+        pods: &[Arc<LivePod>],
+        assignment: &Assignment,
+        fleet: &[Machine],
+    ) -> Pods {
+        let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
+        let left: Pods = pods.iter().filter(|pod| !placed.contains(&pod.uid)).cloned().collect();
+        let mut covered = HashSet::new();
+        let is_other = |policy: &&Arc<LivePolicy>| policy.uid != self.standing.policy.uid;
+        for policy in self.scene.policies.iter().filter(is_other).filter(|_| !left.is_empty()) {
+            let pools = self.other_pools(|pool| policy.names(&pool.name));
+            let (Ok(settings), false) = (&policy.settings, pools.is_empty()) else { continue };
+            let (mut request, members) = self.request(&left, fleet);
+            (request.node_pools, request.policy) = (pools, settings.plan.clone());
+            // Any plan will do. An error is the other policy's to report.
+            if let Ok(theirs) = self.solve(request, members, &|| true) {
+                covered.extend(theirs.placed().map(|pod| pod.uid.clone()));
+            }
+        }
+        pods.iter().filter(|pod| !covered.contains(&pod.uid)).cloned().collect()
+    }
+
+    /// NodePools that Karpenter launches from, and that this policy does not.
+    fn other_pools(&self, select: impl Fn(&Pool) -> bool) -> Vec<NodePool> {
+        let (cache, standing) = (self.scene.cache, self.standing);
+        (cache.node_pools.iter())
+            .filter(|pool| pool.unusable.is_none() && !standing.uses(&pool.name) && select(pool))
+            .map(|pool| pool.plan.clone())
+            .collect()
+    }
+
+    fn request(
+        &self,
+        pods: &[Arc<LivePod>],
+        fleet: &[Machine],
+    ) -> (Request, HashMap<String, Pods>) {
+        let cache = self.scene.cache;
+        let mut alike: BTreeMap<_, Pods> = BTreeMap::new();
+        for pod in pods {
+            if let Some(volumes) = cache.volume_selectors(pod) {
+                alike.entry((&pod.workload, pod.shape_id, volumes)).or_default().push(pod.clone());
+            }
+        }
+        let mut request = Request::default();
+        let mut members = HashMap::new();
+        for ((_, _, volumes), pods) in alike {
+            let Some(mut workload) = pods.first().map(|pod| pod.as_workload(pods.len() as u32))
+            else {
+                continue;
+            };
+            workload.pod.node_selectors.extend(volumes);
+            if cache.ignores_preferences {
+                workload.pod.drop_preferences();
+            }
+            self.shelter(&mut workload);
+            if members.contains_key(&workload.id) {
+                workload.id = format!("{}#{}", workload.id, members.len());
+            }
+            members.insert(workload.id.clone(), pods);
+            request.workloads.push(workload);
+        }
+        request.daemon_sets = cache.daemons().cloned().collect();
+        request.daemon_sets_complete = !request.daemon_sets.is_empty();
+        request.node_pools = self.standing.pools.iter().map(|pool| pool.plan.clone()).collect();
+        request.running_nodes =
+            fleet.iter().filter(|m| m.is_bought()).map(Machine::running_node).collect();
+        request.policy = self.standing.settings.plan.clone();
+        (request, members)
+    }
+
+    fn shelter(&self, workload: &mut Workload) {
+        let mut rules = workload.pod.node_selectors.iter().flat_map(|s| s.terms.iter().flatten());
+        let insists = rules.any(|r| r.key == label::CAPACITY_TYPE && !r.allows(Some("on-demand")));
+        if let Some(share) = self.spot_share.filter(|_| !insists) {
+            let own = &mut workload.pod.hardware.max_spot_share;
+            *own = Some(own.map_or(share, |own| own.min(share)));
+        }
+    }
+
+    fn solve(
+        &self,
+        mut request: Request,
+        mut members: HashMap<String, Pods>,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Assignment, Error> {
+        request.policy.overlays.clone_from(&self.standing.settings.plan.overlays);
+        let plan = spotwright_optimizer::plan(&self.market, &request, stop)?;
+        let mut take = |placed: &[Placed]| -> Pods {
+            let mut taken = Vec::new();
+            for placed in placed {
+                if let Some(left) = members.get_mut(&placed.workload) {
+                    taken.extend(left.drain(left.len().saturating_sub(placed.count as usize)..));
+                }
+            }
+            taken
+        };
+        let on_running =
+            plan.on_running_nodes.iter().map(|on| (on.node.clone(), take(&on.pods))).collect();
+        let mut new_nodes = Vec::new();
+        for (index, group) in plan.nodes.iter().enumerate() {
+            new_nodes.extend((0..group.count).map(|_| (index, take(&group.pods))));
+        }
+        Ok(Assignment { request, plan, new_nodes, on_running })
+    }
+}
+
+/// Zone names differ between accounts. The cluster's nodes and subnets know this account's.
+fn name_zones(market: &mut Market, cache: &ClusterSnapshot) {
+    let of_nodes = cache.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
+    let of_subnets = cache.zone_names.clone();
+    market.zones = market.zones_named(of_nodes.chain(of_subnets).collect::<BTreeMap<_, _>>());
+}

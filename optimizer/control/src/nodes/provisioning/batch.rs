@@ -1,0 +1,88 @@
+//! When to plan: once pods have stopped arriving, and before Karpenter does.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_core::cluster::{LivePod, Machine};
+use spotwright_core::time::{Time, since};
+
+/// Pods that found no place are tried again this often if nothing else changes.
+const RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Default)]
+pub struct Batch {
+    /// Loose pods that the last plan saw.
+    planned: HashSet<Arc<str>>,
+    /// Pods that have come loose since.
+    fresh: HashSet<Arc<str>>,
+    /// When the first and the last of those came.
+    span: Option<(Time, Time)>,
+    /// When the last plan was made, and on which machines.
+    last: Option<(Time, u64)>,
+}
+
+impl Batch {
+    pub fn note(&mut self, loose: &[Arc<LivePod>], now: Time) {
+        let uids: HashSet<_> = loose.iter().map(|pod| &pod.uid).collect();
+        self.planned.retain(|uid| uids.contains(uid));
+        self.fresh.retain(|uid| uids.contains(uid));
+        if self.fresh.is_empty() {
+            self.span = None;
+        }
+        for uid in uids {
+            if !self.planned.contains(uid) && self.fresh.insert(uid.clone()) {
+                self.span = Some((self.span.map_or(now, |(first, _)| first), now));
+            }
+        }
+    }
+
+    /// `more_coming` is true while the scheduler has new pods still to try.
+    pub fn is_due(
+        &self,
+        (idle, max): (Duration, Duration),
+        more_coming: bool,
+        fleet: &[Machine],
+        now: Time,
+    ) -> bool {
+        match (self.span, self.last) {
+            (Some((first, last)), _) => {
+                (since(last, now) >= idle && !more_coming) || since(first, now) >= max
+            }
+            (None, Some((at, machines))) if !self.planned.is_empty() => {
+                since(at, now) >= RETRY
+                    || (since(at, now) >= idle && machines != fingerprint(fleet))
+            }
+            (None, _) => false,
+        }
+    }
+
+    pub fn is_fresh(&self, pod: &LivePod) -> bool {
+        self.fresh.contains(&pod.uid)
+    }
+
+    /// Should these pods come loose again, even before the next round, they open a new batch.
+    pub fn served(&mut self, pods: &[Arc<LivePod>]) {
+        for pod in pods {
+            self.planned.remove(&pod.uid);
+        }
+    }
+
+    pub fn opened(&self) -> Option<Time> {
+        self.span.map(|(first, _)| first)
+    }
+
+    pub fn close(&mut self, fleet: &[Machine], now: Time) {
+        self.planned.extend(self.fresh.drain());
+        (self.span, self.last) = (None, Some((now, fingerprint(fleet))));
+    }
+}
+
+fn fingerprint(fleet: &[Machine]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for machine in fleet.iter().filter(|machine| machine.takes_pods()) {
+        (&machine.name, machine.allocatable.cpu).hash(&mut hasher);
+    }
+    hasher.finish()
+}

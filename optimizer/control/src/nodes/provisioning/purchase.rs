@@ -1,0 +1,125 @@
+//! Decides what one policy buys for the loose pods.
+
+use std::collections::HashSet;
+
+use spotwright_core::cluster::{Machine, Order, Phase};
+use spotwright_optimizer::{Error, Market};
+
+use super::{Batch, nominations, steering};
+use crate::nodes::context::Scene;
+use crate::nodes::node_claim::NewClaim;
+use crate::nodes::planner::{Assignment, Planner, Pods};
+use crate::nodes::resolved_policy::Standing;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Observed,
+    OverBudget,
+    /// Some of the plan's nodes are beyond the launch rate, and left to Karpenter.
+    RateLimited,
+    Claimed,
+    Rebalanced,
+    LaunchedAhead,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub outcome: Outcome,
+    pub assignment: Assignment,
+    /// The market that it was planned on.
+    pub market: Market,
+    pub claims: Vec<NewClaim>,
+}
+
+/// Plans for `loose`, and takes out of it the pods that found a place. `None` if there was nothing to plan.
+pub fn decide(
+    scene: &Scene,
+    standing: &Standing,
+    fleet: &[Machine],
+    loose: &mut Pods,
+    batch: &Batch,
+    order: &Order,
+    allowance: usize,
+) -> Result<Option<Decision>, Error> {
+    let (mut pods, mut fleet) = (loose.clone(), fleet.to_vec());
+    if standing.provisions() {
+        if fleet.iter().any(Machine::is_unsized) {
+            return Ok(None);
+        }
+        nominations::cede(scene.cache, &mut pods, &mut fleet, scene.now);
+    } else {
+        // Show what we would have done in Karpenter's place.
+        pods.retain(|pod| batch.is_fresh(pod));
+        let first = pods.iter().filter_map(|pod| pod.refused).min();
+        let answers_them = |m: &Machine| {
+            let created = m.claim.as_ref().map(|claim| claim.created);
+            m.is_karpenters() && m.pods.is_empty() && first.is_some() && created >= first
+        };
+        fleet.retain(|machine| !answers_them(machine));
+    }
+    if pods.is_empty() {
+        return Ok(None);
+    }
+    // A reserved node is no place for a pod that will be made anew, without our toleration.
+    if pods.iter().any(|pod| pod.node.is_some()) {
+        fleet.iter_mut().filter(|m| m.is_reserved()).for_each(|m| m.phase = Phase::Closed);
+    }
+
+    let planner = Planner::new(scene, standing, &fleet);
+    let pods = planner.without_others_pods(pods, &fleet)?;
+    if pods.is_empty() {
+        return Ok(None);
+    }
+    let stop = (scene.timer)(standing.settings.timeout);
+    let assign = |pods: &Pods| planner.assign(pods, &fleet, &stop);
+    let mut assignment = assign(&pods)?;
+    // Another policy's pods would be reported as unplaceable, so the plan is made again without them.
+    let own = planner.without_covered_elsewhere(&pods, &assignment, &fleet);
+    if own.is_empty() {
+        return Ok(None);
+    } else if own.len() < pods.len() {
+        assignment = assign(&own)?;
+    }
+    let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
+    loose.retain(|pod| !placed.contains(&pod.uid));
+
+    let (outcome, mut claims) = if !standing.provisions() {
+        (Outcome::Observed, Vec::new())
+    } else if assignment.plan.over_budget {
+        (Outcome::OverBudget, Vec::new())
+    } else if assignment.new_nodes.len() > allowance {
+        (Outcome::RateLimited, claims(&planner, &assignment, order))
+    } else {
+        (Outcome::Claimed, claims(&planner, &assignment, order))
+    };
+    claims.truncate(allowance);
+    if standing.settings.steering {
+        steering::reserve(&mut claims, loose, &assignment, &fleet, scene.cache);
+    }
+    Ok(Some(Decision { outcome, assignment, market: planner.market, claims }))
+}
+
+impl Decision {
+    /// Claims every node of the plan, with no reservation.
+    pub fn of(outcome: Outcome, planner: Planner, assignment: Assignment, order: &Order) -> Self {
+        let claims = claims(&planner, &assignment, order);
+        Self { outcome, assignment, market: planner.market, claims }
+    }
+}
+
+fn claims(planner: &Planner, assignment: &Assignment, order: &Order) -> Vec<NewClaim> {
+    let standing = planner.standing;
+    let nodes = assignment.nodes().enumerate().filter_map(|(index, (group, pods))| {
+        let pool =
+            standing.pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
+        Some(NewClaim::new(
+            &standing.policy.name,
+            pool,
+            &planner.market,
+            (group, pods),
+            order,
+            index,
+        ))
+    });
+    nodes.collect()
+}

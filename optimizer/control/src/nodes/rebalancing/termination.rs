@@ -1,0 +1,119 @@
+//! The second half of a move. It is read from the new claims, so any leader can finish it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use spotwright_core::cluster::{
+    ClusterSnapshot, Machine, Order, Phase, Topology, allowances, is_movable,
+};
+use spotwright_core::time::{Time, since};
+
+use crate::nodes::context::Scene;
+use crate::nodes::planner::Pods;
+use crate::nodes::resolved_policy::Standing;
+
+/// A move that has not finished by then is given up.
+const MOVE_TIME: Duration = Duration::from_mins(10);
+/// By then all claims of a move have been made, so one that is missing has gone.
+const CLAIMING_TIME: Duration = Duration::from_secs(15);
+
+struct Underway<'a> {
+    order: &'a Order,
+    new: Vec<&'a Machine>,
+    /// Those that are not yet deleted.
+    old: Vec<&'a Machine>,
+}
+
+fn underway(fleet: &[Machine], within: Duration, now: Time) -> Vec<Underway<'_>> {
+    let mut moves = BTreeMap::new();
+    for machine in fleet.iter().filter(|machine| machine.phase != Phase::Leaving) {
+        let claim = machine.claim.as_ref().filter(|claim| since(claim.created, now) < within);
+        let Some(order) = claim.and_then(|claim| claim.order.as_ref()) else { continue };
+        if !order.replaces.is_empty() {
+            let old = fleet
+                .iter()
+                .filter(|m| m.phase != Phase::Leaving && order.replaces.contains(&m.name));
+            let begun = || Underway { order, new: Vec::new(), old: old.collect() };
+            moves.entry(&order.plan).or_insert_with(begun).new.push(machine);
+        }
+    }
+    moves.into_values().filter(|underway| !underway.old.is_empty()).collect()
+}
+
+pub(super) fn is_moving(fleet: &[Machine], now: Time) -> bool {
+    !underway(fleet, MOVE_TIME, now).is_empty()
+}
+
+/// Old nodes whose replacements are all ready, and which may still be disrupted.
+pub fn to_retire<'a>(scene: &Scene, standing: &Standing, fleet: &'a [Machine]) -> Vec<&'a Machine> {
+    if !standing.provisions() || standing.settings.rebalancing.is_none() {
+        return Vec::new();
+    }
+    let mut left = allowances(standing.pools.iter().map(|pool| &**pool), fleet, scene.now);
+    let is_due = |Underway { order, new, old }: &Underway| {
+        let ready = new.len() >= order.nodes && new.iter().all(|m| m.phase == Phase::Open);
+        let allowed = |machine: &&Machine| {
+            let left = machine.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
+            is_movable(machine, scene.cache) && left.map(|left| *left -= 1).is_some()
+        };
+        ready && old.iter().all(allowed) && still_fits(old, fleet, scene.cache)
+    };
+    underway(fleet, MOVE_TIME, scene.now)
+        .into_iter()
+        .filter(is_due)
+        .flat_map(|underway| underway.old)
+        .collect()
+}
+
+/// The unused new nodes of moves that cannot finish, each with whether its move has lost a node.
+pub fn abandoned(fleet: &[Machine], now: Time) -> Vec<(&Machine, bool)> {
+    let mut unused = Vec::new();
+    for Underway { order, new, .. } in underway(fleet, 2 * MOVE_TIME, now) {
+        let ages = new.iter().filter_map(|m| Some(since(m.claim.as_ref()?.created, now)));
+        let age = ages.max().unwrap_or_default();
+        let broken = new.len() < order.nodes && age > CLAIMING_TIME;
+        if broken || age >= MOVE_TIME {
+            let empty = new.into_iter().filter(|m| m.pods.is_empty() && m.seated.is_empty());
+            unused.extend(empty.map(|machine| (machine, broken)));
+        }
+    }
+    unused
+}
+
+/// The machines of these names, if all may go without any new node; otherwise none.
+pub fn dispensable<'a>(
+    names: &[String],
+    fleet: &'a [Machine],
+    cache: &ClusterSnapshot,
+) -> Vec<&'a Machine> {
+    let old: Vec<_> = fleet.iter().filter(|machine| names.contains(&machine.name)).collect();
+    let may_go =
+        old.iter().all(|machine| is_movable(machine, cache)) && still_fits(&old, fleet, cache);
+    if may_go { old } else { Vec::new() }
+}
+
+/// The pods that would be made anew if these machines went.
+pub(super) fn successors<'a>(
+    old: impl Iterator<Item = &'a Machine>,
+    cache: &ClusterSnapshot,
+) -> Pods {
+    let evicted = old.flat_map(|machine| &machine.pods).filter(|pod| !pod.terminating);
+    evicted.map(|pod| cache.successor(pod)).collect()
+}
+
+/// The last check before nodes are deleted, by every rule: other pods may have come in the meantime.
+fn still_fits(old: &[&Machine], fleet: &[Machine], cache: &ClusterSnapshot) -> bool {
+    let pods = successors(old.iter().copied(), cache);
+    let mut fleet = fleet.to_vec();
+    // The order in which the move was checked when it was proposed: its own nodes last.
+    fleet.sort_by_key(|machine| machine.pods.is_empty());
+    for machine in &mut fleet {
+        if old.iter().any(|old| old.name == machine.name) {
+            machine.phase = Phase::Leaving;
+        } else if machine.phase == Phase::Coming {
+            machine.phase = Phase::Closed;
+        }
+    }
+    let mut bins: Vec<_> = fleet.iter().map(Machine::bin).collect();
+    cache.first_fit(&pods, &mut bins, Topology::Checked).iter().all(|(_, bin)| bin.is_some())
+}

@@ -1,0 +1,183 @@
+//! Whether each SpotPolicy may claim nodes just now, and if not, why.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use spotwright_core::cluster::Pool;
+use spotwright_core::time::{Time, since, spoken};
+use spotwright_core::{Catalog, time};
+use spotwright_optimizer::{Market, label};
+
+use crate::Obstacle;
+use crate::nodes::context::Scene;
+use crate::nodes::karpenter_check;
+use crate::nodes::learning::{History, SetbackKind};
+use crate::nodes::policy::{LivePolicy, Settings};
+
+/// How long a setback counts against a NodePool.
+const SETBACK_WINDOW: Duration = Duration::from_hours(1);
+/// One undone plan may be chance. Three are a setting.
+const MOST_UNDONE: usize = 3;
+/// A stuck claim stalls Karpenter, which needs a turn of its own before we try again.
+const FIRST_STUCK_PAUSE: Duration = Duration::from_mins(1);
+
+/// A policy that can plan.
+#[derive(Debug, Clone)]
+pub struct Standing {
+    pub policy: Arc<LivePolicy>,
+    pub settings: Arc<Settings>,
+    /// Its NodePools that Karpenter launches from.
+    pub pools: Vec<Arc<Pool>>,
+    /// Why some of its NodePools are left to Karpenter. Unless it observes anyway, `pools` lacks those.
+    pub unmodelled: Option<Obstacle>,
+    /// Why it only observes.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Standing {
+    pub fn provisions(&self) -> bool {
+        self.obstacle.is_none()
+    }
+
+    /// Whether its plans may buy nodes in this NodePool.
+    pub fn uses(&self, pool: &str) -> bool {
+        self.pools.iter().any(|own| own.name == pool)
+    }
+}
+
+/// Policies that can plan, those with heavier NodePools first, and policies that cannot.
+///
+/// `paused` is why the referee stops every action, if it does.
+pub fn assess(
+    scene: &Scene,
+    paused: Option<&str>,
+) -> (Vec<Standing>, Vec<(Arc<LivePolicy>, Obstacle)>) {
+    let Scene { cache, policies, catalog: Catalog { market, .. }, history, now, .. } = *scene;
+    let (mut able, mut unable) = (Vec::new(), Vec::new());
+    for policy in policies {
+        match prerequisites(policy, scene) {
+            Err(obstacle) => unable.push((policy.clone(), obstacle)),
+            Ok((mut settings, mut pools)) => {
+                let overlays = cache.overlays.clone();
+                if !overlays.is_empty() {
+                    Arc::make_mut(&mut settings).plan.overlays = overlays;
+                }
+                let (modelled, unmodelled) = karpenter_check::modelled(&pools);
+                let none_is_modelled = modelled.is_empty();
+                if !settings.observes && !none_is_modelled {
+                    pools = modelled;
+                }
+                let obstacle = (settings.observes)
+                    .then(|| Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
+                    .or_else(|| unmodelled.clone().filter(|_| none_is_modelled))
+                    .or_else(|| karpenter_check::untested(cache, &pools, &settings))
+                    .or_else(|| karpenter_check::reservations(&pools))
+                    .or_else(|| karpenter_check::unplanned_limits(&pools))
+                    .or_else(|| stale(market, settings.max_price_age, now))
+                    .or_else(|| set_back(&pools, history, now))
+                    .or_else(|| paused.map(|why| Obstacle::new("Paused", why)));
+                able.push(Standing {
+                    policy: policy.clone(),
+                    settings,
+                    pools,
+                    unmodelled,
+                    obstacle,
+                });
+            }
+        }
+    }
+    able.sort_by_key(|standing| Reverse(standing.pools.iter().map(|p| p.plan.weight).max()));
+    (able, unable)
+}
+
+fn prerequisites(
+    policy: &LivePolicy,
+    scene: &Scene,
+) -> Result<(Arc<Settings>, Vec<Arc<Pool>>), Obstacle> {
+    let (cache, market) = (scene.cache, scene.catalog.market);
+    let settings = policy.settings.clone().map_err(|e| Obstacle::new("InvalidSettings", e))?;
+    let unread = &cache.unread;
+    if !unread.is_empty() {
+        let message = format!("cannot list {} yet; check the CRDs and RBAC", unread.join(", "));
+        return Err(Obstacle::new("ClusterUnread", message));
+    }
+    if market.instance_types.is_empty() {
+        return Err(Obstacle::new("NoMarket", "no market has been loaded yet"));
+    }
+    let regions = || cache.nodes.iter().filter_map(|node| node.labels.get(label::REGION));
+    if let Some(region) = regions().next().filter(|_| regions().all(|r| *r != market.region)) {
+        let message = format!(
+            "the nodes are in {region} and the market is that of {}; set --region or --market",
+            market.region
+        );
+        return Err(Obstacle::new("WrongRegion", message));
+    }
+    let (mut pools, mut problems) = (Vec::new(), Vec::new());
+    for name in &policy.node_pools {
+        let older = |other: &&Arc<LivePolicy>| {
+            other.names(name) && (other.created, &other.name) < (policy.created, &policy.name)
+        };
+        if let Some(other) = scene.policies.iter().find(older) {
+            let message = format!("NodePool {name} belongs to the older SpotPolicy {}", other.name);
+            return Err(Obstacle::new("Conflict", message));
+        }
+        match cache.node_pools.get(name) {
+            None => problems.push(format!("NodePool {name} does not exist")),
+            Some(pool) => match &pool.unusable {
+                Some(why) => problems.push(format!("NodePool {name} {why}")),
+                None => pools.push(pool.clone()),
+            },
+        }
+    }
+    if pools.is_empty() {
+        return Err(Obstacle::new("NoNodePool", problems.join("; ")));
+    }
+    Ok((settings, pools))
+}
+
+fn stale(market: &Market, limit: Option<Duration>, now: Time) -> Option<Obstacle> {
+    let limit = limit?;
+    let source = market.sources.iter().find(|source| source.name == "spot-prices");
+    let as_of = source.and_then(|source| source.as_of.as_ref()).or(market.as_of.as_ref());
+    let problem = match as_of.and_then(|text| time::parse(text)) {
+        _ if source.is_some_and(|source| source.estimated) => "are estimates".into(),
+        None => "have no date".into(),
+        Some(at) if since(at, now) > limit => {
+            format!("date from {}, over {} ago", at.format("%Y-%m-%d %H:%M UTC"), spoken(limit))
+        }
+        Some(_) => return None,
+    };
+    let advice = "use a live market, or set provisioning.maxPriceAge to Never";
+    Some(Obstacle::new("StalePrices", format!("the spot prices {problem}; {advice}")))
+}
+
+fn set_back(pools: &[Arc<Pool>], history: &History, now: Time) -> Option<Obstacle> {
+    pools.iter().find_map(|pool| {
+        let recent = |kind| {
+            let of_pool = history.setbacks.iter().filter(move |s| {
+                (s.kind, &s.node_pool, s.node_pool_generation) == (kind, &pool.name, pool.generation)
+            });
+            of_pool.map(|s| since(s.at, now)).filter(|age| *age < SETBACK_WINDOW).collect::<Vec<_>>()
+        };
+        let (undone, stuck) = (recent(SetbackKind::Undone), recent(SetbackKind::Stuck));
+        if undone.len() >= MOST_UNDONE {
+            let message = format!(
+                "Karpenter undid {} plans in NodePool {} within an hour; see the condition Uncontested",
+                undone.len(),
+                pool.name
+            );
+            return Some(Obstacle::new("UndoneByKarpenter", message));
+        }
+        let latest = stuck.iter().min()?;
+        let pause = FIRST_STUCK_PAUSE.saturating_mul(2u32.saturating_pow(stuck.len() as u32 - 1));
+        (*latest < pause).then(|| {
+            let message = format!(
+                "claims in NodePool {} did not launch, so Karpenter provisions alone for {}",
+                pool.name,
+                spoken(pause.min(SETBACK_WINDOW))
+            );
+            Obstacle::new("LaunchesStuck", message)
+        })
+    })
+}

@@ -1,0 +1,72 @@
+//! What a policy's nodes cost now. In a cluster a budget covers them all, not only new ones.
+
+use std::collections::BTreeMap;
+
+use spotwright_core::Catalog;
+use spotwright_core::cluster::{Machine, Phase};
+use spotwright_optimizer::{Policy, Resources, UsdPerHour};
+
+use crate::nodes::resolved_policy::Standing;
+
+#[derive(Debug, Default)]
+pub struct Spend {
+    pub total: f64,
+    /// A node's price is split by each pod's largest share of any resource, as in a plan.
+    pub by_namespace: BTreeMap<String, f64>,
+    /// Nodes that the market has no price for.
+    pub unpriced: usize,
+}
+
+/// The machines of a policy's NodePools that are here to stay, whoever claimed them.
+pub fn kept<'a>(standing: &'a Standing, fleet: &'a [Machine]) -> impl Iterator<Item = &'a Machine> {
+    fleet
+        .iter()
+        .filter(move |machine| machine.phase != Phase::Leaving && standing.policy.covers(machine))
+}
+
+impl Spend {
+    pub fn of(standing: &Standing, fleet: &[Machine], catalog: &Catalog) -> Self {
+        let policy = &standing.settings.plan;
+        let mut spend = Self::default();
+        for machine in kept(standing, fleet) {
+            let Some(price) = catalog.price(&machine.labels, policy).map(|price| price.hourly.0)
+            else {
+                spend.unpriced += 1;
+                continue;
+            };
+            spend.total += price;
+            if policy.namespace_budgets.is_empty() {
+                continue;
+            }
+            let pods = || machine.pods.iter().chain(&machine.seated);
+            let share = |requests| largest_share(requests, &machine.allocatable);
+            let all: f64 = pods().map(|pod| share(&pod.shape.requests)).sum();
+            for pod in pods().filter(|_| all > 0.0) {
+                *spend.by_namespace.entry(pod.shape.namespace.clone()).or_default() +=
+                    price * share(&pod.shape.requests) / all;
+            }
+        }
+        spend
+    }
+
+    /// Lowers the policy's budgets to what is left of them.
+    pub fn deduct_from(&self, policy: &mut Policy) {
+        // The optimizer refuses a budget of zero, and no node is as cheap as this.
+        let left = |budget: UsdPerHour, spent: f64| UsdPerHour((budget.0 - spent).max(1e-9));
+        policy.budget = policy.budget.map(|budget| left(budget, self.total));
+        for (namespace, budget) in &mut policy.namespace_budgets {
+            *budget = left(*budget, self.by_namespace.get(namespace).copied().unwrap_or(0.0));
+        }
+    }
+}
+
+fn largest_share(requests: &Resources, node: &Resources) -> f64 {
+    [
+        (requests.cpu.0, node.cpu.0),
+        (requests.memory.0, node.memory.0),
+        (requests.gpus(), node.gpus()),
+    ]
+    .into_iter()
+    .map(|(part, whole)| part as f64 / whole.max(1) as f64)
+    .fold(0.0, f64::max)
+}

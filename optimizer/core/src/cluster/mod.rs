@@ -1,0 +1,25 @@
+//! A cluster's objects, cut down to what decisions depend on. Whole objects would take ten times the memory.
+
+mod disruption;
+mod karpenter;
+mod launch_defaults;
+mod node;
+mod node_claim;
+mod node_pool;
+mod pod;
+mod snapshot;
+mod state_node;
+mod table;
+mod volume;
+
+pub use self::disruption::{DisruptionBudget, allowances, is_movable};
+pub use self::karpenter::{Interruption, Karpenter};
+use self::launch_defaults::Outfit;
+pub use self::node::Node;
+pub use self::node_claim::{Ahead, Claim, Order};
+pub use self::node_pool::{NodeBudget, NodeClassRef, Pool};
+pub use self::pod::{ContainerSizes, LivePod, Owner};
+pub use self::snapshot::{ClusterSnapshot, Topology};
+pub use self::state_node::{BINDING_TIME, Machine, Phase, assemble};
+pub use self::table::{Rows, Table};
+pub use self::volume::{Storage, VolumeClaim};

@@ -1,0 +1,16 @@
+//! Names that Spotwright writes into a cluster, and those of Karpenter's that it reads.
+
+/// Our field manager, Event source and Lease.
+pub const SPOTWRIGHT: &str = "spotwright";
+
+/// Label on our NodeClaims: the SpotPolicy that they were bought under.
+pub const POLICY: &str = "spotwright.io/policy";
+/// Annotation on our NodeClaims: the JSON form of an [`Order`](crate::cluster::Order).
+pub const ORDER: &str = "spotwright.io/order";
+/// Taint that holds a new node for its pods. The value is the NodeClaim's name.
+pub const RESERVED: &str = "spotwright.io/reserved";
+
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const DISRUPTED: &str = "karpenter.sh/disrupted";
+pub const POOL_HASH: &str = "karpenter.sh/nodepool-hash";
+pub const POOL_HASH_VERSION: &str = "karpenter.sh/nodepool-hash-version";

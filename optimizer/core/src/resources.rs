@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Millicores};
+
+/// What a node has or a pod requests.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Resources {
+    /// CPU.
+    pub cpu: Millicores,
+    /// Memory.
+    pub memory: Bytes,
+    /// Ephemeral storage.
+    pub ephemeral_storage: Bytes,
+    /// Pod slots of a node; `None` is no limit. Not read on a pod, which always takes one.
+    pub pods: Option<u32>,
+    /// Block volumes that a node can attach, where `None` is no limit, or that a pod mounts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volumes: Option<u32>,
+    /// Everything else by its Kubernetes name, such as `nvidia.com/gpu` or `hugepages-2Mi`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extended: BTreeMap<String, u64>,
+}
+
+impl Resources {
+    /// The resource that most GPU pods request.
+    pub const NVIDIA_GPU: &'static str = "nvidia.com/gpu";
+
+    /// CPU and memory only.
+    pub fn new(cpu: Millicores, memory: Bytes) -> Self {
+        Self { cpu, memory, ..Self::default() }
+    }
+
+    /// Adds the CPU and memory of `more`.
+    pub fn grow(&mut self, more: &Self) {
+        self.cpu.0 = self.cpu.0.saturating_add(more.cpu.0);
+        self.memory.0 = self.memory.0.saturating_add(more.memory.0);
+    }
+
+    /// GPUs of any vendor.
+    pub fn gpus(&self) -> u64 {
+        let gpus = self.extended.iter().filter(|(name, _)| name.ends_with("/gpu"));
+        gpus.fold(0, |sum, (_, count)| sum.saturating_add(*count))
+    }
+
+    pub fn extended(&self, name: &str) -> u64 {
+        self.extended.get(name).copied().unwrap_or(0)
+    }
+}

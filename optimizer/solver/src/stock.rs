@@ -1,0 +1,109 @@
+//! The pods and the supply that remain, as a mix is bought.
+
+use super::problem::{Machine, Mix, Pattern, Problem};
+
+/// Slack for quotas that are sums of prices.
+pub const QUOTA_SLACK: f64 = 1e-9;
+
+/// What is left to place, and what is left to place it on.
+#[derive(Debug, Clone, Default)]
+pub struct Stock {
+    /// Units, by shape.
+    pub units: Vec<u32>,
+    /// Nodes, by offer. [`Stock::UNCAPPED`] is never used up.
+    pub caps: Vec<u32>,
+    pub quotas: Vec<f64>,
+}
+
+impl Stock {
+    pub const UNCAPPED: u32 = u32::MAX;
+
+    pub fn is_done(&self) -> bool {
+        self.units.iter().all(|units| *units == 0)
+    }
+
+    pub fn total_units(&self) -> u64 {
+        self.units.iter().map(|units| u64::from(*units)).sum()
+    }
+
+    /// Nodes of `offer` that can still be bought.
+    pub fn supply(&self, problem: &Problem, offer: usize) -> u32 {
+        self.limit(self.caps[offer], &problem.offers[offer].draws)
+    }
+
+    /// The cheapest offer of `machine` that is not sold out.
+    pub fn open_offer(&self, problem: &Problem, machine: &Machine) -> Option<usize> {
+        machine.offers.clone().find(|offer| self.supply(problem, *offer) > 0)
+    }
+
+    /// Nodes of `pattern` that pods and supply allow.
+    pub fn repeats(&self, problem: &Problem, pattern: &Pattern) -> u32 {
+        let by_units = pattern
+            .units
+            .iter()
+            .map(|&(shape, units)| self.units[shape as usize] / units)
+            .min()
+            .unwrap_or(0);
+        self.limit(self.caps[pattern.offer].min(by_units), &problem.draws(pattern))
+    }
+
+    fn limit(&self, most: u32, draws: &[(usize, f64)]) -> u32 {
+        draws.iter().fold(most, |most, &(quota, draw)| {
+            most.min(((self.quotas[quota] + QUOTA_SLACK) / draw) as u32)
+        })
+    }
+
+    /// Buys `nodes` of `pattern`, which [`Stock::repeats`] must allow.
+    pub fn take(&mut self, problem: &Problem, pattern: &Pattern, nodes: u32) {
+        self.adjust(problem, pattern, -i64::from(nodes));
+    }
+
+    /// Adds to `mix` as many nodes of `pattern` as pods and supply allow, up to `most`, and says how many.
+    pub fn buy(&mut self, problem: &Problem, pattern: Pattern, most: u32, mix: &mut Mix) -> u32 {
+        let nodes = most.min(self.repeats(problem, &pattern));
+        if nodes > 0 {
+            self.take(problem, &pattern, nodes);
+            mix.push((pattern, nodes));
+        }
+        nodes
+    }
+
+    pub fn put_back(&mut self, problem: &Problem, pattern: &Pattern, nodes: u32) {
+        self.adjust(problem, pattern, i64::from(nodes));
+    }
+
+    fn adjust(&mut self, problem: &Problem, pattern: &Pattern, nodes: i64) {
+        let moved = |value: u32, by: i64| u32::try_from(i64::from(value) + by).unwrap_or(0);
+        for &(shape, units) in &pattern.units {
+            self.units[shape as usize] =
+                moved(self.units[shape as usize], nodes * i64::from(units));
+        }
+        if self.caps[pattern.offer] != Self::UNCAPPED {
+            self.caps[pattern.offer] = moved(self.caps[pattern.offer], nodes);
+        }
+        for (quota, draw) in problem.draws(pattern) {
+            self.quotas[quota] += draw * nodes as f64;
+        }
+    }
+
+    /// What is left after `mix`, or `None` if it takes more than there is.
+    pub fn after(&self, problem: &Problem, mix: &[(Pattern, u32)]) -> Option<Self> {
+        let mut left = self.clone();
+        for (pattern, nodes) in mix {
+            if left.repeats(problem, pattern) < *nodes {
+                return None;
+            }
+            left.take(problem, pattern, *nodes);
+        }
+        Some(left)
+    }
+
+    /// `pattern` without the units that are no longer wanted.
+    pub fn trim(&self, pattern: &Pattern) -> Pattern {
+        let units = pattern
+            .units
+            .iter()
+            .map(|&(shape, units)| (shape, units.min(self.units[shape as usize])));
+        Pattern { offer: pattern.offer, units: units.filter(|(_, units)| *units > 0).collect() }
+    }
+}

@@ -1,0 +1,65 @@
+//! `spotwright plan` and `spotwright compare`: flags to a request, a reply to output and an exit code.
+
+mod args;
+mod cluster;
+pub mod demand;
+pub mod settings;
+mod verdict;
+
+use chrono::Utc;
+use serde::Serialize;
+use spotwright_proto::v1::{PlanRequest, PlanResponse};
+use spotwright_server::failure::Failure;
+use spotwright_server::query::{Question, Solver};
+use spotwright_server::{markets, query, terminal};
+
+pub use self::args::Args;
+use self::args::Format;
+use crate::report;
+use crate::report::Document;
+
+pub fn plan(args: Args) -> Result<(), Failure> {
+    let request = args.request()?;
+    let reply = match &args.client.server {
+        Some(url) => args.client.ask(url, request, async |client, call| client.plan(call).await)?,
+        None => answer_here(&args, request, query::plan)?,
+    };
+    finish(&args, &reply, &reply.warnings, &reply, || report::plan(&reply, Utc::now()))
+}
+
+pub fn compare(args: Args) -> Result<(), Failure> {
+    let request = args.request()?;
+    let reply = match &args.client.server {
+        Some(url) => {
+            args.client.ask(url, request, async |client, call| client.compare(call).await)?
+        }
+        None => answer_here(&args, request, query::compare)?,
+    };
+    let own = query::own_plan(&reply).ok_or_else(|| Failure::failed("the reply holds no plan"))?;
+    finish(&args, &reply, &reply.warnings, own, || report::compare(&reply, Utc::now()))
+}
+
+fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
+    let question = Question::parse(request, args.cluster.read()?)?;
+    let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
+    let markets = markets::load(args.market.as_deref(), &regions)?;
+    Ok(solver(&markets, &question, &|| false)?.reply)
+}
+
+/// Prints the reply in any case, and then judges `plan`.
+fn finish(
+    args: &Args,
+    reply: &impl Serialize,
+    warnings: &[String],
+    plan: &PlanResponse,
+    document: impl FnOnce() -> Document,
+) -> Result<(), Failure> {
+    warnings.iter().for_each(|warning| terminal::warn(warning));
+    match args.output {
+        Format::Table => terminal::print(&document().to_text()),
+        Format::Json => terminal::print_json(reply),
+        Format::Markdown => terminal::print(&document().to_markdown()),
+        Format::Karpenter => terminal::print(plan.karpenter_yaml.as_deref().unwrap_or_default()),
+    }?;
+    verdict::judge(plan, args.fail_on_increase)
+}

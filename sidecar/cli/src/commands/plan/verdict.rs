@@ -1,0 +1,38 @@
+//! The exit code of a plan that was made.
+
+use spotwright_proto::v1::PlanResponse;
+use spotwright_server::failure::Failure;
+use spotwright_server::query::figures::{hourly, quantity, unplaced_pods};
+
+use crate::report::rise;
+
+/// An incomplete plan comes first, since its cost does not compare with a baseline's.
+pub fn judge(plan: &PlanResponse, allowed_percent: Option<f64>) -> Result<(), Failure> {
+    if let Some(first) = plan.unplaced.first() {
+        let others = if plan.unplaced.len() > 1 { ", among others" } else { "" };
+        return Err(Failure::Incomplete(format!(
+            "no place for {}: {}{others}: {}",
+            quantity(unplaced_pods(plan), "pod"),
+            first.workload,
+            first.reason
+        )));
+    }
+    if plan.over_budget {
+        return Err(Failure::Incomplete(format!(
+            "even the cheapest complete plan, at {} an hour, is over budget",
+            hourly(plan.hourly_cost_usd)
+        )));
+    }
+    let Some(percent) = allowed_percent else { return Ok(()) };
+    let change = plan.change.as_ref();
+    let change = change.ok_or_else(|| Failure::failed("the reply holds no change to judge"))?;
+    // A rise of exactly the allowance passes, however the sums were rounded.
+    let allowed = change.repriced_hourly_cost_usd * (percent / 100.0 + 1e-9);
+    if change.counted_hourly_increase_usd > allowed {
+        return Err(Failure::CostIncrease(format!(
+            "the cost is {} above the baseline's, and --fail-on-increase allows {percent}%",
+            rise(change)
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Internal to Spotwright: the commands that plan and that handle markets, and their reports.
+
+mod client;
+pub mod commands;
+pub mod report;

@@ -1,0 +1,16 @@
+//! Replies for people: one [`Document`], written as terminal text or as Markdown.
+
+mod change;
+mod compare;
+pub mod document;
+mod explanation;
+mod markdown;
+mod nodes;
+mod plan;
+mod sources;
+mod text;
+
+pub use self::change::rise;
+pub use self::compare::compare;
+pub use self::document::Document;
+pub use self::plan::plan;

@@ -1,0 +1,106 @@
+//! Tables of nodes.
+
+use std::collections::BTreeMap;
+
+use spotwright_proto::v1::{FleetGroup, NodeGroup, PlanResponse};
+use spotwright_server::query::figures::{
+    hourly, hourly_and_monthly, marked, monthly, more_or_less, percent, quantity, ratio, trimmed,
+    whole,
+};
+
+use super::document::{Document, TableOf};
+
+/// The nodes of one offering, whatever pods each holds.
+struct Row<'a> {
+    node: &'a NodeGroup,
+    count: u64,
+    pods: u64,
+    score_assumed: bool,
+}
+
+impl Row<'_> {
+    fn cost(&self) -> f64 {
+        self.node.hourly_price_usd * self.count as f64
+    }
+}
+
+pub fn planned(document: &mut Document, plan: &PlanResponse) {
+    let rows = rows(&plan.nodes);
+    let rest = |rest: &[Row]| {
+        format!(
+            "{} in {} more offerings for {} a month",
+            quantity(rest.iter().map(|row| row.count).sum::<u64>(), "node"),
+            rest.len(),
+            monthly(rest.iter().map(Row::cost).sum())
+        )
+    };
+    let assumed = |row: &Row| row.node.assumed.unwrap_or_default();
+    let spot =
+        |row: &Row, text: String| if row.node.capacity_type == "spot" { text } else { "".into() };
+    TableOf::first(&rows, rest)
+        .number("Nodes", |row| whole(row.count))
+        .text("Type", |row| row.node.instance_type.clone())
+        .text("Zone", |row| row.node.zone.clone())
+        .text("Capacity", |row| row.node.capacity_type.clone())
+        .text("NodePool", |row| row.node.node_pool.clone().unwrap_or_default())
+        .text("Commitment", |row| row.node.commitment.clone().unwrap_or_default())
+        .number("Pods", |row| whole(row.pods))
+        .number("Hourly each", |row| marked(hourly(row.node.hourly_price_usd), assumed(row).price))
+        .number("Monthly", |row| marked(monthly(row.cost()), assumed(row).price))
+        .number("CPU score", |row| marked(score(row.node.cpu_score), row.score_assumed))
+        .number("Risk", |row| spot(row, marked(percent(row.node.risk), assumed(row).risk)))
+        .number("Volatility", |row| row.node.volatility.map(percent).unwrap_or_default())
+        .add_to(document);
+}
+
+fn score(score: f64) -> String {
+    trimmed(score, if score < 100.0 { 2 } else { 0 })
+}
+
+fn rows(groups: &[NodeGroup]) -> Vec<Row<'_>> {
+    let mut rows = BTreeMap::new();
+    for node in groups {
+        let offering = (&node.instance_type, &node.zone, &node.capacity_type);
+        let row = rows.entry((offering, &node.node_pool, &node.commitment)).or_insert(Row {
+            node,
+            count: 0,
+            pods: 0,
+            score_assumed: false,
+        });
+        let pods_each: u64 = node.pods.iter().map(|pods| u64::from(pods.count)).sum();
+        row.count += u64::from(node.count);
+        row.pods = row.pods.saturating_add(pods_each.saturating_mul(node.count.into()));
+        row.score_assumed |= node.assumed.is_some_and(|assumed| assumed.score);
+    }
+    let mut rows: Vec<_> = rows.into_values().collect();
+    rows.sort_by(|a, b| b.cost().total_cmp(&a.cost()));
+    rows
+}
+
+pub fn today(document: &mut Document, plan: &PlanResponse) {
+    let Some(today) = &plan.current else { return };
+    let nodes = |groups: &[FleetGroup]| {
+        quantity(groups.iter().map(|group| u64::from(group.count)).sum::<u64>(), "node")
+    };
+    let cost = |group: &FleetGroup| group.hourly_price_usd.map(|usd| usd * f64::from(group.count));
+    let mut heading = format!("Today: {}", nodes(&today.nodes));
+    if let Some(change) = ratio(plan.hourly_cost_usd, today.hourly_cost_usd) {
+        heading += &format!(", {}", hourly_and_monthly(today.hourly_cost_usd));
+        // Two bills compare only when each is whole.
+        if plan.unplaced.is_empty() && today.nodes.iter().all(|group| cost(group).is_some()) {
+            heading += &format!("; the plan costs {}", more_or_less(change));
+        }
+    }
+    document.heading(heading);
+
+    let mut groups = today.nodes.clone();
+    groups.sort_by(|a, b| cost(b).unwrap_or(0.0).total_cmp(&cost(a).unwrap_or(0.0)));
+    TableOf::first(&groups, |rest| format!("{} more", nodes(rest)))
+        .number("Nodes", |group| whole(group.count))
+        .text("Type", |group| group.instance_type.clone())
+        .text("Zone", |group| group.zone.clone())
+        .text("Capacity", |group| group.capacity_type.clone())
+        .number("Hourly each", |group| group.hourly_price_usd.map_or("unknown".into(), hourly))
+        .number("Monthly", |group| cost(group).map(monthly).unwrap_or_default())
+        .add_to(document);
+}

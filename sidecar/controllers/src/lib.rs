@@ -1,0 +1,13 @@
+//! Internal to Spotwright: the loops that run in a cluster. Each gathers, calls `spotwright-control` and applies.
+//!
+//! None of [`nodes`], [`scaling`], [`placement`] and [`risk`] knows another. They meet in the [`state`] that they share.
+
+mod errors;
+pub mod nodes;
+pub mod placement;
+pub mod prometheus;
+pub mod risk;
+pub mod scaling;
+pub mod state;
+
+use self::errors::Errors;

@@ -1,0 +1,97 @@
+//! Starts the controller's tasks, and stops them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Api;
+use spotwright_k8s::Connection;
+use spotwright_k8s::watches::Watches;
+use spotwright_optimizer::{Market, Plan, Request};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::reconcile::{self, Means};
+use super::report::{Metrics, Reporter};
+use super::writes::Writes;
+use crate::state::Board;
+use crate::state::referee_rules::RulesSource;
+
+/// How soon the board shows that the Lease has changed hands.
+const LEADER_CHECK: Duration = Duration::from_millis(250);
+const RESIGNATION_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The process that the controller runs in.
+pub trait Host: Send + Sync {
+    /// The market of the cluster's region, once there is one.
+    fn market(&self) -> Option<Arc<Market>>;
+
+    /// Called with each plan for waiting pods.
+    fn planned(&self, request: &Request, plan: &Plan);
+}
+
+/// One replica of the controller.
+pub struct Controller {
+    pub connection: Connection,
+    /// The referee then stops every action for good, the agents' too.
+    pub read_only: bool,
+}
+
+impl Controller {
+    /// Runs until `shutdown`, and runs the watches of the agents that have subscribed by now.
+    ///
+    /// No error ends it: as a sidecar, our exit would make Karpenter's pod unready.
+    pub async fn run(
+        self,
+        host: Arc<dyn Host>,
+        board: Board,
+        metrics: Metrics,
+        shutdown: CancellationToken,
+    ) {
+        let Connection { client, namespace, informers, events, election } = &self.connection;
+        let config_maps = Api::namespaced(client.clone(), namespace);
+        let mut rules = RulesSource::new(config_maps, board.referee.clone(), self.read_only);
+        rules.refresh().await;
+        let (cache, errors) = (watch::Sender::default(), &metrics.errors);
+        let means = Means {
+            cache: cache.subscribe(),
+            writes: Writes(self.connection.writer()),
+            store: self.connection.stored("spotwright-state", "history.json"),
+            host,
+            board: board.clone(),
+        };
+        Watches { informers, cache, failed: Arc::new(errors.sink("watch")) }.subscribe();
+        let (mut reporter, runtime) =
+            (Reporter::new(metrics.clone(), events.clone()), Handle::current());
+        let rounds = tokio::task::spawn_blocking(move || {
+            runtime.block_on(reconcile::run(&means, &mut reporter, &shutdown))
+        });
+
+        let leadership = election.leadership();
+        let leads = |leads: bool| {
+            board.leader.send_if_modified(|known| std::mem::replace(known, leads) != leads);
+            if !leads {
+                board.survey.send_if_modified(|survey| survey.take().is_some());
+            }
+        };
+        let announcing = async {
+            loop {
+                leads(leadership.is_held());
+                metrics.leader.set(leadership.is_held().into());
+                sleep(LEADER_CHECK).await;
+            }
+        };
+        tokio::select! {
+            _ = rounds => {}
+            () = election.run(|error| errors.add("lease", error)) => {}
+            () = informers.run(client) => {}
+            () = announcing => {}
+            () = rules.follow() => {}
+        }
+        leads(false);
+        if let Ok(Err(error)) = timeout(RESIGNATION_TIMEOUT, election.resign()).await {
+            errors.add("lease", format!("cannot give up the Lease: {error}"));
+        }
+    }
+}

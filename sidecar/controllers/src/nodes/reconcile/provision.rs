@@ -1,0 +1,206 @@
+//! Carries out purchases.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::{StreamExt, stream};
+use spotwright_control::nodes::gain::gain_over_karpenter;
+use spotwright_control::nodes::node_claim::NewClaim;
+use spotwright_control::nodes::planner::Pods;
+use spotwright_control::nodes::provisioning::{Decision, decide, steering};
+use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_core::cluster::Order;
+use spotwright_core::time::{Time, since};
+use spotwright_k8s::events::Notice;
+use spotwright_k8s::node_claim::node_claim;
+use spotwright_k8s::objects;
+use spotwright_k8s::writer::WriteError;
+use tokio::time::Instant;
+
+use super::{Leader, Round};
+
+/// Requests in flight at once: well within what the API server gives one client.
+pub(super) const CONCURRENCY: usize = 16;
+/// Tolerations that take longer than this would lose the race with Karpenter.
+const STEERING_TIME: Duration = Duration::from_secs(4);
+/// A pod that the scheduler has not tried within this time is not about to join the batch.
+const FIRST_TRY: Duration = Duration::from_secs(5);
+/// How long to wait for the watch to show a claim, before solving again without it.
+const WATCH_LAG: Duration = Duration::from_secs(2);
+
+pub(super) fn new_order() -> Order {
+    Order {
+        plan: format!("{:06x}", RandomState::new().hash_one(()) & 0xff_ffff),
+        ..Order::default()
+    }
+}
+
+impl Leader<'_> {
+    pub(super) async fn provision(
+        &mut self,
+        round: &Round<'_>,
+        mut loose: Pods,
+    ) -> Result<(), String> {
+        let Round { scene, fleet, standings, .. } = round;
+        let settings = || standings.iter().map(|standing| &standing.settings);
+        let window =
+            settings().map(|s| s.batch_idle).min().zip(settings().map(|s| s.batch_max).min());
+        let Some(window) = window else {
+            self.batch.close(fleet, scene.now);
+            return Ok(());
+        };
+        let mut pods = scene.cache.pods.iter();
+        let more_coming =
+            pods.any(|p| p.untried && p.created.is_some_and(|at| since(at, scene.now) < FIRST_TRY));
+        let lags = |(name, at): &(String, Instant)| {
+            scene.cache.claims.get(name).is_none() && at.elapsed() < WATCH_LAG
+        };
+        if self.missed.as_ref().is_some_and(lags)
+            || !self.batch.is_due(window, more_coming, fleet, scene.now)
+        {
+            return Ok(());
+        }
+        // Closed first, so that a solve that panics is not tried again at once.
+        let batch = self.batch.clone();
+        self.batch.close(fleet, scene.now);
+
+        let mut outcome = Ok(());
+        for standing in standings {
+            let allowance = self.launch_rate.allowance(standing);
+            let mut decision =
+                match decide(scene, standing, fleet, &mut loose, &batch, &new_order(), allowance) {
+                    Ok(Some(decision)) => decision,
+                    Ok(None) => continue,
+                    Err(error) => {
+                        let note = format!("Left to Karpenter, since planning failed: {error}");
+                        let notice = || {
+                            Notice::on_policy(&standing.policy, "PlanningFailed", &note).warning()
+                        };
+                        self.reporter.tell_once(note.clone(), scene.now, notice);
+                        outcome = Err(note);
+                        continue;
+                    }
+                };
+            if standing.provisions() {
+                // A toleration cannot be taken back, so none is added for a plan that is already out of date.
+                let steered = decision.claims.iter().any(|claim| claim.reservation.is_some());
+                let current = !steered || self.is_current(round).await?;
+                if current {
+                    self.steer(round, &mut decision).await;
+                }
+                let claims = &decision.claims;
+                if !current
+                    || !self.claim(round, standing, claims, "provisioning", batch.opened()).await?
+                {
+                    self.batch = batch;
+                    return Ok(());
+                }
+                for (machine, pods) in &decision.assignment.on_running {
+                    self.seats.seat(pods, machine, false);
+                }
+            }
+            self.means.host.planned(&decision.assignment.request, &decision.assignment.plan);
+            let gain = gain_over_karpenter(scene, &decision);
+            self.announce(standing, decision, gain, None, scene.now);
+        }
+        outcome
+    }
+
+    /// Adds the tolerations. A claim any of whose pods goes without one gives up its reservation.
+    async fn steer(&mut self, round: &Round<'_>, decision: &mut Decision) {
+        let tickets = steering::tickets(&decision.claims, &decision.assignment, &round.fleet);
+        if tickets.is_empty() {
+            return;
+        }
+        let (writes, began) = (&self.means.writes, Instant::now());
+        let mut replies = stream::iter(&tickets)
+            .take_while(|_| async { began.elapsed() < STEERING_TIME })
+            .map(|ticket| async move { (ticket, writes.tolerate(ticket).await) })
+            .buffer_unordered(CONCURRENCY)
+            .boxed_local();
+        let mut lacking: HashSet<_> = tickets.iter().map(|ticket| &ticket.pod.uid).collect();
+        self.reporter.steering_error = None;
+        while let Some((ticket, reply)) = replies.next().await {
+            match reply {
+                Err(error) if !error.is(404) => {
+                    let problem =
+                        format!("cannot add a toleration to pod {}: {error}", ticket.pod.name);
+                    self.reporter.metrics.errors.add("steer", &problem);
+                    self.reporter.steering_error = Some(problem);
+                    break;
+                }
+                _ => lacking.remove(&ticket.pod.uid),
+            };
+        }
+        for claim in &mut decision.claims {
+            if claim.pods.iter().any(|pod| lacking.contains(&pod.uid)) {
+                claim.reservation = None;
+            }
+        }
+    }
+
+    /// Whether the round knows every NodeClaim that exists.
+    async fn is_current(&mut self, round: &Round<'_>) -> Result<bool, String> {
+        let present = self.means.writes.claim_names().await;
+        let mut present = present.map_err(|e| format!("cannot list NodeClaims: {e}"))?.into_iter();
+        let known: HashSet<_> = round.fleet.iter().map(|machine| &machine.name).collect();
+        let missed = present.find(|name| !known.contains(name) && !self.unseen.is_created(name));
+        self.missed = missed.map(|name| (name, Instant::now()));
+        Ok(self.missed.is_none())
+    }
+
+    /// Creates the claims. Returns false, having made none, if others have appeared since the snapshot.
+    pub(super) async fn claim(
+        &mut self,
+        round: &Round<'_>,
+        standing: &Standing,
+        claims: &[NewClaim],
+        reason: &str,
+        waiting_since: Option<Time>,
+    ) -> Result<bool, String> {
+        if claims.is_empty() {
+            return Ok(true);
+        }
+        if !self.is_current(round).await? {
+            return Ok(false);
+        }
+        let writes = &self.means.writes;
+        let pools = &round.watched.node_pools;
+        let made = claims
+            .iter()
+            .filter_map(|claim| Some((claim, node_claim(claim, pools.get(&claim.pool.name)?))));
+        let mut replies = stream::iter(made)
+            .map(|(claim, object)| async move {
+                let reply = writes.create_claim(&object).await;
+                (claim, object, reply)
+            })
+            .buffer_unordered(CONCURRENCY);
+        let (mut created, mut problem) = (0, None);
+        while let Some((claim, object, reply)) = replies.next().await {
+            self.seats.seat(&claim.pods, &claim.name, true);
+            if let (Ok(()) | Err(WriteError::Unanswered(_)), Ok(claim)) =
+                (&reply, objects::claim(&object, Utc::now()))
+            {
+                self.unseen.create(claim);
+            }
+            match reply {
+                Ok(()) => {
+                    created += 1;
+                    self.batch.served(&claim.pods);
+                }
+                Err(error) => problem = Some(format!("cannot create a NodeClaim: {error}")),
+            }
+        }
+        self.reporter.created(
+            &standing.policy,
+            reason,
+            created,
+            waiting_since.map(|at| since(at, Utc::now())),
+        );
+        let Some(problem) = problem else { return Ok(true) };
+        self.reporter.tell(Notice::on_policy(&standing.policy, "ClaimFailed", &problem).warning());
+        Err(problem)
+    }
+}

@@ -1,0 +1,55 @@
+//! Passes on what a round has decided and seen.
+
+use std::sync::Arc;
+
+use spotwright_control::Obstacle;
+use spotwright_control::nodes::gain::Gain;
+use spotwright_control::nodes::policy::LivePolicy;
+use spotwright_control::nodes::provisioning::Decision;
+use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_control::nodes::view::PostedPlan;
+use spotwright_core::time::Time;
+
+use super::{Leader, Round};
+use crate::nodes::report::describe;
+
+impl Leader<'_> {
+    /// Shows a decision in the policy's status and Events, and on the board.
+    pub(super) fn announce(
+        &mut self,
+        standing: &Standing,
+        decision: Decision,
+        gain: Option<Gain>,
+        grounds: Option<String>,
+        at: Time,
+    ) {
+        let Some((outcome, status)) = describe(&decision, gain, grounds, at) else { return };
+        let (policy, summary) = (standing.policy.name.clone(), status.summary.clone());
+        self.reporter.planned(&standing.policy, (outcome, status), at);
+        let (market, request, plan) =
+            (decision.market, decision.assignment.request, decision.assignment.plan);
+        let (saving, gain) =
+            (gain.map(|gain| gain.saving), gain.and_then(|gain| gain.work_per_dollar));
+        let posted =
+            PostedPlan { at, policy, outcome, summary, saving, gain, market, request, plan };
+        self.means.board.plan.send_replace(Some(Arc::new(posted)));
+    }
+
+    /// Writes each status that has changed, even after one has failed.
+    pub(super) async fn report(
+        &mut self,
+        round: &Round<'_>,
+        unable: &[(Arc<LivePolicy>, Obstacle)],
+    ) -> Result<(), String> {
+        let Round { scene, fleet, standings, .. } = round;
+        let mut outcome = Ok(());
+        for (policy, status) in
+            self.reporter.survey(scene, &round.watched.policies, fleet, standings, unable)
+        {
+            let written = self.means.writes.set_status(&policy, &status).await;
+            let explain = |error| format!("cannot write the status of {}: {error}", policy.name);
+            outcome = outcome.and(written.map_err(explain));
+        }
+        outcome
+    }
+}

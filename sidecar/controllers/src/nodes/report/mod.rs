@@ -1,0 +1,10 @@
+//! Tells the user what is going on: status, Events and metrics.
+
+mod findings;
+mod last_plan;
+mod metrics;
+mod reporter;
+
+pub(crate) use last_plan::describe;
+pub use metrics::Metrics;
+pub(crate) use reporter::Reporter;

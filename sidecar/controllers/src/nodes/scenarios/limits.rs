@@ -1,0 +1,189 @@
+//! What the cluster's own objects allow a node to be, and to hold.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spotwright_control::nodes::rebalancing::Prospect;
+use spotwright_k8s::manifests::{Overlay, container_sizes, storage};
+use spotwright_k8s::objects;
+use spotwright_optimizer::Attachments;
+
+use super::world::{World, ZONES, put, spot, typed};
+
+/// Gives the NodePool `name` a node class of the same name.
+fn set_class(world: &mut World, name: &str, group: &str, kind: &str) {
+    let mut pool = json!(world.cache.node_pools.get(name).unwrap().object);
+    pool["spec"]["template"]["spec"]["nodeClassRef"] =
+        json!({"group": group, "kind": kind, "name": name});
+    put(&mut world.cache.node_pools, name, objects::pool(&typed(&pool)).unwrap());
+    world.cache.node_classes.listed = true;
+}
+
+fn set_ec2_class(world: &mut World, name: &str, spec: Value) {
+    set_class(world, name, "karpenter.k8s.aws", "EC2NodeClass");
+    put(
+        &mut world.cache.node_classes,
+        name,
+        typed(&json!({"metadata": {"name": name}, "spec": spec})),
+    );
+}
+
+fn program(kind: &str, name: &str, variable: Value) -> Value {
+    let spec = json!({"containers": [{"name": name, "env": [variable]}]});
+    json!({"kind": kind, "metadata": {"name": name, "labels": {"app.kubernetes.io/name": name}}, "spec": {"template": {"spec": spec}}})
+}
+
+fn small(pod: &mut Value) {
+    pod["spec"]["containers"][0]["resources"]["requests"] = json!({"cpu": "10m"});
+}
+
+/// Three interfaces with four pods each, and slots for three volumes beside the root disk.
+fn limit_attachments(world: &mut World) {
+    let mut attachments = Attachments::default();
+    (attachments.interfaces, attachments.pods_per_interface, attachments.volumes) = (3, 4, 4);
+    let machine = &mut world.market.instance_types[0];
+    (machine.attachments, machine.kubelet.capacity.pods) = (Some(attachments), Some(14));
+}
+
+#[test]
+fn an_auto_mode_node_pool_is_only_observed() {
+    let mut world = World::new(json!({}));
+    set_class(&mut world, "default", "eks.amazonaws.com", "NodeClass");
+    assert_eq!(world.obstacle(), Some("AutoMode"));
+}
+
+#[test]
+fn a_setting_that_is_not_modelled_stops_its_own_node_pool_alone() {
+    let mut world = World::new(json!({}));
+    set_ec2_class(&mut world, "default", json!({"placementGroupSelector": {"name": "a"}}));
+    world.waiting(1);
+    assert_eq!((world.obstacle(), world.claims().len()), (Some("UnmodelledSetting"), 0));
+
+    world.put_pool("other", 1, json!([]));
+    let spec = json!({"nodePools": ["default", "other"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
+    let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
+    put(&mut world.cache.policies, "default", objects::policy(&typed(&policy)));
+    assert_eq!(world.claims()[0].pool.name, "other");
+    let why = world.round(|_, standing, _, _| standing.unmodelled.clone().unwrap().message);
+    assert!(why.contains("NodePool default") && why.contains("placementGroupSelector"), "{why}");
+}
+
+#[test]
+fn a_setting_of_karpenters_that_cannot_be_seen_stops_provisioning() {
+    let mut world = World::new(json!({}));
+    let hidden =
+        program("Deployment", "karpenter", json!({"name": "RESERVED_ENIS", "valueFrom": {}}));
+    put(&mut world.cache.karpenters, "karpenter", objects::karpenter(&typed(&hidden)).unwrap());
+    assert_eq!(world.obstacle(), Some("UnmodelledSetting"));
+}
+
+#[test]
+fn custom_networking_takes_an_interfaces_pods() {
+    let mut world = World::new(json!({}));
+    limit_attachments(&mut world);
+    (0..12).for_each(|_| drop(world.pod(small)));
+    assert_eq!(world.claims().len(), 1);
+    let custom = json!({"name": "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "value": "true"});
+    put(
+        &mut world.cache.daemon_sets,
+        "cni",
+        objects::daemon_set(&typed(&program("DaemonSet", "aws-node", custom))).unwrap(),
+    );
+    assert_eq!(world.claims().len(), 2);
+}
+
+#[test]
+fn an_overlay_steers_claims_and_prices_running_nodes() {
+    let mut world = World::new(json!({}));
+    let rule =
+        json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [ZONES[2]]});
+    let overlay =
+        json!({"metadata": {"name": "a"}, "spec": {"requirements": [rule], "price": "0.01"}});
+    put(&mut world.cache.overlays, "a", Ok(Overlay::of(&overlay).unwrap()));
+    world.running(&spot(ZONES[2]));
+    world.pass(Duration::from_mins(1));
+    world.waiting(1);
+    assert_eq!(world.zones(), [ZONES[2]]);
+    assert_eq!(
+        world.round(|scene, standing, fleet, _| spotwright_control::nodes::spend::Spend::of(
+            standing,
+            fleet,
+            scene.catalog
+        )
+        .total),
+        0.01
+    );
+}
+
+#[test]
+fn block_volumes_fill_new_and_running_nodes_and_file_systems_do_not() {
+    let claims = |provisioner: &str, reported: Option<u32>| {
+        let mut world = World::new(json!({}));
+        limit_attachments(&mut world);
+        if let Some(slots) = reported {
+            let node = world.running(&spot(ZONES[0]));
+            put(&mut world.cache.cluster.volume_slots, &node, slots);
+            world.pass(Duration::from_mins(5));
+        }
+        let class = json!({"kind": "StorageClass", "metadata": {"name": "c"}, "provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"});
+        put(&mut world.cache.cluster.storage_classes, "c", storage(&class).unwrap());
+        for name in (0..7).map(|number| format!("data-{number}")) {
+            let claim = json!({"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": {"storageClassName": "c"}});
+            put(
+                &mut world.cache.cluster.volume_claims,
+                &format!("default/{name}"),
+                objects::volume_claim(&typed(&claim)),
+            );
+            world.pod(|pod| {
+                small(pod);
+                pod["spec"]["volumes"] =
+                    json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
+            });
+        }
+        world.claims().len()
+    };
+    assert_eq!(claims("efs.csi.aws.com", None), 1);
+    assert_eq!(claims("ebs.csi.aws.com", None), 3);
+    assert_eq!([claims("ebs.csi.aws.com", Some(4)), claims("ebs.csi.aws.com", Some(7))], [1, 0]);
+}
+
+#[test]
+fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
+    let moves = |template_cpu: &str| {
+        let mut world = World::new(json!({"rebalancing": {"enabled": true, "after": "1s"}}));
+        for _ in 0..2 {
+            let claim = world.karpenter_claims(&spot(ZONES[0]));
+            let node = world.open(claim);
+            world.pod(|pod| {
+                pod["spec"]["nodeName"] = json!(node);
+                pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("1");
+            });
+        }
+        let containers = json!([{"name": "web", "resources": {"requests": {"cpu": template_cpu}}}]);
+        let set = json!({"spec": {"template": {"spec": {"containers": containers}}}});
+        put(&mut world.cache.cluster.replica_sets, "default/web", container_sizes(&set).unwrap());
+        let mut prospect = Prospect::default();
+        (0..10).any(|_| {
+            world.pass(Duration::from_mins(1));
+            let order = world.order();
+            let found = world.round(|scene, standing, fleet, _| {
+                prospect.look(scene, standing, fleet, &order, 9, &|| false)
+            });
+            found.unwrap().is_some()
+        })
+    };
+    assert_eq!([moves("1"), moves("3500m")], [true, false]);
+}
+
+#[test]
+fn a_new_ami_is_no_reaction_to_a_claim_of_ours() {
+    let differs = |reason: &str| {
+        let drifted = json!({"type": "Drifted", "status": "True", "reason": reason});
+        let claim = json!({"metadata": {"name": "a"}, "status": {"conditions": [drifted]}});
+        objects::claim(&typed(&claim), chrono::Utc::now()).unwrap().differs_from_pool
+    };
+    assert_eq!(
+        ["AMIDrift", "SubnetDrift", "NodePoolDrifted", "RequirementsDrifted"].map(differs),
+        [false, false, true, true]
+    );
+}

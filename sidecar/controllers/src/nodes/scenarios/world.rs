@@ -1,0 +1,286 @@
+//! A cluster made of JSON objects, read as the watches read them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spotwright_control::nodes::context::Scene;
+use spotwright_control::nodes::learning::History;
+use spotwright_control::nodes::node_claim::NewClaim;
+use spotwright_control::nodes::planner::Pods;
+use spotwright_control::nodes::provisioning::{Batch, Decision, Seats, decide};
+use spotwright_control::nodes::resolved_policy;
+use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_core::cluster::{self, Machine, Order, Table};
+use spotwright_core::time::Time;
+use spotwright_core::{Catalog, OfferingKey, time};
+use spotwright_k8s::cache::Cache;
+use spotwright_k8s::crds::manifest;
+use spotwright_k8s::manifests::Context;
+use spotwright_k8s::node_claim::node_claim;
+use spotwright_k8s::objects;
+use spotwright_k8s::objects::PodReader;
+use spotwright_optimizer::{
+    Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Resources, Score, UsdPerHour,
+    Zone, ZoneId,
+};
+
+use crate::nodes::reconcile::timer;
+
+pub(super) const ZONES: [&str; 3] = ["euw1-az1", "euw1-az2", "euw1-az3"];
+
+pub(super) struct World {
+    pub cache: Cache,
+    pub market: Market,
+    pub history: History,
+    pub seats: Seats,
+    pub paused: Option<&'static str>,
+    pub now: Time,
+    reader: PodReader,
+    serial: usize,
+}
+
+pub(super) fn put<T>(table: &mut Table<T>, key: &str, row: T) {
+    Arc::make_mut(&mut table.rows).insert(key.into(), Arc::new(row));
+}
+
+pub(super) fn typed<K: serde::de::DeserializeOwned>(object: &Value) -> K {
+    K::deserialize(object).unwrap()
+}
+
+pub(super) fn spot(zone: &str) -> OfferingKey {
+    let (instance_type, zone) = ("c7a.xlarge".into(), ZoneId(zone.into()));
+    OfferingKey { instance_type, zone, capacity_type: CapacityType::Spot }
+}
+
+/// One type of 4 vCPUs, a little dearer in each zone than in the one before.
+fn market() -> Market {
+    let mut market = Market::default();
+    let mut machine = InstanceType::default();
+    (machine.name, machine.family, machine.arch) =
+        ("c7a.xlarge".into(), "c7a".into(), "amd64".into());
+    (machine.cpu, machine.memory) = (Millicores(4000), Bytes::from_gib(8));
+    machine.kubelet.capacity = Resources::new(machine.cpu, machine.memory);
+    machine.scores.cpu = Some(Score::measured(30_000.0));
+    market.reference = machine.scores.clone();
+    for (index, id) in ZONES.into_iter().enumerate() {
+        let mut zone = Zone::default();
+        (zone.id, zone.name) = (ZoneId(id.into()), id.into());
+        let price = UsdPerHour(0.06 + 0.001 * index as f64);
+        let mut offering = Offering::new(zone.id.clone(), CapacityType::Spot, price);
+        (offering.risk, offering.cap) = (Some(0.025), Some(1000));
+        let on_demand = Offering::new(zone.id.clone(), CapacityType::OnDemand, UsdPerHour(0.22));
+        machine.offerings.extend([offering, on_demand]);
+        market.zones.push(zone);
+    }
+    market.instance_types.push(machine);
+    market
+}
+
+impl World {
+    /// With the NodePool `default`, and a policy that provisions it and has these further settings.
+    pub fn new(mut spec: Value) -> Self {
+        let mut cache = Cache::default();
+        for listed in [
+            &mut cache.node_pools.listed,
+            &mut cache.cluster.claims.listed,
+            &mut cache.overlays.listed,
+            &mut cache.cluster.volume_slots.listed,
+            &mut cache.cluster.replica_sets.listed,
+            &mut cache.cluster.stateful_sets.listed,
+            &mut cache.cluster.nodes.listed,
+            &mut cache.namespaces.listed,
+            &mut cache.cluster.pods.listed,
+            &mut cache.daemon_sets.listed,
+            &mut cache.karpenters.listed,
+            &mut cache.cluster.volume_claims.listed,
+            &mut cache.cluster.volumes.listed,
+            &mut cache.cluster.storage_classes.listed,
+            &mut cache.cluster.disruption_budgets.listed,
+        ] {
+            *listed = true;
+        }
+        (spec["nodePools"], spec["mode"]) = (json!(["default"]), json!("Provision"));
+        if spec["provisioning"]["maxPriceAge"].is_null() {
+            spec["provisioning"]["maxPriceAge"] = json!("Never");
+        }
+        let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
+        put(&mut cache.policies, "default", objects::policy(&typed(&policy)));
+        let now = time::parse("2026-03-01T12:00:00Z").unwrap();
+        let (history, seats, paused, reader) = Default::default();
+        let mut world =
+            Self { cache, market: market(), history, seats, paused, now, reader, serial: 0 };
+        world.set_pool(1, json!([{"nodes": "100%"}]));
+        world
+    }
+
+    pub fn set_pool(&mut self, generation: i64, budgets: Value) {
+        self.put_pool("default", generation, budgets);
+    }
+
+    pub fn put_pool(&mut self, name: &str, generation: i64, budgets: Value) {
+        let class =
+            json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
+        let hash =
+            json!({"karpenter.sh/nodepool-hash": "1", "karpenter.sh/nodepool-hash-version": "v3"});
+        let pool = json!({
+            "metadata": {"name": name, "uid": name, "generation": generation, "annotations": hash},
+            "spec": {"template": {"spec": {"nodeClassRef": class}}, "disruption": {"budgets": budgets}},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        put(&mut self.cache.node_pools, name, objects::pool(&typed(&pool)).unwrap());
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now += time;
+    }
+
+    fn next(&mut self, prefix: &str) -> String {
+        self.serial += 1;
+        format!("{prefix}-{:04}", self.serial)
+    }
+
+    /// A 3-vCPU pod of the ReplicaSet `web` that the scheduler has refused, after `edit`.
+    pub fn pod(&mut self, edit: impl FnOnce(&mut Value)) -> String {
+        let name = self.next("web");
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": true});
+        let refusal = json!({"type": "PodScheduled", "reason": "Unschedulable", "lastTransitionTime": self.now});
+        let mut pod = json!({
+            "metadata": {"name": name, "namespace": "default", "uid": name, "ownerReferences": [owner]},
+            "spec": {"containers": [{"name": "web", "resources": {"requests": {"cpu": "3", "memory": "1Gi"}}}]},
+            "status": {"conditions": [refusal]},
+        });
+        edit(&mut pod);
+        let pod = self.reader.read(&typed(&pod), &Context::default()).unwrap().unwrap();
+        put(&mut self.cache.cluster.pods, &name, pod);
+        name
+    }
+
+    pub fn waiting(&mut self, count: usize) -> Vec<String> {
+        (0..count).map(|_| self.pod(|_| {})).collect()
+    }
+
+    fn launched(&mut self, mut claim: Value) -> Value {
+        let room = json!({"cpu": "4", "memory": "8Gi", "pods": "58"});
+        claim["metadata"]["creationTimestamp"] = json!(self.now);
+        claim["status"] =
+            json!({"providerID": claim["metadata"]["name"], "capacity": room, "allocatable": room});
+        self.put_claim(&claim);
+        claim
+    }
+
+    pub fn put_claim(&mut self, claim: &Value) {
+        let claim = objects::claim(&typed(claim), self.now).unwrap();
+        put(&mut self.cache.cluster.claims, &claim.name.clone(), claim);
+    }
+
+    /// A claim of Karpenter's that has launched.
+    pub fn karpenter_claims(&mut self, key: &OfferingKey) -> Value {
+        let labels = json!({
+            "karpenter.sh/nodepool": "default",
+            "karpenter.sh/capacity-type": key.capacity_type,
+            "node.kubernetes.io/instance-type": key.instance_type,
+            "topology.kubernetes.io/zone": key.zone,
+        });
+        let name = self.next("default");
+        self.launched(json!({"metadata": {"name": name, "labels": labels}}))
+    }
+
+    pub fn object(&self, claim: &NewClaim) -> Value {
+        manifest(&node_claim(claim, self.cache.node_pools.get(&claim.pool.name).unwrap()))
+    }
+
+    /// Launches claims of ours, and seats their pods.
+    pub fn launch(&mut self, claims: &[NewClaim]) -> Vec<Value> {
+        let launch = |claim: &NewClaim| {
+            self.seats.seat(&claim.pods, &claim.name, true);
+            self.launched(self.object(claim))
+        };
+        claims.iter().map(launch).collect()
+    }
+
+    /// Gives a launched claim its initialized node, and returns the name of both.
+    pub fn open(&mut self, mut claim: Value) -> String {
+        let read = objects::claim(&typed(&claim), self.now).unwrap();
+        let done = |kind| json!({"type": kind, "status": "True", "lastTransitionTime": self.now});
+        claim["status"]["conditions"] =
+            json!([done("Registered"), done("Initialized"), done("Ready")]);
+        let mut node = json!({
+            "metadata": {"name": read.name, "labels": read.labels},
+            "spec": {"providerID": read.name, "taints": claim["spec"]["taints"]},
+            "status": claim["status"],
+        });
+        node["metadata"]["labels"]["karpenter.sh/initialized"] = json!("true");
+        put(&mut self.cache.cluster.nodes, &read.name, objects::node(&typed(&node)).unwrap());
+        self.put_claim(&claim);
+        read.name
+    }
+
+    /// A node with one pod.
+    pub fn running(&mut self, key: &OfferingKey) -> String {
+        let claim = self.karpenter_claims(key);
+        let name = self.open(claim);
+        self.pod(|pod| pod["spec"]["nodeName"] = json!(name));
+        name
+    }
+
+    /// Removes a machine with its pods.
+    pub fn remove(&mut self, name: &str) {
+        Arc::make_mut(&mut self.cache.cluster.claims.rows).remove(name);
+        Arc::make_mut(&mut self.cache.cluster.nodes.rows).remove(name);
+        Arc::make_mut(&mut self.cache.cluster.pods.rows)
+            .retain(|_, pod| pod.node.as_deref() != Some(name));
+    }
+
+    /// Calls `look` with what a round would see.
+    pub fn round<T>(&mut self, look: impl FnOnce(&Scene, &Standing, &[Machine], Pods) -> T) -> T {
+        let catalog = Catalog::new(&self.market);
+        let (cache, policies) = (self.cache.snapshot(), self.cache.policies());
+        let mut fleet = cluster::assemble(&cache, &[], &catalog);
+        let loose = self.seats.fill(&cache, &mut fleet, self.now);
+        let scene = Scene {
+            cache: &cache,
+            policies: &policies,
+            catalog: &catalog,
+            history: &self.history,
+            timer,
+            now: self.now,
+        };
+        let (able, unable) = resolved_policy::assess(&scene, self.paused);
+        assert!(unable.is_empty(), "{unable:?}");
+        look(&scene, &able[0], &fleet, loose)
+    }
+
+    pub fn fleet(&mut self) -> Vec<Machine> {
+        self.round(|_, _, fleet, _| fleet.to_vec())
+    }
+
+    /// Why the policy only observes.
+    pub fn obstacle(&mut self) -> Option<&'static str> {
+        self.round(|_, standing, _, _| standing.obstacle.as_ref().map(|obstacle| obstacle.reason))
+    }
+
+    pub fn order(&mut self) -> Order {
+        Order { plan: self.next("p"), ..Order::default() }
+    }
+
+    pub fn decide(&mut self) -> Option<Decision> {
+        let order = self.order();
+        self.round(|scene, standing, fleet, mut loose| {
+            decide(scene, standing, fleet, &mut loose, &Batch::default(), &order, usize::MAX)
+                .unwrap()
+        })
+    }
+
+    pub fn claims(&mut self) -> Vec<NewClaim> {
+        self.decide().map_or_else(Vec::new, |decision| decision.claims)
+    }
+
+    /// The zone of each node that would be claimed now.
+    pub fn zones(&mut self) -> Vec<String> {
+        self.claims()
+            .iter()
+            .map(|claim| claim.pins["topology.kubernetes.io/zone"].clone())
+            .collect()
+    }
+}

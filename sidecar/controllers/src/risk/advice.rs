@@ -1,0 +1,46 @@
+//! What a model's predictions mean for the next plan and for placement.
+
+use std::collections::HashMap;
+
+use spotwright_control::risk::PlacedRisk;
+use spotwright_control::{Demand, PodDemand};
+use spotwright_core::OfferingKey;
+use spotwright_optimizer::{Bytes, Millicores};
+
+use super::assessment::Assessment;
+
+/// Nothing without a model of failure: plans know the published and the learned risks already.
+pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>> {
+    let pods = assessment.pods.iter().filter(|_| assessment.is_modelled());
+    pods.filter_map(|pod| {
+        let node = assessment.node_of(pod);
+        Some(PlacedRisk {
+            pool: node.pool.as_ref()?,
+            monthly_risk: node.monthly_risk?,
+            workload: &pod.surveyed.workload,
+            risk: pod.risk?,
+        })
+    })
+    .collect()
+}
+
+pub(super) fn demand(assessment: &Assessment) -> Demand {
+    let mut totals = HashMap::<_, [(f64, f64); 2]>::new();
+    // A namespace's bare pods share a name and nothing else.
+    for pod in assessment.pods.iter().filter(|pod| !pod.surveyed.workload.ends_with("/*")) {
+        for (resource, predicted) in pod.demand.iter().enumerate() {
+            let Some(predicted) = predicted else { continue };
+            let (sum, count) =
+                &mut totals.entry(pod.surveyed.workload.clone()).or_default()[resource];
+            (*sum, *count) = (*sum + predicted, *count + 1.0);
+        }
+    }
+    let mean = |(sum, count): (f64, f64), unit: f64| {
+        (count > 0.0).then(|| (sum / count * unit).round() as u64)
+    };
+    let workloads = totals.into_iter().map(|(workload, [cpu, memory])| {
+        let memory = mean(memory, Bytes::from_gib(1).0 as f64).map(Bytes);
+        (workload, PodDemand { cpu: mean(cpu, 1000.0).map(Millicores), memory })
+    });
+    Demand { at: assessment.at, workloads: workloads.collect() }
+}

@@ -1,0 +1,166 @@
+//! The model in use, and its file.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use spotwright_control::referee;
+use spotwright_control::risk::features;
+
+use super::Agent;
+use crate::risk::model::{Model, Predictor, Resource, Source, Target};
+
+/// A model whose features the agent can supply.
+pub(super) struct Scorer {
+    model: Model,
+    columns: Vec<usize>,
+    failure: Option<usize>,
+    pub needs_use: bool,
+    /// What it was trained on.
+    pub origin: String,
+}
+
+impl Scorer {
+    pub fn new(
+        model: Model,
+        horizon: Option<Duration>,
+        has_use: bool,
+        cluster: &str,
+    ) -> Result<Self, String> {
+        let (source, clusters) = (model.trained_on.source, &model.trained_on.clusters);
+        if source.is_borg() {
+            let data = source.description();
+            return Err(format!(
+                "it was trained on {data}, and says nothing about this cluster; train on the agent's own records"
+            ));
+        }
+        if model.features.is_empty() {
+            return Err("it names no features; train it with the records' column names".into());
+        }
+        let columns = model.columns_in(&features::names().collect::<Vec<_>>())?;
+        let needs_use = columns.iter().any(|at| features::needs_prometheus(*at));
+        if needs_use && !has_use {
+            return Err("it was trained on measured use, which needs --prometheus-url".into());
+        }
+        let failures = model.predictors.iter().map(|predictor| predictor.target).enumerate();
+        let mut failures = failures.filter(|(_, target)| matches!(target, Target::Failure { .. }));
+        let failure = match horizon.map(Target::seconds) {
+            None => failures.max_by_key(|(_, target)| target.horizon()),
+            wanted => Some(
+                (failures.find(|(_, target)| target.horizon() == wanted))
+                    .ok_or("it does not predict failure within --risk-horizon")?,
+            ),
+        };
+        let origin = match source {
+            Source::Records if clusters.iter().any(|id| id == cluster) => {
+                "this cluster's records".into()
+            }
+            Source::Records => "the records of another cluster, and unproven on this one".into(),
+            _ => format!("{}, and unproven on this cluster", source.description()),
+        };
+        Ok(Self { columns, failure: failure.map(|(at, _)| at), needs_use, origin, model })
+    }
+
+    pub fn failure(&self) -> Option<Target> {
+        Some(self.model.predictors[self.failure?].target)
+    }
+
+    pub fn risk(&self, features: &[f32]) -> Option<f64> {
+        self.predict(&self.model.predictors[self.failure?], features)
+    }
+
+    pub fn demand(&self, features: &[f32]) -> [Option<f64>; 2] {
+        Resource::ALL.map(|resource| {
+            let mut predictors = self.model.predictors.iter();
+            self.predict(predictors.find(|p| p.target == Target::Demand { resource })?, features)
+        })
+    }
+
+    fn predict(&self, predictor: &Predictor, features: &[f32]) -> Option<f64> {
+        predictor.predict(&self.columns.iter().map(|at| features[*at]).collect::<Vec<_>>())
+    }
+}
+
+/// A file's time and size, if it exists.
+type Version = Option<(SystemTime, u64)>;
+
+#[derive(Default)]
+pub(super) struct ModelFile {
+    tried: Option<Version>,
+    pub scorer: Option<Arc<Scorer>>,
+}
+
+impl ModelFile {
+    /// Reads the file if it has changed. One that cannot be used leaves the model in use in place.
+    pub async fn refresh(&mut self, agent: &Agent, cluster: &str) {
+        let Some(path) = &agent.config.model else { return };
+        let version = version(path).await;
+        if self.tried == Some(version) {
+            return;
+        }
+        let (horizon, has_use) = (agent.config.horizon, agent.config.prometheus.is_some());
+        let (file, cluster) = (path.clone(), cluster.to_owned());
+        let loading = tokio::task::spawn_blocking(move || {
+            let model = Model::load(&file).map_err(|error| error.to_string())?;
+            let scorer = Scorer::new(model, horizon, has_use, &cluster);
+            scorer.map_err(|problem| format!("{}: {problem}", file.display()))
+        });
+        let text = match loading.await.map_err(|error| error.to_string()).flatten() {
+            Ok(scorer) => {
+                let text = format!("using a model trained on {}", scorer.origin);
+                tracing::info!("{text}");
+                self.scorer = Some(Arc::new(scorer));
+                agent.metrics.has_model.set(1);
+                text
+            }
+            Err(problem) => {
+                let kept = if self.scorer.is_some() {
+                    "the model in use"
+                } else {
+                    "published and learned risks"
+                };
+                let text = format!("keeping {kept}, since the model is refused: {problem}");
+                agent.metrics.errors.add("model", &text);
+                text
+            }
+        };
+        self.tried = Some(version);
+        agent.board.referee.observe(referee::Agent::Risk, "model", text);
+    }
+}
+
+async fn version(path: &Path) -> Version {
+    let metadata = tokio::fs::metadata(path).await.ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(
+        change: impl FnOnce(&mut Model),
+        horizon: Option<Duration>,
+        has_use: bool,
+    ) -> String {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/model-v1.json");
+        let mut model = Model::load(&path).unwrap();
+        change(&mut model);
+        Scorer::new(model, horizon, has_use, "here").err().unwrap()
+    }
+
+    #[test]
+    fn refuses_a_borg_model_even_if_its_features_match() {
+        let borg = refusal(|model| model.trained_on.source = Source::Borg2011Usage, None, true);
+        assert!(borg.contains("says nothing about this cluster"), "{borg}");
+    }
+
+    #[test]
+    fn refuses_a_model_that_it_cannot_supply() {
+        assert!(
+            refusal(|model| model.features[0] = "cpi".into(), None, true).contains("needs cpi")
+        );
+        assert!(refusal(|_| (), None, false).contains("--prometheus-url"));
+        assert!(refusal(|_| (), Some(Duration::from_secs(1)), true).contains("--risk-horizon"));
+    }
+}

@@ -1,0 +1,39 @@
+//! What the controllers and the dashboard of one process share.
+//!
+//! The node controller posts what it sees and plans. Agents read that, post what should enter the next
+//! plan, and ask the referee before they change anything.
+
+mod forecasts;
+mod referee;
+pub(crate) mod referee_rules;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use spotwright_control::nodes::view::{PostedPlan, Survey};
+use spotwright_control::{Demand, Expectations};
+use spotwright_core::OfferingKey;
+use tokio::sync::watch;
+
+pub use self::forecasts::{ForecastPoint, Forecasts, Outlook, ScalerHistory};
+pub use self::referee::{Grant, SharedReferee};
+
+/// Clones refer to the same state.
+#[derive(Clone, Default)]
+pub struct Board {
+    /// Whether this process may act: it holds the Lease, or has no cluster.
+    pub leader: watch::Sender<bool>,
+    pub referee: SharedReferee,
+    /// Renewed about once a second on the leader, and `None` elsewhere.
+    pub survey: watch::Sender<Option<Arc<Survey>>>,
+    /// The controller's last plan that needed a node.
+    pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
+    /// From the risk agent, on the leader, while it acts and has a demand model.
+    pub demand: watch::Sender<Option<Arc<Demand>>>,
+    /// From the scalers, for the controller to launch nodes ahead.
+    pub expected: watch::Sender<Expectations>,
+    /// The recent history of each PredictiveScaler, on the leader.
+    pub forecasts: Forecasts,
+    /// Monthly risks from the risk agent. A plan takes the higher of this and what it knows.
+    pub pool_risks: watch::Sender<BTreeMap<OfferingKey, f64>>,
+}

@@ -1,0 +1,235 @@
+//! Collects objects from any number of inputs, in any order, into one request.
+
+mod afresh;
+mod autoscaler;
+mod catalog;
+mod controller;
+mod demand;
+mod generated_labels;
+mod operators;
+mod ownership;
+mod quota;
+mod starting;
+mod stateful_set;
+mod tally;
+mod warnings;
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use spotwright_optimizer::{Request, RunningNode};
+
+use self::catalog::Catalog;
+use crate::manifests::document;
+use crate::manifests::document::{Field, Piece, Tree};
+use crate::manifests::error::{Error, Place, some_of};
+use crate::manifests::files::{Text, check_size, files_under};
+use crate::manifests::object::Object;
+
+/// Kubernetes supports 150,000 pods in a cluster.
+const MAX_OBJECTS: usize = 1_000_000;
+
+/// Which replica count to plan for: the manifest's own, or an autoscaler's least or most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replicas {
+    #[default]
+    Manifest,
+    HpaMin,
+    HpaMax,
+}
+
+/// How to read. Start from `default()`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which replica count to plan for.
+    pub replicas: Replicas,
+    /// For objects from a cluster, which the user may not own: a mistyped annotation is only a warning.
+    pub live: bool,
+    /// Plans running pods anew: nodes whose pods can all move go to [`Reading::replaced`].
+    pub afresh: bool,
+}
+
+/// What the input asks for.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reading {
+    /// Workloads, DaemonSets, NodePools and running nodes, each sorted by id or name, with the default policy and the NodeOverlays.
+    pub request: Request,
+    /// With [`Options::afresh`], the nodes that a plan would stand in for, without their pods.
+    pub replaced: Vec<RunningNode>,
+    /// What was left out or assumed.
+    pub warnings: Vec<String>,
+}
+
+/// Reads manifests. The order of inputs and of the documents in them does not change the result.
+#[derive(Default)]
+pub struct Reader {
+    options: Options,
+    catalog: Catalog,
+    bytes: usize,
+    objects: usize,
+    sources: Vec<Place>,
+    /// Documents that are no Kubernetes objects, such as a chart's values.
+    strays: Vec<Place>,
+}
+
+impl Reader {
+    /// A reader that has read nothing.
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Reads a file, a folder or `-`, as [`gather`](crate::manifests::gather) finds them.
+    pub fn path(&mut self, path: &Path) -> Result<(), Error> {
+        for file in files_under(path)? {
+            let Text { name, text } = Text::read(&file)?;
+            self.text(&name, &text)?;
+        }
+        Ok(())
+    }
+
+    /// Reads YAML or JSON. Messages call it `name`.
+    pub fn text(&mut self, name: &str, text: &str) -> Result<(), Error> {
+        self.bytes += text.len();
+        check_size(name, self.bytes)?;
+        let place = self.source(name);
+        // A list whose keys are sorted says only after its items what they are. Items that do not
+        // say so themselves wait for a second pass, which costs less than keeping them.
+        let (mut late_kinds, mut waiting) = (VecDeque::new(), 0);
+        document::parse(&place, text, &mut |piece| match piece {
+            Piece::Item(tree, None) if !states_kind(Field::root(&tree, &place)) => {
+                waiting += 1;
+                self.check_count(self.objects + waiting, &place)
+            }
+            Piece::Item(tree, list) => self.read(Field::root(&tree, &place), list),
+            Piece::Document(tree) => {
+                let root = Field::root(&tree, &place);
+                if waiting > 0 {
+                    let list = if root.is_map() { root.get("kind")?.string()? } else { None };
+                    late_kinds.push_back((list, std::mem::take(&mut waiting)));
+                }
+                self.read(root, None)
+            }
+        })?;
+        if late_kinds.is_empty() {
+            return Ok(());
+        }
+        document::parse(&place, text, &mut |piece| {
+            if let (Piece::Item(tree, None), Some((list, left))) = (piece, late_kinds.front_mut())
+                && !states_kind(Field::root(&tree, &place))
+            {
+                self.read(Field::root(&tree, &place), list.as_deref())?;
+                *left -= 1;
+                late_kinds.pop_front_if(|(_, left)| *left == 0);
+            }
+            Ok(())
+        })
+    }
+
+    /// Reads one object or list, which must state its `kind`. Messages call it `name`.
+    pub fn object(&mut self, name: &str, object: &Value) -> Result<(), Error> {
+        let place = self.source(name);
+        self.read(Field::root(&Tree::from_json(object, &place)?, &place), None)
+    }
+
+    /// Reads a controller for its template and settings alone. Its pods are not planned.
+    pub fn reference(&mut self, controller: &Value) -> Result<(), Error> {
+        Object::with_json(controller, "", |object| self.catalog.add_reference(object))
+    }
+
+    /// Takes the NodePools, node classes, NodeOverlays and settings that `other` has read, and leaves its pods.
+    ///
+    /// They replace this reader's own of the same names. It is an error if `other` has no NodePool.
+    pub fn adopt_node_pools(&mut self, other: Self) -> Result<(), Error> {
+        if other.catalog.pools.is_empty() {
+            let place =
+                other.sources.first().cloned().unwrap_or_else(|| Place::whole("--nodepool"));
+            return Err(place.error("there is no NodePool here"));
+        }
+        self.objects += other.objects;
+        self.catalog.adopt_node_pools(other.catalog);
+        Ok(())
+    }
+
+    /// The request. It is an error if no Kubernetes object was read, but not if none has pods.
+    pub fn finish(self) -> Result<Reading, Error> {
+        if self.objects == 0 {
+            return Err(match (self.strays.first(), self.sources.as_slice()) {
+                (Some(stray), _) => {
+                    stray.error("this is no Kubernetes object, since it has no `kind`")
+                }
+                (None, []) => Error::new("the input is empty; give manifests in YAML or JSON"),
+                (None, sources) => Error::new(format!(
+                    "{}: the input is empty; give manifests in YAML or JSON",
+                    some_of(sources.iter())
+                )),
+            });
+        }
+        let mut reading = demand::total(self.catalog, &self.options)?;
+        let mut strays = self.strays;
+        strays.sort();
+        if !strays.is_empty() {
+            reading
+                .warnings
+                .push(format!("{}: skipped, since there is no `kind`", some_of(strays.iter())));
+        }
+        Ok(reading)
+    }
+
+    fn source(&mut self, name: &str) -> Place {
+        let place = Place::whole(name);
+        if self.objects == 0 {
+            self.sources.push(place.clone());
+        }
+        place
+    }
+
+    fn check_count(&self, count: usize, place: &Place) -> Result<(), Error> {
+        if count + self.strays.len() > MAX_OBJECTS {
+            return Err(
+                place.error(format!("the input holds over the limit of {MAX_OBJECTS} objects"))
+            );
+        }
+        Ok(())
+    }
+
+    /// Reads a document, or an item of a list of the kind `list`.
+    fn read(&mut self, root: Field, list: Option<&str>) -> Result<(), Error> {
+        self.check_count(self.objects + 1, &root.place())?;
+        if root.is_list() {
+            return root.items()?.try_for_each(|item| self.read(item, None));
+        }
+        if !root.is_map() {
+            self.strays.extend(root.present().map(Field::place));
+            return Ok(());
+        }
+        let implied =
+            list.and_then(|list| list.strip_suffix("List")).filter(|kind| !kind.is_empty());
+        let items = root.get("items")?;
+        match root.get("kind")?.text()?.or(implied) {
+            Some(kind) if items.is_list() || kind == "List" => {
+                self.objects += 1;
+                items.items()?.try_for_each(|item| self.read(item, Some(kind)))
+            }
+            Some(kind) => {
+                self.objects += 1;
+                self.catalog.add(Object::new(root, kind)?, &self.options)
+            }
+            None if root.get("metadata")?.exists() && root.get("spec")?.exists() => {
+                Err(root.error("this object has no `kind`; add one, such as `kind: Deployment`"))
+            }
+            None => {
+                self.strays.extend(root.entries()?.next().map(|_| root.place()));
+                Ok(())
+            }
+        }
+    }
+}
+
+fn states_kind(item: Field) -> bool {
+    item.get("kind").is_ok_and(Field::exists)
+}

@@ -1,0 +1,22 @@
+//! One stimulus on two clusters.
+//!
+//! An [`Experiment`] plays each seed's script on both clusters at once, and adds what it saw to a
+//! [`Record`]. A [`Report`] is a plain function of a record, so a saved one can be judged again.
+
+mod cluster;
+mod error;
+mod experiment;
+mod page;
+mod record;
+mod report;
+mod stimulus;
+mod template;
+mod trial;
+
+pub use error::Error;
+pub use experiment::{Design, Experiment};
+pub use page::{html, serve};
+pub use record::{Pair, Record};
+pub use report::{Comparison, Report, Spread, Verdict};
+pub use stimulus::{Stimulus, Trace};
+pub use trial::Trial;

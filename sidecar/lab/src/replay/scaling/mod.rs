@@ -1,0 +1,57 @@
+//! Autoscalers and forecasters over a recorded trace of requests. Latencies come from a [`Model`], not from a cluster.
+
+mod backtest;
+mod deployment;
+mod hpa;
+mod latency;
+mod model;
+mod queue;
+mod simulation;
+mod trace;
+
+use serde::Serialize;
+use spotwright_control::forecast::Method;
+
+pub use self::backtest::{Backtest, MeanError, backtest};
+pub use self::model::Model;
+pub use self::simulation::Outcome;
+use self::simulation::{Strategy, simulate};
+pub use self::trace::Trace;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    /// `hpa`, `lare` and `spotwright`, at the same CPU target.
+    pub strategies: [Outcome; 3],
+    /// The HPA at the highest target with which it uses at least `spotwright`'s replica-minutes.
+    pub tuned_hpa: Outcome,
+}
+
+/// `nodes_ahead` lets `spotwright` launch nodes for the replicas that it forecasts.
+pub fn compare(trace: &Trace, model: &Model, target_percent: f64, nodes_ahead: bool) -> Comparison {
+    let strategies = [
+        Strategy::Hpa,
+        Strategy::Predictive { method: Method::Lare, nodes_ahead: false },
+        Strategy::Predictive { method: Method::Spotwright, nodes_ahead },
+    ]
+    .map(|strategy| simulate(trace, model, strategy, target_percent));
+    let [.., spotwright] = &strategies;
+    let tuned_hpa = tuned_hpa(trace, model, spotwright.replica_minutes);
+    Comparison { strategies, tuned_hpa }
+}
+
+/// Bisects on the target, in tenths of a percent. Rounding gives the HPA the extra replicas.
+fn tuned_hpa(trace: &Trace, model: &Model, replica_minutes: f64) -> Outcome {
+    let (mut generous, mut sparing) = (0, 1001);
+    let mut best = None;
+    while sparing - generous > 1 {
+        let target = u32::midpoint(generous, sparing);
+        let outcome = simulate(trace, model, Strategy::Hpa, f64::from(target) / 10.0);
+        if outcome.replica_minutes >= replica_minutes {
+            (generous, best) = (target, Some(outcome));
+        } else {
+            sparing = target;
+        }
+    }
+    best.unwrap_or_else(|| simulate(trace, model, Strategy::Hpa, 0.1))
+}

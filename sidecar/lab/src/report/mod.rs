@@ -1,0 +1,16 @@
+//! The reports of the lab's commands.
+
+mod experiment;
+mod forecast;
+mod market_replay;
+mod placement_replay;
+mod risk;
+mod scaling_replay;
+mod trace_span;
+
+pub use self::experiment::experiment;
+pub use self::forecast::ForecastReport;
+pub use self::market_replay::{Basis, MarketReplay};
+pub use self::placement_replay::PlacementReplay;
+pub use self::risk::risk;
+pub use self::scaling_replay::ScalingReplay;

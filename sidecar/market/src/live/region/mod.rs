@@ -1,0 +1,210 @@
+//! Everything known of one region: the last good market, and the readings made since.
+//!
+//! A reading only adds to what is known, or is turned away whole. [`Region::market`] lays the
+//! readings over the last good market, so a source that fails keeps its old figures and their date.
+
+mod assemble;
+mod benchmarks;
+mod provenance;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use benchmarks::unscored_families;
+use chrono::{DateTime, TimeDelta, Utc};
+use spotwright_benchmarks_data::{Spec, aws_market};
+use spotwright_optimizer::{CapacityType, Market, UsdPerHour, ZoneId};
+
+use crate::live::price_history::{Changes, Pool, PriceHistory};
+use crate::live::reading::{PublishedCap, Reading, Records, ZoneRef, identifier};
+use crate::live::{Failure, Source};
+
+/// A listing that has lost half its pools is taken for a fault, until it has said so for this long.
+const DOUBTED_FOR: TimeDelta = TimeDelta::days(1);
+
+/// One region's market in the making.
+#[derive(Debug)]
+pub struct Region {
+    last_good: Market,
+    zones: BTreeMap<ZoneId, String>,
+    specs: BTreeMap<String, Spec>,
+    offerings: Option<BTreeSet<Pool>>,
+    spot: PriceHistory,
+    on_demand: BTreeMap<String, UsdPerHour>,
+    risks: BTreeMap<String, f64>,
+    spotlake: BTreeMap<Pool, PublishedCap>,
+    health: BTreeMap<Source, Health>,
+}
+
+#[derive(Debug, Default)]
+struct Health {
+    read_at: Option<DateTime<Utc>>,
+    /// Pools in the last accepted listing.
+    pools: usize,
+    malformed: usize,
+    /// Of the last attempt.
+    failure: Option<Failure>,
+}
+
+/// Whether `name` has the form of an AWS region's, and so is safe in a host or file name.
+pub fn is_region_name(name: &str) -> bool {
+    let mut parts = name.rsplit('-');
+    let numbered = parts.next().is_some_and(|number| number.parse::<u8>().is_ok());
+    identifier(name).is_some() && !name.contains('.') && numbered && parts.count() >= 2
+}
+
+impl Region {
+    /// Starts from `last_good`, which must be of this region, or from nothing.
+    pub fn new(name: &str, last_good: Option<Market>) -> Self {
+        let mut region = Self {
+            last_good: last_good.unwrap_or_else(|| aws_market(name)),
+            zones: BTreeMap::new(),
+            specs: BTreeMap::new(),
+            offerings: None,
+            spot: PriceHistory::default(),
+            on_demand: BTreeMap::new(),
+            risks: BTreeMap::new(),
+            spotlake: BTreeMap::new(),
+            health: BTreeMap::new(),
+        };
+        let bundled = aws_market(name);
+        if benchmarks::outdated(&region.last_good, &bundled) {
+            region.use_scores_of(&bundled);
+        }
+        region
+    }
+
+    /// The region's name.
+    pub fn name(&self) -> &str {
+        &self.last_good.region
+    }
+
+    pub(crate) fn spot_prices_wanted_from(&self, now: DateTime<Utc>) -> DateTime<Utc> {
+        self.spot.wanted_from(now)
+    }
+
+    pub(crate) fn read_at(&self, source: Source) -> Option<DateTime<Utc>> {
+        self.health.get(&source)?.read_at
+    }
+
+    pub(crate) fn tried(&self, source: Source) -> bool {
+        self.health.contains_key(&source)
+    }
+
+    /// Takes in the result of an attempt that began at `now`, and says whether it was of use.
+    pub(crate) fn record(
+        &mut self,
+        source: Source,
+        result: Result<Reading, Failure>,
+        now: DateTime<Utc>,
+    ) -> Result<(), Failure> {
+        let outcome = result.and_then(|reading| self.accept(source, reading, now));
+        self.set_outcome(source, &outcome);
+        outcome
+    }
+
+    pub(crate) fn set_outcome(&mut self, source: Source, outcome: &Result<(), Failure>) {
+        self.health.entry(source).or_default().failure = outcome.clone().err();
+    }
+
+    fn accept(
+        &mut self,
+        source: Source,
+        reading: Reading,
+        now: DateTime<Utc>,
+    ) -> Result<(), Failure> {
+        let Reading { records, mut malformed } = reading.unless_empty()?;
+        match records {
+            Records::Zones(zones) => self.zones.extend(zones),
+            Records::InstanceTypes(specs) => {
+                self.specs.extend(specs.into_iter().map(|spec| (spec.name.clone(), spec)));
+            }
+            Records::Offerings(mut pools) => {
+                self.check_size(source, pools.len(), now)?;
+                if malformed > 0 {
+                    // Any pool that is missing may be one of the malformed.
+                    pools.extend(self.offerings.take().unwrap_or_else(|| self.last_pools(None)));
+                }
+                self.offerings = Some(pools);
+            }
+            Records::SpotPrices(changes) => {
+                let pools = self.by_pool(changes, &mut malformed)?;
+                self.check_size(source, pools.len(), now)?;
+                self.spot.add(pools, now);
+            }
+            Records::OnDemandPrices(prices) => self.on_demand.extend(prices),
+            Records::Interruptions(risks) => self.risks.extend(risks),
+            Records::SpotLake(caps) => self.spotlake.extend(caps),
+        }
+        let health = self.health.entry(source).or_default();
+        (health.read_at, health.malformed) = (Some(now), malformed);
+        if self.read_at(Source::SpotPrices).is_some() {
+            // Labels are half of a market's memory, and live specs now supply them.
+            let superseded = self.last_good.instance_types.iter_mut();
+            superseded.filter(|t| self.specs.contains_key(&t.name)).for_each(|t| t.labels.clear());
+        }
+        Ok(())
+    }
+
+    fn by_pool(
+        &self,
+        reading: BTreeMap<(String, ZoneRef), Changes>,
+        malformed: &mut usize,
+    ) -> Result<BTreeMap<Pool, Changes>, Failure> {
+        // Names differ between accounts, and a snapshot may come from another: use only live ones.
+        let ids: BTreeMap<_, _> = self.zones.iter().map(|(id, name)| (name, id)).collect();
+        let mut pools = BTreeMap::<_, Changes>::new();
+        for ((instance_type, zone), changes) in reading {
+            let id = match zone {
+                ZoneRef::Id(id) => Some(id),
+                ZoneRef::Name(name) => ids.get(&name).copied().cloned(),
+            };
+            match id {
+                Some(id) => pools.entry((instance_type, id)).or_default().extend(changes),
+                None => *malformed += changes.len(),
+            }
+        }
+        if pools.is_empty() {
+            return Err(Failure::Unusable("it names zones whose ids could not be read".into()));
+        }
+        Ok(pools)
+    }
+
+    fn check_size(
+        &mut self,
+        source: Source,
+        pools: usize,
+        now: DateTime<Utc>,
+    ) -> Result<(), Failure> {
+        let earlier = match self.health.get(&source) {
+            Some(&Health { read_at: Some(at), pools, .. }) => Some((at, pools)),
+            _ => (self.last_fetched(source))
+                .map(|at| (at, self.last_pools(Some(CapacityType::Spot)).len())),
+        };
+        if let Some((at, before)) = earlier
+            && now - at < DOUBTED_FOR
+            && pools < before.div_ceil(2)
+        {
+            return Err(Failure::Unusable(format!("it lists {pools} pools, down from {before}")));
+        }
+        self.health.entry(source).or_default().pools = pools;
+        Ok(())
+    }
+
+    /// When the last good market read `source` from AWS, if that is where it had it from.
+    fn last_fetched(&self, source: Source) -> Option<DateTime<Utc>> {
+        let mut sources = self.last_good.sources.iter();
+        let entry = sources.find(|s| s.name == source.name() && s.origin == source.origin())?;
+        entry.as_of.as_ref()?.parse().ok()
+    }
+
+    fn last_pools(&self, only: Option<CapacityType>) -> BTreeSet<Pool> {
+        let pools = self.last_good.instance_types.iter().flat_map(|t| {
+            let sold =
+                t.offerings.iter().filter(move |o| only.is_none_or(|c| c == o.capacity_type));
+            sold.map(|offering| (t.name.clone(), offering.zone.clone()))
+        });
+        pools.collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Runs the controller inside `serve`.
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::future::BoxFuture;
+use prometheus_client::registry::Registry;
+use spotwright_controllers::nodes::{Controller, Host, Metrics};
+use spotwright_k8s::{Connection, StoredText};
+use spotwright_market::live::LedgerStore;
+use spotwright_optimizer::{Market, Plan, Request};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use crate::failure::Failure;
+use crate::shared::Shared;
+
+/// Long enough for the Lease of a leader that died to lapse.
+const FIRST_ELECTION: Duration = Duration::from_secs(20);
+
+/// Flags of `serve`.
+#[derive(Debug, clap::Args)]
+#[group(id = "controller")]
+pub struct Args {
+    /// Work beside Karpenter in the current cluster
+    #[arg(long)]
+    pub cluster: bool,
+    /// Only observe, whatever any policy, scaler or agent says
+    #[arg(long, requires = "cluster")]
+    read_only: bool,
+}
+
+/// With `--cluster`, a controller that has made no request yet.
+pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
+    if !args.cluster {
+        return Ok(None);
+    }
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let connected = Connection::new(variable("POD_NAMESPACE"), variable("POD_NAME")).await;
+    connected.map(|connection| Some(Controller { connection, read_only: args.read_only })).map_err(
+        |error| {
+            Failure::input(format!(
+                "--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"
+            ))
+        },
+    )
+}
+
+/// Spawns the controller on `shared.tasks` and returns. `registry` adds the prefix `spotwright_`.
+pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
+    let (host, board) = (Arc::new(Server { shared: shared.clone() }), shared.board.clone());
+    board.referee.register(registry);
+    let metrics = Metrics::register(registry);
+    shared.tasks.spawn(controller.run(host, board, metrics, shared.shutdown.clone()));
+}
+
+/// The ledger of score requests that all replicas share.
+pub fn ledger_store(controller: &Controller, shared: &Shared) -> Arc<dyn LedgerStore> {
+    let leader = shared.board.leader.subscribe();
+    let elected_by = Instant::now() + FIRST_ELECTION;
+    Arc::new(SharedLedger {
+        text: controller.connection.stored("spotwright-score-ledger", "ledger.json"),
+        leader,
+        elected_by,
+    })
+}
+
+struct Server {
+    shared: Shared,
+}
+
+impl Host for Server {
+    fn market(&self) -> Option<Arc<Market>> {
+        let markets = self.shared.markets.borrow();
+        match self.shared.regions.first() {
+            Some(region) => markets.get(region).cloned(),
+            None => markets.values().next().cloned(),
+        }
+    }
+
+    fn planned(&self, request: &Request, plan: &Plan) {
+        if let Some(market) = self.market() {
+            let (plans, running) = (&self.shared.recent_pools, &request.running_nodes);
+            plans.record_beside(&market.region, plan, running, Utc::now());
+        }
+    }
+}
+
+struct SharedLedger {
+    text: StoredText,
+    leader: watch::Receiver<bool>,
+    /// Until then a round of scores waits for the election, or a new leader would sit out its first.
+    elected_by: Instant,
+}
+
+impl LedgerStore for SharedLedger {
+    fn load(&self) -> BoxFuture<'_, Result<Option<String>, String>> {
+        Box::pin(async {
+            let mut leader = self.leader.clone();
+            let _ = timeout_at(self.elected_by, leader.wait_for(|leads| *leads)).await;
+            self.text.load().await
+        })
+    }
+
+    fn save(&self, text: String) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(self.text.save(text))
+    }
+
+    fn is_leader(&self) -> bool {
+        *self.leader.borrow()
+    }
+}

@@ -1,0 +1,67 @@
+//! The cluster's nodes, by pool.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use spotwright_control::nodes::view::Survey;
+use spotwright_core::OfferingKey;
+
+use super::Dashboard;
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    pools: Vec<Pool>,
+    /// Nodes whose labels name no offering.
+    other_nodes: usize,
+    pods: usize,
+    waiting_pods: usize,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Pool {
+    instance_type: String,
+    zone: String,
+    capacity_type: &'static str,
+    nodes: usize,
+    claimed_by_spotwright: usize,
+    pods: usize,
+    /// Of all its nodes. `None` when the market has no price.
+    hourly_cost_usd: Option<f64>,
+    risk: Option<f64>,
+}
+
+/// `null` where there is no survey.
+pub async fn fleet(State(dashboard): State<Dashboard>) -> Json<Option<Fleet>> {
+    let survey = dashboard.shared.board.survey.borrow().clone();
+    Json(survey.as_deref().map(by_pool))
+}
+
+fn by_pool(survey: &Survey) -> Fleet {
+    let mut fleet = Fleet { waiting_pods: survey.waiting_pods, ..Fleet::default() };
+    let mut pools = BTreeMap::<&OfferingKey, Pool>::new();
+    for node in &survey.nodes {
+        fleet.pods += node.pods.len();
+        let Some(key) = &node.pool else {
+            fleet.other_nodes += 1;
+            continue;
+        };
+        let pool = pools.entry(key).or_insert_with(|| Pool {
+            instance_type: key.instance_type.clone(),
+            zone: key.zone.0.clone(),
+            capacity_type: key.capacity_type.as_str(),
+            risk: node.monthly_risk,
+            ..Pool::default()
+        });
+        pool.nodes += 1;
+        pool.claimed_by_spotwright += usize::from(node.claimed_by_spotwright);
+        pool.pods += node.pods.len();
+        if let Some(price) = node.price {
+            *pool.hourly_cost_usd.get_or_insert(0.0) += price.0;
+        }
+    }
+    Fleet { pools: pools.into_values().collect(), ..fleet }
+}

@@ -1,0 +1,116 @@
+//! What the cluster's nodes cost over time, against a model of Karpenter. Kept in memory, and bounded.
+
+mod baseline;
+mod series;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::{Value, json};
+use spotwright_control::nodes::view::PostedPlan;
+use spotwright_controllers::state::Board;
+use tokio::sync::Mutex;
+
+use self::baseline::{Baseline, Rates};
+use self::series::Series;
+use super::Dashboard;
+use crate::shared::Shared;
+
+const MOST_PLANS: usize = 100;
+
+#[derive(Clone, Default)]
+pub struct Savings(Arc<Mutex<Ledger>>);
+
+#[derive(Default)]
+struct Ledger {
+    /// Newest first.
+    plans: VecDeque<PlanRecord>,
+    series: Series,
+    /// `None` while there is no survey.
+    now: Option<Rates>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PlanRecord {
+    at: DateTime<Utc>,
+    policy: String,
+    outcome: &'static str,
+    pods: u64,
+    nodes: u64,
+    hourly_cost_usd: f64,
+    hourly_saving_usd: Option<f64>,
+    gain: Option<f64>,
+}
+
+impl From<&PostedPlan> for PlanRecord {
+    fn from(posted: &PostedPlan) -> Self {
+        Self {
+            at: posted.at,
+            policy: posted.policy.clone(),
+            outcome: posted.outcome,
+            pods: posted.plan.demand.pods,
+            nodes: posted.plan.totals.nodes,
+            hourly_cost_usd: posted.plan.totals.cost.0,
+            hourly_saving_usd: posted.saving,
+            gain: posted.gain,
+        }
+    }
+}
+
+impl Savings {
+    /// Follows the board until the process stops.
+    pub fn follow(shared: &Shared) -> Self {
+        let savings = Self::default();
+        let (own, board) = (savings.clone(), shared.board.clone());
+        let work =
+            async move { tokio::join!(own.follow_plans(&board), own.follow_surveys(&board)) };
+        shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(work));
+        savings
+    }
+
+    async fn follow_plans(&self, board: &Board) {
+        let mut posted = board.plan.subscribe();
+        while posted.changed().await.is_ok() {
+            let Some(plan) = posted.borrow_and_update().clone() else { continue };
+            let plans = &mut self.0.lock().await.plans;
+            plans.push_front(plan.as_ref().into());
+            plans.truncate(MOST_PLANS);
+        }
+    }
+
+    async fn follow_surveys(&self, board: &Board) {
+        let mut surveys = board.survey.subscribe();
+        let (mut demands, mut baseline) = (Arc::default(), Baseline::default());
+        while surveys.changed().await.is_ok() {
+            let survey = surveys.borrow_and_update().clone();
+            if let Some(survey) = survey.as_ref().filter(|s| !Arc::ptr_eq(&s.demands, &demands)) {
+                demands = survey.demands.clone();
+                let own = demands.clone();
+                let modelled = tokio::task::spawn_blocking(move || Baseline::model(&own));
+                baseline = modelled.await.unwrap_or_default();
+            }
+            let Ledger { series, now, .. } = &mut *self.0.lock().await;
+            *now = survey.map(|survey| {
+                let rates = baseline.rates(&survey);
+                series.add(survey.at, rates.cost, rates.modelled_cost);
+                rates
+            });
+        }
+    }
+}
+
+pub async fn report(State(dashboard): State<Dashboard>) -> Json<Value> {
+    let Savings(ledger) = dashboard.savings.unwrap_or_default();
+    let Ledger { plans, series, now } = &*ledger.lock().await;
+    Json(json!({
+        "now": now,
+        "bucketSeconds": series.width(),
+        "buckets": series.buckets(),
+        "plans": plans,
+    }))
+}

@@ -1,0 +1,19 @@
+//! Internal to Spotwright: answers questions about plans, and runs `spotwright serve`.
+//!
+//! [`query`] turns a question into a reply, for gRPC, the dashboard and the command line alike.
+
+mod agents;
+mod controller;
+mod dashboard;
+pub mod failure;
+pub mod flags;
+pub mod live_market;
+pub mod markets;
+pub mod query;
+pub mod runtime;
+pub mod serve;
+pub mod server;
+pub mod shared;
+pub mod signals;
+pub mod terminal;
+pub mod token;

@@ -1,0 +1,69 @@
+//! The flags that `serve --live`, `market fetch` and `doctor` share.
+
+use std::time::Duration;
+
+use spotwright_market::live::{Aws, Endpoints, is_region_name};
+
+use crate::failure::Failure;
+use crate::flags::duration;
+
+const SPOT_ADVISOR: &str = "https://spot-bid-advisor.s3.amazonaws.com/spot-advisor-data.json";
+
+#[derive(Debug, clap::Args)]
+pub struct SourceFlags {
+    /// The Spot Instance Advisor's feed, which gives interruption rates
+    #[arg(long, value_name = "URL", default_value = SPOT_ADVISOR, value_parser = url)]
+    spot_advisor_url: String,
+    /// Also take caps from SpotLake's latest table at this address; mind its terms of use
+    #[arg(long, value_name = "URL", value_parser = url)]
+    spotlake_url: Option<String>,
+    /// How long to wait for one answer from AWS or a feed
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
+    aws_timeout: Duration,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct BudgetFlag {
+    /// New placement score configurations in any 24 hours; accounts report a quota of 28 to 50
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(..=500))]
+    pub score_budget: u32,
+}
+
+impl SourceFlags {
+    /// Connects for `regions`, and gives them back checked and without repeats.
+    pub fn connect(&self, regions: &[String]) -> Result<(Aws, Vec<String>), Failure> {
+        let mut distinct = Vec::new();
+        for region in regions {
+            let name = region.trim().to_ascii_lowercase();
+            if !is_region_name(&name) {
+                return Err(Failure::input(format!(
+                    "{region:?} is not an AWS region; write one such as eu-west-1"
+                )));
+            }
+            if !distinct.contains(&name) {
+                distinct.push(name);
+            }
+        }
+        let home =
+            distinct.first().ok_or_else(|| Failure::input("name an AWS region with --region"))?;
+        let endpoints = Endpoints {
+            spot_advisor_url: self.spot_advisor_url.clone(),
+            spotlake_url: self.spotlake_url.clone(),
+            timeout: self.aws_timeout,
+        };
+        Ok((Aws::new(home, endpoints).map_err(Failure::failed)?, distinct))
+    }
+}
+
+fn url(text: &str) -> Result<String, &'static str> {
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    match scheme.as_deref() {
+        Some("http" | "https") => Ok(text.into()),
+        _ => Err("it must start with https:// or http://"),
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let sensible = |timeout: &Duration| *timeout <= Duration::from_mins(2);
+    duration(text).ok().filter(sensible).ok_or("write a time of up to 2m, such as 30s")
+}

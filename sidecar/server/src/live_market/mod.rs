@@ -1,0 +1,104 @@
+//! Keeps the markets of `serve` current.
+
+mod flags;
+mod metrics;
+mod publisher;
+mod starting_point;
+
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+pub use flags::{BudgetFlag, SourceFlags};
+use futures::FutureExt;
+use prometheus_client::registry::Registry;
+pub use publisher::unscored_warning;
+use spotwright_market::live::{Attempt, Collector, LedgerFile, LedgerStore, Pace, Scoring};
+
+use self::metrics::Metrics;
+use self::publisher::Publisher;
+use crate::failure::Failure;
+use crate::shared::Shared;
+
+/// Flags of `serve`. It already has `--market` and `--region`: see [`Shared`].
+#[derive(Debug, clap::Args)]
+#[group(id = "live-market")]
+#[command(next_help_heading = "Live market")]
+pub struct Args {
+    /// Keep each --region's prices and scores current from AWS, starting from any --market
+    #[arg(long, requires = "state_dir")]
+    live: bool,
+    /// Where the last good markets and the ledger of score requests are kept
+    #[arg(long, value_name = "DIR", requires = "live")]
+    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    budget: BudgetFlag,
+    #[command(flatten)]
+    sources: SourceFlags,
+}
+
+impl Args {
+    /// When true, `serve` loads no market itself and is not ready until [`start`] has published one.
+    pub fn enabled(&self) -> bool {
+        self.live
+    }
+}
+
+/// Spawns the collectors on `shared.tasks` and returns. Without a `ledger`, it is kept in a file.
+///
+/// `registry` adds the prefix `spotwright_`. `serve` already exports each source's age.
+pub async fn start(
+    args: &Args,
+    shared: &Shared,
+    registry: &mut Registry,
+    ledger: Option<Arc<dyn LedgerStore>>,
+) -> Result<(), Failure> {
+    let Some(folder) = args.state_dir.as_deref().filter(|_| args.enabled()) else { return Ok(()) };
+    let given = starting_point::given(shared.market_file.as_deref())?;
+    let of_file: Vec<_> = given.iter().map(|market| market.region.clone()).collect();
+    let (aws, names) =
+        args.sources.connect(if shared.regions.is_empty() { &of_file } else { &shared.regions })?;
+    let scoring = Scoring {
+        budget: args.budget.score_budget,
+        pace: Pace::Spread,
+        store: ledger.unwrap_or_else(|| Arc::new(LedgerFile::in_folder(folder))),
+        plans: shared.recent_pools.clone(),
+    };
+    let metrics = Metrics::register(registry);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        runtime.map_err(|error| Failure::failed(format!("cannot start threads: {error}")))?;
+    let (shared, folder, tasks) = (shared.clone(), folder.to_owned(), &shared.tasks);
+    // On one thread, each market is built in the memory that the last one left. Spread over the
+    // service's threads, every thread's heap would grow to hold its own.
+    tasks.spawn_blocking(move || {
+        let regions =
+            names.iter().map(|name| starting_point::region(name, &folder, &given)).collect();
+        drop(given);
+        let collector = Collector::new(aws, regions, scoring, Utc::now);
+        let publisher = Publisher::new(&collector, &shared, &folder, &metrics);
+        names.iter().for_each(|name| publisher.publish(name));
+        let observe = |Attempt { region, source, outcome }: Attempt| {
+            match outcome {
+                Ok(()) => tracing::debug!(region, %source, "read a source"),
+                Err(failure) => tracing::warn!(region, %source, "cannot read a source: {failure}"),
+            }
+            metrics.count(region, source, outcome.is_err());
+            publisher.mark(region);
+        };
+        let work = async {
+            loop {
+                let work = futures::future::join(collector.keep_current(&observe), publisher.run());
+                if AssertUnwindSafe(work).catch_unwind().await.is_ok() {
+                    return;
+                }
+                tracing::error!("internal error in the collectors; they start again in a minute");
+                tokio::time::sleep(Duration::from_secs(60)).await;
+            }
+        };
+        runtime.block_on(shared.shutdown.run_until_cancelled(work));
+    });
+    Ok(())
+}
