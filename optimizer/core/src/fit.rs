@@ -9,9 +9,9 @@ use crate::{Labels, Pod, PodAffinity, Resources, Spread, Taint, TaintEffect, lab
 
 /// What is still free on a node.
 #[derive(Debug, Clone)]
-pub struct Room(Resources);
+pub struct FreeResources(Resources);
 
-impl Room {
+impl FreeResources {
     pub fn new(allocatable: &Resources) -> Self {
         Self(allocatable.clone())
     }
@@ -48,7 +48,7 @@ impl Room {
 pub struct Bin<'a> {
     labels: &'a Labels,
     taints: &'a [Taint],
-    room: Room,
+    room: FreeResources,
     daemons: Vec<&'a Pod>,
     pods: Vec<Arc<Pod>>,
     /// A bin that is closed takes no pod, but its zone and its pods still count for the others.
@@ -70,7 +70,7 @@ impl<'a> Bin<'a> {
         daemons: impl IntoIterator<Item = &'a Pod>,
     ) -> Self {
         let (daemons, mut room): (Vec<_>, _) =
-            (daemons.into_iter().collect(), Room::new(allocatable));
+            (daemons.into_iter().collect(), FreeResources::new(allocatable));
         daemons.iter().for_each(|daemon| room.take(&daemon.requests));
         Self { labels, taints, room, daemons, pods: Vec::new(), is_open: true }
     }

@@ -127,8 +127,9 @@ impl Watches<'_> {
             }
             reader.read(pod, &context)
         };
-        let changed: Hook<LivePod> =
-            |cache, _, new| cache.alarms += u64::from(new.is_some_and(|p| p.refused.is_some()));
+        let changed: Hook<LivePod> = |cache, _, new| {
+            cache.alarms += u64::from(new.is_some_and(|p| p.unschedulable_since.is_some()))
+        };
         self.keep_some(
             Config::default().fields(UNFINISHED),
             |c| &mut c.cluster.pods,

@@ -50,15 +50,15 @@ pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
 
 /// Spawns the controller on `shared.tasks` and returns. `registry` adds the prefix `spotwright_`.
 pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
-    let (host, board) = (Arc::new(Server { shared: shared.clone() }), shared.board.clone());
-    board.referee.register(registry);
+    let (host, state) = (Arc::new(Server { shared: shared.clone() }), shared.state.clone());
+    state.referee.register(registry);
     let metrics = Metrics::register(registry);
-    shared.tasks.spawn(controller.run(host, board, metrics, shared.shutdown.clone()));
+    shared.tasks.spawn(controller.run(host, state, metrics, shared.shutdown.clone()));
 }
 
 /// The ledger of score requests that all replicas share.
 pub fn ledger_store(controller: &Controller, shared: &Shared) -> Arc<dyn LedgerStore> {
-    let leader = shared.board.leader.subscribe();
+    let leader = shared.state.leader.subscribe();
     let elected_by = Instant::now() + FIRST_ELECTION;
     Arc::new(SharedLedger {
         text: controller.connection.stored("spotwright-score-ledger", "ledger.json"),

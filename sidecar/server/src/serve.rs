@@ -67,7 +67,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         market_file: args.market.clone(),
         regions: args.region.clone(),
         recent_pools: Default::default(),
-        board: Default::default(),
+        state: Default::default(),
         scalers: Default::default(),
         shutdown: Default::default(),
         tasks: Default::default(),
@@ -79,7 +79,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
         let markets = markets::load(shared.market_file.as_deref(), &shared.regions)?;
         shared.markets.send_replace(Arc::new(markets));
     }
-    shared.board.leader.send_replace(!args.controller.cluster);
+    shared.state.leader.send_replace(!args.controller.cluster);
     let cluster = controller::connect(&args.controller).await?;
     let ledger = cluster.as_ref().map(|cluster| controller::ledger_store(cluster, &shared));
     live_market::start(&args.live_market, &shared, &mut registry, ledger).await?;

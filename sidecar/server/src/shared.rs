@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use spotwright_controllers::scaling::Directory;
-use spotwright_controllers::state::Board;
+use spotwright_controllers::state::SharedState;
 use spotwright_market::live::RecentPlans;
 use spotwright_optimizer::Market;
 use tokio::sync::watch;
@@ -27,7 +27,7 @@ pub struct Shared {
     /// The pools that recent plans used.
     pub recent_pools: RecentPlans,
     /// What the controller and the agents post.
-    pub board: Board,
+    pub state: SharedState,
     /// With `--scaling`, the PredictiveScalers, for KEDA.
     pub scalers: Arc<OnceLock<Directory>>,
     /// Cancelled when the process is asked to stop.

@@ -13,6 +13,10 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// The values that give every agent its rights.
+    pub const EVERY_AGENT: &str = "prometheus.url=http://unused,scaling.enabled=true,risk.enabled=true,risk.mode=act,\
+    placement.resize=act,placement.extender=act,placement.scheduler.enabled=true,placement.scheduler.replicas=0";
+
     /// The release's namespace.
     pub const NAMESPACE: &str = "spotwright";
 

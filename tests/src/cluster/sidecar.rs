@@ -6,7 +6,7 @@ use std::process::Command;
 use spotwright_proto::v1::referee_client::RefereeClient;
 use spotwright_proto::v1::{Decision, ListDecisionsRequest};
 
-use super::{Chart, ControlPlane, Process, free_port, scrape};
+use super::{Chart, ControlPlane, Process, Prometheus, free_port, scrape};
 
 /// A running replica.
 pub struct Spotwright {
@@ -44,6 +44,14 @@ impl Spotwright {
             Process::spawn(&mut serve, &cluster.directory().join(format!("{name}.log")));
         process.wait_until_ready(|_| TcpStream::connect(("127.0.0.1", http_port)).is_ok());
         Self { process, http_port, grpc_port }
+    }
+
+    /// Adds the flags that have every agent act, each with a round every 10 s.
+    pub fn with_every_agent(serve: &mut Command, prometheus: &Prometheus) {
+        serve.args(["--scaling", "--placement=act", "--resize=act", "--risk=act"]);
+        serve.args(["--placement-interval=10s", "--risk-interval=10s"]);
+        serve.arg(format!("--extender=127.0.0.1:{}", free_port()));
+        serve.arg(format!("--prometheus-url={}", prometheus.url()));
     }
 
     /// The status and body of a GET on the HTTP port.

@@ -7,3 +7,4 @@ mod manual;
 mod monitoring;
 mod rights;
 mod values;
+mod watches;

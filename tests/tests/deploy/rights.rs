@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{deployment, node_pool, spot_policy};
 use spotwright_tests::cluster::{Api, Chart, ControlPlane, Karpenter, Spotwright, wait_until};
 
-const EVERY_AGENT: &str = "prometheus.url=http://unused,scaling.enabled=true,risk.enabled=true,risk.mode=act,\
-    placement.resize=act,placement.extender=act,placement.scheduler.enabled=true,placement.scheduler.replicas=0";
 const AUTOSCALERS: &str = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
 const RESERVED: &str = "spotwright.io/reserved";
 
@@ -139,7 +137,7 @@ fn each_right_reaches_only_as_far_as_its_use() {
     await_refusal("its own Lease and state", || state("spotwright-referee"));
     state("spotwright-state").unwrap();
 
-    Chart::install(&cluster, &[EVERY_AGENT]);
+    Chart::install(&cluster, &[Chart::EVERY_AGENT]);
     let resized = |request: &str, limit: &str| {
         let resources = json!({"requests": {"cpu": request}, "limits": {"cpu": limit}});
         json!({"spec": {"containers": [{"name": "main", "resources": resources}]}})
@@ -205,7 +203,8 @@ fn each_right_reaches_only_as_far_as_its_use() {
 #[test]
 fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
     let cluster = furnished();
-    let (admin, chart) = (cluster.api(), Chart::install(&cluster, &[EVERY_AGENT, "readOnly=true"]));
+    let (admin, chart) =
+        (cluster.api(), Chart::install(&cluster, &[Chart::EVERY_AGENT, "readOnly=true"]));
     let mut list = cluster.kubectl();
     list.args([
         "auth",
@@ -305,7 +304,7 @@ fn a_sidecar_gives_karpenter_no_way_to_change_a_pod_and_takes_none_of_its_rights
 fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
     let cluster = ControlPlane::start();
     let digest = format!("sha256:{}", "0".repeat(64));
-    Chart::install(&cluster, &[EVERY_AGENT, &format!("image.digest={digest}")]);
+    Chart::install(&cluster, &[Chart::EVERY_AGENT, &format!("image.digest={digest}")]);
     let get = |group: &str, kind: &str, name: &str| {
         cluster.api().try_get(&format!("/{group}/namespaces/spotwright/{kind}"), name)
     };

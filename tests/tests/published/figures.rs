@@ -10,18 +10,15 @@ use crate::pages::{assert_none, pages};
 
 #[test]
 fn every_benchmark_is_run_by_tests_bench() {
-    /// Not a measurement.
-    const DEMO: &str = "demo";
     let script = fs::read_to_string(repository().join("tests/bench")).unwrap();
-    let examples = fs::read_dir(repository().join("tests/examples")).unwrap();
+    let examples = fs::read_dir(repository().join("tests/benchmarks")).unwrap();
     let names = examples
         .map(|entry| entry.unwrap().path().file_stem().unwrap().to_string_lossy().into_owned());
-    let forgotten =
-        names.filter(|name| name != DEMO && !script.contains(&format!("example {name}")));
+    let forgotten = names.filter(|name| !script.contains(&format!("example {name}")));
     let run = Regex::new(r"(?m)^ +example (\w+)").unwrap();
     let exists = |name: &str| {
-        let folders =
-            ["tests", "benchmarks-data"].map(|own| repository().join(own).join("examples"));
+        let folders = ["tests/benchmarks", "tests/examples", "benchmarks-data/examples"]
+            .map(|own| repository().join(own));
         folders
             .iter()
             .any(|folder| folder.join(name).exists() || folder.join(format!("{name}.rs")).exists())

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use spotwright_core::cluster::{LivePod, Machine};
+use spotwright_core::cluster::{LivePod, StateNode};
 use spotwright_core::{Catalog, OfferingKey};
 use spotwright_optimizer::{CapacityType, Market};
 
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 use crate::nodes::spend::{Spend, kept};
 
 pub const RULES: [&str; 6] = [
@@ -32,8 +32,8 @@ pub struct Breach {
     pub message: String,
 }
 
-pub fn of_budgets(standing: &Standing, spend: &Spend) -> Vec<Breach> {
-    let policy = &standing.settings.plan;
+pub fn of_budgets(resolved: &ResolvedPolicy, spend: &Spend) -> Vec<Breach> {
+    let policy = &resolved.settings.plan;
     let whole =
         policy.budget.map(|budget| ("budget", "the NodePools".into(), spend.total, budget.0));
     let parts = policy.namespace_budgets.iter().map(|(namespace, budget)| {
@@ -54,7 +54,11 @@ pub fn of_budgets(standing: &Standing, spend: &Spend) -> Vec<Breach> {
 }
 
 /// One for each workload and rule.
-pub fn of_annotations(standing: &Standing, fleet: &[Machine], catalog: &Catalog) -> Vec<Breach> {
+pub fn of_annotations(
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+    catalog: &Catalog,
+) -> Vec<Breach> {
     let mut found = BTreeMap::new();
     let mut report = |rule, pod: &Arc<LivePod>, problem: String| {
         found.entry((rule, pod.workload.clone())).or_insert_with(|| Breach {
@@ -65,9 +69,9 @@ pub fn of_annotations(standing: &Standing, fleet: &[Machine], catalog: &Catalog)
         });
     };
     let mut on_spot: BTreeMap<&str, (usize, &Arc<LivePod>)> = BTreeMap::new();
-    for machine in kept(standing, fleet) {
-        let Some(key) = &machine.offering else { continue };
-        for pod in machine.pods.iter().filter(|pod| !pod.terminating) {
+    for node in kept(resolved, fleet) {
+        let Some(key) = &node.offering else { continue };
+        for pod in node.pods.iter().filter(|pod| !pod.terminating) {
             for rule in broken_by(pod, key, catalog) {
                 report(rule, pod, format!("the pod runs on {key}"));
             }
@@ -79,7 +83,7 @@ pub fn of_annotations(standing: &Standing, fleet: &[Machine], catalog: &Catalog)
         }
     }
     for (workload, (spot, pod)) in on_spot {
-        let pods = fleet.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let pods = fleet.iter().flat_map(|node| node.pods.iter().chain(&node.nominated));
         let all = pods.filter(|pod| &*pod.workload == workload && !pod.terminating).count();
         if pod
             .shape

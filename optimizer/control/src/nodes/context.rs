@@ -14,8 +14,8 @@ use super::policy::LivePolicy;
 pub type Timer = fn(Duration) -> Box<dyn Fn() -> bool>;
 
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
-    pub cache: &'a ClusterSnapshot,
+pub struct ReconcileContext<'a> {
+    pub cluster: &'a ClusterSnapshot,
     pub policies: &'a [Arc<LivePolicy>],
     pub catalog: &'a Catalog<'a>,
     pub history: &'a History,

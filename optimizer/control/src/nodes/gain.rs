@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use spotwright_optimizer::{Comparison, Objective, Plan, Strategy, plan_with};
 
-use super::context::Scene;
+use super::context::ReconcileContext;
 use super::provisioning::{Decision, Outcome};
 
 /// The comparison is made after the claims are out, but the next round waits for it.
@@ -45,12 +45,12 @@ impl Gain {
 /// The plan against the optimizer's model of Karpenter, for the same pods. `None` where the model's cost is in doubt.
 ///
 /// Work is counted as the objective counts it, so a plan that pays for lower risk or a preference gets the credit.
-pub fn gain_over_karpenter(scene: &Scene, decision: &Decision) -> Option<Gain> {
+pub fn gain_over_karpenter(context: &ReconcileContext, decision: &Decision) -> Option<Gain> {
     let Decision { market, assignment, .. } = decision;
     if assignment.plan.nodes.is_empty() || decision.outcome == Outcome::OverBudget {
         return None;
     }
-    let stop = (scene.timer)(MODEL_TIMEOUT);
+    let stop = (context.timer)(MODEL_TIMEOUT);
     let model = plan_with(market, &assignment.request, Strategy::KarpenterModel, &stop);
     let model = model.ok().filter(Comparison::is_reliable)?.plan;
     let (ours, theirs) = (&assignment.plan.totals, &model.totals);

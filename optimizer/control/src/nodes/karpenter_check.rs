@@ -10,7 +10,7 @@ use spotwright_core::time::spoken;
 use crate::Obstacle;
 use crate::nodes::anticipation::unfit;
 use crate::nodes::policy::Settings;
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 /// That Karpenter launches others' NodeClaims is no promise of its API. These releases are known to.
 const KNOWN: RangeInclusive<(u32, u32)> = (1, 5)..=(1, 14);
@@ -22,14 +22,14 @@ const SENDING_TIME: Duration = Duration::from_secs(1);
 const BOOT_SPREAD: Duration = Duration::from_mins(1);
 
 pub fn untested(
-    cache: &ClusterSnapshot,
+    cluster: &ClusterSnapshot,
     pools: &[Arc<Pool>],
     settings: &Settings,
 ) -> Option<Obstacle> {
     if settings.allow_untested_karpenter {
         return None;
     }
-    let mut versions = cache.karpenters.iter().filter_map(|karpenter| karpenter.version);
+    let mut versions = cluster.karpenters.iter().filter_map(|karpenter| karpenter.version);
     let mut hash_versions = pools.iter().filter_map(|pool| pool.hash_version.as_deref());
     let found = versions
         .find(|version| !KNOWN.contains(version))
@@ -85,10 +85,10 @@ pub fn unplanned_limits(pools: &[Arc<Pool>]) -> Option<Obstacle> {
 }
 
 /// Each setting that would undo or forestall a plan, with its cure.
-pub fn contested(standing: &Standing, cache: &ClusterSnapshot) -> Vec<String> {
+pub fn contested(resolved: &ResolvedPolicy, cluster: &ClusterSnapshot) -> Vec<String> {
     let mut findings = Vec::new();
-    let spot_to_spot = cache.karpenters.iter().any(|karpenter| karpenter.spot_to_spot);
-    for pool in standing.pools.iter().filter(|pool| pool.replaces_underutilized) {
+    let spot_to_spot = cluster.karpenters.iter().any(|karpenter| karpenter.spot_to_spot);
+    for pool in resolved.pools.iter().filter(|pool| pool.replaces_underutilized) {
         let replaced = match (pool.allows("on-demand"), spot_to_spot) {
             (_, true) => "nodes, spot ones too under the feature gate SpotToSpotConsolidation,",
             (true, false) => "on-demand nodes",
@@ -100,16 +100,16 @@ pub fn contested(standing: &Standing, cache: &ClusterSnapshot) -> Vec<String> {
             pool.name
         ));
     }
-    let settings = &standing.settings;
+    let settings = &resolved.settings;
     let hasty = |pool: &&Arc<Pool>| pool.consolidate_after.is_some_and(|after| after < BOOT_SPREAD);
-    for pool in standing.pools.iter().filter(hasty).filter(|_| settings.rebalancing.is_some()) {
+    for pool in resolved.pools.iter().filter(hasty).filter(|_| settings.rebalancing.is_some()) {
         findings.push(format!(
             "NodePool {}: the first new node of a move may be removed as empty while the last one boots; \
              set disruption.consolidateAfter to 1m or more",
             pool.name
         ));
     }
-    for pool in standing.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
+    for pool in resolved.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
         findings.extend(unfit(pool).map(|why| {
             format!(
                 "NodePool {}: no node is launched ahead, since {why}; \
@@ -119,7 +119,7 @@ pub fn contested(standing: &Standing, cache: &ClusterSnapshot) -> Vec<String> {
         }));
     }
     let needed = settings.batch_idle.saturating_add(settings.timeout).saturating_add(SENDING_TIME);
-    for karpenter in cache.karpenters.iter() {
+    for karpenter in cluster.karpenters.iter() {
         if karpenter.batch_idle < needed || karpenter.batch_max <= settings.batch_max {
             findings.push(format!(
                 "Karpenter batches for {} idle and {} at most, so it may claim first; \

@@ -3,58 +3,65 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Phase};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{Policy, label};
 
-use crate::nodes::context::Scene;
-use crate::nodes::planner::{Planner, lessons};
-use crate::nodes::resolved_policy::Standing;
-use crate::nodes::view::{PolicyPods, Survey, SurveyedNode, SurveyedPod};
+use crate::nodes::context::ReconcileContext;
+use crate::nodes::planner::{Planner, offering_health};
+use crate::nodes::resolved_policy::ResolvedPolicy;
+use crate::nodes::view::{FleetView, NodeView, PodView, PolicyPods};
 
-/// The scene's market is without the agents' own advice, which would otherwise feed itself.
-pub fn survey(
-    scene: &Scene,
-    fleet: &[Machine],
-    standings: &[Standing],
+/// The context's market is without the agents' own advice, which would otherwise feed itself.
+pub fn view(
+    context: &ReconcileContext,
+    fleet: &[StateNode],
+    resolved_policies: &[ResolvedPolicy],
     demands: &mut Demands,
-) -> Survey {
-    let learned: Vec<_> = standings.iter().map(|s| lessons(scene, s, fleet).risks).collect();
+) -> FleetView {
+    let learned: Vec<_> =
+        resolved_policies.iter().map(|s| offering_health(context, s, fleet).risks).collect();
     let list_prices = Policy::default();
-    let node = |machine: &Machine| {
-        let at = standings.iter().position(|standing| standing.policy.covers(machine));
-        let (standing, key) = (at.and_then(|at| standings.get(at)), machine.offering.as_ref());
-        let offering = key.and_then(|key| scene.catalog.offering(key));
-        let name = machine.labels.get(label::INSTANCE_TYPE);
-        let instance_type = name.and_then(|name| scene.catalog.instance_type(name));
-        let policy = standing.map_or(&list_prices, |standing| &standing.settings.plan);
+    let node = |state: &StateNode| {
+        let at = resolved_policies.iter().position(|resolved| resolved.policy.covers(state));
+        let (resolved, key) =
+            (at.and_then(|at| resolved_policies.get(at)), state.offering.as_ref());
+        let offering = key.and_then(|key| context.catalog.offering(key));
+        let name = state.labels.get(label::INSTANCE_TYPE);
+        let instance_type = name.and_then(|name| context.catalog.instance_type(name));
+        let policy = resolved.map_or(&list_prices, |resolved| &resolved.settings.plan);
         let learned = || learned.get(at?)?.get(key?).copied();
-        SurveyedNode {
-            name: machine.node.as_ref().map(|node| node.name.clone()),
-            claim: machine.claim.as_ref().map(|claim| claim.name.clone()),
-            policy: standing.map(|standing| standing.policy.name.clone()),
-            claimed_by_spotwright: machine.is_ours(),
-            created: machine.claim.as_ref().map(|claim| claim.created),
-            initialized: machine.claim.as_ref().and_then(|claim| claim.initialized),
-            open: machine.phase == Phase::Open,
-            leaving: machine.phase == Phase::Leaving,
-            labels: machine.labels.clone(),
-            allocatable: machine.allocatable.clone(),
+        NodeView {
+            name: state.node.as_ref().map(|node| node.name.clone()),
+            claim: state.claim.as_ref().map(|claim| claim.name.clone()),
+            policy: resolved.map(|resolved| resolved.policy.name.clone()),
+            claimed_by_spotwright: state.is_ours(),
+            created: state.claim.as_ref().map(|claim| claim.created),
+            initialized: state.claim.as_ref().and_then(|claim| claim.initialized),
+            open: state.phase == Phase::Initialized,
+            leaving: state.phase == Phase::Deleting,
+            labels: state.labels.clone(),
+            allocatable: state.allocatable.clone(),
             pool: key.cloned(),
-            taints: machine.taints.clone(),
-            daemons: machine.daemons.clone(),
-            price: scene.catalog.price(&machine.labels, policy).map(|price| price.hourly),
+            taints: state.taints.clone(),
+            daemons: state.daemons.clone(),
+            price: context.catalog.price(&state.labels, policy).map(|price| price.hourly),
             cpu_score: instance_type.and_then(|t| t.scores.cpu).map(|score| score.value),
             monthly_risk: learned().or(offering.map(|offering| offering.planned_risk())),
-            pods: machine.pods.iter().map(|pod| surveyed(pod, scene.cache)).collect(),
+            pods: state.pods.iter().map(|pod| viewed(pod, context.cluster)).collect(),
         }
     };
-    Survey {
-        at: scene.now,
+    FleetView {
+        at: context.now,
         nodes: fleet.iter().filter(|m| !m.is_ahead_of_its_claim()).map(node).collect(),
-        waiting_pods: scene.cache.pods.iter().filter(|pod| pod.refused.is_some()).count(),
-        reference_cpu_score: scene.catalog.market.reference.cpu.map(|score| score.value),
-        demands: demands.get(scene, fleet, standings),
+        waiting_pods: context
+            .cluster
+            .pods
+            .iter()
+            .filter(|pod| pod.unschedulable_since.is_some())
+            .count(),
+        reference_cpu_score: context.catalog.market.reference.cpu.map(|score| score.value),
+        demands: demands.get(context, fleet, resolved_policies),
     }
 }
 
@@ -74,32 +81,32 @@ impl Demands {
 
     fn get(
         &mut self,
-        scene: &Scene,
-        fleet: &[Machine],
-        standings: &[Standing],
+        context: &ReconcileContext,
+        fleet: &[StateNode],
+        resolved_policies: &[ResolvedPolicy],
     ) -> Arc<Vec<PolicyPods>> {
-        let pods = fleet.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let pods = fleet.iter().flat_map(|state| state.pods.iter().chain(&state.nominated));
         let shapes = pods.filter(|pod| !pod.terminating).map(|pod| pod.shape_id);
-        let hash = shapes.fold(standings.len() as u64, u64::wrapping_add);
+        let hash = shapes.fold(resolved_policies.len() as u64, u64::wrapping_add);
         let is_due = |(at, old): (Time, u64)| {
-            since(at, scene.now) >= if old == hash { Self::LATEST } else { Self::SOONEST }
+            since(at, context.now) >= if old == hash { Self::LATEST } else { Self::SOONEST }
         };
         if self.made.is_none_or(is_due) {
-            let demand = |standing| Planner::new(scene, standing, fleet).afresh(fleet);
-            self.latest = Arc::new(standings.iter().map(demand).collect());
-            self.made = Some((scene.now, hash));
+            let demand = |resolved| Planner::new(context, resolved, fleet).afresh(fleet);
+            self.latest = Arc::new(resolved_policies.iter().map(demand).collect());
+            self.made = Some((context.now, hash));
         }
         self.latest.clone()
     }
 }
 
-fn surveyed(pod: &Arc<LivePod>, cache: &ClusterSnapshot) -> SurveyedPod {
-    SurveyedPod {
+fn viewed(pod: &Arc<LivePod>, cluster: &ClusterSnapshot) -> PodView {
+    PodView {
         name: pod.name.clone(),
         uid: pod.uid.clone(),
         workload: pod.workload.clone(),
         shape: pod.shape.clone(),
-        successor: cache.constraints(&cache.successor(pod)),
+        successor: cluster.constraints(&cluster.successor(pod)),
         created: pod.created,
         terminating: pod.terminating,
         movable: pod.may_be_evicted(),

@@ -1,17 +1,17 @@
-//! Puts live pods and machines to the optimizer, and maps its answer back onto them.
+//! Puts live pods and nodes to the optimizer, and maps its answer back onto them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Pool};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Pool, StateNode};
 use spotwright_optimizer::{
     CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
 };
 
-use crate::nodes::context::Scene;
-use crate::nodes::learning::Lessons;
+use crate::nodes::context::ReconcileContext;
+use crate::nodes::learning::OfferingHealth;
 use crate::nodes::policy::LivePolicy;
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 use crate::nodes::spend::Spend;
 use crate::nodes::view::PolicyPods;
 
@@ -24,7 +24,7 @@ pub struct Assignment {
     pub plan: Plan,
     /// For each new node, its index in `plan.nodes` and its pods.
     pub new_nodes: Vec<(usize, Pods)>,
-    /// By machine name.
+    /// By node name.
     pub on_running: Vec<(String, Pods)>,
 }
 
@@ -41,46 +41,59 @@ impl Assignment {
 
 /// Plans for one policy, on the market as the cluster has found it to be.
 pub struct Planner<'a> {
-    pub scene: &'a Scene<'a>,
-    pub standing: &'a Standing,
+    pub context: &'a ReconcileContext<'a>,
+    pub resolved: &'a ResolvedPolicy,
     pub market: Market,
     pub spot_share: Option<f64>,
 }
 
-pub fn lessons(scene: &Scene, standing: &Standing, fleet: &[Machine]) -> Lessons {
-    let (pools, half_life) = (&standing.policy.node_pools, standing.settings.half_life);
-    Lessons::draw(scene.history, fleet, scene.catalog, pools, half_life, scene.now)
+pub fn offering_health(
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+) -> OfferingHealth {
+    let (pools, half_life) = (&resolved.policy.node_pools, resolved.settings.half_life);
+    OfferingHealth::draw(context.history, fleet, context.catalog, pools, half_life, context.now)
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(scene: &'a Scene<'a>, standing: &'a Standing, fleet: &[Machine]) -> Self {
-        let lessons = lessons(scene, standing, fleet);
-        let mut market = scene.catalog.market.clone();
-        lessons.apply(&mut market);
-        name_zones(&mut market, scene.cache);
+    pub fn new(
+        context: &'a ReconcileContext<'a>,
+        resolved: &'a ResolvedPolicy,
+        fleet: &[StateNode],
+    ) -> Self {
+        let offering_health = offering_health(context, resolved, fleet);
+        let mut market = context.catalog.market.clone();
+        offering_health.apply(&mut market);
+        name_zones(&mut market, context.cluster);
         // With nowhere else to go, sheltering pods from spot would only leave them to Karpenter.
-        let on_demand = standing.settings.plan.capacity_types.contains(&CapacityType::OnDemand)
-            && standing.pools.iter().any(|pool| pool.allows("on-demand"));
-        Self { scene, standing, market, spot_share: lessons.spot_share.filter(|_| on_demand) }
+        let on_demand = resolved.settings.plan.capacity_types.contains(&CapacityType::OnDemand)
+            && resolved.pools.iter().any(|pool| pool.allows("on-demand"));
+        Self {
+            context,
+            resolved,
+            market,
+            spot_share: offering_health.spot_share.filter(|_| on_demand),
+        }
     }
 
     /// Plans within the policy's NodePools, and within what is left of its budgets.
     pub fn assign(
         &self,
         pods: &[Arc<LivePod>],
-        fleet: &[Machine],
+        fleet: &[StateNode],
         stop: &dyn Fn() -> bool,
     ) -> Result<Assignment, Error> {
         let (mut request, members) = self.request(pods, fleet);
-        Spend::of(self.standing, fleet, self.scene.catalog).deduct_from(&mut request.policy);
+        Spend::of(self.resolved, fleet, self.context.catalog).deduct_from(&mut request.policy);
         self.solve(request, members, stop)
     }
 
     /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.
-    pub fn afresh(self, fleet: &[Machine]) -> PolicyPods {
-        let policy = &self.standing.policy;
+    pub fn afresh(self, fleet: &[StateNode]) -> PolicyPods {
+        let policy = &self.resolved.policy;
         let (own, others): (Vec<_>, Vec<_>) = fleet.iter().cloned().partition(|m| policy.covers(m));
-        let pods = own.iter().flat_map(|machine| machine.pods.iter().chain(&machine.seated));
+        let pods = own.iter().flat_map(|node| node.pods.iter().chain(&node.nominated));
         let pods: Pods = pods.filter(|pod| !pod.terminating).cloned().collect();
         let (mut request, _) = self.request(&pods, &others);
         // Karpenter would also use those of the policy's NodePools that we leave to it.
@@ -89,9 +102,9 @@ impl<'a> Planner<'a> {
     }
 
     /// Drops the pods that Karpenter would send to a heavier NodePool that is not this policy's.
-    pub fn without_others_pods(&self, mut pods: Pods, fleet: &[Machine]) -> Result<Pods, Error> {
-        let standing = self.standing;
-        let lightest = standing.pools.iter().map(|pool| pool.plan.weight).min();
+    pub fn without_others_pods(&self, mut pods: Pods, fleet: &[StateNode]) -> Result<Pods, Error> {
+        let resolved = self.resolved;
+        let lightest = resolved.pools.iter().map(|pool| pool.plan.weight).min();
         let heavier = self.other_pools(|pool| Some(pool.plan.weight) > lightest);
         if heavier.is_empty() {
             return Ok(pods);
@@ -104,7 +117,7 @@ impl<'a> Planner<'a> {
         let sorted = self.solve(request, members, &|| true)?;
         let theirs: HashSet<_> = sorted
             .nodes()
-            .filter(|(group, _)| group.node_pool.as_ref().is_some_and(|p| !standing.uses(p)))
+            .filter(|(group, _)| group.node_pool.as_ref().is_some_and(|p| !resolved.uses(p)))
             .flat_map(|(_, pods)| pods.iter().map(|pod| &pod.uid))
             .collect();
         pods.retain(|pod| !theirs.contains(&pod.uid));
@@ -116,13 +129,13 @@ impl<'a> Planner<'a> {
         &self,
         pods: &[Arc<LivePod>],
         assignment: &Assignment,
-        fleet: &[Machine],
+        fleet: &[StateNode],
     ) -> Pods {
         let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
         let left: Pods = pods.iter().filter(|pod| !placed.contains(&pod.uid)).cloned().collect();
         let mut covered = HashSet::new();
-        let is_other = |policy: &&Arc<LivePolicy>| policy.uid != self.standing.policy.uid;
-        for policy in self.scene.policies.iter().filter(is_other).filter(|_| !left.is_empty()) {
+        let is_other = |policy: &&Arc<LivePolicy>| policy.uid != self.resolved.policy.uid;
+        for policy in self.context.policies.iter().filter(is_other).filter(|_| !left.is_empty()) {
             let pools = self.other_pools(|pool| policy.names(&pool.name));
             let (Ok(settings), false) = (&policy.settings, pools.is_empty()) else { continue };
             let (mut request, members) = self.request(&left, fleet);
@@ -137,9 +150,9 @@ impl<'a> Planner<'a> {
 
     /// NodePools that Karpenter launches from, and that this policy does not.
     fn other_pools(&self, select: impl Fn(&Pool) -> bool) -> Vec<NodePool> {
-        let (cache, standing) = (self.scene.cache, self.standing);
-        (cache.node_pools.iter())
-            .filter(|pool| pool.unusable.is_none() && !standing.uses(&pool.name) && select(pool))
+        let (cluster, resolved) = (self.context.cluster, self.resolved);
+        (cluster.node_pools.iter())
+            .filter(|pool| pool.unusable.is_none() && !resolved.uses(&pool.name) && select(pool))
             .map(|pool| pool.plan.clone())
             .collect()
     }
@@ -147,12 +160,12 @@ impl<'a> Planner<'a> {
     fn request(
         &self,
         pods: &[Arc<LivePod>],
-        fleet: &[Machine],
+        fleet: &[StateNode],
     ) -> (Request, HashMap<String, Pods>) {
-        let cache = self.scene.cache;
+        let cluster = self.context.cluster;
         let mut alike: BTreeMap<_, Pods> = BTreeMap::new();
         for pod in pods {
-            if let Some(volumes) = cache.volume_selectors(pod) {
+            if let Some(volumes) = cluster.volume_selectors(pod) {
                 alike.entry((&pod.workload, pod.shape_id, volumes)).or_default().push(pod.clone());
             }
         }
@@ -164,7 +177,7 @@ impl<'a> Planner<'a> {
                 continue;
             };
             workload.pod.node_selectors.extend(volumes);
-            if cache.ignores_preferences {
+            if cluster.ignores_preferences {
                 workload.pod.drop_preferences();
             }
             self.shelter(&mut workload);
@@ -174,12 +187,12 @@ impl<'a> Planner<'a> {
             members.insert(workload.id.clone(), pods);
             request.workloads.push(workload);
         }
-        request.daemon_sets = cache.daemons().cloned().collect();
+        request.daemon_sets = cluster.daemons().cloned().collect();
         request.daemon_sets_complete = !request.daemon_sets.is_empty();
-        request.node_pools = self.standing.pools.iter().map(|pool| pool.plan.clone()).collect();
+        request.node_pools = self.resolved.pools.iter().map(|pool| pool.plan.clone()).collect();
         request.running_nodes =
-            fleet.iter().filter(|m| m.is_bought()).map(Machine::running_node).collect();
-        request.policy = self.standing.settings.plan.clone();
+            fleet.iter().filter(|m| m.is_bought()).map(StateNode::running_node).collect();
+        request.policy = self.resolved.settings.plan.clone();
         (request, members)
     }
 
@@ -198,7 +211,7 @@ impl<'a> Planner<'a> {
         mut members: HashMap<String, Pods>,
         stop: &dyn Fn() -> bool,
     ) -> Result<Assignment, Error> {
-        request.policy.overlays.clone_from(&self.standing.settings.plan.overlays);
+        request.policy.overlays.clone_from(&self.resolved.settings.plan.overlays);
         let plan = spotwright_optimizer::plan(&self.market, &request, stop)?;
         let mut take = |placed: &[Placed]| -> Pods {
             let mut taken = Vec::new();
@@ -220,8 +233,8 @@ impl<'a> Planner<'a> {
 }
 
 /// Zone names differ between accounts. The cluster's nodes and subnets know this account's.
-fn name_zones(market: &mut Market, cache: &ClusterSnapshot) {
-    let of_nodes = cache.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
-    let of_subnets = cache.zone_names.clone();
+fn name_zones(market: &mut Market, cluster: &ClusterSnapshot) {
+    let of_nodes = cluster.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
+    let of_subnets = cluster.zone_names.clone();
     market.zones = market.zones_named(of_nodes.chain(of_subnets).collect::<BTreeMap<_, _>>());
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::Machine;
+use spotwright_core::cluster::StateNode;
 use spotwright_core::time::Time;
 use spotwright_core::{Policy, UsdPerHour};
 
@@ -24,8 +24,8 @@ impl LivePolicy {
     }
 
     /// Whether it names the node's NodePool.
-    pub fn covers(&self, machine: &Machine) -> bool {
-        machine.pool().is_some_and(|pool| self.names(pool))
+    pub fn covers(&self, node: &StateNode) -> bool {
+        node.pool().is_some_and(|pool| self.names(pool))
     }
 }
 

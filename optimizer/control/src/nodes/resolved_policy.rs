@@ -10,7 +10,7 @@ use spotwright_core::{Catalog, time};
 use spotwright_optimizer::{Market, label};
 
 use crate::Obstacle;
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::karpenter_check;
 use crate::nodes::learning::{History, SetbackKind};
 use crate::nodes::policy::{LivePolicy, Settings};
@@ -24,7 +24,7 @@ const FIRST_STUCK_PAUSE: Duration = Duration::from_mins(1);
 
 /// A policy that can plan.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct ResolvedPolicy {
     pub policy: Arc<LivePolicy>,
     pub settings: Arc<Settings>,
     /// Its NodePools that Karpenter launches from.
@@ -35,7 +35,7 @@ pub struct Standing {
     pub obstacle: Option<Obstacle>,
 }
 
-impl Standing {
+impl ResolvedPolicy {
     pub fn provisions(&self) -> bool {
         self.obstacle.is_none()
     }
@@ -50,16 +50,18 @@ impl Standing {
 ///
 /// `paused` is why the referee stops every action, if it does.
 pub fn assess(
-    scene: &Scene,
+    context: &ReconcileContext,
     paused: Option<&str>,
-) -> (Vec<Standing>, Vec<(Arc<LivePolicy>, Obstacle)>) {
-    let Scene { cache, policies, catalog: Catalog { market, .. }, history, now, .. } = *scene;
+) -> (Vec<ResolvedPolicy>, Vec<(Arc<LivePolicy>, Obstacle)>) {
+    let ReconcileContext {
+        cluster, policies, catalog: Catalog { market, .. }, history, now, ..
+    } = *context;
     let (mut able, mut unable) = (Vec::new(), Vec::new());
     for policy in policies {
-        match prerequisites(policy, scene) {
+        match prerequisites(policy, context) {
             Err(obstacle) => unable.push((policy.clone(), obstacle)),
             Ok((mut settings, mut pools)) => {
-                let overlays = cache.overlays.clone();
+                let overlays = cluster.overlays.clone();
                 if !overlays.is_empty() {
                     Arc::make_mut(&mut settings).plan.overlays = overlays;
                 }
@@ -71,13 +73,13 @@ pub fn assess(
                 let obstacle = (settings.observes)
                     .then(|| Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
                     .or_else(|| unmodelled.clone().filter(|_| none_is_modelled))
-                    .or_else(|| karpenter_check::untested(cache, &pools, &settings))
+                    .or_else(|| karpenter_check::untested(cluster, &pools, &settings))
                     .or_else(|| karpenter_check::reservations(&pools))
                     .or_else(|| karpenter_check::unplanned_limits(&pools))
                     .or_else(|| stale(market, settings.max_price_age, now))
                     .or_else(|| set_back(&pools, history, now))
                     .or_else(|| paused.map(|why| Obstacle::new("Paused", why)));
-                able.push(Standing {
+                able.push(ResolvedPolicy {
                     policy: policy.clone(),
                     settings,
                     pools,
@@ -87,17 +89,17 @@ pub fn assess(
             }
         }
     }
-    able.sort_by_key(|standing| Reverse(standing.pools.iter().map(|p| p.plan.weight).max()));
+    able.sort_by_key(|resolved| Reverse(resolved.pools.iter().map(|p| p.plan.weight).max()));
     (able, unable)
 }
 
 fn prerequisites(
     policy: &LivePolicy,
-    scene: &Scene,
+    context: &ReconcileContext,
 ) -> Result<(Arc<Settings>, Vec<Arc<Pool>>), Obstacle> {
-    let (cache, market) = (scene.cache, scene.catalog.market);
+    let (cluster, market) = (context.cluster, context.catalog.market);
     let settings = policy.settings.clone().map_err(|e| Obstacle::new("InvalidSettings", e))?;
-    let unread = &cache.unread;
+    let unread = &cluster.unread;
     if !unread.is_empty() {
         let message = format!("cannot list {} yet; check the CRDs and RBAC", unread.join(", "));
         return Err(Obstacle::new("ClusterUnread", message));
@@ -105,7 +107,7 @@ fn prerequisites(
     if market.instance_types.is_empty() {
         return Err(Obstacle::new("NoMarket", "no market has been loaded yet"));
     }
-    let regions = || cache.nodes.iter().filter_map(|node| node.labels.get(label::REGION));
+    let regions = || cluster.nodes.iter().filter_map(|node| node.labels.get(label::REGION));
     if let Some(region) = regions().next().filter(|_| regions().all(|r| *r != market.region)) {
         let message = format!(
             "the nodes are in {region} and the market is that of {}; set --region or --market",
@@ -118,11 +120,11 @@ fn prerequisites(
         let older = |other: &&Arc<LivePolicy>| {
             other.names(name) && (other.created, &other.name) < (policy.created, &policy.name)
         };
-        if let Some(other) = scene.policies.iter().find(older) {
+        if let Some(other) = context.policies.iter().find(older) {
             let message = format!("NodePool {name} belongs to the older SpotPolicy {}", other.name);
             return Err(Obstacle::new("Conflict", message));
         }
-        match cache.node_pools.get(name) {
+        match cluster.node_pools.get(name) {
             None => problems.push(format!("NodePool {name} does not exist")),
             Some(pool) => match &pool.unusable {
                 Some(why) => problems.push(format!("NodePool {name} {why}")),

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use spotwright_core::Catalog;
-use spotwright_core::cluster::{Machine, Phase};
+use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_optimizer::{Policy, Resources, UsdPerHour};
 
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 #[derive(Debug, Default)]
 pub struct Spend {
@@ -17,19 +17,20 @@ pub struct Spend {
     pub unpriced: usize,
 }
 
-/// The machines of a policy's NodePools that are here to stay, whoever claimed them.
-pub fn kept<'a>(standing: &'a Standing, fleet: &'a [Machine]) -> impl Iterator<Item = &'a Machine> {
-    fleet
-        .iter()
-        .filter(move |machine| machine.phase != Phase::Leaving && standing.policy.covers(machine))
+/// The nodes of a policy's NodePools that are here to stay, whoever claimed them.
+pub fn kept<'a>(
+    resolved: &'a ResolvedPolicy,
+    fleet: &'a [StateNode],
+) -> impl Iterator<Item = &'a StateNode> {
+    fleet.iter().filter(move |node| node.phase != Phase::Deleting && resolved.policy.covers(node))
 }
 
 impl Spend {
-    pub fn of(standing: &Standing, fleet: &[Machine], catalog: &Catalog) -> Self {
-        let policy = &standing.settings.plan;
+    pub fn of(resolved: &ResolvedPolicy, fleet: &[StateNode], catalog: &Catalog) -> Self {
+        let policy = &resolved.settings.plan;
         let mut spend = Self::default();
-        for machine in kept(standing, fleet) {
-            let Some(price) = catalog.price(&machine.labels, policy).map(|price| price.hourly.0)
+        for node in kept(resolved, fleet) {
+            let Some(price) = catalog.price(&node.labels, policy).map(|price| price.hourly.0)
             else {
                 spend.unpriced += 1;
                 continue;
@@ -38,8 +39,8 @@ impl Spend {
             if policy.namespace_budgets.is_empty() {
                 continue;
             }
-            let pods = || machine.pods.iter().chain(&machine.seated);
-            let share = |requests| largest_share(requests, &machine.allocatable);
+            let pods = || node.pods.iter().chain(&node.nominated);
+            let share = |requests| largest_share(requests, &node.allocatable);
             let all: f64 = pods().map(|pod| share(&pod.shape.requests)).sum();
             for pod in pods().filter(|_| all > 0.0) {
                 *spend.by_namespace.entry(pod.shape.namespace.clone()).or_default() +=

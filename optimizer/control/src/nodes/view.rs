@@ -10,10 +10,10 @@ use spotwright_optimizer::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct FleetView {
     pub at: DateTime<Utc>,
     /// Every node and every claim on its way, whoever made it.
-    pub nodes: Vec<SurveyedNode>,
+    pub nodes: Vec<NodeView>,
     /// How many pods the scheduler has refused.
     pub waiting_pods: usize,
     /// The CPU score per vCPU of the market's reference type.
@@ -31,7 +31,7 @@ pub struct PolicyPods {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct SurveyedNode {
+pub struct NodeView {
     /// The Node's name, once it has registered.
     pub name: Option<String>,
     pub claim: Option<String>,
@@ -54,10 +54,10 @@ pub struct SurveyedNode {
     /// The published band, raised by the interruptions that this cluster has seen.
     pub monthly_risk: Option<f64>,
     /// Bound pods, other than those of DaemonSets.
-    pub pods: Vec<SurveyedPod>,
+    pub pods: Vec<PodView>,
 }
 
-impl SurveyedNode {
+impl NodeView {
     pub fn bin(&self) -> Bin<'_> {
         let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
         let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
@@ -68,7 +68,7 @@ impl SurveyedNode {
 }
 
 #[derive(Debug, Clone)]
-pub struct SurveyedPod {
+pub struct PodView {
     pub name: String,
     pub uid: Arc<str>,
     /// Such as `default/Deployment/web`. Bare pods share `default/Pod/*`.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use croner::Cron;
 
 use crate::PodSelector;
-use crate::cluster::{ClusterSnapshot, Machine, NodeBudget, Phase, Pool};
+use crate::cluster::{ClusterSnapshot, NodeBudget, Phase, Pool, StateNode};
 use crate::time::Time;
 
 /// A PodDisruptionBudget.
@@ -17,18 +17,21 @@ pub struct DisruptionBudget {
 }
 
 /// False if `consolidateAfter: Never`, an annotation, a PodDisruptionBudget or a pod that nobody would replace is in the way.
-pub fn is_movable(machine: &Machine, cache: &ClusterSnapshot) -> bool {
-    let (Some(claim), Some(node)) = (&machine.claim, &machine.node) else { return false };
-    if machine.phase != Phase::Open || claim.drifted || claim.do_not_disrupt || node.do_not_disrupt
+pub fn is_movable(state: &StateNode, cluster: &ClusterSnapshot) -> bool {
+    let (Some(claim), Some(node)) = (&state.claim, &state.node) else { return false };
+    if state.phase != Phase::Initialized
+        || claim.drifted
+        || claim.do_not_disrupt
+        || node.do_not_disrupt
     {
         return false;
     }
-    let pool = machine.pool().and_then(|name| cache.node_pools.get(name));
+    let pool = state.pool().and_then(|name| cluster.node_pools.get(name));
     if pool.is_none_or(|pool| pool.consolidate_after.is_none()) {
         return false;
     }
-    let pods_may_go = machine.pods.iter().all(|pod| {
-        let mut budgets = cache
+    let pods_may_go = state.pods.iter().all(|pod| {
+        let mut budgets = cluster
             .disruption_budgets
             .iter()
             .filter(|budget| pod.shape.is_selected_by(&budget.selector));
@@ -37,20 +40,21 @@ pub fn is_movable(machine: &Machine, cache: &ClusterSnapshot) -> bool {
             budgets.next().is_none_or(|b| b.allows_eviction && budgets.next().is_none());
         pod.may_be_evicted() && evictable
     });
-    pods_may_go && !machine.daemon_forbids_disruption
+    pods_may_go && !state.daemon_forbids_disruption
 }
 
 /// How many more nodes of each NodePool may be disrupted now.
 pub fn allowances<'a>(
     pools: impl Iterator<Item = &'a Pool>,
-    fleet: &[Machine],
+    fleet: &[StateNode],
     now: Time,
 ) -> BTreeMap<&'a str, usize> {
     let allowance = |pool: &'a Pool| {
-        let initialized = |m: &&Machine| m.claim.as_ref().is_some_and(|c| c.initialized.is_some());
+        let initialized =
+            |m: &&StateNode| m.claim.as_ref().is_some_and(|c| c.initialized.is_some());
         let nodes = || fleet.iter().filter(|m| m.pool() == Some(&pool.name)).filter(initialized);
         let allowed = pool.budgets.iter().map(|budget| allows(budget, nodes().count(), now)).min();
-        let disrupted = nodes().filter(|machine| machine.phase != Phase::Open).count();
+        let disrupted = nodes().filter(|state| state.phase != Phase::Initialized).count();
         (pool.name.as_str(), allowed.unwrap_or(usize::MAX).saturating_sub(disrupted))
     };
     pools.map(allowance).collect()

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::cluster::{ClusterSnapshot, Machine};
+use crate::cluster::{ClusterSnapshot, StateNode};
 use crate::{Catalog, InstanceType, Labels, LateLabels, NodeClass, NodeOverlay, Resources, label};
 
 /// Worked out once for a whole fleet.
-pub struct Outfit {
+pub struct LaunchDefaults {
     /// By NodePool.
     classes: HashMap<String, NodeClass>,
     /// For a node of no NodePool.
@@ -15,18 +15,18 @@ pub struct Outfit {
     pub late: LateLabels,
 }
 
-impl Outfit {
-    pub fn of(cache: &ClusterSnapshot) -> Self {
+impl LaunchDefaults {
+    pub fn of(cluster: &ClusterSnapshot) -> Self {
         let classes =
-            cache.node_pools.iter().map(|pool| (pool.name.clone(), pool.plan.node_class.clone()));
-        let selectors = cache.daemons().flat_map(|daemon| &daemon.pod.node_selectors);
+            cluster.node_pools.iter().map(|pool| (pool.name.clone(), pool.plan.node_class.clone()));
+        let selectors = cluster.daemons().flat_map(|daemon| &daemon.pod.node_selectors);
         let rules = selectors.flat_map(|selector| selector.terms.iter().flatten());
         let keys = rules.map(|rule| rule.key.as_str()).collect();
         Self {
             classes: classes.collect(),
             plain: NodeClass::default(),
-            overlays: cache.overlays.clone(),
-            late: LateLabels::learn(cache.nodes.iter().map(|node| &node.labels), &keys),
+            overlays: cluster.overlays.clone(),
+            late: LateLabels::learn(cluster.nodes.iter().map(|node| &node.labels), &keys),
         }
     }
 
@@ -42,17 +42,17 @@ impl Outfit {
         allocatable
     }
 
-    /// As the machine's CSINode says, or else as its type allows.
+    /// As the node's CSINode says, or else as its type allows.
     pub fn volume_slots(
         &self,
-        machine: &Machine,
-        cache: &ClusterSnapshot,
+        state: &StateNode,
+        cluster: &ClusterSnapshot,
         catalog: &Catalog,
     ) -> Option<u32> {
-        let reported = machine.node.as_ref().and_then(|node| cache.volume_slots.get(&node.name));
+        let reported = state.node.as_ref().and_then(|node| cluster.volume_slots.get(&node.name));
         reported.map(|slots| **slots).or_else(|| {
-            let instance_type = catalog.instance_type(machine.labels.get(label::INSTANCE_TYPE)?)?;
-            instance_type.volume_slots(self.class(&machine.labels))
+            let instance_type = catalog.instance_type(state.labels.get(label::INSTANCE_TYPE)?)?;
+            instance_type.volume_slots(self.class(&state.labels))
         })
     }
 }

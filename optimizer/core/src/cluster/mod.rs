@@ -14,12 +14,12 @@ mod volume;
 
 pub use self::disruption::{DisruptionBudget, allowances, is_movable};
 pub use self::karpenter::{Interruption, Karpenter};
-use self::launch_defaults::Outfit;
+use self::launch_defaults::LaunchDefaults;
 pub use self::node::Node;
 pub use self::node_claim::{Ahead, Claim, Order};
 pub use self::node_pool::{NodeBudget, NodeClassRef, Pool};
 pub use self::pod::{ContainerSizes, LivePod, Owner};
 pub use self::snapshot::{ClusterSnapshot, Topology};
-pub use self::state_node::{BINDING_TIME, Machine, Phase, assemble};
+pub use self::state_node::{BINDING_TIME, Phase, StateNode, assemble};
 pub use self::table::{Rows, Table};
 pub use self::volume::{Storage, VolumeClaim};

@@ -36,7 +36,7 @@ pub struct LivePod {
     pub node: Option<String>,
     pub created: Option<Time>,
     /// Since when the scheduler has found no node for it, and preempts none.
-    pub refused: Option<Time>,
+    pub unschedulable_since: Option<Time>,
     /// The scheduler has yet to look at it.
     pub untried: bool,
     pub terminating: bool,
@@ -46,7 +46,7 @@ pub struct LivePod {
     pub understood: bool,
     /// Its PersistentVolumeClaims.
     pub volumes: Vec<String>,
-    /// The machines whose reservation it tolerates, oldest first.
+    /// The nodes whose reservation it tolerates, oldest first.
     pub reserved: Vec<String>,
     pub has_tolerations: bool,
     /// What is wrong with its `spotwright.io/` annotations.

@@ -1,11 +1,11 @@
-//! Joins NodeClaims, Nodes and pods into one record per machine.
+//! Joins NodeClaims, Nodes and pods into one record per node.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cluster::{Claim, ClusterSnapshot, LivePod, Node, Order, Outfit, Owner};
-use crate::fit::{Bin, Room, tolerates};
+use crate::cluster::{Claim, ClusterSnapshot, LaunchDefaults, LivePod, Node, Order, Owner};
+use crate::fit::{Bin, FreeResources, tolerates};
 use crate::time::{Time, since};
 use crate::{
     Catalog, Labels, LateLabels, OfferingKey, Resources, RunningNode, Taint, Workload, label, names,
@@ -17,18 +17,18 @@ pub const BINDING_TIME: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     /// Claimed, and not yet initialized.
-    Coming,
+    InFlight,
     /// Takes pods.
-    Open,
+    Initialized,
     /// Cordoned, not ready, or about to be disrupted.
-    Closed,
+    Unschedulable,
     /// Being deleted.
-    Leaving,
+    Deleting,
 }
 
 /// A NodeClaim with its Node, or either alone.
 #[derive(Debug, Clone)]
-pub struct Machine {
+pub struct StateNode {
     /// The claim's name, if it has one.
     pub name: String,
     pub claim: Option<Arc<Claim>>,
@@ -47,10 +47,10 @@ pub struct Machine {
     /// One of those is marked `do-not-disrupt`.
     pub daemon_forbids_disruption: bool,
     /// Waiting pods that are meant for it.
-    pub seated: Vec<Arc<LivePod>>,
+    pub nominated: Vec<Arc<LivePod>>,
 }
 
-impl Machine {
+impl StateNode {
     pub fn pool(&self) -> Option<&str> {
         self.labels.get(label::NODE_POOL).map(String::as_str)
     }
@@ -72,7 +72,7 @@ impl Machine {
     /// Until a claim of Karpenter's launches nobody knows its size, so Karpenter waits for it too.
     pub fn is_unsized(&self) -> bool {
         let unlaunched = self.claim.as_ref().is_some_and(|claim| claim.provider_id.is_none());
-        self.phase == Phase::Coming && self.is_karpenters() && unlaunched
+        self.phase == Phase::InFlight && self.is_karpenters() && unlaunched
     }
 
     /// A node can appear just before its claim learns the provider id, and is then in the fleet twice.
@@ -82,14 +82,15 @@ impl Machine {
     }
 
     pub fn takes_pods(&self) -> bool {
-        matches!(self.phase, Phase::Coming | Phase::Open)
+        matches!(self.phase, Phase::InFlight | Phase::Initialized)
     }
 
     /// Whether it is on its way, or opened so lately that its pods may not have bound yet.
     pub fn is_arriving(&self, now: Time) -> bool {
         let opened = self.claim.as_ref().and_then(|claim| claim.initialized);
-        self.phase == Phase::Coming
-            || (self.phase == Phase::Open && opened.is_some_and(|at| since(at, now) < BINDING_TIME))
+        self.phase == Phase::InFlight
+            || (self.phase == Phase::Initialized
+                && opened.is_some_and(|at| since(at, now) < BINDING_TIME))
     }
 
     /// Whether our taint keeps other pods off it, or will when it registers.
@@ -104,13 +105,13 @@ impl Machine {
 
     /// False for a claim that was deleted before it launched.
     pub fn is_bought(&self) -> bool {
-        self.phase != Phase::Leaving || self.claim.as_ref().is_none_or(|c| c.provider_id.is_some())
+        self.phase != Phase::Deleting || self.claim.as_ref().is_none_or(|c| c.provider_id.is_some())
     }
 
-    pub fn room(&self) -> Room {
-        let mut room = Room::new(&self.allocatable);
+    pub fn room(&self) -> FreeResources {
+        let mut room = FreeResources::new(&self.allocatable);
         self.daemons.iter().for_each(|daemon| room.take(&daemon.pod.requests));
-        self.pods.iter().chain(&self.seated).for_each(|pod| room.take(&pod.shape.requests));
+        self.pods.iter().chain(&self.nominated).for_each(|pod| room.take(&pod.shape.requests));
         room
     }
 
@@ -118,7 +119,8 @@ impl Machine {
     pub fn bin(&self) -> Bin<'_> {
         let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
         let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
-        let pods = self.pods.iter().chain(&self.seated).filter(|_| self.phase != Phase::Leaving);
+        let pods =
+            self.pods.iter().chain(&self.nominated).filter(|_| self.phase != Phase::Deleting);
         pods.for_each(|pod| bin.add(&pod.shape));
         bin.is_open = self.takes_pods();
         bin
@@ -127,7 +129,8 @@ impl Machine {
     /// As the optimizer sees it. A node that is leaving holds no pods, since they are planned anew.
     pub fn running_node(&self) -> RunningNode {
         let mut workloads = BTreeMap::new();
-        for pod in self.pods.iter().chain(&self.seated).filter(|_| self.phase != Phase::Leaving) {
+        for pod in self.pods.iter().chain(&self.nominated).filter(|_| self.phase != Phase::Deleting)
+        {
             let key = (&pod.workload, pod.shape_id);
             workloads.entry(key).or_insert_with(|| pod.as_workload(0)).count += 1;
         }
@@ -145,55 +148,60 @@ impl Machine {
     }
 }
 
-/// Every machine, in order of name. `unseen` are claims as we left them, which the watch has yet to show.
-pub fn assemble(cache: &ClusterSnapshot, unseen: &[Arc<Claim>], catalog: &Catalog) -> Vec<Machine> {
+/// Every node, in order of name. `unseen` are claims as we left them, which the watch has yet to show.
+pub fn assemble(
+    cluster: &ClusterSnapshot,
+    unseen: &[Arc<Claim>],
+    catalog: &Catalog,
+) -> Vec<StateNode> {
     let mut bound: HashMap<&str, Vec<&Arc<LivePod>>> = HashMap::new();
-    for pod in cache.pods.iter() {
+    for pod in cluster.pods.iter() {
         if let Some(node) = &pod.node {
             bound.entry(node).or_default().push(pod);
         }
     }
-    let mut nodes: HashMap<&str, &Arc<Node>> = cache
+    let mut nodes: HashMap<&str, &Arc<Node>> = cluster
         .nodes
         .iter()
         .map(|node| (node.provider_id.as_deref().unwrap_or(&node.name), node))
         .collect();
 
-    let (mut fleet, outfit) = (Vec::new(), Outfit::of(cache));
+    let (mut fleet, defaults) = (Vec::new(), LaunchDefaults::of(cluster));
     let outdated: HashSet<_> = unseen.iter().map(|claim| &claim.name).collect();
-    for claim in cache.claims.iter().filter(|claim| !outdated.contains(&claim.name)).chain(unseen) {
+    for claim in cluster.claims.iter().filter(|claim| !outdated.contains(&claim.name)).chain(unseen)
+    {
         let node = claim.provider_id.as_deref().and_then(|id| nodes.remove(id));
-        fleet.push(claimed(claim, node, &outfit, catalog));
+        fleet.push(claimed(claim, node, &defaults, catalog));
     }
     fleet.extend(nodes.into_values().map(|node| {
-        let mut machine = unclaimed(node);
-        if machine.is_ahead_of_its_claim() {
-            machine.labels.remove(label::NODE_POOL);
-            machine.phase = Phase::Closed;
+        let mut state = unclaimed(node);
+        if state.is_ahead_of_its_claim() {
+            state.labels.remove(label::NODE_POOL);
+            state.phase = Phase::Unschedulable;
         }
-        machine
+        state
     }));
-    for machine in &mut fleet {
-        machine.offering = catalog.key_of(&machine.labels);
-        let pods = machine.node.as_ref().and_then(|node| bound.remove(node.name.as_str()));
-        machine.allocatable.volumes = outfit.volume_slots(machine, cache, catalog);
-        load(machine, pods.unwrap_or_default(), cache, &outfit.late);
+    for state in &mut fleet {
+        state.offering = catalog.key_of(&state.labels);
+        let pods = state.node.as_ref().and_then(|node| bound.remove(node.name.as_str()));
+        state.allocatable.volumes = defaults.volume_slots(state, cluster, catalog);
+        load(state, pods.unwrap_or_default(), cluster, &defaults.late);
     }
     fleet.sort_by(|a, b| a.name.cmp(&b.name));
     fleet.dedup_by(|a, b| a.name == b.name);
     fleet
 }
 
-fn unclaimed(node: &Arc<Node>) -> Machine {
+fn unclaimed(node: &Arc<Node>) -> StateNode {
     let disrupted = node.taints.iter().any(|taint| taint.key == names::DISRUPTED);
     let phase = if node.deleting {
-        Phase::Leaving
+        Phase::Deleting
     } else if node.cordoned || !node.ready || disrupted {
-        Phase::Closed
+        Phase::Unschedulable
     } else {
-        Phase::Open
+        Phase::Initialized
     };
-    Machine {
+    StateNode {
         name: node.name.clone(),
         claim: None,
         node: Some(node.clone()),
@@ -206,43 +214,52 @@ fn unclaimed(node: &Arc<Node>) -> Machine {
         pods: Vec::new(),
         daemons: Vec::new(),
         daemon_forbids_disruption: false,
-        seated: Vec::new(),
+        nominated: Vec::new(),
     }
 }
 
 fn claimed(
     claim: &Arc<Claim>,
     node: Option<&Arc<Node>>,
-    outfit: &Outfit,
+    defaults: &LaunchDefaults,
     catalog: &Catalog,
-) -> Machine {
+) -> StateNode {
     // The claim's watch can run ahead of the node's, so both must say that start-up is over.
-    let mut machine = match node.filter(|node| node.initialized && claim.initialized.is_some()) {
+    let mut state = match node.filter(|node| node.initialized && claim.initialized.is_some()) {
         Some(node) => unclaimed(node),
-        None => coming(claim, node, outfit, catalog),
+        None => in_flight(claim, node, defaults, catalog),
     };
-    machine.name = claim.name.clone();
-    machine.claim = Some(claim.clone());
+    state.name = claim.name.clone();
+    state.claim = Some(claim.clone());
     if claim.deleted.is_some() {
-        machine.phase = Phase::Leaving;
+        state.phase = Phase::Deleting;
     }
-    machine
+    state
 }
 
-fn coming(claim: &Claim, node: Option<&Arc<Node>>, outfit: &Outfit, catalog: &Catalog) -> Machine {
+fn in_flight(
+    claim: &Claim,
+    node: Option<&Arc<Node>>,
+    defaults: &LaunchDefaults,
+    catalog: &Catalog,
+) -> StateNode {
     let mut labels = claim.labels.clone();
     let (mut capacity, mut allocatable) = (claim.capacity.clone(), claim.allocatable.clone());
     let pinned = labels.get(label::INSTANCE_TYPE).and_then(|name| catalog.instance_type(name));
     if let (None, Some(instance_type)) = (&claim.provider_id, pinned) {
         labels.extend(instance_type.labels.clone());
-        allocatable = outfit.allocatable(instance_type, &labels);
+        allocatable = defaults.allocatable(instance_type, &labels);
         capacity = instance_type.kubelet.capacity.clone();
     }
-    Machine {
+    StateNode {
         name: claim.name.clone(),
         claim: None,
         node: node.cloned(),
-        phase: if node.is_some_and(|node| node.cordoned) { Phase::Closed } else { Phase::Coming },
+        phase: if node.is_some_and(|node| node.cordoned) {
+            Phase::Unschedulable
+        } else {
+            Phase::InFlight
+        },
         labels,
         taints: without_reservation(&claim.taints),
         capacity,
@@ -251,7 +268,7 @@ fn coming(claim: &Claim, node: Option<&Arc<Node>>, outfit: &Outfit, catalog: &Ca
         pods: Vec::new(),
         daemons: Vec::new(),
         daemon_forbids_disruption: false,
-        seated: Vec::new(),
+        nominated: Vec::new(),
     }
 }
 
@@ -260,30 +277,30 @@ fn without_reservation(taints: &[Taint]) -> Vec<Taint> {
 }
 
 fn load(
-    machine: &mut Machine,
+    state: &mut StateNode,
     bound: Vec<&Arc<LivePod>>,
-    cache: &ClusterSnapshot,
+    cluster: &ClusterSnapshot,
     late: &LateLabels,
 ) {
     for pod in bound {
         if pod.owner == Owner::Node {
-            machine.daemons.push(pod.as_workload(1));
-            machine.daemon_forbids_disruption |= pod.do_not_disrupt;
+            state.daemons.push(pod.as_workload(1));
+            state.daemon_forbids_disruption |= pod.do_not_disrupt;
         } else {
-            machine.pods.push(pod.clone());
+            state.pods.push(pod.clone());
         }
     }
     // An open node has had the time to gain its labels.
-    let late = (machine.phase == Phase::Coming).then_some(late);
-    for daemon_set in cache.daemons() {
+    let late = (state.phase == Phase::InFlight).then_some(late);
+    for daemon_set in cluster.daemons() {
         let label = |key: &str| {
-            let gained = || late?.get(machine.pool(), &machine.capacity, key);
-            machine.labels.get(key).map(String::as_str).or_else(gained)
+            let gained = || late?.get(state.pool(), &state.capacity, key);
+            state.labels.get(key).map(String::as_str).or_else(gained)
         };
         let expected = daemon_set.pod.node_selectors.iter().all(|selector| selector.selects(label))
-            && machine.taints.iter().all(|taint| tolerates(&daemon_set.pod, taint));
-        if expected && !machine.daemons.iter().any(|daemon| daemon.id == daemon_set.id) {
-            machine.daemons.push(daemon_set.clone());
+            && state.taints.iter().all(|taint| tolerates(&daemon_set.pod, taint));
+        if expected && !state.daemons.iter().any(|daemon| daemon.id == daemon_set.id) {
+            state.daemons.push(daemon_set.clone());
         }
     }
 }

@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 use super::reconcile::{self, Means};
 use super::report::{Metrics, Reporter};
 use super::writes::Writes;
-use crate::state::Board;
+use crate::state::SharedState;
 use crate::state::referee_rules::RulesSource;
 
-/// How soon the board shows that the Lease has changed hands.
+/// How soon the shared state shows that the Lease has changed hands.
 const LEADER_CHECK: Duration = Duration::from_millis(250);
 const RESIGNATION_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -45,13 +45,13 @@ impl Controller {
     pub async fn run(
         self,
         host: Arc<dyn Host>,
-        board: Board,
+        state: SharedState,
         metrics: Metrics,
         shutdown: CancellationToken,
     ) {
         let Connection { client, namespace, informers, events, election } = &self.connection;
         let config_maps = Api::namespaced(client.clone(), namespace);
-        let mut rules = RulesSource::new(config_maps, board.referee.clone(), self.read_only);
+        let mut rules = RulesSource::new(config_maps, state.referee.clone(), self.read_only);
         rules.refresh().await;
         let (cache, errors) = (watch::Sender::default(), &metrics.errors);
         let means = Means {
@@ -59,7 +59,7 @@ impl Controller {
             writes: Writes(self.connection.writer()),
             store: self.connection.stored("spotwright-state", "history.json"),
             host,
-            board: board.clone(),
+            state: state.clone(),
         };
         Watches { informers, cache, failed: Arc::new(errors.sink("watch")) }.subscribe();
         let (mut reporter, runtime) =
@@ -70,9 +70,9 @@ impl Controller {
 
         let leadership = election.leadership();
         let leads = |leads: bool| {
-            board.leader.send_if_modified(|known| std::mem::replace(known, leads) != leads);
+            state.leader.send_if_modified(|known| std::mem::replace(known, leads) != leads);
             if !leads {
-                board.survey.send_if_modified(|survey| survey.take().is_some());
+                state.view.send_if_modified(|view| view.take().is_some());
             }
         };
         let announcing = async {

@@ -46,7 +46,7 @@ impl Writes {
         let pod = &ticket.pod;
         let any = ticket.any.then(|| json!({"key": RESERVED, "operator": "Exists"}));
         let named = ticket
-            .machines
+            .nodes
             .iter()
             .map(|name| json!({"key": RESERVED, "operator": "Equal", "value": name}));
         let mut steps = vec![json!({"op": "test", "path": "/metadata/uid", "value": pod.uid})];

@@ -27,7 +27,7 @@ use self::queries::Queries;
 use self::resizing::Resizer;
 use self::warnings::Warnings;
 use crate::prometheus::Prometheus;
-use crate::state::Board;
+use crate::state::SharedState;
 
 /// A reading averages this many intervals: two minutes by default, which holds two scrapes.
 const INTERVALS_PER_WINDOW: u32 = 4;
@@ -63,7 +63,7 @@ impl Settings {
 #[derive(Clone)]
 pub struct Placement {
     settings: Settings,
-    board: Board,
+    state: SharedState,
     metrics: Metrics,
     cluster: Arc<Mutex<Cluster>>,
     started: Instant,
@@ -73,12 +73,12 @@ impl Placement {
     pub fn new(
         settings: Settings,
         connection: &Connection,
-        board: Board,
+        state: SharedState,
         registry: &mut Registry,
     ) -> Self {
         let cluster = Arc::new(Mutex::new(Cluster::new(settings.window())));
         let metrics = Metrics::register(registry);
-        let agent = Self { settings, board, metrics, cluster, started: Instant::now() };
+        let agent = Self { settings, state, metrics, cluster, started: Instant::now() };
         watches::subscribe(&agent, &connection.informers);
         agent
     }
@@ -108,7 +108,7 @@ impl Placement {
         // Apart, so that slow writes never leave the forecasts stale.
         let writing = async {
             loop {
-                if *self.board.leader.borrow() {
+                if *self.state.leader.borrow() {
                     warnings.publish(self, &connection.events);
                     resizer.round(self, &connection.client, &queries).await;
                 } else {

@@ -22,7 +22,7 @@ pub(super) fn subscribe(agent: &Placement, informers: &Informers) {
     let read = |pod: &v1::Pod| takes_room(pod).then(|| Pod::read(pod)).transpose();
     informers.subscribe(Config::default().fields(UNFINISHED), read, move |change| {
         own.metrics.errors.watch(&change);
-        let demand = own.board.demand.borrow().clone();
+        let demand = own.state.demand.borrow().clone();
         own.cluster().change_pod(change, demand.as_deref(), own.now());
     });
 }

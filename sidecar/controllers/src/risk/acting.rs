@@ -9,10 +9,10 @@ use spotwright_control::referee::{Action, Proposal};
 use spotwright_control::risk::{Case, Ending, InForce, PodRisk, Step, Steward};
 
 use super::Agent;
-use super::actions::Prospect;
+use super::actions::Candidate;
 use super::api::{Run, Trouble};
 use super::assessment::{AssessedPod, Assessment};
-use super::ledger::{AtRisk, Entry, Ledger};
+use super::ledger::{ActionLog, AtRisk, Entry};
 use super::pods::ACTIONS;
 
 /// Bounds the ledger, and what a bad model can do.
@@ -50,19 +50,19 @@ impl<'a> Actor<'a> {
 
     /// Fails only if the ledger cannot be read or written.
     pub async fn act(&mut self, assessment: &Assessment) -> Result<(), String> {
-        let Agent { config, store, board, metrics, .. } = self.agent;
+        let Agent { config, store, state, metrics, .. } = self.agent;
         self.noted_before = std::mem::take(&mut self.noted);
         let mistyped = assessment
             .pods
             .iter()
-            .filter_map(|pod| Some((&pod.surveyed.workload, pod.watched.mistyped.as_ref()?)));
+            .filter_map(|pod| Some((&pod.view.workload, pod.watched.mistyped.as_ref()?)));
         for (workload, problem) in mistyped.collect::<HashMap<_, _>>() {
             if self.note(workload, problem.clone()) {
                 metrics.errors.add("annotation", format!("{workload}: {problem}"));
             }
         }
-        let mut ledger = match Ledger::load(store).await {
-            Err(_) if !config.acts => Ledger::default(),
+        let mut ledger = match ActionLog::load(store).await {
+            Err(_) if !config.acts => ActionLog::default(),
             loaded => loaded?,
         };
         let held = ledger.entries().to_vec();
@@ -70,7 +70,7 @@ impl<'a> Actor<'a> {
         for Entry { since, pod, change } in &held {
             let mut proposal = proposal(change.action(), pod, String::new());
             proposal.lasts = config.thresholds.hold;
-            board.referee.restore(proposal, *since);
+            state.referee.restore(proposal, *since);
             if change.action() == Action::Migrate {
                 self.migrations.insert((pod.workload.clone(), pod.node.clone()), *since);
             }
@@ -80,8 +80,8 @@ impl<'a> Actor<'a> {
             since: *since,
         });
         let risks = assessment.pods.iter().map(|pod| PodRisk {
-            uid: &pod.surveyed.uid,
-            workload: &pod.surveyed.workload,
+            uid: &pod.view.uid,
+            workload: &pod.view.workload,
             risk: pod.risk,
         });
         let (risks, in_force): (Vec<_>, Vec<_>) = (risks.collect(), in_force.collect());
@@ -112,17 +112,17 @@ impl<'a> Actor<'a> {
     /// Returns whether the action was possible, and so was proposed.
     async fn begin(
         &mut self,
-        ledger: &mut Ledger,
+        ledger: &mut ActionLog,
         assessment: &Assessment,
         pod: &AssessedPod,
         action: Action,
     ) -> Result<bool, String> {
-        let Agent { config, api, store, board, metrics, .. } = self.agent;
+        let Agent { config, api, store, state, metrics, .. } = self.agent;
         let at_risk = AtRisk {
-            namespace: pod.surveyed.shape.namespace.clone(),
-            name: pod.surveyed.name.clone(),
-            uid: pod.surveyed.uid.clone(),
-            workload: pod.surveyed.workload.clone(),
+            namespace: pod.view.shape.namespace.clone(),
+            name: pod.view.name.clone(),
+            uid: pod.view.uid.clone(),
+            workload: pod.view.workload.clone(),
             node: assessment.node_of(pod).name.clone().unwrap_or_default(),
         };
         let (risk, allowed) = (pod.risk.unwrap_or_default(), pod.watched.allowed.contains(&action));
@@ -139,9 +139,9 @@ impl<'a> Actor<'a> {
         let migrated = self.migrations.get(&(at_risk.workload.clone(), at_risk.node.clone()));
         // A pod's creation is known only to the second.
         let came_back = migrated
-            .zip(pod.surveyed.created)
+            .zip(pod.view.created)
             .is_some_and(|(at, created)| created.timestamp() >= at.timestamp());
-        let prospect = Prospect {
+        let candidate = Candidate {
             assessment,
             pod,
             at_risk: &at_risk,
@@ -150,13 +150,13 @@ impl<'a> Actor<'a> {
             came_back,
         };
         let prepared = async {
-            prospect.screen(action)?;
-            if proposal.observing || board.referee.rehearse(proposal.clone()).is_err() {
+            candidate.screen(action)?;
+            if proposal.observing || state.referee.rehearse(proposal.clone()).is_err() {
                 return Ok(None);
-            } else if prospect.held.len() >= MOST_IN_FORCE {
+            } else if candidate.held.len() >= MOST_IN_FORCE {
                 return Err(Trouble::Refused(format!("{MOST_IN_FORCE} actions are in force")));
             }
-            let change = prospect.prepare(api, action).await?;
+            let change = candidate.prepare(api, action).await?;
             change.apply(api, &at_risk, Run::Dry).await.map(|_| Some(change))
         };
         let change = match prepared.await {
@@ -170,7 +170,7 @@ impl<'a> Actor<'a> {
             }
         };
         // One that the rehearsal refused is asked for all the same, so that the refusal is counted.
-        let (Ok(grant), Some(change)) = (board.referee.propose(proposal), change) else {
+        let (Ok(grant), Some(change)) = (state.referee.propose(proposal), change) else {
             return Ok(true);
         };
         let entry = Entry { since: Utc::now(), pod: at_risk, change };
@@ -194,11 +194,11 @@ impl<'a> Actor<'a> {
 
     async fn end(
         &mut self,
-        ledger: &mut Ledger,
+        ledger: &mut ActionLog,
         entry: &Entry,
         ending: Ending,
     ) -> Result<(), String> {
-        let Agent { config, api, store, board, metrics, .. } = self.agent;
+        let Agent { config, api, store, state, metrics, .. } = self.agent;
         let reason = match ending {
             Ending::Passed => "the risk has passed",
             Ending::Expired => "it has been in force for as long as it may",
@@ -206,7 +206,7 @@ impl<'a> Actor<'a> {
         let mut proposal = proposal(entry.change.action(), &entry.pod, reason.into());
         (proposal.undo, proposal.observing) = (true, !config.acts);
         let name = proposal.to_string();
-        let Ok(grant) = board.referee.propose(proposal) else { return Ok(()) };
+        let Ok(grant) = state.referee.propose(proposal) else { return Ok(()) };
         let outcome =
             entry.undo(api, ledger.entries()).await.map_err(|trouble| trouble.to_string());
         let undone = outcome.is_ok();
@@ -220,7 +220,7 @@ impl<'a> Actor<'a> {
         let note = (subject.to_owned(), text);
         let is_news = !self.noted_before.contains(&note) && !self.noted.contains(&note);
         if is_news {
-            self.agent.board.referee.observe(referee::Agent::Risk, subject, &note.1);
+            self.agent.state.referee.observe(referee::Agent::Risk, subject, &note.1);
         }
         self.noted.insert(note);
         is_news

@@ -17,7 +17,7 @@ pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, Offeri
         Some(PlacedRisk {
             pool: node.pool.as_ref()?,
             monthly_risk: node.monthly_risk?,
-            workload: &pod.surveyed.workload,
+            workload: &pod.view.workload,
             risk: pod.risk?,
         })
     })
@@ -27,11 +27,10 @@ pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, Offeri
 pub(super) fn demand(assessment: &Assessment) -> Demand {
     let mut totals = HashMap::<_, [(f64, f64); 2]>::new();
     // A namespace's bare pods share a name and nothing else.
-    for pod in assessment.pods.iter().filter(|pod| !pod.surveyed.workload.ends_with("/*")) {
+    for pod in assessment.pods.iter().filter(|pod| !pod.view.workload.ends_with("/*")) {
         for (resource, predicted) in pod.demand.iter().enumerate() {
             let Some(predicted) = predicted else { continue };
-            let (sum, count) =
-                &mut totals.entry(pod.surveyed.workload.clone()).or_default()[resource];
+            let (sum, count) = &mut totals.entry(pod.view.workload.clone()).or_default()[resource];
             (*sum, *count) = (*sum + predicted, *count + 1.0);
         }
     }

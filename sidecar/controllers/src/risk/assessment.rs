@@ -1,10 +1,10 @@
-//! Joins the controller's survey, our own watch and Prometheus into each pod's features and risk.
+//! Joins the controller's fleet view, the pods' statuses and Prometheus into each pod's features and risk.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use spotwright_control::nodes::view::{Survey, SurveyedNode, SurveyedPod};
+use spotwright_control::nodes::view::{FleetView, NodeView, PodView};
 use spotwright_control::risk::features::{NodeFacts, PodFacts, Use};
 use spotwright_control::risk::{Sighting, features};
 use spotwright_core::fit::feasible;
@@ -23,15 +23,15 @@ type Home = (Arc<str>, Option<String>);
 /// What one round leaves for the next.
 #[derive(Default)]
 pub(super) struct Memory {
-    /// By UID. A pod that has failed may be gone from the survey by the time that is known.
+    /// By UID. A pod that has failed may be gone from the fleet view by the time that is known.
     homes: HashMap<Arc<str>, Home>,
     failures: VecDeque<(DateTime<Utc>, Home)>,
 }
 
 pub(super) struct AssessedPod {
-    pub surveyed: SurveyedPod,
+    pub view: PodView,
     pub watched: Arc<WatchedPod>,
-    /// Its place in the survey.
+    /// Its place in the fleet view.
     node: usize,
     facts: PodFacts,
     /// `None` unless it runs and is staying.
@@ -44,7 +44,7 @@ pub(super) struct AssessedPod {
 pub(super) struct Assessment {
     pub at: DateTime<Utc>,
     pub pods: Vec<AssessedPod>,
-    survey: Arc<Survey>,
+    view: Arc<FleetView>,
     nodes: Vec<NodeFacts>,
     scorer: Option<Arc<Scorer>>,
 }
@@ -52,19 +52,19 @@ pub(super) struct Assessment {
 impl Assessment {
     /// `uses` is `None` if Prometheus gave no answer.
     pub fn new(
-        survey: Arc<Survey>,
+        view: Arc<FleetView>,
         sight: Sight,
         uses: Option<Uses>,
         scorer: Option<Arc<Scorer>>,
         memory: &mut Memory,
     ) -> Self {
         let now = sight.at;
-        memory.update(&survey, &sight);
+        memory.update(&view, &sight);
         // Without the use that a model was trained on, its answers would mean nothing.
         let blind = scorer.as_ref().is_some_and(|s| s.needs_use)
             && uses.as_ref().is_none_or(Uses::is_empty);
         let uses = uses.unwrap_or_default();
-        let use_of = |pod: &SurveyedPod| {
+        let use_of = |pod: &PodView| {
             uses.get(&(pod.shape.namespace.clone(), pod.name.clone())).copied().unwrap_or_default()
         };
         let age = |created: Option<DateTime<Utc>>| {
@@ -72,7 +72,7 @@ impl Assessment {
         };
 
         let mut workloads = HashMap::<&str, PodFacts>::new();
-        for pod in survey.nodes.iter().flat_map(|node| &node.pods) {
+        for pod in view.nodes.iter().flat_map(|node| &node.pods) {
             let facts = workloads.entry(&pod.workload).or_default();
             facts.workload_pods += 1;
             facts.workload_new_pods += u32::from(pod.created.is_some_and(|at| now - at < LATELY));
@@ -82,15 +82,15 @@ impl Assessment {
             workloads.entry(workload).or_default().workload_failures += 1;
             *node_failures.entry(node).or_default() += 1;
         }
-        let nodes = survey.nodes.iter().map(|node| NodeFacts {
+        let nodes = view.nodes.iter().map(|node| NodeFacts {
             age_seconds: age(node.created),
             failures: node_failures.get(&node.name).copied().unwrap_or(0),
             ..node_facts(node, use_of)
         });
         let (nodes, pods) = (nodes.collect(), Vec::new());
-        let mut assessment = Self { at: now, pods, survey: survey.clone(), nodes, scorer };
+        let mut assessment = Self { at: now, pods, view: view.clone(), nodes, scorer };
 
-        for (at, node) in survey.nodes.iter().enumerate() {
+        for (at, node) in view.nodes.iter().enumerate() {
             for pod in &node.pods {
                 let watched = sight.pods.get(&pod.uid).cloned().unwrap_or_default();
                 let [cpu, memory] = use_of(pod);
@@ -113,7 +113,7 @@ impl Assessment {
                 assessment.pods.push(AssessedPod {
                     risk: known.and_then(|features| assessment.risk(features, node)),
                     demand: demand.unwrap_or_default(),
-                    surveyed: pod.clone(),
+                    view: pod.clone(),
                     watched,
                     node: at,
                     facts,
@@ -124,7 +124,7 @@ impl Assessment {
         assessment
     }
 
-    fn risk(&self, features: &[f32], node: &SurveyedNode) -> Option<f64> {
+    fn risk(&self, features: &[f32], node: &NodeView) -> Option<f64> {
         match self.scorer.as_ref().filter(|_| self.is_modelled()) {
             Some(scorer) => scorer.risk(features),
             None => node.monthly_risk,
@@ -144,11 +144,11 @@ impl Assessment {
     }
 
     pub fn has_node(&self, name: &str) -> bool {
-        self.survey.nodes.iter().any(|node| node.name.as_deref() == Some(name))
+        self.view.nodes.iter().any(|node| node.name.as_deref() == Some(name))
     }
 
-    pub fn node_of(&self, pod: &AssessedPod) -> &SurveyedNode {
-        &self.survey.nodes[pod.node]
+    pub fn node_of(&self, pod: &AssessedPod) -> &NodeView {
+        &self.view.nodes[pod.node]
     }
 
     /// Other nodes where the pod fits, and on which its risk would be under `limit`.
@@ -159,14 +159,14 @@ impl Assessment {
     ) -> impl Iterator<Item = &'a str> {
         /// Each takes a prediction.
         const MOST_TRIED: usize = 50;
-        let mut bins: Vec<_> = self.survey.nodes.iter().map(SurveyedNode::bin).collect();
+        let mut bins: Vec<_> = self.view.nodes.iter().map(NodeView::bin).collect();
         // The pod that is evicted no longer counts against its successor's rules.
         let own = self.node_of(pod);
-        let mut left = SurveyedNode { open: false, ..own.clone() };
-        left.pods.retain(|other| other.uid != pod.surveyed.uid);
+        let mut left = NodeView { open: false, ..own.clone() };
+        left.pods.retain(|other| other.uid != pod.view.uid);
         bins[pod.node] = left.bin();
-        let fits = pod.surveyed.successor.as_ref().map(|shape| feasible(shape, &bins));
-        let nodes = self.survey.nodes.iter().zip(&self.nodes).zip(fits.unwrap_or_default());
+        let fits = pod.view.successor.as_ref().map(|shape| feasible(shape, &bins));
+        let nodes = self.view.nodes.iter().zip(&self.nodes).zip(fits.unwrap_or_default());
         let mut fitting: Vec<_> = nodes.filter(|(_, fits)| *fits).map(|(node, _)| node).collect();
         let order =
             |facts: &NodeFacts| f64::from(facts.failures) + facts.monthly_risk.unwrap_or(0.0);
@@ -181,8 +181,8 @@ impl Assessment {
         let pods = self.pods.iter();
         pods.filter_map(|pod| {
             Some(Sighting {
-                uid: &pod.surveyed.uid,
-                workload: &pod.surveyed.workload,
+                uid: &pod.view.uid,
+                workload: &pod.view.workload,
                 features: pod.features.as_ref()?,
                 uses: [pod.facts.cpu.now, pod.facts.memory.now],
             })
@@ -191,7 +191,7 @@ impl Assessment {
     }
 }
 
-fn node_facts(node: &SurveyedNode, use_of: impl Fn(&SurveyedPod) -> [Use; 2]) -> NodeFacts {
+fn node_facts(node: &NodeView, use_of: impl Fn(&PodView) -> [Use; 2]) -> NodeFacts {
     let pods = || node.pods.iter();
     let used =
         |resource: usize| pods().filter_map(|pod| use_of(pod)[resource].now).reduce(|a, b| a + b);
@@ -210,8 +210,8 @@ fn node_facts(node: &SurveyedNode, use_of: impl Fn(&SurveyedPod) -> [Use; 2]) ->
 }
 
 impl Memory {
-    fn update(&mut self, survey: &Survey, sight: &Sight) {
-        let homes = survey.nodes.iter().flat_map(|node| {
+    fn update(&mut self, view: &FleetView, sight: &Sight) {
+        let homes = view.nodes.iter().flat_map(|node| {
             node.pods.iter().map(|pod| (pod.uid.clone(), (pod.workload.clone(), node.name.clone())))
         });
         let earlier = std::mem::replace(&mut self.homes, homes.collect());

@@ -40,11 +40,11 @@ impl AtRisk {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct ActionLog {
     entries: Vec<Entry>,
 }
 
-impl Ledger {
+impl ActionLog {
     pub async fn load(store: &StoredText) -> Result<Self, String> {
         let entries = store.load().await?.as_deref().map(parse).transpose();
         let entries =

@@ -7,7 +7,7 @@ use prometheus_client::registry::Registry;
 use spotwright_control::risk::Thresholds;
 
 use super::assessment::Assessment;
-use super::ledger::Ledger;
+use super::ledger::ActionLog;
 use crate::Errors;
 
 type Label = [(&'static str, &'static str); 1];
@@ -68,7 +68,7 @@ impl Metrics {
         self.rounds.inc();
     }
 
-    pub fn acted(&self, ledger: &Ledger) {
+    pub fn acted(&self, ledger: &ActionLog) {
         for action in Thresholds::ACTIONS {
             let count =
                 ledger.entries().iter().filter(|entry| entry.change.action() == action).count();

@@ -28,7 +28,7 @@ use self::metrics::Metrics;
 use self::pods::PodWatch;
 use self::term::Term;
 use crate::prometheus::Prometheus;
-use crate::state::Board;
+use crate::state::SharedState;
 
 /// After a round has found the cluster unread.
 const RETRY: Duration = Duration::from_secs(5);
@@ -52,7 +52,7 @@ pub struct Agent {
     /// Where the actions in force are written down.
     store: StoredText,
     pods: PodWatch,
-    board: Board,
+    state: SharedState,
     metrics: Metrics,
 }
 
@@ -60,7 +60,7 @@ impl Agent {
     pub fn new(
         config: Config,
         connection: &Connection,
-        board: Board,
+        state: SharedState,
         registry: &mut Registry,
     ) -> Self {
         let (api, metrics) = (Api(connection.writer()), Metrics::register(registry));
@@ -70,14 +70,14 @@ impl Agent {
             api,
             store: connection.stored(ledger::NAME, ledger::KEY),
             pods,
-            board,
+            state,
             metrics,
         }
     }
 
     /// Runs until `shutdown`. No error or panic ends it.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let (mut shutdown, mut leader) = (pin!(shutdown), self.board.leader.subscribe());
+        let (mut shutdown, mut leader) = (pin!(shutdown), self.state.leader.subscribe());
         // It outlasts a term, so that a bad file cannot take the model in use away.
         let mut models = scorer::ModelFile::default();
         loop {

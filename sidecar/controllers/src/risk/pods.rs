@@ -1,4 +1,4 @@
-//! Watches pods for what the controller's survey lacks: failures, readiness and consent to actions.
+//! Watches pods for what the controller's fleet view lacks: failures, readiness and consent to actions.
 
 use std::collections::HashMap;
 use std::convert::Infallible;

@@ -125,7 +125,7 @@ impl ModelFile {
             }
         };
         self.tried = Some(version);
-        agent.board.referee.observe(referee::Agent::Risk, "model", text);
+        agent.state.referee.observe(referee::Agent::Risk, "model", text);
     }
 }
 

@@ -15,7 +15,7 @@ use super::scorer::ModelFile;
 use super::{Agent, advice, records, usage};
 
 /// The controller posts one each second, unless it cannot read the cluster.
-const STALE_SURVEY: TimeDelta = TimeDelta::seconds(60);
+const STALE_VIEW: TimeDelta = TimeDelta::seconds(60);
 
 pub(super) struct Term<'a> {
     agent: &'a Agent,
@@ -46,7 +46,7 @@ impl<'a> Term<'a> {
 
     /// `None` if the cluster has yet to be read.
     pub async fn round(&mut self) -> Option<()> {
-        let Agent { config, board, metrics, .. } = self.agent;
+        let Agent { config, state, metrics, .. } = self.agent;
         let cluster = self.identify().await?;
         self.models.refresh(self.agent, &cluster).await;
         let uses = match &config.prometheus {
@@ -55,12 +55,12 @@ impl<'a> Term<'a> {
             }
             None => None,
         };
-        let survey = board.survey.borrow().clone().filter(|s| Utc::now() - s.at < STALE_SURVEY)?;
+        let view = state.view.borrow().clone().filter(|s| Utc::now() - s.at < STALE_VIEW)?;
         let sight = self.agent.pods.look()?;
         let (now, failures) = (sight.at, sight.failures.clone());
         let (scorer, mut memory) = (self.models.scorer.clone(), std::mem::take(&mut self.memory));
         let assessing = spawn_blocking(move || {
-            (Assessment::new(survey, sight, uses, scorer, &mut memory), memory)
+            (Assessment::new(view, sight, uses, scorer, &mut memory), memory)
         });
         let (assessment, memory) =
             assessing.await.inspect_err(|e| metrics.errors.add("round", e)).ok()?;
@@ -82,8 +82,8 @@ impl<'a> Term<'a> {
     }
 
     pub async fn end(mut self) {
-        self.agent.board.pool_risks.send_replace(Default::default());
-        self.agent.board.demand.send_replace(None);
+        self.agent.state.pool_risks.send_replace(Default::default());
+        self.agent.state.demand.send_replace(None);
         self.agent.metrics.step_down();
         let open = self.recorder.close();
         self.record(open).await;
@@ -115,7 +115,7 @@ impl<'a> Term<'a> {
     }
 
     fn advise(&mut self, assessment: &Assessment) {
-        let Agent { config, board, metrics, .. } = self.agent;
+        let Agent { config, state, metrics, .. } = self.agent;
         let risks = self.pools.update(&advice::placed_risks(assessment), assessment.at);
         self.advised.retain(|pool, _| risks.contains_key(pool));
         for (pool, risk) in &risks {
@@ -125,7 +125,7 @@ impl<'a> Term<'a> {
                 let text = format!(
                     "its pods are likelier to fail than their peers elsewhere, so {used} its monthly risk as {risk:.2}"
                 );
-                board.referee.observe(
+                state.referee.observe(
                     referee::Agent::Risk,
                     format!("{} in {}", pool.instance_type, pool.zone),
                     text,
@@ -136,8 +136,8 @@ impl<'a> Term<'a> {
         metrics.advised_pools.set(risks.len() as i64);
         metrics.forecast_workloads.set(demand.workloads.len() as i64);
         if config.acts {
-            board.pool_risks.send_replace(risks);
-            board.demand.send_replace((!demand.workloads.is_empty()).then(|| Arc::new(demand)));
+            state.pool_risks.send_replace(risks);
+            state.demand.send_replace((!demand.workloads.is_empty()).then(|| Arc::new(demand)));
         }
     }
 }

@@ -23,19 +23,19 @@ const CATCH_UP: Duration = Duration::from_secs(10);
 
 /// Clones refer to the same state.
 #[derive(Clone, Default)]
-pub struct Directory(Arc<Mutex<Tables>>);
+pub struct Directory(Arc<Mutex<Indexes>>);
 
 #[derive(Default)]
-pub(crate) struct Tables {
-    pub scalers: Table<Arc<LiveScaler>>,
-    pub deployments: Table<Target>,
-    pub stateful_sets: Table<Target>,
+pub(crate) struct Indexes {
+    pub scalers: Index<Arc<LiveScaler>>,
+    pub deployments: Index<Target>,
+    pub stateful_sets: Index<Target>,
     /// The workload of each HPA.
-    pub autoscalers: Table<String>,
+    pub autoscalers: Index<String>,
 }
 
 /// Objects of one kind, by `namespace/name`.
-pub(crate) struct Table<T> {
+pub(crate) struct Index<T> {
     pub rows: BTreeMap<String, T>,
     /// False until the first full list.
     pub listed: bool,
@@ -58,7 +58,7 @@ pub(crate) struct LiveScaler {
 }
 
 impl Directory {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Tables> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Indexes> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -67,13 +67,13 @@ impl Directory {
     }
 }
 
-impl<T> Default for Table<T> {
+impl<T> Default for Index<T> {
     fn default() -> Self {
         Self { rows: BTreeMap::new(), listed: false, failure: None }
     }
 }
 
-impl<T> Table<T> {
+impl<T> Index<T> {
     fn current(&self) -> Result<&BTreeMap<String, T>, Obstacle> {
         match &self.failure {
             Some((at, why)) if !self.listed || at.elapsed() < CATCH_UP => {
@@ -87,10 +87,10 @@ impl<T> Table<T> {
     }
 }
 
-impl Tables {
+impl Indexes {
     /// Whether each first list has come, or failed.
     pub fn have_answered(&self) -> bool {
-        fn answered<T>(table: &Table<T>) -> bool {
+        fn answered<T>(table: &Index<T>) -> bool {
             table.listed || table.failure.is_some()
         }
         answered(&self.deployments) && answered(&self.stateful_sets) && answered(&self.autoscalers)
@@ -208,13 +208,13 @@ pub(crate) mod tests {
         LiveScaler::read(&from_value(object).unwrap()).unwrap()
     }
 
-    fn reason(tables: &Tables, scaler: &LiveScaler) -> Option<&'static str> {
+    fn reason(tables: &Indexes, scaler: &LiveScaler) -> Option<&'static str> {
         tables.obstacle(scaler).map(|obstacle| obstacle.reason)
     }
 
     #[test]
     fn nothing_is_scaled_without_a_current_list_of_hpas() {
-        let (mut tables, web) = (Tables::default(), scaler("web", |_| {}));
+        let (mut tables, web) = (Indexes::default(), scaler("web", |_| {}));
         tables.scalers.listed = true;
         assert_eq!(reason(&tables, &web), Some("ClusterUnread"));
         tables.autoscalers.listed = true;
@@ -225,7 +225,7 @@ pub(crate) mod tests {
 
     #[test]
     fn only_the_oldest_scaler_that_scales_has_the_target() {
-        let mut tables = Tables::default();
+        let mut tables = Indexes::default();
         (tables.scalers.listed, tables.autoscalers.listed) = (true, true);
         let observer = scaler("a", |object| object["spec"]["mode"] = json!("Observe"));
         let all = [observer, scaler("b", |_| {}), scaler("c", |_| {})];

@@ -1,13 +1,13 @@
-//! What the controller's survey and last plan say about each workload's nodes.
+//! What the controller's fleet view and last plan say about each workload's nodes.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use spotwright_control::nodes::view::{PostedPlan, Survey};
+use spotwright_control::nodes::view::{FleetView, PostedPlan};
 use spotwright_core::time::since;
 
-use crate::state::Board;
+use crate::state::SharedState;
 
 /// The survey is gone through this often at most, however many scalers ask.
 const REFRESH: Duration = Duration::from_secs(2);
@@ -51,10 +51,10 @@ impl Mean {
 }
 
 impl Nodes {
-    fn new(survey: &Survey, plan: Option<&PostedPlan>) -> Self {
-        let speed = |score: Option<f64>| Some(score? / survey.reference_cpu_score?);
+    fn new(view: &FleetView, plan: Option<&PostedPlan>) -> Self {
+        let speed = |score: Option<f64>| Some(score? / view.reference_cpu_score?);
         let mut workloads = HashMap::<Arc<str>, Means>::new();
-        for node in &survey.nodes {
+        for node in &view.nodes {
             for pod in node.pods.iter().filter(|pod| !pod.terminating) {
                 let means = workloads.entry(pod.workload.clone()).or_default();
                 means.cpu_request.add(Some(pod.shape.requests.cpu.vcpus()), 1.0);
@@ -62,7 +62,7 @@ impl Nodes {
             }
         }
         let is_real = |posted: &&PostedPlan| matches!(posted.outcome, "Claimed" | "LaunchedAhead");
-        if let Some(posted) = plan.filter(is_real).filter(|p| since(p.at, survey.at) < PLAN_AGE) {
+        if let Some(posted) = plan.filter(is_real).filter(|p| since(p.at, view.at) < PLAN_AGE) {
             for group in &posted.plan.nodes {
                 let score =
                     posted.market.instance_type(&group.instance_type).and_then(|t| t.scores.cpu);
@@ -78,7 +78,7 @@ impl Nodes {
         }
 
         let mut starts: Vec<_> =
-            survey.nodes.iter().filter_map(|n| n.created.zip(n.initialized)).collect();
+            view.nodes.iter().filter_map(|n| n.created.zip(n.initialized)).collect();
         starts.sort_unstable();
         let mut boots: Vec<_> =
             starts.iter().rev().take(BOOTS).map(|(a, b)| since(*a, *b)).collect();
@@ -108,13 +108,12 @@ impl Nodes {
 pub(crate) struct NodesCache(Mutex<Option<(Instant, Arc<Nodes>)>>);
 
 impl NodesCache {
-    /// Empty in a cluster that the controller cannot survey, such as one without Karpenter.
-    pub fn get(&self, board: &Board) -> Arc<Nodes> {
+    /// Empty in a cluster that the controller cannot read, such as one without Karpenter.
+    pub fn get(&self, state: &SharedState) -> Arc<Nodes> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= REFRESH) {
-            let (survey, plan) = (board.survey.borrow().clone(), board.plan.borrow().clone());
-            *known =
-                survey.map(|survey| (Instant::now(), Nodes::new(&survey, plan.as_deref()).into()));
+            let (view, plan) = (state.view.borrow().clone(), state.plan.borrow().clone());
+            *known = view.map(|view| (Instant::now(), Nodes::new(&view, plan.as_deref()).into()));
         }
         known.as_ref().map(|(_, nodes)| nodes.clone()).unwrap_or_default()
     }
@@ -123,15 +122,15 @@ impl NodesCache {
 #[cfg(test)]
 mod tests {
     use chrono::DateTime;
-    use spotwright_control::nodes::view::{SurveyedNode, SurveyedPod};
+    use spotwright_control::nodes::view::{NodeView, PodView};
     use spotwright_optimizer::{Millicores, Pod};
 
     use super::*;
 
-    fn node(score: Option<f64>, pods: usize, boot: u64) -> SurveyedNode {
+    fn node(score: Option<f64>, pods: usize, boot: u64) -> NodeView {
         let mut shape = Pod::default();
         shape.requests.cpu = Millicores(600);
-        let pod = SurveyedPod {
+        let pod = PodView {
             name: "web".into(),
             uid: "web".into(),
             workload: "default/Deployment/web".into(),
@@ -143,7 +142,7 @@ mod tests {
         };
         let created = DateTime::UNIX_EPOCH;
         let (created, initialized) = (Some(created), Some(created + Duration::from_secs(boot)));
-        SurveyedNode {
+        NodeView {
             cpu_score: score,
             pods: vec![pod; pods],
             created,
@@ -155,8 +154,8 @@ mod tests {
     #[test]
     fn speed_is_the_mean_over_pods_on_scored_nodes_and_boot_time_the_median() {
         let nodes = vec![node(Some(200.0), 3, 40), node(Some(100.0), 1, 900), node(None, 5, 50)];
-        let survey = Survey { nodes, reference_cpu_score: Some(100.0), ..Survey::default() };
-        let nodes = Nodes::new(&survey, None);
+        let view = FleetView { nodes, reference_cpu_score: Some(100.0), ..FleetView::default() };
+        let nodes = Nodes::new(&view, None);
         let means = nodes.of("default/Deployment/web");
         assert_eq!((means.speed.get(), means.planned_speed.get()), (Some(1.75), None));
         assert!((means.cpu_request.get().unwrap() - 0.6).abs() < 1e-9);

@@ -42,7 +42,7 @@ pub(crate) struct Runner {
     unwritten: u32,
     /// Forecasts whose time has not come, oldest first.
     forecasts: VecDeque<Option<f64>>,
-    /// The workload for which it has an expectation on the board.
+    /// The workload for which it has an expectation in the shared state.
     expecting: Option<Arc<str>>,
 }
 
@@ -116,16 +116,16 @@ impl Runner {
         let means = self.means.clone();
         let mut settings =
             scaler.spec.settings().map_err(|e| Obstacle::new("InvalidSettings", e))?;
-        let nodes = means.nodes.get(&means.board);
+        let nodes = means.nodes.get(&means.state);
         self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
         if let Some(seconds) = self.status.node_startup_seconds {
             settings.node_startup = Duration::from_secs(seconds.unsigned_abs()).min(LONGEST_BOOT);
         }
-        let surveyed = nodes.of(&scaler.workload);
+        let viewed = nodes.of(&scaler.workload);
         let queries = queries::effective(scaler, settings.interval);
         let read_target = || {
             let target = means.directory.lock().target(scaler)?;
-            let cpu_request = surveyed.cpu_request.get().unwrap_or(target.cpu_request);
+            let cpu_request = viewed.cpu_request.get().unwrap_or(target.cpu_request);
             if cpu_request <= 0.0 && queries.cpu.is_some() {
                 let advice = "its pods request no CPU; give them a request, or set podCapacity and no CPU query";
                 return Err(Obstacle::new("NoCpuRequest", advice));
@@ -142,10 +142,10 @@ impl Runner {
             self.judge = Judge::default();
             self.forecasts.clear();
         }
-        // What was learned is in units of this speed, so it must not jump when the survey is away.
-        self.status.node_speed = surveyed.speed.get().map(rounded).or(self.status.node_speed);
+        // What was learned is in units of this speed, so it must not jump when the fleet view is away.
+        self.status.node_speed = viewed.speed.get().map(rounded).or(self.status.node_speed);
         let speed = self.status.node_speed.unwrap_or(1.0);
-        let pods = Pods { target, speed, planned_speed: surveyed.planned_speed.get() };
+        let pods = Pods { target, speed, planned_speed: viewed.planned_speed.get() };
         let (decision, requests) = self.judge.decide(&measured, pods, &settings, now);
 
         if let Some(error) = &measured.error {
@@ -169,7 +169,7 @@ impl Runner {
 
         let suspended = (decision.reason == Reason::Suspended)
             .then(|| Obstacle::new("Suspended", decision.reason.to_string()));
-        let paused = means.board.referee.rules().paused.map(|why| Obstacle::new("Paused", why));
+        let paused = means.state.referee.rules().paused.map(|why| Obstacle::new("Paused", why));
         let findings = vec![
             ("Ready", "Deciding", None),
             ("Scaling", "Scaling", obstacle.or(suspended).or(paused).or(refusal)),
@@ -187,7 +187,7 @@ impl Runner {
         described: &LastDecision,
         observing: bool,
     ) -> Option<Obstacle> {
-        let (Means { board, writes, metrics, .. }, to) = (&*self.means, decision.replicas);
+        let (Means { state, writes, metrics, .. }, to) = (&*self.means, decision.replicas);
         let (action, event) = match to.cmp(&from) {
             std::cmp::Ordering::Equal => return None,
             std::cmp::Ordering::Greater => (Action::ScaleUp, "ScaledUp"),
@@ -203,7 +203,7 @@ impl Runner {
             observing,
             ..Proposal::new(action, &*scaler.workload, &note)
         };
-        let grant = match board.referee.propose(proposal) {
+        let grant = match state.referee.propose(proposal) {
             Ok(grant) => grant,
             Err(refusal) => return Some(Obstacle::new("RefusedByReferee", refusal.to_string())),
         };
@@ -235,7 +235,7 @@ impl Runner {
         let due = expires + settings.node_startup + settings.pod_startup;
         let expectation =
             Expectation { replicas: decision.replicas_ahead, due, expires, observing };
-        self.means.board.expected.send_modify(|all| {
+        self.means.state.expected.send_modify(|all| {
             // Of several scalers of one workload, only the one that acts may displace another.
             if !observing || !all.contains_key(&scaler.workload) {
                 all.insert(scaler.workload.clone(), expectation);
@@ -247,7 +247,7 @@ impl Runner {
     /// Leaves an expectation that is only observed to expire, since another scaler's may have displaced it.
     fn unexpect(&mut self) {
         let (ours, now) = (self.expecting.take(), Utc::now());
-        self.means.board.expected.send_modify(|all| {
+        self.means.state.expected.send_modify(|all| {
             all.retain(|workload, other| other.expires > now && Some(workload) != ours.as_ref());
         });
     }
@@ -285,7 +285,7 @@ impl Runner {
             forecast: self.forecasts.front().copied().flatten(),
             reason: decision.message.clone(),
         };
-        self.means.board.forecasts.record(&self.key, point, outlook);
+        self.means.state.forecasts.record(&self.key, point, outlook);
     }
 
     async fn report(&mut self, scaler: &LiveScaler, findings: &[Finding]) {
@@ -295,7 +295,7 @@ impl Runner {
             let known =
                 self.status.conditions.iter().any(|c| c.type_ == *kind && c.reason == *reason);
             if !known && *reason != Obstacle::OBSERVING && told.replace(reason) != Some(reason) {
-                self.means.board.referee.observe(Agent::Scaling, &*scaler.workload, message);
+                self.means.state.referee.observe(Agent::Scaling, &*scaler.workload, message);
                 self.tell(notice(scaler, reason, message).warning());
             }
         }
@@ -324,7 +324,7 @@ fn notice(scaler: &LiveScaler, reason: &'static str, note: &str) -> Notice {
 impl Drop for Runner {
     fn drop(&mut self) {
         self.withdraw();
-        self.means.board.forecasts.forget(&self.key);
+        self.means.state.forecasts.forget(&self.key);
     }
 }
 

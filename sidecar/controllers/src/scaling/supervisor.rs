@@ -19,7 +19,7 @@ use crate::scaling::nodes::NodesCache;
 use crate::scaling::runner::Runner;
 use crate::scaling::watches::Watches;
 use crate::scaling::writes::Writes;
-use crate::state::Board;
+use crate::state::SharedState;
 
 /// How soon a new, edited or deleted scaler is noticed.
 const LOOK: Duration = Duration::from_millis(250);
@@ -27,8 +27,8 @@ const LOOK: Duration = Duration::from_millis(250);
 const STAGGER: Duration = Duration::from_millis(60);
 /// More than a thousand start closer together, so that all have started by then.
 const ALL_STARTED: Duration = Duration::from_mins(1);
-/// How long a new leader waits for the controller's survey, which has the nodes' speeds.
-const SURVEY_WAIT: Duration = Duration::from_secs(5);
+/// How long a new leader waits for the controller's fleet view, which has the nodes' speeds.
+const VIEW_WAIT: Duration = Duration::from_secs(5);
 
 /// What every scaler's task acts through.
 pub(crate) struct Means {
@@ -36,7 +36,7 @@ pub(crate) struct Means {
     pub prometheus: Prometheus,
     pub writes: Writes,
     pub events: Events,
-    pub board: Board,
+    pub state: SharedState,
     pub nodes: NodesCache,
     pub metrics: Metrics,
 }
@@ -56,7 +56,7 @@ impl Scalers {
     pub fn new(
         connection: &Connection,
         prometheus: Prometheus,
-        board: Board,
+        state: SharedState,
         registry: &mut Registry,
     ) -> Self {
         let (directory, metrics) = (Directory::default(), Metrics::register(registry));
@@ -72,7 +72,7 @@ impl Scalers {
             prometheus,
             writes,
             events,
-            board,
+            state,
             nodes: NodesCache::default(),
             metrics,
         }))
@@ -89,15 +89,15 @@ impl Scalers {
     }
 
     async fn supervise(&self) {
-        let board = &self.0.board;
+        let state = &self.0.state;
         let (mut running, mut followed) = (HashMap::new(), Instant::now());
         loop {
-            let is_surveyed = board.survey.borrow().is_some() || followed.elapsed() >= SURVEY_WAIT;
+            let has_view = state.view.borrow().is_some() || followed.elapsed() >= VIEW_WAIT;
             let mut pause = LOOK;
-            if !*board.leader.borrow() {
+            if !*state.leader.borrow() {
                 running.clear();
                 followed = Instant::now();
-            } else if is_surveyed {
+            } else if has_view {
                 pause = self.look(&mut running);
             }
             sleep(pause).await;

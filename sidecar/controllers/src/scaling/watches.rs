@@ -7,7 +7,7 @@ use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::runtime::watcher::Config;
 use spotwright_k8s::informers::{Change, Failure, Informers, Kind};
 
-use super::directory::{Directory, LiveScaler, Table, Tables, read_autoscaler, read_target};
+use super::directory::{Directory, Index, Indexes, LiveScaler, read_autoscaler, read_target};
 use crate::Errors;
 
 pub(crate) struct Watches<'a> {
@@ -38,7 +38,7 @@ impl Watches<'_> {
 
     fn keep<K: Kind, T: Send + 'static>(
         &self,
-        table: fn(&mut Tables) -> &mut Table<T>,
+        table: fn(&mut Indexes) -> &mut Index<T>,
         read: fn(&K) -> Result<Option<T>, String>,
     ) {
         let (directory, errors) = (self.directory.clone(), self.errors.clone());
@@ -49,7 +49,7 @@ impl Watches<'_> {
                 Change::List(rows) => {
                     let rows =
                         rows.into_iter().map(|(key, row): (Arc<str>, T)| (key.to_string(), row));
-                    *table = Table { rows: rows.collect(), listed: true, failure: None };
+                    *table = Index { rows: rows.collect(), listed: true, failure: None };
                 }
                 Change::Put(key, row) => drop(table.rows.insert(key.to_string(), row)),
                 Change::Delete(key, _) => drop(table.rows.remove(&*key)),

@@ -10,7 +10,7 @@ pub(crate) mod referee_rules;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use spotwright_control::nodes::view::{PostedPlan, Survey};
+use spotwright_control::nodes::view::{FleetView, PostedPlan};
 use spotwright_control::{Demand, Expectations};
 use spotwright_core::OfferingKey;
 use tokio::sync::watch;
@@ -20,12 +20,12 @@ pub use self::referee::{Grant, SharedReferee};
 
 /// Clones refer to the same state.
 #[derive(Clone, Default)]
-pub struct Board {
+pub struct SharedState {
     /// Whether this process may act: it holds the Lease, or has no cluster.
     pub leader: watch::Sender<bool>,
     pub referee: SharedReferee,
     /// Renewed about once a second on the leader, and `None` elsewhere.
-    pub survey: watch::Sender<Option<Arc<Survey>>>,
+    pub view: watch::Sender<Option<Arc<FleetView>>>,
     /// The controller's last plan that needed a node.
     pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
     /// From the risk agent, on the leader, while it acts and has a demand model.

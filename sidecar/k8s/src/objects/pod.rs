@@ -94,7 +94,7 @@ impl PodReader {
             controller,
             sizes: self.sizes.clone(),
             created,
-            refused: refusal.and_then(|c| instant(&c.last_transition_time).or(created)),
+            unschedulable_since: refusal.and_then(|c| instant(&c.last_transition_time).or(created)),
             untried: waits && scheduled.is_none(),
             node: pod.node,
             terminating: pod.role == PodRole::Terminating,

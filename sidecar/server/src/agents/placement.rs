@@ -85,7 +85,7 @@ pub async fn start(
         slow_osd: args.slow_osd,
         patience: args.shrink_after,
     };
-    let agent = Placement::new(settings, cluster, shared.board.clone(), registry);
+    let agent = Placement::new(settings, cluster, shared.state.clone(), registry);
     if args.placement.is_some() {
         serve_extender(args, &agent, shared).await?;
     }

@@ -115,7 +115,7 @@ pub fn start(
         records: args.risk_records.clone(),
         prometheus: prometheus.cloned(),
     };
-    let agent = Agent::new(config, cluster, shared.board.clone(), registry);
+    let agent = Agent::new(config, cluster, shared.state.clone(), registry);
     shared.tasks.spawn(agent.run(shared.shutdown.clone().cancelled_owned()));
     Ok(())
 }

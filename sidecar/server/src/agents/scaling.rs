@@ -27,7 +27,7 @@ pub fn start(
     let (true, Some(cluster), Some(prometheus)) = (args.scaling, cluster, prometheus) else {
         return;
     };
-    let scalers = Scalers::new(cluster, prometheus.clone(), shared.board.clone(), registry);
+    let scalers = Scalers::new(cluster, prometheus.clone(), shared.state.clone(), registry);
     shared.scalers.get_or_init(|| scalers.directory());
     shared.tasks.spawn(scalers.run(shared.shutdown.clone()));
 }

@@ -37,7 +37,7 @@ pub async fn agents(
     State(dashboard): State<Dashboard>,
     Query(filter): Query<Filter>,
 ) -> Json<Report> {
-    Json(dashboard.shared.board.referee.read_log(|log| report(log, &filter)))
+    Json(dashboard.shared.state.referee.read_log(|log| report(log, &filter)))
 }
 
 fn report(log: &Log, filter: &Filter) -> Report {

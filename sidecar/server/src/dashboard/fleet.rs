@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
-use spotwright_control::nodes::view::Survey;
+use spotwright_control::nodes::view::FleetView;
 use spotwright_core::OfferingKey;
 
 use super::Dashboard;
@@ -34,16 +34,16 @@ struct Pool {
     risk: Option<f64>,
 }
 
-/// `null` where there is no survey.
+/// `null` where there is no fleet view.
 pub async fn fleet(State(dashboard): State<Dashboard>) -> Json<Option<Fleet>> {
-    let survey = dashboard.shared.board.survey.borrow().clone();
-    Json(survey.as_deref().map(by_pool))
+    let view = dashboard.shared.state.view.borrow().clone();
+    Json(view.as_deref().map(by_pool))
 }
 
-fn by_pool(survey: &Survey) -> Fleet {
-    let mut fleet = Fleet { waiting_pods: survey.waiting_pods, ..Fleet::default() };
+fn by_pool(view: &FleetView) -> Fleet {
+    let mut fleet = Fleet { waiting_pods: view.waiting_pods, ..Fleet::default() };
     let mut pools = BTreeMap::<&OfferingKey, Pool>::new();
-    for node in &survey.nodes {
+    for node in &view.nodes {
         fleet.pods += node.pods.len();
         let Some(key) = &node.pool else {
             fleet.other_nodes += 1;

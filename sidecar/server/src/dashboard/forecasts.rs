@@ -29,7 +29,7 @@ pub async fn forecasts(
     State(dashboard): State<Dashboard>,
     Query(Choice { scaler }): Query<Choice>,
 ) -> Json<Value> {
-    Json(dashboard.shared.board.forecasts.read(|all| {
+    Json(dashboard.shared.state.forecasts.read(|all| {
         let chosen = scaler.and_then(|name| all.get_key_value(&name)).or(all.first_key_value());
         let points = chosen.into_iter().flat_map(|(_, history)| &history.points);
         json!({

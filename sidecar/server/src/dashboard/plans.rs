@@ -44,7 +44,7 @@ pub struct Asked {
 
 /// `null` before the first plan.
 pub async fn posted(State(dashboard): State<Dashboard>) -> Result<Json<Option<View>>, Problem> {
-    let posted = dashboard.shared.board.plan.borrow().clone();
+    let posted = dashboard.shared.state.plan.borrow().clone();
     let view = posted.map(|posted| view(&posted, Asked::default(), &|| true));
     Ok(Json(view.transpose()?))
 }
@@ -54,7 +54,7 @@ pub async fn review(
     State(dashboard): State<Dashboard>,
     Json(asked): Json<Asked>,
 ) -> Result<Json<View>, Problem> {
-    let posted = dashboard.shared.board.plan.borrow().clone();
+    let posted = dashboard.shared.state.plan.borrow().clone();
     let posted =
         posted.ok_or_else(|| Problem(StatusCode::NOT_FOUND, "there is no plan yet".into()))?;
     Ok(Json(dashboard.solving.run_large(move |stop| view(&posted, asked, stop)).await??))

@@ -12,10 +12,10 @@ use crate::{markets, query};
 
 /// Small, since every open page asks every few seconds.
 pub async fn status(State(Dashboard { shared, savings, .. }): State<Dashboard>) -> Json<Value> {
-    let board = &shared.board;
-    let (leader, paused) = (*board.leader.borrow(), board.referee.rules().paused);
-    let surveyed_at = board.survey.borrow().as_ref().map(|survey| survey.at);
-    let planned_at = board.plan.borrow().as_ref().map(|plan| plan.at);
+    let state = &shared.state;
+    let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused);
+    let surveyed_at = state.view.borrow().as_ref().map(|view| view.at);
+    let planned_at = state.plan.borrow().as_ref().map(|plan| plan.at);
     let markets = shared.markets.borrow().clone();
     let region = shared.regions.first().or(markets.keys().next());
     let market = region.and_then(|region| markets::choose(&markets, Some(region)).ok());

@@ -2,7 +2,7 @@
 
 use chrono::SecondsFormat;
 use spotwright_control::referee::{Agent, ENTRIES_PER_AGENT, Entry};
-use spotwright_controllers::state::Board;
+use spotwright_controllers::state::SharedState;
 use spotwright_proto::v1::referee_server::Referee;
 use spotwright_proto::v1::{Decision, ListDecisionsRequest, ListDecisionsResponse};
 use tonic::{Request, Response, Status};
@@ -10,7 +10,7 @@ use tonic::{Request, Response, Status};
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = ENTRIES_PER_AGENT * Agent::ALL.len();
 
-pub struct Decisions(pub Board);
+pub struct Decisions(pub SharedState);
 
 #[tonic::async_trait]
 impl Referee for Decisions {
@@ -22,7 +22,10 @@ impl Referee for Decisions {
     }
 }
 
-fn list(board: &Board, request: &ListDecisionsRequest) -> Result<ListDecisionsResponse, String> {
+fn list(
+    state: &SharedState,
+    request: &ListDecisionsRequest,
+) -> Result<ListDecisionsResponse, String> {
     let limit = match request.limit as usize {
         0 => DEFAULT_LIMIT,
         limit if limit <= MAX_LIMIT => limit,
@@ -32,7 +35,7 @@ fn list(board: &Board, request: &ListDecisionsRequest) -> Result<ListDecisionsRe
     if agent.is_none() && !request.agent.is_empty() {
         return Err(format!("agent must be one of {}", Agent::ALL.map(Agent::as_str).join(", ")));
     }
-    let decisions = board.referee.read_log(|log| {
+    let decisions = state.referee.read_log(|log| {
         let mut entries = log.after(request.after.unwrap_or(0));
         entries.retain(|entry| {
             agent.is_none_or(|agent| agent == entry.agent)
@@ -41,7 +44,7 @@ fn list(board: &Board, request: &ListDecisionsRequest) -> Result<ListDecisionsRe
         let skipped = if request.after.is_some() { 0 } else { entries.len().saturating_sub(limit) };
         entries.into_iter().skip(skipped).take(limit).map(decision).collect()
     });
-    let (leader, paused) = (*board.leader.borrow(), board.referee.rules().paused.is_some());
+    let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused.is_some());
     Ok(ListDecisionsResponse { decisions, leader, paused })
 }
 

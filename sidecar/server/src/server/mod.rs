@@ -67,7 +67,7 @@ pub fn start(
     let optimizer = OptimizerServer::new(Service::new(solving, metrics))
         .max_decoding_message_size(MAX_REQUEST_BYTES)
         .max_encoding_message_size(MAX_REPLY_BYTES);
-    let referee = RefereeServer::new(Decisions(shared.board.clone()));
+    let referee = RefereeServer::new(Decisions(shared.state.clone()));
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
         keda::described(tonic_reflection::server::Builder::configure(), shared)

@@ -3,95 +3,103 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Owner, Topology};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, StateNode, Topology};
 
 use super::headroom::is_unused;
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::Pods;
 use crate::{Expectation, Expectations};
 
 /// Keeps one wild forecast from slowing the rounds in which real pods are served.
 const MOST_PER_WORKLOAD: usize = 500;
 
-/// One workload's phantoms that may need a node.
+/// One workload's forecast pods that may need a node.
 #[derive(Debug)]
-pub struct Lack {
+pub struct Shortfall {
     pub workload: Arc<str>,
     pub expectation: Expectation,
     pub pods: Pods,
 }
 
 #[derive(Debug, Default)]
-pub struct Phantoms {
-    /// By machine name.
-    pub seated: BTreeMap<String, Pods>,
-    pub lacking: Vec<Lack>,
+pub struct ForecastPods {
+    /// By node name.
+    pub nominated: BTreeMap<String, Pods>,
+    pub shortfalls: Vec<Shortfall>,
 }
 
-impl Phantoms {
-    /// Gives phantoms the free room of `fleet`, that of spares last.
-    pub fn seat(scene: &Scene, fleet: &[Machine], expected: &Expectations) -> Self {
-        let mut phantoms = Self::default();
+impl ForecastPods {
+    /// Gives forecast pods the free room of `fleet`, that of headroom nodes last.
+    pub fn nominate(
+        context: &ReconcileContext,
+        fleet: &[StateNode],
+        expected: &Expectations,
+    ) -> Self {
+        let mut forecast_pods = Self::default();
         if expected.is_empty() {
-            return phantoms;
+            return forecast_pods;
         }
         let mut live: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for pod in scene.cache.pods.iter().filter(|pod| !pod.terminating) {
-            if expected.get(&pod.workload).is_some_and(|e| e.expires > scene.now) {
+        for pod in context.cluster.pods.iter().filter(|pod| !pod.terminating) {
+            if expected.get(&pod.workload).is_some_and(|e| e.expires > context.now) {
                 live.entry(&pod.workload).or_default().push(pod);
             }
         }
-        let mut open: Vec<_> = fleet.iter().filter(|machine| machine.takes_pods()).collect();
-        open.sort_by_key(|machine| is_unused(machine));
-        let mut bins: Vec<_> = open.iter().map(|machine| machine.bin()).collect();
+        let mut open: Vec<_> = fleet.iter().filter(|node| node.takes_pods()).collect();
+        open.sort_by_key(|node| is_unused(node));
+        let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
 
         // Forecasts that are only observed take no room from those that are acted on.
         let acted_on = expected.iter().filter(|(_, e)| !e.observing);
         for (workload, expectation) in acted_on.chain(expected.iter().filter(|(_, e)| e.observing))
         {
             let Some(live) = live.get(workload) else { continue };
-            let mut pods = conjure(live, expectation.replicas, scene.cache);
+            let mut pods = forecast_replicas(live, expectation.replicas, context.cluster);
             if pods.first().is_some_and(|pod| fits_by_room(pod)) {
-                for (pod, bin) in
-                    scene.cache.first_fit(&std::mem::take(&mut pods), &mut bins, Topology::Trusted)
-                {
+                for (pod, bin) in context.cluster.first_fit(
+                    &std::mem::take(&mut pods),
+                    &mut bins,
+                    Topology::Trusted,
+                ) {
                     match bin.and_then(|bin| open.get(bin)) {
                         Some(_) if expectation.observing => {}
-                        Some(on) => phantoms.seated.entry(on.name.clone()).or_default().push(pod),
+                        Some(on) => {
+                            forecast_pods.nominated.entry(on.name.clone()).or_default().push(pod)
+                        }
                         None => pods.push(pod),
                     }
                 }
             }
             if !pods.is_empty() {
                 let (workload, expectation) = (workload.clone(), *expectation);
-                phantoms.lacking.push(Lack { workload, expectation, pods });
+                forecast_pods.shortfalls.push(Shortfall { workload, expectation, pods });
             }
         }
-        phantoms
+        forecast_pods
     }
 
-    /// `fleet` with the room of the seated phantoms taken.
-    pub(super) fn haunt(&self, fleet: &[Machine]) -> Vec<Machine> {
+    /// `fleet` with the room of the nominated forecast pods taken.
+    pub(super) fn occupy(&self, fleet: &[StateNode]) -> Vec<StateNode> {
         let mut fleet = fleet.to_vec();
-        for machine in &mut fleet {
-            machine.seated.extend(self.seated.get(&machine.name).into_iter().flatten().cloned());
+        for node in &mut fleet {
+            node.nominated.extend(self.nominated.get(&node.name).into_iter().flatten().cloned());
         }
         fleet
     }
 }
 
-fn conjure(live: &[&Arc<LivePod>], replicas: u32, cache: &ClusterSnapshot) -> Pods {
+fn forecast_replicas(live: &[&Arc<LivePod>], replicas: u32, cluster: &ClusterSnapshot) -> Pods {
     let newest = live.iter().max_by_key(|pod| pod.created);
     let Some(model) = newest.filter(|pod| pod.owner == Owner::Controller && pod.understood) else {
         return Vec::new();
     };
-    let model = &cache.successor(model);
-    let phantom = |number| {
+    let model = &cluster.successor(model);
+    let forecast_pod = |number| {
         let name = format!("{}#forecast-{number}", model.workload);
         let uid = name.as_str().into();
         Arc::new(LivePod { name, uid, node: None, reserved: Vec::new(), ..LivePod::clone(model) })
     };
-    (live.len()..replicas as usize).take(MOST_PER_WORKLOAD).map(phantom).collect()
+    (live.len()..replicas as usize).take(MOST_PER_WORKLOAD).map(forecast_pod).collect()
 }
 
 /// Otherwise only the optimizer can tell whether free room is of use to the pod.

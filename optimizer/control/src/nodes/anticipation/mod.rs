@@ -1,7 +1,7 @@
 //! Nodes for replicas that are only forecast.
 //!
-//! A forecast replica is a *phantom*: a copy of its workload's newest pod, which exists only in a plan.
-//! A node bought for phantoms is a *spare* until pods use it. It is an ordinary node with no taint and no
+//! A forecast replica is a *forecast pod*: a copy of its workload's newest pod, which exists only in a plan.
+//! A node bought for forecast pods is a *headroom node* until pods use it. It is an ordinary node with no taint and no
 //! `do-not-disrupt`, so both our planner and Karpenter count its room when the real pods come, and
 //! Karpenter removes it after `consolidateAfter` if they do not, even if we have died.
 
@@ -10,7 +10,7 @@ mod headroom;
 mod purchase;
 mod turns;
 
-pub use forecast_pods::Phantoms;
+pub use forecast_pods::ForecastPods;
 pub use headroom::to_release;
 pub use purchase::{purchase, unfit};
 pub use turns::Turns;

@@ -1,22 +1,22 @@
-//! Decides what one policy buys for one workload's phantoms.
+//! Decides what one policy buys for one workload's forecast pods.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{Ahead, Machine, Order, Pool};
+use spotwright_core::cluster::{Ahead, Order, Pool, StateNode};
 use spotwright_optimizer::{Error, Objective, UsdPerHour};
 
-use super::forecast_pods::{Lack, Phantoms};
+use super::forecast_pods::{ForecastPods, Shortfall};
 use super::headroom::is_a_bet;
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::Planner;
 use crate::nodes::provisioning::{Decision, Outcome};
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 use crate::nodes::spend::{Spend, kept};
 
 /// Real pods wait while we solve, and Karpenter's window runs.
 const LONGEST_SOLVE: Duration = Duration::from_secs(1);
-/// With less, Karpenter removes a spare before a scaler that decides once a minute is likely to use it.
+/// With less, Karpenter removes a headroom node before a scaler that decides once a minute is likely to use it.
 const SHORTEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Why no node is launched ahead in this NodePool.
@@ -28,27 +28,28 @@ pub fn unfit(pool: &Pool) -> Option<&'static str> {
     }
 }
 
-/// Plans for as many of the phantoms as the budgets and the launch rate allow. `None` if that takes no node.
+/// Plans for as many of the forecast pods as the budgets and the launch rate allow. `None` if that takes no node.
 pub fn purchase(
-    scene: &Scene,
-    standing: &Standing,
-    fleet: &[Machine],
-    (phantoms, lack): (&Phantoms, &Lack),
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+    (forecast_pods, shortfall): (&ForecastPods, &Shortfall),
     order: &Order,
     allowance: usize,
 ) -> Result<Option<Decision>, Error> {
-    let Some(narrowed) = narrowed(scene, standing, fleet) else { return Ok(None) };
-    let fleet = &phantoms.haunt(fleet);
-    let planner = Planner::new(scene, &narrowed, fleet);
-    let mut pods = planner.without_others_pods(lack.pods.clone(), fleet)?;
-    let stop = (scene.timer)(standing.settings.timeout.min(LONGEST_SOLVE));
+    let Some(narrowed) = narrowed(context, resolved, fleet) else { return Ok(None) };
+    let fleet = &forecast_pods.occupy(fleet);
+    let planner = Planner::new(context, &narrowed, fleet);
+    let mut pods = planner.without_others_pods(shortfall.pods.clone(), fleet)?;
+    let stop = (context.timer)(resolved.settings.timeout.min(LONGEST_SOLVE));
     while !pods.is_empty() {
         let assignment = planner.assign(&pods, fleet, &stop)?;
         if assignment.new_nodes.is_empty() {
             break;
         }
         if !assignment.plan.over_budget && assignment.new_nodes.len() <= allowance {
-            let ahead = Ahead { workload: lack.workload.to_string(), due: lack.expectation.due };
+            let ahead =
+                Ahead { workload: shortfall.workload.to_string(), due: shortfall.expectation.due };
             let order = Order { ahead: Some(ahead), ..order.clone() };
             return Ok(Some(Decision::of(Outcome::LaunchedAhead, planner, assignment, &order)));
         }
@@ -58,16 +59,20 @@ pub fn purchase(
 }
 
 /// The policy with only its fit NodePools, and a budget that leaves what may still be bet.
-fn narrowed(scene: &Scene, standing: &Standing, fleet: &[Machine]) -> Option<Standing> {
-    let bets = kept(standing, fleet).filter(|machine| is_a_bet(machine, scene.now));
+fn narrowed(
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+) -> Option<ResolvedPolicy> {
+    let bets = kept(resolved, fleet).filter(|node| is_a_bet(node, context.now));
     let staked: f64 = bets
-        .filter_map(|m| scene.catalog.price(&m.labels, &standing.settings.plan))
+        .filter_map(|m| context.catalog.price(&m.labels, &resolved.settings.plan))
         .map(|price| price.hourly.0)
         .sum();
-    let left = standing.settings.launch_ahead_budget?.0 - staked;
-    let ceiling = Spend::of(standing, fleet, scene.catalog).total + left;
+    let left = resolved.settings.launch_ahead_budget?.0 - staked;
+    let ceiling = Spend::of(resolved, fleet, context.catalog).total + left;
 
-    let mut narrowed = standing.clone();
+    let mut narrowed = resolved.clone();
     narrowed.pools.retain(|pool| unfit(pool).is_none());
     let plan = &mut Arc::make_mut(&mut narrowed.settings).plan;
     plan.budget = Some(UsdPerHour(plan.budget.map_or(ceiling, |budget| budget.0.min(ceiling))));

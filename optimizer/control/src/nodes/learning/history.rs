@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{Machine, Phase};
+use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{Bytes, CapacityType};
 
@@ -100,7 +100,7 @@ impl History {
     }
 
     /// Returns false if that node was counted before.
-    pub fn interrupt(&mut self, loss: Loss, fleet: &[Machine]) -> bool {
+    pub fn interrupt(&mut self, loss: Loss, fleet: &[StateNode]) -> bool {
         if self.interruptions.iter().any(|known| known.node_claim == loss.node_claim) {
             return false;
         }
@@ -113,14 +113,14 @@ impl History {
     }
 
     /// Over half of the pools in use, and at least two, lost a tenth of all spot nodes, and at least three.
-    fn is_storm(&self, fleet: &[Machine], now: Time) -> bool {
+    fn is_storm(&self, fleet: &[StateNode], now: Time) -> bool {
         let lost: Vec<_> =
             self.interruptions.iter().filter(|loss| since(loss.at, now) < STORM_WINDOW).collect();
         let spared: Vec<_> = fleet
             .iter()
-            .filter(|machine| machine.phase != Phase::Coming)
-            .filter(|machine| lost.iter().all(|loss| loss.node_claim != machine.name))
-            .filter_map(|machine| machine.offering.as_ref())
+            .filter(|node| node.phase != Phase::InFlight)
+            .filter(|node| lost.iter().all(|loss| loss.node_claim != node.name))
+            .filter_map(|node| node.offering.as_ref())
             .filter(|offering| offering.capacity_type == CapacityType::Spot)
             .collect();
         let hit: BTreeSet<_> = lost.iter().map(|loss| &loss.offering).collect();

@@ -8,5 +8,5 @@ mod observer;
 mod offering_health;
 
 pub use history::{History, Loss, Setback, SetbackKind, Unreadable};
-pub use observer::{Sighting, Witness};
-pub use offering_health::Lessons;
+pub use observer::{LifecycleEvent, LifecycleObserver};
+pub use offering_health::OfferingHealth;

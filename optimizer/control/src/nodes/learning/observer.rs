@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{Claim, ClusterSnapshot, Machine, Phase};
+use spotwright_core::cluster::{Claim, ClusterSnapshot, Phase, StateNode};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::Bytes;
 
@@ -19,7 +19,7 @@ const UNDO_WINDOW: Duration = Duration::from_mins(30);
 
 /// Something to count and to tell the user about.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Sighting {
+pub enum LifecycleEvent {
     Interrupted { node_pool: String, loss: Loss },
     LaunchFailed { node_pool: String, loss: Loss },
     Undone { node_pool: String, claim: String, how: &'static str },
@@ -43,12 +43,12 @@ impl Known {
 }
 
 #[derive(Default)]
-pub struct Witness {
+pub struct LifecycleObserver {
     claims: HashMap<String, Known>,
     began: Option<Time>,
 }
 
-impl Witness {
+impl LifecycleObserver {
     /// Marks a claim whose end is our own doing, and so says nothing about its offering.
     pub fn excuse(&mut self, claim: &str) {
         if let Some(known) = self.claims.get_mut(claim) {
@@ -59,32 +59,32 @@ impl Witness {
     /// Adds what is new in `fleet` to `history`.
     pub fn look(
         &mut self,
-        fleet: &[Machine],
-        cache: &ClusterSnapshot,
+        fleet: &[StateNode],
+        cluster: &ClusterSnapshot,
         policies: &[Arc<LivePolicy>],
         history: &mut History,
         now: Time,
-    ) -> Vec<Sighting> {
+    ) -> Vec<LifecycleEvent> {
         let began = *self.began.get_or_insert(now);
-        let mut sightings = Vec::new();
-        for machine in fleet {
-            let Some(claim) = &machine.claim else { continue };
+        let mut events = Vec::new();
+        for node in fleet {
+            let Some(claim) = &node.claim else { continue };
             let before = self.claims.get(&claim.name);
-            let node_pool = machine.pool().unwrap_or_default().to_owned();
-            if before.is_none() && now > began && machine.is_karpenters() {
+            let node_pool = node.pool().unwrap_or_default().to_owned();
+            if before.is_none() && now > began && node.is_karpenters() {
                 let opted_in = policies.iter().any(|policy| policy.names(&node_pool));
-                sightings.extend(opted_in.then_some(Sighting::KarpenterClaimed));
+                events.extend(opted_in.then_some(LifecycleEvent::KarpenterClaimed));
             }
             let known = Known {
                 claim: claim.clone(),
-                node: machine.node.as_ref().map(|n| n.name.clone()).or(claim.node.clone()),
+                node: node.node.as_ref().map(|n| n.name.clone()).or(claim.node.clone()),
                 node_pool,
-                offering: machine.offering.clone(),
+                offering: node.offering.clone(),
                 seen: now,
                 // One that was already going when we began may have been withdrawn by the last leader.
                 settled: before.map_or(now == began && claim.deleted.is_some(), |k| k.settled),
             };
-            sightings.extend(undone(machine, cache, history, now));
+            events.extend(undone(node, cluster, history, now));
             self.claims.insert(claim.name.clone(), known);
         }
         self.claims.retain(|_, known| since(known.seen, now) < REMEMBERED_FOR);
@@ -97,43 +97,46 @@ impl Witness {
                 known.settled = true;
                 if let Some(loss) = known.loss(now) {
                     history.fail_launch(loss.clone());
-                    sightings
-                        .push(Sighting::LaunchFailed { node_pool: known.node_pool.clone(), loss });
+                    events.push(LifecycleEvent::LaunchFailed {
+                        node_pool: known.node_pool.clone(),
+                        loss,
+                    });
                 }
             }
         }
 
-        for event in cache.interruptions.iter() {
+        for event in cluster.interruptions.iter() {
             let by_node = || self.claims.values().find(|k| k.node.as_ref() == Some(&event.object));
             let Some(known) = self.claims.get(&event.object).or_else(by_node) else { continue };
             let Some(loss) = known.loss(event.at.unwrap_or(now).min(now)) else { continue };
             if history.interrupt(loss.clone(), fleet) {
-                sightings.push(Sighting::Interrupted { node_pool: known.node_pool.clone(), loss });
+                events
+                    .push(LifecycleEvent::Interrupted { node_pool: known.node_pool.clone(), loss });
             }
         }
 
         observe_memory(fleet, history, now);
         history.forget_old(now);
-        sightings
+        events
     }
 }
 
 /// A young node of ours that Karpenter finds at odds with its NodePool, or consolidates although its pods are still there.
 fn undone(
-    machine: &Machine,
-    cache: &ClusterSnapshot,
+    node: &StateNode,
+    cluster: &ClusterSnapshot,
     history: &mut History,
     now: Time,
-) -> Option<Sighting> {
-    let claim = machine.claim.as_ref().filter(|claim| since(claim.created, now) < UNDO_WINDOW)?;
+) -> Option<LifecycleEvent> {
+    let claim = node.claim.as_ref().filter(|claim| since(claim.created, now) < UNDO_WINDOW)?;
     let order = claim.order.as_ref()?;
-    let pool = cache.node_pools.get(machine.pool()?)?;
+    let pool = cluster.node_pools.get(node.pool()?)?;
     if order.node_pool_generation != pool.generation {
         return None;
     }
     let how = if claim.differs_from_pool {
         "found it drifted"
-    } else if claim.consolidated && machine.pods.len() >= order.pods {
+    } else if claim.consolidated && node.pods.len() >= order.pods {
         "consolidated it"
     } else {
         return None;
@@ -146,7 +149,7 @@ fn undone(
         node_pool_generation: pool.generation,
         at: now,
     };
-    history.set_back(setback).then(|| Sighting::Undone {
+    history.set_back(setback).then(|| LifecycleEvent::Undone {
         node_pool,
         claim: claim.name.clone(),
         how,
@@ -154,15 +157,14 @@ fn undone(
 }
 
 /// A pod must fit both what the kubelet reports and what Karpenter expected, or Karpenter adds a node.
-fn observe_memory(fleet: &[Machine], history: &mut History, now: Time) {
+fn observe_memory(fleet: &[StateNode], history: &mut History, now: Time) {
     let mut least: BTreeMap<(&str, &str), Bytes> = BTreeMap::new();
-    for machine in fleet.iter().filter(|machine| machine.phase == Phase::Open) {
-        let (Some(claim), Some(pool), Some(offering)) =
-            (&machine.claim, machine.pool(), &machine.offering)
+    for node in fleet.iter().filter(|node| node.phase == Phase::Initialized) {
+        let (Some(claim), Some(pool), Some(offering)) = (&node.claim, node.pool(), &node.offering)
         else {
             continue;
         };
-        let bytes = machine.allocatable.memory.min(claim.allocatable.memory);
+        let bytes = node.allocatable.memory.min(claim.allocatable.memory);
         if bytes.0 > 0 && !claim.drifted {
             let least = least.entry((pool, &offering.instance_type)).or_insert(bytes);
             *least = bytes.min(*least);

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 use std::time::Duration;
 
-use spotwright_core::cluster::Machine;
+use spotwright_core::cluster::StateNode;
 use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, OfferingKey};
 use spotwright_optimizer::{Bytes, Market};
@@ -34,7 +34,7 @@ const STORM_SHELTER: f64 = 0.25;
 
 /// What one policy makes of the history at one moment.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Lessons {
+pub struct OfferingHealth {
     pub risks: BTreeMap<OfferingKey, f64>,
     /// Offerings that are not to be bought, with the reason.
     pub set_aside: BTreeMap<OfferingKey, &'static str>,
@@ -43,17 +43,17 @@ pub struct Lessons {
     pub spot_share: Option<f64>,
 }
 
-impl Lessons {
+impl OfferingHealth {
     pub fn draw(
         history: &History,
-        fleet: &[Machine],
+        fleet: &[StateNode],
         catalog: &Catalog,
         node_pools: &[String],
         half_life: Duration,
         now: Time,
     ) -> Self {
         let half_lives = |then| since(then, now).div_duration_f64(half_life);
-        let mut lessons = Self::default();
+        let mut offering_health = Self::default();
 
         let mut interruptions: BTreeMap<&OfferingKey, f64> = BTreeMap::new();
         for loss in &history.interruptions {
@@ -66,11 +66,11 @@ impl Lessons {
             let published = offering.planned_risk();
             let rate = (-(-published).ln_1p() * PRIOR + interruptions) / (PRIOR + node_months);
             let risk = -(-rate).exp_m1();
-            // Below a tenth of a point the lesson has faded, and the published band stands again.
+            // Below a tenth of a point the interruptions have faded, and the published band stands again.
             if risk > published + 0.001 {
-                lessons.risks.insert(key.clone(), risk);
+                offering_health.risks.insert(key.clone(), risk);
                 if risk >= UNUSABLE_RISK {
-                    lessons.set_aside.insert(key.clone(), "interruptions");
+                    offering_health.set_aside.insert(key.clone(), "interruptions");
                 }
             }
         }
@@ -84,19 +84,21 @@ impl Lessons {
         for (key, (count, last)) in failures {
             let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(count - 1));
             if since(last, now) < pause.min(LONGEST_PAUSE) {
-                lessons.set_aside.insert(key.clone(), "a failed launch");
+                offering_health.set_aside.insert(key.clone(), "a failed launch");
             }
         }
 
         for seen in history.memory.iter().filter(|seen| node_pools.contains(&seen.node_pool)) {
-            let least = lessons.memory.entry(seen.instance_type.clone()).or_insert(seen.bytes);
+            let least =
+                offering_health.memory.entry(seen.instance_type.clone()).or_insert(seen.bytes);
             *least = seen.bytes.min(*least);
         }
 
         let recovery =
             history.storm.map(|at| (half_lives(at) - STORM_SHELTER) / (1.0 - STORM_SHELTER));
-        lessons.spot_share = recovery.filter(|share| *share < 1.0).map(|share| share.max(0.0));
-        lessons
+        offering_health.spot_share =
+            recovery.filter(|share| *share < 1.0).map(|share| share.max(0.0));
+        offering_health
     }
 
     pub fn apply(&self, market: &mut Market) {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{LivePod, Machine};
+use spotwright_core::cluster::{LivePod, StateNode};
 use spotwright_core::time::{Time, since};
 
 /// Pods that found no place are tried again this often if nothing else changes.
@@ -15,17 +15,17 @@ const RETRY: Duration = Duration::from_secs(30);
 pub struct Batch {
     /// Loose pods that the last plan saw.
     planned: HashSet<Arc<str>>,
-    /// Pods that have come loose since.
+    /// Pods that have become pending since.
     fresh: HashSet<Arc<str>>,
     /// When the first and the last of those came.
     span: Option<(Time, Time)>,
-    /// When the last plan was made, and on which machines.
+    /// When the last plan was made, and on which nodes.
     last: Option<(Time, u64)>,
 }
 
 impl Batch {
-    pub fn note(&mut self, loose: &[Arc<LivePod>], now: Time) {
-        let uids: HashSet<_> = loose.iter().map(|pod| &pod.uid).collect();
+    pub fn note(&mut self, pending: &[Arc<LivePod>], now: Time) {
+        let uids: HashSet<_> = pending.iter().map(|pod| &pod.uid).collect();
         self.planned.retain(|uid| uids.contains(uid));
         self.fresh.retain(|uid| uids.contains(uid));
         if self.fresh.is_empty() {
@@ -43,16 +43,15 @@ impl Batch {
         &self,
         (idle, max): (Duration, Duration),
         more_coming: bool,
-        fleet: &[Machine],
+        fleet: &[StateNode],
         now: Time,
     ) -> bool {
         match (self.span, self.last) {
             (Some((first, last)), _) => {
                 (since(last, now) >= idle && !more_coming) || since(first, now) >= max
             }
-            (None, Some((at, machines))) if !self.planned.is_empty() => {
-                since(at, now) >= RETRY
-                    || (since(at, now) >= idle && machines != fingerprint(fleet))
+            (None, Some((at, nodes))) if !self.planned.is_empty() => {
+                since(at, now) >= RETRY || (since(at, now) >= idle && nodes != fingerprint(fleet))
             }
             (None, _) => false,
         }
@@ -62,7 +61,7 @@ impl Batch {
         self.fresh.contains(&pod.uid)
     }
 
-    /// Should these pods come loose again, even before the next round, they open a new batch.
+    /// Should these pods become pending again, even before the next round, they open a new batch.
     pub fn served(&mut self, pods: &[Arc<LivePod>]) {
         for pod in pods {
             self.planned.remove(&pod.uid);
@@ -73,16 +72,16 @@ impl Batch {
         self.span.map(|(first, _)| first)
     }
 
-    pub fn close(&mut self, fleet: &[Machine], now: Time) {
+    pub fn close(&mut self, fleet: &[StateNode], now: Time) {
         self.planned.extend(self.fresh.drain());
         (self.span, self.last) = (None, Some((now, fingerprint(fleet))));
     }
 }
 
-fn fingerprint(fleet: &[Machine]) -> u64 {
+fn fingerprint(fleet: &[StateNode]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for machine in fleet.iter().filter(|machine| machine.takes_pods()) {
-        (&machine.name, machine.allocatable.cpu).hash(&mut hasher);
+    for node in fleet.iter().filter(|node| node.takes_pods()) {
+        (&node.name, node.allocatable.cpu).hash(&mut hasher);
     }
     hasher.finish()
 }

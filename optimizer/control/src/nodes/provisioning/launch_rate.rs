@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use spotwright_core::cluster::Machine;
+use spotwright_core::cluster::StateNode;
 use spotwright_core::time::{Time, since};
 
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 /// Read from the claims themselves, so a new leader knows it. Claims that fail at once still count.
 #[derive(Debug, Default)]
@@ -16,9 +16,9 @@ pub struct LaunchRate {
 }
 
 impl LaunchRate {
-    pub fn note(&mut self, fleet: &[Machine], now: Time) {
-        for machine in fleet.iter().filter(|machine| machine.is_ours()) {
-            if let (Some(claim), Some(pool)) = (&machine.claim, machine.pool()) {
+    pub fn note(&mut self, fleet: &[StateNode], now: Time) {
+        for node in fleet.iter().filter(|node| node.is_ours()) {
+            if let (Some(claim), Some(pool)) = (&node.claim, node.pool()) {
                 self.recent.insert(claim.name.clone(), (pool.into(), claim.created));
             }
         }
@@ -26,8 +26,8 @@ impl LaunchRate {
     }
 
     /// How many more the policy may make now.
-    pub fn allowance(&self, standing: &Standing) -> usize {
-        let made = self.recent.values().filter(|(pool, _)| standing.policy.names(pool)).count();
-        standing.settings.max_nodes_per_minute.saturating_sub(made)
+    pub fn allowance(&self, resolved: &ResolvedPolicy) -> usize {
+        let made = self.recent.values().filter(|(pool, _)| resolved.policy.names(pool)).count();
+        resolved.settings.max_nodes_per_minute.saturating_sub(made)
     }
 }

@@ -1,7 +1,7 @@
 //! From waiting pods to NodeClaims.
 //!
-//! A waiting pod is *seated* when a machine on its way is meant for it, and *loose* otherwise.
-//! Only loose pods are planned for, which is what keeps anything from being bought twice.
+//! A waiting pod is *nominated* when a node on its way is meant for it, and *pending* otherwise.
+//! Only pending pods are planned for, which is what keeps anything from being bought twice.
 
 mod batch;
 mod launch_rate;
@@ -12,5 +12,5 @@ pub mod withdrawal;
 
 pub use batch::Batch;
 pub use launch_rate::LaunchRate;
-pub use nominations::Seats;
+pub use nominations::Nominations;
 pub use purchase::{Decision, Outcome, decide};

@@ -1,10 +1,10 @@
-//! Which pods wait, and which of them already have a machine coming.
+//! Which pods wait, and which of them already have a node coming.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Owner, Phase, Topology};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, Phase, StateNode, Topology};
 use spotwright_core::time::{Time, since};
 
 use crate::nodes::planner::Pods;
@@ -15,89 +15,94 @@ const MOST_PURCHASES: u8 = 5;
 const DRAIN_TIME: Duration = Duration::from_mins(2);
 
 #[derive(Debug, Default)]
-pub struct Seats {
-    by_pod: HashMap<Arc<str>, Seat>,
+pub struct Nominations {
+    by_pod: HashMap<Arc<str>, Nomination>,
 }
 
 #[derive(Debug, Default)]
-struct Seat {
-    machine: String,
+struct Nomination {
+    node: String,
     purchases: u8,
 }
 
-impl Seats {
-    /// Seats waiting pods on the machines of `fleet`, and returns the loose ones.
-    pub fn fill(&mut self, cache: &ClusterSnapshot, fleet: &mut [Machine], now: Time) -> Pods {
-        let waiting = waiting(cache, fleet, now);
+impl Nominations {
+    /// Nominates waiting pods for the nodes of `fleet`, and returns the pending ones.
+    pub fn fill(&mut self, cluster: &ClusterSnapshot, fleet: &mut [StateNode], now: Time) -> Pods {
+        let waiting = waiting(cluster, fleet, now);
         let uids: HashSet<_> = waiting.iter().map(|pod| &pod.uid).collect();
         self.by_pod.retain(|uid, _| uids.contains(uid));
 
         let mut rooms: HashMap<_, _> = (fleet.iter_mut())
-            .filter(|machine| machine.is_arriving(now))
-            .map(|machine| (machine.name.clone(), (machine.room(), machine)))
+            .filter(|node| node.is_arriving(now))
+            .map(|node| (node.name.clone(), (node.room(), node)))
             .collect();
-        let mut loose = Vec::new();
+        let mut pending = Vec::new();
         for pod in waiting {
-            let seat = self.by_pod.get(&pod.uid);
-            // A steered pod carries its seat, so that a new leader finds it.
-            let name = seat.map(|seat| &seat.machine).or(pod.reserved.last());
+            let nomination = self.by_pod.get(&pod.uid);
+            // A steered pod carries its nomination, so that a new leader finds it.
+            let name = nomination.map(|nomination| &nomination.node).or(pod.reserved.last());
             match name.and_then(|name| rooms.get_mut(name)) {
-                Some((room, machine)) if room.holds(&pod.shape.requests) => {
+                Some((room, node)) if room.holds(&pod.shape.requests) => {
                     room.take(&pod.shape.requests);
-                    machine.seated.push(pod);
+                    node.nominated.push(pod);
                 }
-                _ if seat.is_some_and(|seat| seat.purchases >= MOST_PURCHASES) => {}
-                _ => loose.push(pod),
+                _ if nomination
+                    .is_some_and(|nomination| nomination.purchases >= MOST_PURCHASES) => {}
+                _ => pending.push(pod),
             }
         }
-        loose
+        pending
     }
 
-    pub fn seat(&mut self, pods: &[Arc<LivePod>], machine: &str, bought: bool) {
+    pub fn nominate(&mut self, pods: &[Arc<LivePod>], node: &str, bought: bool) {
         for pod in pods {
-            let seat = self.by_pod.entry(pod.uid.clone()).or_default();
-            seat.machine = machine.into();
-            seat.purchases = seat.purchases.saturating_add(bought.into());
+            let nomination = self.by_pod.entry(pod.uid.clone()).or_default();
+            nomination.node = node.into();
+            nomination.purchases = nomination.purchases.saturating_add(bought.into());
         }
     }
 }
 
 /// The pods that Karpenter would provision for: those the scheduler refused, and those on nodes being deleted.
-fn waiting(cache: &ClusterSnapshot, fleet: &[Machine], now: Time) -> Pods {
-    let refused = cache.pods.iter().filter(|pod| pod.refused.is_some());
-    let draining = |machine: &&Machine| {
-        let deleted = machine.claim.as_ref().and_then(|claim| claim.deleted);
-        machine.phase == Phase::Leaving && deleted.is_some_and(|at| since(at, now) < DRAIN_TIME)
+fn waiting(cluster: &ClusterSnapshot, fleet: &[StateNode], now: Time) -> Pods {
+    let unschedulable = cluster.pods.iter().filter(|pod| pod.unschedulable_since.is_some());
+    let draining = |node: &&StateNode| {
+        let deleted = node.claim.as_ref().and_then(|claim| claim.deleted);
+        node.phase == Phase::Deleting && deleted.is_some_and(|at| since(at, now) < DRAIN_TIME)
     };
-    let displaced = (fleet.iter().filter(draining).flat_map(|machine| &machine.pods))
+    let displaced = (fleet.iter().filter(draining).flat_map(|node| &node.pods))
         .filter(|pod| pod.owner == Owner::Controller && !pod.do_not_disrupt);
     let plannable =
         |pod: &&Arc<LivePod>| pod.owner != Owner::Node && !pod.terminating && pod.understood;
-    refused.chain(displaced).filter(plannable).cloned().collect()
+    unschedulable.chain(displaced).filter(plannable).cloned().collect()
 }
 
 /// Takes out the pods that Karpenter has already provisioned for, and gives them their room.
 ///
 /// Each of its passes covers every pod that waits at that moment.
-pub(super) fn cede(cache: &ClusterSnapshot, loose: &mut Pods, fleet: &mut [Machine], now: Time) {
-    let theirs = fleet.iter().filter(|machine| machine.is_karpenters() && machine.is_arriving(now));
-    let Some(pass) = theirs.filter_map(|machine| Some(machine.claim.as_ref()?.created)).max()
-    else {
+pub(super) fn cede(
+    cluster: &ClusterSnapshot,
+    pending: &mut Pods,
+    fleet: &mut [StateNode],
+    now: Time,
+) {
+    let theirs = fleet.iter().filter(|node| node.is_karpenters() && node.is_arriving(now));
+    let Some(pass) = theirs.filter_map(|node| Some(node.claim.as_ref()?.created)).max() else {
         return;
     };
     let waits_since = |pod: &LivePod| {
-        pod.refused.or_else(|| {
-            let on = |m: &&Machine| m.node.as_ref().map(|node| &node.name) == pod.node.as_ref();
+        pod.unschedulable_since.or_else(|| {
+            let on = |m: &&StateNode| m.node.as_ref().map(|node| &node.name) == pod.node.as_ref();
             fleet.iter().find(on)?.claim.as_ref()?.deleted
         })
     };
-    let ceded: Pods = loose.extract_if(.., |pod| waits_since(pod) <= Some(pass)).collect();
+    let ceded: Pods = pending.extract_if(.., |pod| waits_since(pod) <= Some(pass)).collect();
     let mut open: Vec<_> =
         fleet.iter_mut().filter(|m| m.takes_pods() && !m.is_reserved()).collect();
-    let mut bins: Vec<_> = open.iter().map(|machine| machine.bin()).collect();
-    for (pod, bin) in cache.first_fit(&ceded, &mut bins, Topology::Trusted) {
-        if let Some(machine) = bin.and_then(|bin| open.get_mut(bin)) {
-            machine.seated.push(pod);
+    let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
+    for (pod, bin) in cluster.first_fit(&ceded, &mut bins, Topology::Trusted) {
+        if let Some(node) = bin.and_then(|bin| open.get_mut(bin)) {
+            node.nominated.push(pod);
         }
     }
 }

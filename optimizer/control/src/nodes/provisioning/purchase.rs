@@ -1,15 +1,15 @@
-//! Decides what one policy buys for the loose pods.
+//! Decides what one policy buys for the pending pods.
 
 use std::collections::HashSet;
 
-use spotwright_core::cluster::{Machine, Order, Phase};
+use spotwright_core::cluster::{Order, Phase, StateNode};
 use spotwright_optimizer::{Error, Market};
 
 use super::{Batch, nominations, steering};
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::node_claim::NewClaim;
 use crate::nodes::planner::{Assignment, Planner, Pods};
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -31,46 +31,46 @@ pub struct Decision {
     pub claims: Vec<NewClaim>,
 }
 
-/// Plans for `loose`, and takes out of it the pods that found a place. `None` if there was nothing to plan.
+/// Plans for `pending`, and takes out of it the pods that found a place. `None` if there was nothing to plan.
 pub fn decide(
-    scene: &Scene,
-    standing: &Standing,
-    fleet: &[Machine],
-    loose: &mut Pods,
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+    pending: &mut Pods,
     batch: &Batch,
     order: &Order,
     allowance: usize,
 ) -> Result<Option<Decision>, Error> {
-    let (mut pods, mut fleet) = (loose.clone(), fleet.to_vec());
-    if standing.provisions() {
-        if fleet.iter().any(Machine::is_unsized) {
+    let (mut pods, mut fleet) = (pending.clone(), fleet.to_vec());
+    if resolved.provisions() {
+        if fleet.iter().any(StateNode::is_unsized) {
             return Ok(None);
         }
-        nominations::cede(scene.cache, &mut pods, &mut fleet, scene.now);
+        nominations::cede(context.cluster, &mut pods, &mut fleet, context.now);
     } else {
         // Show what we would have done in Karpenter's place.
         pods.retain(|pod| batch.is_fresh(pod));
-        let first = pods.iter().filter_map(|pod| pod.refused).min();
-        let answers_them = |m: &Machine| {
+        let first = pods.iter().filter_map(|pod| pod.unschedulable_since).min();
+        let answers_them = |m: &StateNode| {
             let created = m.claim.as_ref().map(|claim| claim.created);
             m.is_karpenters() && m.pods.is_empty() && first.is_some() && created >= first
         };
-        fleet.retain(|machine| !answers_them(machine));
+        fleet.retain(|node| !answers_them(node));
     }
     if pods.is_empty() {
         return Ok(None);
     }
     // A reserved node is no place for a pod that will be made anew, without our toleration.
     if pods.iter().any(|pod| pod.node.is_some()) {
-        fleet.iter_mut().filter(|m| m.is_reserved()).for_each(|m| m.phase = Phase::Closed);
+        fleet.iter_mut().filter(|m| m.is_reserved()).for_each(|m| m.phase = Phase::Unschedulable);
     }
 
-    let planner = Planner::new(scene, standing, &fleet);
+    let planner = Planner::new(context, resolved, &fleet);
     let pods = planner.without_others_pods(pods, &fleet)?;
     if pods.is_empty() {
         return Ok(None);
     }
-    let stop = (scene.timer)(standing.settings.timeout);
+    let stop = (context.timer)(resolved.settings.timeout);
     let assign = |pods: &Pods| planner.assign(pods, &fleet, &stop);
     let mut assignment = assign(&pods)?;
     // Another policy's pods would be reported as unplaceable, so the plan is made again without them.
@@ -81,9 +81,9 @@ pub fn decide(
         assignment = assign(&own)?;
     }
     let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
-    loose.retain(|pod| !placed.contains(&pod.uid));
+    pending.retain(|pod| !placed.contains(&pod.uid));
 
-    let (outcome, mut claims) = if !standing.provisions() {
+    let (outcome, mut claims) = if !resolved.provisions() {
         (Outcome::Observed, Vec::new())
     } else if assignment.plan.over_budget {
         (Outcome::OverBudget, Vec::new())
@@ -93,8 +93,8 @@ pub fn decide(
         (Outcome::Claimed, claims(&planner, &assignment, order))
     };
     claims.truncate(allowance);
-    if standing.settings.steering {
-        steering::reserve(&mut claims, loose, &assignment, &fleet, scene.cache);
+    if resolved.settings.steering {
+        steering::reserve(&mut claims, pending, &assignment, &fleet, context.cluster);
     }
     Ok(Some(Decision { outcome, assignment, market: planner.market, claims }))
 }
@@ -108,12 +108,12 @@ impl Decision {
 }
 
 fn claims(planner: &Planner, assignment: &Assignment, order: &Order) -> Vec<NewClaim> {
-    let standing = planner.standing;
+    let resolved = planner.resolved;
     let nodes = assignment.nodes().enumerate().filter_map(|(index, (group, pods))| {
         let pool =
-            standing.pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
+            resolved.pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
         Some(NewClaim::new(
-            &standing.policy.name,
+            &resolved.policy.name,
             pool,
             &planner.market,
             (group, pods),

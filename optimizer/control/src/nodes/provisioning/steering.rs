@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Node, Phase};
-use spotwright_core::fit::{Room, may_run, tolerates};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Node, Phase, StateNode};
+use spotwright_core::fit::{FreeResources, may_run, tolerates};
 use spotwright_core::names;
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{Hardware, Resources, Taint, TaintEffect};
@@ -32,9 +32,9 @@ const TOLERABLE_LOSS: f64 = 0.005;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ticket {
     pub pod: Arc<LivePod>,
-    /// The machines that it may use. The last is its seat.
-    pub machines: Vec<String>,
-    /// True if it may use any reserved machine.
+    /// The nodes that it may use. The last is its nomination.
+    pub nodes: Vec<String>,
+    /// True if it may use any reserved node.
     pub any: bool,
 }
 
@@ -45,32 +45,32 @@ pub(super) fn reserve(
     claims: &mut [NewClaim],
     others: &[Arc<LivePod>],
     plan: &Assignment,
-    fleet: &[Machine],
-    cache: &ClusterSnapshot,
+    fleet: &[StateNode],
+    cluster: &ClusterSnapshot,
 ) {
     let pods = || claims.iter().flat_map(|claim| &claim.pods);
     let Some(first) = pods().next().map(|pod| &pod.shape) else { return };
     let could_intrude = |pod: &&Arc<LivePod>| {
         plan.plan.nodes.iter().any(|group| {
-            Room::new(&group.allocatable).holds(&pod.shape.requests)
+            FreeResources::new(&group.allocatable).holds(&pod.shape.requests)
                 && may_run(&pod.shape, &group.labels, &group.taints)
         })
     };
     let mut competing = pods()
         .chain(others.iter().filter(could_intrude))
-        .chain(fleet.iter().flat_map(|machine| &machine.seated));
+        .chain(fleet.iter().flat_map(|node| &node.nominated));
     let interchangeable = competing.all(|pod| {
         let shape = &pod.shape;
         shape.hardware == Hardware::default()
             && (&shape.requests, &shape.node_selectors) == (&first.requests, &first.node_selectors)
     });
-    let needless = interchangeable && worst_loss(plan, &first.requests, cache) <= TOLERABLE_LOSS;
+    let needless = interchangeable && worst_loss(plan, &first.requests, cluster) <= TOLERABLE_LOSS;
     // A pod on a draining node is replaced by one that we have not seen.
     if needless || pods().count() > MOST_PODS || pods().any(|pod| pod.node.is_some()) {
         return;
     }
     for (claim, (group, _)) in claims.iter_mut().zip(plan.nodes()) {
-        let mut daemons = cache.daemons().map(|daemon_set| &daemon_set.pod);
+        let mut daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
         let hard = reservation(&claim.name);
         let blocks =
             daemons.any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &hard));
@@ -81,88 +81,87 @@ pub(super) fn reserve(
 /// The share of the work of identical pods that is lost if they fill the slowest nodes first.
 ///
 /// A plan leaves its spare room on its slowest node, and kube-scheduler leaves some on each.
-fn worst_loss(plan: &Assignment, requests: &Resources, cache: &ClusterSnapshot) -> f64 {
+fn worst_loss(plan: &Assignment, requests: &Resources, cluster: &ClusterSnapshot) -> f64 {
     let weight = plan.request.policy.availability_weight;
     let pods: usize = plan.nodes().map(|(_, pods)| pods.len()).sum();
-    let (mut planned, mut seats) = (0.0, Vec::new());
+    let (mut planned, mut slots) = (0.0, Vec::new());
     for (group, own) in plan.nodes() {
         let work = group.cpu_score * (1.0 - weight * group.risk).max(0.0);
         planned += work * own.len() as f64;
-        let mut room = Room::new(&group.allocatable);
-        let daemons = cache.daemons().filter(|d| group.daemon_sets.contains(&d.id));
+        let mut room = FreeResources::new(&group.allocatable);
+        let daemons = cluster.daemons().filter(|d| group.daemon_sets.contains(&d.id));
         daemons.for_each(|daemon_set| room.take(&daemon_set.pod.requests));
         let fits = || room.holds(requests).then(|| room.take(requests));
-        seats.push((work, std::iter::from_fn(fits).take(pods).count()));
+        slots.push((work, std::iter::from_fn(fits).take(pods).count()));
     }
-    seats.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let slowest_first = seats.into_iter().flat_map(|(work, n)| std::iter::repeat_n(work, n));
+    slots.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let slowest_first = slots.into_iter().flat_map(|(work, n)| std::iter::repeat_n(work, n));
     let worst: f64 = slowest_first.take(pods).sum();
     if planned > 0.0 { 1.0 - worst / planned } else { 0.0 }
 }
 
-fn reservation(machine: &str) -> Taint {
+fn reservation(node: &str) -> Taint {
     let mut taint = Taint::default();
-    (taint.key, taint.value) = (names::RESERVED.into(), machine.into());
+    (taint.key, taint.value) = (names::RESERVED.into(), node.into());
     taint
 }
 
 /// DaemonSets for whose sake a reservation is only a preference.
-pub fn intolerant_daemon_sets(cache: &ClusterSnapshot, fleet: &[&Machine]) -> Vec<String> {
+pub fn intolerant_daemon_sets(cluster: &ClusterSnapshot, fleet: &[&StateNode]) -> Vec<String> {
     let runs_here =
         |pod| fleet.is_empty() || fleet.iter().any(|m| may_run(pod, &m.labels, &m.taints));
-    let all = cache.daemons();
+    let all = cluster.daemons();
     let intolerant = all.filter(|d| !tolerates(&d.pod, &reservation("any")) && runs_here(&d.pod));
     intolerant.map(|daemon_set| daemon_set.id.clone()).collect()
 }
 
-/// The tolerations that let each pod onto its reserved machine, be that new or already on its way.
-pub fn tickets(claims: &[NewClaim], plan: &Assignment, fleet: &[Machine]) -> Vec<Ticket> {
+/// The tolerations that let each pod onto its reserved node, be that new or already on its way.
+pub fn tickets(claims: &[NewClaim], plan: &Assignment, fleet: &[StateNode]) -> Vec<Ticket> {
     let reserved: HashSet<_> = fleet.iter().filter(|m| m.is_reserved()).map(|m| &m.name).collect();
     let new = claims.iter().filter(|c| c.reservation.is_some()).map(|c| (&c.name, &c.pods));
     let running = plan.on_running.iter().filter(|(name, _)| reserved.contains(name));
-    let seats: Vec<_> = new.chain(running.map(|(name, pods)| (name, pods))).collect();
+    let nominations: Vec<_> = new.chain(running.map(|(name, pods)| (name, pods))).collect();
 
     let mut homes: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
-    for (machine, pods) in &seats {
+    for (node, pods) in &nominations {
         for pod in *pods {
-            homes.entry(&pod.workload).or_default().insert(machine);
+            homes.entry(&pod.workload).or_default().insert(node);
         }
     }
-    let ticket = |machine: &String, pod: &Arc<LivePod>| {
+    let ticket = |node: &String, pod: &Arc<LivePod>| {
         // Under spread or affinity the order of binding decides which node a pod can take.
         let ordered = !(pod.shape.spread.is_empty() && pod.shape.affinity.is_empty());
         let others = homes.get(&*pod.workload).filter(|_| ordered).into_iter().flatten();
-        let mut machines: Vec<_> =
-            others.filter(|m| **m != machine).map(|m| (*m).clone()).collect();
-        let any = machines.len() >= MOST_TOLERATIONS;
+        let mut nodes: Vec<_> = others.filter(|m| **m != node).map(|m| (*m).clone()).collect();
+        let any = nodes.len() >= MOST_TOLERATIONS;
         if any {
-            machines.clear();
+            nodes.clear();
         }
-        machines.push(machine.clone());
-        Ticket { pod: pod.clone(), machines, any }
+        nodes.push(node.clone());
+        Ticket { pod: pod.clone(), nodes, any }
     };
-    let all = seats.iter().flat_map(|(machine, pods)| pods.iter().map(|pod| ticket(machine, pod)));
-    all.filter(|t| t.pod.node.is_none() && t.pod.reserved.last() != t.machines.last()).collect()
+    let all = nominations.iter().flat_map(|(node, pods)| pods.iter().map(|pod| ticket(node, pod)));
+    all.filter(|t| t.pod.node.is_none() && t.pod.reserved.last() != t.nodes.last()).collect()
 }
 
 /// Nodes whose reservation has served its purpose or run out.
 ///
 /// A plan's nodes are released together, so that pods whose node is late do not take the gaps of the others.
-pub fn to_release(fleet: &[Machine], now: Time) -> Vec<Arc<Node>> {
-    let plan = |machine: &Machine| Some(machine.order()?.plan.clone());
+pub fn to_release(fleet: &[StateNode], now: Time) -> Vec<Arc<Node>> {
+    let plan = |node: &StateNode| Some(node.order()?.plan.clone());
     let mut awaited: HashMap<Option<String>, bool> = HashMap::new();
-    for machine in fleet.iter().filter(|machine| machine.is_reserved()) {
-        *awaited.entry(plan(machine)).or_default() |= !machine.seated.is_empty();
+    for node in fleet.iter().filter(|node| node.is_reserved()) {
+        *awaited.entry(plan(node)).or_default() |= !node.nominated.is_empty();
     }
-    let done = |machine: &&Machine| match &machine.claim {
+    let done = |node: &&StateNode| match &node.claim {
         // Registration would put the taint back.
         Some(claim) if !claim.registered => false,
-        Some(claim) if machine.phase == Phase::Coming => {
-            machine.seated.is_empty() && awaited.get(&plan(machine)) != Some(&true)
+        Some(claim) if node.phase == Phase::InFlight => {
+            node.nominated.is_empty() && awaited.get(&plan(node)) != Some(&true)
                 || since(claim.created, now) > LONGEST_HOLD
         }
-        _ => !machine.is_arriving(now) || awaited.get(&plan(machine)) != Some(&true),
+        _ => !node.is_arriving(now) || awaited.get(&plan(node)) != Some(&true),
     };
-    let reserved = fleet.iter().filter(|machine| machine.is_reserved());
-    reserved.filter(done).filter_map(|machine| machine.node.clone()).collect()
+    let reserved = fleet.iter().filter(|node| node.is_reserved());
+    reserved.filter(done).filter_map(|node| node.node.clone()).collect()
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Machine, Phase, Topology};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode, Topology};
 use spotwright_core::time::{Time, since};
 
 use crate::nodes::policy::Settings;
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 /// Claims made this close together may each have been planned without sight of the other: Karpenter's
 /// pass takes seconds on a busy machine.
@@ -16,48 +16,52 @@ const CROSSING: Duration = Duration::from_secs(5);
 /// While any claim has no provider id, Karpenter provisions and disrupts nothing, for up to five minutes.
 ///
 /// Claims whose policy has gone get the default timeout.
-pub fn stuck<'a>(fleet: &'a [Machine], standings: &[Standing], now: Time) -> Vec<&'a Machine> {
-    let is_stuck = |machine: &&Machine| {
-        let standing = standings.iter().find(|s| s.policy.covers(machine));
-        let timeout = standing.map_or(Settings::LAUNCH_TIMEOUT, |s| s.settings.launch_timeout);
-        let claim = machine.claim.as_ref();
+pub fn stuck<'a>(
+    fleet: &'a [StateNode],
+    resolved_policies: &[ResolvedPolicy],
+    now: Time,
+) -> Vec<&'a StateNode> {
+    let is_stuck = |node: &&StateNode| {
+        let resolved = resolved_policies.iter().find(|s| s.policy.covers(node));
+        let timeout = resolved.map_or(Settings::LAUNCH_TIMEOUT, |s| s.settings.launch_timeout);
+        let claim = node.claim.as_ref();
         claim.is_some_and(|c| c.provider_id.is_none() && since(c.created, now) > timeout)
     };
-    fleet.iter().filter(|m| m.is_ours() && m.phase == Phase::Coming).filter(is_stuck).collect()
+    fleet.iter().filter(|m| m.is_ours() && m.phase == Phase::InFlight).filter(is_stuck).collect()
 }
 
 /// Our claims whose pods all fit on claims that Karpenter made at the same moment.
 ///
-/// The `loose` pods get that room first, since Karpenter's claims may be for them. Rules between
+/// The `pending` pods get that room first, since Karpenter's claims may be for them. Rules between
 /// pods are not checked: Karpenter's pass obeyed them, and provisions again if we give way wrongly.
 pub fn duplicates<'a>(
-    cache: &ClusterSnapshot,
-    fleet: &'a [Machine],
-    loose: &[Arc<LivePod>],
-) -> Vec<&'a Machine> {
-    let coming = || fleet.iter().filter(|machine| machine.phase == Phase::Coming);
-    let crossed = |a: &Machine, b: &Machine| match (&a.claim, &b.claim) {
+    cluster: &ClusterSnapshot,
+    fleet: &'a [StateNode],
+    pending: &[Arc<LivePod>],
+) -> Vec<&'a StateNode> {
+    let coming = || fleet.iter().filter(|node| node.phase == Phase::InFlight);
+    let crossed = |a: &StateNode, b: &StateNode| match (&a.claim, &b.claim) {
         (Some(a), Some(b)) => {
             since(a.created, b.created).max(since(b.created, a.created)) <= CROSSING
         }
         _ => false,
     };
     let theirs: Vec<_> = coming()
-        .filter(|machine| machine.is_karpenters())
-        .filter(|machine| coming().any(|ours| ours.is_ours() && crossed(ours, machine)))
+        .filter(|node| node.is_karpenters())
+        .filter(|node| coming().any(|ours| ours.is_ours() && crossed(ours, node)))
         .collect();
     if theirs.is_empty() {
         return Vec::new();
     }
-    let mut bins: Vec<_> = theirs.iter().map(|machine| machine.bin()).collect();
-    cache.first_fit(loose, &mut bins, Topology::Trusted);
-    let is_duplicate = |ours: &&Machine| {
-        if ours.seated.is_empty() || !ours.pods.is_empty() {
+    let mut bins: Vec<_> = theirs.iter().map(|node| node.bin()).collect();
+    cluster.first_fit(pending, &mut bins, Topology::Trusted);
+    let is_duplicate = |ours: &&StateNode| {
+        if ours.nominated.is_empty() || !ours.pods.is_empty() {
             return false;
         }
         let mut tried = bins.clone();
-        let fits = cache
-            .first_fit(&ours.seated, &mut tried, Topology::Trusted)
+        let fits = cluster
+            .first_fit(&ours.nominated, &mut tried, Topology::Trusted)
             .iter()
             .all(|(_, bin)| bin.is_some());
         if fits {
@@ -66,7 +70,7 @@ pub fn duplicates<'a>(
         fits
     };
     coming()
-        .filter(|ours| ours.is_ours() && theirs.iter().any(|machine| crossed(ours, machine)))
+        .filter(|ours| ours.is_ours() && theirs.iter().any(|node| crossed(ours, node)))
         .filter(is_duplicate)
         .collect()
 }

@@ -7,5 +7,5 @@ mod node_value;
 mod proposal;
 mod termination;
 
-pub use proposal::{Move, Prospect};
-pub use termination::{abandoned, dispensable, to_retire};
+pub use proposal::{CandidateSearch, Move};
+pub use termination::{abandoned, dispensable, to_terminate};

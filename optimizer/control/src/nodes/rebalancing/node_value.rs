@@ -1,18 +1,18 @@
 //! What a running node costs and does, on the same scale as a plan.
 
-use spotwright_core::cluster::{ClusterSnapshot, Machine};
+use spotwright_core::cluster::{ClusterSnapshot, StateNode};
 use spotwright_optimizer::{
     Hardware, Market, Objective, Overhead, Plan, Pod, Policy, Request, Workload,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) struct Worth {
+pub(super) struct NodeValue {
     pub cost: f64,
     /// Risk-discounted, under each pod's preference. Where pods use GPUs, it is their GPU work.
     pub work: f64,
 }
 
-impl Worth {
+impl NodeValue {
     /// Of a plan for the most work per dollar.
     pub fn of(plan: &Plan) -> Self {
         let cost = plan.totals.cost.0;
@@ -22,15 +22,15 @@ impl Worth {
     }
 }
 
-/// Values machines by planning their pods on a market that sells nothing else.
-pub(super) struct Appraiser<'a> {
+/// Values nodes by planning their pods on a market that sells nothing else.
+pub(super) struct Valuer<'a> {
     market: &'a Market,
     /// `market` with no offerings. It keeps every type, since one with no score takes the lowest.
     shelf: Market,
     policy: Policy,
 }
 
-impl<'a> Appraiser<'a> {
+impl<'a> Valuer<'a> {
     pub fn new(market: &'a Market, settings: &Policy) -> Self {
         let mut shelf = market.clone();
         shelf.instance_types.iter_mut().for_each(|instance_type| instance_type.offerings.clear());
@@ -46,11 +46,11 @@ impl<'a> Appraiser<'a> {
         Self { market, shelf, policy }
     }
 
-    /// `None` if the market does not know the machine.
+    /// `None` if the market does not know the node.
     ///
     /// Its pods count at the size that they would have after a move, so that regrowth is no gain in work.
-    pub fn worth(&mut self, machine: &Machine, cache: &ClusterSnapshot) -> Option<Worth> {
-        let key = machine.offering.as_ref()?;
+    pub fn value(&mut self, node: &StateNode, cluster: &ClusterSnapshot) -> Option<NodeValue> {
+        let key = node.offering.as_ref()?;
         let index = self.market.instance_types.iter().position(|t| t.name == key.instance_type)?;
         let instance_type = self.market.instance_types.get(index)?;
         let mut offerings = instance_type.offerings.iter();
@@ -61,11 +61,11 @@ impl<'a> Appraiser<'a> {
         let mut request = Request::default();
         request.policy = self.policy.clone();
         request.policy.architectures = vec![instance_type.arch.clone()];
-        let label = |key: &str| machine.labels.get(key).map(String::as_str);
+        let label = |key: &str| node.labels.get(key).map(String::as_str);
         request.policy.overlays.retain(|overlay| overlay.selects(label));
         request.policy.overlays.iter_mut().for_each(|overlay| overlay.requirements.clear());
-        let pods = machine.pods.iter().map(|pod| cache.successor(pod)).collect();
-        request.workloads = Machine { pods, ..machine.clone() }
+        let pods = node.pods.iter().map(|pod| cluster.successor(pod)).collect();
+        request.workloads = StateNode { pods, ..node.clone() }
             .running_node()
             .pods
             .into_iter()
@@ -75,7 +75,7 @@ impl<'a> Appraiser<'a> {
         self.shelf.instance_types.get_mut(index)?.offerings.push(offering);
         let plan = spotwright_optimizer::plan(&self.shelf, &request, &|| false);
         self.shelf.instance_types.get_mut(index)?.offerings.clear();
-        plan.ok().filter(|plan| plan.unplaced.is_empty()).map(|plan| Worth::of(&plan))
+        plan.ok().filter(|plan| plan.unplaced.is_empty()).map(|plan| NodeValue::of(&plan))
     }
 }
 

@@ -12,27 +12,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{LivePod, Machine, Order, Phase, Topology, allowances, is_movable};
+use spotwright_core::cluster::{
+    LivePod, Order, Phase, StateNode, Topology, allowances, is_movable,
+};
 use spotwright_core::fit::{Bin, may_run};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{CapacityType, Error, Objective};
 
-use super::node_value::{Appraiser, Worth};
+use super::node_value::{NodeValue, Valuer};
 use super::termination::{is_moving, successors};
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::gain::Gain;
 use crate::nodes::planner::{Assignment, Planner, Pods};
 use crate::nodes::policy::Rebalancing;
 use crate::nodes::provisioning::{Decision, Outcome};
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 use crate::nodes::spend::kept;
 
 /// Hours for which old and new nodes are both paid.
 const OVERLAP: f64 = 5.0 / 60.0;
 /// Hours within which a move must pay for itself. Neither prices nor pods can be counted on for longer.
 const PAYBACK: f64 = 6.0;
-/// Nodes appraised in one look. A larger fleet is gone through in turns.
-const MOST_APPRAISED: usize = 100;
+/// Nodes valued in one look. A larger fleet is gone through in turns.
+const MOST_VALUED: usize = 100;
 
 /// A move that is due.
 #[derive(Debug)]
@@ -44,34 +46,34 @@ pub struct Move {
 
 /// One policy's search for a move.
 #[derive(Debug, Default)]
-pub struct Prospect {
+pub struct CandidateSearch {
     pub looked: Option<Time>,
     turn: usize,
     /// Nodes that have been worth replacing at every look since then.
     found: Option<(Vec<String>, Time)>,
 }
 
-impl Prospect {
+impl CandidateSearch {
     /// `interrupted` ends a solve early, when pods begin to wait.
     pub fn look(
         &mut self,
-        scene: &Scene,
-        standing: &Standing,
-        fleet: &[Machine],
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
         order: &Order,
         allowance: usize,
         interrupted: &dyn Fn() -> bool,
     ) -> Result<Option<Move>, Error> {
-        let now = scene.now;
-        let Some(rules) = standing.settings.rebalancing.as_ref().filter(|_| standing.provisions())
+        let now = context.now;
+        let Some(rules) = resolved.settings.rebalancing.as_ref().filter(|_| resolved.provisions())
         else {
             *self = Self::default();
             return Ok(None);
         };
         let interval = (rules.after / 5).clamp(Duration::from_secs(1), Duration::from_mins(1));
-        let unsettled = |m: &Machine| m.phase == Phase::Coming || !m.seated.is_empty();
+        let unsettled = |m: &StateNode| m.phase == Phase::InFlight || !m.nominated.is_empty();
         if self.looked.is_some_and(|at| since(at, now) < interval)
-            || kept(standing, fleet).any(unsettled)
+            || kept(resolved, fleet).any(unsettled)
             || is_moving(fleet, now)
         {
             return Ok(None);
@@ -79,23 +81,23 @@ impl Prospect {
         self.looked = Some(now);
 
         // A budget is no target to spend up to by replacing nodes.
-        let mut standing = standing.clone();
-        if standing.settings.plan.objective == Objective::Work {
-            Arc::make_mut(&mut standing.settings).plan.objective = Objective::WorkPerDollar;
+        let mut resolved = resolved.clone();
+        if resolved.settings.plan.objective == Objective::Work {
+            Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
         }
-        let planner = Planner::new(scene, &standing, fleet);
+        let planner = Planner::new(context, &resolved, fleet);
         let earlier = self.found.take();
         for set in self.sets(&planner, rules, fleet, earlier.as_ref().map(|(names, _)| &names[..]))
         {
             let weigh = |set: &[_]| {
-                let timeout = (scene.timer)(standing.settings.timeout);
+                let timeout = (context.timer)(resolved.settings.timeout);
                 weigh(&planner, rules, fleet, set, &|| timeout() || interrupted())
             };
             let Some(whole) = weigh(&set)? else { continue };
             let fewer = without_their_likes(&set, &whole.0);
             let trimmed = if (1..set.len()).contains(&fewer.len()) { weigh(&fewer)? } else { None };
             let (set, (assignment, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
-            let replaces: Vec<_> = set.iter().map(|(machine, _)| machine.name.clone()).collect();
+            let replaces: Vec<_> = set.iter().map(|(node, _)| node.name.clone()).collect();
             let began = earlier.filter(|(names, _)| *names == replaces).map_or(now, |(_, at)| at);
             if since(began, now) < rules.after || assignment.new_nodes.len() > allowance {
                 self.found = Some((replaces, began));
@@ -115,35 +117,35 @@ impl Prospect {
         &self,
         planner: &Planner,
         rules: &Rebalancing,
-        fleet: &'a [Machine],
+        fleet: &'a [StateNode],
         earlier: Option<&[String]>,
-    ) -> Vec<Vec<(&'a Machine, Worth)>> {
-        let Planner { scene, standing, .. } = planner;
-        let mut left = allowances(standing.pools.iter().map(|pool| &**pool), fleet, scene.now);
+    ) -> Vec<Vec<(&'a StateNode, NodeValue)>> {
+        let Planner { context, resolved, .. } = planner;
+        let mut left = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
         let mut movable: Vec<_> = fleet
             .iter()
             .filter(|m| m.pool().and_then(|pool| left.get(pool)) > Some(&0) && !m.pods.is_empty())
             .filter(|m| earlier.is_none_or(|names| names.contains(&m.name)))
-            .filter(|m| is_movable(m, scene.cache) && !is_committed(m, standing))
+            .filter(|m| is_movable(m, context.cluster) && !is_committed(m, resolved))
             .collect();
-        let pages = movable.len().div_ceil(MOST_APPRAISED).max(1);
-        movable.drain(..self.turn % pages * MOST_APPRAISED);
-        movable.truncate(MOST_APPRAISED);
+        let pages = movable.len().div_ceil(MOST_VALUED).max(1);
+        movable.drain(..self.turn % pages * MOST_VALUED);
+        movable.truncate(MOST_VALUED);
 
-        let mut appraiser = Appraiser::new(&planner.market, &standing.settings.plan);
+        let mut valuer = Valuer::new(&planner.market, &resolved.settings.plan);
         let mut ranked: Vec<_> = movable
             .into_iter()
-            .filter_map(|m| Some((m, appraiser.worth(m, scene.cache)?)))
+            .filter_map(|m| Some((m, valuer.value(m, context.cluster)?)))
             .collect();
         ranked.sort_by(|(_, a), (_, b)| (a.work / a.cost).total_cmp(&(b.work / b.cost)));
         // The worst node may be one that nothing can better, so each fruitless look starts further on.
         let start = if earlier.is_some() { 0 } else { self.turn / pages % ranked.len().max(1) };
         ranked.rotate_left(start);
 
-        let kind = ranked.first().map(|(machine, _)| uses_gpus(machine));
-        ranked.retain(|(machine, _)| {
-            let left = machine.pool().and_then(|pool| left.get_mut(pool));
-            let left = left.filter(|left| **left > 0 && Some(uses_gpus(machine)) == kind);
+        let kind = ranked.first().map(|(node, _)| uses_gpus(node));
+        ranked.retain(|(node, _)| {
+            let left = node.pool().and_then(|pool| left.get_mut(pool));
+            let left = left.filter(|left| **left > 0 && Some(uses_gpus(node)) == kind);
             left.map(|left| *left -= 1).is_some()
         });
         ranked.truncate(rules.max_nodes);
@@ -154,7 +156,7 @@ impl Prospect {
         }
         let set = |size| {
             let mut set = ranked.get(..size).filter(|set| !set.is_empty())?.to_vec();
-            set.sort_by_key(|(machine, _)| &machine.name);
+            set.sort_by_key(|(node, _)| &node.name);
             Some(set)
         };
         sizes.into_iter().filter_map(set).collect()
@@ -163,9 +165,9 @@ impl Prospect {
 
 /// `set` less the nodes that the plan would only buy again, which ride on the others' gain.
 fn without_their_likes<'a>(
-    set: &[(&'a Machine, Worth)],
+    set: &[(&'a StateNode, NodeValue)],
     plan: &Assignment,
-) -> Vec<(&'a Machine, Worth)> {
+) -> Vec<(&'a StateNode, NodeValue)> {
     let mut rest = set.to_vec();
     for (new, _) in plan.nodes() {
         let like = Some(OfferingKey::from(new));
@@ -176,31 +178,31 @@ fn without_their_likes<'a>(
     rest
 }
 
-fn uses_gpus(machine: &Machine) -> bool {
-    machine.pods.iter().any(|pod| pod.shape.requests.gpus() > 0)
+fn uses_gpus(node: &StateNode) -> bool {
+    node.pods.iter().any(|pod| pod.shape.requests.gpus() > 0)
 }
 
 /// A node that a commitment may cover is paid for whether it runs or not.
-fn is_committed(machine: &Machine, standing: &Standing) -> bool {
+fn is_committed(node: &StateNode, resolved: &ResolvedPolicy) -> bool {
     let on_demand =
-        machine.offering.as_ref().is_some_and(|o| o.capacity_type == CapacityType::OnDemand);
-    let reserved = machine.labels.get(spotwright_optimizer::label::CAPACITY_TYPE);
+        node.offering.as_ref().is_some_and(|o| o.capacity_type == CapacityType::OnDemand);
+    let reserved = node.labels.get(spotwright_optimizer::label::CAPACITY_TYPE);
     reserved.is_some_and(|value| value == "reserved")
-        || (on_demand && !standing.settings.plan.commitments.is_empty())
+        || (on_demand && !resolved.settings.plan.commitments.is_empty())
 }
 
 /// The plan for the pods of `set`, with its gain, if the move is worth making.
 fn weigh(
     planner: &Planner,
     rules: &Rebalancing,
-    fleet: &[Machine],
-    set: &[(&Machine, Worth)],
+    fleet: &[StateNode],
+    set: &[(&StateNode, NodeValue)],
     stop: &dyn Fn() -> bool,
 ) -> Result<Option<(Assignment, Gain)>, Error> {
-    let pods = successors(set.iter().map(|(machine, _)| *machine), planner.scene.cache);
+    let pods = successors(set.iter().map(|(node, _)| *node), planner.context.cluster);
     let mut rest = fleet.to_vec();
-    for machine in rest.iter_mut().filter(|m| set.iter().any(|(old, _)| old.name == m.name)) {
-        machine.phase = Phase::Leaving;
+    for node in rest.iter_mut().filter(|m| set.iter().any(|(old, _)| old.name == m.name)) {
+        node.phase = Phase::Deleting;
     }
     let assignment = planner.assign(&pods, &rest, stop)?;
     let plan = &assignment.plan;
@@ -215,11 +217,11 @@ fn weigh(
         return Ok(None);
     }
 
-    let old = set.iter().fold(Worth::default(), |sum, (_, worth)| Worth {
-        cost: sum.cost + worth.cost,
-        work: sum.work + worth.work,
+    let old = set.iter().fold(NodeValue::default(), |sum, (_, value)| NodeValue {
+        cost: sum.cost + value.cost,
+        work: sum.work + value.work,
     });
-    let new = Worth::of(plan);
+    let new = NodeValue::of(plan);
     let cpu = |pod: &Arc<LivePod>| pod.shape.requests.cpu.vcpus().max(0.001);
     let to_running = assignment.on_running.iter().flat_map(|(_, pods)| pods);
     let share_to_running = to_running.map(cpu).sum::<f64>() / pods.iter().map(cpu).sum::<f64>();
@@ -235,17 +237,20 @@ fn weigh(
 }
 
 /// Evicted pods are made anew and cannot be steered, so the plan must hold wherever they land.
-fn will_land(pods: &Pods, assignment: &Assignment, rest: &[Machine], planner: &Planner) -> bool {
+fn will_land(pods: &Pods, assignment: &Assignment, rest: &[StateNode], planner: &Planner) -> bool {
     let groups = &assignment.plan.nodes;
     let one_type = groups.windows(2).all(|pair| pair[0].instance_type == pair[1].instance_type);
     let one_taste = pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
-    let cache = planner.scene.cache;
+    let cluster = planner.context.cluster;
     let new = assignment.nodes().map(|(group, _)| {
-        let daemons = cache.daemons().map(|daemon_set| &daemon_set.pod);
+        let daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
         let daemons = daemons.filter(|daemon| may_run(daemon, &group.labels, &group.taints));
         Bin::new(&group.labels, &group.taints, &group.allocatable, daemons)
     });
-    let mut bins: Vec<_> = rest.iter().map(Machine::bin).chain(new).collect();
+    let mut bins: Vec<_> = rest.iter().map(StateNode::bin).chain(new).collect();
     (one_type || one_taste)
-        && cache.first_fit(pods, &mut bins, Topology::Checked).iter().all(|(_, bin)| bin.is_some())
+        && cluster
+            .first_fit(pods, &mut bins, Topology::Checked)
+            .iter()
+            .all(|(_, bin)| bin.is_some())
 }

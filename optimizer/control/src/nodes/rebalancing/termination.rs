@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use spotwright_core::cluster::{
-    ClusterSnapshot, Machine, Order, Phase, Topology, allowances, is_movable,
+    ClusterSnapshot, Order, Phase, StateNode, Topology, allowances, is_movable,
 };
 use spotwright_core::time::{Time, since};
 
-use crate::nodes::context::Scene;
+use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::Pods;
-use crate::nodes::resolved_policy::Standing;
+use crate::nodes::resolved_policy::ResolvedPolicy;
 
 /// A move that has not finished by then is given up.
 const MOVE_TIME: Duration = Duration::from_mins(10);
@@ -19,46 +19,50 @@ const CLAIMING_TIME: Duration = Duration::from_secs(15);
 
 struct Underway<'a> {
     order: &'a Order,
-    new: Vec<&'a Machine>,
+    new: Vec<&'a StateNode>,
     /// Those that are not yet deleted.
-    old: Vec<&'a Machine>,
+    old: Vec<&'a StateNode>,
 }
 
-fn underway(fleet: &[Machine], within: Duration, now: Time) -> Vec<Underway<'_>> {
+fn underway(fleet: &[StateNode], within: Duration, now: Time) -> Vec<Underway<'_>> {
     let mut moves = BTreeMap::new();
-    for machine in fleet.iter().filter(|machine| machine.phase != Phase::Leaving) {
-        let claim = machine.claim.as_ref().filter(|claim| since(claim.created, now) < within);
+    for node in fleet.iter().filter(|node| node.phase != Phase::Deleting) {
+        let claim = node.claim.as_ref().filter(|claim| since(claim.created, now) < within);
         let Some(order) = claim.and_then(|claim| claim.order.as_ref()) else { continue };
         if !order.replaces.is_empty() {
             let old = fleet
                 .iter()
-                .filter(|m| m.phase != Phase::Leaving && order.replaces.contains(&m.name));
+                .filter(|m| m.phase != Phase::Deleting && order.replaces.contains(&m.name));
             let begun = || Underway { order, new: Vec::new(), old: old.collect() };
-            moves.entry(&order.plan).or_insert_with(begun).new.push(machine);
+            moves.entry(&order.plan).or_insert_with(begun).new.push(node);
         }
     }
     moves.into_values().filter(|underway| !underway.old.is_empty()).collect()
 }
 
-pub(super) fn is_moving(fleet: &[Machine], now: Time) -> bool {
+pub(super) fn is_moving(fleet: &[StateNode], now: Time) -> bool {
     !underway(fleet, MOVE_TIME, now).is_empty()
 }
 
 /// Old nodes whose replacements are all ready, and which may still be disrupted.
-pub fn to_retire<'a>(scene: &Scene, standing: &Standing, fleet: &'a [Machine]) -> Vec<&'a Machine> {
-    if !standing.provisions() || standing.settings.rebalancing.is_none() {
+pub fn to_terminate<'a>(
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &'a [StateNode],
+) -> Vec<&'a StateNode> {
+    if !resolved.provisions() || resolved.settings.rebalancing.is_none() {
         return Vec::new();
     }
-    let mut left = allowances(standing.pools.iter().map(|pool| &**pool), fleet, scene.now);
+    let mut left = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
     let is_due = |Underway { order, new, old }: &Underway| {
-        let ready = new.len() >= order.nodes && new.iter().all(|m| m.phase == Phase::Open);
-        let allowed = |machine: &&Machine| {
-            let left = machine.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
-            is_movable(machine, scene.cache) && left.map(|left| *left -= 1).is_some()
+        let ready = new.len() >= order.nodes && new.iter().all(|m| m.phase == Phase::Initialized);
+        let allowed = |node: &&StateNode| {
+            let left = node.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
+            is_movable(node, context.cluster) && left.map(|left| *left -= 1).is_some()
         };
-        ready && old.iter().all(allowed) && still_fits(old, fleet, scene.cache)
+        ready && old.iter().all(allowed) && still_fits(old, fleet, context.cluster)
     };
-    underway(fleet, MOVE_TIME, scene.now)
+    underway(fleet, MOVE_TIME, context.now)
         .into_iter()
         .filter(is_due)
         .flat_map(|underway| underway.old)
@@ -66,54 +70,54 @@ pub fn to_retire<'a>(scene: &Scene, standing: &Standing, fleet: &'a [Machine]) -
 }
 
 /// The unused new nodes of moves that cannot finish, each with whether its move has lost a node.
-pub fn abandoned(fleet: &[Machine], now: Time) -> Vec<(&Machine, bool)> {
+pub fn abandoned(fleet: &[StateNode], now: Time) -> Vec<(&StateNode, bool)> {
     let mut unused = Vec::new();
     for Underway { order, new, .. } in underway(fleet, 2 * MOVE_TIME, now) {
         let ages = new.iter().filter_map(|m| Some(since(m.claim.as_ref()?.created, now)));
         let age = ages.max().unwrap_or_default();
         let broken = new.len() < order.nodes && age > CLAIMING_TIME;
         if broken || age >= MOVE_TIME {
-            let empty = new.into_iter().filter(|m| m.pods.is_empty() && m.seated.is_empty());
-            unused.extend(empty.map(|machine| (machine, broken)));
+            let empty = new.into_iter().filter(|m| m.pods.is_empty() && m.nominated.is_empty());
+            unused.extend(empty.map(|node| (node, broken)));
         }
     }
     unused
 }
 
-/// The machines of these names, if all may go without any new node; otherwise none.
+/// The nodes of these names, if all may go without any new node; otherwise none.
 pub fn dispensable<'a>(
     names: &[String],
-    fleet: &'a [Machine],
-    cache: &ClusterSnapshot,
-) -> Vec<&'a Machine> {
-    let old: Vec<_> = fleet.iter().filter(|machine| names.contains(&machine.name)).collect();
+    fleet: &'a [StateNode],
+    cluster: &ClusterSnapshot,
+) -> Vec<&'a StateNode> {
+    let old: Vec<_> = fleet.iter().filter(|node| names.contains(&node.name)).collect();
     let may_go =
-        old.iter().all(|machine| is_movable(machine, cache)) && still_fits(&old, fleet, cache);
+        old.iter().all(|node| is_movable(node, cluster)) && still_fits(&old, fleet, cluster);
     if may_go { old } else { Vec::new() }
 }
 
-/// The pods that would be made anew if these machines went.
+/// The pods that would be made anew if these nodes went.
 pub(super) fn successors<'a>(
-    old: impl Iterator<Item = &'a Machine>,
-    cache: &ClusterSnapshot,
+    old: impl Iterator<Item = &'a StateNode>,
+    cluster: &ClusterSnapshot,
 ) -> Pods {
-    let evicted = old.flat_map(|machine| &machine.pods).filter(|pod| !pod.terminating);
-    evicted.map(|pod| cache.successor(pod)).collect()
+    let evicted = old.flat_map(|node| &node.pods).filter(|pod| !pod.terminating);
+    evicted.map(|pod| cluster.successor(pod)).collect()
 }
 
 /// The last check before nodes are deleted, by every rule: other pods may have come in the meantime.
-fn still_fits(old: &[&Machine], fleet: &[Machine], cache: &ClusterSnapshot) -> bool {
-    let pods = successors(old.iter().copied(), cache);
+fn still_fits(old: &[&StateNode], fleet: &[StateNode], cluster: &ClusterSnapshot) -> bool {
+    let pods = successors(old.iter().copied(), cluster);
     let mut fleet = fleet.to_vec();
     // The order in which the move was checked when it was proposed: its own nodes last.
-    fleet.sort_by_key(|machine| machine.pods.is_empty());
-    for machine in &mut fleet {
-        if old.iter().any(|old| old.name == machine.name) {
-            machine.phase = Phase::Leaving;
-        } else if machine.phase == Phase::Coming {
-            machine.phase = Phase::Closed;
+    fleet.sort_by_key(|node| node.pods.is_empty());
+    for node in &mut fleet {
+        if old.iter().any(|old| old.name == node.name) {
+            node.phase = Phase::Deleting;
+        } else if node.phase == Phase::InFlight {
+            node.phase = Phase::Unschedulable;
         }
     }
-    let mut bins: Vec<_> = fleet.iter().map(Machine::bin).collect();
-    cache.first_fit(&pods, &mut bins, Topology::Checked).iter().all(|(_, bin)| bin.is_some())
+    let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
+    cluster.first_fit(&pods, &mut bins, Topology::Checked).iter().all(|(_, bin)| bin.is_some())
 }

@@ -28,14 +28,14 @@ use std::time::Duration;
 use chrono::Utc;
 use spotwright_control::nodes::advised_market::AdvisedMarket;
 use spotwright_control::nodes::anticipation::Turns;
-use spotwright_control::nodes::context::Scene;
-use spotwright_control::nodes::learning::Witness;
-use spotwright_control::nodes::observe::{Demands, survey};
-use spotwright_control::nodes::provisioning::{Batch, LaunchRate, Seats};
-use spotwright_control::nodes::rebalancing::Prospect;
+use spotwright_control::nodes::context::ReconcileContext;
+use spotwright_control::nodes::learning::LifecycleObserver;
+use spotwright_control::nodes::observe::{Demands, view};
+use spotwright_control::nodes::provisioning::{Batch, LaunchRate, Nominations};
+use spotwright_control::nodes::rebalancing::CandidateSearch;
 use spotwright_control::nodes::resolved_policy;
-use spotwright_control::nodes::resolved_policy::Standing;
-use spotwright_core::cluster::Machine;
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
+use spotwright_core::cluster::StateNode;
 use spotwright_core::time::since;
 use spotwright_core::{Catalog, cluster};
 use spotwright_k8s::StoredText;
@@ -45,12 +45,12 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::recall::Recall;
+use self::recall::StoredHistory;
 use self::unseen::Unseen;
 use crate::nodes::Host;
 use crate::nodes::report::{Metrics, Reporter};
 use crate::nodes::writes::Writes;
-use crate::state::Board;
+use crate::state::SharedState;
 
 /// The pause between rounds while pods are arriving.
 const BUSY: Duration = Duration::from_millis(50);
@@ -67,7 +67,7 @@ pub(crate) struct Means {
     pub writes: Writes,
     pub store: StoredText,
     pub host: Arc<dyn Host>,
-    pub board: Board,
+    pub state: SharedState,
 }
 
 /// One term of office. Whatever must outlive it is kept in the cluster.
@@ -75,26 +75,26 @@ struct Leader<'a> {
     means: &'a Means,
     reporter: &'a mut Reporter,
     unseen: Unseen,
-    witness: Witness,
-    seats: Seats,
+    observer: LifecycleObserver,
+    nominations: Nominations,
     batch: Batch,
     launch_rate: LaunchRate,
     turns: Turns,
     market: AdvisedMarket,
     /// By policy uid.
-    prospects: HashMap<String, Prospect>,
+    searches: HashMap<String, CandidateSearch>,
     /// A claim that the last list showed and the watch had not, and when.
     missed: Option<(String, Instant)>,
     began: Instant,
-    surveyed: Option<Instant>,
+    viewed: Option<Instant>,
     demands: Demands,
 }
 
 /// What the steps of one round share.
 struct Round<'a> {
-    scene: Scene<'a>,
-    fleet: Vec<Machine>,
-    standings: Vec<Standing>,
+    context: ReconcileContext<'a>,
+    fleet: Vec<StateNode>,
+    resolved_policies: Vec<ResolvedPolicy>,
     /// What the snapshot was made from.
     watched: &'a Cache,
 }
@@ -110,7 +110,7 @@ pub(crate) async fn run(means: &Means, reporter: &mut Reporter, shutdown: &Cance
         }
         let term = leadership.term();
         tracing::info!("leading");
-        let (mut leader, mut recall) = (Leader::new(means, reporter), Recall::default());
+        let (mut leader, mut recall) = (Leader::new(means, reporter), StoredHistory::default());
         let (mut last, mut alarms) = (None::<Instant>, 0);
         // A lapse with no other leader in between, as when the API server restarts, costs no memory.
         while leadership.term() == term && !shutdown.is_cancelled() {
@@ -151,64 +151,64 @@ impl<'a> Leader<'a> {
             means,
             reporter,
             unseen: Unseen::default(),
-            witness: Witness::default(),
-            seats: Seats::default(),
+            observer: LifecycleObserver::default(),
+            nominations: Nominations::default(),
             batch: Batch::default(),
             launch_rate: LaunchRate::default(),
             turns: Turns::default(),
             market: AdvisedMarket::default(),
-            prospects: HashMap::new(),
+            searches: HashMap::new(),
             missed: None,
             began: Instant::now(),
-            surveyed: None,
+            viewed: None,
             demands: Demands::default(),
         }
     }
 
-    async fn round(&mut self, recall: &mut Recall) {
+    async fn round(&mut self, recall: &mut StoredHistory) {
         let (means, metrics) = (self.means, self.reporter.metrics.clone());
         guarded("learn", &metrics, recall.load(&means.store)).await;
         let (watched, now) = (means.cache.borrow().clone(), Utc::now());
         let (cache, policies) = (watched.snapshot(), watched.policies());
         let published: Arc<Market> = means.host.market().unwrap_or_default();
-        let market = self.market.get(&published, &means.board.pool_risks.borrow());
+        let market = self.market.get(&published, &means.state.pool_risks.borrow());
         let catalog = Catalog::new(&market);
 
-        let unseen = self.unseen.remaining(&cache, &mut self.witness, now);
+        let unseen = self.unseen.remaining(&cache, &mut self.observer, now);
         let mut fleet = cluster::assemble(&cache, &unseen, &catalog);
         let whole = cache.unread.is_empty();
-        let mut sightings = Vec::new();
+        let mut events = Vec::new();
         if whole {
-            sightings = self.witness.look(&fleet, &cache, &policies, &mut recall.history, now);
+            events = self.observer.look(&fleet, &cache, &policies, &mut recall.history, now);
         }
-        let loose = self.seats.fill(&cache, &mut fleet, now);
-        self.batch.note(&loose, now);
+        let pending = self.nominations.fill(&cache, &mut fleet, now);
+        self.batch.note(&pending, now);
         self.launch_rate.note(&fleet, now);
 
         let history = recall.history.clone();
-        let paused = means.board.referee.rules().paused;
-        let scene = Scene {
-            cache: &cache,
+        let paused = means.state.referee.rules().paused;
+        let context = ReconcileContext {
+            cluster: &cache,
             policies: &policies,
             catalog: &catalog,
             history: &history,
             timer,
             now,
         };
-        let (standings, unable) = resolved_policy::assess(&scene, paused.as_deref());
-        let round = Round { scene, fleet, standings, watched: &watched };
-        sightings.into_iter().for_each(|sighting| self.reporter.sighted(&round.scene, sighting));
+        let (resolved_policies, unable) = resolved_policy::assess(&context, paused.as_deref());
+        let round = Round { context, fleet, resolved_policies, watched: &watched };
+        events.into_iter().for_each(|event| self.reporter.observed(&round.context, event));
 
         if whole {
             let deleted = self.unseen.deletions();
             let current = watched.watch_failed.is_none_or(|at| since(at, now) >= CATCH_UP);
             if current {
-                guarded("withdraw", &metrics, self.withdraw(&round, &loose, &mut recall.history))
+                guarded("withdraw", &metrics, self.withdraw(&round, &pending, &mut recall.history))
                     .await;
             }
             // A deletion has put the snapshot out of date.
             if deleted == self.unseen.deletions() {
-                guarded("provision", &metrics, self.provision(&round, loose)).await;
+                guarded("provision", &metrics, self.provision(&round, pending)).await;
             }
             guarded("release", &metrics, self.release(&round)).await;
             if current {
@@ -217,12 +217,14 @@ impl<'a> Leader<'a> {
             }
         }
         let settled = whole || self.began.elapsed() >= FIRST_LIST;
-        if settled && self.surveyed.is_none_or(|at| at.elapsed() >= QUIET) {
-            self.surveyed = Some(Instant::now());
+        if settled && self.viewed.is_none_or(|at| at.elapsed() >= QUIET) {
+            self.viewed = Some(Instant::now());
             if whole {
-                let scene = Scene { catalog: &Catalog::new(&published), ..round.scene };
-                let survey = survey(&scene, &round.fleet, &round.standings, &mut self.demands);
-                means.board.survey.send_replace(Some(Arc::new(survey)));
+                let context =
+                    ReconcileContext { catalog: &Catalog::new(&published), ..round.context };
+                let view =
+                    view(&context, &round.fleet, &round.resolved_policies, &mut self.demands);
+                means.state.view.send_replace(Some(Arc::new(view)));
             }
             guarded("report", &metrics, self.report(&round, &unable)).await;
             if means.writes.0.leadership.is_held() {

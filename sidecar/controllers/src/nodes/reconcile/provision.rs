@@ -10,7 +10,7 @@ use spotwright_control::nodes::gain::gain_over_karpenter;
 use spotwright_control::nodes::node_claim::NewClaim;
 use spotwright_control::nodes::planner::Pods;
 use spotwright_control::nodes::provisioning::{Decision, decide, steering};
-use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
 use spotwright_core::cluster::Order;
 use spotwright_core::time::{Time, since};
 use spotwright_k8s::events::Notice;
@@ -41,49 +41,55 @@ impl Leader<'_> {
     pub(super) async fn provision(
         &mut self,
         round: &Round<'_>,
-        mut loose: Pods,
+        mut pending: Pods,
     ) -> Result<(), String> {
-        let Round { scene, fleet, standings, .. } = round;
-        let settings = || standings.iter().map(|standing| &standing.settings);
+        let Round { context, fleet, resolved_policies, .. } = round;
+        let settings = || resolved_policies.iter().map(|resolved| &resolved.settings);
         let window =
             settings().map(|s| s.batch_idle).min().zip(settings().map(|s| s.batch_max).min());
         let Some(window) = window else {
-            self.batch.close(fleet, scene.now);
+            self.batch.close(fleet, context.now);
             return Ok(());
         };
-        let mut pods = scene.cache.pods.iter();
-        let more_coming =
-            pods.any(|p| p.untried && p.created.is_some_and(|at| since(at, scene.now) < FIRST_TRY));
+        let mut pods = context.cluster.pods.iter();
+        let more_coming = pods
+            .any(|p| p.untried && p.created.is_some_and(|at| since(at, context.now) < FIRST_TRY));
         let lags = |(name, at): &(String, Instant)| {
-            scene.cache.claims.get(name).is_none() && at.elapsed() < WATCH_LAG
+            context.cluster.claims.get(name).is_none() && at.elapsed() < WATCH_LAG
         };
         if self.missed.as_ref().is_some_and(lags)
-            || !self.batch.is_due(window, more_coming, fleet, scene.now)
+            || !self.batch.is_due(window, more_coming, fleet, context.now)
         {
             return Ok(());
         }
         // Closed first, so that a solve that panics is not tried again at once.
         let batch = self.batch.clone();
-        self.batch.close(fleet, scene.now);
+        self.batch.close(fleet, context.now);
 
         let mut outcome = Ok(());
-        for standing in standings {
-            let allowance = self.launch_rate.allowance(standing);
-            let mut decision =
-                match decide(scene, standing, fleet, &mut loose, &batch, &new_order(), allowance) {
-                    Ok(Some(decision)) => decision,
-                    Ok(None) => continue,
-                    Err(error) => {
-                        let note = format!("Left to Karpenter, since planning failed: {error}");
-                        let notice = || {
-                            Notice::on_policy(&standing.policy, "PlanningFailed", &note).warning()
-                        };
-                        self.reporter.tell_once(note.clone(), scene.now, notice);
-                        outcome = Err(note);
-                        continue;
-                    }
-                };
-            if standing.provisions() {
+        for resolved in resolved_policies {
+            let allowance = self.launch_rate.allowance(resolved);
+            let mut decision = match decide(
+                context,
+                resolved,
+                fleet,
+                &mut pending,
+                &batch,
+                &new_order(),
+                allowance,
+            ) {
+                Ok(Some(decision)) => decision,
+                Ok(None) => continue,
+                Err(error) => {
+                    let note = format!("Left to Karpenter, since planning failed: {error}");
+                    let notice =
+                        || Notice::on_policy(&resolved.policy, "PlanningFailed", &note).warning();
+                    self.reporter.tell_once(note.clone(), context.now, notice);
+                    outcome = Err(note);
+                    continue;
+                }
+            };
+            if resolved.provisions() {
                 // A toleration cannot be taken back, so none is added for a plan that is already out of date.
                 let steered = decision.claims.iter().any(|claim| claim.reservation.is_some());
                 let current = !steered || self.is_current(round).await?;
@@ -92,18 +98,18 @@ impl Leader<'_> {
                 }
                 let claims = &decision.claims;
                 if !current
-                    || !self.claim(round, standing, claims, "provisioning", batch.opened()).await?
+                    || !self.claim(round, resolved, claims, "provisioning", batch.opened()).await?
                 {
                     self.batch = batch;
                     return Ok(());
                 }
-                for (machine, pods) in &decision.assignment.on_running {
-                    self.seats.seat(pods, machine, false);
+                for (node, pods) in &decision.assignment.on_running {
+                    self.nominations.nominate(pods, node, false);
                 }
             }
             self.means.host.planned(&decision.assignment.request, &decision.assignment.plan);
-            let gain = gain_over_karpenter(scene, &decision);
-            self.announce(standing, decision, gain, None, scene.now);
+            let gain = gain_over_karpenter(context, &decision);
+            self.announce(resolved, decision, gain, None, context.now);
         }
         outcome
     }
@@ -145,7 +151,7 @@ impl Leader<'_> {
     async fn is_current(&mut self, round: &Round<'_>) -> Result<bool, String> {
         let present = self.means.writes.claim_names().await;
         let mut present = present.map_err(|e| format!("cannot list NodeClaims: {e}"))?.into_iter();
-        let known: HashSet<_> = round.fleet.iter().map(|machine| &machine.name).collect();
+        let known: HashSet<_> = round.fleet.iter().map(|node| &node.name).collect();
         let missed = present.find(|name| !known.contains(name) && !self.unseen.is_created(name));
         self.missed = missed.map(|name| (name, Instant::now()));
         Ok(self.missed.is_none())
@@ -155,7 +161,7 @@ impl Leader<'_> {
     pub(super) async fn claim(
         &mut self,
         round: &Round<'_>,
-        standing: &Standing,
+        resolved: &ResolvedPolicy,
         claims: &[NewClaim],
         reason: &str,
         waiting_since: Option<Time>,
@@ -179,7 +185,7 @@ impl Leader<'_> {
             .buffer_unordered(CONCURRENCY);
         let (mut created, mut problem) = (0, None);
         while let Some((claim, object, reply)) = replies.next().await {
-            self.seats.seat(&claim.pods, &claim.name, true);
+            self.nominations.nominate(&claim.pods, &claim.name, true);
             if let (Ok(()) | Err(WriteError::Unanswered(_)), Ok(claim)) =
                 (&reply, objects::claim(&object, Utc::now()))
             {
@@ -194,13 +200,13 @@ impl Leader<'_> {
             }
         }
         self.reporter.created(
-            &standing.policy,
+            &resolved.policy,
             reason,
             created,
             waiting_since.map(|at| since(at, Utc::now())),
         );
         let Some(problem) = problem else { return Ok(true) };
-        self.reporter.tell(Notice::on_policy(&standing.policy, "ClaimFailed", &problem).warning());
+        self.reporter.tell(Notice::on_policy(&resolved.policy, "ClaimFailed", &problem).warning());
         Err(problem)
     }
 }

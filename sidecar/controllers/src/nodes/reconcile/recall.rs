@@ -10,7 +10,7 @@ use tokio::time::Instant;
 const RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Recall {
+pub(super) struct StoredHistory {
     pub history: History,
     /// What the ConfigMap holds, once that is known.
     stored: Option<History>,
@@ -19,7 +19,7 @@ pub(super) struct Recall {
     failed: Option<Instant>,
 }
 
-impl Recall {
+impl StoredHistory {
     fn is_resting(&self) -> bool {
         self.read_only || self.failed.is_some_and(|at| at.elapsed() < RETRY)
     }

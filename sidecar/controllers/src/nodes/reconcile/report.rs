@@ -6,7 +6,7 @@ use spotwright_control::Obstacle;
 use spotwright_control::nodes::gain::Gain;
 use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_control::nodes::provisioning::Decision;
-use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
 use spotwright_control::nodes::view::PostedPlan;
 use spotwright_core::time::Time;
 
@@ -14,25 +14,25 @@ use super::{Leader, Round};
 use crate::nodes::report::describe;
 
 impl Leader<'_> {
-    /// Shows a decision in the policy's status and Events, and on the board.
+    /// Shows a decision in the policy's status and Events, and in the shared state.
     pub(super) fn announce(
         &mut self,
-        standing: &Standing,
+        resolved: &ResolvedPolicy,
         decision: Decision,
         gain: Option<Gain>,
         grounds: Option<String>,
         at: Time,
     ) {
         let Some((outcome, status)) = describe(&decision, gain, grounds, at) else { return };
-        let (policy, summary) = (standing.policy.name.clone(), status.summary.clone());
-        self.reporter.planned(&standing.policy, (outcome, status), at);
+        let (policy, summary) = (resolved.policy.name.clone(), status.summary.clone());
+        self.reporter.planned(&resolved.policy, (outcome, status), at);
         let (market, request, plan) =
             (decision.market, decision.assignment.request, decision.assignment.plan);
         let (saving, gain) =
             (gain.map(|gain| gain.saving), gain.and_then(|gain| gain.work_per_dollar));
         let posted =
             PostedPlan { at, policy, outcome, summary, saving, gain, market, request, plan };
-        self.means.board.plan.send_replace(Some(Arc::new(posted)));
+        self.means.state.plan.send_replace(Some(Arc::new(posted)));
     }
 
     /// Writes each status that has changed, even after one has failed.
@@ -41,11 +41,15 @@ impl Leader<'_> {
         round: &Round<'_>,
         unable: &[(Arc<LivePolicy>, Obstacle)],
     ) -> Result<(), String> {
-        let Round { scene, fleet, standings, .. } = round;
+        let Round { context, fleet, resolved_policies, .. } = round;
         let mut outcome = Ok(());
-        for (policy, status) in
-            self.reporter.survey(scene, &round.watched.policies, fleet, standings, unable)
-        {
+        for (policy, status) in self.reporter.statuses(
+            context,
+            &round.watched.policies,
+            fleet,
+            resolved_policies,
+            unable,
+        ) {
             let written = self.means.writes.set_status(&policy, &status).await;
             let explain = |error| format!("cannot write the status of {}: {error}", policy.name);
             outcome = outcome.and(written.map_err(explain));

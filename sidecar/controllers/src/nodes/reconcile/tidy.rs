@@ -7,7 +7,7 @@ use spotwright_control::nodes::learning::{History, Loss, Setback, SetbackKind};
 use spotwright_control::nodes::planner::Pods;
 use spotwright_control::nodes::provisioning::{steering, withdrawal};
 use spotwright_control::nodes::rebalancing::abandoned;
-use spotwright_core::cluster::{Machine, Node};
+use spotwright_core::cluster::{Node, StateNode};
 use spotwright_core::time::Time;
 
 use super::provision::CONCURRENCY;
@@ -17,17 +17,17 @@ impl Leader<'_> {
     pub(super) async fn withdraw(
         &mut self,
         round: &Round<'_>,
-        loose: &Pods,
+        pending: &Pods,
         history: &mut History,
     ) -> Result<(), String> {
-        let Round { scene, fleet, standings, .. } = round;
-        let stuck = withdrawal::stuck(fleet, standings, scene.now);
-        for machine in &stuck {
-            let at = scene.now;
-            if let Some(offering) = machine.offering.clone() {
-                history.fail_launch(Loss { offering, node_claim: machine.name.clone(), at });
+        let Round { context, fleet, resolved_policies, .. } = round;
+        let stuck = withdrawal::stuck(fleet, resolved_policies, context.now);
+        for node in &stuck {
+            let at = context.now;
+            if let Some(offering) = node.offering.clone() {
+                history.fail_launch(Loss { offering, node_claim: node.name.clone(), at });
             }
-            set_back(history, SetbackKind::Stuck, machine, at);
+            set_back(history, SetbackKind::Stuck, node, at);
         }
         if !stuck.is_empty() {
             return self
@@ -35,18 +35,18 @@ impl Leader<'_> {
                 .await;
         }
         let mut unused = Vec::new();
-        for (machine, broken) in abandoned(fleet, scene.now) {
+        for (node, broken) in abandoned(fleet, context.now) {
             // A node that was lost for lack of capacity has set its offering aside instead.
-            let plan = machine.name.rsplit_once('-').map_or("", |(plan, _)| plan);
+            let plan = node.name.rsplit_once('-').map_or("", |(plan, _)| plan);
             let failed =
                 history.launch_failures.iter().any(|loss| loss.node_claim.starts_with(plan));
             if broken && !failed {
-                set_back(history, SetbackKind::Undone, machine, scene.now);
+                set_back(history, SetbackKind::Undone, node, context.now);
             }
-            unused.push(machine);
+            unused.push(node);
         }
         self.delete(round, &unused, "abandoned", "the move that it was for cannot finish").await?;
-        let duplicates = withdrawal::duplicates(scene.cache, fleet, loose);
+        let duplicates = withdrawal::duplicates(context.cluster, fleet, pending);
         self.delete(
             round,
             &duplicates,
@@ -60,32 +60,32 @@ impl Leader<'_> {
     pub(super) async fn delete(
         &mut self,
         round: &Round<'_>,
-        machines: &[&Machine],
+        nodes: &[&StateNode],
         reason: &str,
         why: &str,
     ) -> Result<(), String> {
         let writes = &self.means.writes;
-        let mut replies = stream::iter(machines)
-            .map(|machine| async move { (machine, writes.delete_claim(&machine.name).await) })
+        let mut replies = stream::iter(nodes)
+            .map(|node| async move { (node, writes.delete_claim(&node.name).await) })
             .buffer_unordered(CONCURRENCY);
         let mut outcome = Ok(());
-        while let Some((machine, reply)) = replies.next().await {
+        while let Some((node, reply)) = replies.next().await {
             if let Some(error) = reply.err().filter(|error| !error.is(404)) {
-                outcome = Err(format!("cannot delete NodeClaim {}: {error}", machine.name));
+                outcome = Err(format!("cannot delete NodeClaim {}: {error}", node.name));
                 continue;
             }
-            self.witness.excuse(&machine.name);
-            self.unseen.delete(&machine.name, round.scene.now);
-            let mut policies = round.scene.policies.iter();
-            if let Some(policy) = policies.find(|policy| policy.covers(machine)) {
-                self.reporter.deleted(policy, &machine.name, reason, why);
+            self.observer.excuse(&node.name);
+            self.unseen.delete(&node.name, round.context.now);
+            let mut policies = round.context.policies.iter();
+            if let Some(policy) = policies.find(|policy| policy.covers(node)) {
+                self.reporter.deleted(policy, &node.name, reason, why);
             }
         }
         outcome
     }
 
     pub(super) async fn release(&self, round: &Round<'_>) -> Result<(), String> {
-        self.lift(steering::to_release(&round.fleet, round.scene.now)).await
+        self.lift(steering::to_release(&round.fleet, round.context.now)).await
     }
 
     /// Before we stop, in case nobody comes after us.
@@ -108,8 +108,8 @@ impl Leader<'_> {
     }
 }
 
-fn set_back(history: &mut History, kind: SetbackKind, machine: &Machine, at: Time) {
-    if let Some((order, pool)) = machine.order().zip(machine.pool()) {
+fn set_back(history: &mut History, kind: SetbackKind, node: &StateNode, at: Time) {
+    if let Some((order, pool)) = node.order().zip(node.pool()) {
         history.set_back(Setback {
             kind,
             plan: order.plan.clone(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_control::nodes::learning::Witness;
+use spotwright_control::nodes::learning::LifecycleObserver;
 use spotwright_core::cluster::{Claim, ClusterSnapshot};
 use spotwright_core::time::{Time, since};
 
@@ -44,7 +44,7 @@ impl Unseen {
     pub fn remaining(
         &mut self,
         cache: &ClusterSnapshot,
-        witness: &mut Witness,
+        observer: &mut LifecycleObserver,
         now: Time,
     ) -> Vec<Arc<Claim>> {
         let as_deleted = |claim: &Claim, at| Arc::new(Claim { deleted: Some(at), ..claim.clone() });
@@ -58,7 +58,7 @@ impl Unseen {
                 return false;
             }
             if since(claim.created, now) > PATIENCE {
-                witness.excuse(&claim.name);
+                observer.excuse(&claim.name);
                 return false;
             }
             remaining.push(claim.clone());

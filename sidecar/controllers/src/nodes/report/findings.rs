@@ -1,13 +1,13 @@
 //! What a SpotPolicy's conditions say.
 
 use spotwright_control::nodes::breaches::Breach;
-use spotwright_control::nodes::context::Scene;
+use spotwright_control::nodes::context::ReconcileContext;
 use spotwright_control::nodes::karpenter_check;
 use spotwright_control::nodes::provisioning::steering::intolerant_daemon_sets;
-use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
 use spotwright_control::nodes::spend::kept;
 use spotwright_control::{Finding, Obstacle};
-use spotwright_core::cluster::Machine;
+use spotwright_core::cluster::StateNode;
 
 pub(super) fn of_unable(obstacle: &Obstacle) -> Vec<Finding> {
     ["Ready", "Provisioning"].map(|kind| (kind, "", Some(obstacle.clone()))).into()
@@ -15,9 +15,9 @@ pub(super) fn of_unable(obstacle: &Obstacle) -> Vec<Finding> {
 
 /// `steering_error` is why the last toleration could not be added.
 pub(super) fn of_able(
-    scene: &Scene,
-    standing: &Standing,
-    fleet: &[Machine],
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
     over_budget: &[Breach],
     steering_error: Option<&str>,
 ) -> Vec<Finding> {
@@ -25,8 +25,8 @@ pub(super) fn of_able(
         (!lines.is_empty()).then(|| Obstacle::new(reason, lines.join(". ")))
     };
     let intolerant =
-        intolerant_daemon_sets(scene.cache, &kept(standing, fleet).collect::<Vec<_>>());
-    let steering = if !standing.settings.steering {
+        intolerant_daemon_sets(context.cluster, &kept(resolved, fleet).collect::<Vec<_>>());
+    let steering = if !resolved.settings.steering {
         Some(Obstacle::new("Disabled", "provisioning.steering is false"))
     } else if let Some(error) = steering_error {
         Some(Obstacle::new("Refused", error))
@@ -41,13 +41,13 @@ pub(super) fn of_able(
     };
     vec![
         ("Ready", "Planning", None),
-        ("Provisioning", "Provisioning", standing.obstacle.clone()),
+        ("Provisioning", "Provisioning", resolved.obstacle.clone()),
         (
             "Uncontested",
             "NoConflictFound",
-            listed("KarpenterSettings", karpenter_check::contested(standing, scene.cache)),
+            listed("KarpenterSettings", karpenter_check::contested(resolved, context.cluster)),
         ),
-        ("Modelled", "AllNodePools", standing.unmodelled.clone()),
+        ("Modelled", "AllNodePools", resolved.unmodelled.clone()),
         ("Steering", "Reserving", steering),
         (
             "WithinBudget",

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use spotwright_control::nodes::breaches;
 use spotwright_control::nodes::breaches::RULES;
-use spotwright_control::nodes::context::Scene;
+use spotwright_control::nodes::context::ReconcileContext;
 use spotwright_control::nodes::gain::rounded;
-use spotwright_control::nodes::learning::{Lessons, Sighting};
-use spotwright_control::nodes::planner::lessons;
+use spotwright_control::nodes::learning::{LifecycleEvent, OfferingHealth};
+use spotwright_control::nodes::planner::offering_health;
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_control::nodes::resolved_policy::Standing;
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
 use spotwright_control::nodes::spend::{Spend, kept};
 use spotwright_control::{Finding, Obstacle};
-use spotwright_core::cluster::{Machine, Table};
+use spotwright_core::cluster::{StateNode, Table};
 use spotwright_core::time::{Time, since};
 use spotwright_k8s::conditions::conditions;
 use spotwright_k8s::crds::spot_policy::{LastPlan, SpotPolicyStatus};
@@ -27,7 +27,7 @@ use super::{Metrics, findings};
 
 /// Events expire after an hour, so a lasting trouble is told again before that.
 const RETELL: Duration = Duration::from_mins(30);
-const MOST_LESSONS: usize = 20;
+const MOST_LEARNED: usize = 20;
 
 pub(crate) struct Reporter {
     pub metrics: Metrics,
@@ -102,56 +102,56 @@ impl Reporter {
         ));
     }
 
-    pub fn sighted(&mut self, scene: &Scene, sighting: Sighting) {
+    pub fn observed(&mut self, context: &ReconcileContext, event: LifecycleEvent) {
         let metrics = &self.metrics;
-        let (pool, counter, reason, note) = match sighting {
-            Sighting::KarpenterClaimed => {
+        let (pool, counter, reason, note) = match event {
+            LifecycleEvent::KarpenterClaimed => {
                 metrics.karpenter_claims.inc();
                 return;
             }
-            Sighting::Interrupted { node_pool, loss } => {
+            LifecycleEvent::Interrupted { node_pool, loss } => {
                 let note = format!("A node of {} was interrupted", loss.offering);
                 (node_pool, Some(&metrics.interruptions), "Interrupted", note)
             }
-            Sighting::LaunchFailed { node_pool, loss } => {
+            LifecycleEvent::LaunchFailed { node_pool, loss } => {
                 let note = format!("{} did not launch, and is set aside", loss.offering);
                 (node_pool, Some(&metrics.launch_failures), "LaunchFailed", note)
             }
-            Sighting::Undone { node_pool, claim, how } => (
+            LifecycleEvent::Undone { node_pool, claim, how } => (
                 node_pool,
                 None,
                 "Undone",
                 format!("NodeClaim {claim} was new, and Karpenter {how}"),
             ),
         };
-        let Some(policy) = scene.policies.iter().find(|policy| policy.names(&pool)) else {
+        let Some(policy) = context.policies.iter().find(|policy| policy.names(&pool)) else {
             return;
         };
         if let Some(counter) = counter {
             counter.get_or_create(&labelled(policy, None)).inc();
         }
-        self.tell_once(note.clone(), scene.now, || {
+        self.tell_once(note.clone(), context.now, || {
             Notice::on_policy(policy, reason, note).warning()
         });
     }
 
     /// Sets the gauges, and returns the statuses that have changed.
-    pub fn survey(
+    pub fn statuses(
         &mut self,
-        scene: &Scene,
+        context: &ReconcileContext,
         watched: &Table<WatchedPolicy>,
-        fleet: &[Machine],
-        able: &[Standing],
+        fleet: &[StateNode],
+        able: &[ResolvedPolicy],
         unable: &[(Arc<LivePolicy>, Obstacle)],
     ) -> Vec<(Arc<LivePolicy>, SpotPolicyStatus)> {
-        let now = scene.now;
+        let now = context.now;
         self.told.retain(|_, at| since(*at, now) < RETELL);
-        self.plans.retain(|uid, _| scene.policies.iter().any(|policy| policy.uid == *uid));
+        self.plans.retain(|uid, _| context.policies.iter().any(|policy| policy.uid == *uid));
         let mut gauges = Vec::new();
         let mut statuses = Vec::new();
-        for standing in able {
-            let (status, findings) = self.survey_one(scene, standing, fleet, &mut gauges);
-            statuses.push((&standing.policy, status, findings, standing.obstacle.as_ref()));
+        for resolved in able {
+            let (status, findings) = self.status_of(context, resolved, fleet, &mut gauges);
+            statuses.push((&resolved.policy, status, findings, resolved.obstacle.as_ref()));
         }
         for (policy, obstacle) in unable {
             statuses.push((
@@ -195,7 +195,7 @@ impl Reporter {
                 changed.push((policy.clone(), status));
             }
         }
-        let mistyped = self.tell_mistyped(scene);
+        let mistyped = self.tell_mistyped(context);
         metrics.clear_gauges();
         metrics.invalid_annotations.set(mistyped as i64);
         for (family, labels, value) in gauges {
@@ -204,21 +204,26 @@ impl Reporter {
         changed
     }
 
-    fn survey_one(
+    fn status_of(
         &mut self,
-        scene: &Scene,
-        standing: &Standing,
-        fleet: &[Machine],
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
         gauges: &mut Vec<(Gauges, Labels, f64)>,
     ) -> (SpotPolicyStatus, Vec<Finding>) {
-        let (policy, metrics) = (&standing.policy, self.metrics.clone());
-        let spend = Spend::of(standing, fleet, scene.catalog);
-        let over_budget = breaches::of_budgets(standing, &spend);
-        let findings =
-            findings::of_able(scene, standing, fleet, &over_budget, self.steering_error.as_deref());
+        let (policy, metrics) = (&resolved.policy, self.metrics.clone());
+        let spend = Spend::of(resolved, fleet, context.catalog);
+        let over_budget = breaches::of_budgets(resolved, &spend);
+        let findings = findings::of_able(
+            context,
+            resolved,
+            fleet,
+            &over_budget,
+            self.steering_error.as_deref(),
+        );
 
         let mut breaches = over_budget;
-        breaches.extend(breaches::of_annotations(standing, fleet, scene.catalog));
+        breaches.extend(breaches::of_annotations(resolved, fleet, context.catalog));
         for rule in RULES {
             let count = breaches.iter().filter(|breach| breach.rule == rule).count();
             gauges.push((
@@ -229,56 +234,61 @@ impl Reporter {
         }
         for breach in breaches {
             let trouble = format!("{} {} {}", policy.uid, breach.rule, breach.subject);
-            self.tell_once(trouble, scene.now, || match &breach.pod {
+            self.tell_once(trouble, context.now, || match &breach.pod {
                 Some(pod) => Notice::on_pod(pod, "AnnotationBreached", breach.message).warning(),
                 None => Notice::on_policy(policy, "BudgetBreached", breach.message).warning(),
             });
         }
         for kind in [CapacityType::Spot, CapacityType::OnDemand] {
             let of_kind =
-                |m: &&Machine| m.offering.as_ref().is_some_and(|o| o.capacity_type == kind);
-            let count = kept(standing, fleet).filter(of_kind).count();
+                |m: &&StateNode| m.offering.as_ref().is_some_and(|o| o.capacity_type == kind);
+            let count = kept(resolved, fleet).filter(of_kind).count();
             let labels = labelled(policy, Some(("capacity_type", kind.as_str())));
             gauges.push((metrics.nodes.clone(), labels, count as f64));
         }
         gauges.push((metrics.cost, labelled(policy, None), spend.total));
-        if let Some(budget) = standing.settings.plan.budget {
+        if let Some(budget) = resolved.settings.plan.budget {
             gauges.push((metrics.budget, labelled(policy, None), budget.0));
         }
         let status = SpotPolicyStatus {
-            nodes: Some(kept(standing, fleet).count() as u32),
+            nodes: Some(kept(resolved, fleet).count() as u32),
             hourly_cost_usd: Some(rounded(spend.total, 4)),
-            learned: learned(&lessons(scene, standing, fleet), spend.unpriced),
+            learned: learned(&offering_health(context, resolved, fleet), spend.unpriced),
             ..SpotPolicyStatus::default()
         };
         (status, findings)
     }
 
     /// Returns the number of distinct mistakes.
-    fn tell_mistyped(&mut self, scene: &Scene) -> usize {
+    fn tell_mistyped(&mut self, context: &ReconcileContext) -> usize {
         let mut mistakes = BTreeMap::new();
-        for pod in scene.cache.pods.iter() {
+        for pod in context.cluster.pods.iter() {
             mistakes.extend(pod.mistyped.iter().map(|mistake| ((&pod.workload, mistake), pod)));
         }
         for ((workload, mistake), pod) in &mistakes {
             let notice = || Notice::on_pod(pod, "InvalidAnnotation", *mistake).warning();
-            self.tell_once(format!("{workload} {mistake}"), scene.now, notice);
+            self.tell_once(format!("{workload} {mistake}"), context.now, notice);
         }
         mistakes.len()
     }
 }
 
 /// Figures go in steps, so that fading does not rewrite the status every second.
-fn learned(lessons: &Lessons, unpriced: usize) -> Vec<String> {
-    let storm = lessons.spot_share.map(|share| {
+fn learned(offering_health: &OfferingHealth, unpriced: usize) -> Vec<String> {
+    let storm = offering_health.spot_share.map(|share| {
         let percent = (share * 10.0).floor() * 10.0;
         format!("interruptions hit most pools, so about {percent}% of new pods may go to spot")
     });
-    let set_aside =
-        lessons.set_aside.iter().map(|(key, why)| format!("{key} is set aside after {why}"));
-    let risks = (lessons.risks.iter().filter(|(key, _)| !lessons.set_aside.contains_key(key)))
-        .map(|(key, risk)| format!("{key} has a monthly risk of {:.0}%", risk * 100.0));
+    let set_aside = offering_health
+        .set_aside
+        .iter()
+        .map(|(key, why)| format!("{key} is set aside after {why}"));
+    let risks = (offering_health
+        .risks
+        .iter()
+        .filter(|(key, _)| !offering_health.set_aside.contains_key(key)))
+    .map(|(key, risk)| format!("{key} has a monthly risk of {:.0}%", risk * 100.0));
     let unpriced = (unpriced > 0)
         .then(|| format!("{unpriced} nodes have no price in the market, and count as free"));
-    storm.into_iter().chain(unpriced).chain(set_aside).chain(risks).take(MOST_LESSONS).collect()
+    storm.into_iter().chain(unpriced).chain(set_aside).chain(risks).take(MOST_LEARNED).collect()
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::anticipation::{Phantoms, Turns, purchase, to_release};
+use spotwright_control::nodes::anticipation::{ForecastPods, Turns, purchase, to_release};
 use spotwright_control::nodes::karpenter_check::contested;
 use spotwright_control::nodes::node_claim::NewClaim;
 use spotwright_control::{Expectation, Expectations};
@@ -37,10 +37,10 @@ fn expecting(world: &World, replicas: u32) -> Expectations {
 
 fn claims(world: &mut World, expected: &Expectations) -> Vec<NewClaim> {
     let order = world.order();
-    world.round(|scene, standing, fleet, _| {
-        let phantoms = Phantoms::seat(scene, fleet, expected);
-        let Some(lack) = phantoms.lacking.first() else { return Vec::new() };
-        let decision = purchase(scene, standing, fleet, (&phantoms, lack), &order, 100);
+    world.round(|context, resolved, fleet, _| {
+        let forecast_pods = ForecastPods::nominate(context, fleet, expected);
+        let Some(shortfall) = forecast_pods.shortfalls.first() else { return Vec::new() };
+        let decision = purchase(context, resolved, fleet, (&forecast_pods, shortfall), &order, 100);
         decision.unwrap().map_or_else(Vec::new, |decision| decision.claims)
     })
 }
@@ -53,9 +53,9 @@ fn launch(world: &mut World, replicas: u32) -> Vec<Value> {
 }
 
 fn released(world: &mut World, expected: &Expectations) -> usize {
-    world.round(|scene, _, fleet, _| {
-        let phantoms = Phantoms::seat(scene, fleet, expected);
-        to_release(fleet, &phantoms, scene.now).values().map(Vec::len).sum()
+    world.round(|context, _, fleet, _| {
+        let forecast_pods = ForecastPods::nominate(context, fleet, expected);
+        to_release(fleet, &forecast_pods, context.now).values().map(Vec::len).sum()
     })
 }
 
@@ -102,7 +102,7 @@ fn nothing_is_launched_ahead_where_karpenter_would_remove_it_at_once_or_never() 
         let mut world = betting(1.0);
         consolidate_after(&mut world, wait);
         assert_eq!(launch(&mut world, 4).len(), 0);
-        let findings = world.round(|scene, standing, _, _| contested(standing, scene.cache));
+        let findings = world.round(|context, resolved, _, _| contested(resolved, context.cluster));
         assert!(findings.iter().any(|finding| finding.contains("launched ahead")), "{findings:?}");
     }
 }
@@ -138,9 +138,11 @@ fn after_karpenter_removes_an_unused_node_none_is_launched_for_a_while() {
     let (mut world, mut turns) = (betting(1.0), Turns::default());
     let mut has_turn = |world: &mut World| {
         let expected = expecting(world, 2);
-        world.round(|scene, _, fleet, _| {
-            turns.note(fleet, 5 * MINUTE, scene.now);
-            turns.next(&Phantoms::seat(scene, fleet, &expected).lacking, scene.now).is_some()
+        world.round(|context, _, fleet, _| {
+            turns.note(fleet, 5 * MINUTE, context.now);
+            turns
+                .next(&ForecastPods::nominate(context, fleet, &expected).shortfalls, context.now)
+                .is_some()
         })
     };
     assert!(has_turn(&mut world));

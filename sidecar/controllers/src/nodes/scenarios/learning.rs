@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use spotwright_control::nodes::learning::{
-    History, Lessons, Loss, Setback, SetbackKind, Unreadable,
+    History, Loss, OfferingHealth, Setback, SetbackKind, Unreadable,
 };
-use spotwright_control::nodes::planner::lessons;
+use spotwright_control::nodes::planner::offering_health;
 
 use super::world::{World, ZONES, spot};
 
@@ -16,8 +16,8 @@ fn interrupt(world: &mut World, zone: &str, name: &str) {
     world.remove(name);
 }
 
-fn learned(world: &mut World) -> Lessons {
-    world.round(|scene, standing, fleet, _| lessons(scene, standing, fleet))
+fn learned(world: &mut World) -> OfferingHealth {
+    world.round(|context, resolved, fleet, _| offering_health(context, resolved, fleet))
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_pool_that_loses_29_of_240_nodes_is_avoided_until_that_fades() {
         world.pass(Duration::from_hours(3));
     }
     world.pass(Duration::from_hours(12));
-    assert_eq!(learned(&mut world), Lessons::default());
+    assert_eq!(learned(&mut world), OfferingHealth::default());
     assert_eq!(world.zones(), [ZONES[0]]);
 }
 
@@ -123,12 +123,15 @@ fn a_history_of_version_1_opens_and_is_written_back_the_same() {
     let mut world = World::new(json!({}));
     world.history = History::from_json(text).unwrap();
 
-    let lessons = learned(&mut world);
+    let offering_health = learned(&mut world);
     assert!(
-        lessons.risks.contains_key(&spot(ZONES[0]))
-            && lessons.set_aside.contains_key(&spot(ZONES[1]))
+        offering_health.risks.contains_key(&spot(ZONES[0]))
+            && offering_health.set_aside.contains_key(&spot(ZONES[1]))
     );
-    assert_eq!((lessons.spot_share, lessons.memory["c7a.xlarge"].gib()), (Some(0.0), 5.0));
+    assert_eq!(
+        (offering_health.spot_share, offering_health.memory["c7a.xlarge"].gib()),
+        (Some(0.0), 5.0)
+    );
     assert_eq!(world.obstacle(), Some("LaunchesStuck"));
     let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(parsed(&world.history.to_json().unwrap()), parsed(text));

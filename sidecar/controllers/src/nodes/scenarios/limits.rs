@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::rebalancing::Prospect;
+use spotwright_control::nodes::rebalancing::CandidateSearch;
 use spotwright_k8s::manifests::{Overlay, container_sizes, storage};
 use spotwright_k8s::objects;
 use spotwright_optimizer::Attachments;
@@ -41,8 +41,8 @@ fn small(pod: &mut Value) {
 fn limit_attachments(world: &mut World) {
     let mut attachments = Attachments::default();
     (attachments.interfaces, attachments.pods_per_interface, attachments.volumes) = (3, 4, 4);
-    let machine = &mut world.market.instance_types[0];
-    (machine.attachments, machine.kubelet.capacity.pods) = (Some(attachments), Some(14));
+    let node = &mut world.market.instance_types[0];
+    (node.attachments, node.kubelet.capacity.pods) = (Some(attachments), Some(14));
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_setting_that_is_not_modelled_stops_its_own_node_pool_alone() {
     let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
     put(&mut world.cache.policies, "default", objects::policy(&typed(&policy)));
     assert_eq!(world.claims()[0].pool.name, "other");
-    let why = world.round(|_, standing, _, _| standing.unmodelled.clone().unwrap().message);
+    let why = world.round(|_, resolved, _, _| resolved.unmodelled.clone().unwrap().message);
     assert!(why.contains("NodePool default") && why.contains("placementGroupSelector"), "{why}");
 }
 
@@ -105,10 +105,10 @@ fn an_overlay_steers_claims_and_prices_running_nodes() {
     world.waiting(1);
     assert_eq!(world.zones(), [ZONES[2]]);
     assert_eq!(
-        world.round(|scene, standing, fleet, _| spotwright_control::nodes::spend::Spend::of(
-            standing,
+        world.round(|context, resolved, fleet, _| spotwright_control::nodes::spend::Spend::of(
+            resolved,
             fleet,
-            scene.catalog
+            context.catalog
         )
         .total),
         0.01
@@ -162,12 +162,12 @@ fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
         let containers = json!([{"name": "web", "resources": {"requests": {"cpu": template_cpu}}}]);
         let set = json!({"spec": {"template": {"spec": {"containers": containers}}}});
         put(&mut world.cache.cluster.replica_sets, "default/web", container_sizes(&set).unwrap());
-        let mut prospect = Prospect::default();
+        let mut search = CandidateSearch::default();
         (0..10).any(|_| {
             world.pass(Duration::from_mins(1));
             let order = world.order();
-            let found = world.round(|scene, standing, fleet, _| {
-                prospect.look(scene, standing, fleet, &order, 9, &|| false)
+            let found = world.round(|context, resolved, fleet, _| {
+                search.look(context, resolved, fleet, &order, 9, &|| false)
             });
             found.unwrap().is_some()
         })

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::gain::gain_over_karpenter;
-use spotwright_control::nodes::provisioning::{Batch, Outcome, Seats, steering, withdrawal};
+use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, steering, withdrawal};
 use spotwright_k8s::objects;
 use spotwright_optimizer::{Source, TaintEffect};
 
@@ -18,7 +18,7 @@ fn pods_with_a_node_on_its_way_are_not_bought_for_again_even_by_a_new_leader() {
     assert_eq!(world.launch(&claims).len(), 3);
     assert!(world.decide().is_none());
 
-    world.seats = Seats::default();
+    world.nominations = Nominations::default();
     world.waiting(1);
     assert_eq!(world.claims().len(), 1);
 }
@@ -71,8 +71,8 @@ fn of_claims_made_at_the_same_moment_ours_give_way() {
     let claims = world.claims();
     world.launch(&claims);
     let duplicates = |world: &mut World| {
-        world.round(|scene, _, fleet, loose| {
-            withdrawal::duplicates(scene.cache, fleet, &loose).len()
+        world.round(|context, _, fleet, pending| {
+            withdrawal::duplicates(context.cluster, fleet, &pending).len()
         })
     };
     assert_eq!(duplicates(&mut world), 0);
@@ -102,9 +102,9 @@ fn a_batch_closes_when_pods_stop_coming_or_time_is_up() {
     let mut world = World::new(json!({}));
     let mut batch = Batch::default();
     let mut is_due = |world: &mut World, more_coming| {
-        world.round(|scene, _, fleet, loose| {
-            batch.note(&loose, scene.now);
-            batch.is_due((2 * SECOND, 5 * SECOND), more_coming, fleet, scene.now)
+        world.round(|context, _, fleet, pending| {
+            batch.note(&pending, context.now);
+            batch.is_due((2 * SECOND, 5 * SECOND), more_coming, fleet, context.now)
         })
     };
     assert!(!is_due(&mut world, false));
@@ -232,7 +232,7 @@ fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
             .pod(|p| p["metadata"]["annotations"] = json!({"spotwright.io/max-spot-share": "50%"}));
     }
     let decision = world.decide().unwrap();
-    let gain = world.round(|scene, _, _, _| gain_over_karpenter(scene, &decision)).unwrap();
+    let gain = world.round(|context, _, _, _| gain_over_karpenter(context, &decision)).unwrap();
     assert!((gain.saving - (0.12 - 0.28)).abs() < 1e-9, "{gain}");
     assert!(gain.to_string().starts_with("costs $0.1600 an hour more, with -"), "{gain}");
     let gain = gain.work_per_dollar.unwrap();
@@ -252,8 +252,8 @@ fn a_node_that_appears_before_its_claim_has_launched_is_surveyed_once() {
     put(&mut world.cache.cluster.nodes, "early", objects::node(&typed(&node)).unwrap());
     assert_eq!(world.fleet().len(), 2);
     assert_eq!(
-        world.round(|scene, _, fleet, _| spotwright_control::nodes::observe::survey(
-            scene,
+        world.round(|context, _, fleet, _| spotwright_control::nodes::observe::view(
+            context,
             fleet,
             &[],
             &mut Default::default()
@@ -275,7 +275,7 @@ fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
 
     let mut launched = world.launch(&claims);
     let released = |world: &mut World| {
-        world.round(|scene, _, fleet, _| steering::to_release(fleet, scene.now).len())
+        world.round(|context, _, fleet, _| steering::to_release(fleet, context.now).len())
     };
     world.open(launched.remove(0));
     assert_eq!(released(&mut world), 0);

@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::rebalancing::{Move, Prospect, abandoned, dispensable, to_retire};
+use spotwright_control::nodes::rebalancing::{
+    CandidateSearch, Move, abandoned, dispensable, to_terminate,
+};
 use spotwright_core::cluster::VolumeClaim;
 use spotwright_core::label::{HOSTNAME, ZONE};
 use spotwright_k8s::manifests::storage;
@@ -32,13 +34,13 @@ fn watch(
     minutes: u32,
     mut each_minute: impl FnMut(&mut World, u32),
 ) -> Option<(u32, Move)> {
-    let mut prospect = Prospect::default();
+    let mut search = CandidateSearch::default();
     (0..minutes).find_map(|minute| {
         world.pass(Duration::from_mins(1));
         each_minute(world, minute);
         let order = world.order();
-        let found = world.round(|scene, standing, fleet, _| {
-            prospect.look(scene, standing, fleet, &order, usize::MAX, &|| false).unwrap()
+        let found = world.round(|context, resolved, fleet, _| {
+            search.look(context, resolved, fleet, &order, usize::MAX, &|| false).unwrap()
         });
         found.map(|found| (minute, found))
     })
@@ -82,7 +84,7 @@ fn a_lasting_move_launches_first_and_retires_once_all_are_ready() {
     assert_eq!(found.gain.to_string(), "saves $0.0900 an hour, with +50% work per dollar");
 
     let retired = |world: &mut World| {
-        world.round(|scene, standing, fleet, _| to_retire(scene, standing, fleet).len())
+        world.round(|context, resolved, fleet, _| to_terminate(context, resolved, fleet).len())
     };
     for claim in world.launch(&found.decision.claims) {
         assert_eq!(retired(&mut world), 0);
@@ -189,7 +191,7 @@ fn may_delete(zone: &str, rules: Value) -> bool {
         "default/data",
         VolumeClaim { volume: Some("data".into()), class: None },
     );
-    world.round(|scene, _, fleet, _| !dispensable(&nodes[..1], fleet, scene.cache).is_empty())
+    world.round(|context, _, fleet, _| !dispensable(&nodes[..1], fleet, context.cluster).is_empty())
 }
 
 #[test]

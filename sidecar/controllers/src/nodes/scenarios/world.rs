@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::context::Scene;
+use spotwright_control::nodes::context::ReconcileContext;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::node_claim::NewClaim;
 use spotwright_control::nodes::planner::Pods;
-use spotwright_control::nodes::provisioning::{Batch, Decision, Seats, decide};
+use spotwright_control::nodes::provisioning::{Batch, Decision, Nominations, decide};
 use spotwright_control::nodes::resolved_policy;
-use spotwright_control::nodes::resolved_policy::Standing;
-use spotwright_core::cluster::{self, Machine, Order, Table};
+use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
+use spotwright_core::cluster::{self, Order, StateNode, Table};
 use spotwright_core::time::Time;
 use spotwright_core::{Catalog, OfferingKey, time};
 use spotwright_k8s::cache::Cache;
@@ -33,7 +33,7 @@ pub(super) struct World {
     pub cache: Cache,
     pub market: Market,
     pub history: History,
-    pub seats: Seats,
+    pub nominations: Nominations,
     pub paused: Option<&'static str>,
     pub now: Time,
     reader: PodReader,
@@ -56,13 +56,12 @@ pub(super) fn spot(zone: &str) -> OfferingKey {
 /// One type of 4 vCPUs, a little dearer in each zone than in the one before.
 fn market() -> Market {
     let mut market = Market::default();
-    let mut machine = InstanceType::default();
-    (machine.name, machine.family, machine.arch) =
-        ("c7a.xlarge".into(), "c7a".into(), "amd64".into());
-    (machine.cpu, machine.memory) = (Millicores(4000), Bytes::from_gib(8));
-    machine.kubelet.capacity = Resources::new(machine.cpu, machine.memory);
-    machine.scores.cpu = Some(Score::measured(30_000.0));
-    market.reference = machine.scores.clone();
+    let mut node = InstanceType::default();
+    (node.name, node.family, node.arch) = ("c7a.xlarge".into(), "c7a".into(), "amd64".into());
+    (node.cpu, node.memory) = (Millicores(4000), Bytes::from_gib(8));
+    node.kubelet.capacity = Resources::new(node.cpu, node.memory);
+    node.scores.cpu = Some(Score::measured(30_000.0));
+    market.reference = node.scores.clone();
     for (index, id) in ZONES.into_iter().enumerate() {
         let mut zone = Zone::default();
         (zone.id, zone.name) = (ZoneId(id.into()), id.into());
@@ -70,10 +69,10 @@ fn market() -> Market {
         let mut offering = Offering::new(zone.id.clone(), CapacityType::Spot, price);
         (offering.risk, offering.cap) = (Some(0.025), Some(1000));
         let on_demand = Offering::new(zone.id.clone(), CapacityType::OnDemand, UsdPerHour(0.22));
-        machine.offerings.extend([offering, on_demand]);
+        node.offerings.extend([offering, on_demand]);
         market.zones.push(zone);
     }
-    market.instance_types.push(machine);
+    market.instance_types.push(node);
     market
 }
 
@@ -107,9 +106,9 @@ impl World {
         let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
         put(&mut cache.policies, "default", objects::policy(&typed(&policy)));
         let now = time::parse("2026-03-01T12:00:00Z").unwrap();
-        let (history, seats, paused, reader) = Default::default();
+        let (history, nominations, paused, reader) = Default::default();
         let mut world =
-            Self { cache, market: market(), history, seats, paused, now, reader, serial: 0 };
+            Self { cache, market: market(), history, nominations, paused, now, reader, serial: 0 };
         world.set_pool(1, json!([{"nodes": "100%"}]));
         world
     }
@@ -190,10 +189,10 @@ impl World {
         manifest(&node_claim(claim, self.cache.node_pools.get(&claim.pool.name).unwrap()))
     }
 
-    /// Launches claims of ours, and seats their pods.
+    /// Launches claims of ours, and nominates their pods.
     pub fn launch(&mut self, claims: &[NewClaim]) -> Vec<Value> {
         let launch = |claim: &NewClaim| {
-            self.seats.seat(&claim.pods, &claim.name, true);
+            self.nominations.nominate(&claim.pods, &claim.name, true);
             self.launched(self.object(claim))
         };
         claims.iter().map(launch).collect()
@@ -224,7 +223,7 @@ impl World {
         name
     }
 
-    /// Removes a machine with its pods.
+    /// Removes a node with its pods.
     pub fn remove(&mut self, name: &str) {
         Arc::make_mut(&mut self.cache.cluster.claims.rows).remove(name);
         Arc::make_mut(&mut self.cache.cluster.nodes.rows).remove(name);
@@ -233,31 +232,34 @@ impl World {
     }
 
     /// Calls `look` with what a round would see.
-    pub fn round<T>(&mut self, look: impl FnOnce(&Scene, &Standing, &[Machine], Pods) -> T) -> T {
+    pub fn round<T>(
+        &mut self,
+        look: impl FnOnce(&ReconcileContext, &ResolvedPolicy, &[StateNode], Pods) -> T,
+    ) -> T {
         let catalog = Catalog::new(&self.market);
         let (cache, policies) = (self.cache.snapshot(), self.cache.policies());
         let mut fleet = cluster::assemble(&cache, &[], &catalog);
-        let loose = self.seats.fill(&cache, &mut fleet, self.now);
-        let scene = Scene {
-            cache: &cache,
+        let pending = self.nominations.fill(&cache, &mut fleet, self.now);
+        let context = ReconcileContext {
+            cluster: &cache,
             policies: &policies,
             catalog: &catalog,
             history: &self.history,
             timer,
             now: self.now,
         };
-        let (able, unable) = resolved_policy::assess(&scene, self.paused);
+        let (able, unable) = resolved_policy::assess(&context, self.paused);
         assert!(unable.is_empty(), "{unable:?}");
-        look(&scene, &able[0], &fleet, loose)
+        look(&context, &able[0], &fleet, pending)
     }
 
-    pub fn fleet(&mut self) -> Vec<Machine> {
+    pub fn fleet(&mut self) -> Vec<StateNode> {
         self.round(|_, _, fleet, _| fleet.to_vec())
     }
 
     /// Why the policy only observes.
     pub fn obstacle(&mut self) -> Option<&'static str> {
-        self.round(|_, standing, _, _| standing.obstacle.as_ref().map(|obstacle| obstacle.reason))
+        self.round(|_, resolved, _, _| resolved.obstacle.as_ref().map(|obstacle| obstacle.reason))
     }
 
     pub fn order(&mut self) -> Order {
@@ -266,8 +268,8 @@ impl World {
 
     pub fn decide(&mut self) -> Option<Decision> {
         let order = self.order();
-        self.round(|scene, standing, fleet, mut loose| {
-            decide(scene, standing, fleet, &mut loose, &Batch::default(), &order, usize::MAX)
+        self.round(|context, resolved, fleet, mut pending| {
+            decide(context, resolved, fleet, &mut pending, &Batch::default(), &order, usize::MAX)
                 .unwrap()
         })
     }

@@ -69,8 +69,8 @@ impl Placement {
             serde::Deserialize::deserialize(&call.pod).ok().and_then(|pod| Pod::read(&pod).ok());
         let Some(pod) = pod else { return ("unreadable", None) };
         let acts =
-            self.settings.placing == Some(Mode::Act) && self.board.referee.rules().paused.is_none();
-        let (demand, now) = (self.board.demand.borrow().clone(), self.now());
+            self.settings.placing == Some(Mode::Act) && self.state.referee.rules().paused.is_none();
+        let (demand, now) = (self.state.demand.borrow().clone(), self.now());
 
         let mut cluster = self.cluster();
         cluster.withdraw(pod.id(), now);
@@ -108,6 +108,6 @@ impl Placement {
             text += &format!(", and {skip} {} of {} nodes: {named}", skips.len(), names.len());
         }
         tracing::info!(pod = pod.key(), "{text}");
-        self.board.referee.observe(Agent::Placement, pod.subject(), text);
+        self.state.referee.observe(Agent::Placement, pod.subject(), text);
     }
 }

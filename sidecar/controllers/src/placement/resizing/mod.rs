@@ -60,8 +60,8 @@ impl Resizer {
             let mut memory = earlier.remove(&pod.id()).unwrap_or_default();
             if let Some((sizes, undo)) =
                 memory.decide(resizable, used, agent.settings.patience, agent.now())
-                && *agent.board.leader.borrow()
-                && let Ok(grant) = agent.board.referee.propose(Proposal {
+                && *agent.state.leader.borrow()
+                && let Ok(grant) = agent.state.referee.propose(Proposal {
                     undo,
                     observing: mode == Mode::Observe,
                     ..proposal(pod, resizable, sizes, used)

@@ -6,28 +6,28 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use spotwright_core::names::DO_NOT_DISRUPT;
 
-use super::Prospect;
+use super::Candidate;
 use crate::risk::api::{Api, Run, Trouble, items};
 use crate::risk::ledger::AtRisk;
 
 /// Its effect is `PreferNoSchedule`, so that one left behind strands no pod.
 const TAINT: &str = "risk.spotwright.io/at-risk";
 
-pub(super) fn screen(prospect: &Prospect) -> Result<(), Trouble> {
-    let Prospect { assessment, pod, safe, .. } = prospect;
+pub(super) fn screen(candidate: &Candidate) -> Result<(), Trouble> {
+    let Candidate { assessment, pod, safe, .. } = candidate;
     let has_peer = assessment.pods.iter().any(|other| {
-        other.surveyed.workload == pod.surveyed.workload
-            && other.surveyed.uid != pod.surveyed.uid
+        other.view.workload == pod.view.workload
+            && other.view.uid != pod.view.uid
             && other.watched.ready
-            && !other.surveyed.terminating
+            && !other.view.terminating
             && !assessment.node_of(other).leaving
-            && !prospect.is_migrated(other)
+            && !candidate.is_migrated(other)
     });
-    if !pod.surveyed.movable {
+    if !pod.view.movable {
         Err("it is marked do-not-disrupt, or no controller would replace it".into())
-    } else if prospect.at_risk.namespace == "kube-system" {
+    } else if candidate.at_risk.namespace == "kube-system" {
         Err("no pod of kube-system is migrated".into())
-    } else if prospect.came_back {
+    } else if candidate.came_back {
         Err("its workload came back to this node after the last migration".into())
     } else if !has_peer {
         Err("no other pod of its workload is ready".into())
@@ -38,8 +38,8 @@ pub(super) fn screen(prospect: &Prospect) -> Result<(), Trouble> {
     }
 }
 
-pub(super) async fn prepare(api: &Api, prospect: &Prospect<'_>) -> Result<(), Trouble> {
-    let at_risk = prospect.at_risk;
+pub(super) async fn prepare(api: &Api, candidate: &Candidate<'_>) -> Result<(), Trouble> {
+    let at_risk = candidate.at_risk;
     let node = api.get(&node_path(&at_risk.node)).await?.ok_or("its node is gone")?;
     if node["metadata"]["annotations"][DO_NOT_DISRUPT]
         .as_str()

@@ -22,7 +22,7 @@ pub(super) enum Change {
 }
 
 /// A pod that an action is wanted for.
-pub(super) struct Prospect<'a> {
+pub(super) struct Candidate<'a> {
     pub assessment: &'a Assessment,
     pub pod: &'a AssessedPod,
     pub at_risk: &'a AtRisk,
@@ -33,7 +33,7 @@ pub(super) struct Prospect<'a> {
     pub came_back: bool,
 }
 
-impl Prospect<'_> {
+impl Candidate<'_> {
     /// Makes no request, so it also holds for proposals that are only observed.
     pub fn screen(&self, action: Action) -> Result<(), Trouble> {
         match action {
@@ -56,9 +56,7 @@ impl Prospect<'_> {
     }
 
     fn is_migrated(&self, pod: &AssessedPod) -> bool {
-        self.held
-            .iter()
-            .any(|held| held.change == Change::Migrate && held.pod.uid == pod.surveyed.uid)
+        self.held.iter().any(|held| held.change == Change::Migrate && held.pod.uid == pod.view.uid)
     }
 }
 

@@ -10,15 +10,15 @@ use crate::risk::model::Model;
 /// One pod of `web` with a restart on the node `risky`, an empty node `safe`, and a `tiny` one.
 fn assess(scorer: Option<Scorer>, uses: Option<Uses>) -> Assessment {
     let cores = |n| Resources::new(Millicores::from_vcpus(n), Bytes::from_gib(n));
-    let node = |name: &str, size, risk| SurveyedNode {
+    let node = |name: &str, size, risk| NodeView {
         name: Some(name.into()),
         open: true,
         allocatable: cores(size),
         monthly_risk: Some(risk),
-        ..SurveyedNode::default()
+        ..NodeView::default()
     };
     let mut nodes = vec![node("risky", 4, 0.75), node("safe", 4, 0.025), node("tiny", 1, 0.0)];
-    nodes[0].pods.push(SurveyedPod {
+    nodes[0].pods.push(PodView {
         name: "web-1".into(),
         uid: "1".into(),
         workload: "default/Deployment/web".into(),
@@ -32,8 +32,8 @@ fn assess(scorer: Option<Scorer>, uses: Option<Uses>) -> Assessment {
     let at = DateTime::UNIX_EPOCH;
     let sight =
         Sight { at, pods: [("1".into(), watched)].into(), failures: vec![("1".into(), at)] };
-    let survey = Arc::new(Survey { nodes, ..Survey::default() });
-    Assessment::new(survey, sight, uses, scorer.map(Arc::new), &mut Memory::default())
+    let view = Arc::new(FleetView { nodes, ..FleetView::default() });
+    Assessment::new(view, sight, uses, scorer.map(Arc::new), &mut Memory::default())
 }
 
 fn scorer() -> Option<Scorer> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use spotwright_control::nodes::view::{PolicyPods, Survey};
+use spotwright_control::nodes::view::{FleetView, PolicyPods};
 use spotwright_optimizer::least_karpenter_cost;
 
 /// A policy whose model takes longer goes uncompared.
@@ -38,10 +38,10 @@ impl Baseline {
         Self(demands.iter().filter_map(cost).collect())
     }
 
-    pub fn rates(&self, survey: &Survey) -> Rates {
-        let mut rates = Rates { nodes: survey.nodes.len(), ..Rates::default() };
+    pub fn rates(&self, view: &FleetView) -> Rates {
+        let mut rates = Rates { nodes: view.nodes.len(), ..Rates::default() };
         let mut by_policy = BTreeMap::<_, Vec<_>>::new();
-        survey.nodes.iter().for_each(|node| by_policy.entry(&node.policy).or_default().push(node));
+        view.nodes.iter().for_each(|node| by_policy.entry(&node.policy).or_default().push(node));
         for (policy, nodes) in by_policy {
             let cost: f64 = nodes.iter().filter_map(|node| Some(node.price?.0)).sum();
             let unpriced = nodes.iter().filter(|node| node.price.is_none()).count();
@@ -62,24 +62,24 @@ impl Baseline {
 
 #[cfg(test)]
 mod tests {
-    use spotwright_control::nodes::view::SurveyedNode;
+    use spotwright_control::nodes::view::NodeView;
     use spotwright_optimizer::UsdPerHour;
 
     use super::*;
 
-    fn node(price: f64, ours: bool) -> SurveyedNode {
-        SurveyedNode {
+    fn node(price: f64, ours: bool) -> NodeView {
+        NodeView {
             policy: Some("default".into()),
             price: Some(UsdPerHour(price)),
             claimed_by_spotwright: ours,
-            ..SurveyedNode::default()
+            ..NodeView::default()
         }
     }
 
     /// Against a baseline of $4 an hour.
-    fn saving(nodes: impl Into<Vec<SurveyedNode>>) -> f64 {
+    fn saving(nodes: impl Into<Vec<NodeView>>) -> f64 {
         let baseline = Baseline([("default".into(), 4.0)].into());
-        let rates = baseline.rates(&Survey { nodes: nodes.into(), ..Survey::default() });
+        let rates = baseline.rates(&FleetView { nodes: nodes.into(), ..FleetView::default() });
         rates.modelled_cost - rates.cost
     }
 
@@ -98,11 +98,11 @@ mod tests {
     #[test]
     fn karpenters_own_nodes_are_no_saving() {
         assert_eq!(saving([node(3.0, false)]), 0.0);
-        assert_eq!(saving([SurveyedNode { policy: None, ..node(3.0, true) }]), 0.0);
+        assert_eq!(saving([NodeView { policy: None, ..node(3.0, true) }]), 0.0);
     }
 
     #[test]
     fn a_node_with_no_price_is_not_taken_as_free() {
-        assert_eq!(saving([node(1.0, true), SurveyedNode { price: None, ..node(0.0, true) }]), 0.0);
+        assert_eq!(saving([node(1.0, true), NodeView { price: None, ..node(0.0, true) }]), 0.0);
     }
 }

@@ -12,7 +12,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 use spotwright_control::nodes::view::PostedPlan;
-use spotwright_controllers::state::Board;
+use spotwright_controllers::state::SharedState;
 use tokio::sync::Mutex;
 
 use self::baseline::{Baseline, Rates};
@@ -23,14 +23,14 @@ use crate::shared::Shared;
 const MOST_PLANS: usize = 100;
 
 #[derive(Clone, Default)]
-pub struct Savings(Arc<Mutex<Ledger>>);
+pub struct Savings(Arc<Mutex<History>>);
 
 #[derive(Default)]
-struct Ledger {
+struct History {
     /// Newest first.
     plans: VecDeque<PlanRecord>,
     series: Series,
-    /// `None` while there is no survey.
+    /// `None` while there is no fleet view.
     now: Option<Rates>,
 }
 
@@ -63,18 +63,17 @@ impl From<&PostedPlan> for PlanRecord {
 }
 
 impl Savings {
-    /// Follows the board until the process stops.
+    /// Follows the shared state until the process stops.
     pub fn follow(shared: &Shared) -> Self {
         let savings = Self::default();
-        let (own, board) = (savings.clone(), shared.board.clone());
-        let work =
-            async move { tokio::join!(own.follow_plans(&board), own.follow_surveys(&board)) };
+        let (own, state) = (savings.clone(), shared.state.clone());
+        let work = async move { tokio::join!(own.follow_plans(&state), own.follow_views(&state)) };
         shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(work));
         savings
     }
 
-    async fn follow_plans(&self, board: &Board) {
-        let mut posted = board.plan.subscribe();
+    async fn follow_plans(&self, state: &SharedState) {
+        let mut posted = state.plan.subscribe();
         while posted.changed().await.is_ok() {
             let Some(plan) = posted.borrow_and_update().clone() else { continue };
             let plans = &mut self.0.lock().await.plans;
@@ -83,21 +82,21 @@ impl Savings {
         }
     }
 
-    async fn follow_surveys(&self, board: &Board) {
-        let mut surveys = board.survey.subscribe();
+    async fn follow_views(&self, state: &SharedState) {
+        let mut views = state.view.subscribe();
         let (mut demands, mut baseline) = (Arc::default(), Baseline::default());
-        while surveys.changed().await.is_ok() {
-            let survey = surveys.borrow_and_update().clone();
-            if let Some(survey) = survey.as_ref().filter(|s| !Arc::ptr_eq(&s.demands, &demands)) {
-                demands = survey.demands.clone();
+        while views.changed().await.is_ok() {
+            let view = views.borrow_and_update().clone();
+            if let Some(view) = view.as_ref().filter(|s| !Arc::ptr_eq(&s.demands, &demands)) {
+                demands = view.demands.clone();
                 let own = demands.clone();
                 let modelled = tokio::task::spawn_blocking(move || Baseline::model(&own));
                 baseline = modelled.await.unwrap_or_default();
             }
-            let Ledger { series, now, .. } = &mut *self.0.lock().await;
-            *now = survey.map(|survey| {
-                let rates = baseline.rates(&survey);
-                series.add(survey.at, rates.cost, rates.modelled_cost);
+            let History { series, now, .. } = &mut *self.0.lock().await;
+            *now = view.map(|view| {
+                let rates = baseline.rates(&view);
+                series.add(view.at, rates.cost, rates.modelled_cost);
                 rates
             });
         }
@@ -105,8 +104,8 @@ impl Savings {
 }
 
 pub async fn report(State(dashboard): State<Dashboard>) -> Json<Value> {
-    let Savings(ledger) = dashboard.savings.unwrap_or_default();
-    let Ledger { plans, series, now } = &*ledger.lock().await;
+    let Savings(history) = dashboard.savings.unwrap_or_default();
+    let History { plans, series, now } = &*history.lock().await;
     Json(json!({
         "now": now,
         "bucketSeconds": series.width(),

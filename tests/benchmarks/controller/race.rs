@@ -38,7 +38,7 @@ pub fn run(rounds: usize, only: Option<&str>) {
             &crate::market(),
             KarpenterSettings { boot_delay, ..settings },
         );
-        let (replica, api) = (crate::provision(&cluster), cluster.api());
+        let (replica, api) = (crate::provision(&cluster, None), cluster.api());
 
         let mut tallies: BTreeMap<&str, (Vec<&str>, Vec<f64>)> = BTreeMap::new();
         let (mut pods, mut empty) = (0, 0);

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use spotwright_optimizer::Market;
 use spotwright_tests::cluster::objects::{has_condition, node_pool, spot_policy};
-use spotwright_tests::cluster::{Api, Chart, ControlPlane, Spotwright, wait_until};
+use spotwright_tests::cluster::{Api, Chart, ControlPlane, Prometheus, Spotwright, wait_until};
 use spotwright_tests::shared_data;
 
 fn main() -> ExitCode {
@@ -44,8 +44,11 @@ fn market() -> Market {
 }
 
 /// Starts a replica that provisions a spot NodePool with the policy's default settings.
-fn provision(cluster: &ControlPlane) -> Spotwright {
-    let (chart, api) = (Chart::install(cluster, &[]), cluster.api());
+///
+/// With a Prometheus, every agent is on too.
+fn provision(cluster: &ControlPlane, prometheus: Option<&Prometheus>) -> Spotwright {
+    let values = Vec::from_iter(prometheus.map(|_| Chart::EVERY_AGENT));
+    let (chart, api) = (Chart::install(cluster, &values), cluster.api());
     let requirements = json!([
         {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["spot"]},
         {"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]},
@@ -55,6 +58,9 @@ fn provision(cluster: &ControlPlane) -> Spotwright {
     api.create(Api::SPOT_POLICIES, spot_policy("default", spec));
     let replica = Spotwright::start(cluster, &chart, "spotwright-0", |serve| {
         serve.arg("--market").arg(ireland());
+        if let Some(prometheus) = prometheus {
+            Spotwright::with_every_agent(serve, prometheus);
+        }
     });
     wait_until("the policy to provision", || {
         has_condition(&api.get(Api::SPOT_POLICIES, "default"), "Provisioning", "True")

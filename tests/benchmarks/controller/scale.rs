@@ -1,4 +1,4 @@
-//! Memory and time to claim with 10,000 pods in the cluster.
+//! Memory and time to claim with 10,000 pods in the cluster, and every agent on.
 //!
 //! No kubelet is simulated, which spares the machine 10,000 status updates. So the new nodes never
 //! turn ready, and each scale-up's pods go on waiting through the next.
@@ -8,8 +8,10 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spotwright_tests::cluster::loads::Loads;
+use spotwright_tests::cluster::objects::name;
 use spotwright_tests::cluster::{
-    Api, ControlPlane, Karpenter, KarpenterSettings, Spotwright, wait_until,
+    Api, ControlPlane, Karpenter, KarpenterSettings, Prometheus, Spotwright, wait_until,
 };
 
 const NODES: usize = 200;
@@ -19,18 +21,26 @@ const WORKLOADS: usize = 500;
 pub fn run() {
     let mut cluster = ControlPlane::start();
     let api = cluster.api().clone();
+    let prometheus = Prometheus::scraping_every(Duration::from_secs(10));
+    let loads = Loads::exported_to(&prometheus);
+    (0..NODES).for_each(|n| loads.set_node(&format!("node-{n}"), 0.5, 0.0));
     api.create_all(Api::NODES, (0..NODES).map(node));
     api.create_all(
         Api::PODS,
         (0..NODES * PODS_PER_NODE).map(|n| {
             let mut pod = pod(&format!("old-{}", n % WORKLOADS), n, 100 + n % WORKLOADS, 256);
             pod["spec"]["nodeName"] = json!(format!("node-{}", n / PODS_PER_NODE));
+            loads.set_pod(&name(&pod), 0.1, 100.0);
             pod
         }),
     );
     cluster.start_scheduler(None);
     let karpenter = Karpenter::start(&cluster, &crate::market(), KarpenterSettings::recommended());
-    let replica = crate::provision(&cluster);
+    let replica = crate::provision(&cluster, Some(&prometheus));
+    wait_until("the agents to read every load", || {
+        replica.metric("spotwright_placement_nodes", r#""measured""#) == NODES as f64
+            && replica.metric("spotwright_risk_rounds_total", "") >= 2.0
+    });
 
     println!(
         "| Step | Our claims | Karpenter's | Batches | First refused pod to last claim | Peak memory |"

@@ -30,7 +30,7 @@ pub fn median_seconds<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
 pub fn paper_seconds(scenario: Scenario) -> f64 {
     let python = env::var_os("SPOTWRIGHT_PYTHON").expect("tests/bench sets SPOTWRIGHT_PYTHON");
     let output = Command::new(python)
-        .arg(repository().join("tests/examples/bench/time_paper.py"))
+        .arg(repository().join("tests/benchmarks/bench/time_paper.py"))
         .arg(repository().join("../shared/tools/reference.py"))
         .args([scenario.pods.into(), scenario.cpu, scenario.mem].map(|n| n.to_string()))
         .output()
