@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use good_lp::{Expression, ProblemVariables, SolverModel, Variable, variable};
 
-use super::column_generation::{Proof, profit, toll};
+use super::column_generation::{Proof, break_even, profit};
 use super::effort::Allowance;
 use super::knapsack::Knapsack;
 use super::master::Master;
@@ -28,7 +28,7 @@ const MAX_PATTERNS: usize = 2_500;
 const OBJECTIVE_SCALE: f64 = 1e4;
 
 /// Every pattern that a mix charged less than `ceiling` could use, or `None` if there are too many.
-pub(super) fn contenders(
+pub(super) fn candidate_patterns(
     problem: &Problem,
     knapsack: &mut Knapsack,
     master: &Master,
@@ -50,7 +50,11 @@ pub(super) fn contenders(
             .filter(affordable);
         let floors: Vec<_> = open
             .map(|offer| {
-                (offer, toll(problem, master, &proof.duals, offer).max(proof.earnings[index]) - gap)
+                (
+                    offer,
+                    break_even(problem, master, &proof.duals, offer).max(proof.earnings[index])
+                        - gap,
+                )
             })
             .collect();
         let Some(floor) = floors.iter().map(|(_, floor)| *floor).min_by(f64::total_cmp) else {
@@ -66,17 +70,12 @@ pub(super) fn contenders(
             return None;
         }
     }
-    drop_understudies(problem, master, &mut patterns, ceiling);
+    drop_dominated(problem, master, &mut patterns, ceiling);
     (patterns.len() <= MAX_PATTERNS).then_some(patterns)
 }
 
 /// Drops a pattern when the same pods can always go on a node that is charged less, costs no more and cannot run out.
-fn drop_understudies(
-    problem: &Problem,
-    master: &Master,
-    patterns: &mut Vec<Pattern>,
-    ceiling: f64,
-) {
+fn drop_dominated(problem: &Problem, master: &Master, patterns: &mut Vec<Pattern>, ceiling: f64) {
     let charge = |pattern: &Pattern| problem.charge(pattern, master.weights);
     let mut ranked: Vec<(f64, Pattern)> = patterns
         .drain(..)

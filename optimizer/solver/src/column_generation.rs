@@ -1,6 +1,6 @@
 //! Solves the relaxation over all node patterns by generating only those that pay.
 //!
-//! For any duals, every mix is charged at least the units' worth at those duals, less the quotas' and the
+//! For any duals, every mix is charged at least the units' value at those duals, less the quotas' and the
 //! budget's, less what its nodes earn beyond their charge. Each machine's knapsack bounds what any of its
 //! patterns can earn, so the resulting bound covers the patterns that were never generated too.
 
@@ -60,20 +60,20 @@ pub(super) fn profit<'a>(
 }
 
 /// What an empty node of `offer` is charged.
-pub(super) fn toll(problem: &Problem, master: &Master, duals: &Duals, offer: usize) -> f64 {
+pub(super) fn break_even(problem: &Problem, master: &Master, duals: &Duals, offer: usize) -> f64 {
     let offer = &problem.offers[offer];
     (master.weights.price + duals.budget) * offer.price
         + offer.draws.iter().map(|&(quota, draw)| duals.quotas[quota] * draw).sum::<f64>()
 }
 
 /// A machine whose patterns may improve the relaxation.
-struct Prospect {
+struct PricedMachine {
     machine: usize,
     offer: usize,
     /// What a pattern must earn.
     threshold: f64,
     /// What it must earn to count in the bound.
-    least_toll: f64,
+    least_break_even: f64,
     promise: f64,
 }
 
@@ -108,18 +108,25 @@ impl<'a> Generator<'a> {
                 master.duals()
             };
 
-            let (mut earnings, prospects) = self.survey(master, &duals, scope);
+            let (mut earnings, priced_machines) = self.survey(master, &duals, scope);
             let added = if thorough {
                 let patience = if is_exact {
                     PATIENCE
                 } else {
                     (PATIENCE << (round / 2).min(7))
-                        .min(ROUND_PATIENCE / prospects.len().max(1))
+                        .min(ROUND_PATIENCE / priced_machines.len().max(1))
                         .max(PATIENCE)
                 };
-                self.search_all(master, &duals, &prospects, &mut earnings, patience, allowance)
+                self.search_all(
+                    master,
+                    &duals,
+                    &priced_machines,
+                    &mut earnings,
+                    patience,
+                    allowance,
+                )
             } else {
-                self.search_varied(master, &duals, &prospects)
+                self.search_varied(master, &duals, &priced_machines)
             };
             allowance.spend(self.knapsack.take_steps());
             match scope {
@@ -159,11 +166,11 @@ impl<'a> Generator<'a> {
         master: &Master,
         duals: &Duals,
         scope: Scope,
-    ) -> (Vec<f64>, Vec<Prospect>) {
+    ) -> (Vec<f64>, Vec<PricedMachine>) {
         let problem = self.problem;
         let cap_duals = master.cap_duals();
         let mut earnings = vec![0.0; problem.machines.len()];
-        let mut prospects = Vec::new();
+        let mut priced_machines = Vec::new();
         let machines = match scope {
             Scope::Everything { .. } => (0..problem.machines.len()).collect(),
             Scope::Shortlist(machines) => machines.to_vec(),
@@ -173,12 +180,12 @@ impl<'a> Generator<'a> {
                 .offers
                 .clone()
                 .filter(|offer| master.stock.supply(problem, *offer) > 0);
-            let least_toll = open
+            let least_break_even = open
                 .clone()
-                .map(|offer| toll(problem, master, duals, offer))
+                .map(|offer| break_even(problem, master, duals, offer))
                 .fold(f64::INFINITY, f64::min);
-            let thresholds =
-                open.map(|offer| (toll(problem, master, duals, offer) + cap_duals[offer], offer));
+            let thresholds = open
+                .map(|offer| (break_even(problem, master, duals, offer) + cap_duals[offer], offer));
             let Some((threshold, offer)) = thresholds.min_by(|a, b| a.0.total_cmp(&b.0)) else {
                 continue;
             };
@@ -188,53 +195,52 @@ impl<'a> Generator<'a> {
                 machine,
                 &master.stock,
                 profit(problem, master, duals, machine),
-                least_toll,
+                least_break_even,
             );
-            if earnings[machine] > least_toll * (1.0 + 1e-9) {
-                prospects.push(Prospect {
+            if earnings[machine] > least_break_even * (1.0 + 1e-9) {
+                priced_machines.push(PricedMachine {
                     machine,
                     offer,
                     threshold,
-                    least_toll,
+                    least_break_even,
                     promise: earnings[machine] / threshold,
                 });
             }
         }
-        prospects.sort_by(|a, b| b.promise.total_cmp(&a.promise));
-        (earnings, prospects)
+        priced_machines.sort_by(|a, b| b.promise.total_cmp(&a.promise));
+        (earnings, priced_machines)
     }
 
-    /// Finds patterns that complement each other: each one found lowers the worth of its shapes for the next.
+    /// Finds patterns that complement each other: each one found lowers the dual price of its shapes for the next.
     fn search_varied(
         &mut self,
         master: &mut Master,
         duals: &Duals,
-        prospects: &[Prospect],
+        priced_machines: &[PricedMachine],
     ) -> usize {
         let wanted = 10 + master.solution().count();
         let mut duals = duals.clone();
-        let mut queue: std::collections::VecDeque<&Prospect> = prospects
+        let mut queue: std::collections::VecDeque<&PricedMachine> = priced_machines
             .iter()
-            .take_while(|prospect| prospect.promise > 1.0)
+            .take_while(|priced| priced.promise > 1.0)
             .take(3 * wanted)
             .collect();
         let (mut added, mut tries) = (0, 0);
-        while let Some(prospect) = queue.pop_front() {
-            let profit = profit(self.problem, master, &duals, prospect.machine);
+        while let Some(priced) = queue.pop_front() {
+            let profit = profit(self.problem, master, &duals, priced.machine);
             let filling =
-                self.knapsack.fill(prospect.machine, &master.stock, profit, prospect.threshold, 0);
-            if filling.profit > prospect.threshold * (1.0 + 1e-9) {
-                let worth: f64 = filling
+                self.knapsack.fill(priced.machine, &master.stock, profit, priced.threshold, 0);
+            if filling.profit > priced.threshold * (1.0 + 1e-9) {
+                let dual_value: f64 = filling
                     .units
                     .iter()
                     .map(|&(shape, units)| duals.units[shape as usize] * f64::from(units))
                     .sum();
-                let factor = 1.0 - (filling.profit - prospect.threshold) / worth;
+                let factor = 1.0 - (filling.profit - priced.threshold) / dual_value;
                 filling.units.iter().for_each(|(shape, _)| duals.units[*shape as usize] *= factor);
-                added += usize::from(
-                    master.add(&Pattern { offer: prospect.offer, units: filling.units }),
-                );
-                queue.push_back(prospect);
+                added +=
+                    usize::from(master.add(&Pattern { offer: priced.offer, units: filling.units }));
+                queue.push_back(priced);
             }
             tries += 1;
             if added >= wanted || tries >= 4 * wanted {
@@ -249,27 +255,26 @@ impl<'a> Generator<'a> {
         &mut self,
         master: &mut Master,
         duals: &Duals,
-        prospects: &[Prospect],
+        priced_machines: &[PricedMachine],
         earnings: &mut [f64],
         patience: usize,
         allowance: Allowance,
     ) -> usize {
         let mut added = 0;
-        for prospect in prospects {
-            let profit = profit(self.problem, master, duals, prospect.machine);
+        for priced in priced_machines {
+            let profit = profit(self.problem, master, duals, priced.machine);
 
             let filling = self.knapsack.fill(
-                prospect.machine,
+                priced.machine,
                 &master.stock,
                 profit,
-                prospect.least_toll,
+                priced.least_break_even,
                 patience,
             );
-            earnings[prospect.machine] = earnings[prospect.machine].min(filling.bound);
-            if filling.profit > prospect.threshold * (1.0 + 1e-9) {
-                added += usize::from(
-                    master.add(&Pattern { offer: prospect.offer, units: filling.units }),
-                );
+            earnings[priced.machine] = earnings[priced.machine].min(filling.bound);
+            if filling.profit > priced.threshold * (1.0 + 1e-9) {
+                added +=
+                    usize::from(master.add(&Pattern { offer: priced.offer, units: filling.units }));
             }
             allowance.spend(self.knapsack.take_steps());
             if allowance.is_spent() {
@@ -279,10 +284,10 @@ impl<'a> Generator<'a> {
         added
     }
 
-    /// Nodes that earn more than their toll are counted up to their supply, as far as `ceiling` could pay for them.
+    /// Nodes that earn more than their break-even are counted up to their supply, as far as `ceiling` could pay for them.
     fn bound(&self, master: &Master, duals: &Duals, earnings: &[f64], ceiling: f64) -> f64 {
         let (problem, stock) = (self.problem, &master.stock);
-        let worth: f64 = duals
+        let dual_value: f64 = duals
             .units
             .iter()
             .zip(&stock.units)
@@ -295,10 +300,10 @@ impl<'a> Generator<'a> {
             .filter(|(dual, _)| **dual > 0.0)
             .map(|(dual, left)| dual * left.max(0.0))
             .sum();
-        let mut bound = worth - quotas - duals.budget * master.budget.unwrap_or(0.0);
+        let mut bound = dual_value - quotas - duals.budget * master.budget.unwrap_or(0.0);
 
         let excess = |offer: usize| {
-            earnings[problem.offers[offer].machine] - toll(problem, master, duals, offer)
+            earnings[problem.offers[offer].machine] - break_even(problem, master, duals, offer)
         };
         let by_dollar = (0..problem.offers.len())
             .map(|offer| (excess(offer) / problem.offers[offer].price, offer));

@@ -1,11 +1,11 @@
 //! From a fractional mix to whole nodes: buy what the relaxation is surest of, and solve it again for the rest.
 
-use super::column_generation::{Generator, Scope, profit, toll};
+use super::column_generation::{Generator, Scope, break_even, profit};
 use super::effort::Allowance;
 use super::greedy::greedy;
 use super::master::{Duals, Master};
 use super::problem::{Mix, Pattern, Problem, Weights};
-use super::rehouse::{fit_budget, rehouse_all};
+use super::reassign::{fit_budget, rehouse_all};
 use super::stock::Stock;
 use super::subsets;
 
@@ -84,14 +84,14 @@ impl Dive<'_, '_> {
         let mut ranked = Vec::new();
         for (index, machine) in problem.machines.iter().enumerate() {
             let Some(offer) = master.stock.open_offer(problem, machine) else { continue };
-            let toll = toll(problem, master, &duals, offer);
+            let break_even = break_even(problem, master, &duals, offer);
             let earnings = self.generator.knapsack.bound(
                 index,
                 &master.stock,
                 profit(problem, master, &duals, index),
-                0.8 * toll,
+                0.8 * break_even,
             );
-            ranked.push((earnings / toll, earnings > 0.8 * toll, index));
+            ranked.push((earnings / break_even, earnings > 0.8 * break_even, index));
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let paying = ranked.partition_point(|(value, ..)| *value > 1.0);

@@ -23,7 +23,7 @@ fn least_charges(
 }
 
 /// The charge of a unit on a node full of its own kind.
-pub(super) fn unit_worths(problem: &Problem, stock: &Stock, weights: Weights) -> Vec<f64> {
+pub(super) fn estimated_duals(problem: &Problem, stock: &Stock, weights: Weights) -> Vec<f64> {
     least_charges(problem, stock, weights, |_, fit| 1.0 / f64::from(fit.most))
 }
 

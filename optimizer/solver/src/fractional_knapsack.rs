@@ -2,6 +2,7 @@
 //!
 //! It is solved by the dual simplex method with bound flipping, which needs about one pivot per resource.
 
+/// Well above the rounding error of a few pivots, and well below any real need or profit.
 const TOLERANCE: f64 = 1e-9;
 
 /// Buffers are kept between solves, since a plan needs tens of thousands.

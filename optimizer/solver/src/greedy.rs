@@ -2,10 +2,10 @@
 
 use std::collections::BinaryHeap;
 
-use super::estimate::unit_worths;
+use super::estimate::estimated_duals;
 use super::knapsack::Knapsack;
 use super::problem::{Mix, Pattern, Problem, Weights};
-use super::rehouse::rehouse;
+use super::reassign::reassign;
 use super::stock::Stock;
 
 /// Machines that are refilled before one is chosen. A machine's value only falls, so older values are bounds.
@@ -18,25 +18,24 @@ pub(super) fn greedy(
     stock: &mut Stock,
     weights: Weights,
 ) -> Mix {
-    let worths = unit_worths(problem, stock, weights);
+    let duals = estimated_duals(problem, stock, weights);
     // Values are not negative, so their bits order as they do.
     let mut queue = BinaryHeap::new();
     for (index, machine) in problem.machines.iter().enumerate() {
         let Some(offer) = stock.open_offer(problem, machine) else { continue };
-        let (mut worth, mut value) = (0.0, 0f64);
+        let (mut dual, mut value) = (0.0, 0f64);
         for fit in machine.fits.iter().filter(|fit| stock.units[fit.shape as usize] > 0) {
             let (units, each) = (
                 f64::from(fit.most.min(stock.units[fit.shape as usize])),
-                worths[fit.shape as usize],
+                duals[fit.shape as usize],
             );
-            worth = (worth + units * each).min(f64::from(fit.most) * each).max(worth);
+            dual = (dual + units * each).min(f64::from(fit.most) * each).max(dual);
             value = value.max(
-                worth
-                    / (weights.price * problem.offers[offer].price
-                        + problem.loss(fit, weights) * worth / each),
+                dual / (weights.price * problem.offers[offer].price
+                    + problem.loss(fit, weights) * dual / each),
             );
         }
-        if worth > 0.0 {
+        if dual > 0.0 {
             queue.push(((1.5 * value).to_bits(), index));
         }
     }
@@ -49,7 +48,7 @@ pub(super) fn greedy(
         let mut again = last_chosen.take();
         while let Some(index) = again.take().or_else(|| queue.pop().map(|(_, index)| index)) {
             let Some(offer) = stock.open_offer(problem, &problem.machines[index]) else { continue };
-            let filling = knapsack.fill(index, stock, |fit| worths[fit.shape as usize], 0.0, 0);
+            let filling = knapsack.fill(index, stock, |fit| duals[fit.shape as usize], 0.0, 0);
             if filling.units.is_empty() {
                 continue;
             }
@@ -69,7 +68,7 @@ pub(super) fn greedy(
         queue.extend(looked.into_iter().filter(|(_, index)| *index != chosen));
         last_chosen = Some(chosen);
         let pattern =
-            rehouse(problem, stock, &pattern.units, weights, f64::INFINITY).unwrap_or(pattern);
+            reassign(problem, stock, &pattern.units, weights, f64::INFINITY).unwrap_or(pattern);
         if stock.buy(problem, pattern, u32::MAX, &mut mix) == 0 {
             last_chosen = None;
         }

@@ -4,7 +4,6 @@
 //! the most work per dollar; the closing step (Dinkelbach's) then solves again at the best ratio found until
 //! nothing improves, which proves it.
 
-mod auction;
 mod closing;
 mod column_generation;
 mod dive;
@@ -23,12 +22,13 @@ mod node;
 mod one_shape;
 mod one_shape_front;
 mod problem;
-mod rehouse;
+mod reassign;
 mod repack;
 mod simplex;
 mod single;
 mod step;
 mod stock;
+mod subgradient;
 mod subsets;
 mod trace;
 mod waste;

@@ -17,7 +17,7 @@ pub(super) struct Duals {
 }
 
 impl Duals {
-    /// `share` of `self` and the rest of `other`, which may not pull a unit's worth to more than double.
+    /// `share` of `self` and the rest of `other`, which may not pull a unit's dual price to more than double.
     pub fn blend(&self, other: &Self, share: f64) -> Self {
         let mix = |a: f64, b: f64| share * a + (1.0 - share) * b;
 
@@ -162,7 +162,7 @@ impl<'a> Master<'a> {
         true
     }
 
-    /// Adds the patterns of an auction's last passes, which are its best, and solves.
+    /// Adds the patterns of a warm start's last passes, which are its best, and solves.
     pub fn adopt(&mut self, passes: &[Mix], guess: &Duals, allowance: Allowance) {
         let mut wanted = 15 * self.stock.units.len();
         for (age, claims) in passes.iter().enumerate() {
@@ -175,14 +175,14 @@ impl<'a> Master<'a> {
         self.solve_near(guess, allowance);
     }
 
-    /// Solves with each shape's worth held near its guess first, which spares the many pivots that only serve to
+    /// Solves with each shape's dual price held near its guess first, which spares the many pivots that only serve to
     /// place units at any price.
     pub fn solve_near(&mut self, guess: &Duals, allowance: Allowance) {
         let rows = self
             .shape_rows
             .iter()
             .zip(&guess.units)
-            .filter_map(|(row, worth)| Some((row.as_ref()?.1, 1.02 * worth)));
+            .filter_map(|(row, dual)| Some((row.as_ref()?.1, 1.02 * dual)));
         let penalties: Vec<(usize, f64)> =
             rows.map(|(unplaced, cost)| (unplaced, self.lp.set_cost(unplaced, cost))).collect();
         self.lp.solve(&self.live, self.scale.max(f64::MIN_POSITIVE), allowance);

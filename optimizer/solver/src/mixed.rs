@@ -2,25 +2,26 @@
 
 use spotwright_core::Objective;
 
-use super::auction::MAX_STEP;
 use super::column_generation::{Generator, Proof, Scope};
 use super::dive::Dive;
 use super::effort::{Allowance, Effort};
-use super::estimate::{resource_bounds, solo_charges, unit_worths};
+use super::estimate::{estimated_duals, resource_bounds, solo_charges};
 use super::goal::Best;
 use super::golden_section::golden_section;
 use super::greedy::greedy;
 use super::master::{Duals, Master};
 use super::problem::{Mix, Pattern, Problem, Weights};
 use super::repack::repack;
+use super::subgradient::MAX_STEP;
 use super::trace::Trace;
 use super::{Care, closing, subsets};
 use crate::Phase;
 
 /// Leaving a unit unplaced is charged this many times a node of its own, so the relaxation never prefers to.
 const UNPLACED: f64 = 1e3;
-/// Where the auction pauses for the weights to be set.
+/// Where the warm start pauses for the weights to be set.
 const COARSE_STEP: f64 = 0.03;
+/// A backstop against cycling. The step allowance or the gap normally ends the search first.
 const MAX_ROUNDS: usize = 400;
 /// Up to this many shapes, the search goes on to a proof if it can. Beyond, it ends at [`Care::tolerance`].
 pub const FEW_SHAPES: usize = 20;
@@ -177,18 +178,18 @@ impl<'a, 'b> Mixed<'a, 'b> {
         self.is_done()
     }
 
-    /// Leaves `master` solved at the weights of about the best ratio, on the patterns of an auction.
+    /// Leaves `master` solved at the weights of about the best ratio, on the patterns of a warm start.
     fn start(&mut self, master: &mut Master) {
         let allowance = self.allow(500);
         let units =
-            unit_worths(self.problem, &master.stock, Weights { price: 1.0, ..master.weights });
+            estimated_duals(self.problem, &master.stock, Weights { price: 1.0, ..master.weights });
         self.guess = Duals {
             units,
             quotas: vec![0.0; master.stock.quotas.len()],
             budget: 1.0 - master.weights.price,
         };
         let passes =
-            self.generator.auction(master, &mut self.guess, (MAX_STEP, COARSE_STEP), allowance);
+            self.generator.warm_start(master, &mut self.guess, (MAX_STEP, COARSE_STEP), allowance);
         let is_small = passes.first().is_some_and(|claims| claims.len() <= 300);
         if master.budget.is_some() || (is_small && self.care == Care::Full) {
             master.adopt(&passes, &self.guess, allowance);
@@ -209,7 +210,7 @@ impl<'a, 'b> Mixed<'a, 'b> {
                 Weights::at_ratio(ratio.max(self.best.sum.ratio()) * (1.0 + self.tolerance / 3.0)),
             );
         }
-        let passes = self.generator.auction(
+        let passes = self.generator.warm_start(
             master,
             &mut self.guess,
             (COARSE_STEP, self.care.tolerance() / 4.0),
@@ -237,7 +238,7 @@ impl<'a, 'b> Mixed<'a, 'b> {
         if self.best.goal.objective == Objective::WorkPerDollar && distance > self.tolerance / 4.0 {
             let allowance = self.allow(250);
             self.reweigh(master, weights);
-            let passes = self.generator.auction(
+            let passes = self.generator.warm_start(
                 master,
                 &mut self.guess,
                 (distance.clamp(0.01, MAX_STEP), self.tolerance / 4.0),
@@ -259,7 +260,7 @@ impl<'a, 'b> Mixed<'a, 'b> {
             self.guess.budget = wanted.max(low + 0.1 * (high - low)).min(high - 0.1 * (high - low));
             let step = (self.guess.budget - held).abs().clamp(0.1, 0.5) / 2.0;
             let passes =
-                self.generator.auction(master, &mut self.guess, (step, COARSE_STEP), allowance);
+                self.generator.warm_start(master, &mut self.guess, (step, COARSE_STEP), allowance);
             master.adopt(&passes, &self.guess, allowance);
         }
     }
@@ -358,10 +359,15 @@ impl<'a, 'b> Mixed<'a, 'b> {
     /// True if it found a better mix, so that closing again at that mix's weights may prove more.
     fn close(&mut self, master: &Master, proof: &Proof, allowance: Allowance) -> bool {
         let (weights, ceiling) = (master.weights, self.best.charge(master.weights));
-        let contenders =
-            closing::contenders(self.problem, &mut self.generator.knapsack, master, proof, ceiling);
+        let candidate_patterns = closing::candidate_patterns(
+            self.problem,
+            &mut self.generator.knapsack,
+            master,
+            proof,
+            ceiling,
+        );
         allowance.spend(self.generator.knapsack.take_steps());
-        let Some(patterns) = contenders.filter(|_| ceiling > 0.0) else { return false };
+        let Some(patterns) = candidate_patterns.filter(|_| ceiling > 0.0) else { return false };
         let closed = closing::solve(self.problem, master, &patterns, None, ceiling, allowance);
         self.best.prove(weights, closed.bound);
         let improved = closed.mix.is_some_and(|mix: Mix| self.best.offer(&mix));

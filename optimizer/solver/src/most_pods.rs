@@ -89,7 +89,13 @@ pub(super) fn most_pods(
     let open = proof.filter(|proof| ceiling - proof.bound > 0.9 && !allowance.is_spent());
     // Only a mix with a whole pod more is of interest.
     let patterns = open.and_then(|proof| {
-        closing::contenders(problem, &mut generator.knapsack, &master, &proof, ceiling - 0.5)
+        closing::candidate_patterns(
+            problem,
+            &mut generator.knapsack,
+            &master,
+            &proof,
+            ceiling - 0.5,
+        )
     });
     let closed = patterns.and_then(|patterns| {
         closing::solve(

@@ -29,9 +29,9 @@ pub struct PodQuota {
 }
 
 impl PodQuota {
-    /// `(quota, draw)` at `site`, unless that lies in no domain.
-    pub fn at(&self, partitions: &[Rc<[Option<u32>]>], site: usize) -> Option<(usize, u32)> {
-        Some((self.first + partitions[self.partition][site]? as usize, self.draw))
+    /// `(quota, draw)` at `candidate`, unless that lies in no domain.
+    pub fn at(&self, partitions: &[Rc<[Option<u32>]>], candidate: usize) -> Option<(usize, u32)> {
+        Some((self.first + partitions[self.partition][candidate]? as usize, self.draw))
     }
 }
 
@@ -39,8 +39,8 @@ impl PodQuota {
 #[derive(Debug, Clone)]
 pub struct Machine {
     pub room: Rc<Room>,
-    /// One of its sites, to look up domains by.
-    pub site: usize,
+    /// One of its candidates, to look up domains by.
+    pub candidate: usize,
     /// The quota on pods in its pool.
     pub share: Option<usize>,
     /// The shapes that it can hold, in order.
@@ -79,7 +79,7 @@ pub struct Problem {
     pub shapes: Vec<Shape>,
     pub machines: Vec<Machine>,
     pub offers: Vec<Offer>,
-    /// For each way of dividing sites into domains, each site's domain.
+    /// For each way of dividing candidates into domains, each candidate's domain.
     pub partitions: Vec<Rc<[Option<u32>]>>,
     /// Number of resources in a [`Room`].
     pub resources: usize,
@@ -108,7 +108,7 @@ impl Problem {
     ) -> impl Iterator<Item = (usize, u32)> + 'a {
         let shape = &self.shapes[shape as usize];
         let by_domain =
-            shape.quotas.iter().filter_map(|quota| quota.at(&self.partitions, machine.site));
+            shape.quotas.iter().filter_map(|quota| quota.at(&self.partitions, machine.candidate));
         machine.share.map(|quota| (quota, shape.pods)).into_iter().chain(by_domain)
     }
 

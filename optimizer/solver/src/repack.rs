@@ -21,11 +21,11 @@ pub(super) fn repack(dive: &mut Dive, root: &Master, best: &mut Best, tolerance:
         let weights = best.weights();
         let strict = Weights { price: weights.price + duals.budget, ..weights };
         let waste = |pattern: &Pattern| {
-            let worth = pattern
+            let dual = pattern
                 .units
                 .iter()
                 .map(|&(shape, units)| duals.units[shape as usize] * f64::from(units));
-            problem.charge(pattern, strict) - worth.sum::<f64>()
+            problem.charge(pattern, strict) - dual.sum::<f64>()
         };
         let mut kept: Mix = best.mix.clone();
         kept.sort_by(|a, b| waste(&b.0).total_cmp(&waste(&a.0)));

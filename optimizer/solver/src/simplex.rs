@@ -8,11 +8,13 @@
 
 use super::effort::Allowance;
 
+/// Dividing by a smaller entry would swamp the basis inverse with rounding error.
 const PIVOT_TOLERANCE: f64 = 1e-7;
 /// A column enters when it gains this share of its own cost.
 const ENTRY_TOLERANCE: f64 = 1e-9;
 /// The same with many sets, where the last digits would take most of the pivots.
 const COARSE_ENTRY_TOLERANCE: f64 = 5e-4;
+/// The number of caps from which the coarse tolerance applies.
 const MANY_SETS: usize = 100;
 /// Promising columns that are repriced after each pivot, between scans of all of them.
 const SHORTLIST: usize = 48;

@@ -15,6 +15,7 @@ use crate::Phase;
 const NEAR: f64 = 0.03;
 /// For figures that are only advice.
 const ROUGH: f64 = 0.004;
+/// A relative difference that only rounding can cause.
 const EXACT: f64 = 1e-12;
 
 fn tolerance(care: Care) -> f64 {

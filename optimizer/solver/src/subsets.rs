@@ -5,7 +5,7 @@
 
 use super::node::Node;
 use super::problem::{Machine, Mix, Pattern, Problem, Weights};
-use super::rehouse::rehouse;
+use super::reassign::reassign;
 use super::stock::Stock;
 
 /// Roughly the steps that [`solve`] takes on `stock`.
@@ -74,7 +74,7 @@ pub(super) fn solve(
         let units = lattice.axes.iter().map(|axis| (axis.shape, axis.count(first_node[subset])));
         let units: Vec<_> = units.filter(|(_, units)| *units > 0).collect();
         let Some(pattern): Option<Pattern> =
-            rehouse(problem, &left, &units, weights, f64::INFINITY)
+            reassign(problem, &left, &units, weights, f64::INFINITY)
         else {
             return (bound.min(ceiling), None);
         };

@@ -3,6 +3,7 @@
 //! For each amount that is left, a one-resource knapsack gives the most of its price that pods could still
 //! pay. Sizes are rounded down to a grid, which can only understate the waste.
 
+/// Steps in a node's capacity: fine enough to lose under 0.05% of it a pod, and small enough to stay in cache.
 const GRID: usize = 2048;
 
 pub(super) struct Waste {

@@ -2,8 +2,8 @@
 
 use spotwright_solver::{Care, Effort};
 
-use crate::model::{Concessions, Model, Site};
-use crate::planner::{Binding, Runs, Shopper, assemble, head_start};
+use crate::model::{Candidate, Concessions, Model};
+use crate::planner::{Binding, Buyer, Runs, assemble, head_start};
 use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy, UsdPerHour};
 
 /// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
@@ -30,7 +30,7 @@ pub(super) fn run(
     plan.warnings.push("a model of Karpenter's choice, not a run of Karpenter; like Karpenter it reads no spotwright.io/ limit and no pool share, and it always gets the cheapest offering that has capacity".into());
     if request.node_pools.is_empty()
         && plan.nodes.iter().any(|group| group.capacity_type == CapacityType::OnDemand)
-        && model.sites.new.iter().any(Site::is_spot)
+        && model.candidates.new.iter().any(Candidate::is_spot)
     {
         plan.warnings.push("first fit grows a node for as long as any type holds it, even one sold only on-demand; most NodePools limit sizes, so give yours with --nodepool".into());
     }
@@ -95,11 +95,11 @@ fn as_karpenter_sees(market: &Market, request: &Request) -> Request {
     seen
 }
 
-/// Packs shape by shape, with zones dealt out beforehand. It is quick and always valid, but rough.
+/// Packs shape by shape, with zones assigned beforehand. It is quick and always valid, but rough.
 fn first_fit(model: &Model, concessions: &Concessions, effort: &Effort) -> Plan {
-    let shopper = Shopper::new(model, effort, Care::Full);
-    let mut draft = head_start(&shopper);
-    shopper.buy_with(&mut draft, &shopper.all_classes(), None, |stage| {
+    let buyer = Buyer::new(model, effort, Care::Full);
+    let mut draft = head_start(&buyer);
+    buyer.buy_with(&mut draft, &buyer.all_classes(), None, |stage| {
         spotwright_solver::first_fit(&stage.problem, &mut stage.stock.clone())
     });
     assemble(model, concessions, &draft.layout(model))

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use spotwright_solver::{Care, Effort, Mix};
 
-use crate::model::{Concessions, Model, Site, Stage};
-use crate::planner::{Draft, Shopper, assemble, head_start};
+use crate::model::{Candidate, Concessions, Model, Stage};
+use crate::planner::{Buyer, Draft, assemble, head_start};
 use crate::{Comparison, Error, Market, Objective, Plan, Request, Strategy};
 
 pub(crate) const BASELINES: [Strategy; 6] = [
@@ -51,24 +51,24 @@ fn run_by_shape(
     let ignore_caps =
         matches!(strategy, Strategy::PriceOnly | Strategy::SpotVerseNode | Strategy::SpotVersePod);
     let model = &Model::new(market, request, &Concessions { ignore_caps, ..concessions.clone() })?;
-    let shopper = Shopper::new(model, effort, Care::Full);
-    let (mut draft, classes) = (head_start(&shopper), shopper.all_classes());
+    let buyer = Buyer::new(model, effort, Care::Full);
+    let (mut draft, classes) = (head_start(&buyer), buyer.all_classes());
     let mut warnings = Vec::new();
 
     match strategy {
         Strategy::Paper => shape_by_shape(
-            &shopper,
+            &buyer,
             &mut draft,
-            |site| site.is_spot(),
+            |candidate| candidate.is_spot(),
             |stage| paper::choose(model, stage),
             &mut warnings,
         ),
         Strategy::SpotVerseNode | Strategy::SpotVersePod => {
             let choose =
                 |stage: &Stage| spotverse::choose(stage, strategy == Strategy::SpotVersePod);
-            shape_by_shape(&shopper, &mut draft, spotverse::qualifies, choose, &mut warnings);
+            shape_by_shape(&buyer, &mut draft, spotverse::qualifies, choose, &mut warnings);
         }
-        _ => _ = shopper.buy(&mut draft, &classes, Objective::Cost, None),
+        _ => _ = buyer.buy(&mut draft, &classes, Objective::Cost, None),
     }
 
     let plan = Plan { warnings, ..assemble(model, concessions, &draft.layout(model)) };
@@ -79,21 +79,21 @@ fn run_by_shape(
 
 /// For methods that know one pod shape. What they leave goes on the cheapest mix, so that they lose nothing unfairly.
 fn shape_by_shape(
-    shopper: &Shopper,
+    buyer: &Buyer,
     draft: &mut Draft,
-    usable: impl Fn(&Site) -> bool,
+    usable: impl Fn(&Candidate) -> bool,
     choose: impl Fn(&Stage) -> Mix,
     warnings: &mut Vec<String>,
 ) {
-    let (classes, sites) = (shopper.all_classes(), shopper.model.new_sites(usable));
-    for class in classes.iter().take_while(|_| classes.len() == 1 || !shopper.effort.must_stop()) {
-        shopper.buy_with(draft, &[*class], Some(&sites), &choose);
+    let (classes, candidates) = (buyer.all_classes(), buyer.model.new_sites(usable));
+    for class in classes.iter().take_while(|_| classes.len() == 1 || !buyer.effort.must_stop()) {
+        buyer.buy_with(draft, &[*class], Some(&candidates), &choose);
     }
     if classes.len() > 1 {
         warnings.push("the method knows one pod shape, so each shape gets nodes of its own".into());
     }
     let chosen = draft.purchases.len();
-    shopper.buy(draft, &classes, Objective::Cost, None);
+    buyer.buy(draft, &classes, Objective::Cost, None);
     if draft.purchases.len() > chosen {
         warnings.push(
             "pods for which the method found no pool, or had no time, are on the cheapest mix"
@@ -105,8 +105,8 @@ fn shape_by_shape(
 fn within_caps(capped: &Model, uncapped: &Model, draft: &Draft) -> bool {
     let mut bought: HashMap<usize, u32> = HashMap::new();
     for purchase in &draft.purchases {
-        if let Some(site) = uncapped.sites.new.get(purchase.site) {
-            *bought.entry(uncapped.supply.offering(site)).or_default() += purchase.nodes;
+        if let Some(candidate) = uncapped.candidates.new.get(purchase.candidate) {
+            *bought.entry(uncapped.supply.offering(candidate)).or_default() += purchase.nodes;
         }
     }
     bought.into_iter().all(|(offering, nodes)| nodes <= capped.ledger.caps[offering])

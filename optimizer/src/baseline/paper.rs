@@ -20,14 +20,14 @@ struct Candidate {
 pub(super) fn choose(model: &Model, stage: &Stage) -> Mix {
     let Some(&pods) = stage.stock.units.first() else { return Mix::new() };
     let candidate = |offer: usize| {
-        let (site, fit) =
-            (&model.sites.new[stage.site_of(offer)], stage.problem.machine_of(offer).fit(0)?);
-        let score = fit.work / model.discount(site);
+        let (candidate, fit) =
+            (&model.candidates.new[stage.site_of(offer)], stage.problem.machine_of(offer).fit(0)?);
+        let score = fit.work / model.discount(candidate);
         Some(Candidate {
             offer,
             slots: fit.most,
             cap: stage.stock.supply(&stage.problem, offer).min(crate::MAX_PODS as u32),
-            price: site.price,
+            price: candidate.price,
             score,
         })
     };

@@ -3,18 +3,18 @@
 use spotwright_solver::{Mix, nodes_for};
 
 use crate::Offering;
-use crate::model::{Site, Stage};
+use crate::model::{Candidate, Stage};
 
 /// SpotVerse asks that placement score and interruption score sum to 6. The latter runs from 3 in the best
 /// Spot Advisor band down to 1. With no placement score the band alone decides.
-pub(super) fn qualifies(site: &Site) -> bool {
-    let band = site
+pub(super) fn qualifies(candidate: &Candidate) -> bool {
+    let band = candidate
         .offering
         .risk
         .map(|risk| Offering::BAND_RISK.iter().filter(|band| risk > **band).count());
     let interruption_score = band.map_or(-1.0, |band| 3.0 - 0.5 * band as f64);
-    site.is_spot()
-        && f64::from(site.offering.placement_score.unwrap_or(3)) + interruption_score >= 6.0
+    candidate.is_spot()
+        && f64::from(candidate.offering.placement_score.unwrap_or(3)) + interruption_score >= 6.0
 }
 
 /// The stage must have one shape.

@@ -2,30 +2,30 @@
 
 use std::collections::HashMap;
 
-use super::scene::Site;
+use super::scene::Candidate;
 use super::supply::SHARE_ROUNDING;
 use super::{Findings, Scene, ViolationKind as Kind};
 use crate::Market;
 
 pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let mut family_scores = HashMap::new();
-    for site in &scene.sites {
-        for added in &site.added {
+    for candidate in &scene.candidates {
+        for added in &candidate.added {
             let pod = &added.workload.pod;
             let mut breaks = |annotation: &str| {
                 found.add(
                     Kind::Annotation,
                     &added.workload.id,
-                    format!("{annotation} rules out {site}"),
+                    format!("{annotation} rules out {candidate}"),
                 );
             };
             if let Some(limit) = pod.hardware.max_interruption
-                && site.is_spot()
-                && !risk(site).is_some_and(|risk| risk <= limit + SHARE_ROUNDING)
+                && candidate.is_spot()
+                && !risk(candidate).is_some_and(|risk| risk <= limit + SHARE_ROUNDING)
             {
                 breaks("max-interruption");
             }
-            let Some(instance_type) = site.instance_type else { continue };
+            let Some(instance_type) = candidate.instance_type else { continue };
             if let Some(least) = pod.hardware.min_gpu_memory
                 && instance_type.gpu.as_ref().and_then(|gpu| gpu.memory).is_none_or(|m| m < least)
             {
@@ -47,8 +47,8 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     check_spot_shares(scene, found);
 }
 
-fn risk(site: &Site) -> Option<f64> {
-    site.offering?.find(site.instance_type?)?.risk
+fn risk(candidate: &Candidate) -> Option<f64> {
+    candidate.offering?.find(candidate.instance_type?)?.risk
 }
 
 fn family_score(market: &Market, family: &str) -> Option<f64> {
@@ -61,14 +61,14 @@ fn check_spot_shares(scene: &Scene, found: &mut Findings) {
     if workloads.iter().all(|w| w.pod.hardware.max_spot_share.is_none()) {
         return;
     }
-    let added_on_spot = scene.placed(|site| site.is_spot());
+    let added_on_spot = scene.placed(|candidate| candidate.is_spot());
     let (mut running, mut running_on_spot) =
         (vec![0.0; workloads.len()], vec![0.0; workloads.len()]);
-    for (site, node) in scene.running() {
+    for (candidate, node) in scene.running() {
         for pods in &node.pods {
             let Some(&i) = scene.index.get(pods.id.as_str()) else { continue };
             running[i] += f64::from(pods.count);
-            if site.is_spot() {
+            if candidate.is_spot() {
                 running_on_spot[i] += f64::from(pods.count);
             }
         }

@@ -19,7 +19,9 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
             found.add(Kind::PodCount, &workload.id, problem);
         }
     }
-    for (site, _) in scene.bought().filter(|(site, _)| site.nodes == 0 || site.added.is_empty()) {
-        found.add(Kind::PodCount, site, "holds no pods");
+    for (candidate, _) in
+        scene.bought().filter(|(candidate, _)| candidate.nodes == 0 || candidate.added.is_empty())
+    {
+        found.add(Kind::PodCount, candidate, "holds no pods");
     }
 }

@@ -3,51 +3,60 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::labels::canonical;
-use super::scene::{Bought, Origin, Site};
+use super::scene::{Bought, Candidate, Origin};
 use super::{Findings, Scene, ViolationKind as Kind};
 use crate::{Bytes, HostPort, Millicores, Overhead, Pod, Resources, label};
 
 pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let Scene { market, request, .. } = scene;
     let mut observed: HashMap<&str, Bytes> = HashMap::new();
-    for (site, node) in scene.running().filter(|(_, node)| node.allocatable.memory.0 > 0) {
-        if let Some(instance_type) = site.instance_type {
+    for (candidate, node) in scene.running().filter(|(_, node)| node.allocatable.memory.0 > 0) {
+        if let Some(instance_type) = candidate.instance_type {
             let least = observed.entry(&instance_type.name).or_insert(node.allocatable.memory);
             *least = node.allocatable.memory.min(*least);
         }
     }
-    for site in scene.sites.iter().filter(|site| !site.added.is_empty()) {
-        match site.origin {
+    for candidate in scene.candidates.iter().filter(|candidate| !candidate.added.is_empty()) {
+        match candidate.origin {
             Origin::Running(node) => {
-                check_room(site, &request.allocatable(node, site.instance_type), &[], found);
+                check_room(
+                    candidate,
+                    &request.allocatable(node, candidate.instance_type),
+                    &[],
+                    found,
+                );
             }
             Origin::New(bought) => {
                 let assumed = &request.assumed_daemon_sets(market, bought.pool);
-                let room = allocatable(scene, site, bought, &observed);
+                let room = allocatable(scene, candidate, bought, &observed);
                 if bought.group.allocatable != room {
                     let stated = &bought.group.allocatable;
-                    found.add(Kind::Allocatable, site, format!("has {room:?}, not {stated:?}"));
+                    found.add(
+                        Kind::Allocatable,
+                        candidate,
+                        format!("has {room:?}, not {stated:?}"),
+                    );
                 }
                 let listed = &bought.group.daemon_sets;
-                if listed.len() != site.daemon_sets.len() + assumed.len()
-                    || site.daemon_sets.iter().any(|d| !listed.contains(&d.id))
+                if listed.len() != candidate.daemon_sets.len() + assumed.len()
+                    || candidate.daemon_sets.iter().any(|d| !listed.contains(&d.id))
                 {
                     found.add(
                         Kind::Allocatable,
-                        site,
+                        candidate,
                         format!("runs other DaemonSets than {listed:?}"),
                     );
                 }
-                check_room(site, &room, assumed, found);
+                check_room(candidate, &room, assumed, found);
             }
         }
-        check_ports(site, found);
+        check_ports(candidate, found);
     }
 }
 
 fn allocatable(
     scene: &Scene,
-    site: &Site,
+    candidate: &Candidate,
     bought: Bought,
     observed: &HashMap<&str, Bytes>,
 ) -> Resources {
@@ -58,7 +67,7 @@ fn allocatable(
             || scene.market.zone_id_label.as_deref() == Some(key)
     };
     room.overlay(policy.overlays.iter().filter(|overlay| {
-        overlay.requirements.iter().all(|rule| of_offering(&rule.key) || site.meets(rule))
+        overlay.requirements.iter().all(|rule| of_offering(&rule.key) || candidate.meets(rule))
     }));
     if policy.overhead == Overhead::None {
         (room.cpu, room.memory, room.pods) = (instance_type.cpu, instance_type.memory, None);
@@ -69,7 +78,7 @@ fn allocatable(
 }
 
 fn check_room(
-    site: &Site,
+    candidate: &Candidate,
     room: &Resources,
     assumed_daemons: &[(&String, Millicores)],
     found: &mut Findings,
@@ -78,15 +87,16 @@ fn check_room(
     let mut compare = |name: &str, has: u64, held: u128, request: &dyn Fn(&Pod, bool) -> u64| {
         let times = |amount: u64, count: u64| u128::from(amount) * u128::from(count);
         let added: u128 =
-            site.added.iter().map(|a| times(request(&a.workload.pod, true), a.count)).sum();
+            candidate.added.iter().map(|a| times(request(&a.workload.pod, true), a.count)).sum();
         // As in kube-scheduler, a resource that is overdrawn already stops only pods that ask for it.
         if added > 0 {
-            let settled: u128 = site.settled().map(|(pod, n)| times(request(pod, false), n)).sum();
+            let settled: u128 =
+                candidate.settled().map(|(pod, n)| times(request(pod, false), n)).sum();
             let needed = added + settled + held;
             if needed > has.into() {
                 found.add(
                     Kind::Fit,
-                    site,
+                    candidate,
                     format!("has {has} of {name}, but its pods need {needed}"),
                 );
             }
@@ -109,21 +119,21 @@ fn check_room(
         compare("volumes", slots.into(), 0, &|pod, _| pod.requests.volumes.unwrap_or(0).into());
     }
     let extended: BTreeSet<_> =
-        site.added.iter().flat_map(|a| a.workload.pod.requests.extended.keys()).collect();
+        candidate.added.iter().flat_map(|a| a.workload.pod.requests.extended.keys()).collect();
     for name in extended {
         compare(name, room.extended(name), 0, &|pod, _| pod.requests.extended(name));
     }
 }
 
-fn check_ports(site: &Site, found: &mut Findings) {
-    if site.added.iter().all(|added| added.workload.pod.host_ports.is_empty()) {
+fn check_ports(candidate: &Candidate, found: &mut Findings) {
+    if candidate.added.iter().all(|added| added.workload.pod.host_ports.is_empty()) {
         return;
     }
     let mut taken: HashMap<u16, Vec<&HostPort>> = HashMap::new();
-    for port in site.settled().flat_map(|(pod, _)| &pod.host_ports) {
+    for port in candidate.settled().flat_map(|(pod, _)| &pod.host_ports) {
         taken.entry(port.port).or_default().push(port);
     }
-    for added in &site.added {
+    for added in &candidate.added {
         let ports = &added.workload.pod.host_ports;
         let is_taken = |port: &HostPort| {
             taken.get(&port.port).is_some_and(|all| all.iter().any(|t| t.clashes_with(port)))
@@ -132,7 +142,7 @@ fn check_ports(site: &Site, found: &mut Findings) {
             found.add(
                 Kind::HostPort,
                 &added.workload.id,
-                format!("port {} is taken on {site}", port.port),
+                format!("port {} is taken on {candidate}", port.port),
             );
         }
         for port in ports {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::scene::{Bought, Site};
+use super::scene::{Bought, Candidate};
 use super::{Findings, Scene, ViolationKind as Kind};
 use crate::{InstanceType, Market, NodePool, Offering, Pod, Zone, label};
 
@@ -56,7 +56,7 @@ impl<'a> Machine<'a> {
 
 pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let mut custom = HashMap::new();
-    for (site, bought) in scene.bought() {
+    for (candidate, bought) in scene.bought() {
         let Bought { group, machine, pool } = bought;
         for (key, value) in &group.labels {
             let truthful = match (machine.label(key), pool) {
@@ -68,7 +68,7 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
                     .or_insert_with(|| may_be_chosen(scene, bought, key)),
             };
             if !truthful {
-                found.add(Kind::Labels, site, format!("would not carry {key}={value}"));
+                found.add(Kind::Labels, candidate, format!("would not carry {key}={value}"));
             }
         }
 
@@ -77,17 +77,17 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
         let expected = of_type.map(String::as_str).chain(ALWAYS_PRESENT);
         for key in expected.chain(pool.map(|_| label::NODE_POOL)) {
             if !group.labels.contains_key(key) {
-                found.add(Kind::Labels, site, format!("lacks the label {key}"));
+                found.add(Kind::Labels, candidate, format!("lacks the label {key}"));
             }
         }
-        check_template(site, bought, found);
+        check_template(candidate, bought, found);
 
         let score = machine.instance_type.scores.cpu;
         if score.is_some_and(|score| score.value != group.cpu_score) {
-            found.add(Kind::Offering, site, format!("does not score {}", group.cpu_score));
+            found.add(Kind::Offering, candidate, format!("does not score {}", group.cpu_score));
         }
         if group.risk != machine.offering.planned_risk() {
-            found.add(Kind::Offering, site, format!("does not have a risk of {}", group.risk));
+            found.add(Kind::Offering, candidate, format!("does not have a risk of {}", group.risk));
         }
     }
 }
@@ -109,14 +109,18 @@ fn needs_label(pod: &Pod, key: &str) -> bool {
         || pod.spread.iter().any(|spread| spread.topology_key == key)
 }
 
-fn check_template(site: &Site, bought: Bought, found: &mut Findings) {
+fn check_template(candidate: &Candidate, bought: Bought, found: &mut Findings) {
     let Some(pool) = bought.pool else { return };
-    for (key, value) in pool.labels.iter().filter(|(k, v)| site.label(k) != Some(v)) {
-        found.add(Kind::Labels, site, format!("lacks {key}={value} of NodePool {}", pool.name));
+    for (key, value) in pool.labels.iter().filter(|(k, v)| candidate.label(k) != Some(v)) {
+        found.add(
+            Kind::Labels,
+            candidate,
+            format!("lacks {key}={value} of NodePool {}", pool.name),
+        );
     }
-    let same_taints = pool.taints.iter().all(|taint| site.taints.contains(taint))
-        && site.taints.iter().all(|taint| pool.taints.contains(taint));
+    let same_taints = pool.taints.iter().all(|taint| candidate.taints.contains(taint))
+        && candidate.taints.iter().all(|taint| pool.taints.contains(taint));
     if !same_taints {
-        found.add(Kind::Labels, site, format!("has other taints than NodePool {}", pool.name));
+        found.add(Kind::Labels, candidate, format!("has other taints than NodePool {}", pool.name));
     }
 }

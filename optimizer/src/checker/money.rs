@@ -1,6 +1,6 @@
 //! Prices, commitments, totals and budgets.
 
-use super::scene::Site;
+use super::scene::Candidate;
 use super::{Findings, Scene, ViolationKind as Kind, pattern};
 use crate::{CapacityType, Commitment, Coverage, Offering, Policy, UsdPerHour, Zone};
 
@@ -38,17 +38,24 @@ pub(crate) fn node_price<'a>(
 
 pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let policy = &scene.request.policy;
-    for (site, bought) in scene.bought() {
+    for (candidate, bought) in scene.bought() {
         let (group, commitment) = (bought.group, bought.group.commitment.as_deref());
-        let (offering, label) = (bought.machine.offering, |key: &str| site.label(key));
+        let (offering, label) = (bought.machine.offering, |key: &str| candidate.label(key));
         let price = node_price(policy, &group.instance_type, offering, commitment, label);
         if !equal(price.0, group.price.0) {
-            found.add(Kind::Price, site, format!("costs ${}, not ${}", price.0, group.price.0));
+            found.add(
+                Kind::Price,
+                candidate,
+                format!("costs ${}, not ${}", price.0, group.price.0),
+            );
         }
         if let Some(name) = commitment
-            && !policy.commitments.iter().any(|c| c.name == name && applies(scene.zones, c, site))
+            && !policy
+                .commitments
+                .iter()
+                .any(|c| c.name == name && applies(scene.zones, c, candidate))
         {
-            found.add(Kind::Commitment, site, format!("is not covered by {name}"));
+            found.add(Kind::Commitment, candidate, format!("is not covered by {name}"));
         }
     }
     for commitment in &policy.commitments {
@@ -58,8 +65,8 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     check_budgets(scene, found);
 }
 
-fn applies(zones: &[Zone], commitment: &Commitment, site: &Site) -> bool {
-    site.offering.is_some_and(|key| {
+fn applies(zones: &[Zone], commitment: &Commitment, candidate: &Candidate) -> bool {
+    candidate.offering.is_some_and(|key| {
         let is_here = |zone: &String| {
             zone == key.zone || zones.iter().any(|z| z.name == *zone && z.id.0 == key.zone)
         };
@@ -70,32 +77,37 @@ fn applies(zones: &[Zone], commitment: &Commitment, site: &Site) -> bool {
 }
 
 fn check_size(scene: &Scene, commitment: &Commitment, found: &mut Findings) {
-    // The size, and what one node of a site takes of it.
-    let (size, draw): (f64, &dyn Fn(&Site) -> f64) = match commitment.covers {
+    // The size, and what one node of a candidate takes of it.
+    let (size, draw): (f64, &dyn Fn(&Candidate) -> f64) = match commitment.covers {
         Coverage::Nodes(nodes) => (nodes.into(), &|_| 1.0),
         Coverage::Cpu(cpu) => {
-            (cpu.vcpus(), &|site| site.instance_type.map_or(0.0, |t| t.cpu.vcpus()))
+            (cpu.vcpus(), &|candidate| candidate.instance_type.map_or(0.0, |t| t.cpu.vcpus()))
         }
-        Coverage::Spend(spend) => (spend.0, &|site| {
-            let offering = site.offering.zip(site.instance_type).and_then(|(key, t)| key.find(t));
+        Coverage::Spend(spend) => (spend.0, &|candidate| {
+            let offering =
+                candidate.offering.zip(candidate.instance_type).and_then(|(key, t)| key.find(t));
             offering.map_or(0.0, |offering| commitment.rate.applied_to(offering.price).0)
         }),
         _ => (0.0, &|_| 1.0),
     };
     let covered =
         scene.bought().filter(|(_, b)| b.group.commitment.as_ref() == Some(&commitment.name));
-    let added: f64 = covered.map(|(site, _)| draw(site) * site.nodes as f64).sum();
+    let added: f64 = covered.map(|(candidate, _)| draw(candidate) * candidate.nodes as f64).sum();
     if added == 0.0 {
         return;
     }
     // The cloud may bill a node that several commitments match to any of them.
-    let has_no_other = |site: &Site| {
+    let has_no_other = |candidate: &Candidate| {
         let mut others =
             scene.request.policy.commitments.iter().filter(|c| c.name != commitment.name);
-        !others.any(|other| applies(scene.zones, other, site))
+        !others.any(|other| applies(scene.zones, other, candidate))
     };
-    let running = scene.running().map(|(site, _)| site).filter(|site| site.instance_type.is_some());
-    let held = running.filter(|site| applies(scene.zones, commitment, site) && has_no_other(site));
+    let running = scene
+        .running()
+        .map(|(candidate, _)| candidate)
+        .filter(|candidate| candidate.instance_type.is_some());
+    let held = running
+        .filter(|candidate| applies(scene.zones, commitment, candidate) && has_no_other(candidate));
     let used = added + held.map(draw).sum::<f64>();
     if !at_most(used, size) {
         found.add(Kind::Commitment, &commitment.name, format!("covers {size}, but {used} is used"));

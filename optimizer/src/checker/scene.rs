@@ -19,12 +19,12 @@ pub(super) struct Scene<'a> {
     /// Each workload's position in the request, by id.
     pub index: HashMap<&'a str, usize>,
     /// The plan's node groups, then the running nodes.
-    pub sites: Vec<Site<'a>>,
+    pub candidates: Vec<Candidate<'a>>,
     late: LateLabels,
 }
 
 /// Identical new nodes, or one running node.
-pub(super) struct Site<'a> {
+pub(super) struct Candidate<'a> {
     pub origin: Origin<'a>,
     pub nodes: u64,
     pub labels: &'a Labels,
@@ -82,7 +82,7 @@ impl<'a> Scene<'a> {
             request,
             plan,
             index,
-            sites: Vec::new(),
+            candidates: Vec::new(),
             late: LateLabels::of(request),
         };
         let mut types = HashMap::new();
@@ -90,8 +90,8 @@ impl<'a> Scene<'a> {
             |name: &'a str| *types.entry(name).or_insert_with(|| market.instance_type(name));
 
         for group in &plan.nodes {
-            let site = scene.new_site(group, type_named(&group.instance_type), found);
-            scene.sites.extend(site);
+            let candidate = scene.new_site(group, type_named(&group.instance_type), found);
+            scene.candidates.extend(candidate);
         }
 
         let mut arrivals: HashMap<&str, Vec<Added>> = HashMap::new();
@@ -104,7 +104,7 @@ impl<'a> Scene<'a> {
             if node.unschedulable && !added.is_empty() {
                 found.add(Kind::RunningNode, &node.name, "takes no new pods");
             }
-            scene.sites.push(Site {
+            scene.candidates.push(Candidate {
                 origin: Origin::Running(node),
                 nodes: 1,
                 labels: &node.labels,
@@ -126,7 +126,7 @@ impl<'a> Scene<'a> {
         group: &'a NodeGroup,
         instance_type: Option<&'a InstanceType>,
         found: &mut Findings,
-    ) -> Option<Site<'a>> {
+    ) -> Option<Candidate<'a>> {
         let key = OfferingKey::of_group(group);
         let pools = &self.request.node_pools;
         let pool = pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref());
@@ -146,7 +146,7 @@ impl<'a> Scene<'a> {
         if pool.is_none() && (group.node_pool.is_some() || !pools.is_empty()) {
             found.add(Kind::NodePool, key, "belongs to none of the request's NodePools");
         }
-        let mut site = Site {
+        let mut candidate = Candidate {
             origin: Origin::New(Bought { group, machine, pool }),
             nodes: group.count.into(),
             labels: &group.labels,
@@ -159,11 +159,14 @@ impl<'a> Scene<'a> {
         let capacity = &machine.instance_type.kubelet.capacity;
         let gained = |key: &str| self.late.get(group.node_pool.as_deref(), capacity, key);
         let runs = |d: &&Workload| {
-            d.pod.node_selectors.iter().all(|s| s.selects(|key| site.label(key).or(gained(key))))
-                && site.untolerated_by(&d.pod).is_none()
+            d.pod
+                .node_selectors
+                .iter()
+                .all(|s| s.selects(|key| candidate.label(key).or(gained(key))))
+                && candidate.untolerated_by(&d.pod).is_none()
         };
-        site.daemon_sets = self.request.daemon_sets.iter().filter(runs).collect();
-        Some(site)
+        candidate.daemon_sets = self.request.daemon_sets.iter().filter(runs).collect();
+        Some(candidate)
     }
 
     fn resolve(&self, pods: &[Placed], found: &mut Findings) -> Vec<Added<'a>> {
@@ -181,33 +184,33 @@ impl<'a> Scene<'a> {
         pods.iter().filter(|placed| placed.count > 0).filter_map(resolve).collect()
     }
 
-    pub fn bought(&self) -> impl Iterator<Item = (&Site<'a>, Bought<'a>)> {
-        self.sites.iter().map_while(|site| match site.origin {
-            Origin::New(bought) => Some((site, bought)),
+    pub fn bought(&self) -> impl Iterator<Item = (&Candidate<'a>, Bought<'a>)> {
+        self.candidates.iter().map_while(|candidate| match candidate.origin {
+            Origin::New(bought) => Some((candidate, bought)),
             Origin::Running(_) => None,
         })
     }
 
-    pub fn running(&self) -> impl Iterator<Item = (&Site<'a>, &'a RunningNode)> {
-        self.sites.iter().filter_map(|site| match site.origin {
+    pub fn running(&self) -> impl Iterator<Item = (&Candidate<'a>, &'a RunningNode)> {
+        self.candidates.iter().filter_map(|candidate| match candidate.origin {
             Origin::New(_) => None,
-            Origin::Running(node) => Some((site, node)),
+            Origin::Running(node) => Some((candidate, node)),
         })
     }
 
-    /// Each workload's new pods on the sites that `wanted` accepts.
-    pub fn placed(&self, wanted: impl Fn(&Site) -> bool) -> Vec<u64> {
+    /// Each workload's new pods on the candidates that `wanted` accepts.
+    pub fn placed(&self, wanted: impl Fn(&Candidate) -> bool) -> Vec<u64> {
         let mut pods = vec![0u64; self.request.workloads.len()];
-        for site in self.sites.iter().filter(|site| wanted(site)) {
-            for added in &site.added {
-                pods[added.index] = pods[added.index].saturating_add(added.count * site.nodes);
+        for candidate in self.candidates.iter().filter(|candidate| wanted(candidate)) {
+            for added in &candidate.added {
+                pods[added.index] = pods[added.index].saturating_add(added.count * candidate.nodes);
             }
         }
         pods
     }
 }
 
-impl<'a> Site<'a> {
+impl<'a> Candidate<'a> {
     pub fn label(&self, key: &str) -> Option<&'a str> {
         self.labels.get(key).map(String::as_str).or_else(|| match self.origin {
             Origin::New(_) if key == label::HOSTNAME => Some(labels::UNKNOWN_HOSTNAME),
@@ -251,7 +254,7 @@ impl<'a> Site<'a> {
     }
 }
 
-impl fmt::Display for Site<'_> {
+impl fmt::Display for Candidate<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.origin {
             Origin::New(bought) => OfferingKey::of_group(bought.group).fmt(f),

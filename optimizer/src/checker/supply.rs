@@ -22,14 +22,15 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let request = scene.request;
     let mut usage: BTreeMap<OfferingKey, Usage> = BTreeMap::new();
     let mut all_pods: f64 = request.workloads.iter().map(|w| f64::from(w.count)).sum();
-    for site in &scene.sites {
+    for candidate in &scene.candidates {
         let mut unknown = Usage::default();
-        let used = site.offering.map_or(&mut unknown, |key| usage.entry(key).or_default());
-        used.new_pods += site.added.iter().map(|a| (a.count * site.nodes) as f64).sum::<f64>();
-        match site.origin {
+        let used = candidate.offering.map_or(&mut unknown, |key| usage.entry(key).or_default());
+        used.new_pods +=
+            candidate.added.iter().map(|a| (a.count * candidate.nodes) as f64).sum::<f64>();
+        match candidate.origin {
             Origin::New(bought) => {
                 used.cap = bought.machine.offering.cap;
-                used.new_nodes += site.nodes;
+                used.new_nodes += candidate.nodes;
             }
             Origin::Running(node) => {
                 let pods: f64 = node.pods.iter().map(|w| f64::from(w.count)).sum();
@@ -63,8 +64,9 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
 
 fn check_limits(scene: &Scene, pool: &NodePool, found: &mut Findings) {
     let new = scene.bought().filter(|(_, b)| b.group.node_pool.as_ref() == Some(&pool.name));
-    let new: Vec<_> =
-        new.map(|(site, b)| (&b.machine.instance_type.kubelet.capacity, site.nodes)).collect();
+    let new: Vec<_> = new
+        .map(|(candidate, b)| (&b.machine.instance_type.kubelet.capacity, candidate.nodes))
+        .collect();
     let mut compare = |name: &str, limit: Option<u64>, amount: &dyn Fn(&Resources) -> u64| {
         let Some(limit) = limit else { return };
         let added: u128 =
@@ -72,8 +74,9 @@ fn check_limits(scene: &Scene, pool: &NodePool, found: &mut Findings) {
         if added == 0 {
             return;
         }
-        let running =
-            scene.running().filter(|(site, _)| site.label(label::NODE_POOL) == Some(&pool.name));
+        let running = scene
+            .running()
+            .filter(|(candidate, _)| candidate.label(label::NODE_POOL) == Some(&pool.name));
         let total =
             added + running.map(|(_, node)| u128::from(amount(&node.capacity))).sum::<u128>();
         if total > limit.into() {

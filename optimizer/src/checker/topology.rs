@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::scene::Site;
+use super::scene::Candidate;
 use super::{Findings, Scene, ViolationKind as Kind};
 use crate::{Labels, Pod, PodAffinity, PodSelector, Spread, Workload, label};
 
-/// Pods on each node of a site: its position in the scene, and their number.
+/// Pods on each node of a candidate: its position in the scene, and their number.
 type Stay = (usize, u64);
 
 struct Topology<'a> {
-    sites: &'a [Site<'a>],
+    candidates: &'a [Candidate<'a>],
     workloads: &'a [Workload],
     /// Where each workload's new pods go.
     added: Vec<Vec<Stay>>,
@@ -23,7 +23,7 @@ struct Topology<'a> {
 
 /// The values of one topology key.
 struct Domains {
-    /// Each site's domain, unless it lacks the label.
+    /// Each candidate's domain, unless it lacks the label.
     of_site: Vec<Option<usize>>,
     len: usize,
     per_node: bool,
@@ -62,8 +62,8 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     let new_pods_ask = !(affinity.is_empty() && anti_affinity.is_empty() && spreads.is_empty());
 
     let mut settled: HashMap<_, Vec<Stay>> = HashMap::new();
-    for (s, site) in scene.sites.iter().enumerate() {
-        for (pod, count) in site.settled() {
+    for (s, candidate) in scene.candidates.iter().enumerate() {
+        for (pod, count) in candidate.settled() {
             for term in required(&pod.anti_affinity) {
                 anti_affinity.entry(term).or_default().settled_sites.push(s);
             }
@@ -77,14 +77,14 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     }
 
     let mut added = vec![Vec::new(); workloads.len()];
-    for (s, site) in scene.sites.iter().enumerate() {
-        site.added.iter().for_each(|pods| added[pods.index].push((s, pods.count)));
+    for (s, candidate) in scene.candidates.iter().enumerate() {
+        candidate.added.iter().for_each(|pods| added[pods.index].push((s, pods.count)));
     }
-    let topology = Topology { sites: &scene.sites, workloads, added, settled };
+    let topology = Topology { candidates: &scene.candidates, workloads, added, settled };
     let mut domains = HashMap::new();
     let keys = affinity.keys().chain(anti_affinity.keys()).map(|term| &term.topology_key);
     for key in keys.chain(spreads.iter().map(|(_, spread)| &spread.topology_key)) {
-        domains.entry(key).or_insert_with(|| Domains::new(&scene.sites, key));
+        domains.entry(key).or_insert_with(|| Domains::new(&scene.candidates, key));
     }
 
     for (term, mut holders) in affinity {
@@ -100,17 +100,18 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
 }
 
 impl Domains {
-    fn new(sites: &[Site], key: &str) -> Self {
+    fn new(candidates: &[Candidate], key: &str) -> Self {
         if key == label::HOSTNAME {
-            let of_site = (0..sites.len()).map(Some).collect();
-            return Self { of_site, len: sites.len(), per_node: true };
+            let of_site = (0..candidates.len()).map(Some).collect();
+            return Self { of_site, len: candidates.len(), per_node: true };
         }
         let mut numbers = HashMap::new();
         let mut number = |value| {
             let next = numbers.len();
             *numbers.entry(value).or_insert(next)
         };
-        let of_site = sites.iter().map(|site| site.label(key).map(&mut number)).collect();
+        let of_site =
+            candidates.iter().map(|candidate| candidate.label(key).map(&mut number)).collect();
         Self { of_site, len: numbers.len(), per_node: false }
     }
 }
@@ -130,7 +131,7 @@ impl Topology<'_> {
         let mut pods = vec![0u64; domains.len];
         for &(s, count) in stays {
             let Some(d) = domains.of_site[s] else { continue };
-            let nodes = if domains.per_node { 1 } else { self.sites[s].nodes };
+            let nodes = if domains.per_node { 1 } else { self.candidates[s].nodes };
             pods[d] = pods[d].saturating_add(count * nodes);
         }
         pods
@@ -138,7 +139,7 @@ impl Topology<'_> {
 
     /// How many real domains domain `d` stands for.
     fn copies(&self, domains: &Domains, d: usize) -> u64 {
-        if domains.per_node { self.sites[d].nodes } else { 1 }
+        if domains.per_node { self.candidates[d].nodes } else { 1 }
     }
 
     /// Pods that match their own term cannot vouch for each other: the scheduler lets only the
@@ -165,7 +166,7 @@ impl Topology<'_> {
             {
                 let problem = format!(
                     "has no pod to join in the {} of {}",
-                    term.topology_key, self.sites[*s]
+                    term.topology_key, self.candidates[*s]
                 );
                 found.add(Kind::Affinity, &self.workloads[*w].id, problem);
             }
@@ -186,8 +187,10 @@ impl Topology<'_> {
                 let itself = u64::from(selects(&term.selector, &self.workloads[w].pod));
                 let crowded = |s: usize| domains.of_site[s].is_some_and(|d| all[d] > itself);
                 if let Some((s, _)) = self.added[w].iter().find(|(s, _)| crowded(*s)) {
-                    let problem =
-                        format!("shares the {key} of {} with a pod that it avoids", self.sites[*s]);
+                    let problem = format!(
+                        "shares the {key} of {} with a pod that it avoids",
+                        self.candidates[*s]
+                    );
                     found.add(Kind::AntiAffinity, &self.workloads[w].id, problem);
                 }
             }
@@ -198,7 +201,7 @@ impl Topology<'_> {
             let invaded = |s: &&usize| domains.of_site[**s].is_some_and(|d| arrivals[d] > 0);
             if let Some(s) = holders.settled_sites.iter().find(invaded) {
                 let problem = format!("runs a pod that avoids a new pod in the same {key}");
-                found.add(Kind::AntiAffinity, &self.sites[*s], problem);
+                found.add(Kind::AntiAffinity, &self.candidates[*s], problem);
             }
         }
     }
@@ -213,13 +216,16 @@ impl Topology<'_> {
         let Workload { id, pod, .. } = &self.workloads[w];
         let (key, domains) = (&spread.topology_key, &by_key[&spread.topology_key]);
         let every_key: Vec<_> = required_spread(pod).map(|s| &by_key[&s.topology_key]).collect();
-        let is_counted = |(s, site): (usize, &Site)| {
+        let is_counted = |(s, candidate): (usize, &Candidate)| {
             every_key.iter().all(|domains| domains.of_site[s].is_some())
                 && (spread.ignore_node_affinity
-                    || pod.node_selectors.iter().all(|n| n.from_volume || site.is_selected_by(n)))
-                && !(spread.honor_taints && site.untolerated_by(pod).is_some())
+                    || pod
+                        .node_selectors
+                        .iter()
+                        .all(|n| n.from_volume || candidate.is_selected_by(n)))
+                && !(spread.honor_taints && candidate.untolerated_by(pod).is_some())
         };
-        let counted: Vec<bool> = self.sites.iter().enumerate().map(is_counted).collect();
+        let counted: Vec<bool> = self.candidates.iter().enumerate().map(is_counted).collect();
         let pods =
             self.tally(domains, self.all_matching(&spread.selector).filter(|(s, _)| counted[*s]));
 
@@ -233,12 +239,12 @@ impl Topology<'_> {
         let least = existing().map(|d| pods[d]).min().filter(|_| enough).unwrap_or(0);
 
         for &(s, _) in &self.added[w] {
-            let site = &self.sites[s];
+            let candidate = &self.candidates[s];
             let problem = match domains.of_site[s].map(|d| pods[d].saturating_sub(least)) {
-                None => format!("spreads over {key}, which {site} lacks"),
+                None => format!("spreads over {key}, which {candidate} lacks"),
                 Some(skew) if skew > spread.max_skew.into() => {
                     format!(
-                        "has a skew of {skew} in the {key} of {site}; at most {}",
+                        "has a skew of {skew} in the {key} of {candidate}; at most {}",
                         spread.max_skew
                     )
                 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use spotwright_solver::{PodQuota, Size};
 
+use super::candidates::{CandidateSet, Candidates};
 use super::members::Member;
 use super::scoring::Work;
-use super::sites::{SiteSet, Sites};
 use super::units::Unit;
 use crate::{Pod, Policy};
 
@@ -20,10 +20,14 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    pub fn of(pod: &Pod, sites: &Sites) -> Self {
+    pub fn of(pod: &Pod, candidates: &Candidates) -> Self {
         let is_rare = |name: &String| {
-            4 * sites.types.iter().filter(|kind| kind.kubelet.capacity.extended(name) > 0).count()
-                < sites.types.len()
+            4 * candidates
+                .types
+                .iter()
+                .filter(|kind| kind.kubelet.capacity.extended(name) > 0)
+                .count()
+                < candidates.types.len()
         };
         match pod.requests.extended.iter().any(|(name, amount)| *amount > 0 && is_rare(name)) {
             _ if pod.requests.gpus() > 0 => Self::Gpu,
@@ -44,7 +48,7 @@ pub(crate) struct Traits<'a> {
     pub priority: i32,
     pub quotas: Vec<PodQuota>,
     pub anchor: bool,
-    pub sites: SiteSet,
+    pub candidates: CandidateSet,
 }
 
 /// The pods of one unit as `(member, pods)`, and how many such units there are.
@@ -84,7 +88,7 @@ pub(crate) fn classes<'a>(
             size: unit.size,
             quotas: unit.quotas,
             anchor: unit.anchor,
-            sites: unit.sites,
+            candidates: unit.candidates,
         };
         classes.entry(traits).or_default().push((unit.parts, unit.count));
     }

@@ -2,7 +2,7 @@
 
 use spotwright_core::pricing::{matches_any, selects};
 
-use super::{Concessions, Model, gates};
+use super::{Concessions, Model, predicates};
 use crate::{Error, Market, Request};
 
 /// Each workload's id, with the rule that keeps it off `instance_type` if any does.
@@ -18,7 +18,8 @@ pub(crate) fn exclusions(
         &Concessions { unknown_cap: policy.unknown_cap, ..Concessions::default() },
         |_| true,
     )?;
-    let own = model.new_sites(|site| model.sites.type_of(site).name == instance_type);
+    let own =
+        model.new_sites(|candidate| model.candidates.type_of(candidate).name == instance_type);
     let offerings =
         market.instance_type(instance_type).into_iter().flat_map(|kind| &kind.offerings);
     let unsold = [
@@ -36,7 +37,7 @@ pub(crate) fn exclusions(
     let unsold = unsold.into_iter().find(|(applies, _)| *applies).map(|(_, rule)| rule);
     let rule = |member: usize| {
         let usable = |class: &super::Class| {
-            !class.traits.sites.is_disjoint(&own)
+            !class.traits.candidates.is_disjoint(&own)
                 && class.lots.iter().flat_map(|(parts, _)| parts).any(|(part, _)| *part == member)
         };
         let among_pods = || {
@@ -44,7 +45,7 @@ pub(crate) fn exclusions(
                 .then_some("its pod affinity, topology spread or preferred node affinity")
         };
         unsold
-            .or_else(|| gates::blocking(own.clone(), &model.gates[member]))
+            .or_else(|| predicates::blocking(own.clone(), &model.predicates[member]))
             .or_else(among_pods)
             .map(String::from)
     };

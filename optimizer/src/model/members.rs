@@ -33,7 +33,7 @@ pub(crate) struct Concessions {
     pub unknown_cap: u32,
     /// For baselines that know nothing of caps.
     pub ignore_caps: bool,
-    /// For the baseline that places pods one at a time, and so needs each member's own sites.
+    /// For the baseline that places pods one at a time, and so needs each member's own candidates.
     pub pod_by_pod: bool,
     /// If given, the only types to consider apart from those of the last allowed architecture.
     pub shortlist: Option<BTreeSet<String>>,

@@ -1,17 +1,17 @@
-//! Compiles a market and a request into sites, classes of pods and quotas. Every Kubernetes rule ends here.
+//! Compiles a market and a request into candidates, classes of pods and quotas. Every Kubernetes rule ends here.
 
-mod bundles;
+mod candidates;
 mod classes;
+mod co_location;
 mod daemons;
 mod domains;
 mod exclusions;
-mod gates;
 mod host_rules;
 mod label_keys;
 mod members;
+mod predicates;
 mod rooms;
 mod scoring;
-mod sites;
 mod stage;
 mod supply;
 mod templates;
@@ -20,23 +20,23 @@ mod units;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+pub(crate) use candidates::{Candidate, CandidateSet, is_spot};
 pub(crate) use classes::Part;
 pub(crate) use exclusions::exclusions;
 pub(crate) use label_keys::{Facet, STANDARD};
 pub(crate) use members::{Concessions, Member};
 pub(crate) use scoring::working_cpu;
-pub(crate) use sites::{Site, SiteSet, is_spot};
 pub(crate) use spotwright_core::pricing::matches_any;
 use spotwright_solver::{PodQuota, Size};
 pub(crate) use stage::{Purchase, Stage};
 pub(crate) use supply::Ledger;
 
+use self::candidates::Candidates;
 use self::classes::Class;
-use self::gates::{Gate, Gatekeeper};
 use self::host_rules::HostRules;
+use self::predicates::{Gatekeeper, Predicate};
 use self::rooms::Rooms;
 use self::scoring::{Scoring, Work};
-use self::sites::Sites;
 use self::supply::Supply;
 use self::templates::Templates;
 use self::units::{Refusal, Unit, Units};
@@ -45,7 +45,7 @@ use crate::{Error, InstanceType, MAX_WORKLOADS, Market, Request, Requirement};
 pub(crate) struct Model<'a> {
     pub request: &'a Request,
     pub members: Vec<Member<'a>>,
-    pub sites: Sites<'a>,
+    pub candidates: Candidates<'a>,
     pub rooms: Rooms<'a>,
     pub supply: Supply<'a>,
     pub scoring: Scoring<'a>,
@@ -53,9 +53,9 @@ pub(crate) struct Model<'a> {
     pub work: Vec<Work>,
     pub parts: Vec<Part>,
     pub sizes: Vec<Size>,
-    gates: Vec<Vec<Gate>>,
+    predicates: Vec<Vec<Predicate>>,
     /// Empty unless [`Concessions::pod_by_pod`] is set.
-    open_to: Vec<SiteSet>,
+    open_to: Vec<CandidateSet>,
     pub classes: Vec<Class<'a>>,
     pub partitions: Vec<Rc<[Option<u32>]>>,
     /// Before any pod is placed.
@@ -119,25 +119,26 @@ impl<'a> Model<'a> {
         }
         let Templates { all: templates, own } =
             Templates::new(market, request, &members, &mut warnings);
-        let sites = Sites::new(market, request, templates, wanted)?;
+        let candidates = Candidates::new(market, request, templates, wanted)?;
         let host_rules = HostRules::new(request, &members);
-        let rooms = Rooms::new(request, &members, &sites, &host_rules, &mut warnings);
+        let rooms = Rooms::new(request, &members, &candidates, &host_rules, &mut warnings);
         let mut ledger = Ledger::default();
-        let supply = Supply::new(request, &sites, concessions, &mut ledger);
-        let mut scoring = Scoring::new(market, &sites.types);
+        let supply = Supply::new(request, &candidates, concessions, &mut ledger);
+        let mut scoring = Scoring::new(market, &candidates.types);
         let work = members
             .iter()
             .map(|member| scoring.work_of(member.workload, request.policy.prefer))
             .collect::<Result<Vec<_>, _>>()?;
-        let parts: Vec<Part> = members.iter().map(|member| Part::of(member.pod, &sites)).collect();
+        let parts: Vec<Part> =
+            members.iter().map(|member| Part::of(member.pod, &candidates)).collect();
         let sizes: Vec<Size> = members
             .iter()
             .map(|member| rooms.size(&member.pod.planned_requests(), host_rules.of_new(*member)))
             .collect();
 
-        let open = Rc::new(open_sites(&sites, &supply, &ledger));
+        let open = Rc::new(open_sites(&candidates, &supply, &ledger));
         let mut keeper = Gatekeeper {
-            sites: &sites,
+            candidates: &candidates,
             rooms: &rooms,
             policy: &request.policy,
             open,
@@ -146,29 +147,30 @@ impl<'a> Model<'a> {
         };
         let (mut units, mut all_gates, mut open_to) = (Units::default(), Vec::new(), Vec::new());
         for (index, (member, size)) in members.iter().zip(&sizes).enumerate() {
-            let gates = keeper.gates(*member, size, own.as_ref().map(|own| own[index]))?;
-            let mut allowed = gates::passing(&sites, &gates);
+            let predicates =
+                keeper.predicates(*member, size, own.as_ref().map(|own| own[index]))?;
+            let mut allowed = predicates::passing(&candidates, &predicates);
             keeper.apply_preferences(*member, &mut allowed);
             open_to.extend(concessions.pod_by_pod.then(|| allowed.clone()));
             let unit = Unit {
                 parts: vec![(index, 1)],
                 count: member.count,
                 size: size.clone(),
-                sites: allowed,
+                candidates: allowed,
                 quotas: Vec::new(),
                 anchor: false,
             };
-            units.keep(unit, || why_none(&sites, &gates));
-            all_gates.push(gates);
+            units.keep(unit, || why_none(&candidates, &predicates));
+            all_gates.push(predicates);
         }
         warnings.extend(keeper.warnings);
 
         let mut partitions = Vec::new();
-        bundles::bundle(&mut units, &members, &sites, &rooms);
-        limit_spot_shares(&mut units, &members, &sites, &mut ledger, &mut partitions);
-        domains::Table {
+        co_location::co_locate(&mut units, &members, &candidates, &rooms);
+        limit_spot_shares(&mut units, &members, &candidates, &mut ledger, &mut partitions);
+        domains::Topology {
             members: &members,
-            sites: &sites,
+            candidates: &candidates,
             rooms: &rooms,
             supply: &supply,
             ledger: &mut ledger,
@@ -182,14 +184,14 @@ impl<'a> Model<'a> {
         Ok(Self {
             request,
             members,
-            sites,
+            candidates,
             rooms,
             supply,
             scoring,
             work,
             parts,
             sizes,
-            gates: all_gates,
+            predicates: all_gates,
             open_to,
             classes,
             partitions,
@@ -200,52 +202,55 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// The quotas that one unit of `class` draws from at `site`.
+    /// The quotas that one unit of `class` draws from at `candidate`.
     pub fn pod_draws(
         &self,
         class: usize,
-        site: usize,
+        candidate: usize,
     ) -> impl Iterator<Item = (usize, u32)> + Clone {
         let traits = &self.classes[class].traits;
         let by_domain =
-            traits.quotas.iter().filter_map(move |quota| quota.at(&self.partitions, site));
-        self.supply.share(site).map(|quota| (quota, traits.pods)).into_iter().chain(by_domain)
+            traits.quotas.iter().filter_map(move |quota| quota.at(&self.partitions, candidate));
+        self.supply.share(candidate).map(|quota| (quota, traits.pods)).into_iter().chain(by_domain)
     }
 
-    /// The sites that a member's pod may use or prefers, whatever the other pods do.
-    pub fn open_to(&self, member: usize) -> &SiteSet {
+    /// The candidates that a member's pod may use or prefers, whatever the other pods do.
+    pub fn open_to(&self, member: usize) -> &CandidateSet {
         &self.open_to[member]
     }
 
-    /// The new sites that `wanted` accepts.
-    pub fn new_sites(&self, wanted: impl Fn(&Site) -> bool) -> SiteSet {
-        self.sites.collect(self.sites.new.iter().map(wanted))
+    /// The new candidates that `wanted` accepts.
+    pub fn new_sites(&self, wanted: impl Fn(&Candidate) -> bool) -> CandidateSet {
+        self.candidates.collect(self.candidates.new.iter().map(wanted))
     }
 }
 
-fn open_sites(sites: &Sites, supply: &Supply, ledger: &Ledger) -> SiteSet {
-    let within_quotas = |site: &Site| {
-        supply.draws(sites, site).iter().all(|&(quota, draw)| ledger.quotas[quota] + 1e-9 >= draw)
+fn open_sites(candidates: &Candidates, supply: &Supply, ledger: &Ledger) -> CandidateSet {
+    let within_quotas = |candidate: &Candidate| {
+        supply
+            .draws(candidates, candidate)
+            .iter()
+            .all(|&(quota, draw)| ledger.quotas[quota] + 1e-9 >= draw)
     };
     // An assumed cap of 0 is still relaxed if need be.
-    let has_cap =
-        |site: &Site| site.offering.cap.is_none() || ledger.caps[supply.offering(site)] > 0;
-    let new = sites
-        .new
-        .iter()
-        .map(|site| has_cap(site) && (ledger.quotas.is_empty() || within_quotas(site)));
-    sites.collect(new.chain(sites.running.iter().map(|node| !node.unschedulable)))
+    let has_cap = |candidate: &Candidate| {
+        candidate.offering.cap.is_none() || ledger.caps[supply.offering(candidate)] > 0
+    };
+    let new = candidates.new.iter().map(|candidate| {
+        has_cap(candidate) && (ledger.quotas.is_empty() || within_quotas(candidate))
+    });
+    candidates.collect(new.chain(candidates.running.iter().map(|node| !node.unschedulable)))
 }
 
-fn why_none(sites: &Sites, gates: &[Gate]) -> String {
-    match gates::blocking(sites.select(|_| true, |_| false), gates) {
-        Some(rule) if !sites.new.is_empty() => {
-            let pooled = sites.templates.iter().any(|template| template.pool.is_some());
+fn why_none(candidates: &Candidates, predicates: &[Predicate]) -> String {
+    match predicates::blocking(candidates.select(|_| true, |_| false), predicates) {
+        Some(rule) if !candidates.new.is_empty() => {
+            let pooled = candidates.templates.iter().any(|template| template.pool.is_some());
             let among = if pooled { ", among the types that the NodePools allow" } else { "" };
-            let barren = sites.barren.iter().map(|why| format!("; {why}")).collect::<String>();
+            let barren = candidates.barren.iter().map(|why| format!("; {why}")).collect::<String>();
             format!("{rule}{among}{barren}")
         }
-        _ if !sites.barren.is_empty() => sites.barren.join("; "),
+        _ if !candidates.barren.is_empty() => candidates.barren.join("; "),
         _ => "what the market sells, --include, --exclude, --capacity-type and the NodePools' requirements".into(),
     }
 }
@@ -254,7 +259,7 @@ fn why_none(sites: &Sites, gates: &[Gate]) -> String {
 fn limit_spot_shares(
     units: &mut Units,
     members: &[Member],
-    sites: &Sites,
+    candidates: &Candidates,
     ledger: &mut Ledger,
     partitions: &mut Vec<Rc<[Option<u32>]>>,
 ) {
@@ -263,20 +268,21 @@ fn limit_spot_shares(
             continue;
         };
         let running = |on: &dyn Fn(&crate::RunningNode) -> bool| -> f64 {
-            let pods = sites.running.iter().filter(|node| on(node)).flat_map(|node| &node.pods);
+            let pods =
+                candidates.running.iter().filter(|node| on(node)).flat_map(|node| &node.pods);
             pods.filter(|pods| pods.id == member.workload.id)
                 .map(|pods| f64::from(pods.count))
                 .sum()
         };
         let allowed = (share * (f64::from(member.workload.count) + running(&|_| true)) + 1e-9)
             .floor()
-            - running(&sites::is_spot);
+            - running(&candidates::is_spot);
         if partitions.is_empty() {
-            let on_spot = sites
+            let on_spot = candidates
                 .new
                 .iter()
-                .map(Site::is_spot)
-                .chain(sites.running.iter().map(|node| sites::is_spot(node)));
+                .map(Candidate::is_spot)
+                .chain(candidates.running.iter().map(|node| candidates::is_spot(node)));
             partitions.push(on_spot.map(|spot| spot.then_some(0)).collect());
         }
         let first = ledger.open([allowed]);

@@ -1,15 +1,15 @@
-//! What is free at each site: allocatable less DaemonSets on a new node, less every pod on a running one.
+//! What is free at each candidate: allocatable less DaemonSets on a new node, less every pod on a running one.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use spotwright_solver::{Room, Size, TagUse};
 
+use super::candidates::{Candidate, CandidateSet, Candidates};
 use super::daemons::{Daemon, daemons};
 use super::host_rules::HostRules;
 use super::label_keys::Facet;
 use super::members::Member;
-use super::sites::{Site, SiteSet, Sites};
 use crate::{Bytes, Overhead, Pod, Request, Resources, Taint, TaintEffect};
 
 /// A resource that pods compete for. CPU and memory come first, as the solver expects.
@@ -61,9 +61,9 @@ impl Resource<'_> {
 pub(crate) struct Rooms<'a> {
     pub resources: Vec<Resource<'a>>,
     pub daemons: Vec<Daemon>,
-    /// Each room with the number of consecutive sites that have it.
+    /// Each room with the number of consecutive candidates that have it.
     spans: Vec<(Rc<Room>, usize)>,
-    /// By site, its span.
+    /// By candidate, its span.
     span_of: Vec<u32>,
     request: &'a Request,
     /// By type, the least allocatable memory that its running nodes report.
@@ -74,7 +74,7 @@ impl<'a> Rooms<'a> {
     pub fn new(
         request: &'a Request,
         members: &[Member<'a>],
-        sites: &Sites,
+        candidates: &Candidates,
         rules: &HostRules,
         warnings: &mut Vec<String>,
     ) -> Self {
@@ -94,21 +94,21 @@ impl<'a> Rooms<'a> {
                     .map(|(name, _)| Resource::Extended(name)),
             );
         }
-        let mut observed = vec![None; sites.types.len()];
-        for (kind, node) in sites
+        let mut observed = vec![None; candidates.types.len()];
+        for (kind, node) in candidates
             .running
             .iter()
             .filter(|node| node.allocatable.memory.0 > 0)
-            .filter_map(|node| Some((sites.kind_of(node)?, node)))
+            .filter_map(|node| Some((candidates.kind_of(node)?, node)))
         {
             observed[kind] =
                 Some(node.allocatable.memory.min(observed[kind].unwrap_or(Bytes(u64::MAX))));
         }
         let mut rooms = Self {
             resources: resources.into_iter().collect(),
-            daemons: daemons(request, sites, warnings),
+            daemons: daemons(request, candidates, warnings),
             spans: Vec::new(),
-            span_of: Vec::with_capacity(sites.len()),
+            span_of: Vec::with_capacity(candidates.len()),
             request,
             observed,
         };
@@ -118,14 +118,17 @@ impl<'a> Rooms<'a> {
             .iter()
             .map(|d| rooms.size(&d.workload.pod.requests, rules.of_other(&d.workload.pod)))
             .collect();
-        for (index, site) in sites.new.iter().enumerate() {
+        for (index, candidate) in candidates.new.iter().enumerate() {
             let same_daemons = || {
-                rooms.daemons.iter().all(|daemon| daemon.sites[index] == daemon.sites[index - 1])
+                rooms
+                    .daemons
+                    .iter()
+                    .all(|daemon| daemon.candidates[index] == daemon.candidates[index - 1])
             };
-            if index == 0 || !site.same_run(&sites.new[index - 1]) || !same_daemons() {
-                let mut room = rooms.empty(&rooms.allocatable(sites, site));
+            if index == 0 || !candidate.same_run(&candidates.new[index - 1]) || !same_daemons() {
+                let mut room = rooms.empty(&rooms.allocatable(candidates, candidate));
                 for (_, size) in
-                    rooms.daemons.iter().zip(&sizes).filter(|(daemon, _)| daemon.sites[index])
+                    rooms.daemons.iter().zip(&sizes).filter(|(daemon, _)| daemon.candidates[index])
                 {
                     if size.needs.iter().any(|&(resource, amount)| room.free[resource] < amount) {
                         room.free.fill(0);
@@ -136,8 +139,8 @@ impl<'a> Rooms<'a> {
             }
             rooms.extend_last_span();
         }
-        for node in &sites.running {
-            let instance_type = sites.kind_of(node).map(|kind| sites.types[kind]);
+        for node in &candidates.running {
+            let instance_type = candidates.kind_of(node).map(|kind| candidates.types[kind]);
             let mut room = rooms.empty(&request.allocatable(node, instance_type));
             for workload in node.pods.iter().chain(&node.daemons) {
                 room.add(
@@ -158,22 +161,22 @@ impl<'a> Rooms<'a> {
     }
 
     /// Before DaemonSets.
-    pub fn allocatable(&self, sites: &Sites, site: &Site) -> Resources {
-        let instance_type = sites.type_of(site);
-        let (policy, pool) = (&self.request.policy, sites.template_of(site).pool);
+    pub fn allocatable(&self, candidates: &Candidates, candidate: &Candidate) -> Resources {
+        let instance_type = candidates.type_of(candidate);
+        let (policy, pool) = (&self.request.policy, candidates.template_of(candidate).pool);
         let mut allocatable = instance_type.allocatable(self.request.class_of(pool));
         // Karpenter gives an overlay's resources to a whole type, in every zone and capacity type.
         allocatable.overlay(policy.overlays.iter().filter(|overlay| {
             overlay.requirements.iter().all(|rule| {
-                Facet::of(&rule.key, sites.market).varies_by_offering()
-                    || rule.allows(sites.label(site, &rule.key))
+                Facet::of(&rule.key, candidates.market).varies_by_offering()
+                    || rule.allows(candidates.label(candidate, &rule.key))
             })
         }));
         match policy.overhead {
             Overhead::Karpenter => {
                 allocatable.memory = allocatable
                     .memory
-                    .min(self.observed[site.kind as usize].unwrap_or(allocatable.memory))
+                    .min(self.observed[candidate.kind as usize].unwrap_or(allocatable.memory))
             }
             _ => {
                 (allocatable.cpu, allocatable.memory, allocatable.pods) =
@@ -195,13 +198,13 @@ impl<'a> Rooms<'a> {
         Size { needs: needs.filter(|(_, amount)| *amount > 0).collect(), tags }
     }
 
-    pub fn at(&self, site: usize) -> &Rc<Room> {
-        &self.spans[self.span_of[site] as usize].0
+    pub fn at(&self, candidate: usize) -> &Rc<Room> {
+        &self.spans[self.span_of[candidate] as usize].0
     }
 
-    /// The sites with room for `size`.
-    pub fn holding(&self, size: &Size) -> SiteSet {
-        let (mut set, mut start) = (SiteSet::with_capacity(self.span_of.len()), 0);
+    /// The candidates with room for `size`.
+    pub fn holding(&self, size: &Size) -> CandidateSet {
+        let (mut set, mut start) = (CandidateSet::with_capacity(self.span_of.len()), 0);
         for (room, len) in &self.spans {
             set.set_range(start..start + len, room.most(size) > 0);
             start += len;

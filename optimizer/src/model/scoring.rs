@@ -3,7 +3,7 @@
 //! Work is requested vCPUs × the score per vCPU, or GPUs × the score per GPU. Under a preference the score is
 //! the reference score × Π ratio(d) ^ share(d), where ratio(d) is the type's figure per vCPU over the reference's.
 
-use super::{Model, Site};
+use super::{Candidate, Model};
 use crate::{Dimension, Error, InstanceType, Market, Pod, Preference, Score, Scores, Workload};
 
 /// More than this many times the reference earns nothing more, so that a bare preference at most doubles a score.
@@ -18,9 +18,9 @@ const REFERENCE_LOCAL_DISK: f64 = 55.0;
 const DISCOUNT_FLOOR: f64 = 0.01;
 
 impl Model<'_> {
-    /// The share of work that a site's risk leaves.
-    pub(crate) fn discount(&self, site: &Site) -> f64 {
-        (1.0 - self.request.policy.availability_weight * site.offering.planned_risk())
+    /// The share of work that a candidate's risk leaves.
+    pub(crate) fn discount(&self, candidate: &Candidate) -> f64 {
+        (1.0 - self.request.policy.availability_weight * candidate.offering.planned_risk())
             .max(DISCOUNT_FLOOR)
     }
 }

@@ -1,15 +1,15 @@
-//! One problem for the solver, cut from the model: some classes, on some sites, with what the ledger has left.
+//! One problem for the solver, cut from the model: some classes, on some candidates, with what the ledger has left.
 
 use std::rc::Rc;
 
 use spotwright_solver::{Fit, Machine, Mix, Offer, Problem, Shape, Stock};
 
-use super::{Ledger, Model, Site, SiteSet};
+use super::{Candidate, CandidateSet, Ledger, Model};
 
-/// Identical nodes at one site, or one running node, with `(class, units)` on each.
+/// Identical nodes at one candidate, or one running node, with `(class, units)` on each.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Purchase {
-    pub site: usize,
+    pub candidate: usize,
     pub nodes: u32,
     pub units: Vec<(usize, u32)>,
 }
@@ -19,24 +19,24 @@ pub(crate) struct Stage {
     pub stock: Stock,
     /// By shape.
     classes: Vec<usize>,
-    /// By offer, where its sites are in `sites`.
+    /// By offer, where its candidates are in `candidates`.
     spans: Vec<std::ops::Range<usize>>,
-    sites: Vec<usize>,
+    candidates: Vec<usize>,
 }
 
-/// Sites of one machine, as a range of the stage's list, before the machines are put in order of price.
+/// Candidates of one machine, as a range of the stage's list, before the machines are put in order of price.
 struct Group {
     price: f64,
-    sites: std::ops::Range<usize>,
+    candidates: std::ops::Range<usize>,
 }
 
 impl Stage {
-    /// `wanted` lists classes, each with the new sites that it may use here.
+    /// `wanted` lists classes, each with the new candidates that it may use here.
     pub fn new(
         model: &Model,
         ledger: &Ledger,
-        wanted: &[(usize, SiteSet)],
-        price: impl Fn(&Site) -> f64,
+        wanted: &[(usize, CandidateSet)],
+        price: impl Fn(&Candidate) -> f64,
     ) -> Self {
         let shapes = wanted.iter().map(|(class, _)| {
             let traits = &model.classes[*class].traits;
@@ -61,35 +61,39 @@ impl Stage {
             stock,
             classes: wanted.iter().map(|(class, _)| *class).collect(),
             spans: Vec::new(),
-            sites: Vec::new(),
+            candidates: Vec::new(),
         };
 
-        let mut usable = model.sites.none();
-        wanted.iter().for_each(|(_, sites)| usable.union_with(sites));
-        let offering = |site: usize| model.supply.offering(&model.sites.new[site]);
+        let mut usable = model.candidates.none();
+        wanted.iter().for_each(|(_, candidates)| usable.union_with(candidates));
+        let offering = |candidate: usize| model.supply.offering(&model.candidates.new[candidate]);
         let usable: Vec<usize> = usable
             .ones()
-            .filter(|&site| site < model.sites.new.len() && ledger.caps[offering(site)] > 0)
+            .filter(|&candidate| {
+                candidate < model.candidates.new.len() && ledger.caps[offering(candidate)] > 0
+            })
             .collect();
         let mut sharers = vec![0u8; ledger.caps.len()];
-        usable
-            .iter()
-            .for_each(|&site| sharers[offering(site)] = sharers[offering(site)].saturating_add(1));
+        usable.iter().for_each(|&candidate| {
+            sharers[offering(candidate)] = sharers[offering(candidate)].saturating_add(1)
+        });
 
         let mut groups = stage.group(model, wanted, &usable, &price);
-        groups.sort_unstable_by_key(|group| (group.price.to_bits(), group.sites.start));
+        groups.sort_unstable_by_key(|group| (group.price.to_bits(), group.candidates.start));
         stage.problem.machines.reserve(groups.len());
         let mut shared_caps = std::collections::HashMap::new();
         for group in groups {
             let first_offer = stage.problem.offers.len();
-            for at in group.sites.clone() {
-                let site = &model.sites.new[stage.sites[at]];
-                let (mut cap, number) =
-                    (ledger.caps[model.supply.offering(site)], model.supply.offering(site));
+            for at in group.candidates.clone() {
+                let candidate = &model.candidates.new[stage.candidates[at]];
+                let (mut cap, number) = (
+                    ledger.caps[model.supply.offering(candidate)],
+                    model.supply.offering(candidate),
+                );
                 let mut draws = if ledger.quotas.is_empty() {
                     Vec::new()
                 } else {
-                    model.supply.draws(&model.sites, site)
+                    model.supply.draws(&model.candidates, candidate)
                 };
                 if sharers[number] > 1 && cap != Stock::UNCAPPED {
                     let quota = *shared_caps.entry(number).or_insert_with(|| {
@@ -101,26 +105,27 @@ impl Stage {
                 }
                 stage.add_offer(
                     first_offer,
-                    Offer { machine: stage.problem.machines.len(), price: price(site), draws },
+                    Offer { machine: stage.problem.machines.len(), price: price(candidate), draws },
                     cap,
                     at,
                 );
             }
-            stage.add_machine(model, wanted, stage.sites[group.sites.start], first_offer);
+            stage.add_machine(model, wanted, stage.candidates[group.candidates.start], first_offer);
         }
         stage
     }
 
-    /// Lists `usable` so that sites which hold the same pods and do the same work lie together, cheapest first.
+    /// Lists `usable` so that candidates which hold the same pods and do the same work lie together, cheapest first.
     fn group(
         &mut self,
         model: &Model,
-        wanted: &[(usize, SiteSet)],
+        wanted: &[(usize, CandidateSet)],
         usable: &[usize],
-        price: &impl Fn(&Site) -> f64,
+        price: &impl Fn(&Candidate) -> f64,
     ) -> Vec<Group> {
-        let new = &model.sites.new;
-        let mut distinct: Vec<&SiteSet> = wanted.iter().map(|(_, sites)| sites).collect();
+        let new = &model.candidates.new;
+        let mut distinct: Vec<&CandidateSet> =
+            wanted.iter().map(|(_, candidates)| candidates).collect();
         distinct.sort_unstable();
         distinct.dedup();
         let alike = |a: usize, b: usize| {
@@ -129,18 +134,18 @@ impl Stage {
                     || model.rooms.at(a) == model.rooms.at(b))
                 && model.supply.share(a) == model.supply.share(b)
                 && model.partitions.iter().all(|domains| domains[a] == domains[b])
-                && distinct.iter().all(|sites| sites[a] == sites[b])
+                && distinct.iter().all(|candidates| candidates[a] == candidates[b])
         };
         let (mut groups, mut left) = (Vec::new(), Vec::new());
         for run in usable.chunk_by(|&a, &b| new[a].same_run(&new[b])) {
             left.extend(run);
             while let Some(&first) = left.first() {
-                let start = self.sites.len();
-                self.sites.extend(left.extract_if(.., |site| alike(first, *site)));
-                self.sites[start..].sort_by_key(|&site| price(&new[site]).to_bits());
+                let start = self.candidates.len();
+                self.candidates.extend(left.extract_if(.., |candidate| alike(first, *candidate)));
+                self.candidates[start..].sort_by_key(|&candidate| price(&new[candidate]).to_bits());
                 groups.push(Group {
-                    price: price(&new[self.sites[start]]),
-                    sites: start..self.sites.len(),
+                    price: price(&new[self.candidates[start]]),
+                    candidates: start..self.candidates.len(),
                 });
             }
         }
@@ -173,23 +178,23 @@ impl Stage {
     fn add_machine(
         &mut self,
         model: &Model,
-        wanted: &[(usize, SiteSet)],
+        wanted: &[(usize, CandidateSet)],
         index: usize,
         first_offer: usize,
     ) {
-        let (site, room) = (&model.sites.new[index], model.rooms.at(index));
-        let discount = model.discount(site);
+        let (candidate, room) = (&model.candidates.new[index], model.rooms.at(index));
+        let discount = model.discount(candidate);
         let mut fits = Vec::new();
         for ((shape, (class, _)), own) in (0..)
             .zip(wanted)
             .zip(&mut self.problem.shapes)
-            .filter(|((_, (_, sites)), _)| sites[index])
+            .filter(|((_, (_, candidates)), _)| candidates[index])
         {
             let work = model.classes[*class]
                 .traits
                 .work
                 .iter()
-                .map(|work| model.scoring.on(*work, site.kind).value)
+                .map(|work| model.scoring.on(*work, candidate.kind).value)
                 .sum::<f64>()
                 * discount;
             own.best_work = own.best_work.max(work);
@@ -198,16 +203,16 @@ impl Stage {
         let offers = first_offer..self.problem.offers.len();
         self.problem.machines.push(Machine {
             room: room.clone(),
-            site: index,
+            candidate: index,
             share: model.supply.share(index),
             fits,
             offers,
         });
     }
 
-    /// One of the offer's sites.
+    /// One of the offer's candidates.
     pub fn site_of(&self, offer: usize) -> usize {
-        self.sites[self.spans[offer].start]
+        self.candidates[self.spans[offer].start]
     }
 
     /// Enters `mix` in the ledger. The nodes of an offer that several zones share are spread over them.
@@ -215,7 +220,7 @@ impl Stage {
         let mut stock = self.stock.clone();
         let mut purchases = Vec::new();
         let mut bought = std::collections::HashMap::<usize, u32>::new();
-        let offering = |site: usize| model.supply.offering(&model.sites.new[site]);
+        let offering = |candidate: usize| model.supply.offering(&model.candidates.new[candidate]);
         for (pattern, nodes) in mix {
             stock.take(&self.problem, pattern, *nodes);
             let units: Vec<_> = pattern
@@ -223,21 +228,24 @@ impl Stage {
                 .iter()
                 .map(|&(shape, units)| (self.classes[shape as usize], units))
                 .collect();
-            let mut sites = self.sites[self.spans[pattern.offer].clone()].to_vec();
-            sites.retain(|&site| ledger.caps[offering(site)] > 0);
+            let mut candidates = self.candidates[self.spans[pattern.offer].clone()].to_vec();
+            candidates.retain(|&candidate| ledger.caps[offering(candidate)] > 0);
             // The tightest caps go first, so that what they cannot take falls to the others.
-            sites.sort_by_key(|&site| {
-                (ledger.caps[offering(site)].min(*nodes), bought.get(&site).copied().unwrap_or(0))
+            candidates.sort_by_key(|&candidate| {
+                (
+                    ledger.caps[offering(candidate)].min(*nodes),
+                    bought.get(&candidate).copied().unwrap_or(0),
+                )
             });
             let mut left = *nodes;
-            for (at, &site) in sites.iter().enumerate() {
-                let cap = &mut ledger.caps[offering(site)];
-                let nodes = left.div_ceil((sites.len() - at) as u32).min(*cap);
+            for (at, &candidate) in candidates.iter().enumerate() {
+                let cap = &mut ledger.caps[offering(candidate)];
+                let nodes = left.div_ceil((candidates.len() - at) as u32).min(*cap);
                 *cap -= if *cap == Stock::UNCAPPED { 0 } else { nodes };
                 left -= nodes;
-                *bought.entry(site).or_default() += nodes;
+                *bought.entry(candidate).or_default() += nodes;
                 purchases.extend((nodes > 0).then(|| Purchase {
-                    site,
+                    candidate,
                     nodes,
                     units: units.clone(),
                 }));

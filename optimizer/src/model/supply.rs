@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use spotwright_solver::Stock;
 
+use super::candidates::{Candidate, Candidates, is_spot};
 use super::members::Concessions;
-use super::sites::{Site, Sites, is_spot};
 use crate::{
     Commitment, Coverage, InstanceType, Limits, Policy, Request, Resources, UsdPerHour, label,
 };
@@ -35,29 +35,29 @@ pub(crate) struct Supply<'a> {
     /// The first quota of each template's limits.
     limits: Vec<usize>,
     commitments: usize,
-    /// By site, the quota on pods in its spot pool. Empty when the policy sets none.
+    /// By candidate, the quota on pods in its spot pool. Empty when the policy sets none.
     shares: Vec<Option<usize>>,
 }
 
 impl<'a> Supply<'a> {
     pub fn new(
         request: &'a Request,
-        sites: &Sites,
+        candidates: &Candidates,
         concessions: &Concessions,
         ledger: &mut Ledger,
     ) -> Self {
         let mut supply = Self {
             policy: &request.policy,
-            zones: sites.zones.len(),
+            zones: candidates.zones.len(),
             limits: Vec::new(),
             commitments: 0,
             shares: Vec::new(),
         };
-        supply.open_caps(sites, concessions, ledger);
-        supply.open_limits(sites, ledger);
-        supply.open_commitments(sites, ledger);
+        supply.open_caps(candidates, concessions, ledger);
+        supply.open_limits(candidates, ledger);
+        supply.open_commitments(candidates, ledger);
         if request.policy.max_pool_share < 1.0 {
-            supply.open_shares(request, sites, ledger);
+            supply.open_shares(request, candidates, ledger);
         }
         supply
     }
@@ -66,64 +66,64 @@ impl<'a> Supply<'a> {
         (kind * self.zones + zone) * 2 + usize::from(spot)
     }
 
-    pub fn offering(&self, site: &Site) -> usize {
-        self.number(site.kind as usize, site.zone as usize, site.is_spot())
+    pub fn offering(&self, candidate: &Candidate) -> usize {
+        self.number(candidate.kind as usize, candidate.zone as usize, candidate.is_spot())
     }
 
-    pub fn share(&self, site: usize) -> Option<usize> {
-        self.shares.get(site).copied().flatten()
+    pub fn share(&self, candidate: usize) -> Option<usize> {
+        self.shares.get(candidate).copied().flatten()
     }
 
     /// What one node draws from limits and its commitment.
-    pub fn draws(&self, sites: &Sites, site: &Site) -> Vec<(usize, f64)> {
-        let instance_type = sites.type_of(site);
-        let limits = sites
-            .template_of(site)
+    pub fn draws(&self, candidates: &Candidates, candidate: &Candidate) -> Vec<(usize, f64)> {
+        let instance_type = candidates.type_of(candidate);
+        let limits = candidates
+            .template_of(candidate)
             .pool
             .into_iter()
             .flat_map(|pool| limited(&pool.limits, &instance_type.kubelet.capacity));
-        let limits = (self.limits[site.template as usize]..)
+        let limits = (self.limits[candidate.template as usize]..)
             .zip(limits)
             .map(|(quota, (_, used))| (quota, used));
-        let commitment = site.commitment.map(|index| {
+        let commitment = candidate.commitment.map(|index| {
             let draw = covered(
                 &self.policy.commitments[index as usize],
                 instance_type,
-                Some(site.offering.price),
+                Some(candidate.offering.price),
             );
             (self.commitments + index as usize, draw)
         });
         limits.chain(commitment).filter(|(_, draw)| *draw > 0.0).collect()
     }
 
-    fn open_caps(&self, sites: &Sites, concessions: &Concessions, ledger: &mut Ledger) {
+    fn open_caps(&self, candidates: &Candidates, concessions: &Concessions, ledger: &mut Ledger) {
         let mut running: HashMap<usize, u32> = HashMap::new();
-        for node in &sites.running {
-            if let (Some(kind), Some(zone)) = (sites.kind_of(node), sites.zone_of(node)) {
+        for node in &candidates.running {
+            if let (Some(kind), Some(zone)) = (candidates.kind_of(node), candidates.zone_of(node)) {
                 *running.entry(self.number(kind, zone, is_spot(node))).or_default() += 1;
             }
         }
-        ledger.caps = vec![0; self.number(sites.types.len(), 0, false)];
-        for site in &sites.new {
-            let offering = self.offering(site);
-            ledger.caps[offering] = match site.offering.cap {
+        ledger.caps = vec![0; self.number(candidates.types.len(), 0, false)];
+        for candidate in &candidates.new {
+            let offering = self.offering(candidate);
+            ledger.caps[offering] = match candidate.offering.cap {
                 _ if concessions.ignore_caps => Stock::UNCAPPED,
                 Some(cap) if running.is_empty() => cap,
                 Some(cap) => cap.saturating_sub(running.get(&offering).copied().unwrap_or(0)),
-                None if site.is_spot() => concessions.unknown_cap,
+                None if candidate.is_spot() => concessions.unknown_cap,
                 None => Stock::UNCAPPED,
             };
         }
     }
 
-    fn open_limits(&mut self, sites: &Sites, ledger: &mut Ledger) {
+    fn open_limits(&mut self, candidates: &Candidates, ledger: &mut Ledger) {
         let mut opened = BTreeMap::new();
-        for template in &sites.templates {
+        for template in &candidates.templates {
             let first = template.pool.map_or(0, |pool| {
                 *opened.entry(&pool.name).or_insert_with(|| {
                     let first = ledger
                         .open(limited(&pool.limits, &Resources::default()).map(|(limit, _)| limit));
-                    for node in sites
+                    for node in candidates
                         .running
                         .iter()
                         .filter(|node| node.labels.get(label::NODE_POOL) == Some(&pool.name))
@@ -140,7 +140,7 @@ impl<'a> Supply<'a> {
         }
     }
 
-    fn open_commitments(&mut self, sites: &Sites, ledger: &mut Ledger) {
+    fn open_commitments(&mut self, candidates: &Candidates, ledger: &mut Ledger) {
         let commitments = &self.policy.commitments;
         self.commitments =
             ledger.open(commitments.iter().map(|commitment| match commitment.covers {
@@ -149,38 +149,41 @@ impl<'a> Supply<'a> {
                 Coverage::Spend(spend) => spend.0,
                 _ => 0.0,
             }));
-        for node in sites.running.iter().filter(|node| !commitments.is_empty() && !is_spot(node)) {
-            let Some(instance_type) = sites.kind_of(node).map(|kind| sites.types[kind]) else {
+        for node in
+            candidates.running.iter().filter(|node| !commitments.is_empty() && !is_spot(node))
+        {
+            let Some(instance_type) = candidates.kind_of(node).map(|kind| candidates.types[kind])
+            else {
                 continue;
             };
-            let zone = sites.zone_of(node);
+            let zone = candidates.zone_of(node);
             let on_demand = instance_type
                 .offerings
                 .iter()
                 .filter(|offering| offering.capacity_type == crate::CapacityType::OnDemand);
             let list_price = on_demand
                 .max_by_key(|offering| {
-                    zone.is_some_and(|zone| sites.zones[zone].id == offering.zone)
+                    zone.is_some_and(|zone| candidates.zones[zone].id == offering.zone)
                 })
                 .map(|offering| offering.price);
             let mut open = commitments
                 .iter()
                 .zip(&mut ledger.quotas[self.commitments..])
                 .filter(|(_, left)| **left > 0.0);
-            if let Some((commitment, left)) =
-                open.find(|(commitment, _)| sites.covers(commitment, &instance_type.name, zone))
+            if let Some((commitment, left)) = open
+                .find(|(commitment, _)| candidates.covers(commitment, &instance_type.name, zone))
             {
                 *left -= covered(commitment, instance_type, list_price);
             }
         }
     }
 
-    fn open_shares(&mut self, request: &Request, sites: &Sites, ledger: &mut Ledger) {
+    fn open_shares(&mut self, request: &Request, candidates: &Candidates, ledger: &mut Ledger) {
         let pods = |workloads: &[crate::Workload]| {
             workloads.iter().map(|workload| f64::from(workload.count)).sum::<f64>()
         };
         let total = pods(&request.workloads)
-            + sites.running.iter().map(|node| pods(&node.pods)).sum::<f64>();
+            + candidates.running.iter().map(|node| pods(&node.pods)).sum::<f64>();
         let limit = (request.policy.max_pool_share * total - 1e-9).ceil().max(1.0);
         let mut opened = HashMap::new();
         let mut quota = |pool: (&str, &str), ledger: &mut Ledger| {
@@ -188,16 +191,16 @@ impl<'a> Supply<'a> {
                 .entry((pool.0.to_owned(), pool.1.to_owned()))
                 .or_insert_with(|| ledger.open([limit]))
         };
-        for site in &sites.new {
-            self.shares.push(
-                site.is_spot()
-                    .then(|| quota((&sites.type_of(site).name, &site.offering.zone.0), ledger)),
-            );
+        for candidate in &candidates.new {
+            self.shares.push(candidate.is_spot().then(|| {
+                quota((&candidates.type_of(candidate).name, &candidate.offering.zone.0), ledger)
+            }));
         }
-        for node in &sites.running {
+        for node in &candidates.running {
             let named = |key| node.labels.get(key).map_or("", String::as_str);
-            let zone =
-                sites.zone_of(node).map_or(named(label::ZONE), |zone| &sites.zones[zone].id.0);
+            let zone = candidates
+                .zone_of(node)
+                .map_or(named(label::ZONE), |zone| &candidates.zones[zone].id.0);
             let share = is_spot(node).then(|| quota((named(label::INSTANCE_TYPE), zone), ledger));
             share.inspect(|&share| ledger.quotas[share] -= pods(&node.pods));
             self.shares.push(share);

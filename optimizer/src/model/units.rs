@@ -1,8 +1,8 @@
-//! Pods, or groups of pods that must share a node, with the sites that are open to them.
+//! Pods, or groups of pods that must share a node, with the candidates that are open to them.
 
 use spotwright_solver::{PodQuota, Size};
 
-use super::sites::SiteSet;
+use super::candidates::CandidateSet;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Unit {
@@ -10,7 +10,7 @@ pub(crate) struct Unit {
     pub parts: Vec<(usize, u32)>,
     pub count: u32,
     pub size: Size,
-    pub sites: SiteSet,
+    pub candidates: CandidateSet,
     pub quotas: Vec<PodQuota>,
     /// True when other pods' rules hold only if this one is placed.
     pub anchor: bool,
@@ -21,13 +21,13 @@ impl Unit {
         self.parts.iter().map(|(_, pods)| pods).sum()
     }
 
-    /// `count` of this unit, confined to `sites`.
-    pub fn confined(&self, count: u32, sites: &SiteSet) -> Self {
-        Self { count, sites: &self.sites & sites, ..self.clone() }
+    /// `count` of this unit, confined to `candidates`.
+    pub fn confined(&self, count: u32, candidates: &CandidateSet) -> Self {
+        Self { count, candidates: &self.candidates & candidates, ..self.clone() }
     }
 }
 
-/// Pods that no site can take.
+/// Pods that no candidate can take.
 #[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     pub member: usize,
@@ -44,9 +44,9 @@ pub(crate) struct Units {
 }
 
 impl Units {
-    /// Keeps `unit`, or refuses its pods for `rule` if it has no site.
+    /// Keeps `unit`, or refuses its pods for `rule` if it has no candidate.
     pub fn keep(&mut self, unit: Unit, rule: impl FnOnce() -> String) {
-        if unit.count > 0 && unit.sites.is_clear() {
+        if unit.count > 0 && unit.candidates.is_clear() {
             self.refuse(&unit, unit.count, &rule());
         } else if unit.count > 0 {
             self.all.push(unit);

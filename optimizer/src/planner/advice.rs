@@ -18,7 +18,7 @@ pub(crate) fn advise(
     layout: &Layout,
     plan: &Plan,
 ) -> Vec<String> {
-    let mut warnings = model.sites.market.notes.clone();
+    let mut warnings = model.candidates.market.notes.clone();
     if !model.members.is_empty() {
         warnings.extend(model.warnings.iter().cloned());
     }
@@ -51,7 +51,7 @@ pub(crate) fn advise(
 
 /// A mistyped pattern or name would otherwise just have no effect.
 fn unmatched_settings(model: &Model) -> Vec<String> {
-    let (policy, sites) = (&model.request.policy, &model.sites);
+    let (policy, candidates) = (&model.request.policy, &model.candidates);
     let flags =
         [("--include".to_owned(), &policy.include), ("--exclude".to_owned(), &policy.exclude)];
     let discounts =
@@ -64,10 +64,10 @@ fn unmatched_settings(model: &Model) -> Vec<String> {
     for (setting, patterns) in flags.into_iter().chain(discounts).chain(commitments) {
         for pattern in patterns
             .chunks(1)
-            .filter(|pattern| !sites.types.iter().any(|kind| matches_any(pattern, &kind.name)))
+            .filter(|pattern| !candidates.types.iter().any(|kind| matches_any(pattern, &kind.name)))
         {
             let family =
-                sites.types.iter().find(|kind| kind.family.eq_ignore_ascii_case(&pattern[0]));
+                candidates.types.iter().find(|kind| kind.family.eq_ignore_ascii_case(&pattern[0]));
             let hint = family.map_or(String::new(), |kind| {
                 format!("; write \"{}.*\" for the family", kind.family)
             });
@@ -80,7 +80,7 @@ fn unmatched_settings(model: &Model) -> Vec<String> {
     for (commitment, zone) in
         policy.commitments.iter().filter_map(|own| Some((own, own.zone.as_ref()?)))
     {
-        if !sites.zones.iter().any(|known| known.id.0 == *zone || known.name == *zone) {
+        if !candidates.zones.iter().any(|known| known.id.0 == *zone || known.name == *zone) {
             warnings
                 .push(format!("commitment {}: the market has no zone {zone:?}", commitment.name));
         }
@@ -116,11 +116,14 @@ fn assumed_zone_names(model: &Model) -> Option<String> {
     let rules = model.members.iter().flat_map(|member| member.pod.required_on_node()).chain(pools);
     let by_name = rules.filter(|rule| {
         matches!(rule.operator, Operator::In | Operator::NotIn)
-            && Facet::of(&rule.key, model.sites.market) == Facet::Zone
+            && Facet::of(&rule.key, model.candidates.market) == Facet::Zone
     });
     let named: BTreeSet<&String> = by_name.flat_map(|rule| &rule.values).collect();
-    let assumed =
-        model.sites.zones.iter().filter(|zone| zone.name_assumed && named.contains(&zone.name));
+    let assumed = model
+        .candidates
+        .zones
+        .iter()
+        .filter(|zone| zone.name_assumed && named.contains(&zone.name));
     let pairs: Vec<String> = assumed.map(|zone| format!("{} is {}", zone.name, zone.id)).collect();
     (!pairs.is_empty()).then(|| {
         format!("zone names differ between accounts; this plan assumes that {}", pairs.join(", "))
@@ -157,8 +160,13 @@ fn low_diversity(model: &Model) -> Vec<String> {
     let mut kinds: Vec<BTreeSet<u32>> = vec![BTreeSet::new(); model.members.len()];
     for class in &model.classes {
         let mut own: Vec<u32> = Vec::new();
-        for site in class.traits.sites.ones().filter_map(|site| model.sites.new.get(site)) {
-            own.extend((!own.contains(&site.kind)).then_some(site.kind));
+        for candidate in class
+            .traits
+            .candidates
+            .ones()
+            .filter_map(|candidate| model.candidates.new.get(candidate))
+        {
+            own.extend((!own.contains(&candidate.kind)).then_some(candidate.kind));
             if own.len() >= FEW_TYPES {
                 break;
             }
@@ -177,7 +185,7 @@ fn low_diversity(model: &Model) -> Vec<String> {
     }
     let warning = |(kinds, ids): (&BTreeSet<u32>, Vec<&str>)| {
         let names: Vec<&str> =
-            kinds.iter().map(|kind| &*model.sites.types[*kind as usize].name).collect();
+            kinds.iter().map(|kind| &*model.candidates.types[*kind as usize].name).collect();
         format!(
             "low diversity: only {} can run {}, so one shortage could leave it without nodes",
             list(&names),
@@ -189,28 +197,31 @@ fn low_diversity(model: &Model) -> Vec<String> {
 
 /// Counts the pods that run already too, since an interruption would take those as well.
 fn crowded_pool(model: &Model, layout: &Layout) -> Option<String> {
-    let sites = &model.sites;
-    let pool_of = |site: usize| match sites.new.get(site) {
-        Some(site) => site.is_spot().then_some((site.kind as usize, site.zone as usize)),
+    let candidates = &model.candidates;
+    let pool_of = |candidate: usize| match candidates.new.get(candidate) {
+        Some(candidate) => {
+            candidate.is_spot().then_some((candidate.kind as usize, candidate.zone as usize))
+        }
         None => {
-            let node = sites.running[site - sites.new.len()];
-            sites.kind_of(node).zip(sites.zone_of(node)).filter(|_| is_spot(node))
+            let node = candidates.running[candidate - candidates.new.len()];
+            candidates.kind_of(node).zip(candidates.zone_of(node)).filter(|_| is_spot(node))
         }
     };
     let planned = layout.new.iter().chain(&layout.running).map(|group| {
         let each: u64 = group.pods.iter().map(|(_, count)| u64::from(*count)).sum();
-        (group.site, each * u64::from(group.nodes))
+        (group.candidate, each * u64::from(group.nodes))
     });
-    let running = (sites.running_nodes())
-        .map(|(site, node)| (site, node.pods.iter().map(|pods| u64::from(pods.count)).sum()));
+    let running = (candidates.running_nodes()).map(|(candidate, node)| {
+        (candidate, node.pods.iter().map(|pods| u64::from(pods.count)).sum())
+    });
     let (mut pools, mut all) = (BTreeMap::new(), 0);
-    for (site, pods) in planned.chain(running) {
+    for (candidate, pods) in planned.chain(running) {
         all += pods;
-        *pools.entry(pool_of(site)).or_insert(0) += pods;
+        *pools.entry(pool_of(candidate)).or_insert(0) += pods;
     }
     let ((kind, zone), pods) = (pools.into_iter())
         .find_map(|(pool, pods)| pool.zip((pods > 1 && 2 * pods > all).then_some(pods)))?;
-    let (instance_type, zone) = (&sites.types[kind].name, &sites.zones[zone].id);
+    let (instance_type, zone) = (&candidates.types[kind].name, &candidates.zones[zone].id);
     let share = percent(pods as f64 / all as f64);
     Some(format!(
         "one spot pool, {instance_type} in {zone}, holds {share} of the pods; --max-pool-share spreads them"
@@ -219,10 +230,12 @@ fn crowded_pool(model: &Model, layout: &Layout) -> Option<String> {
 
 /// An overlay may only be there to steer Karpenter, and then its price is not the one on the bill.
 fn overlaid_prices(model: &Model, layout: &Layout) -> Option<String> {
-    let (sites, policy) = (&model.sites, &model.request.policy);
-    let bought = layout.new.iter().map(|group| &sites.new[group.site]);
-    let names: BTreeSet<&str> = (bought.filter(|site| site.commitment.is_none()))
-        .filter_map(|site| Some(&*policy.pricing_overlay(|key| sites.label(site, key))?.name))
+    let (candidates, policy) = (&model.candidates, &model.request.policy);
+    let bought = layout.new.iter().map(|group| &candidates.new[group.candidate]);
+    let names: BTreeSet<&str> = (bought.filter(|candidate| candidate.commitment.is_none()))
+        .filter_map(|candidate| {
+            Some(&*policy.pricing_overlay(|key| candidates.label(candidate, key))?.name)
+        })
         .collect();
     (!names.is_empty()).then(|| {
         let names = list(&Vec::from_iter(names));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use spotwright_solver::{Goal, Stock};
 
 use super::draft::{Group, Layout};
-use crate::model::{Concessions, Facet, Model, Part, STANDARD, Site, working_cpu};
+use crate::model::{Candidate, Concessions, Facet, Model, Part, STANDARD, working_cpu};
 use crate::{
     Assumed, CapacityType, Demand, NodeGroup, Objective, Placed, Plan, Pod, RunningPlacement,
     Totals, Unplaced, UsdPerHour, WorkloadCost,
@@ -18,7 +18,8 @@ pub(crate) fn assemble(model: &Model, concessions: &Concessions, layout: &Layout
         .iter()
         .map(|member| member.pod)
         .chain(model.rooms.daemons.iter().map(|daemon| &daemon.workload.pod));
-    let running = model.sites.running.iter().flat_map(|node| node.pods.iter().chain(&node.daemons));
+    let running =
+        model.candidates.running.iter().flat_map(|node| node.pods.iter().chain(&node.daemons));
     let shunning = running
         .flat_map(|workload| &workload.pod.anti_affinity)
         .map(|term| term.topology_key.as_str());
@@ -31,7 +32,7 @@ pub(crate) fn assemble(model: &Model, concessions: &Concessions, layout: &Layout
         .flat_map(Pod::node_label_keys)
         .chain(shunning)
         .chain(overlays.map(|rule| rule.key.as_str()))
-        .chain(pools.chain(&model.sites.market.zone_id_label).map(String::as_str));
+        .chain(pools.chain(&model.candidates.market.zone_id_label).map(String::as_str));
     let keys: BTreeSet<&str> = named.chain(STANDARD).collect();
 
     let mut nodes: Vec<NodeGroup> =
@@ -40,7 +41,7 @@ pub(crate) fn assemble(model: &Model, concessions: &Concessions, layout: &Layout
         (b.price.0 * f64::from(b.count)).total_cmp(&(a.price.0 * f64::from(a.count)))
     });
     let on_running = |group: &Group| RunningPlacement {
-        node: model.sites.running[group.site - model.sites.new.len()].name.clone(),
+        node: model.candidates.running[group.candidate - model.candidates.new.len()].name.clone(),
         pods: placed(model, group),
     };
     Plan {
@@ -74,43 +75,41 @@ fn node_group(
     group: &Group,
     keys: &BTreeSet<&str>,
 ) -> NodeGroup {
-    let (sites, site) = (&model.sites, &model.sites.new[group.site]);
+    let (candidates, candidate) = (&model.candidates, &model.candidates.new[group.candidate]);
     let (instance_type, template, offering) =
-        (sites.type_of(site), sites.template_of(site), site.offering);
+        (candidates.type_of(candidate), candidates.template_of(candidate), candidate.offering);
     let mut labels = instance_type.labels_in(template.pool);
     labels.extend(template.labels.clone());
     let facets = keys
         .iter()
-        .map(|key| (*key, Facet::of(key, sites.market)))
+        .map(|key| (*key, Facet::of(key, candidates.market)))
         .filter(|(_, facet)| *facet != Facet::Hostname);
-    labels.extend(
-        facets.filter_map(|(key, facet)| {
-            Some((key.into(), sites.new_label(site, facet, key)?.into()))
-        }),
-    );
-    let cap_assumed = site.is_spot() && offering.cap.is_none();
+    labels.extend(facets.filter_map(|(key, facet)| {
+        Some((key.into(), candidates.new_label(candidate, facet, key)?.into()))
+    }));
+    let cap_assumed = candidate.is_spot() && offering.cap.is_none();
     NodeGroup {
         instance_type: instance_type.name.clone(),
         zone: offering.zone.clone(),
         capacity_type: offering.capacity_type,
         node_pool: template.pool.map(|pool| pool.name.clone()),
-        commitment: site
+        commitment: candidate
             .commitment
             .map(|index| model.request.policy.commitments[index as usize].name.clone()),
         count: group.nodes,
-        price: UsdPerHour(site.price),
-        allocatable: model.rooms.allocatable(sites, site),
+        price: UsdPerHour(candidate.price),
+        allocatable: model.rooms.allocatable(candidates, candidate),
         labels,
         taints: template.taints().to_vec(),
         daemon_sets: model
             .rooms
             .daemons
             .iter()
-            .filter(|daemon| daemon.sites[group.site])
+            .filter(|daemon| daemon.candidates[group.candidate])
             .map(|daemon| daemon.workload.id.clone())
             .collect(),
         pods: placed(model, group),
-        cpu_score: model.scoring.cpu[site.kind as usize].value,
+        cpu_score: model.scoring.cpu[candidate.kind as usize].value,
         risk: offering.planned_risk(),
         volatility: offering.volatility,
         cap: if cap_assumed {
@@ -123,8 +122,8 @@ fn node_group(
             score: group
                 .pods
                 .iter()
-                .any(|(member, _)| model.scoring.on(model.work[*member], site.kind).inferred),
-            risk: site.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
+                .any(|(member, _)| model.scoring.on(model.work[*member], candidate.kind).inferred),
+            risk: candidate.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
             cap: cap_assumed,
         },
     }
@@ -136,26 +135,27 @@ pub(crate) fn totals(model: &Model, layout: &Layout) -> Totals {
     let (mut pods, mut interrupted, mut gpu_cost, mut spot_nodes, mut measured_nodes) =
         (0.0, 0.0, 0.0, 0.0, 0.0);
     for group in &layout.new {
-        let (site, nodes) = (&model.sites.new[group.site], f64::from(group.nodes));
-        let risk = site.offering.planned_risk();
+        let (candidate, nodes) = (&model.candidates.new[group.candidate], f64::from(group.nodes));
+        let risk = candidate.offering.planned_risk();
         totals.nodes += u64::from(group.nodes);
-        totals.cost.0 += site.price * nodes;
+        totals.cost.0 += candidate.price * nodes;
         totals.on_demand_cost = totals
             .on_demand_cost
-            .zip(list_price(model, site))
+            .zip(list_price(model, candidate))
             .map(|(sum, price)| UsdPerHour(sum.0 + price * nodes));
         totals.node_interruptions += risk * nodes;
-        spot_nodes += if site.is_spot() { nodes } else { 0.0 };
-        measured_nodes += if site.is_spot() && site.offering.cap.is_some() { nodes } else { 0.0 };
+        spot_nodes += if candidate.is_spot() { nodes } else { 0.0 };
+        measured_nodes +=
+            if candidate.is_spot() && candidate.offering.cap.is_some() { nodes } else { 0.0 };
         for (&(member, each), (_, cost)) in group.pods.iter().zip(group.costs(model)) {
             let (pod, count) = (model.members[member].pod, f64::from(each) * nodes);
             pods += count;
             interrupted += count * risk;
             totals.work +=
-                count * working_cpu(pod).vcpus() * model.scoring.cpu[site.kind as usize].value;
+                count * working_cpu(pod).vcpus() * model.scoring.cpu[candidate.kind as usize].value;
             if let Some(scores) = gpu_scores.as_ref().filter(|_| model.parts[member] == Part::Gpu) {
                 totals.gpu_work +=
-                    count * pod.requests.gpus() as f64 * scores[site.kind as usize].value;
+                    count * pod.requests.gpus() as f64 * scores[candidate.kind as usize].value;
                 gpu_cost += cost;
             }
         }
@@ -173,18 +173,19 @@ pub(crate) fn totals(model: &Model, layout: &Layout) -> Totals {
 /// The type's on-demand price, in the same zone if it has one there, with the node charge.
 ///
 /// `None` under a NodeOverlay's price, which may not be what is billed, so that no saving is worked out from it.
-fn list_price(model: &Model, site: &Site) -> Option<f64> {
-    if model.request.policy.pricing_overlay(|key| model.sites.label(site, key)).is_some() {
+fn list_price(model: &Model, candidate: &Candidate) -> Option<f64> {
+    if model.request.policy.pricing_overlay(|key| model.candidates.label(candidate, key)).is_some()
+    {
         return None;
     }
     let on_demand = model
-        .sites
-        .type_of(site)
+        .candidates
+        .type_of(candidate)
         .offerings
         .iter()
         .filter(|offering| offering.capacity_type == CapacityType::OnDemand);
-    let nearest =
-        on_demand.min_by_key(|offering| (offering.zone != site.offering.zone, &offering.zone))?;
+    let nearest = on_demand
+        .min_by_key(|offering| (offering.zone != candidate.offering.zone, &offering.zone))?;
     Some(nearest.price.0 + model.request.policy.node_cost.0)
 }
 
@@ -196,10 +197,10 @@ pub(crate) fn objective_value(model: &Model, layout: &Layout) -> f64 {
         return layout
             .new
             .iter()
-            .map(|group| model.sites.new[group.site].price * f64::from(group.nodes))
+            .map(|group| model.candidates.new[group.candidate].price * f64::from(group.nodes))
             .sum();
     }
-    let chosen = layout.yields(model, |site| site.commitment.is_none());
+    let chosen = layout.yields(model, |candidate| candidate.commitment.is_none());
     chosen.values().chain(all.values()).next().map_or(0.0, |sum| goal.value(*sum))
 }
 
@@ -249,19 +250,21 @@ fn unplaced(model: &Model, layout: &Layout) -> Vec<Unplaced> {
     by_member.into_iter().map(entry).collect()
 }
 
-/// The limits that bear on a class which has sites and yet was not placed.
+/// The limits that bear on a class which has candidates and yet was not placed.
 fn shortage(model: &Model, class: usize) -> String {
     let traits = &model.classes[class].traits;
-    let new = || traits.sites.ones().filter_map(|site| model.sites.new.get(site));
+    let new =
+        || traits.candidates.ones().filter_map(|candidate| model.candidates.new.get(candidate));
     let limits = [
         (new().next().is_none(), "the free room of the running nodes that alone can take it"),
         (
-            new().any(|site| site.is_spot() || site.offering.cap.is_some()),
+            new().any(|candidate| candidate.is_spot() || candidate.offering.cap.is_some()),
             "the caps of the offerings that can take it",
         ),
         (
-            new().any(|site| {
-                site.commitment.is_none() && !model.supply.draws(&model.sites, site).is_empty()
+            new().any(|candidate| {
+                candidate.commitment.is_none()
+                    && !model.supply.draws(&model.candidates, candidate).is_empty()
             }),
             "NodePool limits",
         ),

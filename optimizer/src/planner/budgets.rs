@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::buyer::Buyer;
 use super::draft::Draft;
-use super::shopper::Shopper;
 use crate::model::Part;
 use crate::{Objective, Policy};
 
@@ -21,24 +21,24 @@ pub(crate) fn ceiling(policy: &Policy, least: f64) -> Option<f64> {
     policy.budget.map(|budget| budget.0).into_iter().chain(premium).reduce(f64::min)
 }
 
-pub(crate) fn choose(shopper: &Shopper, start: &Draft, cheapest: &Draft) -> Choice {
-    let (model, policy) = (shopper.model, &shopper.model.request.policy);
+pub(crate) fn choose(buyer: &Buyer, start: &Draft, cheapest: &Draft) -> Choice {
+    let (model, policy) = (buyer.model, &buyer.model.request.policy);
     let least = cheapest.cost(model);
     if policy.budget.is_some_and(|budget| least > budget.0 + 1e-9) {
-        return fall_back(shopper, cheapest, true);
+        return fall_back(buyer, cheapest, true);
     }
     let budget = ceiling(policy, least);
 
     // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
     let mut apart = BTreeSet::new();
-    while !(cheapest.piecemeal && shopper.effort.must_stop()) {
+    while !(cheapest.piecemeal && buyer.effort.must_stop()) {
         let complete = |draft: &Draft| {
             draft.ledger.units.iter().zip(&cheapest.ledger.units).all(|(left, least)| left <= least)
         };
         let affordable =
             |draft: &Draft| budget.is_none_or(|budget| draft.cost(model) <= budget + 1e-9);
-        let Some(draft) = run(shopper, start, budget, &apart)
-            .filter(|draft| complete(draft) && affordable(draft))
+        let Some(draft) =
+            run(buyer, start, budget, &apart).filter(|draft| complete(draft) && affordable(draft))
         else {
             break;
         };
@@ -55,11 +55,11 @@ pub(crate) fn choose(shopper: &Shopper, start: &Draft, cheapest: &Draft) -> Choi
         }
         apart.extend(overdrawn.into_keys());
     }
-    fall_back(shopper, cheapest, !cheapest.layout(model).overdrawn(model).is_empty())
+    fall_back(buyer, cheapest, !cheapest.layout(model).overdrawn(model).is_empty())
 }
 
-fn fall_back(shopper: &Shopper, cheapest: &Draft, over_budget: bool) -> Choice {
-    let other_objective = shopper.model.request.policy.objective != Objective::Cost;
+fn fall_back(buyer: &Buyer, cheapest: &Draft, over_budget: bool) -> Choice {
+    let other_objective = buyer.model.request.policy.objective != Objective::Cost;
     Choice {
         draft: Draft { piecemeal: cheapest.piecemeal || other_objective, ..cheapest.clone() },
         over_budget,
@@ -67,13 +67,8 @@ fn fall_back(shopper: &Shopper, cheapest: &Draft, over_budget: bool) -> Choice {
 }
 
 /// `None` when even the cheapest mixes of the errands, each on its own nodes, are over `budget`.
-fn run(
-    shopper: &Shopper,
-    start: &Draft,
-    budget: Option<f64>,
-    apart: &BTreeSet<&str>,
-) -> Option<Draft> {
-    let (model, policy) = (shopper.model, &shopper.model.request.policy);
+fn run(buyer: &Buyer, start: &Draft, budget: Option<f64>, apart: &BTreeSet<&str>) -> Option<Draft> {
+    let (model, policy) = (buyer.model, &buyer.model.request.policy);
     let mut errands = Errands::new();
     for (index, class) in
         model.classes.iter().enumerate().filter(|(index, _)| start.ledger.units[*index] > 0)
@@ -91,7 +86,7 @@ fn run(
         let mut draft = start.clone();
         errands
             .values()
-            .for_each(|classes| _ = shopper.buy(&mut draft, classes, policy.objective, None));
+            .for_each(|classes| _ = buyer.buy(&mut draft, classes, policy.objective, None));
         if budget.is_none_or(|budget| draft.cost(model) <= budget) {
             return Some(draft);
         }
@@ -100,7 +95,7 @@ fn run(
     let mut frugal = start.clone();
     let mut cost_of = |classes: &Vec<usize>| {
         let before = frugal.cost(model);
-        shopper.buy(&mut frugal, classes, Objective::Cost, None);
+        buyer.buy(&mut frugal, classes, Objective::Cost, None);
         frugal.cost(model) - before
     };
     let costs: Vec<f64> = errands.values().map(&mut cost_of).collect();
@@ -122,7 +117,7 @@ fn run(
             .into_iter()
             .chain(own.as_deref().copied())
             .reduce(f64::min);
-        let premium = shopper.buy(&mut draft, classes, policy.objective, allowed);
+        let premium = buyer.buy(&mut draft, classes, policy.objective, allowed);
         slack.iter_mut().chain(own).for_each(|slack| *slack -= premium);
     }
     Some(draft)

@@ -12,36 +12,36 @@ pub(crate) fn relax_caps(model: &Model, draft: &Draft, concessions: &mut Concess
     let ledger = &draft.ledger;
     let mut displaced: Vec<u64> = ledger.units.iter().map(|units| u64::from(*units)).collect();
     let mut on_spot = 0;
-    for (purchase, site) in draft
+    for (purchase, candidate) in draft
         .purchases
         .iter()
-        .filter_map(|purchase| Some((purchase, model.sites.new.get(purchase.site)?)))
+        .filter_map(|purchase| Some((purchase, model.candidates.new.get(purchase.candidate)?)))
     {
-        for &(class, units) in purchase.units.iter().filter(|_| site.commitment.is_none()) {
-            *(if site.is_spot() { &mut on_spot } else { &mut displaced[class] }) +=
+        for &(class, units) in purchase.units.iter().filter(|_| candidate.commitment.is_none()) {
+            *(if candidate.is_spot() { &mut on_spot } else { &mut displaced[class] }) +=
                 u64::from(units) * u64::from(purchase.nodes);
         }
     }
     if displaced.iter().all(|units| *units == 0) {
         return false;
     }
-    let sold_out = model.new_sites(|site| {
-        let assumed = site.is_spot()
-            && site.offering.cap.is_none()
-            && ledger.caps[model.supply.offering(site)] == 0;
+    let sold_out = model.new_sites(|candidate| {
+        let assumed = candidate.is_spot()
+            && candidate.offering.cap.is_none()
+            && ledger.caps[model.supply.offering(candidate)] == 0;
         // Giving up an on-demand node may free a limit, so only a limit that was never there rules a pool out.
         assumed
             && model
                 .supply
-                .draws(&model.sites, site)
+                .draws(&model.candidates, candidate)
                 .iter()
                 .all(|&(quota, draw)| model.ledger.quotas[quota] >= draw)
     });
     let could_use = |class: usize| {
-        let mut sites = model.classes[class].traits.sites.intersection(&sold_out);
-        sites.any(|site| {
+        let mut candidates = model.classes[class].traits.candidates.intersection(&sold_out);
+        candidates.any(|candidate| {
             model
-                .pod_draws(class, site)
+                .pod_draws(class, candidate)
                 .all(|(quota, draw)| ledger.quotas[quota] >= f64::from(draw))
         })
     };
@@ -66,7 +66,7 @@ pub(crate) fn give_up_preferences(
     stranded: &[usize],
     concessions: &mut Concessions,
 ) -> bool {
-    let mut taints = model.sites.templates.iter().flat_map(|template| template.taints());
+    let mut taints = model.candidates.templates.iter().flat_map(|template| template.taints());
     let soft_taints = taints.any(|taint| taint.effect == TaintEffect::PreferNoSchedule);
     let mut give_up = |member: &Member| {
         let next = member.next_to_give_up(soft_taints);

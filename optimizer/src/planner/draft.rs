@@ -19,10 +19,10 @@ pub(crate) struct Draft {
     pub search: Search,
 }
 
-/// Identical nodes at one site, with `(member, pods)` on each.
+/// Identical nodes at one candidate, with `(member, pods)` on each.
 #[derive(Debug, Clone)]
 pub(crate) struct Group {
-    pub site: usize,
+    pub candidate: usize,
     pub nodes: u32,
     pub pods: Vec<(usize, u32)>,
 }
@@ -40,7 +40,9 @@ impl Draft {
         self.purchases
             .iter()
             .filter_map(|purchase| {
-                Some(model.sites.new.get(purchase.site)?.price * f64::from(purchase.nodes))
+                Some(
+                    model.candidates.new.get(purchase.candidate)?.price * f64::from(purchase.nodes),
+                )
             })
             .sum()
     }
@@ -71,12 +73,14 @@ impl Draft {
                         lots[class].pop_if(|(_, count)| *count == 0);
                     }
                 }
-                *groups.entry((purchase.site, pods.into_iter().collect())).or_default() += nodes;
+                *groups.entry((purchase.candidate, pods.into_iter().collect())).or_default() +=
+                    nodes;
                 left -= nodes;
             }
         }
-        let groups = groups.into_iter().map(|((site, pods), nodes)| Group { site, nodes, pods });
-        let (new, running) = groups.partition(|group| group.site < model.sites.new.len());
+        let groups =
+            groups.into_iter().map(|((candidate, pods), nodes)| Group { candidate, nodes, pods });
+        let (new, running) = groups.partition(|group| group.candidate < model.candidates.new.len());
         let unused = lots
             .iter()
             .enumerate()
@@ -91,7 +95,7 @@ impl Draft {
 impl Group {
     /// `(member, dollars)` for all its nodes. Each pod pays by its largest share of any resource.
     pub fn costs<'a>(&'a self, model: &'a Model) -> impl Iterator<Item = (usize, f64)> + 'a {
-        let room = model.rooms.at(self.site);
+        let room = model.rooms.at(self.candidate);
         let claim = move |&(member, pods): &(usize, u32)| {
             let shares = model.sizes[member]
                 .needs
@@ -99,7 +103,7 @@ impl Group {
                 .map(|&(resource, amount)| amount as f64 / room.free[resource].max(1) as f64);
             f64::from(pods) * shares.fold(0.0, f64::max)
         };
-        let per_claim = model.sites.new[self.site].price * f64::from(self.nodes)
+        let per_claim = model.candidates.new[self.candidate].price * f64::from(self.nodes)
             / self.pods.iter().map(claim).sum::<f64>();
         self.pods.iter().map(move |pods| (pods.0, claim(pods) * per_claim))
     }
@@ -120,26 +124,27 @@ impl Layout {
     pub fn yields(
         &self,
         model: &Model,
-        counted: impl Fn(&model::Site) -> bool,
+        counted: impl Fn(&model::Candidate) -> bool,
     ) -> BTreeMap<model::Part, Yield> {
         let mut yields: BTreeMap<model::Part, Yield> = BTreeMap::new();
         let mut idle = 0.0;
-        for (group, site) in self
+        for (group, candidate) in self
             .new
             .iter()
-            .map(|group| (group, &model.sites.new[group.site]))
-            .filter(|(_, site)| counted(site))
+            .map(|group| (group, &model.candidates.new[group.candidate]))
+            .filter(|(_, candidate)| counted(candidate))
         {
-            let discount = model.discount(site);
+            let discount = model.discount(candidate);
             for (&(member, pods), (_, cost)) in group.pods.iter().zip(group.costs(model)) {
                 let sum = yields.entry(model.parts[member]).or_default();
                 sum.cost += cost;
-                sum.work += model.scoring.on(model.work[member], site.kind).value
+                sum.work += model.scoring.on(model.work[member], candidate.kind).value
                     * discount
                     * f64::from(pods)
                     * f64::from(group.nodes);
             }
-            idle += if group.pods.is_empty() { site.price * f64::from(group.nodes) } else { 0.0 };
+            idle +=
+                if group.pods.is_empty() { candidate.price * f64::from(group.nodes) } else { 0.0 };
         }
         // Only the paper's method buys nodes that stay empty.
         yields.values_mut().take(1).for_each(|sum| sum.cost += idle);

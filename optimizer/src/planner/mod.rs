@@ -3,18 +3,18 @@
 mod advice;
 mod assembly;
 mod budgets;
+mod buyer;
 mod conceding;
 mod draft;
 mod head_start;
 mod outer_bound;
 mod pod_by_pod;
-mod shopper;
 
 pub(crate) use assembly::assemble;
+pub(crate) use buyer::Buyer;
 pub(crate) use draft::{Draft, Group, Layout};
 pub(crate) use head_start::head_start;
 pub(crate) use pod_by_pod::{Binding, Runs};
-pub(crate) use shopper::Shopper;
 use spotwright_solver::{Care, Effort};
 
 use self::budgets::Choice;
@@ -94,29 +94,34 @@ fn attempt(
     if conceding::give_up_preferences(model, &refused, concessions) {
         return Ok(None);
     }
-    let shopper = Shopper::new(model, effort, care);
-    let start = head_start(&shopper);
-    let cheapest_by = |shopper: &Shopper| {
+    let buyer = Buyer::new(model, effort, care);
+    let start = head_start(&buyer);
+    let cheapest_by = |buyer: &Buyer| {
         let mut draft = start.clone();
-        shopper.buy(&mut draft, &shopper.all_classes(), Objective::Cost, None);
+        buyer.buy(&mut draft, &buyer.all_classes(), Objective::Cost, None);
         draft
     };
     let many = model.classes.len() > 1
         && model.members.iter().map(|member| u64::from(member.count)).sum::<u64>() >= MANY_PODS;
-    let assumed_caps =
-        || model.sites.new.iter().any(|site| site.is_spot() && site.offering.cap.is_none());
+    let assumed_caps = || {
+        model
+            .candidates
+            .new
+            .iter()
+            .any(|candidate| candidate.is_spot() && candidate.offering.cap.is_none())
+    };
     if many
         && assumed_caps()
         && conceding::relax_caps(
             model,
-            &cheapest_by(&Shopper::new(model, effort, Care::Greedy)),
+            &cheapest_by(&Buyer::new(model, effort, Care::Greedy)),
             concessions,
         )
     {
         return Ok(None);
     }
 
-    let cheapest = cheapest_by(&shopper);
+    let cheapest = cheapest_by(&buyer);
     let cheapest_layout = cheapest.layout(model);
     let stranded: Vec<usize> =
         cheapest_layout.leftover.iter().map(|(_, member, _)| *member).collect();
@@ -126,7 +131,7 @@ fn attempt(
     {
         return Ok(None);
     }
-    let Choice { draft, over_budget } = budgets::choose(&shopper, &start, &cheapest);
+    let Choice { draft, over_budget } = budgets::choose(&buyer, &start, &cheapest);
     if conceding::relax_caps(model, &draft, concessions) {
         return Ok(None);
     }

@@ -4,8 +4,8 @@
 
 use spotwright_solver::{Care, Effort, Goal, Weights, Yield};
 
+use super::buyer::{MAX_SHAPES, chunks};
 use super::draft::Layout;
-use super::shopper::{MAX_SHAPES, chunks};
 use crate::model::{Concessions, Model, Part, Stage};
 use crate::{Error, Objective, Request, label};
 
@@ -20,27 +20,27 @@ pub(crate) fn outer_gap(
     let concessions = Concessions { fewer: Default::default(), ..concessions.clone() };
     let (with_spread, without) = (easier(model, layout, true), easier(model, layout, false));
     let tighter = (with_spread != without && !effort.must_stop())
-        .then(|| Model::new(model.sites.market, &with_spread, &concessions))
+        .then(|| Model::new(model.candidates.market, &with_spread, &concessions))
         .transpose()?;
     let exact = |model: &Model| {
         !model.narrowed && model.refusals.is_empty() && model.classes.len() <= MAX_SHAPES
     };
     let easier = tighter
         .filter(exact)
-        .map_or_else(|| Model::new(model.sites.market, &without, &concessions), Ok)?;
-    let mut yields = layout.yields(model, |site| site.commitment.is_none());
+        .map_or_else(|| Model::new(model.candidates.market, &without, &concessions), Ok)?;
+    let mut yields = layout.yields(model, |candidate| candidate.commitment.is_none());
     if objective == Objective::Cost {
         yields =
             [(Part::Plain, Yield { cost: yields.values().map(|sum| sum.cost).sum(), work: 0.0 })]
                 .into();
     }
-    let market = easier.new_sites(|site| site.commitment.is_none());
+    let market = easier.new_sites(|candidate| candidate.commitment.is_none());
     let stage = |classes: &[usize]| {
         let wanted: Vec<_> = classes
             .iter()
-            .map(|&class| (class, &easier.classes[class].traits.sites & &market))
+            .map(|&class| (class, &easier.classes[class].traits.candidates & &market))
             .collect();
-        Stage::new(&easier, &easier.ledger, &wanted, |site| site.price)
+        Stage::new(&easier, &easier.ledger, &wanted, |candidate| candidate.price)
     };
     let gap_of = |(part, sum): (Part, Yield)| {
         let own = |class: &usize| {
@@ -68,7 +68,8 @@ pub(crate) fn outer_gap(
 /// `one_spread` keeps each workload's first spread over domains, where all pods are on such nodes.
 fn easier(model: &Model, layout: &Layout, one_spread: bool) -> Request {
     let mut counts = vec![0; model.members.len()];
-    for group in layout.new.iter().filter(|group| model.sites.new[group.site].commitment.is_none())
+    for group in
+        layout.new.iter().filter(|group| model.candidates.new[group.candidate].commitment.is_none())
     {
         group.pods.iter().for_each(|&(member, pods)| counts[member] += pods * group.nodes);
     }

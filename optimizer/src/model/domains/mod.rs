@@ -1,9 +1,9 @@
-//! Spread, affinity and anti-affinity over zones and other domains, turned into site sets and quotas.
+//! Spread, affinity and anti-affinity over zones and other domains, turned into sets of candidates and quotas.
 //!
 //! A rule about pods that are placed already only closes domains. A workload's one rule about itself becomes
-//! quotas, which leaves the choice to the solver. Anything more entangled is dealt out beforehand.
+//! quotas, which leaves the choice to the solver. Anything more entangled is assigned beforehand.
 
-mod dealing;
+mod assignment;
 mod levels;
 mod rule;
 
@@ -13,15 +13,15 @@ use spotwright_solver::PodQuota;
 
 use self::levels::{Domain, levels};
 use self::rule::{Kind, Role, Rule};
+use super::candidates::{CandidateSet, Candidates};
 use super::members::Member;
 use super::rooms::Rooms;
-use super::sites::{SiteSet, Sites};
 use super::supply::{Ledger, Supply};
 use super::units::{Unit, Units};
 
-pub(crate) struct Table<'a, 'm> {
+pub(crate) struct Topology<'a, 'm> {
     pub members: &'m [Member<'a>],
-    pub sites: &'m Sites<'a>,
+    pub candidates: &'m Candidates<'a>,
     pub rooms: &'m Rooms<'a>,
     pub supply: &'m Supply<'a>,
     pub ledger: &'m mut Ledger,
@@ -29,20 +29,20 @@ pub(crate) struct Table<'a, 'm> {
 }
 
 /// A unit, and `(rule, role)` for each rule that it takes part in.
-struct Player {
+struct Participant {
     unit: Unit,
     roles: Vec<(usize, Role)>,
 }
 
-impl Player {
+impl Participant {
     fn role(&self, rule: usize) -> Role {
         self.roles.iter().find(|(own, _)| *own == rule).map(|(_, role)| *role).unwrap_or_default()
     }
 }
 
-impl Table<'_, '_> {
+impl Topology<'_, '_> {
     pub fn apply_rules(&mut self, units: &mut Units) {
-        let mut rules = Rule::all(self.members, self.sites, self.rooms);
+        let mut rules = Rule::all(self.members, self.candidates, self.rooms);
         if rules.is_empty() {
             return;
         }
@@ -53,36 +53,38 @@ impl Table<'_, '_> {
                 .filter_map(|(at, rule)| Some((at, rule.role(unit, self.members)?)))
                 .collect()
         };
-        let mut players: Vec<Player> = std::mem::take(&mut units.all)
+        let mut participants: Vec<Participant> = std::mem::take(&mut units.all)
             .into_iter()
-            .map(|unit| Player { roles: roles(&unit), unit })
+            .map(|unit| Participant { roles: roles(&unit), unit })
             .collect();
-        let mut cast: Vec<Vec<usize>> = vec![Vec::new(); rules.len()];
-        players.iter().enumerate().for_each(|(at, player)| {
-            player.roles.iter().for_each(|(rule, _)| cast[*rule].push(at))
+        let mut subjects: Vec<Vec<usize>> = vec![Vec::new(); rules.len()];
+        participants.iter().enumerate().for_each(|(at, participant)| {
+            participant.roles.iter().for_each(|(rule, _)| subjects[*rule].push(at))
         });
 
         for (index, rule) in rules.iter_mut().enumerate() {
-            self.close_domains(index, rule, &cast[index], &mut players, units);
+            self.close_domains(index, rule, &subjects[index], &mut participants, units);
         }
         for (index, rule) in rules.iter_mut().enumerate() {
-            units.narrowed |= self.avoid_barren_domains(index, rule, &cast[index], &mut players);
+            units.narrowed |=
+                self.avoid_barren_domains(index, rule, &subjects[index], &mut participants);
         }
         let mut entangled = Vec::new();
-        for player in players.into_iter().filter(|player| player.unit.count > 0) {
-            match player.roles[..] {
-                [] => units.all.push(player.unit),
+        for participant in participants.into_iter().filter(|participant| participant.unit.count > 0)
+        {
+            match participant.roles[..] {
+                [] => units.all.push(participant.unit),
                 [(rule, _)]
-                    if cast[rule].len() == 1
-                        && player.unit.pods() == 1
+                    if subjects[rule].len() == 1
+                        && participant.unit.pods() == 1
                         && rules[rule].kind != Kind::Together =>
                 {
-                    self.limit_by_quota(&rules[rule], player.unit, units);
+                    self.limit_by_quota(&rules[rule], participant.unit, units);
                 }
-                _ => entangled.push(player),
+                _ => entangled.push(participant),
             }
         }
-        dealing::deal(self, &mut rules, entangled, units);
+        assignment::assign(self, &mut rules, entangled, units);
     }
 
     /// Settles a rule for which no new pod's place depends on another's.
@@ -90,52 +92,59 @@ impl Table<'_, '_> {
         &self,
         index: usize,
         rule: &Rule,
-        cast: &[usize],
-        players: &mut [Player],
+        subjects: &[usize],
+        participants: &mut [Participant],
         units: &mut Units,
     ) {
-        let any = |has: fn(Role) -> u32| cast.iter().any(|at| has(players[*at].role(index)) > 0);
-        let by_daemons = rule.met_by_daemons(self.sites, self.rooms);
+        let any =
+            |has: fn(Role) -> u32| subjects.iter().any(|at| has(participants[*at].role(index)) > 0);
+        let by_daemons = rule.met_by_daemons(self.candidates, self.rooms);
         if any(|role| role.bearers) && any(|role| role.carriers) && by_daemons.is_clear() {
             return;
         }
-        for &at in cast {
-            let player = &mut players[at];
+        for &at in subjects {
+            let participant = &mut participants[at];
             let mut open = by_daemons.clone();
             // Where a DaemonSet is the partner, no pod is the first of its kind.
             let role = if by_daemons.is_clear() {
-                player.role(index)
+                participant.role(index)
             } else {
-                Role { bearers: 0, ..player.role(index) }
+                Role { bearers: 0, ..participant.role(index) }
             };
             rule.partition
                 .pieces()
                 .filter(|(domain, _)| rule.allows(*domain, role))
-                .for_each(|(_, sites)| open.union_with(sites));
-            player.unit.sites.intersect_with(&open);
-            player.roles.retain(|(rule, _)| *rule != index);
-            if player.unit.sites.is_clear() {
-                units.refuse(&player.unit, player.unit.count, &rule.describe());
-                player.unit.count = 0;
+                .for_each(|(_, candidates)| open.union_with(candidates));
+            participant.unit.candidates.intersect_with(&open);
+            participant.roles.retain(|(rule, _)| *rule != index);
+            if participant.unit.candidates.is_clear() {
+                units.refuse(&participant.unit, participant.unit.count, &rule.describe());
+                participant.unit.count = 0;
             }
         }
     }
 
     /// A domain that spread counts but its pods cannot use would hold the floor at 0. If nothing needs a node
-    /// there, none is bought, and it is no domain. True if that took sites from any unit.
+    /// there, none is bought, and it is no domain. True if that took candidates from any unit.
     fn avoid_barren_domains(
         &self,
         index: usize,
         rule: &mut Rule,
-        cast: &[usize],
-        players: &mut [Player],
+        subjects: &[usize],
+        participants: &mut [Participant],
     ) -> bool {
         let Kind::Spread { skew, .. } = rule.kind else { return false };
-        let bearers =
-            || cast.iter().map(|at| &players[*at]).filter(|player| player.role(index).bearers > 0);
+        let bearers = || {
+            subjects
+                .iter()
+                .map(|at| &participants[*at])
+                .filter(|participant| participant.role(index).bearers > 0)
+        };
         let fullest = rule.placed.iter().map(|placed| u64::from(placed.bearers)).max().unwrap_or(0);
         if bearers()
-            .map(|player| u64::from(player.unit.count) * u64::from(player.unit.pods()))
+            .map(|participant| {
+                u64::from(participant.unit.count) * u64::from(participant.unit.pods())
+            })
             .sum::<u64>()
             + fullest
             <= skew.into()
@@ -143,18 +152,26 @@ impl Table<'_, '_> {
             return false;
         }
         let mut narrowed = false;
-        for (domain, sites) in rule.partition.domains.iter().enumerate() {
-            let usable = cast.iter().map(|at| &players[*at]).any(|player| {
-                player.role(index).bearers > 0 && !player.unit.sites.is_disjoint(sites)
+        for (domain, candidates) in rule.partition.domains.iter().enumerate() {
+            let usable = subjects.iter().map(|at| &participants[*at]).any(|participant| {
+                participant.role(index).bearers > 0
+                    && !participant.unit.candidates.is_disjoint(candidates)
             });
             let needed = || {
-                players
-                    .iter()
-                    .any(|player| player.unit.count > 0 && player.unit.sites.is_subset(sites))
+                participants.iter().any(|participant| {
+                    participant.unit.count > 0 && participant.unit.candidates.is_subset(candidates)
+                })
             };
-            if !usable && !sites.contains_any_in_range(self.sites.new.len()..) && !needed() {
-                narrowed |= players.iter().any(|player| !player.unit.sites.is_disjoint(sites));
-                players.iter_mut().for_each(|player| player.unit.sites.difference_with(sites));
+            if !usable
+                && !candidates.contains_any_in_range(self.candidates.new.len()..)
+                && !needed()
+            {
+                narrowed |= participants
+                    .iter()
+                    .any(|participant| !participant.unit.candidates.is_disjoint(candidates));
+                participants.iter_mut().for_each(|participant| {
+                    participant.unit.candidates.difference_with(candidates)
+                });
                 rule.live[domain] = false;
             }
         }
@@ -170,7 +187,7 @@ impl Table<'_, '_> {
                 (0..rule.live.len()).filter(|domain| rule.live[*domain]).collect();
             let domain = |&at: &usize| Domain {
                 count: rule.placed[at].bearers,
-                room: self.room(&(&unit.sites & &rule.partition.domains[at]), &unit),
+                room: self.room(&(&unit.candidates & &rule.partition.domains[at]), &unit),
             };
             let levels = levels(
                 &live.iter().map(domain).collect::<Vec<_>>(),
@@ -188,20 +205,20 @@ impl Table<'_, '_> {
                 unit.count -= pinned;
                 quotas[domain] = quota;
             }
-            unit.sites.difference_with(&rule.partition.outside);
+            unit.candidates.difference_with(&rule.partition.outside);
         }
-        for (sites, _) in
+        for (candidates, _) in
             rule.partition.domains.iter().zip(&quotas).filter(|(_, quota)| **quota == 0)
         {
-            unit.sites.difference_with(sites);
+            unit.candidates.difference_with(candidates);
         }
-        if unit.sites.is_disjoint(&rule.partition.outside) {
+        if unit.candidates.is_disjoint(&rule.partition.outside) {
             let reachable = rule
                 .partition
                 .domains
                 .iter()
                 .zip(&quotas)
-                .filter(|(sites, _)| !sites.is_disjoint(&unit.sites));
+                .filter(|(candidates, _)| !candidates.is_disjoint(&unit.candidates));
             let most = reachable
                 .fold(0, |sum: u32, (_, quota)| sum.saturating_add(*quota))
                 .min(unit.count);
@@ -226,20 +243,20 @@ impl Table<'_, '_> {
         units.keep(unit, || rule.describe());
     }
 
-    fn most(&self, site: usize, unit: &Unit) -> u32 {
-        self.rooms.at(site).most(&unit.size)
+    fn most(&self, candidate: usize, unit: &Unit) -> u32 {
+        self.rooms.at(candidate).most(&unit.size)
     }
 
-    /// How many of `unit` the sites could take if nothing else used them. Assumed caps give way, so do not count.
-    fn room(&self, sites: &SiteSet, unit: &Unit) -> u32 {
-        let nodes = |site: usize| match self.sites.new.get(site) {
+    /// How many of `unit` the candidates could take if nothing else used them. Assumed caps give way, so do not count.
+    fn room(&self, candidates: &CandidateSet, unit: &Unit) -> u32 {
+        let nodes = |candidate: usize| match self.candidates.new.get(candidate) {
             Some(new) if new.offering.cap.is_some() => self.ledger.caps[self.supply.offering(new)],
             Some(_) => u32::MAX,
             None => 1,
         };
         let mut room = 0u32;
-        for site in sites.ones() {
-            room = room.saturating_add(self.most(site, unit).saturating_mul(nodes(site)));
+        for candidate in candidates.ones() {
+            room = room.saturating_add(self.most(candidate, unit).saturating_mul(nodes(candidate)));
             if room >= unit.count {
                 break;
             }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use crate::model::candidates::{CandidateSet, Candidates};
 use crate::model::members::Member;
 use crate::model::rooms::{Rooms, tolerates};
-use crate::model::sites::{SiteSet, Sites};
 use crate::model::units::Unit;
 use crate::{Pod, PodSelector, Spread, label};
 
@@ -16,34 +16,38 @@ pub(super) enum Kind {
     Together,
 }
 
-/// Sites divided by their value of a label.
+/// Candidates divided by their value of a label.
 pub(super) struct Partition {
     pub domain_of: Rc<[Option<u32>]>,
-    pub domains: Vec<SiteSet>,
-    /// Sites in no domain.
-    pub outside: SiteSet,
+    pub domains: Vec<CandidateSet>,
+    /// Candidates in no domain.
+    pub outside: CandidateSet,
 }
 
 impl Partition {
-    fn new(sites: &Sites, key: &str, counted: &SiteSet) -> Self {
-        let values =
-            || sites.labels(key).enumerate().map(|(site, value)| value.filter(|_| counted[site]));
+    fn new(candidates: &Candidates, key: &str, counted: &CandidateSet) -> Self {
+        let values = || {
+            candidates
+                .labels(key)
+                .enumerate()
+                .map(|(candidate, value)| value.filter(|_| counted[candidate]))
+        };
         let names = Vec::from_iter(values().flatten().collect::<BTreeSet<&str>>());
         let domain_of: Rc<[Option<u32>]> =
             values().map(|value| Some(names.binary_search(&value?).ok()? as u32)).collect();
-        let (mut domains, mut outside) = (vec![sites.none(); names.len()], sites.none());
-        for (site, domain) in domain_of.iter().enumerate() {
-            domain.map_or(&mut outside, |domain| &mut domains[domain as usize]).insert(site);
+        let (mut domains, mut outside) = (vec![candidates.none(); names.len()], candidates.none());
+        for (candidate, domain) in domain_of.iter().enumerate() {
+            domain.map_or(&mut outside, |domain| &mut domains[domain as usize]).insert(candidate);
         }
         Self { domain_of, domains, outside }
     }
 
-    /// Each domain with its sites, and then the sites outside.
-    pub fn pieces(&self) -> impl Iterator<Item = (Option<usize>, &SiteSet)> {
+    /// Each domain with its candidates, and then the candidates outside.
+    pub fn pieces(&self) -> impl Iterator<Item = (Option<usize>, &CandidateSet)> {
         self.domains
             .iter()
             .enumerate()
-            .map(|(domain, sites)| (Some(domain), sites))
+            .map(|(domain, candidates)| (Some(domain), candidates))
             .chain([(None, &self.outside)])
     }
 }
@@ -74,14 +78,14 @@ pub(super) struct Rule<'a> {
 
 impl<'a> Rule<'a> {
     /// The rules of new pods, and the anti-affinity of running ones.
-    pub fn all(members: &[Member<'a>], sites: &Sites<'a>, rooms: &Rooms) -> Vec<Self> {
-        type Identity<'a> = (Kind, &'a str, Vec<&'a PodSelector>, bool, SiteSet);
+    pub fn all(members: &[Member<'a>], candidates: &Candidates<'a>, rooms: &Rooms) -> Vec<Self> {
+        type Identity<'a> = (Kind, &'a str, Vec<&'a PodSelector>, bool, CandidateSet);
         let mut stated: BTreeMap<Identity, (BTreeSet<usize>, Vec<usize>)> = BTreeMap::new();
         let identity = |kind,
                         key: &'a String,
                         selectors: Vec<&'a PodSelector>,
                         pod: &Pod,
-                        counted: &dyn Fn() -> SiteSet| {
+                        counted: &dyn Fn() -> CandidateSet| {
             (key != label::HOSTNAME).then(|| {
                 let selects_own = pod.meets(&selectors);
                 (kind, key.as_str(), selectors, selects_own, counted())
@@ -95,7 +99,7 @@ impl<'a> Rule<'a> {
                 member.anti_affinity().map(|term| (Kind::Apart, term, vec![&term.selector])),
             );
             let terms = terms.map(|(kind, term, selectors)| {
-                identity(kind, &term.topology_key, selectors, member.pod, &|| sites.all())
+                identity(kind, &term.topology_key, selectors, member.pod, &|| candidates.all())
             });
             let spreads = member.spread().map(|spread| {
                 let kind = Kind::Spread {
@@ -103,7 +107,7 @@ impl<'a> Rule<'a> {
                     min_domains: spread.min_domains.unwrap_or(1),
                 };
                 identity(kind, &spread.topology_key, vec![&spread.selector], member.pod, &|| {
-                    counted_sites(spread, member.pod, sites)
+                    counted_sites(spread, member.pod, candidates)
                 })
             });
             terms
@@ -111,7 +115,7 @@ impl<'a> Rule<'a> {
                 .flatten()
                 .for_each(|rule| _ = stated.entry(rule).or_default().0.insert(index));
         }
-        for (site, node) in sites.running_nodes() {
+        for (candidate, node) in candidates.running_nodes() {
             for pod in node
                 .pods
                 .iter()
@@ -122,20 +126,20 @@ impl<'a> Rule<'a> {
                 let terms = pod.anti_affinity.iter().filter(|term| !term.preferred);
                 let rules = terms.filter_map(|term| {
                     identity(Kind::Apart, &term.topology_key, vec![&term.selector], pod, &|| {
-                        sites.all()
+                        candidates.all()
                     })
                 });
-                rules.for_each(|rule| stated.entry(rule).or_default().1.push(site));
+                rules.for_each(|rule| stated.entry(rule).or_default().1.push(candidate));
             }
         }
 
-        let mut partitions: BTreeMap<(&str, SiteSet), Rc<Partition>> = BTreeMap::new();
+        let mut partitions: BTreeMap<(&str, CandidateSet), Rc<Partition>> = BTreeMap::new();
         let rules = stated.into_iter().map(
             |((kind, key, selectors, selects_own, counted), (carriers, running_carriers))| {
                 let partition = partitions
                     .entry((key, counted))
                     .or_insert_with_key(|(key, counted)| {
-                        Rc::new(Partition::new(sites, key, counted))
+                        Rc::new(Partition::new(candidates, key, counted))
                     })
                     .clone();
                 let domains = partition.domains.len();
@@ -149,25 +153,25 @@ impl<'a> Rule<'a> {
                     placed: vec![Role::default(); domains],
                     live: vec![true; domains],
                 };
-                running_carriers.into_iter().for_each(|site| {
-                    rule.count(rule.domain_of(site), Role { carriers: 1, ..Role::default() })
+                running_carriers.into_iter().for_each(|candidate| {
+                    rule.count(rule.domain_of(candidate), Role { carriers: 1, ..Role::default() })
                 });
-                rule.count_existing(sites, rooms);
+                rule.count_existing(candidates, rooms);
                 rule
             },
         );
         rules.collect()
     }
 
-    fn count_existing(&mut self, sites: &Sites, rooms: &Rooms) {
-        for (site, node) in sites.running_nodes() {
+    fn count_existing(&mut self, candidates: &Candidates, rooms: &Rooms) {
+        for (candidate, node) in candidates.running_nodes() {
             let selected = node
                 .pods
                 .iter()
                 .chain(&node.daemons)
                 .filter(|workload| workload.pod.meets(&self.selectors));
             let bearers = selected.fold(0, |sum: u32, workload| sum.saturating_add(workload.count));
-            self.count(self.domain_of(site), Role { bearers, ..Role::default() });
+            self.count(self.domain_of(candidate), Role { bearers, ..Role::default() });
         }
         // A DaemonSet that the pod must avoid could come to any domain that it runs in.
         for daemon in rooms
@@ -177,13 +181,13 @@ impl<'a> Rule<'a> {
         {
             for (placed, domain) in self.placed.iter_mut().zip(&self.partition.domains) {
                 placed.bearers =
-                    placed.bearers.saturating_add((!domain.is_disjoint(&daemon.sites)).into());
+                    placed.bearers.saturating_add((!domain.is_disjoint(&daemon.candidates)).into());
             }
         }
     }
 
-    fn domain_of(&self, site: usize) -> Option<usize> {
-        self.partition.domain_of[site].map(|domain| domain as usize)
+    fn domain_of(&self, candidate: usize) -> Option<usize> {
+        self.partition.domain_of[candidate].map(|domain| domain as usize)
     }
 
     pub fn role(&self, unit: &Unit, members: &[Member]) -> Option<Role> {
@@ -258,33 +262,33 @@ impl<'a> Rule<'a> {
         format!("{name} over {}", self.key)
     }
 
-    /// The new sites whose DaemonSets meet this affinity.
-    pub fn met_by_daemons(&self, sites: &Sites, rooms: &Rooms) -> SiteSet {
-        let mut met = sites.none();
+    /// The new candidates whose DaemonSets meet this affinity.
+    pub fn met_by_daemons(&self, candidates: &Candidates, rooms: &Rooms) -> CandidateSet {
+        let mut met = candidates.none();
         let daemons = rooms.daemons.iter().filter(|daemon| {
             self.kind == Kind::Together && daemon.workload.pod.meets(&self.selectors)
         });
-        daemons.for_each(|daemon| met.union_with(&daemon.sites));
+        daemons.for_each(|daemon| met.union_with(&daemon.candidates));
         met.difference_with(&self.partition.outside);
         met
     }
 }
 
-/// The sites whose pods and domains count for a pod's spread.
-fn counted_sites(spread: &Spread, pod: &Pod, sites: &Sites) -> SiteSet {
+/// The candidates whose pods and domains count for a pod's spread.
+fn counted_sites(spread: &Spread, pod: &Pod, candidates: &Candidates) -> CandidateSet {
     let mut counted = match spread.honor_taints {
-        true => sites.select(
-            |site| tolerates(pod, sites.template_of(site).taints()),
+        true => candidates.select(
+            |candidate| tolerates(pod, candidates.template_of(candidate).taints()),
             |node| tolerates(pod, &node.taints),
         ),
-        false => sites.all(),
+        false => candidates.all(),
     };
     for selector in pod
         .node_selectors
         .iter()
         .filter(|selector| !spread.ignore_node_affinity && !selector.from_volume)
     {
-        counted.intersect_with(&sites.selected_by(selector));
+        counted.intersect_with(&candidates.selected_by(selector));
     }
     // kube-scheduler passes over a node that lacks any of the pod's required keys.
     for other in pod
@@ -292,7 +296,7 @@ fn counted_sites(spread: &Spread, pod: &Pod, sites: &Sites) -> SiteSet {
         .iter()
         .filter(|other| !other.preferred && other.topology_key != spread.topology_key)
     {
-        counted.intersect_with(&sites.meeting(&crate::Requirement::new(
+        counted.intersect_with(&candidates.meeting(&crate::Requirement::new(
             &other.topology_key,
             crate::Operator::Exists,
             [""; 0],

@@ -28,7 +28,7 @@ pub(crate) enum Binding {
 
 /// A running node, or a claim that may still become any of several offerings.
 struct Bin {
-    sites: Vec<u32>,
+    candidates: Vec<u32>,
     /// Starts with no limit, so that what is gone from it is the pods' sum.
     taken: Room,
     /// By member.
@@ -51,7 +51,7 @@ pub(super) struct Scheduler<'m, 'a> {
     caps: BTreeMap<usize, u32>,
     quotas: Vec<f64>,
     unknown_cap: u32,
-    /// Sites that a launch has found to be full.
+    /// Candidates that a launch has found to be full.
     avoided: HashSet<u32>,
 }
 
@@ -68,15 +68,18 @@ impl<'m, 'a> Scheduler<'m, 'a> {
             unknown_cap,
             avoided: HashSet::new(),
         };
-        scheduler.nodes =
-            model.sites.running_nodes().map(|(site, _)| scheduler.bin(vec![site as u32])).collect();
+        scheduler.nodes = model
+            .candidates
+            .running_nodes()
+            .map(|(candidate, _)| scheduler.bin(vec![candidate as u32]))
+            .collect();
         scheduler
     }
 
-    fn bin(&self, sites: Vec<u32>) -> Bin {
+    fn bin(&self, candidates: Vec<u32>) -> Bin {
         let taken =
             Room { free: vec![u64::MAX; self.model.rooms.resources.len()], tags: Vec::new() };
-        Bin { sites, taken, pods: Vec::new(), bound: 0, full_for: None }
+        Bin { candidates, taken, pods: Vec::new(), bound: 0, full_for: None }
     }
 
     /// Pods arrive `batch` at a time, workload after workload. `None` if it was stopped.
@@ -103,10 +106,11 @@ impl<'m, 'a> Scheduler<'m, 'a> {
             tally(&left).into_iter().map(|(member, pods)| (class_of[&member], member, pods));
         let mut groups = BTreeMap::new();
         for node in self.nodes.iter().filter(|node| !node.pods.is_empty()) {
-            *groups.entry((node.sites[0] as usize, tally(&node.pods))).or_insert(0) += 1;
+            *groups.entry((node.candidates[0] as usize, tally(&node.pods))).or_insert(0) += 1;
         }
-        let groups = groups.into_iter().map(|((site, pods), nodes)| Group { site, nodes, pods });
-        let (new, running) = groups.partition(|group| group.site < model.sites.new.len());
+        let groups =
+            groups.into_iter().map(|((candidate, pods), nodes)| Group { candidate, nodes, pods });
+        let (new, running) = groups.partition(|group| group.candidate < model.candidates.new.len());
         Some(Layout { new, running, leftover: leftover.collect() })
     }
 
@@ -172,36 +176,39 @@ impl<'m, 'a> Scheduler<'m, 'a> {
 
     /// From the heaviest NodePool that can take the pod.
     fn new_claim(&mut self, member: usize, relaxed: bool) -> Option<Bin> {
-        let sites = &self.model.sites.new;
-        let open = self.model.open_to(member).ones().take_while(|site| *site < sites.len());
-        let open = open.filter(|site| sites[*site].commitment.is_none()).map(|site| site as u32);
-        let open: Vec<u32> = open.filter(|site| !self.avoided.contains(site)).collect();
-        let template = |site: &u32| sites[*site as usize].template;
+        let candidates = &self.model.candidates.new;
+        let open =
+            self.model.open_to(member).ones().take_while(|candidate| *candidate < candidates.len());
+        let open = open
+            .filter(|candidate| candidates[*candidate].commitment.is_none())
+            .map(|candidate| candidate as u32);
+        let open: Vec<u32> = open.filter(|candidate| !self.avoided.contains(candidate)).collect();
+        let template = |candidate: &u32| candidates[*candidate as usize].template;
         open.chunk_by(|a, b| template(a) == template(b)).find_map(|own| {
             let mut claim = self.bin(own.to_vec());
             self.add(&mut claim, member, relaxed).then_some(claim)
         })
     }
 
-    /// Adds a pod if some site of the bin can take it, and keeps only those sites.
+    /// Adds a pod if some candidate of the bin can take it, and keeps only those candidates.
     fn add(&mut self, bin: &mut Bin, member: usize, relaxed: bool) -> bool {
         let (model, size) = (self.model, &self.model.sizes[member]);
         if bin.full_for == Some(member) || bin.taken.most(size) == 0 {
             return false;
         }
         let open = model.open_to(member);
-        let holds = |site: &u32| {
-            let free = &model.rooms.at(*site as usize).free;
+        let holds = |candidate: &u32| {
+            let free = &model.rooms.at(*candidate as usize).free;
             let fits = |&(resource, amount): &(usize, u64)| {
                 (u64::MAX - bin.taken.free[resource]).saturating_add(amount) <= free[resource]
             };
-            open[*site as usize] && size.needs.iter().all(fits)
+            open[*candidate as usize] && size.needs.iter().all(fits)
         };
-        let mut sites: Vec<u32> = bin.sites.iter().copied().filter(holds).collect();
+        let mut candidates: Vec<u32> = bin.candidates.iter().copied().filter(holds).collect();
         if !size.tags.is_empty() {
             // A node's own pods and its DaemonSets count against rules over hosts too.
-            sites.retain(|site| {
-                let own = &model.rooms.at(*site as usize).tags;
+            candidates.retain(|candidate| {
+                let own = &model.rooms.at(*candidate as usize).tags;
                 own.is_empty() || {
                     let mut room = Room { free: bin.taken.free.clone(), tags: own.clone() };
                     room.add(&Size { needs: Vec::new(), tags: bin.taken.tags.clone() }, 1);
@@ -209,30 +216,32 @@ impl<'m, 'a> Scheduler<'m, 'a> {
                 }
             });
         }
-        if sites.is_empty() {
+        if candidates.is_empty() {
             bin.full_for = Some(member);
         }
-        self.topology.narrow(member, relaxed, &mut sites, &mut self.rng);
-        let Some(site) = sites.first() else { return false };
-        self.topology.record(member, *site, 1);
+        self.topology.narrow(member, relaxed, &mut candidates, &mut self.rng);
+        let Some(candidate) = candidates.first() else { return false };
+        self.topology.record(member, *candidate, 1);
         bin.taken.add(size, 1);
         bin.pods.push(member);
-        bin.sites = sites;
+        bin.candidates = candidates;
         true
     }
 
     /// Launches every claim, and returns the pods of those that found no capacity.
     fn launch(&mut self) -> Vec<usize> {
-        let (sites, mut stranded) = (&self.model.sites.new, Vec::new());
+        let (candidates, mut stranded) = (&self.model.candidates.new, Vec::new());
         let mut claims = std::mem::take(&mut self.claims);
         self.rng.shuffle(&mut claims);
         for mut claim in claims {
-            let any = claim.sites[0];
-            claim
-                .sites
-                .sort_by(|a, b| sites[*a as usize].price.total_cmp(&sites[*b as usize].price));
-            match claim.sites.iter().find_map(|site| self.buy(*site)) {
-                Some(site) => self.nodes.push(Bin { sites: vec![site], full_for: None, ..claim }),
+            let any = claim.candidates[0];
+            claim.candidates.sort_by(|a, b| {
+                candidates[*a as usize].price.total_cmp(&candidates[*b as usize].price)
+            });
+            match claim.candidates.iter().find_map(|candidate| self.buy(*candidate)) {
+                Some(candidate) => {
+                    self.nodes.push(Bin { candidates: vec![candidate], full_for: None, ..claim })
+                }
                 None => {
                     claim.pods.iter().for_each(|member| self.topology.record(*member, any, -1));
                     stranded.extend(claim.pods);
@@ -250,7 +259,7 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         let mut nodes = std::mem::take(&mut self.nodes);
         for node in nodes.iter_mut().filter(|node| node.pods.len() > node.bound) {
             for member in node.pods.drain(node.bound..) {
-                self.topology.record(member, node.sites[0], -1);
+                self.topology.record(member, node.candidates[0], -1);
                 queue.push(member);
             }
             (node.taken, node.full_for) = (self.bin(Vec::new()).taken, None);
@@ -279,34 +288,34 @@ impl<'m, 'a> Scheduler<'m, 'a> {
 
     /// The shares of a node's free CPU and memory that this run has taken, summed.
     fn load(&self, node: &Bin) -> f64 {
-        let free = &self.model.rooms.at(node.sites[0] as usize).free;
+        let free = &self.model.rooms.at(node.candidates[0] as usize).free;
         let share = |of: usize| (u64::MAX - node.taken.free[of]) as f64 / free[of].max(1) as f64;
         share(CPU) + share(MEMORY)
     }
 
-    /// Takes one node of `site` from the supply, and returns the site that it is billed as.
-    fn buy(&mut self, site: u32) -> Option<u32> {
-        let Model { sites, supply, .. } = self.model;
-        let own = &sites.new[site as usize];
+    /// Takes one node of `candidate` from the supply, and returns the candidate that it is billed as.
+    fn buy(&mut self, candidate: u32) -> Option<u32> {
+        let Model { candidates, supply, .. } = self.model;
+        let own = &candidates.new[candidate as usize];
         let offering = supply.offering(own);
         let left = self.caps.entry(offering).or_insert_with(|| {
-            let running = sites.running.iter().filter(|node| {
-                let pool = (sites.kind_of(node), sites.zone_of(node), is_spot(node));
+            let running = candidates.running.iter().filter(|node| {
+                let pool = (candidates.kind_of(node), candidates.zone_of(node), is_spot(node));
                 pool == (Some(own.kind as usize), Some(own.zone as usize), own.is_spot())
             });
             let assumed = if own.is_spot() { self.unknown_cap } else { u32::MAX };
             own.offering.cap.map_or(assumed, |cap| cap.saturating_sub(running.count() as u32))
         });
-        // The sites of an offering under a commitment follow its plain one.
-        let committed = (site + 1..).zip(&sites.new[site as usize + 1..]);
+        // The candidates of an offering under a commitment follow its plain one.
+        let committed = (candidate + 1..).zip(&candidates.new[candidate as usize + 1..]);
         let committed = committed.take_while(|(_, next)| next.commitment.is_some());
-        let affordable = committed.chain([(site, own)]).find_map(|(site, billed)| {
-            let draws = supply.draws(sites, billed);
+        let affordable = committed.chain([(candidate, own)]).find_map(|(candidate, billed)| {
+            let draws = supply.draws(candidates, billed);
             let is_covered = draws.iter().all(|&(quota, draw)| self.quotas[quota] + 1e-9 >= draw);
-            is_covered.then_some((site, draws))
+            is_covered.then_some((candidate, draws))
         });
         let Some((billed, draws)) = affordable.filter(|_| *left > 0) else {
-            self.avoided.insert(site);
+            self.avoided.insert(candidate);
             return None;
         };
         *left -= 1;

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Model, SiteSet};
+use crate::model::{CandidateSet, Model};
 use crate::{Pod, PodSelector, label};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,7 +28,7 @@ struct Group {
 
 /// The domains of one node label.
 struct Key {
-    /// By site.
+    /// By candidate.
     domain_of: Vec<Option<u32>>,
     domains: usize,
 }
@@ -60,11 +60,11 @@ impl Topology {
         let mut builder = Builder { model, topology, keys: BTreeMap::new() };
         for (index, member) in model.members.iter().enumerate() {
             for spread in member.spread() {
-                let mut nodes = model.sites.all();
+                let mut nodes = model.candidates.all();
                 let selectors = member.pod.node_selectors.iter();
                 for selector in selectors.filter(|s| !s.from_volume && !spread.ignore_node_affinity)
                 {
-                    nodes.intersect_with(&model.sites.selected_by(selector));
+                    nodes.intersect_with(&model.candidates.selected_by(selector));
                 }
                 let min_domains = spread.min_domains.unwrap_or(0);
                 let rule = Rule::Spread { max_skew: spread.max_skew, min_domains };
@@ -77,7 +77,7 @@ impl Topology {
                     &counts,
                 );
             }
-            let all = &model.sites.all();
+            let all = &model.candidates.all();
             for term in member.affinity() {
                 let partner = member.partner_selectors(term);
                 let counts = |pod: &Pod| pod.meets(&partner);
@@ -104,14 +104,14 @@ impl Topology {
         builder.topology
     }
 
-    /// Keeps those of `sites` that lie in the one domain, for each rule, that the next pod of `member` would get.
+    /// Keeps those of `candidates` that lie in the one domain, for each rule, that the next pod of `member` would get.
     ///
     /// With `relaxed`, preferred rules are passed over.
     pub fn narrow(
         &self,
         member: usize,
         relaxed: bool,
-        sites: &mut Vec<u32>,
+        candidates: &mut Vec<u32>,
         rng: &mut fastrand::Rng,
     ) {
         let binding =
@@ -121,7 +121,7 @@ impl Topology {
             let (group, mut best) = (&self.groups[group], None);
             let domain_of = &self.keys[group.key].domain_of;
             let mut domains: Vec<u32> = Vec::new();
-            for domain in sites.iter().filter_map(|site| domain_of[*site as usize]) {
+            for domain in candidates.iter().filter_map(|candidate| domain_of[*candidate as usize]) {
                 domains.extend((!domains.contains(&domain)).then_some(domain));
             }
             rng.shuffle(&mut domains);
@@ -134,18 +134,18 @@ impl Topology {
             }
             // A node with no such label is beside no pod, and so breaks no anti-affinity.
             let needs_domain = binds && group.rule != Rule::Away;
-            sites.retain(|site| match domain_of[*site as usize] {
+            candidates.retain(|candidate| match domain_of[*candidate as usize] {
                 Some(domain) => best.is_some_and(|(_, best)| best == domain),
                 None => !needs_domain && best.is_none(),
             });
         }
     }
 
-    /// Counts one more pod of `member` at `site`, or one fewer.
-    pub fn record(&mut self, member: usize, site: u32, change: i32) {
+    /// Counts one more pod of `member` at `candidate`, or one fewer.
+    pub fn record(&mut self, member: usize, candidate: u32, change: i32) {
         for group in &self.counting[member] {
             let group = &mut self.groups[*group];
-            let domain = self.keys[group.key].domain_of[site as usize];
+            let domain = self.keys[group.key].domain_of[candidate as usize];
             if let Some(Some(count)) = domain.map(|domain| &mut group.counts[domain as usize]) {
                 *count = count.saturating_add_signed(change);
             }
@@ -189,7 +189,7 @@ impl<'a> Builder<'_, 'a> {
         bound: &[usize],
         (rule, preferred): (Rule, bool),
         key: &'a str,
-        nodes: &SiteSet,
+        nodes: &CandidateSet,
         counts: &dyn Fn(&Pod) -> bool,
     ) {
         if key == label::HOSTNAME || bound.is_empty() {
@@ -198,8 +198,12 @@ impl<'a> Builder<'_, 'a> {
         let (model, key) = (self.model, self.key(key));
         let Key { domain_of, domains } = &self.topology.keys[key];
         let mut held = vec![None; *domains];
-        for (site, domain) in nodes.ones().filter_map(|site| Some((site, domain_of[site]?))) {
-            let node = site.checked_sub(model.sites.new.len()).map(|at| model.sites.running[at]);
+        for (candidate, domain) in
+            nodes.ones().filter_map(|candidate| Some((candidate, domain_of[candidate]?)))
+        {
+            let node = candidate
+                .checked_sub(model.candidates.new.len())
+                .map(|at| model.candidates.running[at]);
             let pods = node.into_iter().flat_map(|node| &node.pods).filter(|w| counts(&w.pod));
             let sum = held[domain as usize].get_or_insert(0u32);
             *sum = pods.fold(*sum, |sum, pods| sum.saturating_add(pods.count));
@@ -216,7 +220,7 @@ impl<'a> Builder<'_, 'a> {
     /// A pod's required anti-affinity also keeps the pods that it selects away from it.
     fn add_inverse_anti_affinity(&mut self) {
         let model = self.model;
-        let running = model.sites.running.iter().flat_map(|node| &node.pods).map(|w| &w.pod);
+        let running = model.candidates.running.iter().flat_map(|node| &node.pods).map(|w| &w.pod);
         let pods = model.members.iter().map(|member| member.pod).chain(running);
         let mut terms: Vec<_> = pods.flat_map(|pod| &pod.anti_affinity).collect();
         terms.retain(|term| !term.preferred && term.topology_key != label::HOSTNAME);
@@ -225,7 +229,13 @@ impl<'a> Builder<'_, 'a> {
         for term in terms {
             let bound = selected(model, &term.selector);
             let carries = |pod: &Pod| pod.anti_affinity.contains(term);
-            self.add(&bound, (Rule::Away, false), &term.topology_key, &model.sites.all(), &carries);
+            self.add(
+                &bound,
+                (Rule::Away, false),
+                &term.topology_key,
+                &model.candidates.all(),
+                &carries,
+            );
         }
     }
 
@@ -237,7 +247,7 @@ impl<'a> Builder<'_, 'a> {
                 *numbers.entry(value).or_insert(next)
             };
             let domain_of =
-                self.model.sites.labels(key).map(|value| value.map(&mut number)).collect();
+                self.model.candidates.labels(key).map(|value| value.map(&mut number)).collect();
             self.topology.keys.push(Key { domain_of, domains: numbers.len() });
             self.topology.keys.len() - 1
         })

@@ -242,12 +242,12 @@ fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
 }
 
 #[test]
-fn a_node_that_appears_before_its_claim_has_launched_is_surveyed_once() {
+fn a_node_that_appears_before_its_claim_has_launched_is_shown_once() {
     let mut world = World::new(json!({}));
     let mut claim = world.karpenter_claims(&spot(ZONES[0]));
     let metadata = json!({"name": "early", "labels": claim["metadata"]["labels"]});
     let node =
-        json!({"metadata": metadata, "spec": {"providerID": claim["status"].take()["providerID"]}});
+        json!({"metadata": metadata, "spec": {"providerID": claim["status"]["providerID"].take()}});
     world.put_claim(&claim);
     put(&mut world.cache.cluster.nodes, "early", objects::node(&typed(&node)).unwrap());
     assert_eq!(world.fleet().len(), 2);

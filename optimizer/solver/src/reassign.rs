@@ -5,7 +5,7 @@ use super::problem::{Mix, Pattern, Problem, Weights};
 use super::stock::Stock;
 
 /// The least charged node in `stock` that holds `units` and costs at most `max_price`.
-pub(super) fn rehouse(
+pub(super) fn reassign(
     problem: &Problem,
     stock: &Stock,
     units: &[(u32, u32)],
@@ -63,7 +63,7 @@ pub(super) fn rehouse_all(
         }
         let old_price = problem.offers[old.offer].price;
         stock.put_back(problem, &old, 1);
-        let found = rehouse(problem, stock, &old.units, weights, old_price + spare.max(0.0));
+        let found = reassign(problem, stock, &old.units, weights, old_price + spare.max(0.0));
         stock.take(problem, &old, 1);
         let Some(new) = found.filter(|new| {
             problem.charge(new, weights) < problem.charge(&old, weights) * (1.0 - 1e-12)

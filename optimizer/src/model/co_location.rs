@@ -1,8 +1,8 @@
-//! Pod affinity over hosts. A pod that needs another on its node is bundled with one, and they are packed as one.
+//! Pod affinity over hosts. A pod that needs another on its node is grouped with one, and they are packed as one.
 
+use super::candidates::{CandidateSet, Candidates};
 use super::members::Member;
 use super::rooms::Rooms;
-use super::sites::{SiteSet, Sites};
 use super::units::{Unit, Units};
 use crate::{PodSelector, label};
 
@@ -12,7 +12,12 @@ type Term<'a> = Vec<&'a PodSelector>;
 const RULE: &str = "its pod affinity over kubernetes.io/hostname";
 
 /// Each of `units` must still be one member's pods.
-pub(crate) fn bundle(units: &mut Units, members: &[Member], sites: &Sites, rooms: &Rooms) {
+pub(crate) fn co_locate(
+    units: &mut Units,
+    members: &[Member],
+    candidates: &Candidates,
+    rooms: &Rooms,
+) {
     let terms = |unit: &Unit| -> Vec<Term> {
         let member = members[unit.parts[0].0];
         member
@@ -42,14 +47,14 @@ pub(crate) fn bundle(units: &mut Units, members: &[Member], sites: &Sites, rooms
         let mut guest = waiting.remove(next.unwrap_or(0));
         let terms = terms(&guest);
 
-        let mut hosted = sites.all();
+        let mut hosted = candidates.all();
         let mut any_partner = false;
         for term in &terms {
-            let present = present(term, sites, rooms);
+            let present = present(term, candidates, rooms);
             any_partner |= !present.is_clear() || units.all.iter().any(|unit| holds(unit, term));
             hosted.intersect_with(&present);
         }
-        if hosted.contains_any_in_range(..sites.new.len()) {
+        if hosted.contains_any_in_range(..candidates.new.len()) {
             // A DaemonSet is the partner, and comes with the node.
             units.keep(guest.confined(guest.count, &hosted), || RULE.into());
             continue;
@@ -74,22 +79,22 @@ pub(crate) fn bundle(units: &mut Units, members: &[Member], sites: &Sites, rooms
     }
 }
 
-/// The sites where a running pod or a DaemonSet meets `term`.
-fn present(term: &Term, sites: &Sites, rooms: &Rooms) -> SiteSet {
+/// The candidates where a running pod or a DaemonSet meets `term`.
+fn present(term: &Term, candidates: &Candidates, rooms: &Rooms) -> CandidateSet {
     let selected = |workload: &crate::Workload| workload.count > 0 && workload.pod.meets(term);
     let mut present =
-        sites.select(|_| false, |node| node.pods.iter().chain(&node.daemons).any(selected));
+        candidates.select(|_| false, |node| node.pods.iter().chain(&node.daemons).any(selected));
     let daemons = rooms.daemons.iter().filter(|daemon| daemon.workload.pod.meets(term));
-    daemons.for_each(|daemon| present.union_with(&daemon.sites));
+    daemons.for_each(|daemon| present.union_with(&daemon.candidates));
     present
 }
 
 /// Gives as many of `host` as it can one more guest, and returns those. The others go to `full`.
 fn join_one(host: Unit, guest: &mut Unit, rooms: &Rooms, full: &mut Vec<Unit>) -> Option<Unit> {
-    let mut joined = host.confined(host.count.min(guest.count), &guest.sites);
+    let mut joined = host.confined(host.count.min(guest.count), &guest.candidates);
     joined.size.join(&guest.size, 1);
-    joined.sites.intersect_with(&rooms.holding(&joined.size));
-    if joined.sites.is_clear() {
+    joined.candidates.intersect_with(&rooms.holding(&joined.size));
+    if joined.candidates.is_clear() {
         joined.count = 0;
     }
     if joined.count < host.count {

@@ -7,7 +7,7 @@ use spotwright_solver::{Care, Effort, Goal, Mix, Solved};
 
 use super::draft::Draft;
 use crate::Objective;
-use crate::model::{Model, Purchase, SiteSet, Stage};
+use crate::model::{CandidateSet, Model, Purchase, Stage};
 
 /// The relaxation's time grows with the cube of its shapes, so more than this are solved in chunks.
 pub(crate) const MAX_SHAPES: usize = 500;
@@ -18,14 +18,14 @@ pub(crate) fn chunks(model: &Model, classes: &[usize]) -> Vec<Vec<usize>> {
     if classes.len() <= MAX_SHAPES {
         return Vec::from_iter((!classes.is_empty()).then(|| classes.to_vec()));
     }
-    let zones: Vec<SiteSet> = (0..model.sites.zones.len())
-        .map(|zone| model.new_sites(|site| site.zone as usize != zone))
+    let zones: Vec<CandidateSet> = (0..model.candidates.zones.len())
+        .map(|zone| model.new_sites(|candidate| candidate.zone as usize != zone))
         .collect();
     let mut groups = vec![Vec::new(); zones.len() + 1];
     for &class in classes {
         let confined = zones
             .iter()
-            .position(|elsewhere| elsewhere.is_disjoint(&model.classes[class].traits.sites));
+            .position(|elsewhere| elsewhere.is_disjoint(&model.classes[class].traits.candidates));
         groups[confined.unwrap_or(zones.len())].push(class);
     }
     // Classes are in order of size, so dealing them out gives each chunk pods of all sizes.
@@ -45,24 +45,25 @@ struct Quote {
     cheapest: Solved,
 }
 
-pub(crate) struct Shopper<'m, 'a> {
+pub(crate) struct Buyer<'m, 'a> {
     pub model: &'m Model<'a>,
     pub effort: &'m Effort<'m>,
     pub care: Care,
-    /// Each NodePool weight's market sites, heaviest first.
-    tiers: Vec<SiteSet>,
+    /// Each NodePool weight's market candidates, heaviest first.
+    tiers: Vec<CandidateSet>,
     /// Every search starts from the cheapest mix, so the last few are kept.
     quotes: RefCell<Vec<Rc<Quote>>>,
 }
 
-impl<'m, 'a> Shopper<'m, 'a> {
+impl<'m, 'a> Buyer<'m, 'a> {
     pub fn new(model: &'m Model<'a>, effort: &'m Effort<'m>, care: Care) -> Self {
         let mut weights: Vec<i32> =
-            model.sites.templates.iter().map(|template| template.weight()).collect();
+            model.candidates.templates.iter().map(|template| template.weight()).collect();
         weights.dedup();
         let tier = |&weight: &i32| {
-            model.new_sites(|site| {
-                site.commitment.is_none() && model.sites.template_of(site).weight() == weight
+            model.new_sites(|candidate| {
+                candidate.commitment.is_none()
+                    && model.candidates.template_of(candidate).weight() == weight
             })
         };
         Self {
@@ -125,13 +126,13 @@ impl<'m, 'a> Shopper<'m, 'a> {
         premium
     }
 
-    /// Buys whatever `choose` picks for `classes`, on the sites in `within` if given.
+    /// Buys whatever `choose` picks for `classes`, on the candidates in `within` if given.
     /// Those may lack the heaviest NodePool, so then no lighter one is tried.
     pub fn buy_with(
         &self,
         draft: &mut Draft,
         classes: &[usize],
-        within: Option<&SiteSet>,
+        within: Option<&CandidateSet>,
         choose: impl Fn(&Stage) -> Mix,
     ) {
         for round in 0..within.map_or(self.tiers.len(), |_| 1) {
@@ -146,24 +147,24 @@ impl<'m, 'a> Shopper<'m, 'a> {
         classes.iter().copied().filter(|class| draft.ledger.units[*class] > 0).collect()
     }
 
-    /// In each round a class may use the next weight that has a site for it.
+    /// In each round a class may use the next weight that has a candidate for it.
     fn stage(
         &self,
         draft: &Draft,
         classes: &[usize],
         round: usize,
-        within: Option<&SiteSet>,
+        within: Option<&CandidateSet>,
     ) -> Stage {
-        let sites = |class: usize| {
-            let own = &self.model.classes[class].traits.sites;
+        let candidates = |class: usize| {
+            let own = &self.model.classes[class].traits.candidates;
             let tier = self.tiers.iter().filter(|tier| !tier.is_disjoint(own)).nth(round)?;
             Some((class, within.map_or_else(|| own & tier, |within| &(own & tier) & within)))
         };
         Stage::new(
             self.model,
             &draft.ledger,
-            &classes.iter().copied().filter_map(sites).collect::<Vec<_>>(),
-            |site| site.price,
+            &classes.iter().copied().filter_map(candidates).collect::<Vec<_>>(),
+            |candidate| candidate.price,
         )
     }
 

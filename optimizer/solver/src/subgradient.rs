@@ -1,29 +1,31 @@
-//! Finds nearly optimal duals, and the patterns that go with them, without solving a linear programme.
+//! A warm start for column generation: nearly optimal dual prices, and patterns to match, with no linear programme.
 //!
-//! Each pass raises the worth of every shape by a small step. Machines then claim nodes in turn for as long as
-//! they earn their charge, and each claim lowers a shape's worth by the step times the share of its units
-//! taken. Worths settle where one pass claims every unit once. This is an incremental subgradient method; the
-//! master's own duals swing far too widely to get there in as few rounds.
+//! It is an incremental subgradient method. Each pass raises every shape's dual price by a small step. It then
+//! goes through the machines and takes each pattern of negative reduced cost, lowering a shape's price by the
+//! step times the share of its demand that the pattern covers. Prices stop moving when a pass covers each shape
+//! exactly once, which is the condition for optimal duals. The master's own duals oscillate for many more rounds.
 
-use super::column_generation::{Generator, profit, toll};
+use super::column_generation::{Generator, break_even, profit};
 use super::effort::Allowance;
 use super::master::{Duals, Master};
 use super::problem::{Mix, Pattern};
 use super::stock::Stock;
 
-/// A step shrinks by this factor after each pass in which its worth held its place.
+/// A step shrinks by this factor after each pass in which its dual price held its place.
 const COOLING: f64 = 0.72;
-/// The same from this many units, where most of a region sells out and worths are slower to settle.
+/// The same from this many units, where most of a region sells out and dual prices are slower to settle.
 const SLOW_COOLING: (u64, f64) = (30_000, 0.82);
-/// Branches for each filling. With fewer, worths settle where better fillings still earn a surplus.
+/// Branches for each filling. With fewer, dual prices settle where better fillings still earn a surplus.
 const PATIENCE: usize = 100;
+/// The natural logarithm of the most that a price rises in one pass. More overshoots.
 pub(super) const MAX_STEP: f64 = 0.25;
+/// By then a step that shrinks at each pass is far below any that is asked for, so this only bounds prices that drift.
 const MAX_PASSES: usize = 40;
 
 /// The most of any shape that one claim takes, unless a single node takes more.
 const BITE: f64 = 0.5;
 
-/// How fast one shape's worth moves.
+/// How fast one shape's dual price moves.
 #[derive(Clone, Copy)]
 struct Pace {
     step: f64,
@@ -35,7 +37,7 @@ impl Generator<'_> {
     /// Moves `duals` towards the optimum with steps from `steps.0` down to `steps.1`.
     ///
     /// Gives the nodes that each pass claimed, the last pass first.
-    pub fn auction(
+    pub fn warm_start(
         &mut self,
         master: &Master,
         duals: &mut Duals,
@@ -54,28 +56,28 @@ impl Generator<'_> {
                     .units
                     .iter()
                     .zip(&master.stock.units)
-                    .map(|(worth, units)| worth * f64::from(*units))
+                    .map(|(dual, units)| dual * f64::from(*units))
             };
             let step = volumes().zip(&paces).map(|(volume, pace)| volume * pace.step).sum::<f64>()
                 / volumes().sum::<f64>();
             if step.is_nan() || step < steps.1 {
                 break;
             }
-            duals.units.iter_mut().zip(&paces).for_each(|(worth, pace)| *worth *= pace.step.exp());
+            duals.units.iter_mut().zip(&paces).for_each(|(dual, pace)| *dual *= pace.step.exp());
             let (mut stock, raised, mut claims) =
                 (master.stock.clone(), duals.units.clone(), Mix::new());
             for (promise, machine) in &mut order {
                 *promise = self.claim(*machine, master, &mut stock, duals, &paces, &mut claims);
             }
             order.sort_by(|a, b| b.0.total_cmp(&a.0));
-            for ((pace, raised), worth) in paces
+            for ((pace, raised), dual) in paces
                 .iter_mut()
                 .zip(raised)
                 .zip(&duals.units)
                 .filter(|((_, raised), _)| *raised > 0.0)
             {
-                // A worth that keeps moving one way is still far from its place.
-                let claimed = (raised / worth).ln() / pace.step;
+                // A dual price that keeps moving one way is still far from its place.
+                let claimed = (raised / dual).ln() / pace.step;
                 let drifting = claimed.max(pace.claimed) < 0.6 || claimed.min(pace.claimed) > 1.6;
                 *pace = Pace {
                     step: (pace.step * if drifting { 1.1 } else { cooling }).min(MAX_STEP),
@@ -102,7 +104,7 @@ impl Generator<'_> {
         let problem = self.problem;
         let (mut promise, mut last) = (None, None::<(Vec<(u32, u32)>, f64)>);
         while let Some(offer) = stock.open_offer(problem, &problem.machines[machine]) {
-            let toll = toll(problem, master, duals, offer);
+            let break_even = break_even(problem, master, duals, offer);
             // Filling a node costs far more than checking that the last filling still pays.
             let earned = |units: &[(u32, u32)]| {
                 let profit = profit(problem, master, duals, machine);
@@ -114,22 +116,23 @@ impl Generator<'_> {
                     .sum::<f64>()
             };
             let still_good = last.take().filter(|(units, first)| {
-                earned(units) > toll.max(first * (1.0 - paces[units[0].0 as usize].step / 8.0))
+                earned(units)
+                    > break_even.max(first * (1.0 - paces[units[0].0 as usize].step / 8.0))
             });
             let (units, earned) = still_good.unwrap_or_else(|| {
                 let filling = self.knapsack.fill(
                     machine,
                     stock,
                     profit(problem, master, duals, machine),
-                    toll,
+                    break_even,
                     PATIENCE,
                 );
-                promise.get_or_insert(filling.bound / toll);
+                promise.get_or_insert(filling.bound / break_even);
                 (filling.units, filling.profit)
             });
             last = Some((units.clone(), earned));
             let pattern = Pattern { offer, units };
-            let repeats = if earned > toll { stock.repeats(problem, &pattern) } else { 0 };
+            let repeats = if earned > break_even { stock.repeats(problem, &pattern) } else { 0 };
             if repeats == 0 {
                 break;
             }
