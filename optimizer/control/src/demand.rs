@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use spotwright_optimizer::{Bytes, Millicores};
 
 /// Predicted use in five minutes.
@@ -13,6 +13,13 @@ pub struct Demand {
     pub at: DateTime<Utc>,
     /// By workload, such as `default/Deployment/web`. One with no measured pod is absent.
     pub workloads: HashMap<Arc<str>, PodDemand>,
+}
+
+impl Demand {
+    /// An older one is from a risk agent that has stopped.
+    pub fn is_fresh(&self, now: DateTime<Utc>) -> bool {
+        now - self.at < TimeDelta::minutes(5)
+    }
 }
 
 /// The mean over a workload's running pods.

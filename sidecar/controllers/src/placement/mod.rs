@@ -4,13 +4,14 @@
 //! The extender answers from that alone, so a call never waits on the network. Only the leader resizes.
 
 mod annotations;
-mod cluster;
 mod extender;
 mod metrics;
 mod node;
 mod pod;
 mod queries;
 mod resizing;
+#[cfg(test)]
+mod tests;
 mod warnings;
 mod watches;
 
@@ -18,10 +19,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use prometheus_client::registry::Registry;
+use spotwright_control::Demand;
+use spotwright_control::placement::Cluster;
 use spotwright_k8s::Connection;
 use tokio::time::{MissedTickBehavior, sleep};
 
-use self::cluster::Cluster;
 use self::metrics::Metrics;
 use self::queries::Queries;
 use self::resizing::Resizer;
@@ -132,6 +134,10 @@ impl Placement {
         cluster.observe_osds(&osds, self.settings.slow_osd);
         let (measured, all) = cluster.observe_nodes(&nodes, now);
         self.metrics.covered(measured, all);
+    }
+
+    fn demand(&self) -> Option<Arc<Demand>> {
+        self.state.demand.borrow().clone().filter(|demand| demand.is_fresh(chrono::Utc::now()))
     }
 
     fn now(&self) -> Duration {

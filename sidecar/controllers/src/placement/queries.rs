@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use spotwright_control::placement::{Load, OsdReading};
+use spotwright_control::placement::{Load, NodeReading, Osd, OsdReading};
 
 use crate::prometheus::promql::{quoted, regex_literal};
 use crate::prometheus::{Error, Prometheus};
@@ -22,18 +22,6 @@ const CONTAINERS: &str = r#"container!="",container!="POD""#;
 
 /// By the values of the labels that were asked for. A label that a series lacks is empty.
 type Values = HashMap<Vec<String>, f64>;
-
-pub(crate) struct NodeReading {
-    /// Names or addresses, the surest first.
-    pub names: Vec<String>,
-    pub shares: Load,
-}
-
-pub(crate) struct Osd {
-    pub id: String,
-    pub host: String,
-    pub reading: OsdReading,
-}
 
 pub(crate) struct Queries {
     prometheus: Prometheus,

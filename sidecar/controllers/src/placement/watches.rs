@@ -4,26 +4,36 @@ use std::convert::Infallible;
 
 use k8s_openapi::api::core::v1;
 use kube::runtime::watcher::Config;
-use spotwright_k8s::informers::Informers;
+use spotwright_k8s::informers::{Change, Informers};
 use spotwright_k8s::objects::UNFINISHED;
 
 use super::Placement;
-use super::node::Node;
-use super::pod::Pod;
+use super::node::read_node;
+use super::pod::read_pod;
 
 pub(super) fn subscribe(agent: &Placement, informers: &Informers) {
     let own = agent.clone();
-    let read = |node: &v1::Node| Ok::<_, Infallible>(Node::read(node));
+    let read = |node: &v1::Node| Ok::<_, Infallible>(read_node(node));
     informers.subscribe(Config::default(), read, move |change| {
         own.metrics.errors.watch(&change);
-        own.cluster().change_node(change);
+        match change {
+            Change::List(nodes) => own.cluster().list_nodes(nodes),
+            Change::Put(_, node) => own.cluster().put_node(node),
+            Change::Delete(name, _) => own.cluster().remove_node(&name),
+            Change::Unreadable(_) | Change::Failed(_) => {}
+        }
     });
     let own = agent.clone();
-    let read = |pod: &v1::Pod| takes_room(pod).then(|| Pod::read(pod)).transpose();
+    let read = |pod: &v1::Pod| takes_room(pod).then(|| read_pod(pod)).transpose();
     informers.subscribe(Config::default().fields(UNFINISHED), read, move |change| {
         own.metrics.errors.watch(&change);
-        let demand = own.state.demand.borrow().clone();
-        own.cluster().change_pod(change, demand.as_deref(), own.now());
+        let (demand, now) = (own.demand(), own.now());
+        match change {
+            Change::List(pods) => own.cluster().list_pods(pods, demand.as_deref(), now),
+            Change::Put(_, pod) => own.cluster().put_pod(pod, demand.as_deref(), now),
+            Change::Delete(key, _) => own.cluster().remove_pod(&key, now),
+            Change::Unreadable(_) | Change::Failed(_) => {}
+        }
     });
 }
 

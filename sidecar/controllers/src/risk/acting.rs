@@ -6,12 +6,12 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use spotwright_control::referee;
 use spotwright_control::referee::{Action, Proposal};
+use spotwright_control::risk::assessment::{AssessedPod, Assessment};
 use spotwright_control::risk::{Case, Ending, InForce, PodRisk, Step, Steward};
 
 use super::Agent;
 use super::actions::Candidate;
 use super::api::{Run, Trouble};
-use super::assessment::{AssessedPod, Assessment};
 use super::ledger::{ActionLog, AtRisk, Entry};
 use super::pods::ACTIONS;
 

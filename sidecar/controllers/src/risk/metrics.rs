@@ -5,8 +5,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use spotwright_control::risk::Thresholds;
+use spotwright_control::risk::assessment::Assessment;
 
-use super::assessment::Assessment;
 use super::ledger::ActionLog;
 use crate::Errors;
 

@@ -3,9 +3,7 @@
 
 mod acting;
 mod actions;
-mod advice;
 mod api;
-mod assessment;
 mod ledger;
 mod metrics;
 pub mod model;
@@ -13,6 +11,8 @@ mod pods;
 pub mod records;
 mod scorer;
 mod term;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::path::PathBuf;

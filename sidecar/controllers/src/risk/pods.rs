@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
 use kube::runtime::watcher::Config;
 use spotwright_control::referee::Action;
-use spotwright_control::risk::Thresholds;
+use spotwright_control::risk::{Failure, Sight, Thresholds, WatchedPod};
 use spotwright_files::wording::quoted;
 use spotwright_k8s::informers::{Change, Informers};
 use spotwright_k8s::manifests::parse_bytes;
@@ -25,32 +25,6 @@ const INVOLUNTARY: [&str; 4] =
     ["PreemptionByScheduler", "DeletionByTaintManager", "DeletionByPodGC", "TerminationByKubelet"];
 /// Between two rounds.
 const MOST_FAILURES: usize = 20_000;
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct WatchedPod {
-    pub node: Option<String>,
-    pub running: bool,
-    pub ready: bool,
-    pub restarts: u32,
-    /// The restarts of those containers that last ended in an error.
-    pub crashes: u32,
-    /// It has failed for good, or is about to.
-    pub lost: bool,
-    /// `None` unless each container has one.
-    pub memory_limit: Option<Bytes>,
-    /// Empty if the annotation is `mistyped`.
-    pub allowed: Vec<Action>,
-    pub mistyped: Option<String>,
-}
-
-pub(super) type Failure = (Arc<str>, DateTime<Utc>);
-
-/// The pods by UID at one moment, and the failures since the last.
-pub(super) struct Sight {
-    pub at: DateTime<Utc>,
-    pub pods: HashMap<Arc<str>, Arc<WatchedPod>>,
-    pub failures: Vec<Failure>,
-}
 
 #[derive(Default)]
 struct State {

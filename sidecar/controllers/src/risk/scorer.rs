@@ -5,80 +5,62 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use spotwright_control::referee;
-use spotwright_control::risk::features;
+use spotwright_control::risk::{Predict, Scorer, features};
 
 use super::Agent;
-use crate::risk::model::{Model, Predictor, Resource, Source, Target};
+use crate::risk::model::{Model, Resource, Source, Target};
 
-/// A model whose features the agent can supply.
-pub(super) struct Scorer {
+/// Fails unless the agent can supply the model's features.
+pub(super) fn scorer(
     model: Model,
-    columns: Vec<usize>,
-    failure: Option<usize>,
-    pub needs_use: bool,
-    /// What it was trained on.
-    pub origin: String,
-}
-
-impl Scorer {
-    pub fn new(
-        model: Model,
-        horizon: Option<Duration>,
-        has_use: bool,
-        cluster: &str,
-    ) -> Result<Self, String> {
-        let (source, clusters) = (model.trained_on.source, &model.trained_on.clusters);
-        if source.is_borg() {
-            let data = source.description();
-            return Err(format!(
-                "it was trained on {data}, and says nothing about this cluster; train on the agent's own records"
-            ));
-        }
-        if model.features.is_empty() {
-            return Err("it names no features; train it with the records' column names".into());
-        }
-        let columns = model.columns_in(&features::names().collect::<Vec<_>>())?;
-        let needs_use = columns.iter().any(|at| features::needs_prometheus(*at));
-        if needs_use && !has_use {
-            return Err("it was trained on measured use, which needs --prometheus-url".into());
-        }
-        let failures = model.predictors.iter().map(|predictor| predictor.target).enumerate();
-        let mut failures = failures.filter(|(_, target)| matches!(target, Target::Failure { .. }));
-        let failure = match horizon.map(Target::seconds) {
-            None => failures.max_by_key(|(_, target)| target.horizon()),
-            wanted => Some(
-                (failures.find(|(_, target)| target.horizon() == wanted))
-                    .ok_or("it does not predict failure within --risk-horizon")?,
-            ),
-        };
-        let origin = match source {
-            Source::Records if clusters.iter().any(|id| id == cluster) => {
-                "this cluster's records".into()
-            }
-            Source::Records => "the records of another cluster, and unproven on this one".into(),
-            _ => format!("{}, and unproven on this cluster", source.description()),
-        };
-        Ok(Self { columns, failure: failure.map(|(at, _)| at), needs_use, origin, model })
+    horizon: Option<Duration>,
+    has_use: bool,
+    cluster: &str,
+) -> Result<Scorer, String> {
+    let (source, clusters) = (model.trained_on.source, &model.trained_on.clusters);
+    if source.is_borg() {
+        let data = source.description();
+        return Err(format!(
+            "it was trained on {data}, and says nothing about this cluster; train on the agent's own records"
+        ));
     }
-
-    pub fn failure(&self) -> Option<Target> {
-        Some(self.model.predictors[self.failure?].target)
+    if model.features.is_empty() {
+        return Err("it names no features; train it with the records' column names".into());
     }
-
-    pub fn risk(&self, features: &[f32]) -> Option<f64> {
-        self.predict(&self.model.predictors[self.failure?], features)
+    let columns = model.columns_in(&features::names().collect::<Vec<_>>())?;
+    let needs_use = columns.iter().any(|at| features::needs_prometheus(*at));
+    if needs_use && !has_use {
+        return Err("it was trained on measured use, which needs --prometheus-url".into());
     }
-
-    pub fn demand(&self, features: &[f32]) -> [Option<f64>; 2] {
-        Resource::ALL.map(|resource| {
-            let mut predictors = self.model.predictors.iter();
-            self.predict(predictors.find(|p| p.target == Target::Demand { resource })?, features)
+    let failures = model.predictors.iter().map(|predictor| predictor.target).enumerate();
+    let mut failures = failures.filter(|(_, target)| matches!(target, Target::Failure { .. }));
+    let failure = match horizon.map(Target::seconds) {
+        None => failures.max_by_key(|(_, target)| target.horizon()),
+        wanted => Some(
+            (failures.find(|(_, target)| target.horizon() == wanted))
+                .ok_or("it does not predict failure within --risk-horizon")?,
+        ),
+    };
+    let origin = match source {
+        Source::Records if clusters.iter().any(|id| id == cluster) => {
+            "this cluster's records".into()
+        }
+        Source::Records => "the records of another cluster, and unproven on this one".into(),
+        _ => format!("{}, and unproven on this cluster", source.description()),
+    };
+    let demand = Resource::ALL.map(|resource| {
+        model.predictors.iter().position(|p| p.target == Target::Demand { resource })
+    });
+    let (model, columns) = (Arc::new(model), Arc::new(columns));
+    let predict = |at: usize| -> Predict {
+        let (model, columns) = (model.clone(), columns.clone());
+        Box::new(move |features| {
+            model.predictors[at]
+                .predict(&columns.iter().map(|at| features[*at]).collect::<Vec<_>>())
         })
-    }
-
-    fn predict(&self, predictor: &Predictor, features: &[f32]) -> Option<f64> {
-        predictor.predict(&self.columns.iter().map(|at| features[*at]).collect::<Vec<_>>())
-    }
+    };
+    let failure = failure.map(|(at, target)| (predict(at), target.to_string()));
+    Ok(Scorer { failure, demand: demand.map(|at| at.map(predict)), needs_use, origin })
 }
 
 /// A file's time and size, if it exists.
@@ -102,7 +84,7 @@ impl ModelFile {
         let (file, cluster) = (path.clone(), cluster.to_owned());
         let loading = tokio::task::spawn_blocking(move || {
             let model = Model::load(&file).map_err(|error| error.to_string())?;
-            let scorer = Scorer::new(model, horizon, has_use, &cluster);
+            let scorer = scorer(model, horizon, has_use, &cluster);
             scorer.map_err(|problem| format!("{}: {problem}", file.display()))
         });
         let text = match loading.await.map_err(|error| error.to_string()).flatten() {
@@ -146,7 +128,7 @@ mod tests {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/model-v1.json");
         let mut model = Model::load(&path).unwrap();
         change(&mut model);
-        Scorer::new(model, horizon, has_use, "here").err().unwrap()
+        scorer(model, horizon, has_use, "here").err().unwrap()
     }
 
     #[test]

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use spotwright_control::referee;
-use spotwright_control::risk::{PoolAdvice, Record, Recorder};
+use spotwright_control::risk::assessment::{Assessment, Memory};
+use spotwright_control::risk::{PoolAdvice, Record, Recorder, advice};
 use spotwright_core::OfferingKey;
 use tokio::task::spawn_blocking;
 
 use super::acting::Actor;
-use super::assessment::{Assessment, Memory};
 use super::scorer::ModelFile;
-use super::{Agent, advice, records, usage};
+use super::{Agent, records, usage};
 
 /// The controller posts one each second, unless it cannot read the cluster.
 const STALE_VIEW: TimeDelta = TimeDelta::seconds(60);

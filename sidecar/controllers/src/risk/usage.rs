@@ -1,13 +1,9 @@
 //! Each pod's CPU and memory use, from cAdvisor's metrics.
 
-use std::collections::HashMap;
-
+use spotwright_control::risk::Uses;
 use spotwright_control::risk::features::Use;
 
 use crate::prometheus::{Error, Prometheus};
-
-/// CPU and memory, by namespace and pod.
-pub(super) type Uses = HashMap<(String, String), [Use; 2]>;
 
 const CPU: &str = r#"container_cpu_usage_seconds_total{container!="",container!="POD"}"#;
 const MEMORY: &str = r#"container_memory_working_set_bytes{container!="",container!="POD"}"#;

@@ -10,11 +10,11 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use spotwright_control::placement::{Verdict, judge};
+use spotwright_control::placement::{Pod, Verdict, judge};
 use spotwright_control::referee::Agent;
 
 use self::wire::Call;
-use crate::placement::pod::Pod;
+use crate::placement::pod::read_pod;
 use crate::placement::{Mode, Placement};
 
 /// Some 3,000 whole nodes. The scheduler stops its search at 500 in the largest cluster.
@@ -66,11 +66,11 @@ impl Placement {
     /// The result's name, and the verdicts if the scheduler is to follow them.
     fn consult(&self, verb: Verb, call: &Call) -> (&'static str, Option<Vec<Verdict>>) {
         let pod =
-            serde::Deserialize::deserialize(&call.pod).ok().and_then(|pod| Pod::read(&pod).ok());
+            serde::Deserialize::deserialize(&call.pod).ok().and_then(|pod| read_pod(&pod).ok());
         let Some(pod) = pod else { return ("unreadable", None) };
         let acts =
             self.settings.placing == Some(Mode::Act) && self.state.referee.rules().paused.is_none();
-        let (demand, now) = (self.state.demand.borrow().clone(), self.now());
+        let (demand, now) = (self.demand(), self.now());
 
         let mut cluster = self.cluster();
         cluster.withdraw(pod.id(), now);

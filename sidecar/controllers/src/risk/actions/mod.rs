@@ -8,9 +8,9 @@ mod throttle;
 
 use serde::{Deserialize, Serialize};
 use spotwright_control::referee::Action;
+use spotwright_control::risk::assessment::{AssessedPod, Assessment};
 
 use super::api::{Api, Run, Trouble};
-use super::assessment::{AssessedPod, Assessment};
 use super::ledger::{AtRisk, Entry};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

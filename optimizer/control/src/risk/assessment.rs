@@ -4,15 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use spotwright_control::nodes::view::{FleetView, NodeView, PodView};
-use spotwright_control::risk::features::{NodeFacts, PodFacts, Use};
-use spotwright_control::risk::{Sighting, features};
 use spotwright_core::fit::feasible;
 use spotwright_optimizer::{Bytes, CapacityType};
 
-use super::pods::{Sight, WatchedPod};
-use super::scorer::Scorer;
-use super::usage::Uses;
+use super::{Scorer, Sight, Uses, WatchedPod};
+use crate::nodes::view::{FleetView, NodeView, PodView};
+use crate::risk::features::{NodeFacts, PodFacts, Use};
+use crate::risk::{Sighting, features};
 
 const LATELY: TimeDelta = TimeDelta::hours(1);
 const MOST_FAILURES: usize = 20_000;
@@ -22,18 +20,18 @@ type Home = (Arc<str>, Option<String>);
 
 /// What one round leaves for the next.
 #[derive(Default)]
-pub(super) struct Memory {
+pub struct Memory {
     /// By UID. A pod that has failed may be gone from the fleet view by the time that is known.
     homes: HashMap<Arc<str>, Home>,
     failures: VecDeque<(DateTime<Utc>, Home)>,
 }
 
-pub(super) struct AssessedPod {
+pub struct AssessedPod {
     pub view: PodView,
     pub watched: Arc<WatchedPod>,
     /// Its place in the fleet view.
     node: usize,
-    facts: PodFacts,
+    pub facts: PodFacts,
     /// `None` unless it runs and is staying.
     features: Option<Vec<f32>>,
     pub risk: Option<f64>,
@@ -41,11 +39,11 @@ pub(super) struct AssessedPod {
     pub demand: [Option<f64>; 2],
 }
 
-pub(super) struct Assessment {
+pub struct Assessment {
     pub at: DateTime<Utc>,
     pub pods: Vec<AssessedPod>,
     view: Arc<FleetView>,
-    nodes: Vec<NodeFacts>,
+    pub nodes: Vec<NodeFacts>,
     scorer: Option<Arc<Scorer>>,
 }
 
@@ -108,8 +106,9 @@ impl Assessment {
                 let stays = watched.running && !watched.lost && !pod.terminating && !node.leaving;
                 let features = stays.then(|| features::values(&facts, &assessment.nodes[at]));
                 let known = features.as_deref().filter(|_| !blind);
-                let demand =
-                    known.zip(assessment.scorer.as_ref()).map(|(f, scorer)| scorer.demand(f));
+                let demand = known.zip(assessment.scorer.as_ref()).map(|(features, scorer)| {
+                    scorer.demand.each_ref().map(|predict| predict.as_ref()?(features))
+                });
                 assessment.pods.push(AssessedPod {
                     risk: known.and_then(|features| assessment.risk(features, node)),
                     demand: demand.unwrap_or_default(),
@@ -125,19 +124,23 @@ impl Assessment {
     }
 
     fn risk(&self, features: &[f32], node: &NodeView) -> Option<f64> {
-        match self.scorer.as_ref().filter(|_| self.is_modelled()) {
-            Some(scorer) => scorer.risk(features),
+        match self.scorer.as_ref().and_then(|scorer| scorer.failure.as_ref()) {
+            Some((predict, _)) => predict(features),
             None => node.monthly_risk,
         }
     }
 
     pub fn is_modelled(&self) -> bool {
-        self.scorer.as_ref().is_some_and(|scorer| scorer.failure().is_some())
+        self.scorer.as_ref().is_some_and(|scorer| scorer.failure.is_some())
     }
 
     /// What the risks are of, for the decision log.
     pub fn basis(&self) -> String {
-        match self.scorer.as_ref().and_then(|scorer| Some((scorer.failure()?, &scorer.origin))) {
+        match self
+            .scorer
+            .as_ref()
+            .and_then(|scorer| Some((&scorer.failure.as_ref()?.1, &scorer.origin)))
+        {
             Some((target, origin)) => format!("{target}, by a model trained on {origin}"),
             None => "interruption within a month, as published and learned".into(),
         }
@@ -223,6 +226,3 @@ impl Memory {
         self.failures.drain(..self.failures.len().saturating_sub(MOST_FAILURES));
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use spotwright_control::risk::PlacedRisk;
-use spotwright_control::{Demand, PodDemand};
 use spotwright_core::OfferingKey;
 use spotwright_optimizer::{Bytes, Millicores};
 
 use super::assessment::Assessment;
+use crate::risk::PlacedRisk;
+use crate::{Demand, PodDemand};
 
 /// Nothing without a model of failure: plans know the published and the learned risks already.
-pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>> {
+pub fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>> {
     let pods = assessment.pods.iter().filter(|_| assessment.is_modelled());
     pods.filter_map(|pod| {
         let node = assessment.node_of(pod);
@@ -24,7 +24,7 @@ pub(super) fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, Offeri
     .collect()
 }
 
-pub(super) fn demand(assessment: &Assessment) -> Demand {
+pub fn demand(assessment: &Assessment) -> Demand {
     let mut totals = HashMap::<_, [(f64, f64); 2]>::new();
     // A namespace's bare pods share a name and nothing else.
     for pod in assessment.pods.iter().filter(|pod| !pod.view.workload.ends_with("/*")) {

@@ -1,8 +1,15 @@
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
 use serde_json::{from_value, json};
-use spotwright_control::PodDemand;
+use spotwright_control::placement::{Cluster, Load, Node, NodeReading, PRESUMPTION, Pod};
+use spotwright_control::{Demand, PodDemand};
 use spotwright_k8s::manifests::parse_cpu;
 
-use super::*;
+use super::node::read_node;
+use super::pod::read_pod;
 
 const WINDOW: Duration = Duration::from_mins(2);
 const START: Duration = Duration::ZERO;
@@ -11,7 +18,7 @@ const START: Duration = Duration::ZERO;
 fn node(name: &str, address: &str) -> Node {
     let status =
         json!({"capacity": {"cpu": "10", "memory": "8Gi"}, "addresses": [{"address": address}]});
-    Node::read(&from_value(json!({"metadata": {"name": name}, "status": status})).unwrap()).unwrap()
+    read_node(&from_value(json!({"metadata": {"name": name}, "status": status})).unwrap()).unwrap()
 }
 
 /// Of `default/StatefulSet/db`, requesting two cores.
@@ -27,15 +34,15 @@ fn pod(name: &str, node: &str, phase: &str) -> Pod {
         },
         "status": {"phase": phase},
     });
-    Pod::read(&from_value(pod).unwrap()).unwrap()
+    read_pod(&from_value(pod).unwrap()).unwrap()
 }
 
-fn nodes(all: impl IntoIterator<Item = Node>) -> Change<Node> {
-    Change::List(all.into_iter().map(|node| (node.name.as_str().into(), node)).collect())
+fn nodes(all: impl IntoIterator<Item = Node>) -> BTreeMap<Arc<str>, Node> {
+    all.into_iter().map(|node| (node.name.as_str().into(), node)).collect()
 }
 
-fn only(pod: Pod) -> Change<Pod> {
-    Change::List([(pod.key().into(), pod)].into())
+fn only(pod: Pod) -> BTreeMap<Arc<str>, Pod> {
+    [(pod.key().into(), pod)].into()
 }
 
 fn cpu(cpu: f64) -> Load {
@@ -49,8 +56,8 @@ fn reading(name: &str, share: f64) -> NodeReading {
 /// Nodes `a` and `b` each use one core, and `db-0` runs on `a`.
 fn cluster() -> Cluster {
     let mut cluster = Cluster::new(WINDOW);
-    cluster.change_node(nodes([node("a", "10.0.0.1"), node("b", "10.0.0.2")]));
-    cluster.change_pod(only(pod("db-0", "a", "Running")), None, START);
+    cluster.list_nodes(nodes([node("a", "10.0.0.1"), node("b", "10.0.0.2")]));
+    cluster.list_pods(only(pod("db-0", "a", "Running")), None, START);
     cluster.observe_nodes(&[reading("a", 0.1), reading("10.0.0.2", 0.1)], START);
     cluster
 }
@@ -66,8 +73,8 @@ fn expects_the_higher_of_observed_and_modelled_use_or_else_requests() {
     let workloads = HashMap::from([("default/StatefulSet/db".into(), modelled)]);
     let demand = Demand { at: Utc::now(), workloads };
     let old_demand = Demand { at: demand.at - TimeDelta::hours(1), ..demand.clone() };
-    let expected = |cluster: &Cluster, demand| {
-        let load = cluster.expect(&next, demand);
+    let expected = |cluster: &Cluster, demand: Option<&Demand>| {
+        let load = cluster.expect(&next, demand.filter(|demand| demand.is_fresh(Utc::now())));
         (load.expected.cpu, load.io_heavy)
     };
     assert_eq!(expected(&cluster, None), (2.0, true));
@@ -87,14 +94,10 @@ fn counts_a_pod_once_from_its_presumption_to_its_deletion() {
     cluster.presume(next.id(), "a", cpu(2.0), START);
     assert_eq!(cores(&cluster), [3.0, 1.0]);
     for phase in ["Pending", "Running", "Running"] {
-        cluster.change_pod(
-            Change::Put("default/db-1".into(), pod("db-1", "b", phase)),
-            None,
-            START,
-        );
+        cluster.put_pod(pod("db-1", "b", phase), None, START);
         assert_eq!(cores(&cluster), [1.0, 3.0]);
     }
-    cluster.change_pod(only(pod("db-0", "a", "Running")), None, START);
+    cluster.list_pods(only(pod("db-0", "a", "Running")), None, START);
     assert_eq!(cores(&cluster), [1.0, 1.0]);
 }
 
@@ -110,7 +113,7 @@ fn a_presumption_lapses_when_no_binding_follows() {
 fn a_name_that_two_nodes_share_stands_for_neither() {
     let mut cluster = Cluster::new(WINDOW);
     let all = [("w.east", "10.0.0.1"), ("w.west", "10.0.0.2"), ("x.east", "10.0.0.3")];
-    cluster.change_node(nodes(all.map(|(name, ip)| node(name, ip))));
+    cluster.list_nodes(nodes(all.map(|(name, ip)| node(name, ip))));
     assert_eq!(cluster.observe_nodes(&[reading("w", 0.1), reading("x", 0.1)], START), (1, 3));
     assert!(cluster.outlook("x.east", START).is_some());
 }

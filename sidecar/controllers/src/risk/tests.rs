@@ -1,10 +1,15 @@
 use std::path::Path;
+use std::sync::Arc;
 
+use chrono::DateTime;
 use spotwright_control::PodDemand;
+use spotwright_control::nodes::view::{FleetView, NodeView, PodView};
+use spotwright_control::risk::assessment::{Assessment, Memory};
+use spotwright_control::risk::features::Use;
+use spotwright_control::risk::{Scorer, Sight, Uses, WatchedPod, advice};
+use spotwright_core::Bytes;
 use spotwright_optimizer::{Millicores, Resources, Workload};
 
-use super::*;
-use crate::risk::advice;
 use crate::risk::model::Model;
 
 /// One pod of `web` with a restart on the node `risky`, an empty node `safe`, and a `tiny` one.
@@ -38,7 +43,7 @@ fn assess(scorer: Option<Scorer>, uses: Option<Uses>) -> Assessment {
 
 fn scorer() -> Option<Scorer> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/model-v1.json");
-    Some(Scorer::new(Model::load(&path).unwrap(), None, true, "here").unwrap())
+    Some(super::scorer::scorer(Model::load(&path).unwrap(), None, true, "here").unwrap())
 }
 
 #[test]

@@ -1,27 +1,20 @@
 //! Nodes, pods and their forecasts. Plain state: time is an argument.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{TimeDelta, Utc};
-use spotwright_control::Demand;
-use spotwright_control::placement::{
-    Ewma, Load, NodeForecast, OsdTrouble, OsdWatch, Outlook, PodLoad,
+use super::{
+    Ewma, Load, Node, NodeForecast, NodeReading, Osd, OsdTrouble, OsdWatch, Outlook, Pod, PodLoad,
 };
-use spotwright_k8s::informers::Change;
-
-use crate::placement::node::Node;
-use crate::placement::pod::Pod;
-use crate::placement::queries::{NodeReading, Osd};
+use crate::Demand;
 
 /// What kube-scheduler's own scoring assumes of a pod that requests nothing.
 const UNREQUESTED: Load = Load { cpu: 0.1, memory: 200.0 * 1024.0 * 1024.0, storage: 0.0 };
 /// How long a workload's use is known after its last pod.
 const MEMORY: Duration = Duration::from_hours(1);
-const OLDEST_DEMAND: TimeDelta = TimeDelta::minutes(5);
 /// A binding shows in the watch well within this, unless it has failed.
-const PRESUMPTION: Duration = Duration::from_secs(10);
+pub const PRESUMPTION: Duration = Duration::from_secs(10);
 const MOST_PRESUMED: usize = 1024;
 
 struct Host {
@@ -48,7 +41,7 @@ struct Presumed {
 }
 
 #[derive(Default)]
-pub(crate) struct Cluster {
+pub struct Cluster {
     window: Duration,
     hosts: HashMap<String, Host>,
     /// By `namespace/name`.
@@ -84,7 +77,6 @@ impl Cluster {
     /// The higher of its workload's observed use and the demand model's prediction, or else its requests.
     pub fn expect(&self, pod: &Pod, demand: Option<&Demand>) -> PodLoad {
         let observed = self.workloads.get(&pod.workload).map(|(load, _)| *load);
-        let demand = demand.filter(|demand| Utc::now() - demand.at < OLDEST_DEMAND);
         let modelled = demand.and_then(|demand| demand.workloads.get(pod.workload.as_str()));
         let cpu = modelled.and_then(|m| m.cpu).map(|cpu| cpu.vcpus());
         let memory = modelled.and_then(|m| m.memory).map(|memory| memory.0 as f64);
@@ -118,48 +110,42 @@ impl Cluster {
         });
     }
 
-    pub fn change_node(&mut self, change: Change<Node>) {
-        match change {
-            Change::List(nodes) => {
-                self.hosts.retain(|name, _| nodes.contains_key(name.as_str()));
-                nodes
-                    .into_iter()
-                    .for_each(|(name, node)| self.change_node(Change::Put(name, node)));
-                self.nodes_listed = true;
+    /// All the nodes that there are, by name.
+    pub fn list_nodes(&mut self, nodes: BTreeMap<Arc<str>, Node>) {
+        self.hosts.retain(|name, _| nodes.contains_key(name.as_str()));
+        nodes.into_values().for_each(|node| self.put_node(node));
+        self.nodes_listed = true;
+    }
+
+    pub fn put_node(&mut self, node: Node) {
+        match self.hosts.get_mut(&node.name) {
+            Some(host) => host.node = node,
+            None => {
+                let (name, forecast) = (node.name.clone(), NodeForecast::new(self.window));
+                self.hosts.insert(name, Host { node, forecast, requested: Load::ZERO, osd: None });
             }
-            Change::Put(_, node) => match self.hosts.get_mut(&node.name) {
-                Some(host) => host.node = node,
-                None => {
-                    let (name, forecast) = (node.name.clone(), NodeForecast::new(self.window));
-                    self.hosts
-                        .insert(name, Host { node, forecast, requested: Load::ZERO, osd: None });
-                }
-            },
-            Change::Delete(name, _) => drop(self.hosts.remove(&*name)),
-            Change::Unreadable(_) | Change::Failed(_) => {}
         }
     }
 
-    pub fn change_pod(&mut self, change: Change<Pod>, demand: Option<&Demand>, now: Duration) {
-        match change {
-            Change::List(pods) => {
-                let gone: Vec<_> = self
-                    .residents
-                    .keys()
-                    .filter(|key| !pods.contains_key(key.as_str()))
-                    .cloned()
-                    .collect();
-                gone.iter().for_each(|key| self.remove_pod(key, now));
-                pods.into_values().for_each(|pod| self.put_pod(pod, demand, now));
-                self.pods_listed = true;
-            }
-            Change::Put(_, pod) => self.put_pod(pod, demand, now),
-            Change::Delete(key, _) => self.remove_pod(&key, now),
-            Change::Unreadable(_) | Change::Failed(_) => {}
-        }
+    pub fn remove_node(&mut self, name: &str) {
+        self.hosts.remove(name);
     }
 
-    fn put_pod(&mut self, pod: Pod, demand: Option<&Demand>, now: Duration) {
+    /// All the bound pods that there are, by `namespace/name`.
+    pub fn list_pods(
+        &mut self,
+        pods: BTreeMap<Arc<str>, Pod>,
+        demand: Option<&Demand>,
+        now: Duration,
+    ) {
+        let gone: Vec<_> =
+            self.residents.keys().filter(|key| !pods.contains_key(key.as_str())).cloned().collect();
+        gone.iter().for_each(|key| self.remove_pod(key, now));
+        pods.into_values().for_each(|pod| self.put_pod(pod, demand, now));
+        self.pods_listed = true;
+    }
+
+    pub fn put_pod(&mut self, pod: Pod, demand: Option<&Demand>, now: Duration) {
         let (key, id, pod) = (pod.key(), pod.id(), Arc::new(pod));
         if self.residents.get(&key).is_some_and(|resident| resident.pod.uid != pod.uid) {
             self.remove_pod(&key, now);
@@ -186,7 +172,7 @@ impl Cluster {
         resident.pod = pod;
     }
 
-    fn remove_pod(&mut self, key: &str, now: Duration) {
+    pub fn remove_pod(&mut self, key: &str, now: Duration) {
         if let Some(Resident { pod, expected, used, measurable }) = self.residents.remove(key)
             && let Some(host) = pod.node.as_ref().and_then(|node| self.hosts.get_mut(node))
         {
@@ -262,6 +248,3 @@ impl Cluster {
         names
     }
 }
-
-#[cfg(test)]
-mod tests;
