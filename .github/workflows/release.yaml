@@ -61,6 +61,7 @@ jobs:
         run: |
           docker build --file deploy/Dockerfile --tag "$TAG" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker run --rm "$TAG" --help
           docker build --file deploy/Dockerfile --target download --tag download .
           docker cp "$(docker create download):/source/target/release/spotwright" spotwright
 

@@ -51,6 +51,7 @@ pub struct Bin<'a> {
     room: FreeResources,
     daemons: Vec<&'a Pod>,
     pods: Vec<Arc<Pod>>,
+    terminating: Vec<Arc<Pod>>,
     /// A bin that is closed takes no pod, but its zone and its pods still count for the others.
     pub is_open: bool,
 }
@@ -72,12 +73,28 @@ impl<'a> Bin<'a> {
         let (daemons, mut room): (Vec<_>, _) =
             (daemons.into_iter().collect(), FreeResources::new(allocatable));
         daemons.iter().for_each(|daemon| room.take(&daemon.requests));
-        Self { labels, taints, room, daemons, pods: Vec::new(), is_open: true }
+        Self {
+            labels,
+            taints,
+            room,
+            daemons,
+            pods: Vec::new(),
+            terminating: Vec::new(),
+            is_open: true,
+        }
     }
 
     pub fn add(&mut self, pod: &Arc<Pod>) {
         self.room.take(&pod.requests);
         self.pods.push(pod.clone());
+    }
+
+    /// A terminating pod keeps its room and its ports, and others away, but counts for no spread or affinity.
+    pub fn add_bound(&mut self, pod: &Arc<Pod>, is_terminating: bool) {
+        self.add(pod);
+        if is_terminating {
+            self.terminating.extend(self.pods.pop());
+        }
     }
 
     /// Whether the pod fits by the rules that concern this node alone.
@@ -92,6 +109,10 @@ impl<'a> Bin<'a> {
     }
 
     fn residents(&self) -> impl Iterator<Item = &Pod> {
+        self.staying().chain(self.terminating.iter().map(|pod| &**pod))
+    }
+
+    fn staying(&self) -> impl Iterator<Item = &Pod> {
         self.pods.iter().map(|pod| &**pod).chain(self.daemons.iter().copied())
     }
 }
@@ -121,8 +142,9 @@ pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
     let is_required = |term: &&PodAffinity| !term.preferred;
 
     for term in pod.anti_affinity.iter().filter(is_required) {
-        let counts =
-            count(bins, &term.topology_key, |_| true, |other| other.is_selected_by(&term.selector));
+        let counts = count(bins, &term.topology_key, |bin| {
+            Some(bin.residents().filter(|other| other.is_selected_by(&term.selector)).count())
+        });
         keep(&term.topology_key, &counts, &|count| count.unwrap_or(0) == 0);
     }
     let theirs = bins.iter().flat_map(Bin::residents).flat_map(|other| &other.anti_affinity);
@@ -131,15 +153,18 @@ pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
     against.sort_unstable();
     against.dedup();
     for term in against {
-        let counts =
-            count(bins, &term.topology_key, |_| true, |other| other.anti_affinity.contains(term));
+        let counts = count(bins, &term.topology_key, |bin| {
+            Some(bin.residents().filter(|other| other.anti_affinity.contains(term)).count())
+        });
         keep(&term.topology_key, &counts, &|count| count.unwrap_or(0) == 0);
     }
 
     let terms = || pod.affinity.iter().filter(is_required);
     let is_partner = |other: &Pod| terms().all(|term| other.is_selected_by(&term.selector));
     for term in terms() {
-        let counts = count(bins, &term.topology_key, |_| true, is_partner);
+        let counts = count(bins, &term.topology_key, |bin| {
+            Some(bin.staying().filter(|other| is_partner(other)).count())
+        });
         // The first pod of a group that attracts itself may go anywhere.
         let is_first = is_partner(pod) && counts.values().all(|count| *count == 0);
         keep(&term.topology_key, &counts, &|count| {
@@ -149,8 +174,10 @@ pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
 
     for spread in pod.spread.iter().filter(|spread| !spread.preferred) {
         let is_counted = |other: &Pod| other.is_selected_by(&spread.selector);
-        let counts =
-            count(bins, &spread.topology_key, |bin| is_spread_over(pod, spread, bin), is_counted);
+        let counts = count(bins, &spread.topology_key, |bin| {
+            is_spread_over(pod, spread, bin)
+                .then(|| bin.staying().filter(|other| is_counted(other)).count())
+        });
         let has_enough = counts.len() >= spread.min_domains.unwrap_or(0) as usize;
         let least = counts.values().min().filter(|_| has_enough).unwrap_or(&0);
         let most = least.saturating_add(spread.max_skew).saturating_sub(is_counted(pod).into());
@@ -166,18 +193,16 @@ fn domain<'a>(bins: &[Bin<'a>], at: usize, key: &str) -> Option<Domain<'a>> {
     }
 }
 
-/// The pods that count in each domain of `key`, over the bins that count.
+/// Sums `pods_on` over each domain of `key`. A bin for which it is `None` makes no domain.
 fn count<'a>(
     bins: &[Bin<'a>],
     key: &str,
-    counts_bin: impl Fn(&Bin) -> bool,
-    counts_pod: impl Fn(&Pod) -> bool,
+    pods_on: impl Fn(&Bin) -> Option<usize>,
 ) -> HashMap<Domain<'a>, u32> {
     let mut counts = HashMap::new();
-    for (at, bin) in bins.iter().enumerate().filter(|(_, bin)| counts_bin(bin)) {
-        if let Some(domain) = domain(bins, at, key) {
-            *counts.entry(domain).or_default() +=
-                bin.residents().filter(|pod| counts_pod(pod)).count() as u32;
+    for (at, bin) in bins.iter().enumerate() {
+        if let Some((domain, pods)) = domain(bins, at, key).zip(pods_on(bin)) {
+            *counts.entry(domain).or_default() += pods as u32;
         }
     }
     counts
@@ -188,4 +213,38 @@ fn is_spread_over(pod: &Pod, spread: &Spread, bin: &Bin) -> bool {
     let mut selectors = pod.node_selectors.iter().filter(|selector| !selector.from_volume);
     (spread.ignore_node_affinity || selectors.all(|selector| selector.matches(bin.labels)))
         && (!spread.honor_taints || bin.taints.iter().all(|taint| tolerates(pod, taint)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{PodSelector, Workload};
+
+    /// Where one more pod like `pod` fits, when the first of two zones has a terminating one and the second one that stays.
+    fn zones(edit: impl FnOnce(&mut Pod)) -> Vec<bool> {
+        let mut pod = Workload::new("web", 1, Resources::default()).pod;
+        edit(&mut pod);
+        let (pod, labels) = (
+            Arc::new(pod),
+            ["a", "b"].map(|zone| Labels::from([(label::ZONE.into(), zone.into())])),
+        );
+        let mut bins =
+            labels.each_ref().map(|labels| Bin::new(labels, &[], &Resources::default(), []));
+        bins[0].add_bound(&pod, true);
+        bins[1].add_bound(&pod, false);
+        feasible(&pod, &bins)
+    }
+
+    #[test]
+    fn a_terminating_pod_repels_but_neither_attracts_nor_counts_in_a_spread() {
+        let term = || PodAffinity {
+            selector: PodSelector::default(),
+            topology_key: label::ZONE.into(),
+            preferred: false,
+        };
+        let spread = Spread { topology_key: label::ZONE.into(), max_skew: 1, ..Spread::default() };
+        assert_eq!(zones(|pod| pod.anti_affinity = vec![term()]), [false, false]);
+        assert_eq!(zones(|pod| pod.affinity = vec![term()]), [false, true]);
+        assert_eq!(zones(|pod| pod.spread = vec![spread]), [true, false]);
+    }
 }

@@ -61,7 +61,7 @@ impl NodeView {
     pub fn bin(&self) -> Bin<'_> {
         let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
         let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
-        self.pods.iter().for_each(|pod| bin.add(&pod.shape));
+        self.pods.iter().for_each(|pod| bin.add_bound(&pod.shape, pod.terminating));
         bin.is_open = self.open;
         bin
     }

@@ -121,7 +121,7 @@ impl StateNode {
         let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
         let pods =
             self.pods.iter().chain(&self.nominated).filter(|_| self.phase != Phase::Deleting);
-        pods.for_each(|pod| bin.add(&pod.shape));
+        pods.for_each(|pod| bin.add_bound(&pod.shape, pod.terminating));
         bin.is_open = self.takes_pods();
         bin
     }

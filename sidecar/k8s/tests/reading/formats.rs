@@ -51,7 +51,8 @@ fn encodings_line_ends_and_letter_case_change_nothing() {
     let clean = from_bytes(CLEAN.as_bytes());
     assert_eq!(clean.request.workloads[0].pod.requests.cpu, Millicores(500));
     let marked = format!("\u{feff}{CLEAN}");
-    let variants: [Vec<u8>; 10] = [
+    let variants: [Vec<u8>; 11] = [
+        CLEAN.replace(':', "\u{a0}:").replace('\n', "\u{a0}\u{a0}# note\n").into(),
         marked.clone().into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),

@@ -81,20 +81,29 @@ fn tidied(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (mut tidy, mut in_quotes) = (String::with_capacity(text.len()), false);
-    for c in text.chars() {
+    for (at, c) in text.char_indices() {
         let last = tidy.chars().next_back().unwrap_or('\n');
         in_quotes = (in_quotes != (c == '"' && last != '\\')) && !"\r\n".contains(c);
         match c {
             // The byte order marks that `cat` leaves between files.
             '\u{feff}' if "\r\n".contains(last) => {}
-            // Indentation and the spaces after punctuation, pasted from a web page.
-            '\u{a0}' if !in_quotes && "\r\n :,-[{".contains(last) => tidy.push(' '),
+            // Indentation and the spaces beside punctuation, pasted from a web page.
+            '\u{a0}' if !in_quotes && ("\r\n :,-[{".contains(last) || ends_a_word(&text[at..])) => {
+                tidy.push(' ')
+            }
             // Allowed in a JSON string, and found in ConfigMaps of mangled text.
             c if is_control(c) || c == '\u{feff}' => tidy.push(char::REPLACEMENT_CHARACTER),
             c => tidy.push(c),
         }
     }
     tidy.into()
+}
+
+/// Whether only spaces come before the next punctuation or the end of the line.
+fn ends_a_word(rest: &str) -> bool {
+    // Bounded, so that a long run of spaces is not read again from each one.
+    let next = rest.chars().take(256).find(|c| !" \u{a0}".contains(*c));
+    next.is_none_or(|next| "\r\n:#,]}".contains(next))
 }
 
 /// Advice for the usual reasons why a line is not YAML.
