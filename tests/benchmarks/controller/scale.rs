@@ -30,7 +30,7 @@ pub fn run() {
         (0..NODES * PODS_PER_NODE).map(|n| {
             let mut pod = pod(&format!("old-{}", n % WORKLOADS), n, 100 + n % WORKLOADS, 256);
             pod["spec"]["nodeName"] = json!(format!("node-{}", n / PODS_PER_NODE));
-            loads.set_pod(&name(&pod), 0.1, 100.0);
+            loads.set_pod(name(&pod), 0.1, 100.0);
             pod
         }),
     );

@@ -134,17 +134,18 @@ impl StateNode {
             let key = (&pod.workload, pod.shape_id);
             workloads.entry(key).or_insert_with(|| pod.as_workload(0)).count += 1;
         }
-        let mut node = RunningNode::default();
-        node.name = self.name.clone();
-        node.labels = self.labels.clone();
-        node.labels.entry(label::HOSTNAME.into()).or_insert_with(|| self.name.clone());
-        node.taints = self.taints.clone();
-        node.unschedulable = !self.takes_pods();
-        node.capacity = self.capacity.clone();
-        node.allocatable = self.allocatable.clone();
-        node.pods = workloads.into_values().collect();
-        node.daemons = self.daemons.clone();
-        node
+        let mut labels = self.labels.clone();
+        labels.entry(label::HOSTNAME.into()).or_insert_with(|| self.name.clone());
+        RunningNode {
+            name: self.name.clone(),
+            labels,
+            taints: self.taints.clone(),
+            unschedulable: !self.takes_pods(),
+            capacity: self.capacity.clone(),
+            allocatable: self.allocatable.clone(),
+            pods: workloads.into_values().collect(),
+            daemons: self.daemons.clone(),
+        }
     }
 }
 

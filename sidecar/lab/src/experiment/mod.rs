@@ -4,8 +4,8 @@
 //! [`Record`]. A [`Report`] is a plain function of a record, so a saved one can be judged again.
 
 mod cluster;
+mod design;
 mod error;
-mod experiment;
 mod page;
 mod record;
 mod report;
@@ -13,8 +13,8 @@ mod stimulus;
 mod template;
 mod trial;
 
+pub use design::{Design, Experiment};
 pub use error::Error;
-pub use experiment::{Design, Experiment};
 pub use page::{html, serve};
 pub use record::{Pair, Record};
 pub use report::{Comparison, Report, Spread, Verdict};

@@ -102,7 +102,7 @@ impl Scene<'_> {
             let quote = quote(self.market, labels);
             Some(Node {
                 instance_type: value(labels, label::INSTANCE_TYPE).into(),
-                zone: zone_id(self.market, labels).into(),
+                zone: zone_id(self.market, labels),
                 capacity_type: value(labels, label::CAPACITY_TYPE).into(),
                 claimed_by: claim.claimed_by,
                 hourly_price_usd: quote.hourly_price_usd,

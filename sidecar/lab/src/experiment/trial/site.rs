@@ -14,7 +14,7 @@ use crate::experiment::cluster::{
     CONFIG_MAPS, Cluster, DEPLOYMENTS, HPAS, NAMESPACES, NODE_CLAIMS, NODE_POOLS, Objects,
     Resource, SCALERS, SPOT_POLICIES, condition, holds,
 };
-use crate::experiment::experiment::Arm;
+use crate::experiment::design::Arm;
 use crate::experiment::record::{Agent, Kind, Side};
 use crate::experiment::stimulus::{Script, Window};
 use crate::experiment::template::Template;
