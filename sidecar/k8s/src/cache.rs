@@ -2,30 +2,26 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Namespace;
 use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_core::cluster::{ClusterSnapshot, Karpenter, Pool, Table};
 use spotwright_core::time::Time;
-use spotwright_core::{Workload, ZoneId};
+use spotwright_core::{Labels, Workload};
 
-use crate::crds::karpenter::{AutoModeClass, Ec2NodeClass};
-use crate::crds::manifest;
-use crate::manifests::{self, ClusterSettings, ConvertedPool, Overlay};
-use crate::objects::{WatchedPolicy, WatchedPool};
+use crate::objects::{Class, ClusterSettings, Overlay, UnresolvedPool, WatchedPolicy};
 
 #[derive(Debug, Clone, Default)]
 pub struct Cache {
     /// The kinds that each stand alone. [`Self::snapshot`] adds those below, which depend on each other.
     pub cluster: ClusterSnapshot,
     pub policies: Table<WatchedPolicy>,
-    pub node_pools: Table<WatchedPool>,
-    pub node_classes: Table<Ec2NodeClass>,
-    pub auto_mode_classes: Table<AutoModeClass>,
+    pub node_pools: Table<UnresolvedPool>,
+    pub node_classes: Table<Class>,
+    pub auto_mode_classes: Table<Class>,
     /// `Err` for one that cannot be read.
     pub overlays: Table<Result<Overlay, String>>,
     pub daemon_sets: Table<(Workload, ClusterSettings)>,
     pub karpenters: Table<(Karpenter, ClusterSettings)>,
-    pub namespaces: Table<Namespace>,
+    pub namespaces: Table<Labels>,
     /// When the watch of a kind that deletions depend on last failed.
     pub watch_failed: Option<Time>,
     /// Goes up whenever a pod is refused or a claim changes, which calls for a round at once.
@@ -51,11 +47,8 @@ impl Cache {
         let pools = self.node_pools.rows.iter();
         let pools =
             pools.map(|(name, pool)| (name.clone(), Arc::new(self.resolve(pool, &settings))));
-        let of_ec2 = self.node_classes.iter().map(|class| &class.status);
-        let statuses = of_ec2.chain(self.auto_mode_classes.iter().map(|class| &class.status));
-        let zones = statuses.flat_map(|status| &status.subnets).filter_map(|subnet| {
-            Some((ZoneId(subnet.get("zoneID")?.clone()), subnet.get("zone")?.clone()))
-        });
+        let classes = self.node_classes.iter().chain(self.auto_mode_classes.iter());
+        let zones = classes.flat_map(|class| class.zones.clone());
         let snapshot = ClusterSnapshot {
             node_pools: Table { rows: Arc::new(pools.collect()), listed: self.node_pools.listed },
             daemon_sets: self.daemon_sets.iter().map(|daemon_set| daemon_set.0.clone()).collect(),
@@ -70,31 +63,14 @@ impl Cache {
     }
 
     /// A NodePool with its node class and the cluster's settings.
-    fn resolve(
-        &self,
-        WatchedPool { pool, object }: &WatchedPool,
-        settings: &ClusterSettings,
-    ) -> Pool {
-        let (mut pool, name) = (pool.clone(), &pool.node_class.name);
-        let class = match pool.node_class.kind.as_str() {
-            "EC2NodeClass" => self.node_classes.get(name).map(|class| manifest(&**class)),
-            _ if pool.node_class.is_auto_mode() => {
-                self.auto_mode_classes.get(name).map(|class| manifest(&**class))
-            }
-            _ => None,
+    fn resolve(&self, unresolved: &UnresolvedPool, settings: &ClusterSettings) -> Pool {
+        let reference = &unresolved.pool.node_class;
+        let class = match reference.kind.as_str() {
+            "EC2NodeClass" => self.node_classes.get(&reference.name),
+            _ => self.auto_mode_classes.get(&reference.name).filter(|_| reference.is_auto_mode()),
         };
-        match manifests::node_pool(&manifest(object), class.as_ref()) {
-            Ok(ConvertedPool { value, unmodelled, .. }) => {
-                (pool.plan, pool.unmodelled) = (value, unmodelled)
-            }
-            Err(error) => pool.unmodelled.push(error.to_string()),
-        }
-        settings.apply_to_pool(&mut pool.plan);
+        let (mut pool, _) = unresolved.resolve(class.map(|class| &**class), settings);
         pool.unmodelled.extend(settings.unmodelled.iter().cloned());
-        pool.has_reservations = self
-            .node_classes
-            .get(name)
-            .is_some_and(|class| !class.status.capacity_reservations.is_empty());
         pool
     }
 

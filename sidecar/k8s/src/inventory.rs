@@ -117,7 +117,7 @@ struct Listing {
     client: Client,
     reader: Reader,
     /// One odd object, which the user may not own, should not stop the plan for all the rest.
-    unread: Vec<crate::manifests::Error>,
+    unread: Vec<crate::Error>,
 }
 
 impl Listing {
@@ -140,7 +140,9 @@ impl Listing {
                 ];
                 let name = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
                 let read = match kind {
-                    "Deployment" | "ReplicaSet" | "StatefulSet" => self.reader.reference(item),
+                    "Deployment" | "ReplicaSet" | "StatefulSet" => {
+                        self.reader.reference(&name, item)
+                    }
                     _ => self.reader.object(&name, item),
                 };
                 self.unread.extend(read.err());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::core::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
@@ -11,15 +12,18 @@ use spotwright_core::cluster::LivePod;
 use spotwright_core::{Labels, Resources, label, names};
 
 use crate::crds::karpenter::{NodeClaim, Requests, Requirement};
-use crate::objects::WatchedPool;
+use crate::objects::UnresolvedPool;
 
-pub fn node_claim(claim: &NewClaim, WatchedPool { pool, object }: &WatchedPool) -> NodeClaim {
+pub fn node_claim(
+    claim: &NewClaim,
+    UnresolvedPool { pool, object, .. }: &UnresolvedPool,
+) -> NodeClaim {
     let mut labels = pool.plan.labels.clone();
     labels.extend(claim.custom_labels.clone());
     labels.insert(label::NODE_POOL.into(), pool.name.clone());
     labels.insert(pool.node_class.label(), pool.node_class.name.clone());
 
-    let mut spec = object.spec.template.spec.clone();
+    let mut spec = object.spec.template.spec.clone().unwrap_or_default();
     spec.requirements
         .retain(|rule| !claim.pins.contains_key(&rule.key) && !labels.contains_key(&rule.key));
     // One type cannot meet a demand for several.
@@ -30,7 +34,7 @@ pub fn node_claim(claim: &NewClaim, WatchedPool { pool, object }: &WatchedPool) 
         values: vec![value.clone()],
         min_values: None,
     }));
-    let requests = requests(&claim.pods).into_iter().map(|(name, amount)| (name, amount.into()));
+    let requests = requests(&claim.pods).into_iter().map(|(name, amount)| (name, Quantity(amount)));
     spec.resources = Some(Requests { requests: requests.collect() });
     spec.taints.extend(claim.reservation.map(|effect| Taint {
         key: names::RESERVED.into(),

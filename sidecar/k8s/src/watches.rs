@@ -6,19 +6,19 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
-use k8s_openapi::api::core::v1::{Namespace, PersistentVolume, Pod};
-use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
-use kube::core::ObjectMeta;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::ResourceExt;
 use kube::runtime::watcher::Config;
+use spotwright_core::Labels;
 use spotwright_core::cluster::{Claim, LivePod, Table};
 use tokio::sync::watch;
 
 use crate::cache::Cache;
-use crate::crds::karpenter::{AutoModeClass, Ec2NodeClass, NodeOverlay};
-use crate::crds::manifest;
+use crate::crds::karpenter::NodeOverlay;
 use crate::informers::{Change, Informers, Kind};
-use crate::manifests::{Context, Overlay, storage, volume_slots};
-use crate::objects::{self, INTERRUPTIONS, KARPENTER, PodReader, UNFINISHED};
+use crate::objects::{
+    self, Class, INTERRUPTIONS, KARPENTER, Overlay, PodReader, References, UNFINISHED,
+};
 
 /// Kinds that must be current before a claim is deleted.
 const GUARD_DELETIONS: [&str; 4] = ["nodes", "nodeclaims", "pods", "poddisruptionbudgets"];
@@ -51,10 +51,17 @@ impl Watches<'_> {
         self.keep(|c| &mut c.cluster.nodes, |node| objects::node(node).map(Some));
         self.keep(|c| &mut c.policies, sure(|policy| Some(objects::policy(policy))));
         self.keep(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
-        self.keep(|c| &mut c.node_classes, sure(|class: &Ec2NodeClass| Some(class.clone())));
-        self.keep(|c| &mut c.auto_mode_classes, sure(|class: &AutoModeClass| Some(class.clone())));
-        let overlay =
-            |object: &NodeOverlay| Some(Overlay::of(&manifest(object)).map_err(|e| e.to_string()));
+        self.keep(
+            |c| &mut c.node_classes,
+            sure(|class| Some(Class::of_ec2(class).unwrap_or_else(Class::unreadable))),
+        );
+        self.keep(
+            |c| &mut c.auto_mode_classes,
+            sure(|class| Some(Class::of_auto_mode(class).unwrap_or_else(Class::unreadable))),
+        );
+        let overlay = |object: &NodeOverlay| {
+            Some(Overlay::of(object).map_err(|e| format!("NodeOverlay {}: {e}", object.name_any())))
+        };
         self.keep(|c| &mut c.overlays, sure(overlay));
         self.keep(|c| &mut c.daemon_sets, |set| objects::daemon_set(set).map(Some));
         self.keep(
@@ -73,28 +80,19 @@ impl Watches<'_> {
                     .map_or(Ok(None), |spec| objects::template(spec.replicas, Some(&spec.template)))
             },
         );
-        self.keep(|c| &mut c.cluster.volume_slots, |node: &CSINode| volume_slots(&manifest(node)));
+        self.keep(|c| &mut c.cluster.volume_slots, objects::volume_slots);
         self.keep(
             |c| &mut c.namespaces,
-            sure(|Namespace { metadata, .. }: &Namespace| {
-                let (name, labels) = (metadata.name.clone(), metadata.labels.clone());
-                Some(Namespace {
-                    metadata: ObjectMeta { name, labels, ..ObjectMeta::default() },
-                    ..Namespace::default()
-                })
-            }),
+            sure(|namespace: &Namespace| Some(namespace.labels().clone())),
         );
         self.keep(
             |c| &mut c.cluster.volume_claims,
             sure(|claim| Some(objects::volume_claim(claim))),
         );
-        self.keep(
-            |c| &mut c.cluster.volumes,
-            |volume: &PersistentVolume| storage(&manifest(volume)).map(Some),
-        );
+        self.keep(|c| &mut c.cluster.volumes, |volume| objects::volume(volume).map(Some));
         self.keep(
             |c| &mut c.cluster.storage_classes,
-            |class: &StorageClass| storage(&manifest(class)).map(Some),
+            sure(|class| Some(objects::storage_class(class))),
         );
         self.keep(|c| &mut c.cluster.disruption_budgets, sure(objects::disruption_budget));
         let (events, karpenters) =
@@ -114,18 +112,19 @@ impl Watches<'_> {
         self.informers.delay::<Pod>(async move {
             drop(first.wait_for(|cache| cache.namespaces.listed).await)
         });
-        let (mut reader, mut context, mut known) =
-            (PodReader::default(), Context::default(), Arc::default());
+        let (mut reader, mut references, mut known) =
+            (PodReader::default(), References::default(), Arc::default());
         let read = move |pod: &Pod| {
             let namespaces = cache.borrow().namespaces.rows.clone();
             if !Arc::ptr_eq(&namespaces, &known) {
-                context = Context::default();
-                namespaces
-                    .values()
-                    .try_for_each(|namespace| context.add(&manifest(&**namespace)))?;
+                references = References::of_namespaces(
+                    namespaces
+                        .iter()
+                        .map(|(name, labels)| (name.to_string(), Labels::clone(labels))),
+                );
                 known = namespaces;
             }
-            reader.read(pod, &context)
+            reader.read(pod, &references)
         };
         let changed: Hook<LivePod> = |cache, _, new| {
             cache.alarms += u64::from(new.is_some_and(|p| p.unschedulable_since.is_some()))

@@ -48,8 +48,8 @@ impl From<spotwright_optimizer::Error> for Failure {
     }
 }
 
-impl From<spotwright_k8s::manifests::Error> for Failure {
-    fn from(error: spotwright_k8s::manifests::Error) -> Self {
+impl From<spotwright_k8s::Error> for Failure {
+    fn from(error: spotwright_k8s::Error) -> Self {
         Self::input(error)
     }
 }

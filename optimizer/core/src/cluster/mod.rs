@@ -7,6 +7,7 @@ mod node;
 mod node_claim;
 mod node_pool;
 mod pod;
+mod request;
 mod snapshot;
 mod state_node;
 mod table;

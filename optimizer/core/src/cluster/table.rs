@@ -25,6 +25,14 @@ impl<T> Clone for Table<T> {
     }
 }
 
+impl<K: Into<Arc<str>>, T> FromIterator<(K, T)> for Table<T> {
+    /// A full list.
+    fn from_iter<I: IntoIterator<Item = (K, T)>>(rows: I) -> Self {
+        let rows = rows.into_iter().map(|(key, row)| (key.into(), Arc::new(row))).collect();
+        Self { rows: Arc::new(rows), listed: true }
+    }
+}
+
 impl<T> Table<T> {
     pub fn get(&self, key: &str) -> Option<&Arc<T>> {
         self.rows.get(key)

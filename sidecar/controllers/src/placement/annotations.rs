@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use spotwright_control::placement::{Bounds, Resource};
-use spotwright_k8s::manifests::{parse_bytes, parse_cpu};
+use spotwright_k8s::quantity::{parse_bytes, parse_cpu};
 
 const PREFIX: &str = "placement.spotwright.io/";
 /// Written by us.

@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use serde_json::{from_value, json};
 use spotwright_control::placement::{Cluster, Load, Node, NodeReading, PRESUMPTION, Pod};
 use spotwright_control::{Demand, PodDemand};
-use spotwright_k8s::manifests::parse_cpu;
+use spotwright_k8s::quantity::parse_cpu;
 
 use super::node::read_node;
 use super::pod::read_pod;

@@ -12,8 +12,8 @@ use spotwright_control::referee::Action;
 use spotwright_control::risk::{Failure, Sight, Thresholds, WatchedPod};
 use spotwright_files::wording::quoted;
 use spotwright_k8s::informers::{Change, Informers};
-use spotwright_k8s::manifests::parse_bytes;
 use spotwright_k8s::objects::{INTERRUPTIONS, interruption, pod_condition};
+use spotwright_k8s::quantity::parse_bytes;
 use spotwright_optimizer::Bytes;
 
 use crate::Errors;

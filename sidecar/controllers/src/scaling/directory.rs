@@ -15,8 +15,8 @@ use spotwright_k8s::crds::UncheckedScaler;
 use spotwright_k8s::crds::predictive_scaler::{
     Kind, Mode, PredictiveScalerSpec, PredictiveScalerStatus,
 };
-use spotwright_k8s::manifests::parse_cpu;
 use spotwright_k8s::objects::instant;
+use spotwright_k8s::quantity::parse_cpu;
 
 /// After a watch fails, its picture is not acted on until it has had this long to catch up.
 const CATCH_UP: Duration = Duration::from_secs(10);

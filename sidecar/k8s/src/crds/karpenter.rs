@@ -1,13 +1,46 @@
-//! Karpenter's resources. The fields that are not named here pass through in `rest`.
+//! Karpenter's resources, with the fields that Spotwright reads.
+
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use spotwright_core::Labels;
 use spotwright_core::cluster::NodeClassRef;
-use spotwright_core::time::Time;
 
 use super::kind;
+
+pub type Quantities = BTreeMap<String, Quantity>;
+
+/// The fields of the two specs that keep unknown ones in `rest`, as of Karpenter and its AWS provider v1.14.
+pub(crate) const OPEN_FIELDS: &[&str] = &[
+    "amiFamily",
+    "amiSelectorTerms",
+    "associatePublicIPAddress",
+    "blockDeviceMappings",
+    "capacityReservationSelectorTerms",
+    "connectionTracking",
+    "context",
+    "cpuOptions",
+    "detailedMonitoring",
+    "instanceProfile",
+    "instanceStorePolicy",
+    "ipPrefixCount",
+    "kubelet",
+    "metadataOptions",
+    "networkInterfaces",
+    "nodeClassRef",
+    "placementGroupSelector",
+    "requirements",
+    "role",
+    "securityGroupSelectorTerms",
+    "startupTaints",
+    "subnetSelectorTerms",
+    "tags",
+    "taints",
+    "userData",
+];
 
 kind!(NodePool = "karpenter.sh" / "v1" / "NodePool" / "nodepools", NodePoolSpec, Status);
 kind!(
@@ -15,26 +48,37 @@ kind!(
     NodeClaimSpec,
     NodeClaimStatus
 );
-kind!(NodeOverlay = "karpenter.sh" / "v1alpha1" / "NodeOverlay" / "nodeoverlays", Value, Status);
-kind!(Ec2NodeClass = "karpenter.k8s.aws" / "v1" / "EC2NodeClass" / "ec2nodeclasses", Value, Status);
-kind!(AutoModeClass = "eks.amazonaws.com" / "v1" / "NodeClass" / "nodeclasses", Value, Status);
+kind!(
+    NodeOverlay = "karpenter.sh" / "v1alpha1" / "NodeOverlay" / "nodeoverlays",
+    NodeOverlaySpec,
+    Status
+);
+kind!(
+    Ec2NodeClass = "karpenter.k8s.aws" / "v1" / "EC2NodeClass" / "ec2nodeclasses",
+    Ec2NodeClassSpec,
+    Status
+);
+kind!(
+    AutoModeClass = "eks.amazonaws.com" / "v1" / "NodeClass" / "nodeclasses",
+    AutoModeClassSpec,
+    Status
+);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NodePoolSpec {
     pub template: Template,
     pub disruption: Disruption,
-    pub limits: Map<String, Value>,
+    pub limits: Quantities,
     pub replicas: Option<u32>,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
+    pub weight: Option<i32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Template {
     pub metadata: kube::core::ObjectMeta,
-    pub spec: NodeClaimSpec,
+    pub spec: Option<NodeClaimSpec>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -63,8 +107,11 @@ pub struct NodeClaimSpec {
     pub taints: Vec<Taint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Requests>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startup_taints: Vec<Taint>,
+    /// Passes from a NodePool's template into its claims.
     #[serde(flatten)]
-    rest: Map<String, Value>,
+    pub rest: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -81,8 +128,7 @@ pub struct Requirement {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Requests {
-    /// A quantity may be a number or text.
-    pub requests: Map<String, Value>,
+    pub requests: Quantities,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -92,9 +138,75 @@ pub struct NodeClaimStatus {
     #[serde(rename = "providerID")]
     pub provider_id: Option<String>,
     pub node_name: Option<String>,
-    pub capacity: Map<String, Value>,
-    pub allocatable: Map<String, Value>,
+    pub capacity: Quantities,
+    pub allocatable: Quantities,
     pub last_pod_event_time: Option<Time>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeOverlaySpec {
+    pub capacity: Quantities,
+    pub price: Option<String>,
+    pub price_adjustment: Option<String>,
+    pub requirements: Vec<Requirement>,
+    pub weight: Option<i32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ec2NodeClassSpec {
+    pub ami_family: Option<String>,
+    pub ami_selector_terms: Vec<Image>,
+    pub block_device_mappings: Vec<BlockDevice>,
+    pub capacity_reservation_selector_terms: Vec<Value>,
+    pub connection_tracking: Option<Value>,
+    pub cpu_options: Map<String, Value>,
+    pub instance_store_policy: Option<String>,
+    pub kubelet: Kubelet,
+    pub network_interfaces: Vec<Value>,
+    pub placement_group_selector: Option<Value>,
+    /// Any text at all.
+    pub user_data: Value,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BlockDevice {
+    pub device_name: Option<String>,
+    pub ebs: Disk,
+    pub root_volume: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Disk {
+    /// Of an EBS volume.
+    pub volume_size: Option<Quantity>,
+    /// Of Auto Mode's ephemeral storage.
+    pub size: Option<Quantity>,
+}
+
+/// `maxPods` and the reservations may also be CEL expressions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Kubelet {
+    pub max_pods: Option<Quantity>,
+    pub pods_per_core: Option<u32>,
+    pub kube_reserved: Quantities,
+    pub system_reserved: Quantities,
+    pub eviction_hard: Quantities,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AutoModeClassSpec {
+    pub capacity_reservation_selector_terms: Vec<Value>,
+    pub ephemeral_storage: Disk,
+    pub placement_group_selector: Option<Value>,
+    pub pod_subnet_selector_terms: Vec<Value>,
 }
 
 /// Of a NodePool, a node class or a NodeOverlay.
@@ -102,11 +214,25 @@ pub struct NodeClaimStatus {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub conditions: Conditions,
-    /// Each has its `zone` and `zoneID`.
-    pub subnets: Vec<Labels>,
+    pub subnets: Vec<Subnet>,
+    pub amis: Vec<Image>,
     pub capacity_reservations: Vec<Value>,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Subnet {
+    pub zone: Option<String>,
+    #[serde(rename = "zoneID")]
+    pub zone_id: Option<String>,
+}
+
+/// An AMI that a node class selects, or that it has found.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Image {
+    pub alias: Option<String>,
+    pub requirements: Vec<Requirement>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -125,6 +251,15 @@ pub struct Condition {
 impl Conditions {
     /// The condition of that type, if its status is `True`.
     pub fn holding(&self, kind: &str) -> Option<&Condition> {
-        self.0.iter().find(|condition| condition.r#type == kind && condition.status == "True")
+        self.with_status(kind, "True")
+    }
+
+    /// The condition of that type, if its status is `False`.
+    pub fn failing(&self, kind: &str) -> Option<&Condition> {
+        self.with_status(kind, "False")
+    }
+
+    fn with_status(&self, kind: &str, status: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == kind && condition.status == status)
     }
 }

@@ -52,7 +52,7 @@ kind!(
     UncheckedScaler = "spotwright.io" / "v1alpha1" / "PredictiveScaler" / "predictivescalers", Value, Value
 );
 
-/// An object with its `apiVersion` and `kind`, as the API server and the reader of manifests take it.
+/// An object with its `apiVersion` and `kind`, as the API server takes it.
 pub fn manifest<K: k8s_openapi::Resource + serde::Serialize>(object: &K) -> Value {
     let mut manifest = serde_json::json!(object);
     (manifest["apiVersion"], manifest["kind"]) = (K::API_VERSION.into(), K::KIND.into());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::manifests::error::{Error, Place};
+use crate::error::{Error, Place};
 
 /// The most that all inputs of one plan may add up to. `kubectl get pods -o json` prints about 15 KB a pod.
 pub const MAX_INPUT_BYTES: usize = 256 << 20;

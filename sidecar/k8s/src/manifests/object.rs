@@ -1,11 +1,9 @@
-//! What every Kubernetes object has: a kind, a name and perhaps an owner.
+//! Which kind an object in a file is.
 
-use std::fmt;
+use kube::core::ObjectMeta;
 
-use serde_json::Value;
-
-use crate::manifests::document::{Field, Tree};
-use crate::manifests::error::{Error, Place, is_slip, quoted};
+use super::document::Field;
+use crate::error::{Error, is_slip, quoted};
 
 /// The kinds that a plan depends on, with the API groups that have served them.
 const KINDS: [(&str, &[&str]); 26] = [
@@ -37,36 +35,9 @@ const KINDS: [(&str, &[&str]); 26] = [
     ("SpotPolicy", &["spotwright.io"]),
 ];
 
-/// An object's identity. It prints as a workload id: `default/Deployment/web`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key {
-    /// Empty for an object outside any namespace.
-    pub namespace: String,
-    pub kind: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), kind: kind.into(), name: name.into() }
-    }
-
-    /// Another object in the same namespace.
-    pub fn sibling(&self, kind: &str, name: &str) -> Self {
-        Self::new(&self.namespace, kind, name)
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{}{slash}{}/{}", self.namespace, self.kind, self.name)
-    }
-}
-
 /// An object of a known or unknown kind.
 #[derive(Clone, Copy)]
-pub(crate) struct Object<'a> {
+pub(super) struct Object<'a> {
     pub root: Field<'a>,
     /// In the API's letter case when the kind is known.
     pub kind: &'a str,
@@ -78,7 +49,7 @@ pub(crate) struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn new(root: Field<'a>, kind: &'a str) -> Result<Self, Error> {
-        let version = root.get("apiVersion")?.text()?;
+        let version = root.get("apiVersion").scalar().filter(|version| !version.is_empty());
         let group = version.map(|v| v.split_once('/').map_or("", |(group, _)| group));
         // Custom groups have a dot. Without one the group is built in, if perhaps the wrong one.
         let serves = |groups: &[&str]| {
@@ -91,88 +62,17 @@ impl<'a> Object<'a> {
         if let Some(kind) = served().find(|name| name.eq_ignore_ascii_case(kind)) {
             return Ok(Self { root, kind, group, known: true });
         }
+        let refuse = |problem| Err(root.get("kind").refuse(format!("{} {problem}", quoted(kind))));
         if let Some(meant) = served().find(|name| is_slip(kind, name)) {
-            return Err(root
-                .get("kind")?
-                .refuse(format!("{} does not exist; write {meant}", quoted(kind))));
+            return refuse(format!("does not exist; write {meant}"));
         }
         if !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-            let problem = format!("{} may hold only ASCII letters and digits", quoted(kind));
-            return Err(root.get("kind")?.refuse(problem));
+            return refuse("may hold only ASCII letters and digits".into());
         }
         Ok(Self { root, kind, group, known: false })
     }
 
-    /// Calls `read` on an object from the API server. `kind` stands in where the object states none.
-    pub fn with_json<T>(
-        value: &Value,
-        kind: &str,
-        read: impl FnOnce(Object) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let text = |pointer| value.pointer(pointer).and_then(Value::as_str);
-        let kind = text("/kind").unwrap_or(kind);
-        let parts = [text("/metadata/namespace"), Some(kind), text("/metadata/name")];
-        let place = Place::whole(&parts.into_iter().flatten().collect::<Vec<_>>().join("/"));
-        let tree = Tree::from_json(value, &place)?;
-        read(Object::new(Field::root(&tree, &place), kind)?)
-    }
-
-    pub fn at(self, path: &'a str) -> Result<Field<'a>, Error> {
-        self.root.at(path)
-    }
-
-    /// Its name, or the prefix that the API server would make one from.
-    pub fn name(self) -> Result<&'a str, Error> {
-        let name = self.at("metadata.name")?;
-        let given =
-            if self.has_generated_name()? { self.at("metadata.generateName")? } else { name };
-        segment(given)?
-            .ok_or_else(|| name.error(format!("this {} has no metadata.name", self.kind)))
-    }
-
-    pub fn has_generated_name(self) -> Result<bool, Error> {
-        Ok(self.at("metadata.name")?.text()?.is_none())
-    }
-
-    pub fn namespace(self) -> Result<&'a str, Error> {
-        Ok(segment(self.at("metadata.namespace")?)?.unwrap_or("default"))
-    }
-
-    /// The key of a namespaced object.
-    pub fn key(self) -> Result<Key, Error> {
-        Ok(Key::new(self.namespace()?, self.kind, self.name()?))
-    }
-
-    /// The key of an object outside any namespace.
-    pub fn cluster_key(self) -> Result<Key, Error> {
-        Ok(Key::new("", self.kind, self.name()?))
-    }
-
-    /// The owner that is marked as its controller, or else its first.
-    pub fn owner(self) -> Result<Option<Key>, Error> {
-        let mut chosen = None;
-        for owner in self.at("metadata.ownerReferences")?.items()? {
-            if chosen.is_none() || owner.get("controller")?.flag()? {
-                chosen = Some(owner);
-            }
-        }
-        let Some(owner) = chosen else { return Ok(None) };
-        let names = segment(owner.get("kind")?)?.zip(segment(owner.get("name")?)?);
-        let namespace = self.namespace()?;
-        Ok(names.map(|(kind, name)| Key::new(namespace, kind, name)))
-    }
-
-    pub fn is_being_deleted(self) -> Result<bool, Error> {
-        Ok(self.at("metadata.deletionTimestamp")?.exists())
-    }
-}
-
-/// One part of an id. Kubernetes allows neither character in names, and ids use both as separators.
-fn segment(field: Field<'_>) -> Result<Option<&str>, Error> {
-    match field.text()? {
-        Some(text) if text.contains(['/', '#']) => {
-            Err(field.refuse(format!("{} may not contain \"/\" or \"#\"", quoted(text))))
-        }
-        text => Ok(text),
+    pub fn metadata(self) -> Result<ObjectMeta, Error> {
+        self.root.get("metadata").decode()
     }
 }

@@ -7,16 +7,18 @@ use std::sync::{Arc, Weak};
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
 use spotwright_core::cluster::{ContainerSizes, LivePod, Owner};
-use spotwright_core::{Pod, names};
+use spotwright_core::{Pod, Toleration, names};
 
-use super::{given, instant};
-use crate::crds::manifest;
-use crate::manifests::{Context, Error, PodRole, container_sizes};
+use super::identity::Ownership;
+use super::template::PodTemplate;
+use super::value::{given, text};
+use super::{References, container_sizes, instant};
+use crate::error::Error;
 
 /// The field selector of pods that take room.
 pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// Labels that differ between a workload's pods, and would keep them from being planned together.
-const PER_POD_LABELS: [&str; 3] = [
+pub(crate) const PER_POD_LABELS: [&str; 3] = [
     "apps.kubernetes.io/pod-index",
     "batch.kubernetes.io/job-completion-index",
     "statefulset.kubernetes.io/pod-name",
@@ -38,76 +40,21 @@ impl PodReader {
     pub fn read(
         &mut self,
         object: &v1::Pod,
-        namespaces: &Context,
+        namespaces: &References,
     ) -> Result<Option<LivePod>, Error> {
-        let (Some(spec), whole) = (&object.spec, manifest(object)) else { return Ok(None) };
-        let converted = namespaces.pod(&whole)?;
-        let mut pod = converted.value;
-        if pod.role == PodRole::Finished {
+        let template = PodTemplate::of_pod(object)?;
+        let Some(pod) = without_shape(object, &Ownership::of(object)?, &template)? else {
             return Ok(None);
-        }
-        let controller =
-            object.owner_references().iter().find(|owner| owner.controller == Some(true));
-        let owner = match controller.map(|owner| owner.kind.as_str()) {
-            Some("DaemonSet" | "Node") => Owner::Node,
-            _ if pod.role == PodRole::Daemon => Owner::Node,
-            Some(_) => Owner::Controller,
-            None => Owner::Nobody,
         };
-        if owner == Owner::Nobody {
-            pod.workload = format!("{}/Pod/*", pod.pod.namespace);
+        let mut shape = template.admit(namespaces).0;
+        shape.labels.retain(|key, _| !PER_POD_LABELS.contains(&key.as_str()));
+        let is_ours = |t: &mut Toleration| text(&t.key) == names::RESERVED && t.value.is_some();
+        let reserved = shape.tolerations.extract_if(.., is_ours).filter_map(|t| t.value).collect();
+        if self.sizes != pod.sizes {
+            self.sizes = pod.sizes.clone();
         }
-        pod.pod.labels.retain(|key, _| !PER_POD_LABELS.contains(&key.as_str()));
-        let ours = pod
-            .pod
-            .tolerations
-            .extract_if(.., |t| t.key.as_deref() == Some(names::RESERVED) && t.value.is_some());
-        let reserved = ours.filter_map(|toleration| toleration.value).collect();
-
-        let scheduled = pod_condition(object, "PodScheduled");
-        let created = instant(&object.metadata.creation_timestamp);
-        let preempts = object.status.as_ref().and_then(|status| given(&status.nominated_node_name));
-        let waits = pod.node.is_none() && preempts.is_none();
-        let refusal = scheduled.filter(|c| waits && c.reason.as_deref() == Some("Unschedulable"));
-        let volumes = spec.volumes.iter().flatten().filter_map(|volume| {
-            let named =
-                volume.persistent_volume_claim.as_ref().map(|claim| claim.claim_name.clone());
-            named.or_else(|| {
-                volume.ephemeral.as_ref().map(|_| format!("{}-{}", pod.name, volume.name))
-            })
-        });
-        let volumes = volumes.collect();
-        let controller = controller
-            .map(|owner| format!("{}/{}/{}", pod.pod.namespace, owner.kind, owner.name).into());
-        let sizes = container_sizes(&whole)?;
-        if *self.sizes != sizes {
-            self.sizes = Arc::new(sizes);
-        }
-        let (shape_id, shape) = self.share(pod.pod);
-        Ok(Some(LivePod {
-            name: pod.name,
-            uid: object.uid().unwrap_or_default().into(),
-            workload: pod.workload.into(),
-            shape,
-            shape_id,
-            owner,
-            controller,
-            sizes: self.sizes.clone(),
-            created,
-            unschedulable_since: refusal.and_then(|c| instant(&c.last_transition_time).or(created)),
-            untried: waits && scheduled.is_none(),
-            node: pod.node,
-            terminating: pod.role == PodRole::Terminating,
-            do_not_disrupt: object
-                .annotations()
-                .get(names::DO_NOT_DISRUPT)
-                .is_some_and(|value| value != "false"),
-            understood: spec.resource_claims.as_ref().is_none_or(Vec::is_empty),
-            volumes,
-            reserved,
-            has_tolerations: spec.tolerations.as_ref().is_some_and(|all| !all.is_empty()),
-            mistyped: converted.mistyped.iter().map(ToString::to_string).collect(),
-        }))
+        let (shape_id, shape) = self.share(shape);
+        Ok(Some(LivePod { shape, shape_id, reserved, sizes: self.sizes.clone(), ..pod }))
     }
 
     fn share(&mut self, pod: Pod) -> (u64, Arc<Pod>) {
@@ -124,6 +71,54 @@ impl PodReader {
         self.shapes.insert(id, Arc::downgrade(&shared));
         (id, shared)
     }
+}
+
+/// All of a pod but its requests and rules, which depend on other objects. `None` if it has finished.
+pub(crate) fn without_shape(
+    object: &v1::Pod,
+    ownership: &Ownership,
+    template: &PodTemplate,
+) -> Result<Option<LivePod>, Error> {
+    let (status, name) = (object.status.as_ref(), &object.name_any());
+    let has_finished = status.is_some_and(|own| matches!(text(&own.phase), "Succeeded" | "Failed"));
+    let Some(spec) = object.spec.as_ref().filter(|_| !has_finished) else { return Ok(None) };
+    let namespace = &template.pod.namespace;
+    let controller = object.owner_references().iter().find(|owner| owner.controller == Some(true));
+    let (owner, workload) = match controller {
+        _ if ownership.is_daemon => (Owner::Node, ownership.workload.to_string()),
+        Some(_) => (Owner::Controller, ownership.workload.to_string()),
+        None => (Owner::Nobody, format!("{namespace}/Pod/*")),
+    };
+    let (node, created) = (given(&spec.node_name), instant(&object.metadata.creation_timestamp));
+    let waits = node.is_none() && status.and_then(|own| given(&own.nominated_node_name)).is_none();
+    let scheduled = pod_condition(object, "PodScheduled");
+    let refusal = scheduled.filter(|c| waits && text(&c.reason) == "Unschedulable");
+    let volumes = spec.volumes.iter().flatten().filter_map(|volume| {
+        let named = volume.persistent_volume_claim.as_ref().map(|claim| claim.claim_name.clone());
+        named.or_else(|| volume.ephemeral.as_ref().map(|_| format!("{name}-{}", volume.name)))
+    });
+    let do_not_disrupt = object.annotations().get(names::DO_NOT_DISRUPT);
+    Ok(Some(LivePod {
+        name: name.clone(),
+        uid: object.uid().unwrap_or_default().into(),
+        workload: workload.into(),
+        shape: Arc::default(),
+        shape_id: 0,
+        reserved: Vec::new(),
+        owner,
+        controller: controller.map(|own| format!("{namespace}/{}/{}", own.kind, own.name).into()),
+        sizes: container_sizes(Some(&object.metadata), Some(spec))?.into(),
+        node,
+        created,
+        unschedulable_since: refusal.and_then(|c| instant(&c.last_transition_time).or(created)),
+        untried: waits && scheduled.is_none(),
+        terminating: object.metadata.deletion_timestamp.is_some(),
+        do_not_disrupt: do_not_disrupt.is_some_and(|value| value != "false"),
+        understood: spec.resource_claims.as_ref().is_none_or(Vec::is_empty),
+        volumes: volumes.collect(),
+        has_tolerations: spec.tolerations.as_ref().is_some_and(|all| !all.is_empty()),
+        mistyped: template.mistyped.iter().map(ToString::to_string).collect(),
+    }))
 }
 
 pub fn pod_condition<'a>(pod: &'a v1::Pod, kind: &str) -> Option<&'a v1::PodCondition> {

@@ -1,27 +1,44 @@
 //! The controllers of pods, and their disruption budgets.
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::PodTemplateSpec;
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use kube::core::ObjectMeta;
 use spotwright_core::cluster::{ContainerSizes, DisruptionBudget};
-use spotwright_core::{Operator, PodSelector, Requirement, Workload};
+use spotwright_core::{Pod, PodSelector, Resources, Workload};
 
-use crate::crds::manifest;
-use crate::manifests::{ClusterSettings, Context, Error, container_sizes};
+use super::identity::Key;
+use super::selector::label_selector;
+use super::template::PodTemplate;
+use super::{ClusterSettings, References, container_sizes};
+use crate::error::Error;
+
+pub(crate) fn workload(id: String, count: u32, pod: Pod) -> Workload {
+    let mut workload = Workload::new(id, count, Resources::default());
+    workload.pod = pod;
+    workload
+}
 
 /// With its settings, which are the default for any but aws-node.
 pub fn daemon_set(object: &DaemonSet) -> Result<(Workload, ClusterSettings), Error> {
-    let object = manifest(object);
-    Ok((Context::default().daemon_set(&object)?.value, cluster_settings(&object)))
+    let key = Key::of("DaemonSet", &object.metadata)?;
+    let given = object.spec.as_ref().map(|spec| spec.template.clone()).unwrap_or_default();
+    let mut template = PodTemplate::of(&given, &key.namespace)?;
+    template.tolerate_as_daemon();
+    let settings = cluster_settings("DaemonSet", &object.metadata, given.spec.as_ref());
+    Ok((workload(key.to_string(), 1, template.admit(&References::default()).0), settings))
 }
 
 /// What Karpenter's Deployment or aws-node says. One that cannot be read stops provisioning.
-pub fn cluster_settings(object: &Value) -> ClusterSettings {
-    ClusterSettings::of(object).unwrap_or_else(|error| {
+pub(super) fn cluster_settings(
+    kind: &str,
+    metadata: &ObjectMeta,
+    pod: Option<&PodSpec>,
+) -> ClusterSettings {
+    ClusterSettings::of(kind, metadata, pod).unwrap_or_else(|error| {
         let mut unknown = ClusterSettings::default();
-        unknown.unmodelled.push(error.to_string());
+        unknown.unmodelled.push(format!("{kind} {}: {error}", super::value::text(&metadata.name)));
         unknown
     })
 }
@@ -31,29 +48,16 @@ pub fn template(
     replicas: Option<i32>,
     template: Option<&PodTemplateSpec>,
 ) -> Result<Option<ContainerSizes>, Error> {
-    template
-        .filter(|_| replicas != Some(0))
-        .map(|template| container_sizes(&json!(template)))
-        .transpose()
+    let template = template.filter(|_| replicas != Some(0));
+    template.map(|own| container_sizes(own.metadata.as_ref(), own.spec.as_ref())).transpose()
 }
 
-/// `None` for one with no selector, which covers no pod.
+/// `None` for one with no selector, which covers no pod. One that cannot be read covers all in its namespace.
 pub fn disruption_budget(object: &PodDisruptionBudget) -> Option<DisruptionBudget> {
-    let given = object.spec.as_ref()?.selector.as_ref()?;
-    let exact = given.match_labels.iter().flatten();
-    let exact = exact.map(|(key, value)| Requirement::new(key, Operator::In, [value]));
-    let expressions = given.match_expressions.iter().flatten().map(|rule| {
-        let operator = match rule.operator.as_str() {
-            "In" => Operator::In,
-            "NotIn" => Operator::NotIn,
-            "Exists" => Operator::Exists,
-            _ => Operator::DoesNotExist,
-        };
-        Requirement::new(&rule.key, operator, rule.values.iter().flatten())
-    });
     let mut selector = PodSelector::default();
     selector.namespaces = Some(vec![object.namespace().unwrap_or_default()]);
-    selector.requirements = exact.chain(expressions).collect();
+    selector.requirements =
+        label_selector(&object.spec.as_ref()?.selector).transpose()?.unwrap_or_default();
     let allows_eviction =
         object.status.as_ref().is_some_and(|status| status.disruptions_allowed > 0);
     Some(DisruptionBudget { selector, allows_eviction })

@@ -1,4 +1,5 @@
-use spotwright_k8s::manifests::{Options, parse_annotations};
+use spotwright_k8s::manifests::Options;
+use spotwright_k8s::objects::parse_annotations;
 use spotwright_optimizer::Bytes;
 
 use crate::{APP, assert_warns, object, only_pod, read, refusal, try_read};

@@ -1,7 +1,9 @@
 //! What `kubectl get` prints, and single objects from an API server.
 
 use serde_json::json;
-use spotwright_k8s::manifests::{Context, Options, PodRole};
+use spotwright_core::cluster::Owner;
+use spotwright_k8s::manifests::{Options, Reader};
+use spotwright_k8s::objects::{PodReader, References};
 use spotwright_optimizer::{Millicores, Workload};
 
 use crate::{APP, assert_warns, controller, counts, live_pod, node, object, read, try_read};
@@ -172,7 +174,7 @@ fn a_fresh_plan_replaces_only_nodes_whose_pods_can_all_move() {
 
 #[test]
 fn a_live_pod_is_usable_despite_a_mistyped_annotation() {
-    let converted = Context::default().pod(&json!({
+    let pod = serde_json::from_value(json!({
         "metadata": {
             "name": "web-abc-1", "namespace": "shop", "labels": {"pod-template-hash": "abc"},
             "annotations": {"spotwright.io/prefer": "speed", "spotwright.io/max-spot-share": "50%"},
@@ -180,20 +182,18 @@ fn a_live_pod_is_usable_despite_a_mistyped_annotation() {
         },
         "spec": {"nodeName": "n1", "priority": 7, "containers": [{"resources": {"requests": {"cpu": "1"}}}]},
     })).unwrap();
-    let live = converted.value;
+    let live = PodReader::default().read(&pod, &References::default()).unwrap().unwrap();
     assert_eq!(
-        (live.workload.as_str(), live.role, live.node.as_deref()),
-        ("shop/Deployment/web", PodRole::Workload, Some("n1"))
+        (&*live.workload, live.owner, live.node.as_deref()),
+        ("shop/Deployment/web", Owner::Controller, Some("n1"))
     );
-    assert_eq!((live.pod.priority, live.pod.hardware.max_spot_share), (7, Some(0.5)));
-    assert_eq!(converted.mistyped[0].key, "spotwright.io/prefer");
+    assert_eq!((live.shape.priority, live.shape.hardware.max_spot_share), (7, Some(0.5)));
+    assert!(live.mistyped[0].starts_with(r#"annotation "spotwright.io/prefer""#));
 }
 
 #[test]
 fn an_error_in_a_live_object_names_the_object() {
-    let error = spotwright_k8s::manifests::node(
-        &json!({"metadata": {"name": "n1"}, "status": {"capacity": {"cpu": "many"}}}),
-    )
-    .unwrap_err();
+    let node = json!({"kind": "Node", "metadata": {"name": "n1"}, "status": {"capacity": {"cpu": "many"}}});
+    let error = Reader::default().object("Node/n1", &node).unwrap_err();
     assert_eq!(error.to_string(), r#"Node/n1: cpu "many" is not a quantity; write "2" or "2000m""#);
 }

@@ -1,7 +1,8 @@
 //! What a node class, an overlay and Karpenter's settings do to new nodes.
 
 use serde_json::{Value, json};
-use spotwright_k8s::manifests::node_pool;
+use spotwright_core::cluster::Pool;
+use spotwright_k8s::objects::{self, Class};
 use spotwright_optimizer::{Labels, PriceChange, UsdPerHour};
 
 use crate::{assert_warns, object, read, refusal, web};
@@ -12,9 +13,15 @@ fn pool_json(group: &str, kind: &str) -> Value {
     json!({"kind": "NodePool", "metadata": {"name": "p"}, "spec": {"template": {"spec": spec}}})
 }
 
-fn converted(spec: Value) -> spotwright_k8s::manifests::ConvertedPool {
-    let class = json!({"metadata": {"name": "c"}, "spec": spec});
-    node_pool(&pool_json("karpenter.k8s.aws", "EC2NodeClass"), Some(&class)).unwrap()
+/// The NodePool with its EC2NodeClass, and its caveats.
+fn resolved(pool: Value, class: Option<Value>) -> (Pool, Vec<String>) {
+    let class = class.map(|class| Class::of_ec2(&serde_json::from_value(class).unwrap()).unwrap());
+    let pool = objects::pool(&serde_json::from_value(pool).unwrap()).unwrap();
+    pool.resolve(class.as_ref(), &Default::default())
+}
+
+fn converted(spec: Value) -> Pool {
+    resolved(pool_json("karpenter.k8s.aws", "EC2NodeClass"), Some(json!({"spec": spec}))).0
 }
 
 fn karpenter(container: &str) -> String {
@@ -54,7 +61,7 @@ fn each_setting_that_is_not_modelled_is_named() {
 fn an_image_or_an_option_rules_out_the_types_that_lack_it() {
     let launches = |spec: Value, name: &str, value: &str| {
         let labels = Labels::from([(format!("karpenter.k8s.aws/instance-{name}"), value.into())]);
-        converted(spec).value.node_class.launchable.iter().all(|selector| selector.matches(&labels))
+        converted(spec).plan.node_class.launchable.iter().all(|selector| selector.matches(&labels))
     };
     let al2023 = || json!({"amiSelectorTerms": [{"alias": "al2023@latest"}]});
     assert!(launches(al2023(), "family", "m6g") && !launches(al2023(), "family", "a1"));
@@ -63,7 +70,7 @@ fn an_image_or_an_option_rules_out_the_types_that_lack_it() {
         launches(tracking(), "hypervisor", "nitro") && !launches(tracking(), "hypervisor", "xen")
     );
     let nested = converted(json!({"cpuOptions": {"nestedVirtualization": "enabled"}}));
-    assert_eq!(nested.value.node_class.features, ["nested-virtualization".to_owned()].into());
+    assert_eq!(nested.plan.node_class.features, ["nested-virtualization".to_owned()].into());
 }
 
 #[test]
@@ -154,11 +161,11 @@ fn a_node_pool_that_is_not_ready_or_whose_class_is_not_launches_nothing() {
     let status =
         json!({"conditions": [{"type": "Ready", "status": "False", "reason": "AMINotFound"}]});
     let mut pool = pool_json("karpenter.k8s.aws", "EC2NodeClass");
-    let by_class = node_pool(&pool, Some(&json!({"metadata": {"name": "c"}, "status": status})));
+    let by_class = resolved(pool.clone(), Some(json!({"status": status})));
     pool["status"] = status;
-    for converted in [by_class.unwrap(), node_pool(&pool, None).unwrap()] {
-        assert!(!converted.value.node_class.launchable[0].matches(&Labels::new()));
-        assert!(converted.caveats.concat().contains("is not ready: \"AMINotFound\""));
+    for (pool, caveats) in [by_class, resolved(pool, None)] {
+        assert!(!pool.plan.node_class.launchable[0].matches(&Labels::new()));
+        assert!(caveats.concat().contains("is not ready: \"AMINotFound\""));
     }
 }
 

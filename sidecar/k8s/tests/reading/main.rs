@@ -15,7 +15,8 @@ mod rules;
 mod volumes;
 mod workloads;
 
-use spotwright_k8s::manifests::{Error, Options, Reader, Reading};
+use spotwright_k8s::Error;
+use spotwright_k8s::manifests::{Options, Reader, Reading};
 use spotwright_optimizer::Pod;
 
 /// One container that requests one vCPU and a gibibyte.

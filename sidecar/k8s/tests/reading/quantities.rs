@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use spotwright_k8s::manifests::{parse_bytes, parse_count, parse_cpu};
+use spotwright_k8s::quantity::{parse_bytes, parse_count, parse_cpu};
 
 #[test]
 fn cpu_is_exact_and_rounds_up() {

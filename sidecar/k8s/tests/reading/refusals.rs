@@ -82,6 +82,41 @@ fn a_mistake_is_named_with_its_line() {
 }
 
 #[test]
+fn a_wrong_value_gets_the_line_of_its_own_entry() {
+    let pool = "\
+kind: NodePool
+metadata: {name: p}
+spec:
+  template:
+    spec:
+      Requirements:
+      - {key: cpu, operator: Gt, values: ['2']}
+      - {key: cpu, operator: Lt, values: ['8']}
+";
+    for (right, wrong, start) in [
+        ("'8'", "eight", "in.yaml:8: cpu: the operator Lt takes one whole number"),
+        ("operator: Lt, ", "", "in.yaml:8: operator is missing"),
+        ("Requirements", "requirement", r#"in.yaml:6: "requirement" is not a field; write"#),
+    ] {
+        let message = refusal(&pool.replace(right, wrong));
+        assert!(message.starts_with(start), "{message}");
+    }
+}
+
+#[test]
+fn a_placeholder_that_no_plan_depends_on_refuses_nothing() {
+    let more = r#"- name: app
+        image: {repository: web}
+        args: --verbose
+        env: [{name: MOTD, value: "two\nlines"}]
+        ports: [{containerPort: "${PORT}"}]
+        livenessProbe: {periodSeconds: soon}"#;
+    let text = WEB.replace("- name: app", more);
+    let text = text.replace("name: web", "name: web\n  creationTimestamp: <redacted>");
+    assert_eq!(read(&[text]), read(&[WEB]));
+}
+
+#[test]
 fn lines_go_on_counting_through_documents_and_json_streams() {
     assert!(
         refusal(&format!("{WEB}---\n{}", WEB.replace("cpu: 2", "cpu: x")))

@@ -101,7 +101,7 @@ fn a_shrunk_pod_is_planned_at_the_size_that_it_comes_back_with() {
             let spec =
                 json!({"containers": [{"name": "app", "resources": {"requests": {"cpu": cpu}}}]});
             let set = json!({"kind": "ReplicaSet", "metadata": {"name": "web"}, "spec": {"template": {"spec": spec}}});
-            reader.reference(&set).unwrap();
+            reader.reference("web", &set).unwrap();
         }
         reader.finish().unwrap().request.workloads[0].pod.requests.cpu
     };

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use spotwright_k8s::manifests::{Reading, parse_annotations};
+use spotwright_k8s::manifests::Reading;
+use spotwright_k8s::objects::parse_annotations;
 use spotwright_optimizer::{
     Bytes, Millicores, NodeSelector, Operator, Requirement, Resources, Workload,
 };

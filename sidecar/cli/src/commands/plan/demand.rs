@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::value_parser;
-use spotwright_k8s::manifests::{Text, gather, parse_bytes, parse_cpu};
+use spotwright_k8s::manifests::{Text, gather};
+use spotwright_k8s::quantity::{parse_bytes, parse_cpu};
 use spotwright_optimizer::MAX_PODS;
 use spotwright_proto::v1::{File, PlanRequest, Workload};
 use spotwright_server::failure::Failure;

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::rebalancing::CandidateSearch;
-use spotwright_k8s::manifests::{Overlay, container_sizes, storage};
+use spotwright_k8s::manifests::storage;
 use spotwright_k8s::objects;
+use spotwright_k8s::objects::{Overlay, container_sizes};
 use spotwright_optimizer::Attachments;
 
 use super::world::{World, ZONES, put, spot, typed};

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use spotwright_k8s::manifests::parse_cpu;
+use spotwright_k8s::quantity::parse_cpu;
 
 use crate::risk::api::{Api, Run, Trouble, items};
 use crate::risk::ledger::AtRisk;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::tree::{Data, Tree};
 use super::{MAX_DEPTH, too_deep};
-use crate::manifests::error::quoted;
+use crate::error::quoted;
 
 /// Values in one object. The API server stores no object over 1.5 MiB.
 const MAX_VALUES: usize = 1_000_000;

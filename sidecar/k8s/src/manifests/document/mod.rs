@@ -1,7 +1,12 @@
-//! YAML and JSON as trees that remember their lines.
+//! YAML and JSON as typed values, with errors that keep their lines.
+//!
+//! An object says what it is only in its `kind`, which may come last. So each is parsed into a
+//! [`Tree`], and then decoded into the type of its kind.
 
 mod builder;
+mod decode;
 mod field;
+mod schema;
 mod tree;
 mod yaml;
 

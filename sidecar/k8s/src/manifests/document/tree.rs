@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::{MAX_DEPTH, too_deep};
-use crate::manifests::error::{Error, Place};
+use crate::error::{Error, Place};
 
 /// A value and its line. Clones share their content, so an alias costs no memory.
 #[derive(Debug, Clone)]

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use super::builder::{Builder, Finished};
 use super::too_deep;
 use super::tree::Tree;
-use crate::manifests::error::{Error, Place};
+use crate::error::{Error, Place};
 
 /// One part of a text.
 pub(crate) enum Piece<'a> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use spotwright_optimizer::{
+use spotwright_core::{
     Bytes, CapacityType, Commitment, Coverage, Discount, Millicores, Objective, Overhead, Policy,
     Rate, UsdPerHour,
 };
@@ -12,9 +12,9 @@ use super::{
     ArchSetting, CapacityTypeSetting, CommitmentSetting, DiscountSetting, ObjectiveSetting,
     OverheadSetting, PlanSettings,
 };
-use crate::manifests::annotations::preference;
-use crate::manifests::error::quoted;
-use crate::manifests::quantity::parse_bytes;
+use crate::error::quoted;
+use crate::objects::annotations::preference;
+use crate::quantity::parse_bytes;
 
 /// A setting that is out of range, or at odds with another.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

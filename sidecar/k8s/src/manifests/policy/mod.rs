@@ -16,67 +16,46 @@ use crate::manifests::reader::Replicas;
 #[serde(rename_all = "camelCase")]
 pub struct PlanSettings {
     /// What to optimise. `work` needs a budget.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<ObjectiveSetting>,
     /// The most that new nodes may cost, in dollars an hour.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<f64>,
     /// The most that the plan may cost over the cheapest one, in percent.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_premium: Option<f64>,
     /// Work is discounted by this weight times the monthly interruption risk.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub availability_weight: Option<f64>,
     /// No spot pool holds more than this share of the pods, above 0 and up to 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_pool_share: Option<f64>,
     /// New nodes per spot pool that has no placement score.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_cap: Option<u32>,
     /// Architectures for pods and NodePools that have no rule of their own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub arch: Option<Vec<ArchSetting>>,
     /// Only instance types that match one of these patterns, such as `c7*`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub include: Option<Vec<String>>,
     /// No instance types that match one of these patterns.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exclude: Option<Vec<String>>,
     /// Charge on every node beyond its price, in dollars an hour.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node_cost: Option<f64>,
     /// Capacity types that may be bought.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity_type: Option<Vec<CapacityTypeSetting>>,
     /// How much of a node pods can use.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub overhead: Option<OverheadSetting>,
     /// Whether burstable types may be bought.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_burstable: Option<bool>,
     /// As the annotation `spotwright.io/prefer`, for pods that have none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub prefer: Option<String>,
     /// How long to search, such as `2s`. The best plan so far is then used.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<String>,
     /// The market's region. Read by the command line only.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     /// Which replica count to plan for. Read by the command line only.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<Replicas>,
     /// The root volume where no node class gives one, such as `100Gi`. Read by the command line only.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub disk: Option<String>,
     /// The account's prices. The first discount that matches an offering applies.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub discounts: Option<Vec<DiscountSetting>>,
     /// Savings Plans and reservations, which are used first.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub commitments: Option<Vec<CommitmentSetting>>,
     /// The most that each namespace's share of the new nodes may cost, in dollars an hour.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_budgets: Option<BTreeMap<String, f64>>,
 }
 
@@ -85,16 +64,12 @@ pub struct PlanSettings {
 #[serde(rename_all = "camelCase")]
 pub struct DiscountSetting {
     /// Instance type patterns. Without any, every type.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_types: Option<Vec<String>>,
     /// Without one, both.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity_type: Option<CapacityTypeSetting>,
     /// Percent off the market's price.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub percent_off: Option<f64>,
     /// The price of one node, in dollars an hour.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_price: Option<f64>,
 }
 
@@ -105,25 +80,18 @@ pub struct CommitmentSetting {
     /// What plans call it.
     pub name: String,
     /// Instance type patterns. Without any, every type.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_types: Option<Vec<String>>,
     /// A zone's id or name, for a zonal reservation.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
     /// The number of nodes that it covers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<u32>,
     /// The vCPUs that it covers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub vcpus: Option<u32>,
     /// The spend that it covers, in dollars an hour at its own rate.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_spend: Option<f64>,
     /// Its amortised rate, in percent off the on-demand list price.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub percent_off: Option<f64>,
     /// Its amortised rate for one node, in dollars an hour.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_price: Option<f64>,
 }
 

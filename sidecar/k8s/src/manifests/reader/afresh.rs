@@ -3,51 +3,48 @@
 //! A node stays when it is no ordinary worker, or holds a pod that no new node could take.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use spotwright_optimizer::{NodePool, Operator, Pod, Requirement, RunningNode, label};
+use spotwright_core::cluster::{ClusterSnapshot, Node};
+use spotwright_core::fit::tolerates;
+use spotwright_core::{NodePool, Operator, Pod, Requirement, label};
 
-use super::catalog::PodObject;
+use super::input::PodObject;
 use super::warnings::Warnings;
-use crate::manifests::context::Context;
-use crate::manifests::live::PodRole;
-use crate::manifests::object::Key;
-use crate::manifests::selector::tolerates_all;
+use crate::objects::References;
+use crate::objects::identity::Key;
 
-/// Removes from `nodes` those that can go, and returns them. Their pods then count as demand.
+/// Takes the nodes that can go out of `cluster`, and returns a cluster of those. Their pods then need a node.
 pub(super) fn take_replaceable(
-    nodes: &mut BTreeMap<String, RunningNode>,
+    cluster: &mut ClusterSnapshot,
     pods: &[(Key, PodObject)],
-    pools: &[NodePool],
-    context: &Context,
+    references: &References,
     warnings: &mut Warnings,
-) -> Vec<RunningNode> {
-    let mut staying: BTreeMap<String, String> = nodes
-        .values()
-        .filter_map(|node| Some((node.name.clone(), special_role(node)?.into())))
-        .collect();
-    for (key, pod) in pods.iter().filter(|(_, pod)| pod.standing.role == PodRole::Workload) {
-        let Some(node) = pod.standing.node.as_ref().filter(|name| nodes.contains_key(*name)) else {
-            continue;
-        };
-        if !staying.contains_key(node) && !can_move(&pod.draft.admit(context).0, pools) {
-            staying.insert(
-                node.clone(),
-                format!("no new node could take {}", pod.standing.workload(key)),
-            );
+) -> ClusterSnapshot {
+    let special = |node: &Arc<Node>| Some((node.name.clone(), special_role(node)?.into()));
+    let mut staying: BTreeMap<String, String> = cluster.nodes.iter().filter_map(special).collect();
+    let pools: Vec<_> = cluster.node_pools.iter().map(|pool| &pool.plan).collect();
+    for (_, pod) in pods.iter().filter(|(_, pod)| !pod.ownership.is_daemon) {
+        if let Some(node) = pod.node().filter(|name| cluster.nodes.get(name).is_some())
+            && !staying.contains_key(node)
+            && !can_move(&pod.template.admit(references).0, &pools)
+        {
+            let reason = format!("no new node could take {}", pod.ownership.workload);
+            staying.insert(node.clone(), reason);
         }
     }
-    let replaceable =
-        nodes.extract_if(.., |name, _| !staying.contains_key(name)).map(|(_, node)| node).collect();
-    for (node, reason) in staying {
-        warnings.add(
-            format!("Node/{node}"),
-            format!("kept as it is and left out of both costs, since {reason}"),
-        );
+    for (node, reason) in &staying {
+        let clause = format!("kept as it is and left out of both costs, since {reason}");
+        warnings.add(format!("Node/{node}"), clause);
     }
-    replaceable
+    let nodes = Arc::make_mut(&mut cluster.nodes.rows);
+    let mut replaced = ClusterSnapshot::default();
+    replaced.nodes.rows =
+        Arc::new(nodes.extract_if(.., |n, _| !staying.contains_key(&**n)).collect());
+    replaced
 }
 
-fn special_role(node: &RunningNode) -> Option<&'static str> {
+fn special_role(node: &Node) -> Option<&'static str> {
     let value = |key: &str| node.labels.get(key).map(String::as_str);
     if value("node-role.kubernetes.io/control-plane")
         .or(value("node-role.kubernetes.io/master"))
@@ -63,7 +60,7 @@ fn special_role(node: &RunningNode) -> Option<&'static str> {
     }
 }
 
-fn can_move(pod: &Pod, pools: &[NodePool]) -> bool {
+fn can_move(pod: &Pod, pools: &[&NodePool]) -> bool {
     let selects = |possible: &dyn Fn(&Requirement) -> bool| {
         let possible = |r: &Requirement| {
             !(r.key == label::HOSTNAME && r.operator == Operator::In) && possible(r)
@@ -73,7 +70,8 @@ fn can_move(pod: &Pod, pools: &[NodePool]) -> bool {
     if pools.is_empty() {
         return selects(&|_| true);
     }
-    pools.iter().any(|pool| tolerates_all(pod, &pool.taints) && selects(&|r| could_meet(pool, r)))
+    let is_tolerated = |pool: &NodePool| pool.taints.iter().all(|taint| tolerates(pod, taint));
+    pools.iter().any(|pool| is_tolerated(pool) && selects(&|r| could_meet(pool, r)))
 }
 
 /// Whether some node of `pool` could meet `wanted`, taking the market to have whatever the pool allows.

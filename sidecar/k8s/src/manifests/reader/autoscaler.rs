@@ -1,7 +1,26 @@
 //! Replica ranges from HorizontalPodAutoscalers and KEDA's ScaledObjects.
 
-use crate::manifests::error::Error;
-use crate::manifests::object::{Key, Object};
+use serde::Deserialize;
+
+use crate::error::Error;
+use crate::objects::identity::Key;
+
+/// The fields of both kinds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct AutoscalerSpec {
+    scale_target_ref: Target,
+    min_replicas: Option<u32>,
+    max_replicas: Option<u32>,
+    min_replica_count: Option<u32>,
+    max_replica_count: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+struct Target {
+    kind: Option<String>,
+    name: Option<String>,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Autoscaler {
@@ -11,22 +30,20 @@ pub(super) struct Autoscaler {
 }
 
 impl Autoscaler {
-    pub fn read(object: Object) -> Result<Self, Error> {
-        let spec = object.at("spec")?;
-        let count = |key| spec.get(key)?.count();
-        let (least, most) = if object.kind == "ScaledObject" {
-            (count("minReplicaCount")?.unwrap_or(0), count("maxReplicaCount")?.unwrap_or(100))
+    pub fn read(key: &Key, spec: &AutoscalerSpec) -> Result<Self, Error> {
+        let (least, most) = if key.kind == "ScaledObject" {
+            (spec.min_replica_count.unwrap_or(0), spec.max_replica_count.unwrap_or(100))
         } else {
-            let most = count("maxReplicas")?.ok_or_else(|| spec.error("maxReplicas is missing"))?;
-            (count("minReplicas")?.unwrap_or(1), most)
+            let most = spec.max_replicas.ok_or_else(|| Error::new("maxReplicas is missing"))?;
+            (spec.min_replicas.unwrap_or(1), most)
         };
         if least > most {
-            return Err(spec.error(format!(
-                "the autoscaler's minimum of {least} is above its maximum of {most}"
-            )));
+            let problem =
+                format!("the autoscaler's minimum of {least} is above its maximum of {most}");
+            return Err(Error::new(problem));
         }
-        let kind = spec.at("scaleTargetRef.kind")?.text()?.unwrap_or("Deployment");
-        let name = spec.at("scaleTargetRef.name")?.required_text()?;
-        Ok(Self { target: object.key()?.sibling(kind, name), least, most })
+        let Target { kind, name } = &spec.scale_target_ref;
+        let name = name.as_ref().ok_or_else(|| Error::new("scaleTargetRef.name is missing"))?;
+        Ok(Self { target: key.sibling(kind.as_deref().unwrap_or("Deployment"), name), least, most })
     }
 }

@@ -1,19 +1,55 @@
 //! Objects that hold a pod template and say how many pods to run.
 
-use spotwright_optimizer::{MAX_PODS, NodeSelector, Operator, Requirement};
+use k8s_openapi::api::apps::v1::StatefulSetOrdinals;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PodTemplateSpec};
+use kube::core::ObjectMeta;
+use serde::Deserialize;
+use spotwright_core::{MAX_PODS, NodeSelector, Operator, Requirement};
 
 use super::stateful_set::ClaimTemplates;
-use crate::manifests::annotations::is_ours;
+use crate::crds::karpenter::Conditions;
+use crate::error::Error;
 use crate::manifests::document::Field;
-use crate::manifests::error::Error;
-use crate::manifests::object::{Key, Object};
-use crate::manifests::pod::{Draft, Mistyped, SCHEDULING_FIELDS};
-use crate::manifests::selector::NODE_NAME;
+use crate::objects::SCHEDULING_FIELDS;
+use crate::objects::annotations::is_ours;
+use crate::objects::identity::Key;
+use crate::objects::selector::NODE_NAME;
+use crate::objects::template::PodTemplate;
+use crate::objects::value::count_within;
+
+/// The fields of a Deployment, a Job and the like, which mean the same in each kind that has them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ControllerObject {
+    pub metadata: ObjectMeta,
+    pub spec: ControllerSpec,
+    status: JobStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ControllerSpec {
+    pub template: Option<PodTemplateSpec>,
+    replicas: Option<i32>,
+    parallelism: Option<i32>,
+    completions: Option<u32>,
+    suspend: bool,
+    job_template: Option<Box<ControllerObject>>,
+    pub ordinals: StatefulSetOrdinals,
+    pub volume_claim_templates: Vec<PersistentVolumeClaim>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobStatus {
+    conditions: Conditions,
+    succeeded: u32,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Controller {
     pub count: u32,
-    pub template: Draft,
+    pub template: PodTemplate,
     pub owner: Option<Key>,
     pub claim_templates: ClaimTemplates,
     /// True for a suspended Job or CronJob.
@@ -23,82 +59,92 @@ pub(super) struct Controller {
 }
 
 impl Controller {
-    /// Also returns the mistyped annotations.
-    pub fn read(object: Object) -> Result<(Self, Vec<Mistyped>), Error> {
-        let own = object.at("spec")?;
-        let spec = if object.kind == "CronJob" { own.at("jobTemplate.spec")? } else { own };
-        spec.without_slips(&["replicas", "parallelism", "completions", "template"])?;
-        let Some(template) = spec.get("template")?.present() else {
-            return Err(spec.error(format!(
-                "{} has no pod template; check the indentation, and apply patches first, as with `kustomize build`",
-                object.key()?
-            )));
+    /// `object` was decoded from `root`. Also returns where in that its template stands.
+    pub fn read<'a>(
+        object: &ControllerObject,
+        root: Field<'a>,
+        key: &Key,
+    ) -> Result<(Self, Field<'a>), Error> {
+        let (spec, path) = match &object.spec.job_template {
+            Some(job) if key.kind == "CronJob" => (&job.spec, "spec.jobTemplate.spec"),
+            _ => (&object.spec, "spec"),
         };
-        let (mut draft, mistyped) = Draft::read(template, object.namespace()?)?;
-        draft.caveats.extend(misplaced(object, spec, template)?);
-        if let Some(node) = template.at("spec.nodeName")?.text()? {
+        let given = spec.template.as_ref().ok_or_else(|| {
+            root.at(path).error(format!(
+                "{key} has no pod template; check the indentation, and apply patches first, as with `kustomize build`"
+            ))
+        })?;
+        let place = root.at(path).get("template");
+        let mut template = PodTemplate::of(given, &key.namespace).map_err(|e| place.locate(e))?;
+        template.caveats.extend(gang_scheduling(place));
+        template.caveats.extend(misplaced(root, &key.kind, path));
+        if let Some(node) = given.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) {
             let named = vec![vec![Requirement::new(NODE_NAME, Operator::In, [node])]];
-            draft.pod.node_selectors.push(NodeSelector::new("nodeName", named));
-            draft
-                .caveats
-                .push(format!("nodeName ties the pods to {node}, so no new node can take them"));
+            template.pod.node_selectors.push(NodeSelector::new("nodeName", named));
+            let caveat = format!("nodeName ties the pods to {node}, so no new node can take them");
+            template.caveats.push(caveat);
         }
 
-        let suspended = own.get("suspend")?.flag()?;
-        let count = match object.kind {
-            _ if suspended || object.is_being_deleted()? => 0,
+        let count = match key.kind.as_str() {
+            _ if object.spec.suspend || object.metadata.deletion_timestamp.is_some() => 0,
             "DaemonSet" => {
-                draft.tolerate_as_daemon();
+                template.tolerate_as_daemon();
                 1
             }
-            "Job" | "CronJob" => job_pods(spec, object.at("status")?)?,
-            _ => pod_count(spec.get("replicas")?)?.unwrap_or(1),
+            "Job" | "CronJob" => job_pods(spec, &object.status)?,
+            _ => pod_count("replicas", spec.replicas)?,
         };
-        let claim_templates = ClaimTemplates::read(spec)?;
-        let (owner, is_live) = (object.owner()?, object.at("metadata.uid")?.exists());
-        let controller =
-            Self { count, template: draft, owner, claim_templates, suspended, is_live };
-        Ok((controller, mistyped))
+        let controller = Self {
+            count,
+            template,
+            owner: key.owner(&object.metadata)?,
+            claim_templates: ClaimTemplates::read(spec)?,
+            suspended: object.spec.suspend,
+            is_live: object.metadata.uid.is_some(),
+        };
+        Ok((controller, place))
     }
 }
 
-fn pod_count(field: Field) -> Result<Option<u32>, Error> {
-    field.integer(0, MAX_PODS as i64)
+fn pod_count(field: &str, count: Option<i32>) -> Result<u32, Error> {
+    Ok(count_within(field, count, 0, MAX_PODS as u32)?.unwrap_or(1))
 }
 
 /// A Job runs `parallelism` pods at once, or as many as it still needs.
-fn job_pods(spec: Field, status: Field) -> Result<u32, Error> {
-    for condition in status.get("conditions")?.items()? {
-        let ended = matches!(condition.get("type")?.text()?, Some("Complete" | "Failed"));
-        if ended && condition.get("status")?.text()? == Some("True") {
-            return Ok(0);
-        }
+fn job_pods(spec: &ControllerSpec, status: &JobStatus) -> Result<u32, Error> {
+    if status.conditions.holding("Complete").or(status.conditions.holding("Failed")).is_some() {
+        return Ok(0);
     }
-    let succeeded = status.get("succeeded")?.count()?.unwrap_or(0);
-    let remaining = spec.get("completions")?.count()?.map(|all| all.saturating_sub(succeeded));
-    Ok(pod_count(spec.get("parallelism")?)?.unwrap_or(1).min(remaining.unwrap_or(u32::MAX)))
+    let remaining = spec.completions.map_or(u32::MAX, |all| all.saturating_sub(status.succeeded));
+    Ok(pod_count("parallelism", spec.parallelism)?.min(remaining))
+}
+
+/// These fields are newer than the oldest Kubernetes that Spotwright supports, and so than its types.
+pub(super) fn gang_scheduling(pod: Field) -> Option<String> {
+    let caveat = "gang scheduling is not planned for, so only part of a group may get a place";
+    (pod.at("spec.workloadRef").exists() || pod.at("spec.schedulingGroup").exists())
+        .then(|| caveat.into())
 }
 
 /// Settings that stand one level too high, where Kubernetes does not pass them on to pods.
-fn misplaced(object: Object, spec: Field, template: Field) -> Result<Vec<String>, Error> {
-    let path =
-        if object.kind == "CronJob" { "spec.jobTemplate.spec.template" } else { "spec.template" };
-    let mut caveats = Vec::new();
-    for holder in [object.at("metadata")?, object.at("spec.jobTemplate.metadata")?] {
-        for entry in holder.get("annotations")?.entries()?.filter(|entry| is_ours(entry.name())) {
-            if !template.at("metadata.annotations")?.get(entry.name())?.exists() {
-                caveats.push(format!(
-                    "{} has no effect on the {}'s own metadata; move it to {path}.metadata.annotations",
-                    entry.key()?,
-                    object.kind
-                ));
-            }
+fn misplaced(root: Field, kind: &str, path: &str) -> Vec<String> {
+    let (spec, mut caveats) = (root.at(path), Vec::new());
+    let holders =
+        [root.at("metadata.annotations"), root.at("spec.jobTemplate.metadata.annotations")];
+    for name in holders.into_iter().flat_map(Field::entries).map(|entry| entry.name) {
+        if is_ours(name) && !spec.at("template.metadata.annotations").get(name).exists() {
+            caveats.push(format!(
+                "{} has no effect on the {kind}'s own metadata; move it to {path}.template.metadata.annotations",
+                name.escape_debug()
+            ));
         }
     }
     for name in SCHEDULING_FIELDS {
-        if spec.get(name)?.exists() || template.get(name)?.exists() {
-            caveats.push(format!("{name} has no effect where it stands; move it to {path}.spec"));
+        if spec.get(name).exists() || spec.get("template").get(name).exists() {
+            caveats.push(format!(
+                "{name} has no effect where it stands; move it to {path}.template.spec"
+            ));
         }
     }
-    Ok(caveats)
+    caveats
 }

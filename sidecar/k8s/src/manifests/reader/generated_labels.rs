@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use spotwright_optimizer::Pod;
+use spotwright_core::Pod;
 
-use super::ownership::Family;
-use crate::manifests::object::Key;
+use super::ownership::OwnerTree;
+use crate::objects::identity::Key;
+use crate::objects::pod::PER_POD_LABELS;
 
 /// Labels that controllers give a revision's or a run's pods, by the controller's kind.
 const GENERATED_LABELS: [(&str, &[&str]); 4] = [
@@ -25,26 +26,21 @@ const JOB_LABELS: &[&str] = &[
 pub(super) fn add_watched(
     template: &mut Pod,
     key: &Key,
-    family: &Family,
+    tree: &OwnerTree,
     watched: &BTreeSet<String>,
 ) {
     let labels =
         GENERATED_LABELS.iter().filter(|(kind, _)| *kind == key.kind).flat_map(|(_, all)| *all);
     for label in labels.filter(|label| watched.contains(**label)) {
-        let live = family.pods.iter().find_map(|(_, pod)| pod.draft.pod.labels.get(*label));
+        let live = tree.pods.iter().find_map(|(_, pod)| pod.template.pod.labels.get(*label));
         template.labels.entry((*label).into()).or_insert_with(|| live.unwrap_or(&key.name).clone());
     }
 }
 
 /// Removes the labels that tell replicas apart, unless a rule looks at them, so that replicas stay one workload.
 pub(super) fn drop_unwatched(pod: &mut Pod, watched: &BTreeSet<String>) {
-    const IDENTITY: [&str; 3] = [
-        "statefulset.kubernetes.io/pod-name",
-        "apps.kubernetes.io/pod-index",
-        "batch.kubernetes.io/job-completion-index",
-    ];
     let generated = GENERATED_LABELS.iter().flat_map(|(_, labels)| *labels);
-    for label in IDENTITY.iter().chain(generated).filter(|label| !watched.contains(**label)) {
+    for label in PER_POD_LABELS.iter().chain(generated).filter(|label| !watched.contains(**label)) {
         pod.labels.remove(*label);
     }
 }

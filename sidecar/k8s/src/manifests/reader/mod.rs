@@ -2,16 +2,17 @@
 
 mod afresh;
 mod autoscaler;
-mod catalog;
 mod controller;
-mod demand;
+mod definitions;
 mod generated_labels;
+mod input;
+mod join;
 mod operators;
 mod ownership;
 mod quota;
+mod replicas;
 mod starting;
 mod stateful_set;
-mod tally;
 mod warnings;
 
 use std::collections::VecDeque;
@@ -20,14 +21,13 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spotwright_optimizer::{Request, RunningNode};
+use spotwright_core::{Request, RunningNode};
 
-use self::catalog::Catalog;
-use crate::manifests::document;
-use crate::manifests::document::{Field, Piece, Tree};
-use crate::manifests::error::{Error, Place, some_of};
-use crate::manifests::files::{Text, check_size, files_under};
-use crate::manifests::object::Object;
+use self::input::Input;
+use super::document::{self, Field, Piece, Tree};
+use super::files::{Text, check_size, files_under};
+use super::object::Object;
+use crate::error::{Error, Place, some_of};
 
 /// Kubernetes supports 150,000 pods in a cluster.
 const MAX_OBJECTS: usize = 1_000_000;
@@ -69,7 +69,7 @@ pub struct Reading {
 #[derive(Default)]
 pub struct Reader {
     options: Options,
-    catalog: Catalog,
+    input: Input,
     bytes: usize,
     objects: usize,
     sources: Vec<Place>,
@@ -101,7 +101,7 @@ impl Reader {
         // say so themselves wait for a second pass, which costs less than keeping them.
         let (mut late_kinds, mut waiting) = (VecDeque::new(), 0);
         document::parse(&place, text, &mut |piece| match piece {
-            Piece::Item(tree, None) if !states_kind(Field::root(&tree, &place)) => {
+            Piece::Item(tree, None) if !Field::root(&tree, &place).get("kind").exists() => {
                 waiting += 1;
                 self.check_count(self.objects + waiting, &place)
             }
@@ -109,8 +109,7 @@ impl Reader {
             Piece::Document(tree) => {
                 let root = Field::root(&tree, &place);
                 if waiting > 0 {
-                    let list = if root.is_map() { root.get("kind")?.string()? } else { None };
-                    late_kinds.push_back((list, std::mem::take(&mut waiting)));
+                    late_kinds.push_back((root.kind()?, std::mem::take(&mut waiting)));
                 }
                 self.read(root, None)
             }
@@ -120,7 +119,7 @@ impl Reader {
         }
         document::parse(&place, text, &mut |piece| {
             if let (Piece::Item(tree, None), Some((list, left))) = (piece, late_kinds.front_mut())
-                && !states_kind(Field::root(&tree, &place))
+                && !Field::root(&tree, &place).get("kind").exists()
             {
                 self.read(Field::root(&tree, &place), list.as_deref())?;
                 *left -= 1;
@@ -137,21 +136,25 @@ impl Reader {
     }
 
     /// Reads a controller for its template and settings alone. Its pods are not planned.
-    pub fn reference(&mut self, controller: &Value) -> Result<(), Error> {
-        Object::with_json(controller, "", |object| self.catalog.add_reference(object))
+    pub fn reference(&mut self, name: &str, controller: &Value) -> Result<(), Error> {
+        let place = Place::whole(name);
+        let tree = Tree::from_json(controller, &place)?;
+        let root = Field::root(&tree, &place);
+        let kind = root.kind()?.unwrap_or_default();
+        self.input.add_reference(Object::new(root, &kind)?).map_err(|error| root.locate(error))
     }
 
     /// Takes the NodePools, node classes, NodeOverlays and settings that `other` has read, and leaves its pods.
     ///
     /// They replace this reader's own of the same names. It is an error if `other` has no NodePool.
     pub fn adopt_node_pools(&mut self, other: Self) -> Result<(), Error> {
-        if other.catalog.pools.is_empty() {
+        if other.input.pools.is_empty() {
             let place =
                 other.sources.first().cloned().unwrap_or_else(|| Place::whole("--nodepool"));
             return Err(place.error("there is no NodePool here"));
         }
         self.objects += other.objects;
-        self.catalog.adopt_node_pools(other.catalog);
+        self.input.adopt_node_pools(other.input);
         Ok(())
     }
 
@@ -169,7 +172,7 @@ impl Reader {
                 )),
             });
         }
-        let mut reading = demand::total(self.catalog, &self.options)?;
+        let mut reading = join::reading(self.input, &self.options)?;
         let mut strays = self.strays;
         strays.sort();
         if !strays.is_empty() {
@@ -201,35 +204,35 @@ impl Reader {
     fn read(&mut self, root: Field, list: Option<&str>) -> Result<(), Error> {
         self.check_count(self.objects + 1, &root.place())?;
         if root.is_list() {
-            return root.items()?.try_for_each(|item| self.read(item, None));
+            return root.items().try_for_each(|item| self.read(item, None));
         }
         if !root.is_map() {
-            self.strays.extend(root.present().map(Field::place));
+            self.strays.extend(root.exists().then(|| root.place()));
             return Ok(());
         }
         let implied =
             list.and_then(|list| list.strip_suffix("List")).filter(|kind| !kind.is_empty());
-        let items = root.get("items")?;
-        match root.get("kind")?.text()?.or(implied) {
+        let items = root.get("items");
+        match root.kind()?.as_deref().or(implied) {
             Some(kind) if items.is_list() || kind == "List" => {
+                if items.exists() && !items.is_list() {
+                    return Err(items.refuse("must be a list"));
+                }
                 self.objects += 1;
-                items.items()?.try_for_each(|item| self.read(item, Some(kind)))
+                items.items().try_for_each(|item| self.read(item, Some(kind)))
             }
             Some(kind) => {
                 self.objects += 1;
-                self.catalog.add(Object::new(root, kind)?, &self.options)
+                let added = self.input.add(Object::new(root, kind)?, &self.options);
+                added.map_err(|error| root.locate(error))
             }
-            None if root.get("metadata")?.exists() && root.get("spec")?.exists() => {
+            None if root.get("metadata").exists() && root.get("spec").exists() => {
                 Err(root.error("this object has no `kind`; add one, such as `kind: Deployment`"))
             }
             None => {
-                self.strays.extend(root.entries()?.next().map(|_| root.place()));
+                self.strays.extend(root.entries().next().map(|_| root.place()));
                 Ok(())
             }
         }
     }
-}
-
-fn states_kind(item: Field) -> bool {
-    item.get("kind").is_ok_and(Field::exists)
 }

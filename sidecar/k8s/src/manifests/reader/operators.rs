@@ -78,23 +78,21 @@ pub(super) fn creates_pods(object: Object) -> bool {
     KINDS.iter().any(|(known, kinds)| *known == group && kinds.contains(&object.kind))
         || (!PODLESS_GROUPS.iter().any(|podless| group.ends_with(podless))
             && !PODLESS_KINDS.contains(&object.kind)
-            && object.at("spec").is_ok_and(mentions_pods))
+            && mentions_pods(object.root.get("spec")))
 }
 
 fn mentions_pods(field: Field) -> bool {
-    let name = field.name().to_ascii_lowercase();
+    let name = field.name.to_ascii_lowercase();
     let is_count = || field.scalar().is_some_and(|text| text.parse::<u16>().is_ok_and(|n| n > 0));
     let is_sign = match name.as_str() {
         "containers" => field.is_list(),
         "podtemplate" | "podspec" => field.is_map(),
         "replicas" | "image" => field.scalar().is_some(),
-        "resources" => field.get("requests").is_ok_and(|r| r.get("cpu").is_ok_and(Field::exists)),
+        "resources" => field.at("requests.cpu").exists(),
         name => {
             (COUNTS.contains(&name) || name.ends_with("replicas") || name.ends_with("replicacount"))
                 && is_count()
         }
     };
-    is_sign
-        || (field.is_map() && field.entries().is_ok_and(|mut all| all.any(mentions_pods)))
-        || (field.is_list() && field.items().is_ok_and(|mut all| all.any(mentions_pods)))
+    is_sign || field.entries().chain(field.items()).any(mentions_pods)
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_optimizer::{Bytes, Millicores, Operator, Pod, Requirement};
+use k8s_openapi::api::core::v1::ResourceQuota;
+use spotwright_core::{Bytes, Millicores, Operator, Pod, Requirement};
 
-use crate::manifests::document::Field;
-use crate::manifests::error::Error;
-use crate::manifests::object::Object;
-use crate::manifests::pod::Draft;
-use crate::manifests::quantity::{parse_bytes, parse_count, parse_cpu};
-use crate::manifests::selector;
+use crate::crds::karpenter::Quantities;
+use crate::error::Error;
+use crate::objects::resource_list::{ResourceList, is_bytes, is_cpu};
+use crate::objects::selector;
+use crate::objects::template::PodTemplate;
 
 /// A quota on one of these refuses every pod that leaves it out.
 const MUST_BE_STATED: [&str; 4] = ["cpu", "memory", "limits.cpu", "limits.memory"];
@@ -36,43 +36,52 @@ pub(super) struct Charge {
 }
 
 impl Charge {
-    pub fn new(draft: &Draft, pod: &Pod, count: u32) -> Self {
+    pub fn new(template: &PodTemplate, pod: &Pod, count: u32) -> Self {
         let asked = &pod.requests;
         let standard = [
             ("pods", 1),
             ("cpu", asked.cpu.0),
             ("memory", asked.memory.0),
             ("ephemeral-storage", asked.ephemeral_storage.0),
-            ("persistentvolumeclaims", draft.new_claims.len() as u64),
+            ("persistentvolumeclaims", template.new_claims.len() as u64),
             (
                 "storage",
-                draft.new_claims.iter().map(|(_, claim)| claim.bytes).fold(0, u64::saturating_add),
+                template
+                    .new_claims
+                    .iter()
+                    .map(|(_, claim)| claim.bytes)
+                    .fold(0, u64::saturating_add),
             ),
         ];
         let mut each = asked.extended.clone();
         each.extend(standard.map(|(name, amount)| (name.into(), amount)));
-        let limits = draft.requests.limits.clone().into_amounts();
+        let limits = template.requests.limits.clone().into_amounts();
         each.extend(limits.into_iter().map(|(name, amount)| (format!("limits.{name}"), amount)));
 
         let effort =
             if asked.cpu.0 == 0 && asked.memory.0 == 0 { "BestEffort" } else { "NotBestEffort" };
-        let life = if draft.has_deadline { "Terminating" } else { "NotTerminating" };
+        let life = if template.has_deadline { "Terminating" } else { "NotTerminating" };
         let mut scopes = BTreeMap::from([effort, life].map(|scope| (scope.into(), String::new())));
-        scopes.extend(draft.priority_class.clone().map(|class| ("PriorityClass".into(), class)));
-        Self { each, count, scopes, exists: draft.admitted }
+        scopes.extend(template.priority_class.clone().map(|class| ("PriorityClass".into(), class)));
+        Self { each, count, scopes, exists: template.admitted }
     }
 }
 
 impl Quota {
-    pub fn read(object: Object) -> Result<Self, Error> {
-        let spec = object.at("spec")?.without_slips(&["hard", "scopes", "scopeSelector"])?;
-        let mut scopes = spec.at("scopeSelector.matchExpressions")?.each(selector::scope)?;
-        let named = spec.get("scopes")?.strings()?.into_iter();
-        scopes.extend(named.map(|scope| Requirement::new(scope, Operator::Exists, [""; 0])));
+    pub fn read(object: &ResourceQuota) -> Result<Self, Error> {
+        let spec = object.spec.clone().unwrap_or_default();
+        let rules = spec.scope_selector.and_then(|selector| selector.match_expressions);
+        let named = spec.scopes.into_iter().flatten();
+        let named = named.map(|scope| Ok(Requirement::new(scope, Operator::Exists, [""; 0])));
         Ok(Self {
-            hard: amounts(spec.get("hard")?)?,
-            used: amounts(object.at("status.used")?)?,
-            scopes,
+            hard: amounts(spec.hard.as_ref())?,
+            used: amounts(object.status.as_ref().and_then(|status| status.used.as_ref()))?,
+            scopes: rules
+                .iter()
+                .flatten()
+                .map(selector::scope)
+                .chain(named)
+                .collect::<Result<_, _>>()?,
         })
     }
 
@@ -115,27 +124,12 @@ impl Quota {
     }
 }
 
-fn is_bytes(name: &str) -> bool {
-    name.ends_with("memory") || name.ends_with("storage") || name.contains("hugepages-")
-}
-
-fn is_cpu(name: &str) -> bool {
-    name == "cpu" || name == "limits.cpu"
-}
-
-fn amounts(list: Field) -> Result<Amounts, Error> {
+fn amounts(list: Option<&Quantities>) -> Result<Amounts, Error> {
     let mut amounts = Amounts::new();
-    for entry in list.entries()? {
-        let name = entry.key()?.trim_start_matches("requests.").trim_start_matches("count/");
-        let amount = match name {
-            _ if is_cpu(name) => entry.parse(parse_cpu)?.map(|cpu| cpu.0),
-            _ if is_bytes(name) => entry.parse(parse_bytes)?.map(|bytes| bytes.0),
-            _ => entry.parse(parse_count)?,
-        };
-        if let Some(amount) = amount {
-            let least = amounts.entry(name.into()).or_insert(amount);
-            *least = amount.min(*least);
-        }
+    for (name, amount) in ResourceList::read(list)?.into_amounts() {
+        let name = name.trim_start_matches("requests.").trim_start_matches("count/");
+        let least = amounts.entry(name.into()).or_insert(amount);
+        *least = amount.min(*least);
     }
     Ok(amounts)
 }

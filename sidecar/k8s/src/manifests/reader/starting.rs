@@ -1,9 +1,10 @@
 //! Nodes that Karpenter has launched and that are not yet initialized.
 
-use spotwright_optimizer::{RunningNode, Taint, label};
+use spotwright_core::cluster::Node;
+use spotwright_core::{Taint, label};
 
-use crate::manifests::node_pool::Pool;
-use crate::manifests::object::Key;
+use crate::objects::UnresolvedPool;
+use crate::objects::identity::Key;
 
 /// Taints that every node may have while it starts.
 const OF_EVERY_START: [&str; 3] = [
@@ -13,11 +14,10 @@ const OF_EVERY_START: [&str; 3] = [
 ];
 
 /// Takes the taints that will lift by themselves off a starting node, as Karpenter does when it plans.
-pub(super) fn lift_startup_taints(node: &mut RunningNode, pools: &[(Key, Pool)]) {
-    let Some(name) = node.labels.get(label::NODE_POOL) else { return };
-    if node.labels.get("karpenter.sh/initialized").is_some_and(|value| value == "true") {
+pub(super) fn lift_startup_taints(node: &mut Node, pools: &[(Key, UnresolvedPool)]) {
+    let Some(name) = node.labels.get(label::NODE_POOL).filter(|_| !node.initialized) else {
         return;
-    }
+    };
     let pool = pools.iter().find(|(key, _)| key.name == *name);
     let lifts = |taint: &Taint| match pool {
         _ if OF_EVERY_START.contains(&taint.key.as_str()) => true,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::manifests::context::Context;
-use crate::manifests::document::Field;
-use crate::manifests::error::Error;
-use crate::manifests::object::Key;
-use crate::manifests::pod::Draft;
-use crate::manifests::volumes::Claim;
+use super::controller::ControllerSpec;
+use crate::error::Error;
+use crate::objects::References;
+use crate::objects::identity::Key;
+use crate::objects::template::PodTemplate;
+use crate::objects::value::count;
+use crate::objects::volumes::Claim;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct ClaimTemplates {
@@ -17,12 +18,14 @@ pub(super) struct ClaimTemplates {
 }
 
 impl ClaimTemplates {
-    pub fn read(spec: Field) -> Result<Self, Error> {
-        let templates = spec.get("volumeClaimTemplates")?.each(|template| {
-            let name = template.at("metadata.name")?.required_text()?;
-            Ok((name.into(), Claim::read(template.get("spec")?)?))
-        })?;
-        Ok(Self { first_ordinal: spec.at("ordinals.start")?.count()?.unwrap_or(0), templates })
+    pub fn read(spec: &ControllerSpec) -> Result<Self, Error> {
+        let mut templates = Vec::new();
+        for claim in &spec.volume_claim_templates {
+            let missing = || Error::new("name is missing").at_field("volumeClaimTemplates");
+            let name = claim.metadata.name.clone().ok_or_else(missing)?;
+            templates.push((name, claim.spec.as_ref().map(Claim::of).unwrap_or_default()));
+        }
+        Ok(Self { first_ordinal: count("start", spec.ordinals.start)?.unwrap_or(0), templates })
     }
 
     /// The pods of `set` that need a node, when it wants `replicas` and the pods named `running` have one.
@@ -31,11 +34,11 @@ impl ClaimTemplates {
     pub fn pods(
         &self,
         set: &Key,
-        template: Draft,
+        template: PodTemplate,
         replicas: u32,
         running: &[&str],
-        context: &Context,
-    ) -> Vec<(Draft, u32)> {
+        references: &References,
+    ) -> Vec<(PodTemplate, u32)> {
         let mut left = replicas.saturating_sub(running.len().try_into().unwrap_or(u32::MAX));
         let ordinal = |name: &&str| name.strip_prefix(&set.name)?.strip_prefix('-')?.parse().ok();
         let running: BTreeSet<u32> = running.iter().filter_map(ordinal).collect();
@@ -44,7 +47,7 @@ impl ClaimTemplates {
         let claimed: BTreeSet<u32> = self
             .templates
             .iter()
-            .flat_map(|(volume, _)| context.volumes.ordinals(&set.namespace, &prefix(volume)))
+            .flat_map(|(volume, _)| references.volumes.ordinals(&set.namespace, &prefix(volume)))
             .filter(|ordinal| wanted.contains(ordinal) && !running.contains(ordinal))
             .collect();
 

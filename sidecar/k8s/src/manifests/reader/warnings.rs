@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifests::error::some_of;
+use crate::error::some_of;
 
 #[derive(Default)]
 pub(super) struct Warnings(BTreeMap<String, BTreeSet<String>>);

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use kube::ResourceExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use serde_json::{Value, json};
-use spotwright_k8s::manifests::{parse_bytes, parse_cpu};
+use spotwright_k8s::quantity::{parse_bytes, parse_cpu};
 use tokio::time::{Instant, sleep};
 
 use super::ledger::Ledger;

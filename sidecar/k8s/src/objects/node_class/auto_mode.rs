@@ -1,14 +1,14 @@
 //! The node class of EKS Auto Mode, with the limits that the EKS user guide gives.
 
-use spotwright_optimizer::{Bytes, NodeSelector, Operator, Requirement};
+use spotwright_core::{Bytes, NodeSelector, Operator, Requirement};
 
 use super::Class;
-use crate::manifests::error::Error;
-use crate::manifests::object::Object;
-use crate::manifests::quantity::parse_bytes;
+use crate::crds::karpenter::AutoModeClass;
+use crate::error::Error;
+use crate::objects::value::{amount, parse};
+use crate::quantity::parse_bytes;
 
-pub(crate) const GROUP: &str = "eks.amazonaws.com";
-
+const GROUP: &str = "eks.amazonaws.com";
 const MOST_PODS: u32 = 110;
 const DEFAULT_DISK: Bytes = Bytes::from_gib(80);
 const FAMILIES: &str = "\
@@ -25,7 +25,7 @@ const FAMILIES: &str = "\
 
 impl Class {
     /// The built-in class `default`, which manifests seldom hold.
-    pub fn auto_mode() -> Self {
+    pub(crate) fn auto_mode() -> Self {
         let mut class = Self::default();
         class.labels.insert(format!("{GROUP}/compute-type"), "auto".into());
         let settings = &mut class.settings;
@@ -48,14 +48,17 @@ impl Class {
         class
     }
 
-    pub(super) fn read_auto_mode(object: Object) -> Result<Self, Error> {
-        let (mut class, spec) = (Self::auto_mode(), object.at("spec")?);
-        class.settings.disk =
-            spec.at("ephemeralStorage.size")?.parse(parse_bytes)?.or(Some(DEFAULT_DISK));
+    pub fn of_auto_mode(AutoModeClass { spec, status, .. }: &AutoModeClass) -> Result<Self, Error> {
+        let mut class = Self::auto_mode();
+        let size = parse("size", amount(&spec.ephemeral_storage.size), parse_bytes)?;
+        class.settings.disk = size.or(Some(DEFAULT_DISK));
         // Pods on subnets of their own get no address from the first interface.
-        let pod_subnets = spec.get("podSubnetSelectorTerms")?.items()?.next().is_some();
-        class.settings.reserved_interfaces = pod_subnets.into();
-        class.read_placement(object)?;
+        class.settings.reserved_interfaces = (!spec.pod_subnet_selector_terms.is_empty()).into();
+        class.read_status("NodeClass", status);
+        class.read_placement(
+            &spec.capacity_reservation_selector_terms,
+            &spec.placement_group_selector,
+        );
         Ok(class)
     }
 }

@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-use spotwright_optimizer::{Labels, Operator, Pod, Requirement, Toleration};
+use k8s_openapi::api::core::v1::LimitRangeSpec;
+use k8s_openapi::api::node::v1 as node;
+use spotwright_core::{Labels, Operator, Pod, Requirement, Toleration};
 
-use crate::manifests::error::{Error, some_of};
-use crate::manifests::object::{Key, Object};
-use crate::manifests::resource_list::ResourceList;
-use crate::manifests::security_groups::SecurityGroupPolicy;
-use crate::manifests::selector;
-use crate::manifests::volumes::{VolumeObject, Volumes};
+use super::identity::Key;
+use super::resource_list::ResourceList;
+use super::security_groups::SecurityGroupPolicy;
+use super::selector;
+use super::volumes::{VolumeObject, Volumes};
+use crate::error::{Error, some_of};
 
 /// The label that the API server gives every namespace.
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
-/// Namespaces, volumes and classes, against which [`Context::pod`] and [`Context::daemon_set`] convert.
+/// Namespaces, volumes and classes, in which a pod's names are looked up.
 ///
-/// A live pod needs only Namespaces, PersistentVolumeClaims, PersistentVolumes and StorageClasses:
-/// admission has applied the rest.
+/// A live pod needs only Namespaces, since admission has applied the rest.
 #[derive(Debug, Clone, Default)]
-pub struct Context {
+pub struct References {
     /// `None` for a namespace that is known only because pods are in it.
     namespaces: BTreeMap<String, Option<Labels>>,
     default_requests: BTreeMap<String, ResourceList>,
@@ -43,9 +43,9 @@ pub(crate) struct RuntimeClass {
     pub tolerations: Vec<Toleration>,
 }
 
-/// What one object adds to a [`Context`].
+/// What one object adds to a [`References`].
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Referent {
+pub(crate) enum Referenced {
     Namespace(Labels),
     LimitRange(ResourceList),
     RuntimeClass(RuntimeClass),
@@ -54,80 +54,57 @@ pub(crate) enum Referent {
     Volume(VolumeObject),
 }
 
-impl Referent {
-    /// `None` for a kind that pods do not refer to.
-    pub fn read(object: Object) -> Result<Option<(Key, Self)>, Error> {
-        let referent = match object.kind {
-            _ if !object.known => return Ok(None),
-            "Namespace" => Self::Namespace(object.at("metadata.labels")?.labels()?),
-            "LimitRange" => {
-                return Ok(Some((object.key()?, Self::LimitRange(limit_range(object)?))));
+impl Referenced {
+    pub fn runtime_class(object: &node::RuntimeClass) -> Result<Self, Error> {
+        let (overhead, scheduling) = (object.overhead.clone(), object.scheduling.clone());
+        let node::Scheduling { node_selector, tolerations } = scheduling.unwrap_or_default();
+        let tolerations = tolerations.iter().flatten().map(selector::toleration);
+        Ok(Self::RuntimeClass(RuntimeClass {
+            overhead: ResourceList::read_requested(&overhead.and_then(|own| own.pod_fixed))?,
+            nodes: selector::node_selector(&node_selector),
+            tolerations: tolerations.filter_map(Result::transpose).collect::<Result<_, _>>()?,
+        }))
+    }
+
+    /// A container's default request. The API server falls back on the default limit, the maximum and the minimum.
+    pub fn limit_range(spec: &LimitRangeSpec) -> Result<Self, Error> {
+        let mut defaults = ResourceList::default();
+        for limit in spec.limits.iter().filter(|own| own.type_.eq_ignore_ascii_case("Container")) {
+            for list in [&limit.default_request, &limit.default, &limit.max, &limit.min] {
+                defaults = defaults.or(&ResourceList::read_requested(list)?);
             }
-            "SecurityGroupPolicy" => {
-                let policy = SecurityGroupPolicy::read(object)?;
-                return Ok(Some((object.key()?, Self::SecurityGroupPolicy(policy))));
-            }
-            "RuntimeClass" => {
-                let tolerations =
-                    object.at("scheduling.tolerations")?.each(selector::toleration)?;
-                Self::RuntimeClass(RuntimeClass {
-                    overhead: ResourceList::read_requested(object.at("overhead.podFixed")?)?,
-                    nodes: selector::node_selector(object.at("scheduling.nodeSelector")?)?,
-                    tolerations: tolerations.into_iter().flatten().collect(),
-                })
-            }
-            "PriorityClass" => Self::PriorityClass {
-                value: object.at("value")?.int32()?.unwrap_or(0),
-                is_default: object.at("globalDefault")?.flag()?,
-            },
-            _ => return Ok(VolumeObject::read(object)?.map(|(key, v)| (key, Self::Volume(v)))),
-        };
-        Ok(Some((object.cluster_key()?, referent)))
+        }
+        Ok(Self::LimitRange(defaults))
     }
 }
 
-/// A container's default request. The API server falls back on the default limit, the maximum and the minimum.
-fn limit_range(object: Object) -> Result<ResourceList, Error> {
-    let mut defaults = ResourceList::default();
-    for limit in object.at("spec.limits")?.items()? {
-        if limit.get("type")?.text()?.is_some_and(|t| t.eq_ignore_ascii_case("Container")) {
-            for key in ["defaultRequest", "default", "max", "min"] {
-                defaults = defaults.or(&ResourceList::read_requested(limit.get(key)?)?);
-            }
-        }
-    }
-    Ok(defaults)
-}
-
-impl Context {
-    /// Takes in one object, which must state its `kind`. Kinds that pods do not refer to are passed over.
-    pub fn add(&mut self, object: &Value) -> Result<(), Error> {
-        if let Some((key, referent)) = Object::with_json(object, "", Referent::read)? {
-            self.insert(key, referent);
-        }
-        Ok(())
+impl References {
+    /// Of a cluster with these namespaces, each with its labels.
+    pub fn of_namespaces(all: impl Iterator<Item = (String, Labels)>) -> Self {
+        let namespaces = all.map(|(name, labels)| (name, Some(labels))).collect();
+        Self { namespaces, ..Self::default() }
     }
 
-    pub(crate) fn insert(&mut self, key: Key, referent: Referent) {
-        match referent {
-            Referent::Namespace(labels) => drop(self.namespaces.insert(key.name, Some(labels))),
+    pub(crate) fn insert(&mut self, key: Key, object: Referenced) {
+        match object {
+            Referenced::Namespace(labels) => drop(self.namespaces.insert(key.name, Some(labels))),
             // Which of several LimitRanges applies is not defined, so plan for the largest.
-            Referent::LimitRange(defaults) => {
+            Referenced::LimitRange(defaults) => {
                 let known = self.default_requests.entry(key.namespace).or_default();
                 *known = defaults.max(known);
             }
-            Referent::RuntimeClass(class) => drop(self.runtime_classes.insert(key.name, class)),
-            Referent::PriorityClass { value, is_default } => {
+            Referenced::RuntimeClass(class) => drop(self.runtime_classes.insert(key.name, class)),
+            Referenced::PriorityClass { value, is_default } => {
                 self.priorities.insert(key.name, value);
                 if is_default {
                     self.default_priority =
                         Some(self.default_priority.map_or(value, |p| p.min(value)));
                 }
             }
-            Referent::SecurityGroupPolicy(policy) => {
+            Referenced::SecurityGroupPolicy(policy) => {
                 self.security_groups.entry(key.namespace).or_default().push(policy);
             }
-            Referent::Volume(object) => self.volumes.insert(key, object),
+            Referenced::Volume(object) => self.volumes.insert(key, object),
         }
     }
 

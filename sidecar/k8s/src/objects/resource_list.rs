@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_optimizer::{Bytes, Millicores, Resources};
+use spotwright_core::{Bytes, Millicores, Resources};
 
-use crate::manifests::document::Field;
-use crate::manifests::error::{Error, quoted};
-use crate::manifests::quantity::{parse_bytes, parse_count, parse_cpu};
+use super::value::parse;
+use crate::crds::karpenter::Quantities;
+use crate::error::{Error, quoted};
+use crate::quantity::{parse_bytes, parse_count, parse_cpu};
 
 const CPU: &str = "cpu";
 const MEMORY: &str = "memory";
@@ -18,14 +19,14 @@ pub(crate) struct ResourceList(BTreeMap<String, u64>);
 
 impl ResourceList {
     /// Reads a node's or a NodePool's list, in which any name may stand.
-    pub fn read(list: Field) -> Result<Self, Error> {
+    pub fn read<'a>(list: impl Into<Option<&'a Quantities>>) -> Result<Self, Error> {
         let mut amounts = BTreeMap::new();
-        for entry in list.entries()? {
-            let name = standard_name(entry.name()).unwrap_or(entry.key()?);
+        for (key, quantity) in list.into().into_iter().flatten() {
+            let (name, text) = (standard_name(key).unwrap_or(key), &quantity.0);
             let amount = match name {
-                CPU => entry.parse(parse_cpu)?.map(|cpu| cpu.0),
-                _ if is_bytes(name) => entry.parse(parse_bytes)?.map(|bytes| bytes.0),
-                _ => entry.parse(parse_count)?,
+                _ if is_cpu(name) => parse(key, text, parse_cpu)?.map(|cpu| cpu.0),
+                _ if is_bytes(name) => parse(key, text, parse_bytes)?.map(|bytes| bytes.0),
+                _ => parse(key, text, parse_count)?,
             };
             amounts.extend(amount.map(|amount| (name.into(), amount)));
         }
@@ -33,15 +34,17 @@ impl ResourceList {
     }
 
     /// Reads a container's list, in which a name that is not standard needs a domain.
-    pub fn read_requested(list: Field) -> Result<Self, Error> {
-        let valid =
-            |name: &str| standard_name(name).is_some() || is_bytes(name) || name.contains('/');
-        if let Some(entry) = list.entries()?.find(|entry| !valid(entry.name())) {
-            return Err(entry.error(format!(
+    pub fn read_requested(list: &Option<Quantities>) -> Result<Self, Error> {
+        let is_valid = |name: &str| {
+            standard_name(name).is_some() || name.starts_with("hugepages-") || name.contains('/')
+        };
+        if let Some((name, quantity)) = list.iter().flatten().find(|(name, _)| !is_valid(name)) {
+            let error = Error::new(format!(
                 "{} is not a resource; choose from {CPU}, {MEMORY}, {STORAGE}, hugepages-SIZE or a name with a domain, such as {}",
-                quoted(entry.name()),
+                quoted(name),
                 Resources::NVIDIA_GPU
-            )));
+            ));
+            return Err(error.at_value(name, &quantity.0));
         }
         Self::read(list)
     }
@@ -104,6 +107,14 @@ fn standard_name(name: &str) -> Option<&'static str> {
     [CPU, MEMORY, STORAGE].into_iter().find(|standard| standard.eq_ignore_ascii_case(name))
 }
 
-fn is_bytes(name: &str) -> bool {
-    name == MEMORY || name == STORAGE || name.starts_with("hugepages-")
+/// A quota puts `requests.` or `limits.` before a name.
+pub(crate) fn is_cpu(name: &str) -> bool {
+    matches!(name, CPU | "requests.cpu" | "limits.cpu")
+}
+
+pub(crate) fn is_bytes(name: &str) -> bool {
+    let own = name.trim_start_matches("requests.").trim_start_matches("limits.");
+    matches!(own, MEMORY | STORAGE | "storage")
+        || own.starts_with("hugepages-")
+        || own.ends_with("/requests.storage")
 }

@@ -4,13 +4,54 @@ use std::fmt;
 use std::sync::Arc;
 
 /// Why input could not be read. It prints as `web.yaml:14: what is wrong; what to write`.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    problem: String,
+    pub(crate) place: Option<Place>,
+    /// Typed values have no lines. These entries of one map find the value again in its document.
+    pub(crate) clues: Vec<Clue>,
+}
+
+/// A key, and its value unless any will do.
+pub(crate) type Clue = (String, Option<String>);
 
 impl Error {
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self(problem.into())
+    pub(crate) fn new(problem: impl fmt::Display) -> Self {
+        Self { problem: problem.to_string(), place: None, clues: Vec::new() }
+    }
+
+    /// About the value `text` of `field`. The problem reads on from the field's name.
+    pub(crate) fn of(field: &str, text: &str, problem: impl fmt::Display) -> Self {
+        Self::new(format!("{} {problem}", field.escape_debug())).at_value(field, text)
+    }
+
+    pub(crate) fn at_field(mut self, field: &str) -> Self {
+        self.clues.push((field.into(), None));
+        self
+    }
+
+    pub(crate) fn at_value(mut self, field: &str, text: &str) -> Self {
+        self.clues.push((field.into(), Some(text.into())));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place.iter().try_for_each(|place| write!(f, "{place}: "))?;
+        f.write_str(&self.problem)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl serde::de::Error for Error {
+    fn custom<T: fmt::Display>(problem: T) -> Self {
+        Self::new(problem)
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::new(format!("{field} is missing"))
     }
 }
 
@@ -31,7 +72,7 @@ impl Place {
     }
 
     pub fn error(&self, problem: impl fmt::Display) -> Error {
-        Error(format!("{self}: {problem}"))
+        Error { place: Some(self.clone()), ..Error::new(problem) }
     }
 }
 

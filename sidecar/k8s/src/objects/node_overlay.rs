@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use serde_json::Value;
-use spotwright_optimizer::{NodeOverlay, PriceChange, UsdPerHour};
+use spotwright_core::{NodeOverlay, PriceChange, UsdPerHour};
 
-use crate::manifests::error::{Error, quoted};
-use crate::manifests::object::Object;
-use crate::manifests::resource_list::ResourceList;
-use crate::manifests::selector;
+use super::identity::Key;
+use super::resource_list::ResourceList;
+use super::selector::karpenter_requirements;
+use super::value::{parse, text};
+use crate::crds::karpenter;
+use crate::error::{Error, quoted};
 
 /// A NodeOverlay, with what decides whether and when it applies.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,34 +21,26 @@ pub struct Overlay {
 }
 
 impl Overlay {
-    /// Converts a NodeOverlay.
-    pub fn of(object: &Value) -> Result<Self, Error> {
-        Object::with_json(object, "NodeOverlay", Self::read)
-    }
-
-    pub(crate) fn read(object: Object) -> Result<Self, Error> {
-        let fields = ["capacity", "price", "priceAdjustment", "requirements", "weight"];
-        let spec = object.at("spec")?.only(&fields)?;
-        let (price, adjustment) = (spec.get("price")?, spec.get("priceAdjustment")?);
-        if price.exists() && adjustment.exists() {
-            return Err(adjustment.refuse("cannot stand beside price; keep one"));
+    pub fn of(object: &karpenter::NodeOverlay) -> Result<Self, Error> {
+        let spec = &object.spec;
+        let (price, adjustment) = (text(&spec.price), text(&spec.price_adjustment));
+        if !price.is_empty() && !adjustment.is_empty() {
+            let problem = "cannot stand beside price; keep one";
+            return Err(Error::of("priceAdjustment", adjustment, problem));
         }
         let mut overlay = NodeOverlay::default();
-        overlay.name = object.name()?.into();
-        overlay.requirements = spec.get("requirements")?.each(selector::node_pool_requirement)?;
-        overlay.price = price.parse(absolute)?.or(adjustment.parse(relative)?);
-        let capacity = spec.get("capacity")?;
-        overlay.capacity = ResourceList::read(capacity)?.into_amounts();
+        overlay.name = Key::of_cluster("NodeOverlay", &object.metadata)?.name;
+        overlay.requirements = karpenter_requirements(&spec.requirements)?;
+        overlay.price =
+            parse("price", price, absolute)?.or(parse("priceAdjustment", adjustment, relative)?);
+        overlay.capacity = ResourceList::read(&spec.capacity)?.into_amounts();
         let standard = ["cpu", "memory", "ephemeral-storage", "pods"];
         if let Some(name) = standard.into_iter().find(|name| overlay.capacity.contains_key(*name)) {
-            return Err(capacity.refuse(format!("may add extended resources only, not {name}")));
+            let problem = format!("capacity may add extended resources only, not {name}");
+            return Err(Error::new(problem).at_field("capacity"));
         }
-        let mut rejected = false;
-        for condition in object.at("status.conditions")?.items()? {
-            rejected |= condition.get("type")?.text()? == Some("ValidationSucceeded")
-                && condition.get("status")?.text()? == Some("False");
-        }
-        Ok(Self { overlay, weight: spec.get("weight")?.int32()?.unwrap_or(0), rejected })
+        let rejected = object.status.conditions.failing("ValidationSucceeded").is_some();
+        Ok(Self { overlay, weight: spec.weight.unwrap_or(0), rejected })
     }
 
     /// Those that Karpenter applies, in its order: by falling weight, and then by falling name.

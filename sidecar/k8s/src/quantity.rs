@@ -2,7 +2,7 @@
 
 use spotwright_optimizer::{Bytes, Millicores};
 
-use crate::manifests::error::quoted;
+use crate::error::quoted;
 
 /// Why text is no usable quantity. It prints as `"2 cores" is not a quantity; write "2" or "2000m"`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

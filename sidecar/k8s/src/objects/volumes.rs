@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde_json::Value;
-use spotwright_core::cluster::Storage;
-use spotwright_optimizer::{NodeSelector, Operator, Requirement, label};
+use k8s_openapi::api::core::v1::{self, PersistentVolume, PersistentVolumeClaimSpec};
+use k8s_openapi::api::storage::v1::StorageClass;
+use kube::ResourceExt;
+use spotwright_core::cluster::{Storage, VolumeClaim};
+use spotwright_core::{NodeSelector, Operator, Requirement, label};
 
-use crate::manifests::document::Field;
-use crate::manifests::error::Error;
-use crate::manifests::object::{Key, Object};
-use crate::manifests::quantity::parse_bytes;
-use crate::manifests::selector::{node_labels, node_terms, standard_label};
+use super::identity::Key;
+use super::selector::{node_labels, node_terms, standard_label};
+use super::value::{given, text};
+use crate::error::Error;
+use crate::quantity::parse_bytes;
 
 const CLAIM: &str = "PersistentVolumeClaim";
 /// Drivers and provisioners of the clouds' block storage, of which a node can attach only so much.
@@ -24,37 +26,49 @@ const BLOCK_DRIVERS: [&str; 7] = [
     "kubernetes.io/gce-pd",
     "pd.csi.storage.gke.io",
 ];
-/// The same storage, as volume sources from before CSI.
-pub(crate) const BLOCK_SOURCES: [&str; 3] =
-    ["awsElasticBlockStore", "azureDisk", "gcePersistentDisk"];
 
 pub(crate) fn is_block_driver(name: &str) -> bool {
     BLOCK_DRIVERS.contains(&name)
 }
 
-/// Converts a PersistentVolume or a StorageClass.
-pub fn storage(object: &Value) -> Result<Storage, Error> {
-    Object::with_json(object, "PersistentVolume", read_storage)
+/// Whether a pod names block storage directly, as it did before CSI.
+pub(crate) fn is_inline_block(volume: &v1::Volume) -> bool {
+    volume.aws_elastic_block_store.is_some()
+        || volume.azure_disk.is_some()
+        || volume.gce_persistent_disk.is_some()
 }
 
-fn read_storage(object: Object) -> Result<Storage, Error> {
-    let terms = match object.kind {
-        "StorageClass" => object.at("allowedTopologies")?.each(topology_term)?,
-        _ => volume_terms(object)?,
+pub fn volume(object: &PersistentVolume) -> Result<Storage, Error> {
+    let spec = object.spec.clone().unwrap_or_default();
+    let required = spec.node_affinity.and_then(|affinity| affinity.required);
+    let mut terms = node_terms(&required.unwrap_or_default())?;
+    // Volumes from before CSI carry their zones in a label, joined by two underscores.
+    if let (Some(zones), []) = (node_labels(&object.metadata).get(label::ZONE), &*terms) {
+        terms.push(vec![Requirement::new(label::ZONE, Operator::In, zones.split("__"))]);
+    }
+    let attaches = spec.csi.is_some_and(|csi| is_block_driver(&csi.driver))
+        || spec.aws_elastic_block_store.is_some()
+        || spec.azure_disk.is_some()
+        || spec.gce_persistent_disk.is_some();
+    Ok(Storage { terms, attaches, waits_for_pod: false })
+}
+
+pub fn storage_class(object: &StorageClass) -> Storage {
+    let term = |term: &v1::TopologySelectorTerm| {
+        let rules = term.match_label_expressions.iter().flatten();
+        rules.map(|r| Requirement::new(standard_label(&r.key), Operator::In, &r.values)).collect()
     };
-    let waits_for_pod = object.at("volumeBindingMode")?.scalar() == Some("WaitForFirstConsumer");
-    Ok(Storage { terms, attaches: is_block_storage(object)?, waits_for_pod })
+    Storage {
+        terms: object.allowed_topologies.iter().flatten().map(term).collect(),
+        attaches: is_block_driver(&object.provisioner),
+        waits_for_pod: text(&object.volume_binding_mode) == "WaitForFirstConsumer",
+    }
 }
 
-fn is_block_storage(object: Object) -> Result<bool, Error> {
-    let driver = object.at("spec.csi.driver")?.text()?.or(object.at("provisioner")?.text()?);
-    let spec = object.at("spec")?;
-    Ok(driver.is_some_and(is_block_driver)
-        || BLOCK_SOURCES.iter().any(|source| spec.get(source).is_ok_and(Field::exists)))
+pub fn volume_claim(object: &v1::PersistentVolumeClaim) -> VolumeClaim {
+    let Claim { volume, class, .. } = object.spec.as_ref().map(Claim::of).unwrap_or_default();
+    VolumeClaim { volume, class }
 }
-
-/// Alternatives of which a node must meet one. With none, any node will do.
-type Terms = Vec<Vec<Requirement>>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum VolumeObject {
@@ -63,6 +77,7 @@ pub(crate) enum VolumeObject {
     Class { storage: Storage, is_default: bool },
 }
 
+/// A claim or a claim template.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Claim {
     volume: Option<String>,
@@ -76,66 +91,38 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    /// Reads the `spec` of a claim or of a claim template.
-    pub fn read(spec: Field) -> Result<Self, Error> {
-        let modes = spec.get("accessModes")?.strings()?;
-        let size = spec.at("resources.requests.storage")?.scalar();
+    pub fn of(spec: &PersistentVolumeClaimSpec) -> Self {
+        let modes = spec.access_modes.as_deref().unwrap_or_default();
+        let size = spec.resources.as_ref().and_then(|own| own.requests.as_ref()?.get("storage"));
         let single_node = modes.iter().all(|mode| mode.starts_with("ReadWriteOnce"));
-        Ok(Self {
-            volume: spec.get("volumeName")?.string()?,
-            class: spec.get("storageClassName")?.string()?,
+        Self {
+            volume: given(&spec.volume_name),
+            class: given(&spec.storage_class_name),
             single_node: single_node && !modes.is_empty(),
             many_nodes: !single_node,
-            bytes: size.and_then(|size| parse_bytes(size).ok()).unwrap_or_default().0,
-        })
+            bytes: size.and_then(|size| parse_bytes(&size.0).ok()).unwrap_or_default().0,
+        }
     }
 }
 
 impl VolumeObject {
-    pub fn read(object: Object) -> Result<Option<(Key, Self)>, Error> {
-        Ok(Some(match object.kind {
-            CLAIM => (object.key()?, Self::Claim(Claim::read(object.at("spec")?)?)),
-            "PersistentVolume" => {
-                let reference = object.at("spec.claimRef")?;
-                // A released volume still names its old claim, but a new claim of that name gets another.
-                let released = object.at("status.phase")?.text()? == Some("Released");
-                let namespace = reference.get("namespace")?.text()?.unwrap_or("default");
-                let name = reference.get("name")?.text()?.filter(|_| !released);
-                let claim = name.map(|name| Key::new(namespace, CLAIM, name));
-                let storage = read_storage(object)?;
-                (object.cluster_key()?, Self::Volume { storage, claim })
-            }
-            "StorageClass" => {
-                let storage = read_storage(object)?;
-                let mark = object
-                    .at("metadata.annotations")?
-                    .get("storageclass.kubernetes.io/is-default-class")?;
-                (
-                    object.cluster_key()?,
-                    Self::Class { storage, is_default: mark.scalar() == Some("true") },
-                )
-            }
-            _ => return Ok(None),
-        }))
+    pub fn of_volume(object: &PersistentVolume) -> Result<Self, Error> {
+        // A released volume still names its old claim, but a new claim of that name gets another.
+        let is_released = object.status.as_ref().is_some_and(|own| text(&own.phase) == "Released");
+        let reference = object.spec.as_ref().and_then(|spec| spec.claim_ref.as_ref());
+        let claim = reference.filter(|_| !is_released).and_then(|to| {
+            Some(Key::new(to.namespace.as_deref().unwrap_or("default"), CLAIM, to.name.as_ref()?))
+        });
+        Ok(Self::Volume { storage: volume(object)?, claim })
     }
-}
 
-fn volume_terms(volume: Object) -> Result<Terms, Error> {
-    let terms = node_terms(volume.at("spec.nodeAffinity.required")?)?;
-    // Volumes from before CSI carry their zones in a label, joined by two underscores.
-    Ok(match node_labels(volume.at("metadata.labels")?)?.get(label::ZONE) {
-        Some(zones) if terms.is_empty() => {
-            vec![vec![Requirement::new(label::ZONE, Operator::In, zones.split("__"))]]
+    pub fn of_class(object: &StorageClass) -> Self {
+        let mark = object.annotations().get("storageclass.kubernetes.io/is-default-class");
+        Self::Class {
+            storage: storage_class(object),
+            is_default: mark.is_some_and(|m| m == "true"),
         }
-        _ => terms,
-    })
-}
-
-fn topology_term(term: Field) -> Result<Vec<Requirement>, Error> {
-    term.get("matchLabelExpressions")?.each(|entry| {
-        let key = standard_label(entry.get("key")?.required_text()?);
-        Ok(Requirement::new(key, Operator::In, entry.get("values")?.strings()?))
-    })
+    }
 }
 
 /// An object without which a volume's zone is unknown.

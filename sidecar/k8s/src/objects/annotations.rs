@@ -2,8 +2,8 @@
 
 use spotwright_optimizer::{Bytes, Hardware};
 
-use crate::manifests::error::{is_slip, quoted};
-use crate::manifests::quantity::parse_bytes;
+use crate::error::{is_slip, quoted};
+use crate::quantity::parse_bytes;
 
 const DOMAIN: &str = "spotwright.io";
 const NAMES: [&str; 6] =

@@ -1,13 +1,21 @@
 //! Security groups for pods: each pod that a SecurityGroupPolicy selects takes one of its node's branch interfaces.
 
-use spotwright_optimizer::{Labels, Requirement};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+use spotwright_core::{Labels, Requirement};
 
-use crate::manifests::error::Error;
-use crate::manifests::object::Object;
-use crate::manifests::selector::label_selector;
+use super::selector::label_selector;
+use crate::error::Error;
 
 /// The resource that the VPC resource controller's webhook adds to such a pod.
 pub(crate) const BRANCH_INTERFACE: &str = "vpc.amazonaws.com/pod-eni";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SecurityGroupPolicySpec {
+    pod_selector: Option<LabelSelector>,
+    service_account_selector: Option<LabelSelector>,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct SecurityGroupPolicy {
@@ -16,11 +24,10 @@ pub(crate) struct SecurityGroupPolicy {
 }
 
 impl SecurityGroupPolicy {
-    pub fn read(object: Object) -> Result<Self, Error> {
-        let spec = object.at("spec")?.without_slips(&["podSelector", "serviceAccountSelector"])?;
+    pub fn read(spec: &SecurityGroupPolicySpec) -> Result<Self, Error> {
         Ok(Self {
-            pods: label_selector(spec.get("podSelector")?)?,
-            service_accounts: label_selector(spec.get("serviceAccountSelector")?)?,
+            pods: label_selector(&spec.pod_selector)?,
+            service_accounts: label_selector(&spec.service_account_selector)?,
         })
     }
 
