@@ -11,11 +11,12 @@ use crate::objects::SCHEDULING_FIELDS;
 /// Fields that no plan depends on. They are not decoded, so a placeholder in one refuses nothing.
 static UNREAD: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     let names = "\
-        addresses automountServiceAccountToken command configMap description dnsConfig \
-        downwardAPI emptyDir enableServiceLinks ephemeralContainers hostAliases hostPath image \
-        images imagePullSecrets lastState lifecycle livenessProbe managedFields message nfs \
-        nodeInfo parameters projected readinessProbe secret securityContext startupProbe state \
-        stdin terminationGracePeriodSeconds tty volumeAttributes volumeMounts";
+        addresses automountServiceAccountToken cephfs command configMap description dnsConfig \
+        downwardAPI emptyDir enableServiceLinks ephemeralContainers fc flexVolume glusterfs \
+        hostAliases hostPath image images imagePullSecrets iscsi lastState lifecycle livenessProbe \
+        managedFields message nfs nodeInfo parameters projected rbd readinessProbe secret \
+        securityContext startupProbe state stdin terminationGracePeriodSeconds tty \
+        volumeAttributes volumeMounts";
     names.split(' ').collect()
 });
 /// Fields of free text, or that a plan depends on only in a few objects.

@@ -15,7 +15,7 @@ use crate::objects::annotations::is_ours;
 use crate::objects::identity::Key;
 use crate::objects::selector::NODE_NAME;
 use crate::objects::template::PodTemplate;
-use crate::objects::value::count_within;
+use crate::objects::value::{parse, whole_number};
 
 /// The fields of a Deployment, a Job and the like, which mean the same in each kind that has them.
 #[derive(Default, Deserialize)]
@@ -30,8 +30,9 @@ pub(super) struct ControllerObject {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ControllerSpec {
     pub template: Option<PodTemplateSpec>,
-    replicas: Option<i32>,
-    parallelism: Option<i32>,
+    /// As text, so that any wrong value is told the range of a plan.
+    replicas: String,
+    parallelism: String,
     completions: Option<u32>,
     suspend: bool,
     job_template: Option<Box<ControllerObject>>,
@@ -92,7 +93,7 @@ impl Controller {
                 1
             }
             "Job" | "CronJob" => job_pods(spec, &object.status)?,
-            _ => pod_count("replicas", spec.replicas)?,
+            _ => pod_count("replicas", &spec.replicas)?,
         };
         let controller = Self {
             count,
@@ -106,8 +107,8 @@ impl Controller {
     }
 }
 
-fn pod_count(field: &str, count: Option<i32>) -> Result<u32, Error> {
-    Ok(count_within(field, count, 0, MAX_PODS as u32)?.unwrap_or(1))
+fn pod_count(field: &str, text: &str) -> Result<u32, Error> {
+    Ok(parse(field, text, |text| whole_number(text, 0, MAX_PODS as i64))?.unwrap_or(1) as u32)
 }
 
 /// A Job runs `parallelism` pods at once, or as many as it still needs.
@@ -116,7 +117,7 @@ fn job_pods(spec: &ControllerSpec, status: &JobStatus) -> Result<u32, Error> {
         return Ok(0);
     }
     let remaining = spec.completions.map_or(u32::MAX, |all| all.saturating_sub(status.succeeded));
-    Ok(pod_count("parallelism", spec.parallelism)?.min(remaining))
+    Ok(pod_count("parallelism", &spec.parallelism)?.min(remaining))
 }
 
 /// These fields are newer than the oldest Kubernetes that Spotwright supports, and so than its types.
