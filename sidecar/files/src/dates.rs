@@ -43,7 +43,7 @@ impl Order {
 
     /// The order of a date that can be read in only one, such as 21/02/2026.
     pub fn proved_by(cell: &str) -> Option<Self> {
-        match Self::BOTH.map(|order| written(cell, order).map(|_| order)) {
+        match Self::BOTH.map(|order| free_form(cell, order).map(|_| order)) {
             [Some(order), None] | [None, Some(order)] => Some(order),
             _ => None,
         }
@@ -55,7 +55,7 @@ pub fn parse(cell: &str, order: impl FnOnce() -> Option<Order>) -> Result<DateTi
     if let Some(time) = year_first(cell) {
         return Ok(time);
     }
-    match Order::BOTH.map(|order| written(cell, order)) {
+    match Order::BOTH.map(|order| free_form(cell, order)) {
         [Some(day_first), Some(month_first)] if day_first != month_first => match order() {
             Some(Order::DayFirst) => Ok(day_first),
             Some(Order::MonthFirst) => Ok(month_first),
@@ -68,12 +68,12 @@ pub fn parse(cell: &str, order: impl FnOnce() -> Option<Order>) -> Result<DateTi
 /// A column of times, which may also be numbers in any unit.
 pub fn parse_all(cells: &[String]) -> Result<Times, Unreadable> {
     if cells.first().is_some_and(|cell| number(cell).is_some()) {
-        return counted(cells);
+        return numeric(cells);
     }
-    if let Ok(times) = each(cells, year_first) {
+    if let Ok(times) = read_each(cells, year_first) {
         return Ok(times);
     }
-    match Order::BOTH.map(|order| each(cells, |cell| written(cell, order))) {
+    match Order::BOTH.map(|order| read_each(cells, |cell| free_form(cell, order))) {
         [Ok(day_first), Ok(month_first)] if day_first != month_first => {
             match (runs_past_midnight(&day_first), runs_past_midnight(&month_first)) {
                 (true, false) => Ok(day_first),
@@ -131,7 +131,7 @@ pub fn is_only_clock(text: &str) -> bool {
     text.find(':').is_some_and(|colon| colon <= 2)
 }
 
-fn each<T>(cells: &[String], read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, Unreadable> {
+fn read_each<T>(cells: &[String], read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, Unreadable> {
     cells
         .iter()
         .enumerate()
@@ -144,21 +144,21 @@ fn number(cell: &str) -> Option<f64> {
 }
 
 /// Digits such as 202602210930, a spreadsheet's days, or Unix time in any unit down to nanoseconds.
-fn counted(cells: &[String]) -> Result<Times, Unreadable> {
+fn numeric(cells: &[String]) -> Result<Times, Unreadable> {
     let compact = |cell: &str| {
         let fits = matches!(cell.len(), 8 | 12 | 14) && matches!(cell.get(..2), Some("19" | "20"));
         let time = NaiveDateTime::parse_from_str(&format!("{cell:0<14}"), "%Y%m%d%H%M%S");
         time.ok().filter(|_| fits).map(|time| time.and_utc())
     };
-    if let Ok(times) = each(cells, compact) {
+    if let Ok(times) = read_each(cells, compact) {
         return Ok(times);
     }
-    let numbers = each(cells, number)?;
+    let numbers = read_each(cells, number)?;
     let are_days = numbers.iter().all(|days| (SPREADSHEET_EPOCH..80_000.0).contains(days))
         && numbers.iter().any(|days| days.fract() != 0.0);
     let largest = numbers.iter().copied().fold(0.0, f64::max);
     let per_second = [1.0, 1e3, 1e6].into_iter().find(|unit| largest / unit < TOO_MANY_SECONDS);
-    each(cells, |cell| {
+    read_each(cells, |cell| {
         let count = number(cell)?;
         let seconds = if are_days {
             ((count - SPREADSHEET_EPOCH) * 86_400.0).round()
@@ -170,7 +170,7 @@ fn counted(cells: &[String]) -> Result<Times, Unreadable> {
 }
 
 /// A date in figures or with the month's name, then perhaps a time of day, AM or PM, and an offset.
-fn written(cell: &str, order: Order) -> Option<DateTime<Utc>> {
+fn free_form(cell: &str, order: Order) -> Option<DateTime<Utc>> {
     let text = cell.trim_matches(['[', ']']).to_ascii_lowercase();
     let (date, clock, rest) = split_at_clock(&text)?;
     let mut fields: Vec<&str> = date.split(|c: char| !c.is_alphanumeric()).collect();

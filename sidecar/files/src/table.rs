@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use csv::StringRecord;
+use itertools::Itertools;
 
 use crate::number::{self, DecimalMark, Unreadable};
 use crate::wording::{is_name, quoted, some_of};
@@ -37,7 +38,7 @@ pub struct Table {
     header: StringRecord,
     header_line: u64,
     decimal_mark: DecimalMark,
-    /// By column, whether its dates put the day first, if one of them shows that.
+    /// By column, whether its dates put the day first, if some show that and none contradicts them.
     date_orders: Vec<OnceCell<Option<dates::Order>>>,
     pub key_column: Column,
     pub date_column: Option<Column>,
@@ -64,16 +65,14 @@ impl Table {
 
     pub fn parse(path: &Path, text: String, heading: &Heading) -> Result<Self, Error> {
         if text.len() > MAX_MIB << 20 {
-            return Err(Error::in_file(
-                path,
-                format!("is over the limit of {MAX_MIB} MiB for a table"),
-            ));
+            let problem = format!("is over the limit of {MAX_MIB} MiB for a table");
+            return Err(Error::in_file(path, problem));
         }
         let text =
             if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
         if let Some(at) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
             let problem = format!("the line is over the limit of {} KiB", MAX_LINE_BYTES >> 10);
-            return Err(Error::at(format!("{}:{}", path.display(), at + 1), problem));
+            return Err(on_line(path, at as u64 + 1, problem));
         }
         let headers = [b',', b';', b'\t', b'|'].into_iter().filter_map(|delimiter| {
             records(&text, delimiter).take(MAX_TITLE_ROWS).find_map(|(line, cells)| {
@@ -86,38 +85,30 @@ impl Table {
             headers.min_by_key(|(line, ..)| *line)
         else {
             let first = text.trim_start().lines().next().unwrap_or_default();
+            let (name, start) = (heading.name, quoted(first));
             let problem = if heading.keys.contains(&key(first).as_str()) {
-                format!("the header has only one column, {}", quoted(first))
+                format!("the header has only one column, {start}")
             } else {
-                format!(
-                    "no header with {} column; the file starts with {}",
-                    heading.name,
-                    quoted(first)
-                )
+                format!("no header with {name} column; the file starts with {start}")
             };
             return Err(Error::in_file(path, format!("{problem}. {}", heading.advice)));
         };
-        let decimal_mark = usual_mark(&text, delimiter, header_line);
-        let date_column = find(&header, DATE_COLUMNS);
+        let twice = header.iter().map(key).filter(|key| !key.is_empty()).duplicates().min();
+        if let Some(twice) = twice {
+            let problem = format!("two columns are called {}; keep one", quoted(&twice));
+            return Err(on_line(path, header_line, problem));
+        }
         let table = Self {
             path: path.into(),
+            decimal_mark: usual_mark(&text, delimiter, header_line),
+            date_column: find(&header, DATE_COLUMNS),
+            date_orders: vec![OnceCell::new(); header.len()],
             text,
             delimiter,
-            date_orders: vec![OnceCell::new(); header.len()],
             header,
             header_line,
-            decimal_mark,
             key_column,
-            date_column,
         };
-        let mut keys: Vec<String> =
-            table.header.iter().map(key).filter(|key| !key.is_empty()).collect();
-        keys.sort();
-        if let Some([twice, _]) = keys.array_windows().find(|[a, b]| a == b) {
-            return Err(
-                table.header_error(format!("two columns are called {}; keep one", quoted(twice)))
-            );
-        }
         if table.rows().next().is_none() {
             return Err(table.header_error("there are no rows below the header".into()));
         }
@@ -169,7 +160,7 @@ impl Table {
     }
 
     pub fn header_error(&self, problem: String) -> Error {
-        Error::at(format!("{}:{}", self.path.display(), self.header_line), problem)
+        on_line(&self.path, self.header_line, problem)
     }
 }
 
@@ -188,6 +179,11 @@ impl Row<'_> {
                 "is not a name; use up to 63 letters, digits, dots, dashes and underscores",
             )
         })
+    }
+
+    /// The `value` that was read from `column`, which must not be empty. `advice` says what to give.
+    pub fn filled(&self, column: Column, value: Option<f64>, advice: &str) -> Result<f64, Error> {
+        value.ok_or_else(|| self.refuse(column, &format!("is empty; {advice}")))
     }
 
     /// A number for which `holds` is true. `wanted` completes "… is not".
@@ -222,16 +218,14 @@ impl Row<'_> {
     }
 
     pub fn date(&self) -> Result<Option<DateTime<Utc>>, Error> {
-        let column = self.table.date_column;
-        column
-            .filter(|column| self.text(*column).is_some())
-            .map(|column| self.time(column))
-            .transpose()
+        let filled = self.table.date_column.filter(|column| self.text(*column).is_some());
+        filled.map(|column| self.time(column)).transpose()
     }
 
     pub fn time(&self, column: Column) -> Result<DateTime<Utc>, Error> {
         let proved = || {
-            self.table.rows().flatten().find_map(|row| dates::Order::proved_by(row.text(column)?))
+            let rows = self.table.rows().flatten();
+            rows.filter_map(|row| dates::Order::proved_by(row.text(column)?)).all_equal_value().ok()
         };
         let order = || *self.table.date_orders.get(column.0)?.get_or_init(proved);
         let time = dates::parse(self.text(column).unwrap_or_default(), order);
@@ -245,8 +239,12 @@ impl Row<'_> {
     }
 
     pub fn error(&self, problem: String) -> Error {
-        Error::at(format!("{}:{}", self.table.path.display(), self.line), problem)
+        on_line(&self.table.path, self.line, problem)
     }
+}
+
+fn on_line(path: &Path, line: u64, problem: String) -> Error {
+    Error::at(format!("{}:{line}", path.display()), problem)
 }
 
 /// Positive, and far enough from the ends of `f64` that sums and ratios stay finite.
@@ -266,17 +264,14 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord
     reader.from_reader(text.as_bytes()).into_records().flatten().filter_map(|cells| {
         let position = cells.position()?;
         // The reader's position is before any empty lines that it skipped.
-        let skipped = text
-            .as_bytes()
-            .get(position.byte() as usize..)?
-            .iter()
-            .take_while(|b| **b == b'\n')
-            .count();
+        let rest = text.as_bytes().get(position.byte() as usize..)?;
+        let skipped = rest.iter().take_while(|byte| **byte == b'\n').count();
         let content = cells.iter().any(|cell| !cell.is_empty()) && !cells.get(0)?.starts_with("# ");
         content.then(|| (position.line() + skipped as u64, cells.clone()))
     })
 }
 
+/// The decimal mark that most of the first rows show.
 fn usual_mark(text: &str, delimiter: u8, header_line: u64) -> DecimalMark {
     let sample = records(text, delimiter).filter(|(line, _)| *line > header_line).take(SAMPLE_ROWS);
     let marks: Vec<_> = sample

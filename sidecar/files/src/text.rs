@@ -13,7 +13,7 @@ use crate::Error;
 const MAX_MIB: u64 = 256;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// The one place where the bytes of a user's file become text. They are UTF-8, unless a byte order mark says UTF-16.
+/// The one place where the bytes of a file or an HTTP reply become text. They are UTF-8, unless a byte order mark says UTF-16.
 ///
 /// Other bytes become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -1,5 +1,9 @@
 //! Users' text inside messages.
 
+use std::fmt::Display;
+
+use itertools::Itertools;
+
 /// `text` in quotes, with control characters escaped and a long tail cut off.
 pub fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 64;
@@ -7,15 +11,18 @@ pub fn quoted(text: &str) -> String {
     format!("{head:?}{}", if head.len() < text.len() { "…" } else { "" })
 }
 
-/// The first few names, and how many more there are.
+/// The first few names, escaped, and how many more there are.
 pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const SHOWN: usize = 5;
+    first_of(names.into_iter().map(|name| name.as_ref().escape_debug().to_string()), 5)
+}
+
+/// The first `shown` names as they are, and how many more there are.
+pub fn first_of(names: impl IntoIterator<Item = impl Display>, shown: usize) -> String {
     let mut names = names.into_iter();
-    let shown: Vec<String> =
-        names.by_ref().take(SHOWN).map(|name| name.as_ref().escape_debug().to_string()).collect();
+    let first = names.by_ref().take(shown).join(", ");
     match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => first,
+        more => format!("{first} and {more} more"),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use spotwright_files::text;
+use itertools::Itertools;
 use spotwright_files::wording::{is_name, quoted};
 use spotwright_optimizer::Market;
 
-use crate::offers::{self, UNKNOWN_REGION};
-use crate::{Error, Snapshot, import};
+use crate::Error;
+use crate::import::{self, UNKNOWN_REGION, region_name};
 
 /// One region's market from a snapshot, a CSV of offers or a GCP or Azure price table, or the bundled market when there is no `path`.
 ///
@@ -28,23 +28,20 @@ pub fn load_all(path: Option<&Path>) -> Result<Vec<Market>, Error> {
     read(path, None)
 }
 
-/// `region` names a price table's region when the table itself does not.
+/// Whether `name` is the market's region, in any letter case or in another spelling of its cloud's.
+pub fn is_of_region(market: &Market, name: &str) -> bool {
+    market.region.eq_ignore_ascii_case(&region_name(&market.cloud, name))
+}
+
 fn read(path: Option<&Path>, region: Option<&str>) -> Result<Vec<Market>, Error> {
-    let Some(path) = path else { return Ok(vec![spotwright_benchmarks_data::market()]) };
-    let text = text::read(path)?;
-    if Snapshot::is_json(&text) {
-        return Ok(Snapshot::parse(path, &text)?.markets);
-    }
-    let table = crate::table::parse(path, text)?;
-    if import::is_of_another_cloud(&table) {
-        import::regional_markets(&table, region)
-    } else {
-        offers::markets(&table)
+    match path {
+        Some(path) => import::markets_in(path, region),
+        None => Ok(vec![spotwright_benchmarks_data::market()]),
     }
 }
 
 pub(crate) fn choose(mut markets: Vec<Market>, region: Option<&str>) -> Result<Market, String> {
-    let known = markets.iter().map(|market| market.region.as_str()).collect::<Vec<_>>().join(", ");
+    let known = markets.iter().map(|market| &market.region).join(", ");
     match (region, markets.as_mut_slice()) {
         (None, [only]) => Ok(std::mem::take(only)),
         (None, _) => Err(format!("there are several regions; choose one of {known} with --region")),
@@ -53,9 +50,7 @@ pub(crate) fn choose(mut markets: Vec<Market>, region: Option<&str>) -> Result<M
             Ok(std::mem::take(only))
         }
         (Some(region), _) => {
-            let found = markets
-                .into_iter()
-                .find(|market| market.region == import::region_name(&market.cloud, region));
+            let found = markets.into_iter().find(|m| is_of_region(m, region));
             found.ok_or_else(|| format!("there is no region {}, only {known}", quoted(region)))
         }
     }

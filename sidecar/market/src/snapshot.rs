@@ -12,11 +12,13 @@ use spotwright_files::text;
 use spotwright_files::wording::quoted;
 use spotwright_optimizer::Market;
 
-use crate::{Error, soundness, write_atomically};
+use crate::{Error, validation, write_atomically};
 
 const FORMAT: &str = "spotwright-market";
 /// Rises only when an older release would misread the file. Added fields are ignored by older ones.
 const VERSION: u64 = 1;
+const NOT_A_SNAPSHOT: &str =
+    "is not a market snapshot; `spotwright market fetch` and `market import` write one";
 
 /// The markets of one or more regions.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -34,13 +36,12 @@ struct Stored<Markets> {
 
 /// What every version starts with.
 #[derive(Deserialize)]
-struct Heading {
+struct Header {
     format: Option<String>,
     version: Option<u64>,
 }
 
 impl Snapshot {
-    /// A snapshot of `markets`.
     pub fn new(markets: Vec<Market>) -> Self {
         Self { markets }
     }
@@ -78,38 +79,28 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn is_json(text: &str) -> bool {
-        text.trim_start().starts_with(['{', '['])
-    }
-
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
         let refuse = |problem: String| Error::in_file(path, problem);
         let damaged = |error: serde_json::Error| {
             let state = if error.is_eof() { "cut short" } else { "corrupt" };
             refuse(format!("the snapshot is {state} ({error}); fetch or import it again"))
         };
-        // The heading is read apart only on failure, since that takes a second pass.
+        // The header is read apart only on failure, since that takes a second pass.
         let failure = match serde_json::from_str::<Stored<Vec<Market>>>(text) {
             Ok(stored) if stored.format == FORMAT && stored.version == VERSION => {
                 let mut snapshot = Self::new(stored.markets);
                 let on_aws = snapshot.markets.iter_mut().filter(|market| market.cloud == "aws");
                 on_aws.flat_map(|market| &mut market.instance_types).for_each(complete);
-                snapshot
-                    .check()
-                    .map_err(|problem| refuse(format!("the snapshot is corrupt: {problem}")))?;
+                let corrupt = |problem| refuse(format!("the snapshot is corrupt: {problem}"));
+                snapshot.check().map_err(corrupt)?;
                 return Ok(snapshot);
             }
             other => other.err(),
         };
-        let foreign = || {
-            refuse(
-                "is not a market snapshot; `spotwright market fetch` and `market import` write one"
-                    .into(),
-            )
-        };
-        let heading: Heading = serde_json::from_str(text)
+        let foreign = || refuse(NOT_A_SNAPSHOT.into());
+        let header: Header = serde_json::from_str(text)
             .map_err(|error| if error.is_data() { foreign() } else { damaged(error) })?;
-        Err(match (heading.format.as_deref(), heading.version, failure) {
+        Err(match (header.format.as_deref(), header.version, failure) {
             (Some(FORMAT), Some(version), _) if version > VERSION => refuse(format!(
                 "the snapshot has version {version}, and this release reads version {VERSION}; upgrade Spotwright"
             )),
@@ -128,7 +119,7 @@ impl Snapshot {
             if !regions.insert(&market.region) {
                 return Err(format!("region {region} is listed twice"));
             }
-            soundness::check(market).map_err(|problem| format!("in region {region}, {problem}"))
+            validation::check(market).map_err(|problem| format!("in region {region}, {problem}"))
         })
     }
 }

@@ -11,8 +11,9 @@ use spotwright_optimizer::{Bytes, Gpu, InstanceType, Market, Millicores, Resourc
 use super::cloud::{Cloud, type_key};
 use super::measurements::{Measurements, Scale};
 use super::reservations;
+use super::table::source_of;
 use crate::Error;
-use crate::table::source_of;
+use crate::builder::source;
 
 const VCPU_COLUMNS: &[&str] = &["vcpus", "vcpu"];
 const MIB_COLUMNS: &[&str] = &["memorymib"];
@@ -21,17 +22,10 @@ const BUNDLED_ORIGIN: &str = "Spare Cores (CC-BY-SA-4.0)";
 
 /// Published tables list some of these as x86.
 const GCP_ARM_FAMILIES: &[&str] = &["a4x", "c4a", "n4a", "t2a"];
-/// GPU models that Azure puts in a size's name, and whether each is NVIDIA's.
-const AZURE_GPUS: &[(&str, bool)] = &[
-    ("t4", true),
-    ("a10", true),
-    ("a100", true),
-    ("h100", true),
-    ("h200", true),
-    ("mi300x", false),
-    ("v620", false),
-    ("v710", false),
-];
+/// GPU models that Azure puts in a size's name.
+const AZURE_NVIDIA_GPUS: &[&str] = &["t4", "a10", "a100", "h100", "h200"];
+const AZURE_AMD_GPUS: &[&str] = &["mi300x", "v620", "v710"];
+const AMD_GPU: &str = "amd.com/gpu";
 
 type ByKey = BTreeMap<String, MachineRow>;
 
@@ -62,16 +56,11 @@ impl Machines {
             Some(column) => (column, 1.0),
             None => (table.required(GIB_COLUMNS, "memory_gib")?, 1024.0),
         };
-        let [arch, allocation, status, gpus, gpu_model, gpu_memory, disk] = [
-            "cpuarchitecture",
-            "cpuallocation",
-            "status",
-            "gpucount",
-            "gpumodel",
-            "gpumemorytotalmib",
-            "localdiskgb",
-        ]
-        .map(|key| table.column(&[key]));
+        let named = |key: &str| table.column(&[key]);
+        let [arch, allocation, status, disk] =
+            ["cpuarchitecture", "cpuallocation", "status", "localdiskgb"].map(named);
+        let [gpus, gpu_model, gpu_memory] =
+            ["gpucount", "gpumodel", "gpumemorytotalmib"].map(named);
         let mut count = 0;
         for row in table.rows() {
             let row = row?;
@@ -81,10 +70,7 @@ impl Machines {
             {
                 continue;
             }
-            let size = |column| {
-                row.size(column)?
-                    .ok_or_else(|| row.refuse(column, "is empty; give the machine's size"))
-            };
+            let size = |column| row.filled(column, row.size(column)?, "give the machine's size");
             let amount = |column| row.number(column, "a number from 0 up", |n| n >= 0.0);
             let text = |column| row.text(column).unwrap_or_default().replace(char::is_control, " ");
             let machine = MachineRow {
@@ -119,44 +105,31 @@ impl Machines {
         built.cpu = Millicores::from_vcpus(row.vcpus.into());
         built.memory = Bytes::from_mib(row.memory_mib);
         built.local_disk = Bytes(row.local_disk_gb.unwrap_or(0).saturating_mul(1_000_000_000));
-        built.burstable = ["shared", "burstable"]
-            .iter()
-            .any(|kind| row.cpu_allocation.eq_ignore_ascii_case(kind));
-        let traits = if cloud == Cloud::Gcp {
-            gcp(key, row, &mut built)
-        } else {
-            azure(key, row, &mut built)
-        };
-        built.arch = if traits.arm || row.cpu_architecture.eq_ignore_ascii_case("arm64") {
-            "arm64"
-        } else {
-            "amd64"
-        }
-        .into();
+        built.burstable = matches!(&*row.cpu_allocation.to_lowercase(), "shared" | "burstable");
+        let describe = if cloud == Cloud::Gcp { gcp } else { azure };
+        let traits = describe(key, row, &mut built);
+        let arm = traits.arm || row.cpu_architecture.eq_ignore_ascii_case("arm64");
+        built.arch = if arm { "arm64" } else { "amd64" }.into();
         if let Some((resource, model)) = traits.gpu.filter(|_| row.gpu_count > 0) {
-            built.kubelet.capacity.extended.insert(resource.into(), row.gpu_count.into());
+            let count = u64::from(row.gpu_count);
+            built.kubelet.capacity.extended.insert(resource.into(), count);
             let gpu = built.gpu.insert(Gpu::default());
             gpu.name = model;
-            gpu.memory = row
-                .gpu_memory_total_mib
-                .map(|total| Bytes::from_mib(total / u64::from(row.gpu_count)));
+            gpu.memory = row.gpu_memory_total_mib.map(|total| Bytes::from_mib(total / count));
             built.scores.gpu = bundled::gpu_score(gpu);
         }
         Some(built)
     }
 
     /// Gives a GCP or Azure market the bundled benchmarks, and credits its sizes.
-    pub(super) fn complete(&self, market: &mut Market) {
-        let mut bundled_source = Source::default();
-        (bundled_source.name, bundled_source.origin) =
-            ("instance-types".into(), BUNDLED_ORIGIN.into());
-        market.sources.push(self.given_by.clone().unwrap_or(bundled_source.clone()));
+    pub(super) fn add_bundled_scores(&self, market: &mut Market) {
+        let sizes = || source("instance-types", BUNDLED_ORIGIN, None);
+        market.sources.push(self.given_by.clone().unwrap_or_else(sizes));
 
         let newest = self.bundled.values().filter_map(|row| row.stressng_date.as_deref()).max();
-        bundled_source.as_of =
-            newest.and_then(|text| dates::parse(text, || None).ok()).map(dates::rfc3339);
-        let mut cpu = Measurements::new(Scale::stress_ng(), bundled_source.clone());
-        let mut bandwidth = Measurements::new(Scale::bw_mem(), bundled_source);
+        let as_of = newest.and_then(|text| dates::parse(text, || None).ok());
+        let [mut cpu, mut bandwidth] = [Scale::STRESS_NG, Scale::BW_MEM]
+            .map(|scale| Measurements::new(scale, source("", BUNDLED_ORIGIN, as_of)));
         for (key, row) in self.bundled.iter() {
             row.stressng_best.into_iter().for_each(|value| cpu.add(key, value));
             row.bw_mem_rd_256mb_mb_s.into_iter().for_each(|value| bandwidth.add(key, value));
@@ -202,18 +175,15 @@ fn azure(key: &str, row: &MachineRow, built: &mut InstanceType) -> Traits {
     built.burstable |= series.eq_ignore_ascii_case("b");
     built.kubelet = reservations::aks(built);
 
-    let named = AZURE_GPUS.iter().find(|(model, _)| key.split('_').any(|part| part == *model));
-    let gpu = match (named, built.family.to_ascii_lowercase().as_str()) {
-        (Some((model, nvidia)), _) => Some((*nvidia, (*model).into())),
-        (_, "nvas_v4") => Some((false, "mi25".into())),
+    let named = |models: &[&str]| key.split('_').find(|part| models.contains(part));
+    let family = built.family.to_ascii_lowercase();
+    let gpu = match (named(AZURE_NVIDIA_GPUS), named(AZURE_AMD_GPUS), family.as_str()) {
+        (Some(model), ..) => Some((Resources::NVIDIA_GPU, model.into())),
+        (_, Some(model), _) => Some((AMD_GPU, model.into())),
+        (.., "nvas_v4") => Some((AMD_GPU, "mi25".into())),
         // These carry FPGAs.
-        (_, "nps") => None,
-        _ => Some((true, kebab_case(&row.gpu_model))),
+        (.., "nps") => None,
+        _ => Some((Resources::NVIDIA_GPU, kebab_case(&row.gpu_model))),
     };
-    Traits {
-        arm: features.contains(['p', 'P']),
-        gpu: gpu.map(|(nvidia, model)| {
-            (if nvidia { Resources::NVIDIA_GPU } else { "amd.com/gpu" }, model)
-        }),
-    }
+    Traits { arm: features.contains(['p', 'P']), gpu }
 }

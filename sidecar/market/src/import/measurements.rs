@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use itertools::Itertools;
 use spotwright_files::wording::some_of;
 use spotwright_optimizer::{InstanceType, Market, Score, Source};
 
 use super::cloud::type_key;
-use crate::scale::{self, Benchmark, median};
+use super::scale::{self, Benchmark, median};
 
-/// What a column of results means. Only results on equal scales are pooled.
+/// What a column of results means. Only results on equal scales are merged.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Scale {
     pub benchmark: Benchmark,
@@ -20,16 +21,13 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    pub(super) fn stress_ng() -> Self {
-        Self {
-            benchmark: Benchmark::Cpu,
-            published: Some("stress-ng, bogo ops/s"),
-            per_unit: false,
-        }
-    }
+    pub const STRESS_NG: Self = Self::survey(Benchmark::Cpu, "stress-ng, bogo ops/s");
+    pub const COREMARK: Self =
+        Self::survey(Benchmark::Cpu, "CoreMark on all threads, iterations/s");
+    pub const BW_MEM: Self = Self::survey(Benchmark::MemoryBandwidth, "bw_mem");
 
-    pub(super) fn bw_mem() -> Self {
-        Self { benchmark: Benchmark::MemoryBandwidth, published: Some("bw_mem"), per_unit: false }
+    const fn survey(benchmark: Benchmark, tool: &'static str) -> Self {
+        Self { benchmark, published: Some(tool), per_unit: false }
     }
 }
 
@@ -54,7 +52,7 @@ impl Measurements {
         self.runs.is_empty()
     }
 
-    pub(super) fn pool(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         self.source.as_of = self.source.as_of.take().max(other.source.as_of);
         if !self.source.origin.ends_with(" and others") {
             self.source.origin += " and others";
@@ -69,20 +67,16 @@ impl Measurements {
         let benchmark = &self.scale.benchmark;
         let own: Vec<Option<Score>> =
             market.instance_types.iter().map(|t| self.result_for(t).map(Score::measured)).collect();
-        let mut families = BTreeMap::<&str, Vec<f64>>::new();
-        for (instance_type, score) in market.instance_types.iter().zip(&own) {
-            if let Some(score) = score {
-                families.entry(&instance_type.family).or_default().push(score.value);
-            }
-        }
+        let measured = market.instance_types.iter().zip(&own);
+        let families =
+            measured.filter_map(|(t, s)| Some((&t.family, s.as_ref()?.value))).into_group_map();
         if families.is_empty() {
             return false;
         }
         let ratio = scale::ratio(market, benchmark, &own);
         let scores = market.instance_types.iter().zip(own).map(|(instance_type, own)| {
-            let family = families
-                .get(instance_type.family.as_str())
-                .and_then(|sizes| median(sizes.iter().copied()));
+            let family = families.get(&instance_type.family).cloned().and_then(median);
+            let inferred = family.map(Score::inferred);
             let old = benchmark.of(&instance_type.scores);
             let converted = old.zip(ratio).map(|(old, ratio)| Score::inferred(old.value * ratio));
             match benchmark {
@@ -90,22 +84,19 @@ impl Measurements {
                 Benchmark::Cpu if self.scale.published.is_some() => {
                     family.map(Score::measured).or(converted)
                 }
-                Benchmark::Cpu => own.or(family.map(Score::inferred)).or(converted),
-                Benchmark::MemoryBandwidth => own.or(converted).or(family.map(Score::inferred)),
-                Benchmark::Gpu => own.or(family.map(Score::inferred)).or(converted),
+                Benchmark::Cpu | Benchmark::Gpu => own.or(inferred).or(converted),
+                Benchmark::MemoryBandwidth => own.or(converted).or(inferred),
                 // These have fixed units, or a name that stands for one scale, so old scores stay comparable.
                 Benchmark::Network | Benchmark::Disk => own.or(old),
                 Benchmark::Custom(_) => {
-                    own.or(old.filter(|old| !old.inferred)).or(family.map(Score::inferred)).or(old)
+                    own.or(old.filter(|old| !old.inferred)).or(inferred).or(old)
                 }
             }
         });
         let scores = scores.collect();
         scale::replace(market, benchmark, scores);
-        let tool = self
-            .scale
-            .published
-            .map_or_else(|| format!("results in {},", self.source.origin), Into::into);
+        let own_results = format!("results in {},", self.source.origin);
+        let tool = self.scale.published.unwrap_or(&own_results);
         match benchmark {
             Benchmark::Cpu => market.cpu_benchmark = format!("{tool} per vCPU"),
             Benchmark::Gpu => market.gpu_benchmark = format!("{tool} per GPU"),
@@ -116,8 +107,7 @@ impl Measurements {
     }
 
     fn result_for(&self, instance_type: &InstanceType) -> Option<f64> {
-        let runs =
-            |name| self.runs.get(&type_key(name)).and_then(|runs| median(runs.iter().copied()));
+        let runs = |name| median(self.runs.get(&type_key(name))?.iter().copied());
         let units = match self.scale.benchmark {
             Benchmark::Gpu => {
                 Some(instance_type.kubelet.capacity.gpus() as f64).filter(|gpus| *gpus > 0.0)?
@@ -133,10 +123,8 @@ impl Measurements {
 
     /// A warning about the results that none of `markets` can use.
     pub(super) fn unused(&self, markets: &[Market]) -> Option<String> {
-        let scored = markets
-            .iter()
-            .flat_map(|market| &market.instance_types)
-            .filter(|t| self.result_for(t).is_some());
+        let types = || markets.iter().flat_map(|market| &market.instance_types);
+        let scored = types().filter(|t| self.result_for(t).is_some());
         let names =
             scored.flat_map(|t| [Some(&t.name), Some(&t.family).filter(|_| self.scale.per_unit)]);
         let used: BTreeSet<String> = names.flatten().map(|name| type_key(name)).collect();
@@ -144,10 +132,7 @@ impl Measurements {
         if unused.is_empty() || (self.scale.published.is_some() && !used.is_empty()) {
             return None;
         }
-        let names_a_family = || {
-            let mut types = markets.iter().flat_map(|market| &market.instance_types);
-            types.any(|t| self.runs.contains_key(&type_key(&t.family)))
-        };
+        let names_a_family = || types().any(|t| self.runs.contains_key(&type_key(&t.family)));
         let reason = if !self.scale.per_unit && names_a_family() {
             "no such type; a row can name a family only in a column that ends in _per_vcpu or _per_gpu"
         } else if self.scale.benchmark == Benchmark::Gpu {
@@ -155,11 +140,8 @@ impl Measurements {
         } else {
             "no such type"
         };
-        Some(format!(
-            "{}: results for {} are not used, since the market has {reason}",
-            self.source.origin,
-            some_of(unused)
-        ))
+        let (file, names) = (&self.source.origin, some_of(unused));
+        Some(format!("{file}: results for {names} are not used, since the market has {reason}"))
     }
 }
 
@@ -170,11 +152,7 @@ impl fmt::Display for Measurements {
             (true, Benchmark::Gpu) => "GPU",
             (true, _) => "vCPU",
         };
-        write!(
-            f,
-            "{} scores per {per} for {}",
-            self.scale.benchmark.name(),
-            some_of(self.runs.keys())
-        )
+        let names = some_of(self.runs.keys());
+        write!(f, "{} scores per {per} for {names}", self.scale.benchmark.name())
     }
 }

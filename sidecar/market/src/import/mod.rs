@@ -3,28 +3,32 @@
 mod cloud;
 mod machines;
 mod measurements;
+mod offers;
 mod prices;
 mod reservations;
+mod scale;
 mod score_table;
+mod table;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cloud::Cloud;
 pub(crate) use cloud::region_name;
+use itertools::Itertools;
 use machines::Machines;
 use measurements::Measurements;
+pub(crate) use offers::UNKNOWN_REGION;
 use prices::Prices;
 use spotwright_files::wording::some_of;
 use spotwright_files::{Table, text};
 use spotwright_optimizer::Market;
 
-use crate::{Error, Snapshot, load, offers};
+use crate::{Error, Snapshot, load};
 
 /// The result of [`import`].
 #[derive(Debug)]
 pub struct Imported {
-    /// The markets.
     pub snapshot: Snapshot,
     /// What was taken from each file.
     pub read: Vec<String>,
@@ -32,8 +36,16 @@ pub struct Imported {
     pub warnings: Vec<String>,
 }
 
+enum Contents {
+    /// A snapshot or a table of offers, which need no other file.
+    Markets(Vec<Market>),
+    /// Regional prices, machine sizes or scores.
+    Part(Box<Table>),
+}
+
+/// What the files so far have given.
 #[derive(Default)]
-struct Gathered {
+struct Importer {
     /// Whole markets by region, each with its file.
     markets: BTreeMap<String, (Market, PathBuf)>,
     prices: Prices,
@@ -52,91 +64,86 @@ pub fn import(
     base: Option<&Path>,
     region: Option<&str>,
 ) -> Result<Imported, Error> {
-    let mut gathered = Gathered::default();
+    let mut importer = Importer::default();
     for path in files {
-        gathered.read_file(path, region)?;
-    }
-    let place = some_of(files.iter().map(|path| path.to_string_lossy()));
-    let mut markets: Vec<Market> =
-        gathered.markets.into_values().map(|(market, _)| market).collect();
-    for market in gathered.prices.markets(&gathered.machines)? {
-        if markets.iter().any(|other| other.region == market.region) {
-            return Err(Error::at(
-                &place,
-                format!("both offers and a price table are given for {}; keep one", market.region),
-            ));
+        match open(path)? {
+            Contents::Markets(markets) => importer.add_markets(path, markets)?,
+            Contents::Part(table) => importer.add_part(&table, region)?,
         }
-        markets.push(market);
     }
-    let only_scores = markets.is_empty();
-    if only_scores && gathered.measurements.is_empty() {
-        return Err(Error::at(
-            &place,
-            "there are no prices and no scores; add a table with the columns machine_type and spot_usd_per_hour, or InstanceType, AZ and SpotPrice",
-        ));
+    let Importer { markets, prices, machines, measurements, read, mut warnings } = importer;
+    let place = some_of(files.iter().map(|path| path.to_string_lossy()));
+    let refuse = |problem: String| Err(Error::at(&place, problem));
+    let priced = prices.markets(&machines)?;
+    let regions = markets.keys().chain(priced.iter().map(|market| &market.region));
+    if let Some(region) = regions.duplicates().next() {
+        return refuse(format!("both offers and a price table are given for {region}; keep one"));
+    }
+    let only_scores = markets.is_empty() && priced.is_empty();
+    if only_scores && measurements.is_empty() {
+        return refuse("there are no prices and no scores; add a table with the columns machine_type and spot_usd_per_hour, or InstanceType, AZ and SpotPrice".into());
     }
 
     let mut snapshot = Snapshot::default();
     if base.is_some() || only_scores {
         snapshot.markets = load::load_all(base)?;
     }
-    markets.into_iter().for_each(|market| snapshot.insert(market));
+    let markets = markets.into_values().map(|(market, _)| market);
+    markets.chain(priced).for_each(|market| snapshot.insert(market));
     if region.is_some() {
-        let chosen = load::choose(snapshot.markets, region)
-            .map_err(|problem| Error::at("--region", problem))?;
-        snapshot.markets = vec![chosen];
+        let chosen = load::choose(snapshot.markets, region);
+        snapshot.markets = vec![chosen.map_err(|problem| Error::at("--region", problem))?];
     }
 
     let mut any_applied = false;
-    for measurements in &gathered.measurements {
+    for measurements in &measurements {
         for market in &mut snapshot.markets {
             any_applied |= measurements.apply(market);
         }
-        let warning = measurements
-            .unused(&snapshot.markets)
-            .filter(|warning| !gathered.warnings.contains(warning));
-        gathered.warnings.extend(warning);
+        let unused = measurements.unused(&snapshot.markets);
+        warnings.extend(unused.filter(|warning| !warnings.contains(warning)));
     }
     if only_scores && !any_applied {
         let regions = some_of(snapshot.markets.iter().map(|market| &market.region));
-        return Err(Error::at(
-            &place,
-            format!(
-                "no score is for a type in {regions}; add a price table, or name the market with --market"
-            ),
+        return refuse(format!(
+            "no score is for a type in {regions}; add a price table, or name the market with --market"
         ));
     }
-    Ok(Imported { snapshot, read: gathered.read, warnings: gathered.warnings })
+    Ok(Imported { snapshot, read, warnings })
 }
 
-/// Whether `table` holds regional prices of GCP or Azure machines.
-pub(crate) fn is_of_another_cloud(table: &Table) -> bool {
+/// The markets of one file alone. `region` names a price table's region when the table does not.
+pub(crate) fn markets_in(path: &Path, region: Option<&str>) -> Result<Vec<Market>, Error> {
+    let table = match open(path)? {
+        Contents::Markets(markets) => return Ok(markets),
+        Contents::Part(table) => table,
+    };
     let first = table.rows().next().and_then(Result::ok);
     let cloud = first.and_then(|row| row.text(table.key_column).map(Cloud::of_type));
-    !offers::are_in(table) && Prices::are_in(table) && cloud != Some(Cloud::Aws)
-}
-
-/// The markets of one price table, on the bundled sizes and benchmarks.
-pub(crate) fn regional_markets(table: &Table, region: Option<&str>) -> Result<Vec<Market>, Error> {
-    let mut gathered = Gathered::default();
-    gathered.read_table(table, region)?;
-    gathered.prices.markets(&gathered.machines)
-}
-
-impl Gathered {
-    fn read_file(&mut self, path: &Path, region: Option<&str>) -> Result<(), Error> {
-        let text = text::read(path)?;
-        if Snapshot::is_json(&text) {
-            return self.add(path, Snapshot::parse(path, &text)?.markets);
-        }
-        self.read_table(&crate::table::parse(path, text)?, region)
+    if !Prices::are_in(&table) || cloud == Some(Cloud::Aws) {
+        // It fails, and names the column that offers need.
+        return offers::markets(&table);
     }
+    let mut importer = Importer::default();
+    importer.add_part(&table, region)?;
+    importer.prices.markets(&importer.machines)
+}
 
-    fn read_table(&mut self, table: &Table, region: Option<&str>) -> Result<(), Error> {
+fn open(path: &Path) -> Result<Contents, Error> {
+    let text = text::read(path)?;
+    if text.trim_start().starts_with(['{', '[']) {
+        return Ok(Contents::Markets(Snapshot::parse(path, &text)?.markets));
+    }
+    let table = table::parse(path, text)?;
+    if offers::are_in(&table) {
+        return offers::markets(&table).map(Contents::Markets);
+    }
+    Ok(Contents::Part(table.into()))
+}
+
+impl Importer {
+    fn add_part(&mut self, table: &Table, region: Option<&str>) -> Result<(), Error> {
         let file = table.path.display();
-        if offers::are_in(table) {
-            return self.add(&table.path, offers::markets(table)?);
-        }
         let (has_prices, has_sizes) = (Prices::are_in(table), Machines::are_in(table));
         if has_prices {
             self.read.push(format!("{file}: {}", self.prices.read(table, region)?));
@@ -153,7 +160,7 @@ impl Gathered {
             for new in score_table::read(table, &mut self.warnings)? {
                 self.read.push(format!("{file}: {new}"));
                 match self.measurements.iter_mut().find(|old| old.scale == new.scale) {
-                    Some(old) => old.pool(new),
+                    Some(old) => old.merge(new),
                     None => self.measurements.push(new),
                 }
             }
@@ -161,20 +168,14 @@ impl Gathered {
         Ok(())
     }
 
-    fn add(&mut self, path: &Path, markets: Vec<Market>) -> Result<(), Error> {
-        self.read.push(format!(
-            "{}: offers in {}",
-            path.display(),
-            some_of(markets.iter().map(|market| &market.region))
-        ));
+    fn add_markets(&mut self, path: &Path, markets: Vec<Market>) -> Result<(), Error> {
+        let regions = some_of(markets.iter().map(|market| &market.region));
+        self.read.push(format!("{}: offers in {regions}", path.display()));
         for market in markets {
-            if let Some((old, first)) =
-                self.markets.insert(market.region.clone(), (market, path.into()))
-            {
-                return Err(Error::in_file(
-                    path,
-                    format!("{} is already in {}; keep one", old.region, first.display()),
-                ));
+            let earlier = self.markets.insert(market.region.clone(), (market, path.into()));
+            if let Some((old, first)) = earlier {
+                let problem = format!("{} is already in {}; keep one", old.region, first.display());
+                return Err(Error::in_file(path, problem));
             }
         }
         Ok(())

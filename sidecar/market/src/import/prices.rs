@@ -1,7 +1,6 @@
 //! Price tables with no zones: one price for a whole region, or a dated series of them.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -11,8 +10,9 @@ use spotwright_optimizer::{CapacityType, Market, Offering, Source, UsdPerHour, Z
 
 use super::cloud::{Cloud, region_in_file_name, region_name, type_key};
 use super::machines::Machines;
+use super::table::source_of;
 use crate::Error;
-use crate::table::source_of;
+use crate::builder::MarketBuilder;
 
 const SPOT_COLUMNS: &[&str] = &["spotusdperhour", "spotprice"];
 const ON_DEMAND_COLUMNS: &[&str] = &["ondemandusdperhour", "ondemandprice"];
@@ -23,9 +23,9 @@ const RECENT: TimeDelta = TimeDelta::days(7);
 
 /// Every price list so far, by cloud and region, then capacity type.
 #[derive(Default)]
-pub(super) struct Prices(BTreeMap<(Cloud, String), BTreeMap<CapacityType, List>>);
+pub(super) struct Prices(BTreeMap<(Cloud, String), BTreeMap<CapacityType, PriceList>>);
 
-struct List {
+struct PriceList {
     path: PathBuf,
     source: Source,
     /// By [`type_key`].
@@ -37,9 +37,7 @@ type Series = BTreeMap<Option<DateTime<Utc>>, (f64, u64)>;
 
 impl Prices {
     pub(super) fn are_in(table: &Table) -> bool {
-        [SPOT_COLUMNS, ON_DEMAND_COLUMNS, PLAIN_COLUMNS]
-            .iter()
-            .any(|keys| table.column(keys).is_some())
+        table.column(&[SPOT_COLUMNS, ON_DEMAND_COLUMNS, PLAIN_COLUMNS].concat()).is_some()
     }
 
     /// Returns a description of what it took.
@@ -61,11 +59,8 @@ impl Prices {
             let date = row.date()?;
             for (capacity_type, column) in &columns {
                 let Some(price) = row.price(*column)? else { continue };
-                let series = lists
-                    .entry((cloud, region.clone(), *capacity_type))
-                    .or_default()
-                    .entry(type_key(name))
-                    .or_default();
+                let list = lists.entry((cloud, region.clone(), *capacity_type)).or_default();
+                let series = list.entry(type_key(name)).or_default();
                 if let Some((_, line)) = series.insert(date, (price, row.line)) {
                     return Err(row.error(format!(
                         "{name} in {region} is already on line {line}; keep one row"
@@ -79,28 +74,20 @@ impl Prices {
         let mut described = Vec::new();
         for ((cloud, region, capacity_type), series) in lists {
             let kind = capacity_type.as_str();
-            match self.0.entry((cloud, region.clone())).or_default().entry(capacity_type) {
-                Entry::Occupied(first) => {
-                    let first = first.get().path.display();
-                    return Err(Error::in_file(
-                        &table.path,
-                        format!("{kind} prices of {region} are already in {first}; keep one"),
-                    ));
-                }
-                Entry::Vacant(slot) => {
-                    let list = slot.insert(List::new(table, &region, capacity_type, series));
-                    described.push(format!("{} {kind} prices in {region}", list.offerings.len()));
-                }
+            let list = PriceList::new(table, &region, capacity_type, series);
+            described.push(format!("{} {kind} prices in {region}", list.offerings.len()));
+            let lists = self.0.entry((cloud, region.clone())).or_default();
+            if let Some(earlier) = lists.insert(capacity_type, list) {
+                let first = earlier.path.display();
+                let problem = format!("{kind} prices of {region} are already in {first}; keep one");
+                return Err(Error::in_file(&table.path, problem));
             }
         }
         Ok(some_of(described))
     }
 
     pub(super) fn markets(self, machines: &Machines) -> Result<Vec<Market>, Error> {
-        self.0
-            .into_iter()
-            .map(|((cloud, region), lists)| market(cloud, &region, &lists, machines))
-            .collect()
+        self.0.iter().map(|((cloud, name), lists)| market(*cloud, name, lists, machines)).collect()
     }
 }
 
@@ -128,7 +115,7 @@ fn row_region(row: &Row, cloud: Cloud, text: Option<&str>) -> Result<String, Err
         .ok_or_else(|| row.error(format!("{} is not a region's name", quoted(text))))
 }
 
-impl List {
+impl PriceList {
     fn new(
         table: &Table,
         region: &str,
@@ -142,11 +129,8 @@ impl List {
             let mut offering =
                 Offering::new(ZoneId(region.into()), capacity_type, UsdPerHour(last));
             if capacity_type == CapacityType::Spot {
-                let recent: Vec<f64> = series
-                    .iter()
-                    .filter(|(date, _)| date.is_none() || **date > since)
-                    .map(|(_, (price, _))| *price)
-                    .collect();
+                let recent = series.iter().filter(|(date, _)| date.is_none() || **date > since);
+                let recent: Vec<f64> = recent.map(|(_, (price, _))| *price).collect();
                 let count = Some(recent.len()).filter(|count| *count > 0)? as f64;
                 let mean = recent.iter().sum::<f64>() / count;
                 let variance =
@@ -165,53 +149,30 @@ impl List {
 fn market(
     cloud: Cloud,
     region: &str,
-    lists: &BTreeMap<CapacityType, List>,
+    lists: &BTreeMap<CapacityType, PriceList>,
     machines: &Machines,
 ) -> Result<Market, Error> {
-    let mut market = if cloud == Cloud::Aws {
-        spotwright_benchmarks_data::aws_market(region)
-    } else {
-        Market::default()
-    };
-    (market.cloud, market.region) = (cloud.as_str().into(), region.into());
-    market.sources.splice(..0, lists.values().map(|list| list.source.clone()));
-    market.as_of = lists.values().next().and_then(|list| list.source.as_of.clone());
+    let sources = lists.values().map(|list| list.source.clone()).collect();
+    let mut builder = MarketBuilder::new(cloud.as_str(), region, sources);
     let mut zone = Zone::default();
     (zone.id, zone.name, zone.name_assumed) = (ZoneId(region.into()), region.into(), true);
-    market.zones.push(zone);
-    market.notes.push(format!("These prices are for all of {region}, so it is planned as one zone, with no known interruption rates or caps."));
+    builder.market.zones.push(zone);
+    builder.market.notes.push(format!("These prices are for all of {region}, so it is planned as one zone, with no known interruption rates or caps."));
 
-    let mut offered = BTreeMap::<&str, Vec<Offering>>::new();
-    for (name, offering) in lists.values().flat_map(|list| &list.offerings) {
-        offered.entry(name).or_default().push(offering.clone());
+    let names: BTreeSet<_> = lists.values().flat_map(|list| list.offerings.keys()).collect();
+    for name in names {
+        let offerings = lists.values().filter_map(|list| list.offerings.get(name).cloned());
+        builder.add(name, machines.instance_type(cloud, name), offerings.collect());
     }
-    let mut sizeless = Vec::new();
-    for (name, offerings) in offered {
-        match machines.instance_type(cloud, name) {
-            Some(mut built) => {
-                built.offerings = offerings;
-                market.instance_types.push(built);
-            }
-            None => sizeless.push(name),
-        }
-    }
-    let advice = if cloud == Cloud::Aws {
-        ""
-    } else {
-        "; import a table with the columns instance_type, vcpus and memory_gib"
+    let advice = match cloud {
+        Cloud::Aws => "",
+        _ => "; import a table with the columns instance_type, vcpus and memory_gib",
     };
-    let missing = format!("no size is known for {}{advice}", some_of(&sizeless));
-    if market.instance_types.is_empty() {
-        return Err(Error::at(
-            some_of(lists.values().take(1).map(|list| list.path.to_string_lossy())),
-            missing,
-        ));
-    }
-    if !sizeless.is_empty() {
-        market.notes.push(format!("Some instance types are left out: {missing}."));
-    }
+    let built = builder.build(|names| format!("no size is known for {}{advice}", some_of(names)));
+    let file = some_of(lists.values().take(1).map(|list| list.path.to_string_lossy()));
+    let mut market = built.map_err(|problem| Error::at(file, problem))?;
     if cloud != Cloud::Aws {
-        machines.complete(&mut market);
+        machines.add_bundled_scores(&mut market);
     }
     Ok(market)
 }

@@ -1,13 +1,14 @@
 //! A table of benchmark results: a column of types, and a column for each benchmark.
 
+use itertools::Itertools;
 use spotwright_files::number::DecimalMark;
 use spotwright_files::wording::{is_name, quoted};
 use spotwright_files::{Column, Table, key, number};
 
 use super::measurements::{Measurements, Scale};
+use super::scale::Benchmark;
+use super::table::source_of;
 use crate::Error;
-use crate::scale::Benchmark;
-use crate::table::source_of;
 
 /// Columns that describe a run.
 const NOT_RESULTS: &[&str] =
@@ -17,23 +18,18 @@ const MAX_BENCHMARKS: usize = 32;
 
 pub(super) fn read(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<Measurements>, Error> {
     if table.column(&["tokenspers"]).and(table.column(&["nprompt"])).is_some() {
-        warnings.push(format!(
-            "{}: not used; the bundled GPU scores already come from these runs",
-            table.path.display()
-        ));
+        let file = table.path.display();
+        warnings
+            .push(format!("{file}: not used; the bundled GPU scores already come from these runs"));
         return Ok(Vec::new());
     }
     let mut columns = published_columns(table);
     if columns.is_empty() {
         columns = own_columns(table, warnings)?;
     }
-    let dated =
-        table.rows().try_fold(None, |newest, row| Ok::<_, Error>(row?.date()?.max(newest)))?;
-    let source = source_of(table, "", dated);
-    let mut all: Vec<_> = columns
-        .into_iter()
-        .map(|(column, scale)| (column, Measurements::new(scale, source.clone())))
-        .collect();
+    let dated = table.rows().map(|row| row?.date()).fold_ok(None, Option::max)?;
+    let empty = |scale| Measurements::new(scale, source_of(table, "", dated));
+    let mut all = columns.into_iter().map(|(column, scale)| (column, empty(scale))).collect_vec();
     for row in table.rows() {
         let row = row?;
         let name = row.name(table.key_column)?;
@@ -52,12 +48,10 @@ pub(super) fn read(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<Meas
 
 /// The columns of Spare Cores' and ec2instances.info's surveys that grow in step with vCPUs. Their other columns are not read.
 fn published_columns(table: &Table) -> Vec<(Column, Scale)> {
-    let coremark =
-        Scale { published: Some("CoreMark on all threads, iterations/s"), ..Scale::stress_ng() };
     let known = [
-        ("stressngbest", Scale::stress_ng()),
-        ("bwmemrd256mbmbs", Scale::bw_mem()),
-        ("coremarkallthreads", coremark),
+        ("stressngbest", Scale::STRESS_NG),
+        ("bwmemrd256mbmbs", Scale::BW_MEM),
+        ("coremarkallthreads", Scale::COREMARK),
     ];
     known.into_iter().filter_map(|(key, scale)| Some((table.column(&[key])?, scale))).collect()
 }
@@ -76,32 +70,27 @@ fn own_columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<(Column,
     }
     let mut columns = Vec::<(Column, Scale)>::new();
     for column in candidates {
-        let name = table.name(column);
-        let scale = scale_of(name);
+        let (name, scale) = (quoted(table.name(column)), scale_of(table.name(column)));
         let is_number = |text: &str| {
             number::parse(text, DecimalMark::Point) != Err(number::Unreadable::NotANumber)
         };
         if let Benchmark::Custom(custom) = &scale.benchmark {
             if !table.rows().flatten().any(|row| row.text(column).is_some_and(is_number)) {
+                let file = table.path.display();
                 warnings.push(format!(
-                    "{}: the column {} is not used, since it holds no numbers",
-                    table.path.display(),
-                    quoted(name)
+                    "{file}: the column {name} is not used, since it holds no numbers"
                 ));
                 continue;
             }
             if !is_name(custom) {
                 return Err(table.header_error(format!(
-                    "{} cannot name a score; use letters, digits, dots, dashes and underscores",
-                    quoted(name)
+                    "{name} cannot name a score; use letters, digits, dots, dashes and underscores"
                 )));
             }
         }
         if columns.iter().any(|(_, other)| other.benchmark == scale.benchmark) {
-            return Err(table.header_error(format!(
-                "two columns hold {} scores; keep one",
-                scale.benchmark.name()
-            )));
+            let problem = format!("two columns hold {} scores; keep one", scale.benchmark.name());
+            return Err(table.header_error(problem));
         }
         columns.push((column, scale));
     }

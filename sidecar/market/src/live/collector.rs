@@ -1,37 +1,33 @@
-//! Gathering: reads each source when it is due, and hands the results to the decisions.
+//! Fetches each source when it is due, and records the result in its region.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use futures::future::{join, join_all};
+use parking_lot::{Mutex, MutexGuard};
 use spotwright_optimizer::Market;
 use tokio::sync::Notify;
 
-use crate::live::scores::ledger::Ledger;
+use crate::live::scores::ledger::{CHARGED_FOR, Ledger};
 use crate::live::scores::round::Round;
 use crate::live::{Aws, Failure, LedgerStore, Pace, RecentPlans, Region, Source};
 
-/// How placement scores are bought.
+/// How the daily quota of placement score requests is spent.
 pub struct Scoring {
     /// New configurations in a rolling day, for all regions together.
     pub budget: u32,
     /// How fast they are spent.
     pub pace: Pace,
-    /// Where the ledger is.
     pub store: Arc<dyn LedgerStore>,
-    /// What they are spent on.
+    /// The plans whose pools are worth scoring.
     pub plans: RecentPlans,
 }
 
 /// The end of one attempt at one source.
 #[derive(Debug)]
 pub struct Attempt<'a> {
-    /// The region's name.
     pub region: &'a str,
-    /// What was read.
     pub source: Source,
-    /// How it went.
     pub outcome: &'a Result<(), Failure>,
 }
 
@@ -56,19 +52,13 @@ impl Collector {
         clock: impl Fn() -> DateTime<Utc> + Send + Sync + 'static,
     ) -> Self {
         let regions = regions.into_iter().map(|r| (r.name().to_owned(), Mutex::new(r))).collect();
-        Self {
-            aws,
-            regions,
-            scoring,
-            ledger: Mutex::default(),
-            attempted: Notify::new(),
-            clock: Box::new(clock),
-        }
+        let (ledger, attempted) = Default::default();
+        Self { aws, regions, scoring, ledger, attempted, clock: Box::new(clock) }
     }
 
     /// The best market known for the region called `name`, if there is any.
     pub fn market(&self, name: &str) -> Option<Market> {
-        let ledger = lock(&self.ledger).clone();
+        let ledger = self.ledger.lock().clone();
         self.region(name)?.market(&ledger, (self.clock)())
     }
 
@@ -84,7 +74,7 @@ impl Collector {
 
     /// New score configurations that count against the budget now.
     pub fn spent(&self) -> usize {
-        lock(&self.ledger).charges((self.clock)())
+        self.ledger.lock().spent(CHARGED_FOR, None, (self.clock)())
     }
 
     /// Reads every source of every region once.
@@ -105,8 +95,8 @@ impl Collector {
             let zones_read = self.read(name, Source::Zones, observe).await;
             join_all(self.regional_sources().map(|source| async move {
                 let read = || self.read(name, source, observe);
-                let went_well = if source == Source::Zones { zones_read } else { read().await };
-                repeat(source, went_well, read).await;
+                let succeeded = if source == Source::Zones { zones_read } else { read().await };
+                repeat(source, succeeded, read).await;
             }))
             .await;
         });
@@ -122,7 +112,7 @@ impl Collector {
         join(join_all(regional), scores).await;
     }
 
-    /// One round of placement scores for the regions that have live prices. True if it went well.
+    /// One round of placement scores for the regions that have live prices. True if it succeeded.
     pub async fn score(&self, observe: Observer<'_>) -> bool {
         let live = self.regions.iter().filter(|(name, _)| self.is_live(name));
         let mut markets: Vec<_> = live.filter_map(|(name, _)| self.market(name)).collect();
@@ -135,15 +125,14 @@ impl Collector {
             store: &*self.scoring.store,
             budget: self.scoring.budget,
             pace: self.scoring.pace,
-            markets: &markets.iter().collect::<Vec<_>>(),
+            markets: &markets,
             clock: &*self.clock,
             ask: |configuration| self.aws.scores(configuration),
         };
-        let mut ledger = lock(&self.ledger).clone();
+        let mut ledger = self.ledger.lock().clone();
         let outcome = round.run(&mut ledger, self.scoring.plans.take()).await;
-        *lock(&self.ledger) = ledger;
-        let names: Vec<_> = markets.into_iter().map(|market| market.region).collect();
-        for name in &names {
+        *self.ledger.lock() = ledger;
+        for Market { region: name, .. } in &markets {
             if let Some(mut region) = self.region(name) {
                 region.set_outcome(Source::PlacementScores, &outcome);
             }
@@ -152,7 +141,7 @@ impl Collector {
         outcome.is_ok()
     }
 
-    /// Reads one source of one region, other than the scores. True if it went well.
+    /// Reads one source of one region, other than the scores. True if it succeeded.
     pub async fn read(&self, name: &str, source: Source, observe: Observer<'_>) -> bool {
         let now = (self.clock)();
         let Some(since) = self.region(name).map(|r| r.spot_prices_wanted_from(now)) else {
@@ -172,23 +161,18 @@ impl Collector {
     }
 
     fn region(&self, name: &str) -> Option<MutexGuard<'_, Region>> {
-        self.regions.iter().find(|(known, _)| known == name).map(|(_, region)| lock(region))
+        self.regions.iter().find(|(known, _)| known == name).map(|(_, region)| region.lock())
     }
 }
 
 async fn repeat<Step: Future<Output = bool>>(
     source: Source,
-    went_well: bool,
+    succeeded: bool,
     step: impl Fn() -> Step,
 ) {
-    let mut failures = u32::from(!went_well);
+    let mut failures = u32::from(!succeeded);
     loop {
-        let jitter = RandomState::new().hash_one(failures) as f64 / u64::MAX as f64;
-        tokio::time::sleep(source.wait(failures, jitter)).await;
+        tokio::time::sleep(source.wait(failures, fastrand::f64())).await;
         failures = if step().await { 0 } else { failures.saturating_add(1) };
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

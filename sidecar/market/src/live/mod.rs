@@ -1,16 +1,16 @@
 //! Collects the live market from AWS.
 //!
+//! A [`Source`] is fetched by `sdk/`, parsed into `records`, and merged into its [`Region`].
 //! Every decision is a plain function with time as an argument. Only `sdk/` needs the feature `aws`.
 // Without the SDK nothing calls the parsers, but they still build and their tests run.
 #![cfg_attr(not(feature = "aws"), allow(dead_code))]
 
 mod collector;
-mod endpoints;
 mod failure;
 mod feeds;
 mod paging;
 mod price_history;
-mod reading;
+mod records;
 mod region;
 #[cfg(test)]
 mod samples;
@@ -20,10 +20,9 @@ mod sdk;
 mod source;
 
 pub use collector::{Attempt, Collector, Scoring};
-pub use endpoints::Endpoints;
 pub use failure::Failure;
 pub use feeds::spot_advisor::spot_advisor_risks;
 pub use region::{Region, is_region_name, unscored_families};
 pub use scores::{LedgerFile, LedgerStore, Pace, RecentPlans};
 pub use sdk::Aws;
-pub use source::Source;
+pub use source::{Endpoints, Source};

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::live::reading::Reading;
+use crate::live::records::Fetched;
 use crate::live::scores::ledger::Configuration;
 use crate::live::scores::round::Scores;
 use crate::live::{Endpoints, Failure, Source};
@@ -18,12 +18,10 @@ impl Aws {
         ))
     }
 
-    /// Cannot be called.
     pub fn sources(&self) -> Vec<Source> {
         match *self {}
     }
 
-    /// Cannot be called.
     pub async fn check(&self, _: Source, _: &str) -> Result<(), Failure> {
         match *self {}
     }
@@ -34,7 +32,7 @@ impl Aws {
         _: &str,
         _: DateTime<Utc>,
         _: DateTime<Utc>,
-    ) -> Result<Reading, Failure> {
+    ) -> Result<Fetched, Failure> {
         match *self {}
     }
 

@@ -10,7 +10,7 @@ const MAX_PAGES: usize = 2000;
 /// The records of every page. `fetch` gives the page at a token, and the next token.
 ///
 /// An empty page is not the end; an empty or absent token is. A token seen before would loop for
-/// ever with pages unread, so it fails the whole reading.
+/// ever with pages unread, so it fails the whole fetch.
 pub(crate) async fn all_pages<All: Default + Extend<T>, T, Page>(
     fetch: impl Fn(Option<String>) -> Page,
 ) -> Result<All, Failure>

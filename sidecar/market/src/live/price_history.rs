@@ -11,9 +11,9 @@ use spotwright_optimizer::{UsdPerHour, ZoneId};
 
 /// AWS moves a price a few times a day, so this holds about a dozen changes.
 const WINDOW: TimeDelta = TimeDelta::days(3);
-/// Each reading goes back this far before the last, for changes that were published late.
+/// Each fetch goes back this far before the last, for changes that were published late.
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
-/// A pool that readings have lacked for this long is no longer sold.
+/// A pool that fetches have lacked for this long is no longer sold.
 pub(crate) const GRACE: TimeDelta = TimeDelta::hours(1);
 
 /// An instance type's name and a zone.
@@ -28,7 +28,7 @@ pub(crate) fn parse_price(text: &str) -> Option<UsdPerHour> {
 
 /// What plans are told of a pool's price.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Outlook {
+pub(crate) struct PriceEstimate {
     pub price: UsdPerHour,
     pub volatility: Option<f64>,
 }
@@ -47,17 +47,17 @@ struct Series {
 }
 
 impl PriceHistory {
-    /// Where the next reading should start.
+    /// Where the next fetch should start.
     pub fn wanted_from(&self, now: DateTime<Utc>) -> DateTime<Utc> {
         self.read_at.map_or(now - WINDOW, |at| (at.min(now) - OVERLAP).max(now - WINDOW))
     }
 
-    /// Adds a reading, whose changes may repeat and come in any order.
-    pub fn add(&mut self, reading: BTreeMap<Pool, Changes>, now: DateTime<Utc>) {
-        for (pool, changes) in reading {
+    /// Adds a fetch, whose changes may repeat and come in any order.
+    pub fn add(&mut self, fetched: BTreeMap<Pool, Changes>, now: DateTime<Utc>) {
+        for (pool, changes) in fetched {
             let series = self.pools.entry(pool).or_default();
             series.seen_at = now;
-            // Ahead of the old ones, so that a new reading wins a tie.
+            // Ahead of the old ones, so that a new fetch wins a tie.
             series.changes.splice(..0, changes);
             series.changes.sort_by_key(|(at, _)| *at);
             series.changes.dedup_by_key(|(at, _)| *at);
@@ -73,8 +73,8 @@ impl PriceHistory {
         self.pools.keys()
     }
 
-    /// The pool's outlook as of the last reading.
-    pub fn outlook(&self, pool: &Pool) -> Option<Outlook> {
+    /// The pool's price as of the last fetch.
+    pub fn estimate(&self, pool: &Pool) -> Option<PriceEstimate> {
         let (changes, now) = (&self.pools.get(pool)?.changes, self.read_at?);
         let last = changes.last()?.1;
         let clamp = |at: &DateTime<Utc>| *at.clamp(&(now - WINDOW), &now);
@@ -84,7 +84,7 @@ impl PriceHistory {
             .collect();
         let seconds: f64 = steps.iter().map(|(_, held)| held).sum();
         if seconds <= 0.0 {
-            return Some(Outlook { price: last, volatility: None });
+            return Some(PriceEstimate { price: last, volatility: None });
         }
         let average = |of: &dyn Fn(f64) -> f64| {
             steps.iter().map(|(price, held)| of(*price) * held).sum::<f64>() / seconds
@@ -94,7 +94,7 @@ impl PriceHistory {
         let mean = last.0 + excess;
         let deviation = average(&|price| (price - mean).powi(2)).sqrt();
         let price = if excess > 0.0 { UsdPerHour(rounded(mean).max(last.0)) } else { last };
-        Some(Outlook { price, volatility: Some(rounded(deviation / mean)) })
+        Some(PriceEstimate { price, volatility: Some(rounded(deviation / mean)) })
     }
 }
 
@@ -108,61 +108,61 @@ mod tests {
     use super::*;
     use crate::live::samples::{hour, pool};
 
-    fn reading(changes: &[(i64, f64)]) -> BTreeMap<Pool, Changes> {
+    fn fetched(changes: &[(i64, f64)]) -> BTreeMap<Pool, Changes> {
         let changes = changes.iter().map(|(h, usd)| (hour(*h), UsdPerHour(*usd))).collect();
         [(pool("m5.large", "az1"), changes)].into()
     }
 
-    fn outlook(changes: &[(i64, f64)]) -> (f64, Option<f64>) {
+    fn estimate(changes: &[(i64, f64)]) -> (f64, Option<f64>) {
         let mut history = PriceHistory::default();
-        history.add(reading(changes), hour(72));
-        let outlook = history.outlook(&pool("m5.large", "az1")).unwrap();
-        (outlook.price.0, outlook.volatility)
+        history.add(fetched(changes), hour(72));
+        let estimate = history.estimate(&pool("m5.large", "az1")).unwrap();
+        (estimate.price.0, estimate.volatility)
     }
 
     #[test]
     fn a_steady_price_is_planned_on_exactly() {
-        assert_eq!(outlook(&[(-900, 0.0437), (7, 0.0437)]), (0.0437, Some(0.0)));
+        assert_eq!(estimate(&[(-900, 0.0437), (7, 0.0437)]), (0.0437, Some(0.0)));
     }
 
     #[test]
     fn a_rise_counts_at_once() {
-        assert_eq!(outlook(&[(71, 0.3), (0, 0.1)]).0, 0.3);
+        assert_eq!(estimate(&[(71, 0.3), (0, 0.1)]).0, 0.3);
     }
 
     #[test]
     fn a_dip_counts_as_it_lasts() {
-        assert_eq!(outlook(&[(-500, 9.0), (-5, 0.3), (36, 0.1)]), (0.2, Some(0.5)));
+        assert_eq!(estimate(&[(-500, 9.0), (-5, 0.3), (36, 0.1)]), (0.2, Some(0.5)));
     }
 
     #[test]
     fn a_past_spike_still_counts() {
-        assert_eq!(outlook(&[(0, 0.1), (10, 0.5), (28, 0.1), (28, 0.1)]).0, 0.2);
+        assert_eq!(estimate(&[(0, 0.1), (10, 0.5), (28, 0.1), (28, 0.1)]).0, 0.2);
     }
 
     #[test]
     fn a_price_with_no_past_has_no_volatility() {
-        assert_eq!(outlook(&[(73, 0.1)]), (0.1, None));
+        assert_eq!(estimate(&[(73, 0.1)]), (0.1, None));
     }
 
     #[test]
     fn later_readings_ask_only_for_what_is_new_and_keep_the_rest() {
         let mut history = PriceHistory::default();
         assert_eq!(history.wanted_from(hour(36)), hour(-36));
-        history.add(reading(&[(0, 0.3), (36, 0.1)]), hour(36));
+        history.add(fetched(&[(0, 0.3), (36, 0.1)]), hour(36));
         assert_eq!(history.wanted_from(hour(72)), hour(35));
-        history.add(reading(&[(36, 0.1)]), hour(72));
-        assert_eq!(history.outlook(&pool("m5.large", "az1")).unwrap().price.0, 0.2);
+        history.add(fetched(&[(36, 0.1)]), hour(72));
+        assert_eq!(history.estimate(&pool("m5.large", "az1")).unwrap().price.0, 0.2);
     }
 
     #[test]
     fn a_missing_pool_is_kept_for_an_hour() {
         let mut history = PriceHistory::default();
-        history.add(reading(&[(0, 0.1)]), hour(1));
+        history.add(fetched(&[(0, 0.1)]), hour(1));
         history.add(BTreeMap::new(), hour(2));
-        assert!(history.outlook(&pool("m5.large", "az1")).is_some());
+        assert!(history.estimate(&pool("m5.large", "az1")).is_some());
         history.add(BTreeMap::new(), hour(3));
-        assert!(history.outlook(&pool("m5.large", "az1")).is_none());
+        assert!(history.estimate(&pool("m5.large", "az1")).is_none());
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use spotwright_optimizer::Market;
+
 /// One kind of figure, read on a schedule of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -24,14 +26,23 @@ pub enum Source {
     PlacementScores,
 }
 
+/// Where the public feeds are. AWS's own endpoints come from the SDK's usual settings.
+#[derive(Debug, Clone)]
+pub struct Endpoints {
+    pub spot_advisor_url: String,
+    /// SpotLake's latest table, if the user opts in.
+    pub spotlake_url: Option<String>,
+    /// For one attempt at one request, to any server.
+    pub timeout: Duration,
+}
+
 /// Soon enough to ride out a blip, and long after the SDK's own retries.
 const FIRST_RETRY: Duration = Duration::from_secs(15);
 /// A permission granted or an outage ended is noticed within this time.
 const LONGEST_RETRY: Duration = Duration::from_mins(30);
 
 impl Source {
-    /// Every source.
-    pub const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Zones,
         Self::InstanceTypes,
         Self::Offerings,
@@ -42,53 +53,54 @@ impl Source {
         Self::PlacementScores,
     ];
 
+    /// Its name, its origin and the minutes between two fetches.
+    fn about(self) -> (&'static str, &'static str, u64) {
+        match self {
+            Self::Zones => ("zones", "ec2:DescribeAvailabilityZones", 12 * 60),
+            Self::InstanceTypes => ("instance-types", "ec2:DescribeInstanceTypes", 12 * 60),
+            Self::Offerings => ("offerings", "ec2:DescribeInstanceTypeOfferings", 60),
+            Self::SpotPrices => ("spot-prices", "ec2:DescribeSpotPriceHistory", 5),
+            Self::OnDemandPrices => ("on-demand-prices", "pricing:GetProducts", 12 * 60),
+            Self::Interruptions => ("interruptions", "AWS Spot Instance Advisor", 6 * 60),
+            Self::SpotLake => ("spotlake", "SpotLake", 60),
+            Self::PlacementScores => ("placement-scores", "ec2:GetSpotPlacementScores", 5),
+        }
+    }
+
     /// Its name in a market's sources.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Zones => "zones",
-            Self::InstanceTypes => "instance-types",
-            Self::Offerings => "offerings",
-            Self::SpotPrices => "spot-prices",
-            Self::OnDemandPrices => "on-demand-prices",
-            Self::Interruptions => "interruptions",
-            Self::SpotLake => "spotlake",
-            Self::PlacementScores => "placement-scores",
-        }
+        self.about().0
     }
 
     /// The IAM action that reading it needs, or for a public feed its publisher.
-    pub fn origin(self) -> &'static str {
+    pub(crate) fn origin(self) -> &'static str {
+        self.about().1
+    }
+
+    /// What `market` says about where these figures came from.
+    pub(crate) fn entry_in(self, market: &Market) -> Option<&spotwright_optimizer::Source> {
+        market.sources.iter().find(|entry| entry.name == self.name())
+    }
+
+    /// What a market is like with no figures from it.
+    pub(crate) fn fallback(self) -> &'static str {
         match self {
-            Self::Zones => "ec2:DescribeAvailabilityZones",
-            Self::InstanceTypes => "ec2:DescribeInstanceTypes",
-            Self::Offerings => "ec2:DescribeInstanceTypeOfferings",
-            Self::SpotPrices => "ec2:DescribeSpotPriceHistory",
-            Self::OnDemandPrices => "pricing:GetProducts",
-            Self::Interruptions => "AWS Spot Instance Advisor",
-            Self::SpotLake => "SpotLake",
-            Self::PlacementScores => "ec2:GetSpotPlacementScores",
+            Self::Zones => "Zone names are assumed, and may not be this account's.",
+            Self::InstanceTypes => "Using the bundled specs.",
+            Self::Offerings => "A type counts as sold wherever it has a spot price.",
+            Self::Interruptions => "Every pool counts as in the worst band.",
+            Self::PlacementScores => "Pools with no score take the assumed cap.",
+            Self::SpotPrices | Self::OnDemandPrices | Self::SpotLake => "",
         }
     }
 
-    fn interval(self) -> Duration {
-        match self {
-            Self::SpotPrices | Self::PlacementScores => Duration::from_mins(5),
-            Self::Offerings | Self::SpotLake => Duration::from_hours(1),
-            Self::Interruptions => Duration::from_hours(6),
-            Self::Zones | Self::InstanceTypes | Self::OnDemandPrices => Duration::from_hours(12),
-        }
-    }
-
-    /// The wait before the next reading, after `failures` in a row. `jitter`, from 0 to 1, takes
+    /// The wait before the next fetch, after `failures` in a row. `jitter`, from 0 to 1, takes
     /// off up to a fifth, so that replicas do not ask in step.
     pub(crate) fn wait(self, failures: u32, jitter: f64) -> Duration {
-        let full = match failures.checked_sub(1) {
-            None => self.interval(),
-            Some(doublings) => FIRST_RETRY
-                .saturating_mul(2u32.saturating_pow(doublings))
-                .min(LONGEST_RETRY)
-                .min(self.interval()),
-        };
+        let interval = Duration::from_mins(self.about().2);
+        let backoff = |doublings| FIRST_RETRY.saturating_mul(2u32.saturating_pow(doublings));
+        let retry = failures.checked_sub(1).map(|doublings| backoff(doublings).min(LONGEST_RETRY));
+        let full = retry.map_or(interval, |retry| retry.min(interval));
         full.mul_f64(1.0 - jitter / 5.0)
     }
 }

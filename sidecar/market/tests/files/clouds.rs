@@ -36,13 +36,9 @@ fn gcp_nodes_reserve_what_gke_documents() {
     assert_eq!(sold("e2-medium").allocatable(&NodeClass::default()).cpu, Millicores(940));
     assert!(sold("e2-medium").burstable);
     assert_eq!(sold("c4a-standard-4").arch, "arm64");
-    assert_eq!(
-        (
-            sold("g2-standard-24").kubelet.capacity.gpus(),
-            sold("g2-standard-24").scores.gpu.unwrap().inferred
-        ),
-        (2, false)
-    );
+    let with_gpus = sold("g2-standard-24");
+    assert_eq!(with_gpus.kubelet.capacity.gpus(), 2);
+    assert!(!with_gpus.scores.gpu.unwrap().inferred);
     assert!(market.assumed_daemon_sets.is_empty() && market.zone_id_label.is_none());
     assert!(
         market.instance_types.iter().flat_map(|t| t.labels.keys()).all(|key| !key.contains("aws"))
@@ -62,14 +58,13 @@ fn azure_nodes_reserve_what_aks_documents() {
         (sold("Standard_D8s_v5").offerings[0].price.0, sold("Standard_D8s_v5").family.as_str()),
         (0.1, "Ds_v5")
     );
-    assert_eq!(
-        (allocatable("Standard_D8s_v5").cpu, allocatable("Standard_D8s_v5").memory),
-        (Millicores(7820), Bytes::from_mib(30_310 - 5050 - 100))
-    );
-    assert_eq!(
-        (allocatable("Standard_D2ps_v5").cpu, allocatable("Standard_D2ps_v5").memory),
-        (Millicores(1900), Bytes::from_mib(7577 - 2048 - 100))
-    );
+    for (name, cpu, mib) in [
+        ("Standard_D8s_v5", 7820, 30_310 - 5050 - 100),
+        ("Standard_D2ps_v5", 1900, 7577 - 2048 - 100),
+    ] {
+        let free = allocatable(name);
+        assert_eq!((free.cpu, free.memory), (Millicores(cpu), Bytes::from_mib(mib)), "{name}");
+    }
     assert_eq!(sold("Standard_D2ps_v5").arch, "arm64");
     assert_eq!(allocatable("Standard_NC4as_T4_v3").extended["nvidia.com/gpu"], 1);
     assert_eq!(allocatable("Standard_NV8as_v4").extended["amd.com/gpu"], 1);
@@ -114,32 +109,20 @@ fn a_series_counts_a_spike_at_once_and_a_dip_as_it_lasts() {
 
 #[test]
 fn says_what_is_missing_or_given_twice() {
-    assert_refused(
-        import(&[("us-east-1.csv", "InstanceType,SpotPrice,T3\nm5.large,1,5\n")], None),
-        "the column AZ is missing",
-    );
-    assert_refused(
-        import(&[("prices.csv", GCP)], None),
-        "prices.csv:2: the region is unknown; pass --region",
-    );
-    assert_eq!(
-        import(&[("prices.csv", GCP)], Some("asia-east1")).unwrap().snapshot.markets[0].region,
-        "asia-east1"
-    );
-    assert_refused(
-        import(&[("sizes.csv", "instance_type,vcpus,memory_gib\nq9-standard-2,2,8\n")], None),
-        "there are no prices",
-    );
-    assert_refused(
-        import(&[("us-east.csv", "instance_type,usd_per_hour\nD2s_v5,1\n")], None),
-        "nothing tells spot from on-demand",
-    );
-    assert_refused(
-        import(&[("a.csv", AZURE), ("b.csv", AZURE)], None),
-        "prices of eastus are already in",
-    );
-    assert_refused(
-        import(&[("a.csv", &AZURE.replace("0.15", "0"))], None),
-        "a.csv:7: SpotPrice \"0\" is not a price",
-    );
+    let no_zones = "InstanceType,SpotPrice,T3\nm5.large,1,5\n";
+    let sizes = "instance_type,vcpus,memory_gib\nq9-standard-2,2,8\n";
+    let plain_price = "instance_type,usd_per_hour\nD2s_v5,1\n";
+    let free = AZURE.replace("0.15", "0");
+    for (files, expected) in [
+        (vec![("us-east-1.csv", no_zones)], "the column AZ is missing"),
+        (vec![("prices.csv", GCP)], "prices.csv:2: the region is unknown; pass --region"),
+        (vec![("sizes.csv", sizes)], "there are no prices"),
+        (vec![("us-east.csv", plain_price)], "nothing tells spot from on-demand"),
+        (vec![("a.csv", AZURE), ("b.csv", AZURE)], "prices of eastus are already in"),
+        (vec![("a.csv", free.as_str())], "a.csv:7: SpotPrice \"0\" is not a price"),
+    ] {
+        assert_refused(import(&files, None), expected);
+    }
+    let named = import(&[("prices.csv", GCP)], Some("asia-east1")).unwrap();
+    assert_eq!(named.snapshot.markets[0].region, "asia-east1");
 }

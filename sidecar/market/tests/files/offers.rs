@@ -214,3 +214,13 @@ fn a_date_with_the_day_first_is_read_where_its_column_shows_the_order() {
     let table = "InstanceType;AZ;SpotPrice;Date\nm5.large;euw1-az1;0,1;01.03.2026\nm5.large;euw1-az2;0,1;21.02.2026\n";
     assert_eq!(load(table).unwrap().as_of.unwrap(), "2026-03-01T00:00:00Z");
 }
+
+#[test]
+fn a_column_that_shows_both_orders_settles_neither() {
+    let table = "InstanceType,AZ,SpotPrice,Date\nm5.large,euw1-az1,0.1,21/02/2026\n\
+                 m5.large,euw1-az2,0.1,02/22/2026\nm5.large,euw1-az3,0.1,01/03/2026\n";
+    assert_refused(
+        load(table),
+        "market.csv:4: Date \"01/03/2026\" could have the day or the month",
+    );
+}

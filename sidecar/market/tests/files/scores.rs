@@ -83,24 +83,15 @@ fn scores_go_on_the_named_market() {
 
 #[test]
 fn what_is_not_used_is_named() {
-    let warnings =
-        import(&[("scores.csv", "instance_type,cpu,who\nm5.large,1,me\nm5.lrage,1,me\n")], None)
-            .unwrap()
-            .warnings;
-    assert!(
-        warnings[0].contains("\"who\" is not used") && warnings[1].contains("m5.lrage"),
-        "{warnings:?}"
-    );
-    assert_refused(
-        import(&[("scores.csv", "instance_type,cpu\nm5.lrage,1\n")], None),
-        "no score is for a type in us-east-1",
-    );
-    assert_refused(
-        import(&[("scores.csv", "instance_type,cpu\nm5.large,0\n")], None),
-        "scores.csv:2: cpu \"0\" is not a number above 0",
-    );
-    assert_refused(
-        import(&[("scores.csv", "instance_type,who\nm5.large,me\n")], None),
-        "no column holds prices, sizes or scores",
-    );
+    let read = |table| import(&[("scores.csv", table)], None);
+    let warnings = read("instance_type,cpu,who\nm5.large,1,me\nm5.lrage,1,me\n").unwrap().warnings;
+    assert!(warnings[0].contains("\"who\" is not used"), "{warnings:?}");
+    assert!(warnings[1].contains("m5.lrage"), "{warnings:?}");
+    for (table, expected) in [
+        ("instance_type,cpu\nm5.lrage,1\n", "no score is for a type in us-east-1"),
+        ("instance_type,cpu\nm5.large,0\n", "scores.csv:2: cpu \"0\" is not a number above 0"),
+        ("instance_type,who\nm5.large,me\n", "no column holds prices, sizes or scores"),
+    ] {
+        assert_refused(read(table), expected);
+    }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use spotwright_optimizer::UsdPerHour;
 
 use crate::live::price_history::parse_price;
-use crate::live::reading::identifier;
+use crate::live::records::identifier;
 
 #[derive(Deserialize)]
 struct Listing {
@@ -43,7 +43,7 @@ struct Dimension {
     price_per_unit: BTreeMap<String, String>,
 }
 
-/// The type and its hourly price. The price is `None` for a product that is sound but not sold on
+/// The type and its hourly price. The price is `None` for a product that is valid but not sold on
 /// demand in dollars, which AWS lists at 0, with no such term or in yuan.
 pub(crate) fn parse(product: &str) -> Option<(String, Option<UsdPerHour>)> {
     let Listing { product, terms } = serde_json::from_str(product).ok()?;

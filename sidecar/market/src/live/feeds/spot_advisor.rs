@@ -8,7 +8,7 @@ use spotwright_optimizer::Offering;
 
 use super::not_the_feed;
 use crate::live::Failure;
-use crate::live::reading::{Reading, Records, identifier};
+use crate::live::records::{Fetched, Records, identifier};
 
 /// Other regions stay as text: the feed is large, and damage there is no concern.
 #[derive(Deserialize)]
@@ -34,8 +34,8 @@ pub fn spot_advisor_risks(feed: &str, region: &str) -> Result<BTreeMap<String, f
     Ok(risks(feed, region)?.into_iter().flatten().collect())
 }
 
-pub(crate) fn parse(feed: &str, region: &str) -> Result<Reading, Failure> {
-    Ok(Reading::of(risks(feed, region)?, Records::Interruptions))
+pub(crate) fn parse(feed: &str, region: &str) -> Result<Fetched, Failure> {
+    Fetched::of(risks(feed, region)?, Records::Interruptions)
 }
 
 /// A malformed entry is `None`.
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn reads_the_linux_bands_and_skips_malformed_ones() {
-        let Reading { records: Records::Interruptions(risks), malformed } =
+        let Fetched { records: Records::Interruptions(risks), malformed } =
             parse(FEED, "eu-west-1").unwrap()
         else {
             panic!("not bands")

@@ -3,11 +3,12 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use spotwright_files::dates;
 use spotwright_optimizer::ZoneId;
 
 use super::not_the_feed;
 use crate::live::Failure;
-use crate::live::reading::{PublishedCap, Reading, Records, identifier};
+use crate::live::records::{Fetched, PublishedCap, Records, identifier};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -23,7 +24,7 @@ struct Row {
 }
 
 /// A row with no time of its own dates from `now`.
-pub(crate) fn parse(feed: &str, region: &str, now: DateTime<Utc>) -> Result<Reading, Failure> {
+pub(crate) fn parse(feed: &str, region: &str, now: DateTime<Utc>) -> Result<Fetched, Failure> {
     let rows: Vec<&RawValue> = serde_json::from_str(feed).map_err(|e| not_the_feed(&e))?;
     let has_cap = |row: &Row| row.region == region && row.t3.is_some_and(|t3| t3 >= 0.0);
     let rows = rows.iter().map(|row| serde_json::from_str::<Row>(row.get()).ok());
@@ -32,14 +33,11 @@ pub(crate) fn parse(feed: &str, region: &str, now: DateTime<Utc>) -> Result<Read
         let published = PublishedCap {
             cap: row.t3? as u32,
             single_node: row.single_node.filter(|s| (1.0..=10.0).contains(s)).map(|s| s as u8),
-            at: row
-                .time
-                .map_or(Some(now), |text| spotwright_files::dates::parse(&text, || None).ok())?
-                .min(now),
+            at: row.time.map_or(Ok(now), |text| dates::parse(&text, || None)).ok()?.min(now),
         };
         Some(((identifier(&row.instance_type)?, ZoneId(identifier(&row.zone?)?)), published))
     });
-    Ok(Reading::of(caps, Records::SpotLake))
+    Fetched::of(caps, Records::SpotLake)
 }
 
 #[cfg(test)]
@@ -55,7 +53,7 @@ mod tests {
             {"InstanceType": "c.large", "Region": "r", "AZ": "az1", "SPS": -1, "T3": -1},
             {"InstanceType": "d.large", "Region": "other", "AZ": "az1", "T3": 5},
             {"InstanceType": 7}]"#;
-        let Reading { records: Records::SpotLake(caps), malformed } =
+        let Fetched { records: Records::SpotLake(caps), malformed } =
             parse(feed, "r", hour(5)).unwrap()
         else {
             panic!("not caps")

@@ -1,21 +1,24 @@
-//! Laying the readings over the last good market.
+//! Builds a market from the fetched records, filling their gaps from the last good market.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use chrono::{DateTime, Utc};
-use spotwright_benchmarks_data::{assumed_zones, aws_market, instance_type};
+use itertools::chain;
+use spotwright_benchmarks_data::{assumed_zones, instance_type};
+use spotwright_files::dates::rfc3339;
 use spotwright_optimizer::{
     CapacityType, InstanceType, Market, Offering, UsdPerHour, Zone, ZoneId,
 };
 
 use super::Region;
 use super::benchmarks::Benchmarks;
-use super::provenance::{Used, timestamp};
+use super::provenance::Provenance;
+use crate::builder::MarketBuilder;
 use crate::live::Source;
-use crate::live::price_history::{GRACE, Outlook, Pool};
-use crate::live::reading::PublishedCap;
-use crate::live::scores::caps::Bracket;
+use crate::live::price_history::{GRACE, Pool, PriceEstimate};
+use crate::live::records::PublishedCap;
+use crate::live::scores::caps::CapBounds;
 use crate::live::scores::ledger::{Entry, Ledger, TRUSTED_FOR};
 
 /// The bundled list prices, which stand in when the Pricing API has never answered.
@@ -35,36 +38,35 @@ impl Region {
             let sold = market.instance_types.iter().any(|t| !t.offerings.is_empty());
             return sold.then_some(market);
         };
-        let mut assembly = Assembly { region: self, ledger, now, priced_at, used: Used::default() };
-        let mut market = aws_market(self.name());
-        market.as_of = Some(timestamp(priced_at));
-        market.zones = self.zones();
+        let used = Provenance::default();
+        let mut assembly = Assembly { region: self, ledger, now, priced_at, used };
+        let mut builder = MarketBuilder::new("aws", self.name(), Vec::new());
+        (builder.market.as_of, builder.market.zones) = (Some(rfc3339(priced_at)), self.zones());
         let benchmarks = Benchmarks::of(&self.last_good);
-        benchmarks.describe(&mut market);
+        benchmarks.describe(&mut builder.market);
 
         let last: BTreeMap<_, _> =
             self.last_good.instance_types.iter().map(|t| (&t.name, t)).collect();
         let priced = self.spot.pools().map(|(name, _)| name);
-        let names: BTreeSet<_> =
-            self.specs.keys().chain(last.keys().copied()).chain(priced).collect();
+        let names: BTreeSet<_> = chain!(self.specs.keys(), last.keys().copied(), priced).collect();
         for name in names {
             let last = last.get(name).copied();
             let live = self.specs.get(name).map(|spec| spec.instance_type());
             let Some(mut built) = live.or_else(|| last.cloned()).or_else(|| instance_type(name))
             else {
-                assembly.used.undescribed += 1;
+                assembly.used.unknown_types += 1;
                 continue;
             };
             let imported = benchmarks.apply(&mut built);
             built.kubelet.observed_memory = last.and_then(|t| t.kubelet.observed_memory);
-            built.offerings = assembly.offerings(name, last, &market.zones);
-            // A user's own scores outlast a spell off the market.
-            if !built.offerings.is_empty() || imported {
-                market.instance_types.push(built);
+            let offerings = assembly.offerings(name, last, &builder.market.zones);
+            // A type that is not on sale stays if it holds a user's own scores.
+            if !offerings.is_empty() || imported {
+                builder.add(name, Some(built), offerings);
             }
         }
-        self.describe(&mut market, &assembly.used, ledger, now);
-        Some(market)
+        assembly.describe(&mut builder.market);
+        Some(builder.market)
     }
 
     /// Local Zones are left out, as their list prices are not the region's. Only their ids have a
@@ -86,12 +88,13 @@ impl Region {
     }
 }
 
-struct Assembly<'a> {
-    region: &'a Region,
-    ledger: &'a Ledger,
-    now: DateTime<Utc>,
+/// Works out each type's offerings, and notes which fallbacks that took.
+pub(super) struct Assembly<'a> {
+    pub region: &'a Region,
+    pub ledger: &'a Ledger,
+    pub now: DateTime<Utc>,
     priced_at: DateTime<Utc>,
-    used: Used,
+    pub used: Provenance,
 }
 
 impl Assembly<'_> {
@@ -113,16 +116,16 @@ impl Assembly<'_> {
             let pool = (name.to_owned(), zone.id.clone());
             let mut last_here = last_offerings.iter().filter(|o| o.zone == zone.id);
             let last_spot = last_here.clone().find(|o| o.capacity_type == CapacityType::Spot);
-            let outlook = region.spot.outlook(&pool).or_else(|| self.recent(last_spot?));
+            let estimate = region.spot.estimate(&pool).or_else(|| self.recent(last_spot?));
             let sold = match &region.offerings {
                 Some(offered) => offered.contains(&pool),
-                None => outlook.is_some() || last_here.next().is_some(),
+                None => estimate.is_some() || last_here.next().is_some(),
             };
             if !sold {
                 continue;
             }
             sold_in.push(&zone.id);
-            if let Some(Outlook { price, volatility }) = outlook {
+            if let Some(PriceEstimate { price, volatility }) = estimate {
                 let mut spot = Offering::new(zone.id.clone(), CapacityType::Spot, price);
                 (spot.volatility, spot.risk) = (volatility, risk);
                 (spot.cap, spot.placement_score) = self.cap(&pool, &entries, last_spot);
@@ -140,10 +143,10 @@ impl Assembly<'_> {
         offerings
     }
 
-    /// The last good price of a pool that the readings lack, for as long as they would keep it.
-    fn recent(&self, last: &Offering) -> Option<Outlook> {
+    /// The last good price of a pool that the fetches lack, for as long as they would keep it.
+    fn recent(&self, last: &Offering) -> Option<PriceEstimate> {
         let age = self.priced_at - self.region.last_fetched(Source::SpotPrices)?;
-        (age <= GRACE).then_some(Outlook { price: last.price, volatility: last.volatility })
+        (age <= GRACE).then_some(PriceEstimate { price: last.price, volatility: last.volatility })
     }
 
     /// The price, and whether it is an estimate.
@@ -175,7 +178,7 @@ impl Assembly<'_> {
         last: Option<&Offering>,
     ) -> (Option<u32>, Option<u8>) {
         let trusted = |published: &PublishedCap| self.now - published.at < TRUSTED_FOR;
-        let own = Bracket::of(entries, &pool.1, self.now);
+        let own = CapBounds::of(entries, &pool.1, self.now);
         let spotlake = self.region.spotlake.get(pool).copied().filter(trusted);
         let carried = (last.filter(|_| own.since.is_none() && spotlake.is_none()))
             .and_then(|o| {
@@ -188,10 +191,8 @@ impl Assembly<'_> {
         self.used.spotlake = earliest([self.used.spotlake, spotlake.map(|c| c.at), None]);
         self.used.own_scores |= own.since.is_some();
         let elsewhere = spotlake.or(carried);
-        (
-            own.cap(elsewhere.map(|c| c.cap)),
-            own.single_node.or(elsewhere.and_then(|c| c.single_node)),
-        )
+        let single_node = own.single_node.or(elsewhere.and_then(|c| c.single_node));
+        (own.cap(elsewhere.map(|c| c.cap)), single_node)
     }
 }
 

@@ -32,14 +32,17 @@ impl<'a> Benchmarks<'a> {
         market.cpu_benchmark.clone_from(&self.market.cpu_benchmark);
         market.gpu_benchmark.clone_from(&self.market.gpu_benchmark);
         market.reference.clone_from(&self.market.reference);
-        market.sources.retain(|source| live(&source.name));
-        market.sources.extend(self.market.sources.iter().filter(|s| !live(&s.name)).cloned());
+        market.sources.retain(|source| is_live_source(&source.name));
+        market
+            .sources
+            .extend(self.market.sources.iter().filter(|s| !is_live_source(&s.name)).cloned());
     }
 
     /// Puts these scores in place of the bundled ones of `target`, never mixing two scales.
     /// True when they hold something that the bundled tables do not.
     pub fn apply(&self, target: &mut InstanceType) -> bool {
         let own = self.by_type.get(target.name.as_str()).map(|t| &t.scores);
+        // A name starts with its family, so the family's sizes lie together.
         let family = self.by_type.range(target.family.as_str()..).map(|(_, t)| *t);
         let family = family.take_while(|t| t.name.starts_with(&target.family));
         let sibling = family.filter(|t| t.family == target.family);
@@ -85,13 +88,13 @@ impl Region {
     }
 }
 
-fn live(name: &str) -> bool {
+fn is_live_source(name: &str) -> bool {
     Source::ALL.iter().any(|source| source.name() == name)
 }
 
 /// Whether `market` has only bundled scores, and those of an earlier release than `bundled`.
 pub(super) fn outdated(market: &Market, bundled: &Market) -> bool {
-    let mut pairs = market.sources.iter().filter(|s| !live(&s.name)).map(|held| {
+    let mut pairs = market.sources.iter().filter(|s| !is_live_source(&s.name)).map(|held| {
         let current =
             bundled.sources.iter().find(|s| s.name == held.name && s.origin == held.origin);
         current.map(|current| held.as_of < current.as_of)

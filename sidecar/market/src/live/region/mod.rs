@@ -1,7 +1,7 @@
-//! Everything known of one region: the last good market, and the readings made since.
+//! Everything known of one region: the last good market, and what was fetched since.
 //!
-//! A reading only adds to what is known, or is turned away whole. [`Region::market`] lays the
-//! readings over the last good market, so a source that fails keeps its old figures and their date.
+//! A fetch only adds to what is known, or is rejected whole. [`Region::market`] lays the
+//! records over the last good market, so a source that fails keeps its old figures and their date.
 
 mod assemble;
 mod benchmarks;
@@ -17,14 +17,14 @@ use spotwright_benchmarks_data::{Spec, aws_market};
 use spotwright_optimizer::{CapacityType, Market, UsdPerHour, ZoneId};
 
 use crate::live::price_history::{Changes, Pool, PriceHistory};
-use crate::live::reading::{PublishedCap, Reading, Records, ZoneRef, identifier};
+use crate::live::records::{Fetched, PublishedCap, Records, ZoneRef, identifier};
 use crate::live::{Failure, Source};
 
 /// A listing that has lost half its pools is taken for a fault, until it has said so for this long.
-const DOUBTED_FOR: TimeDelta = TimeDelta::days(1);
+const SHRINKAGE_REJECTED_FOR: TimeDelta = TimeDelta::days(1);
 
-/// One region's market in the making.
-#[derive(Debug)]
+/// The latest records of each source, for one region.
+#[derive(Debug, Default)]
 pub struct Region {
     last_good: Market,
     zones: BTreeMap<ZoneId, String>,
@@ -57,26 +57,16 @@ pub fn is_region_name(name: &str) -> bool {
 impl Region {
     /// Starts from `last_good`, which must be of this region, or from nothing.
     pub fn new(name: &str, last_good: Option<Market>) -> Self {
-        let mut region = Self {
-            last_good: last_good.unwrap_or_else(|| aws_market(name)),
-            zones: BTreeMap::new(),
-            specs: BTreeMap::new(),
-            offerings: None,
-            spot: PriceHistory::default(),
-            on_demand: BTreeMap::new(),
-            risks: BTreeMap::new(),
-            spotlake: BTreeMap::new(),
-            health: BTreeMap::new(),
-        };
         let bundled = aws_market(name);
+        let last_good = last_good.unwrap_or_else(|| bundled.clone());
+        let mut region = Self { last_good, ..Self::default() };
         if benchmarks::outdated(&region.last_good, &bundled) {
             region.use_scores_of(&bundled);
         }
         region
     }
 
-    /// The region's name.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.last_good.region
     }
 
@@ -96,10 +86,10 @@ impl Region {
     pub(crate) fn record(
         &mut self,
         source: Source,
-        result: Result<Reading, Failure>,
+        result: Result<Fetched, Failure>,
         now: DateTime<Utc>,
     ) -> Result<(), Failure> {
-        let outcome = result.and_then(|reading| self.accept(source, reading, now));
+        let outcome = result.and_then(|fetched| self.accept(source, fetched, now));
         self.set_outcome(source, &outcome);
         outcome
     }
@@ -111,10 +101,10 @@ impl Region {
     fn accept(
         &mut self,
         source: Source,
-        reading: Reading,
+        fetched: Fetched,
         now: DateTime<Utc>,
     ) -> Result<(), Failure> {
-        let Reading { records, mut malformed } = reading.unless_empty()?;
+        let Fetched { records, mut malformed } = fetched;
         match records {
             Records::Zones(zones) => self.zones.extend(zones),
             Records::InstanceTypes(specs) => {
@@ -149,13 +139,13 @@ impl Region {
 
     fn by_pool(
         &self,
-        reading: BTreeMap<(String, ZoneRef), Changes>,
+        fetched: BTreeMap<(String, ZoneRef), Changes>,
         malformed: &mut usize,
     ) -> Result<BTreeMap<Pool, Changes>, Failure> {
         // Names differ between accounts, and a snapshot may come from another: use only live ones.
         let ids: BTreeMap<_, _> = self.zones.iter().map(|(id, name)| (name, id)).collect();
         let mut pools = BTreeMap::<_, Changes>::new();
-        for ((instance_type, zone), changes) in reading {
+        for ((instance_type, zone), changes) in fetched {
             let id = match zone {
                 ZoneRef::Id(id) => Some(id),
                 ZoneRef::Name(name) => ids.get(&name).copied().cloned(),
@@ -183,7 +173,7 @@ impl Region {
                 .map(|at| (at, self.last_pools(Some(CapacityType::Spot)).len())),
         };
         if let Some((at, before)) = earlier
-            && now - at < DOUBTED_FOR
+            && now - at < SHRINKAGE_REJECTED_FOR
             && pools < before.div_ceil(2)
         {
             return Err(Failure::Unusable(format!("it lists {pools} pools, down from {before}")));
@@ -194,8 +184,7 @@ impl Region {
 
     /// When the last good market read `source` from AWS, if that is where it had it from.
     fn last_fetched(&self, source: Source) -> Option<DateTime<Utc>> {
-        let mut sources = self.last_good.sources.iter();
-        let entry = sources.find(|s| s.name == source.name() && s.origin == source.origin())?;
+        let entry = source.entry_in(&self.last_good).filter(|s| s.origin == source.origin())?;
         entry.as_of.as_ref()?.parse().ok()
     }
 

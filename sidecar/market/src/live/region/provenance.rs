@@ -1,119 +1,94 @@
 //! What a market says of itself: each source's date, and what is missing.
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Utc};
+use spotwright_benchmarks_data::REGION;
 use spotwright_optimizer::{self as optimizer, Market};
 
 use super::Region;
+use super::assemble::Assembly;
+use crate::builder;
 use crate::live::Source;
-use crate::live::scores::ledger::Ledger;
 
 /// Which fallbacks and scores went into a market.
 #[derive(Debug, Default)]
-pub(super) struct Used {
+pub(super) struct Provenance {
     pub estimated_list_prices: bool,
     /// The date of the oldest score, our own or carried over.
     pub scores: Option<DateTime<Utc>>,
     /// Types that have a price but no specs.
-    pub undescribed: usize,
+    pub unknown_types: usize,
     pub own_scores: bool,
+    /// The date of the oldest cap from SpotLake.
     pub spotlake: Option<DateTime<Utc>>,
 }
 
-pub(super) fn timestamp(time: DateTime<Utc>) -> String {
-    time.to_rfc3339_opts(SecondsFormat::Secs, true)
-}
-
-impl Region {
-    pub(super) fn describe(
-        &self,
-        market: &mut Market,
-        used: &Used,
-        ledger: &Ledger,
-        now: DateTime<Utc>,
-    ) {
-        market
-            .sources
-            .extend(Source::ALL.into_iter().filter_map(|source| self.source(source, used)));
-        market.notes = self.failure_notes(market);
+impl Assembly<'_> {
+    /// Adds the live sources and the notes to `market`.
+    pub(super) fn describe(&self, market: &mut Market) {
+        let Self { region, ledger, now, used, .. } = self;
+        market.sources.extend(Source::ALL.into_iter().filter_map(|source| self.entry(source)));
+        let mut notes = region.failure_notes(market);
         if used.estimated_list_prices {
-            let region = spotwright_benchmarks_data::REGION;
-            market.notes.push(format!(
-                "On-demand prices are estimates, from the bundled list prices of {region}."
+            notes.push(format!(
+                "On-demand prices are estimates, from the bundled list prices of {REGION}."
             ));
         }
-        if used.undescribed > 0 {
-            let count = used.undescribed;
-            market.notes.push(format!("Types left out as their specs are unknown: {count}."));
+        if let count @ 1.. = used.unknown_types {
+            notes.push(format!("Types left out as their specs are unknown: {count}."));
         }
-        let refused = (ledger.entries.iter())
-            .filter(|e| e.configuration.region == self.name() && e.refused(now).is_some())
-            .count();
-        if refused > 0 {
-            market.notes.push(format!(
+        let asked = ledger.entries.iter().filter(|e| e.configuration.region == region.name());
+        if let refused @ 1.. = asked.filter_map(|entry| entry.refused(*now)).count() {
+            notes.push(format!(
                 "AWS refused {refused} of the requests for placement scores. What they asked counts as unknown, not as low."
             ));
         }
-        for (source, health) in self.health.iter().filter(|(_, health)| health.malformed > 0) {
-            market
-                .notes
+        for (source, health) in region.health.iter().filter(|(_, health)| health.malformed > 0) {
+            notes
                 .push(format!("Malformed records of {source} were skipped: {}.", health.malformed));
         }
+        market.notes = notes;
     }
 
-    fn source(&self, source: Source, used: &Used) -> Option<optimizer::Source> {
-        let last = self.last_good.sources.iter().find(|s| s.name == source.name());
-        let mut entry = optimizer::Source::default();
-        (entry.name, entry.origin) = (source.name().into(), source.origin().into());
-        let read_at = match source {
+    fn entry(&self, source: Source) -> Option<optimizer::Source> {
+        let Self { region, used, .. } = self;
+        let last = source.entry_in(&region.last_good);
+        let (origin, read_at) = match source {
             Source::PlacementScores => {
-                if let Some(last) = last.filter(|_| !used.own_scores) {
-                    entry.origin.clone_from(&last.origin);
-                }
-                used.scores?
+                let carried = last.filter(|_| !used.own_scores);
+                (carried.map_or(source.origin(), |last| last.origin.as_str()), used.scores?)
             }
-            Source::SpotLake => used.spotlake?,
+            Source::SpotLake => (source.origin(), used.spotlake?),
             Source::OnDemandPrices if used.estimated_list_prices => {
-                (entry.origin, entry.estimated) = ("bundled list prices".into(), true);
+                let mut entry = builder::source(source.name(), "bundled list prices", None);
+                entry.estimated = true;
                 return Some(entry);
             }
-            _ => match self.read_at(source) {
-                Some(at) => at,
+            _ => match region.read_at(source) {
+                Some(at) => (source.origin(), at),
                 None => return last.filter(|last| !last.estimated).cloned(),
             },
         };
-        entry.as_of = Some(timestamp(read_at));
-        Some(entry)
+        Some(builder::source(source.name(), origin, Some(read_at)))
     }
+}
 
+impl Region {
     /// The date of the oldest cap in the last good market.
     pub(super) fn last_scored(&self) -> Option<DateTime<Utc>> {
-        let names = [Source::PlacementScores.name(), Source::SpotLake.name()];
-        let sources = self.last_good.sources.iter().filter(|s| names.contains(&s.name.as_str()));
-        sources.filter_map(|s| s.as_of.as_ref()?.parse().ok()).min()
+        let entries =
+            [Source::PlacementScores, Source::SpotLake].map(|s| s.entry_in(&self.last_good));
+        entries.into_iter().filter_map(|entry| entry?.as_of.as_ref()?.parse().ok()).min()
     }
 
     pub(super) fn failure_notes(&self, market: &Market) -> Vec<String> {
         let notes = self.health.iter().filter_map(|(source, health)| {
             let failure = health.failure.as_ref()?;
-            let kept = market.sources.iter().find(|s| s.name == source.name());
-            let instead = match kept.and_then(|s| s.as_of.as_ref()) {
+            let instead = match source.entry_in(market).and_then(|entry| entry.as_of.as_ref()) {
                 Some(date) => format!("Using those of {date}."),
-                None => without(*source).into(),
+                None => source.fallback().into(),
             };
             Some(format!("Could not read {source}: {failure}. {instead}").trim_end().to_owned())
         });
         notes.collect()
-    }
-}
-
-/// What a market is like with no figures from `source`.
-fn without(source: Source) -> &'static str {
-    match source {
-        Source::Zones => "Zone names are assumed, and may not be this account's.",
-        Source::InstanceTypes => "Using the bundled specs.",
-        Source::Offerings => "A type counts as sold wherever it has a spot price.",
-        Source::Interruptions => "Every pool counts as in the worst band.",
-        Source::PlacementScores => "Pools with no score take the assumed cap.",
-        Source::SpotPrices | Source::OnDemandPrices | Source::SpotLake => "",
     }
 }

@@ -7,15 +7,15 @@ use crate::live::scores::ledger::{Configuration, Ledger};
 const ZONE: &str = "euw1-az1";
 const TYPES: [&str; 4] = ["c5.large", "m5.large", "m5.xlarge", "r5.large"];
 
-fn sound(records: Records) -> Result<Reading, Failure> {
-    Ok(Reading { records, malformed: 0 })
+fn valid(records: Records) -> Result<Fetched, Failure> {
+    Ok(Fetched { records, malformed: 0 })
 }
 
-fn prices(types: &[&str], usd: f64, at: i64) -> Result<Reading, Failure> {
+fn prices(types: &[&str], usd: f64, at: i64) -> Result<Fetched, Failure> {
     let change = |name: &&str| {
         (((*name).into(), ZoneRef::Id(ZoneId(ZONE.into()))), vec![(hour(at), UsdPerHour(usd))])
     };
-    sound(Records::SpotPrices(types.iter().map(change).collect()))
+    valid(Records::SpotPrices(types.iter().map(change).collect()))
 }
 
 fn priced(last_good: Option<Market>, types: &[&str], usd: f64, at: i64) -> Region {
@@ -32,9 +32,9 @@ fn market(region: &Region, at: i64) -> Market {
 fn complete() -> Market {
     let mut region = priced(None, &TYPES, 0.04, 0);
     let list = Records::OnDemandPrices([("m5.large".into(), UsdPerHour(0.107))].into());
-    region.record(Source::OnDemandPrices, sound(list), hour(0)).unwrap();
+    region.record(Source::OnDemandPrices, valid(list), hour(0)).unwrap();
     let risks = Records::Interruptions([("m5.large".into(), 0.075)].into());
-    region.record(Source::Interruptions, sound(risks), hour(0)).unwrap();
+    region.record(Source::Interruptions, valid(risks), hour(0)).unwrap();
     let asked =
         Configuration { region: REGION.into(), instance_type: "m5.large".into(), nodes: 10 };
     let mut ledger = Ledger::default();
@@ -48,7 +48,7 @@ fn offering<'a>(market: &'a Market, name: &str, kind: CapacityType) -> Option<&'
 }
 
 fn as_of(market: &Market, source: Source) -> Option<DateTime<Utc>> {
-    market.sources.iter().find(|s| s.name == source.name())?.as_of.as_ref()?.parse().ok()
+    source.entry_in(market)?.as_of.as_ref()?.parse().ok()
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_pool_that_is_no_longer_offered_goes_unless_its_record_may_be_malformed() {
     for (malformed, kept) in [(0, false), (1, true)] {
         let mut region = priced(Some(complete()), &TYPES, 0.04, 1);
         let records = Records::Offerings(TYPES[..3].iter().map(|name| pool(name, ZONE)).collect());
-        region.record(Source::Offerings, Ok(Reading { records, malformed }), hour(1)).unwrap();
+        region.record(Source::Offerings, Ok(Fetched { records, malformed }), hour(1)).unwrap();
         assert_eq!(market(&region, 1).instance_type("r5.large").is_some(), kept);
     }
 }
@@ -145,7 +145,7 @@ fn imported_scores_survive_and_are_never_mixed_with_the_bundled_scale() {
     for mut region in [Region::new(REGION, Some(with_imported_scores())), overlaid] {
         let specs = TYPES.map(|name| spotwright_benchmarks_data::spec(name).unwrap().clone());
         region
-            .record(Source::InstanceTypes, sound(Records::InstanceTypes(specs.into())), hour(1))
+            .record(Source::InstanceTypes, valid(Records::InstanceTypes(specs.into())), hour(1))
             .unwrap();
         region.record(Source::SpotPrices, prices(&TYPES, 0.04, 1), hour(1)).unwrap();
         let market = market(&region, 1);
@@ -176,7 +176,7 @@ fn a_type_newer_than_the_bundled_tables_is_sold_and_reported() {
     let mut region = priced(None, &["m5.large", "z99.large"], 0.04, 0);
     assert!(market(&region, 0).notes.iter().any(|note| note.ends_with("specs are unknown: 1.")));
     let specs = Records::InstanceTypes(vec![Spec::assumed("z99.large", 2, 8192)]);
-    region.record(Source::InstanceTypes, sound(specs), hour(0)).unwrap();
+    region.record(Source::InstanceTypes, valid(specs), hour(0)).unwrap();
     assert_eq!(unscored_families(&market(&region, 0)), ["z99"].into());
 }
 

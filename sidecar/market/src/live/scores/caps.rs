@@ -16,7 +16,7 @@ const GOOD_SCORE: u8 = 3;
 
 /// What the answers say of one pool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Bracket {
+pub(crate) struct CapBounds {
     pub good: u32,
     pub low: Option<u32>,
     /// The score of one node, where that was asked.
@@ -25,7 +25,7 @@ pub(crate) struct Bracket {
     pub since: Option<DateTime<Utc>>,
 }
 
-impl Bracket {
+impl CapBounds {
     /// From the entries of one type. Where answers contradict each other, the newer holds.
     pub fn of(entries: &[&Entry], zone: &ZoneId, now: DateTime<Utc>) -> Self {
         let mut answers: Vec<_> = (entries.iter())
@@ -33,22 +33,22 @@ impl Bracket {
             .filter(|(at, ..)| now - *at < TRUSTED_FOR)
             .collect();
         answers.sort_by_key(|(at, nodes, _)| (Reverse(*at), *nodes));
-        let mut bracket = Self::default();
+        let mut bounds = Self::default();
         for (at, nodes, score) in answers {
             if nodes == 1 {
-                bracket.single_node = Some(score);
+                bounds.single_node = Some(score);
             }
-            if !bracket.leaves_open(nodes) {
+            if !bounds.leaves_open(nodes) {
                 continue;
             }
             if score >= GOOD_SCORE {
-                bracket.good = nodes;
+                bounds.good = nodes;
             } else {
-                bracket.low = Some(nodes);
+                bounds.low = Some(nodes);
             }
-            bracket.since = Some(at);
+            bounds.since = Some(at);
         }
-        bracket
+        bounds
     }
 
     /// Whether the answers do not tell how `nodes` would score.
@@ -72,41 +72,41 @@ mod tests {
     use crate::live::scores::ledger::{Configuration, Ledger};
 
     /// Answers are the hour, the nodes and the score.
-    fn bracket(answers: &[(i64, u32, u8)]) -> Bracket {
+    fn bounds(answers: &[(i64, u32, u8)]) -> CapBounds {
         let (mut ledger, zone) = (Ledger::default(), ZoneId("az1".into()));
         for &(at, nodes, score) in answers {
             let asked = Configuration { region: REGION.into(), instance_type: "a".into(), nodes };
             ledger.charge(&asked, hour(at));
             ledger.entry_mut(&asked).unwrap().accept([(zone.clone(), score)].into(), hour(at));
         }
-        Bracket::of(&ledger.of_type(REGION, "a"), &zone, hour(10))
+        CapBounds::of(&ledger.of_type(REGION, "a"), &zone, hour(10))
     }
 
     #[test]
     fn the_cap_is_the_most_nodes_that_scored_well() {
-        assert_eq!(bracket(&[(0, 10, 3), (1, 50, 1), (2, 30, 9), (3, 40, 2)]).cap(None), Some(30));
+        assert_eq!(bounds(&[(0, 10, 3), (1, 50, 1), (2, 30, 9), (3, 40, 2)]).cap(None), Some(30));
     }
 
     #[test]
     fn low_is_zero_and_unknown_is_none() {
-        assert_eq!(bracket(&[(0, 1, 2)]).cap(None), Some(0));
-        assert_eq!(bracket(&[]).cap(None), None);
+        assert_eq!(bounds(&[(0, 1, 2)]).cap(None), Some(0));
+        assert_eq!(bounds(&[]).cap(None), None);
     }
 
     #[test]
     fn the_newer_of_two_contradicting_answers_holds() {
-        assert_eq!(bracket(&[(0, 30, 3), (0, 5, 3), (1, 10, 1)]).cap(None), Some(5));
-        assert_eq!(bracket(&[(1, 30, 3), (0, 10, 1)]).cap(None), Some(30));
+        assert_eq!(bounds(&[(0, 30, 3), (0, 5, 3), (1, 10, 1)]).cap(None), Some(5));
+        assert_eq!(bounds(&[(1, 30, 3), (0, 10, 1)]).cap(None), Some(30));
     }
 
     #[test]
     fn an_old_answer_no_longer_counts() {
-        assert_eq!(bracket(&[(-62, 10, 3)]).cap(None), None);
+        assert_eq!(bounds(&[(-62, 10, 3)]).cap(None), None);
     }
 
     #[test]
     fn a_published_cap_stands_unless_contradicted() {
-        let own = bracket(&[(0, 10, 3), (0, 30, 1)]);
+        let own = bounds(&[(0, 10, 3), (0, 30, 1)]);
         assert_eq!([5, 20, 30].map(|cap| own.cap(Some(cap))), [Some(10), Some(20), Some(10)]);
     }
 }

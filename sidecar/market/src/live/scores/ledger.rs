@@ -6,11 +6,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use spotwright_optimizer::ZoneId;
 
-use super::reliance::Reliance;
+use super::usage::PoolUsage;
 
 const VERSION: u64 = 1;
 /// AWS's 24 hours, and a margin for retries and for clocks that differ.
-pub(super) const CHARGED_FOR: TimeDelta = TimeDelta::minutes(24 * 60 + 10);
+pub(crate) const CHARGED_FOR: TimeDelta = TimeDelta::minutes(24 * 60 + 10);
 /// Repeating a configuration is free for 24 hours after its last use, less a margin.
 const FREE_FOR: TimeDelta = TimeDelta::hours(23);
 /// An older score or refusal says too little about today.
@@ -43,7 +43,7 @@ pub(crate) enum Refusal {
 pub(crate) struct Entry {
     #[serde(flatten)]
     pub configuration: Configuration,
-    /// When it was last about to be sent as new.
+    /// When it last counted against the budget as a new configuration.
     pub charged_at: DateTime<Utc>,
     /// When a plan last relied on its type.
     pub wanted_at: DateTime<Utc>,
@@ -62,11 +62,11 @@ impl Entry {
 
     /// The refusal, while it is recent.
     pub fn refused(&self, now: DateTime<Utc>) -> Option<Refusal> {
-        self.refusal.filter(|_| now - self.heard_at() < TRUSTED_FOR)
+        self.refusal.filter(|_| now - self.last_activity() < TRUSTED_FOR)
     }
 
-    /// A refused refresh leaves the scores as good as their own age.
-    fn heard_at(&self) -> DateTime<Utc> {
+    /// Its last charge or answer. A refused refresh clears `accepted_at`, but the scores still count.
+    fn last_activity(&self) -> DateTime<Utc> {
         self.accepted_at.max(self.scored_at).map_or(self.charged_at, |at| at.max(self.charged_at))
     }
 
@@ -85,7 +85,8 @@ pub(crate) struct Ledger {
     /// No new configuration is sent before this time.
     pub paused_until: Option<DateTime<Utc>>,
     pub entries: Vec<Entry>,
-    pub reliance: Reliance,
+    #[serde(rename = "reliance")]
+    pub usage: PoolUsage,
 }
 
 impl Default for Ledger {
@@ -94,7 +95,7 @@ impl Default for Ledger {
             version: VERSION,
             paused_until: None,
             entries: Vec::new(),
-            reliance: Reliance::default(),
+            usage: Default::default(),
         }
     }
 }
@@ -112,7 +113,6 @@ impl Ledger {
         struct Header {
             version: u64,
         }
-        let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str::<Header>(text).map(|header| header.version) {
             Ok(VERSION) => serde_json::from_str(text).map_err(|_| Unreadable::Corrupt),
             Ok(version) if version > VERSION => Err(Unreadable::Newer(version)),
@@ -129,20 +129,15 @@ impl Ledger {
         self.entries.iter_mut().find(|entry| entry.configuration == *configuration)
     }
 
-    /// New configurations in the last `period` besides `next`, which is counted only once however
-    /// often it has to be tried.
-    pub fn spent(&self, period: TimeDelta, next: &Configuration, now: DateTime<Utc>) -> u32 {
-        let counts = |e: &&Entry| now - e.charged_at < period && e.configuration != *next;
-        u32::try_from(self.entries.iter().filter(counts).count()).unwrap_or(u32::MAX)
-    }
-
-    pub fn spent_today(&self, next: &Configuration, now: DateTime<Utc>) -> u32 {
-        self.spent(CHARGED_FOR, next, now)
-    }
-
-    /// New configurations that count against the budget at `now`.
-    pub fn charges(&self, now: DateTime<Utc>) -> usize {
-        self.entries.iter().filter(|entry| now - entry.charged_at < CHARGED_FOR).count()
+    /// New configurations in the last `period`, leaving out `next`: a retry is not charged again.
+    pub fn spent(
+        &self,
+        period: TimeDelta,
+        next: Option<&Configuration>,
+        now: DateTime<Utc>,
+    ) -> usize {
+        let recent = self.entries.iter().filter(|entry| now - entry.charged_at < period);
+        recent.filter(|entry| Some(&entry.configuration) != next).count()
     }
 
     /// Counts `configuration` against the budget from `now`.
@@ -162,17 +157,18 @@ impl Ledger {
     }
 
     /// Takes in new plans, and forgets what nothing needs. A charge that still counts is kept.
-    pub fn update(&mut self, plans: Reliance, now: DateTime<Utc>) {
-        self.reliance.merge(plans, now);
+    pub fn update(&mut self, plans: PoolUsage, now: DateTime<Utc>) {
+        self.usage.merge(plans, now);
         for entry in &mut self.entries {
             let Configuration { region, instance_type, .. } = &entry.configuration;
-            let last_use = self.reliance.last_use(region, instance_type);
+            let last_use = self.usage.last_use(region, instance_type);
             entry.wanted_at = last_use.map_or(entry.wanted_at, |at| at.max(entry.wanted_at));
         }
         self.entries.sort_by_key(|entry| std::cmp::Reverse(entry.wanted_at));
         let mut kept = 0;
         self.entries.retain(|entry| {
-            let useful = now - entry.wanted_at < WANTED_FOR && now - entry.heard_at() < TRUSTED_FOR;
+            let useful =
+                now - entry.wanted_at < WANTED_FOR && now - entry.last_activity() < TRUSTED_FOR;
             kept += usize::from(useful);
             (useful && kept <= MAX_KEPT) || now - entry.charged_at < CHARGED_FOR
         });
@@ -192,7 +188,7 @@ mod tests {
         let entries = ledger.of_type(REGION, "c7i.large");
         assert_eq!(entries[0].scores[&ZoneId("euw1-az1".into())], 3);
         assert_eq!(entries[1].refused(hour(2)), Some(Refusal::Quota));
-        assert_eq!(ledger.reliance.last_use(REGION, "c7i.large"), Some(hour(1)));
+        assert_eq!(ledger.usage.last_use(REGION, "c7i.large"), Some(hour(1)));
         let fixture: serde_json::Value = serde_json::from_str(VERSION_1).unwrap();
         assert_eq!(serde_json::to_value(&ledger).unwrap(), fixture);
     }
@@ -205,7 +201,7 @@ mod tests {
         let entry = &mut ledger.entries[0];
         (entry.wanted_at, entry.scored_at) = (now, Some(hour(199)));
         (entry.refusal, entry.accepted_at) = (Some(Refusal::Quota), None);
-        ledger.update(Reliance::default(), now);
+        ledger.update(PoolUsage::default(), now);
         assert_eq!(ledger.entries[0].scores[&ZoneId("euw1-az1".into())], 3);
         assert_eq!(ledger.entries[0].refused(now), Some(Refusal::Quota));
     }
@@ -222,9 +218,9 @@ mod tests {
     fn forgets_a_type_that_no_plan_has_wanted_for_over_a_week() {
         let mut ledger = Ledger::parse(VERSION_1).unwrap();
         ledger.entries[0].accepted_at = Some(hour(8 * 24));
-        ledger.update(Reliance::default(), hour(8 * 24));
+        ledger.update(PoolUsage::default(), hour(8 * 24));
         assert_eq!(ledger.entries.len(), 1);
-        ledger.update(Reliance::default(), hour(8 * 24 + 2));
+        ledger.update(PoolUsage::default(), hour(8 * 24 + 2));
         assert!(ledger.entries.is_empty());
     }
 }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use spotwright_optimizer::{CapacityType, Market, NodeClass, Policy};
 
-use super::reliance::PoolUse;
+use super::usage::PoolUse;
 
 /// GiB per vCPU of compute-heavy, ordinary and memory-heavy pods.
 const SHAPES: [f64; 3] = [2.0, 4.0, 8.0];

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, TimeDelta, Utc};
 use spotwright_optimizer::{Market, ZoneId};
 
-use super::caps::Bracket;
+use super::caps::CapBounds;
 use super::ledger::{CHARGED_FOR, Configuration, Entry, Ledger, Refusal, Unreadable};
-use super::reliance::Reliance;
-use super::{LedgerStore, choice, prior};
+use super::usage::PoolUsage;
+use super::{LedgerStore, prior, selection};
 use crate::live::Failure;
 
 const REFRESH_AFTER: TimeDelta = TimeDelta::hours(1);
@@ -35,7 +35,7 @@ pub(crate) struct Round<'a, Ask> {
     /// New configurations in a rolling day.
     pub budget: u32,
     pub pace: Pace,
-    pub markets: &'a [&'a Market],
+    pub markets: &'a [Market],
     pub clock: &'a (dyn Fn() -> DateTime<Utc> + Sync),
     pub ask: Ask,
 }
@@ -46,7 +46,7 @@ where
     Answer: Future<Output = Result<Scores, Failure>>,
 {
     /// Brings `ledger` up to date. It keeps what was learnt before any failure.
-    pub async fn run(&self, ledger: &mut Ledger, plans: Reliance) -> Result<(), Failure> {
+    pub async fn run(&self, ledger: &mut Ledger, plans: PoolUsage) -> Result<(), Failure> {
         let text = self.store.load().await.map_err(Failure::Ledger)?;
         let (now, leader) = ((self.clock)(), self.store.is_leader());
         match text.as_deref().map(Ledger::parse) {
@@ -54,9 +54,8 @@ where
             None => {}
             Some(Ok(stored)) => *ledger = stored,
             Some(Err(Unreadable::Newer(version))) => {
-                return Err(Failure::Ledger(format!(
-                    "its version {version} needs a later release"
-                )));
+                let problem = format!("its version {version} needs a later release");
+                return Err(Failure::Ledger(problem));
             }
             Some(Err(Unreadable::Corrupt)) => {
                 // What it had spent is unknown, so it counts as everything.
@@ -89,14 +88,14 @@ where
 
     async fn refresh(&self, ledger: &mut Ledger) -> Result<(), Failure> {
         let now = (self.clock)();
-        // Some accounts' quota counts repeats too. Once it bites, make room for new questions.
-        let crowded = ledger.entries.iter().any(|e| e.refused(now) == Some(Refusal::Quota));
+        // Some accounts' quota counts repeats too. After a refusal, repeat only what sets a cap.
+        let over_quota = ledger.entries.iter().any(|e| e.refused(now) == Some(Refusal::Quota));
         let stale =
             if self.pace == Pace::AtOnce { TimeDelta::nanoseconds(1) } else { REFRESH_AFTER };
         let mut due: Vec<_> = (ledger.entries.iter())
             .filter(|e| self.markets.iter().any(|m| m.region == e.configuration.region))
             .filter(|e| e.accepted_at.is_some_and(|at| now - at >= stale))
-            .filter(|e| !crowded || sets_a_cap(ledger, e, now))
+            .filter(|e| !over_quota || sets_a_cap(ledger, e, now))
             .map(|e| e.configuration.clone())
             .collect();
         // Small counts last: as the newer answer, a low score for few nodes then holds.
@@ -115,6 +114,7 @@ where
         let start = (self.clock)();
         let likely: Vec<_> =
             self.markets.iter().flat_map(|market| prior::likely_pools(market, start)).collect();
+        // Limits for this round, for pools that no plan has used, and for the last `PACE`.
         let (most, for_guesses, per_pace) = match self.pace {
             Pace::AtOnce => (self.budget, self.budget, self.budget),
             Pace::Spread => (PER_ROUND, self.budget.div_ceil(4), self.budget.div_ceil(2)),
@@ -124,14 +124,14 @@ where
             if !self.store.is_leader() || ledger.paused_until.is_some_and(|until| now < until) {
                 break;
             }
-            let best = |uses| choice::best(ledger, uses, self.markets, now);
-            let planned = best(&ledger.reliance.0).map(|next| (next, self.budget));
+            let best = |uses| selection::best(ledger, uses, self.markets, now);
+            let planned = best(&ledger.usage.0).map(|next| (next, self.budget));
             let Some((next, limit)) = planned.or_else(|| Some((best(&likely)?, for_guesses)))
             else {
                 break;
             };
-            if ledger.spent_today(&next, now) >= limit || ledger.spent(PACE, &next, now) >= per_pace
-            {
+            let spent = |period| ledger.spent(period, Some(&next), now);
+            if spent(CHARGED_FOR) >= limit as usize || spent(PACE) >= per_pace as usize {
                 break;
             }
             // Written first: a kill between the two wastes a charge, and never hides one.
@@ -171,11 +171,8 @@ where
 fn sets_a_cap(ledger: &Ledger, entry: &Entry, now: DateTime<Utc>) -> bool {
     let Configuration { region, instance_type, nodes } = &entry.configuration;
     let entries = ledger.of_type(region, instance_type);
-    entry
-        .scores
-        .keys()
-        .map(|zone| Bracket::of(&entries, zone, now))
-        .any(|bracket| bracket.good == *nodes || (bracket.good == 0 && bracket.low == Some(*nodes)))
+    let mut zones = entry.scores.keys().map(|zone| CapBounds::of(&entries, zone, now));
+    zones.any(|CapBounds { good, low, .. }| good == *nodes || (good == 0 && low == Some(*nodes)))
 }
 
 #[cfg(test)]

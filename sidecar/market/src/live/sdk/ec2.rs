@@ -10,7 +10,7 @@ use super::errors::from_sdk;
 use super::spec;
 use crate::live::paging::all_pages;
 use crate::live::price_history::{Pool, parse_price};
-use crate::live::reading::{PriceChange, PriceChanges, Reading, Records, ZoneRef, identifier};
+use crate::live::records::{Fetched, PriceChange, PriceChanges, Records, ZoneRef, identifier};
 use crate::live::scores::ledger::Configuration;
 use crate::live::scores::round::Scores;
 use crate::live::{Failure, Source};
@@ -18,26 +18,26 @@ use crate::live::{Failure, Source};
 /// Older accounts list Linux under the second name.
 const LINUX: [&str; 2] = ["Linux/UNIX", "Linux/UNIX (Amazon VPC)"];
 
-pub(super) async fn zones(ec2: &Client) -> Result<Reading, Failure> {
+pub(super) async fn zones(ec2: &Client) -> Result<Fetched, Failure> {
     let answer = ec2.describe_availability_zones().send().await;
     let answer = answer.map_err(|error| from_sdk(&error, Source::Zones))?;
     let zone = |zone: &AvailabilityZone| {
         Some((ZoneId(identifier(zone.zone_id()?)?), identifier(zone.zone_name()?)?))
     };
-    Ok(Reading::of(answer.availability_zones().iter().map(zone), Records::Zones))
+    Fetched::of(answer.availability_zones().iter().map(zone), Records::Zones)
 }
 
-pub(super) async fn instance_types(ec2: &Client) -> Result<Reading, Failure> {
+pub(super) async fn instance_types(ec2: &Client) -> Result<Fetched, Failure> {
     let specs = all_pages::<Vec<_>, _, _>(|token| async move {
         let request = ec2.describe_instance_types().max_results(100).set_next_token(token);
         let page = request.send().await.map_err(|error| from_sdk(&error, Source::InstanceTypes))?;
         let types = page.instance_types().iter().filter(|info| spec::runs_linux(info));
         Ok((types.map(spec::from_sdk).collect(), page.next_token.clone()))
     });
-    Ok(Reading::of(specs.await?, Records::InstanceTypes))
+    Fetched::of(specs.await?, Records::InstanceTypes)
 }
 
-pub(super) async fn offerings(ec2: &Client) -> Result<Reading, Failure> {
+pub(super) async fn offerings(ec2: &Client) -> Result<Fetched, Failure> {
     let pools = all_pages::<Vec<_>, _, _>(|token| async move {
         let request = (ec2.describe_instance_type_offerings())
             .location_type(LocationType::AvailabilityZoneId)
@@ -46,7 +46,7 @@ pub(super) async fn offerings(ec2: &Client) -> Result<Reading, Failure> {
         let page = request.send().await.map_err(|error| from_sdk(&error, Source::Offerings))?;
         Ok((page.instance_type_offerings().iter().map(pool).collect(), page.next_token.clone()))
     });
-    Ok(Reading::of(pools.await?, Records::Offerings))
+    Fetched::of(pools.await?, Records::Offerings)
 }
 
 fn pool(offering: &InstanceTypeOffering) -> Option<Pool> {
@@ -54,7 +54,7 @@ fn pool(offering: &InstanceTypeOffering) -> Option<Pool> {
     Some((name, ZoneId(identifier(offering.location()?)?)))
 }
 
-pub(super) async fn spot_prices(ec2: &Client, since: DateTime<Utc>) -> Result<Reading, Failure> {
+pub(super) async fn spot_prices(ec2: &Client, since: DateTime<Utc>) -> Result<Fetched, Failure> {
     let changes = all_pages(|token| async move {
         let request = (ec2.describe_spot_price_history())
             .set_product_descriptions(Some(LINUX.map(String::from).into()))
@@ -67,8 +67,8 @@ pub(super) async fn spot_prices(ec2: &Client, since: DateTime<Utc>) -> Result<Re
         let changes = page.spot_price_history().iter().filter(linux).map(price_change);
         Ok((changes.collect(), page.next_token.clone()))
     });
-    let changes: PriceChanges = changes.await?;
-    Ok(Reading { records: Records::SpotPrices(changes.by_pool), malformed: changes.malformed })
+    let PriceChanges { by_pool, malformed } = changes.await?;
+    Ok(Fetched { malformed, ..Fetched::of(by_pool.into_iter().map(Some), Records::SpotPrices)? })
 }
 
 fn price_change(record: &SpotPrice) -> Option<PriceChange> {
@@ -76,12 +76,9 @@ fn price_change(record: &SpotPrice) -> Option<PriceChange> {
         Some(id) => ZoneRef::Id(ZoneId(id)),
         None => ZoneRef::Name(identifier(record.availability_zone()?)?),
     };
-    Some(PriceChange {
-        instance_type: identifier(record.instance_type()?.as_str())?,
-        zone,
-        at: DateTime::from_timestamp(record.timestamp()?.secs(), 0)?,
-        price: parse_price(record.spot_price()?)?,
-    })
+    let at = DateTime::from_timestamp(record.timestamp()?.secs(), 0)?;
+    let price = parse_price(record.spot_price()?)?;
+    Some((identifier(record.instance_type()?.as_str())?, zone, (at, price)))
 }
 
 /// One region at a time, since only the ten best zones come back.

@@ -4,9 +4,9 @@
 //! thread can be mute: at trace level the SDK logs signed requests and STS replies, which no log
 //! filter should be able to turn on.
 
+mod download;
 mod ec2;
 mod errors;
-mod feeds;
 mod pricing;
 mod spec;
 
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, SdkConfig};
+use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
@@ -22,16 +22,19 @@ use aws_smithy_http_client::{Builder, Connector};
 use chrono::{DateTime, Utc};
 use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Dispatch;
 
-use crate::live::reading::Reading;
+use self::download::download;
+use crate::live::feeds::{spot_advisor, spotlake};
+use crate::live::records::Fetched;
 use crate::live::scores::ledger::Configuration;
 use crate::live::scores::round::Scores;
 use crate::live::{Endpoints, Failure, Source};
 
-/// All pages of one reading get this many timeouts together.
-const TIMEOUTS_PER_READING: u32 = 20;
+/// All pages of one fetch get this many timeouts together.
+const TIMEOUTS_PER_FETCH: u32 = 20;
 
 /// A connection to AWS through the standard credential chain.
 pub struct Aws {
@@ -65,20 +68,14 @@ impl Aws {
             .enable_all()
             .build()?;
         let session = Session { endpoints, home: home_region.into(), config: Mutex::default() };
-        Ok(Self {
-            session: session.into(),
-            thread: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
+        let thread = runtime.handle().clone();
+        Ok(Self { session: session.into(), thread, runtime: Some(runtime) })
     }
 
     /// Every source, less SpotLake unless it was opted into.
     pub fn sources(&self) -> Vec<Source> {
-        let spotlake = self.session.endpoints.spotlake_url.is_some();
-        Source::ALL
-            .into_iter()
-            .filter(move |source| *source != Source::SpotLake || spotlake)
-            .collect()
+        let opted_in = self.session.endpoints.spotlake_url.is_some();
+        Source::ALL.into_iter().filter(|source| *source != Source::SpotLake || opted_in).collect()
     }
 
     /// Reads any source but the scores. Spot prices are read from `since`.
@@ -88,63 +85,55 @@ impl Aws {
         region: &str,
         since: DateTime<Utc>,
         now: DateTime<Utc>,
-    ) -> Result<Reading, Failure> {
-        self.call(region, move |session, region| async move {
+    ) -> Result<Fetched, Failure> {
+        let (session, region) = (self.session.clone(), region.to_owned());
+        let task = self.thread.spawn(async move {
+            let (ec2, endpoints) = (session.ec2(&region), &session.endpoints);
             match source {
-                Source::Zones => ec2::zones(&session.ec2(&region).await).await,
-                Source::InstanceTypes => ec2::instance_types(&session.ec2(&region).await).await,
-                Source::Offerings => ec2::offerings(&session.ec2(&region).await).await,
-                Source::SpotPrices => ec2::spot_prices(&session.ec2(&region).await, since).await,
+                Source::Zones => ec2::zones(&ec2.await).await,
+                Source::InstanceTypes => ec2::instance_types(&ec2.await).await,
+                Source::Offerings => ec2::offerings(&ec2.await).await,
+                Source::SpotPrices => ec2::spot_prices(&ec2.await, since).await,
                 Source::OnDemandPrices => pricing::prices(&session.config().await, &region).await,
-                Source::Interruptions => feeds::spot_advisor(&session.endpoints, &region).await,
-                Source::SpotLake => feeds::spotlake(&session.endpoints, &region, now).await,
+                Source::Interruptions => {
+                    let feed = download(&endpoints.spot_advisor_url, endpoints).await?;
+                    spot_advisor::parse(&feed, &region)
+                }
+                Source::SpotLake => {
+                    let url = endpoints.spotlake_url.as_deref().unwrap_or_default();
+                    spotlake::parse(&download(url, endpoints).await?, &region, now)
+                }
                 Source::PlacementScores => Err(Failure::Unusable("scores need a budget".into())),
             }
-        })
-        .await
+        });
+        self.wait_for(task).await
     }
 
-    /// Spends quota unless AWS has seen `configuration` within a day.
-    pub(crate) async fn scores(&self, configuration: Configuration) -> Result<Scores, Failure> {
-        self.call(&configuration.region.clone(), |session, region| async move {
-            ec2::scores(&session.ec2(&region).await, &configuration).await
-        })
-        .await
+    /// Spends quota unless AWS has seen `asked` within a day.
+    pub(crate) async fn scores(&self, asked: Configuration) -> Result<Scores, Failure> {
+        let session = self.session.clone();
+        let call = async move { ec2::scores(&session.ec2(&asked.region).await, &asked).await };
+        self.wait_for(self.thread.spawn(call)).await
     }
 
     /// Whether `source` can be read, found with the smallest request and no score quota.
     pub async fn check(&self, source: Source, region: &str) -> Result<(), Failure> {
-        let now = Utc::now();
-        match source {
-            Source::Interruptions | Source::SpotLake => {
-                self.read(source, region, now, now).await?.unless_empty().map(drop)
-            }
-            Source::OnDemandPrices => {
-                let check = |session: Arc<Session>, region: String| async move {
-                    pricing::check(&session.config().await, &region).await
-                };
-                self.call(region, check).await
-            }
-            _ => {
-                let check = move |session: Arc<Session>, region: String| async move {
-                    ec2::check(&session.ec2(&region).await, source).await
-                };
-                self.call(region, check).await
-            }
+        if matches!(source, Source::Interruptions | Source::SpotLake) {
+            return self.read(source, region, Utc::now(), Utc::now()).await.map(drop);
         }
+        let (session, region) = (self.session.clone(), region.to_owned());
+        let task = self.thread.spawn(async move {
+            match source {
+                Source::OnDemandPrices => pricing::check(&session.config().await, &region).await,
+                _ => ec2::check(&session.ec2(&region).await, source).await,
+            }
+        });
+        self.wait_for(task).await
     }
 
-    async fn call<T, Call>(
-        &self,
-        region: &str,
-        call: impl FnOnce(Arc<Session>, String) -> Call,
-    ) -> Result<T, Failure>
-    where
-        T: Send + 'static,
-        Call: Future<Output = Result<T, Failure>> + Send + 'static,
-    {
-        let limit = self.session.endpoints.timeout.saturating_mul(TIMEOUTS_PER_READING);
-        let task = self.thread.spawn(call(self.session.clone(), region.into()));
+    /// Gives up on `task` after a time limit.
+    async fn wait_for<T>(&self, task: JoinHandle<Result<T, Failure>>) -> Result<T, Failure> {
+        let limit = self.session.endpoints.timeout.saturating_mul(TIMEOUTS_PER_FETCH);
         let result = match tokio::time::timeout(limit, AbortOnDropHandle::new(task)).await {
             Ok(Ok(result)) => result,
             Ok(Err(_)) => Err(Failure::Unusable("the SDK failed on it".into())),
@@ -178,9 +167,7 @@ impl Session {
 
     async fn ec2(&self, region: &str) -> aws_sdk_ec2::Client {
         let config = aws_sdk_ec2::config::Builder::from(&self.config().await);
-        aws_sdk_ec2::Client::from_conf(
-            config.region(aws_config::Region::new(region.to_owned())).build(),
-        )
+        aws_sdk_ec2::Client::from_conf(config.region(Region::new(region.to_owned())).build())
     }
 }
 
@@ -194,7 +181,7 @@ async fn load(region: &str, timeout: Duration) -> SdkConfig {
     });
     aws_config::defaults(BehaviorVersion::latest())
         .http_client(http)
-        .region(aws_config::Region::new(region.to_owned()))
+        .region(Region::new(region.to_owned()))
         .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(timeout).build())
         .load()
         .await

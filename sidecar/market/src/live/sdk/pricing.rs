@@ -1,7 +1,5 @@
 //! The Pricing API.
 
-use std::collections::BTreeMap;
-
 use aws_config::{Region, SdkConfig};
 use aws_sdk_pricing::Client;
 use aws_sdk_pricing::operation::get_products::builders::GetProductsFluentBuilder;
@@ -10,14 +8,14 @@ use aws_sdk_pricing::types::{Filter, FilterType};
 use super::errors::from_sdk;
 use crate::live::feeds::price_list;
 use crate::live::paging::all_pages;
-use crate::live::reading::{Reading, Records};
+use crate::live::records::{Fetched, Records};
 use crate::live::{Failure, Source};
 
 /// Tenancy and product family. Bare metal is listed apart, and some of it only as dedicated.
 const KINDS: [(&str, &str); 2] =
     [("Shared", "Compute Instance"), ("Dedicated", "Compute Instance (bare metal)")];
 
-pub(super) async fn prices(config: &SdkConfig, region: &str) -> Result<Reading, Failure> {
+pub(super) async fn prices(config: &SdkConfig, region: &str) -> Result<Fetched, Failure> {
     let mut prices = Vec::new();
     for kind in KINDS {
         let request = &products(config, region, kind).max_results(100);
@@ -33,7 +31,7 @@ pub(super) async fn prices(config: &SdkConfig, region: &str) -> Result<Reading, 
         });
         prices.extend(listed.await?);
     }
-    Ok(Reading::of::<_, BTreeMap<_, _>>(prices, Records::OnDemandPrices))
+    Fetched::of(prices, Records::OnDemandPrices)
 }
 
 /// Asks for one product, as this API has no dry run.

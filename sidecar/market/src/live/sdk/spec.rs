@@ -3,9 +3,9 @@
 use aws_sdk_ec2::types::{InstanceTypeInfo, NetworkInfo};
 use spotwright_benchmarks_data::Spec;
 
-use crate::live::reading::identifier;
+use crate::live::records::identifier;
 
-/// False for Macs, which are sound records of types that no Linux node can use.
+/// False for Macs, which are valid records of types that no Linux node can use.
 pub(super) fn runs_linux(info: &InstanceTypeInfo) -> bool {
     let architectures = info.processor_info().map_or(&[][..], |p| p.supported_architectures());
     !architectures.iter().any(|arch| arch.as_str().ends_with("_mac"))

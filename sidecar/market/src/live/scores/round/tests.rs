@@ -61,7 +61,7 @@ impl Account {
             store: &self.store,
             budget: self.budget,
             pace: self.pace,
-            markets: &[&market],
+            markets: &[market],
             clock: &|| hour(at),
             ask: |next: Configuration| {
                 let stored = self.store.text.lock().unwrap().clone().unwrap();
@@ -71,14 +71,14 @@ impl Account {
             },
         };
         let mut ledger = Ledger::default();
-        let plans = Reliance::of(REGION, &plan(planned), &[], hour(at));
+        let plans = PoolUsage::of(REGION, &plan(planned), &[], hour(at));
         self.outcome = round.run(&mut ledger, plans).await;
         self.ledger = ledger;
         asked.into_inner().unwrap()
     }
 
     fn cap(&self, name: &str, at: i64) -> Option<u32> {
-        Bracket::of(&self.ledger.of_type(REGION, name), &ZoneId("az1".into()), hour(at)).cap(None)
+        CapBounds::of(&self.ledger.of_type(REGION, name), &ZoneId("az1".into()), hour(at)).cap(None)
     }
 }
 

@@ -10,9 +10,10 @@ use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Score, UsdPerHour, ZoneId,
 };
 
+use super::scale::{self, Benchmark};
+use super::table::source_of;
 use crate::Error;
-use crate::scale::{self, Benchmark};
-use crate::table::source_of;
+use crate::builder::MarketBuilder;
 
 /// Every pool of every AWS region together comes to about 60,000.
 const MAX_ROWS: usize = 100_000;
@@ -39,11 +40,12 @@ struct Columns {
 #[derive(Default)]
 struct Region {
     dated: Option<DateTime<Utc>>,
-    types: BTreeMap<String, Listed>,
+    types: BTreeMap<String, TypeRows>,
 }
 
+/// What the rows of one instance type say.
 #[derive(Default)]
-struct Listed {
+struct TypeRows {
     /// Each figure with the line that first gave it.
     hardware: [Option<(f64, u64)>; 3],
     /// Each zone's offerings, with their line.
@@ -51,12 +53,12 @@ struct Listed {
 }
 
 /// Whether `table` has a column that only offers have.
-pub(crate) fn are_in(table: &Table) -> bool {
+pub(super) fn are_in(table: &Table) -> bool {
     table.column(ZONE_COLUMNS).or(table.column(&["t3", "sps", "if"])).is_some()
 }
 
 /// One market for each region in `table`.
-pub(crate) fn markets(table: &Table) -> Result<Vec<Market>, Error> {
+pub(super) fn markets(table: &Table) -> Result<Vec<Market>, Error> {
     let columns = Columns {
         zone: table.required(ZONE_COLUMNS, "AZ")?,
         spot_price: table.required(&["spotprice"], "SpotPrice")?,
@@ -82,54 +84,49 @@ pub(crate) fn markets(table: &Table) -> Result<Vec<Market>, Error> {
         };
         let region = regions.entry(region.to_ascii_lowercase()).or_default();
         region.dated = region.dated.max(row.date()?);
-        let listed = region.types.entry(name.clone()).or_default();
-        listed.describe(&row, &columns)?;
-        if let Some((_, line)) =
-            listed.zones.insert(zone.clone(), (offerings(&row, &columns, &zone)?, row.line))
-        {
-            return Err(
-                row.error(format!("{name} in {zone} is already on line {line}; keep one row"))
-            );
+        let rows = region.types.entry(name.clone()).or_default();
+        rows.read_hardware(&row, &columns)?;
+        let offerings = offerings(&row, &columns, &zone)?;
+        if let Some((_, line)) = rows.zones.insert(zone.clone(), (offerings, row.line)) {
+            let problem = format!("{name} in {zone} is already on line {line}; keep one row");
+            return Err(row.error(problem));
         }
     }
     regions.into_iter().map(|(name, region)| market(table, &columns, &name, region)).collect()
 }
 
 fn offerings(row: &Row, columns: &Columns, zone: &str) -> Result<Vec<Offering>, Error> {
-    let offering =
-        |capacity_type, price| Offering::new(ZoneId(zone.into()), capacity_type, UsdPerHour(price));
+    /// SpotLake's figures for the interruption bands, from the calmest.
+    const BANDS: [f64; 5] = [3.0, 2.5, 2.0, 1.5, 1.0];
+    let offering = |kind, price| Offering::new(ZoneId(zone.into()), kind, UsdPerHour(price));
     let known = |column, wanted, holds: fn(f64) -> bool| {
-        Ok::<_, Error>(
-            row.number(column, wanted, |n| n == MISSING || holds(n))?.filter(|n| *n != MISSING),
-        )
+        let number = row.number(column, wanted, |n| n == MISSING || holds(n));
+        number.map(|number| number.filter(|n| *n != MISSING))
     };
     let price = row.price(columns.spot_price)?;
-    let price = price.ok_or_else(|| {
-        row.refuse(columns.spot_price, "is empty; give a price or remove the row")
-    })?;
+    let price = row.filled(columns.spot_price, price, "give a price or remove the row")?;
     let mut spot = offering(CapacityType::Spot, price);
-    let cap = known(columns.cap, "a cap; write a whole number of nodes from 0 up", |n| {
-        n >= 0.0 && n.fract() == 0.0
-    })?;
-    spot.cap = cap.map(|nodes| nodes as u32);
-    let score =
-        known(columns.placement_score, "a placement score; write a whole number up to 10", |n| {
-            (0.0..=10.0).contains(&n) && n.fract() == 0.0
-        })?;
-    spot.placement_score = score.map(|score| score as u8);
-    let band = known(columns.band, "a band; write 3, 2.5, 2, 1.5 or 1, or -1 for unknown", |n| {
-        [3.0, 2.5, 2.0, 1.5, 1.0].contains(&n)
-    })?;
-    spot.risk =
-        band.and_then(|band| Offering::BAND_RISK.get(((3.0 - band) * 2.0) as usize).copied());
 
-    let on_demand =
-        row.price(columns.on_demand_price)?.map(|price| offering(CapacityType::OnDemand, price));
+    let wanted = "a cap; write a whole number of nodes from 0 up";
+    spot.cap = known(columns.cap, wanted, is_count)?.map(|nodes| nodes as u32);
+    let wanted = "a placement score; write a whole number up to 10";
+    let score = known(columns.placement_score, wanted, |n| is_count(n) && n <= 10.0)?;
+    spot.placement_score = score.map(|score| score as u8);
+    let wanted = "a band; write 3, 2.5, 2, 1.5 or 1, or -1 for unknown";
+    let band = known(columns.band, wanted, |n| BANDS.contains(&n))?;
+    spot.risk = BANDS.iter().position(|b| Some(*b) == band).map(|at| Offering::BAND_RISK[at]);
+
+    let on_demand = row.price(columns.on_demand_price)?;
+    let on_demand = on_demand.map(|price| offering(CapacityType::OnDemand, price));
     Ok([spot].into_iter().chain(on_demand).collect())
 }
 
-impl Listed {
-    fn describe(&mut self, row: &Row, columns: &Columns) -> Result<(), Error> {
+fn is_count(number: f64) -> bool {
+    number >= 0.0 && number.fract() == 0.0
+}
+
+impl TypeRows {
+    fn read_hardware(&mut self, row: &Row, columns: &Columns) -> Result<(), Error> {
         let [vcpus, gib, coremark] = columns.hardware;
         let figures = [row.size(vcpus)?, row.size(gib)?, row.positive(coremark)?];
         for ((known, column), figure) in self.hardware.iter_mut().zip(columns.hardware).zip(figures)
@@ -137,10 +134,8 @@ impl Listed {
             let Some((column, figure)) = column.zip(figure) else { continue };
             let (first, line) = *known.get_or_insert((figure, row.line));
             if first != figure {
-                return Err(row.refuse(
-                    column,
-                    &format!("differs from {first} for the same type on line {line}"),
-                ));
+                let problem = format!("differs from {first} for the same type on line {line}");
+                return Err(row.refuse(column, &problem));
             }
         }
         Ok(())
@@ -162,56 +157,42 @@ impl Listed {
         );
         let mut built = spec.instance_type();
         (built.cpu, built.kubelet.capacity.cpu, built.memory) = (cpu, cpu, memory);
-        built.offerings =
-            self.zones.values().flat_map(|(offerings, _)| offerings).cloned().collect();
         Some(built)
     }
 }
 
 fn market(table: &Table, columns: &Columns, name: &str, region: Region) -> Result<Market, Error> {
-    let mut market = bundled::aws_market(name);
-    let mut sizeless = Vec::new();
-    let mut coremarks = Vec::new();
-    for (name, listed) in &region.types {
-        match listed.instance_type(name) {
-            Some(built) => {
-                market.instance_types.push(built);
-                let [.., coremark] = listed.hardware;
-                coremarks.push(coremark.map(|(score, _)| Score::measured(score)));
-            }
-            None => sizeless.push(name),
-        }
-    }
-    if !sizeless.is_empty() {
-        let advice = format!(
-            "the bundled tables lack {}; give vCPU and Memory (GiB) in the file",
-            some_of(sizeless)
-        );
-        if market.instance_types.is_empty() {
-            return Err(Error::in_file(&table.path, advice));
-        }
-        market.notes.push(format!("Some instance types are left out: {advice}."));
-    }
-    let offerings = || market.instance_types.iter().flat_map(|t| &t.offerings);
-    market.zones = bundled::assumed_zones(offerings().map(|offering| offering.zone.0.as_str()));
-
     let given = [
         ("spot-prices", Some(columns.spot_price)),
         ("on-demand-prices", columns.on_demand_price),
         ("placement-scores", columns.cap),
         ("interruptions", columns.band),
     ];
-    let sources = given
-        .into_iter()
-        .filter(|(_, column)| column.is_some())
-        .map(|(name, _)| source_of(table, name, region.dated));
-    market.sources.splice(..0, sources);
-    market.as_of = source_of(table, "", region.dated).as_of;
+    let source = |name| source_of(table, name, region.dated);
+    let sources = given.into_iter().filter_map(|(name, column)| column.map(|_| source(name)));
+    let mut builder = MarketBuilder::new("aws", name, sources.collect());
+    let mut coremarks = Vec::new();
+    for (name, rows) in region.types {
+        let (hardware, [.., coremark]) = (rows.instance_type(&name), rows.hardware);
+        if hardware.is_some() {
+            coremarks.push(coremark.map(|(score, _)| Score::measured(score)));
+        }
+        builder.add(&name, hardware, rows.zones.into_values().flat_map(|(sold, _)| sold).collect());
+    }
+    let built = builder.build(|names| {
+        format!(
+            "the bundled tables lack {}; give vCPU and Memory (GiB) in the file",
+            some_of(names)
+        )
+    });
+    let mut market = built.map_err(|problem| Error::in_file(&table.path, problem))?;
+    let offerings = market.instance_types.iter().flat_map(|t| &t.offerings);
+    market.zones = bundled::assumed_zones(offerings.map(|offering| offering.zone.0.as_str()));
 
     if coremarks.iter().any(Option::is_some) {
         scale::replace(&mut market, &Benchmark::Cpu, coremarks);
         market.cpu_benchmark = "CoreMark per vCPU, as the offers file gives it".into();
-        scale::credit(&mut market, source_of(table, "cpu-scores", region.dated));
+        scale::credit(&mut market, source("cpu-scores"));
     }
     Ok(market)
 }

@@ -9,30 +9,24 @@ use spotwright_optimizer::{UsdPerHour, ZoneId};
 use crate::live::Failure;
 use crate::live::price_history::{Changes, Pool};
 
-/// The sound records of an answer, and how many were not.
+/// The valid records of an answer, and how many were not.
 #[derive(Debug)]
-pub(crate) struct Reading {
+pub(crate) struct Fetched {
     pub records: Records,
     pub malformed: usize,
 }
 
-impl Reading {
-    /// From records of which the malformed are `None`.
+impl Fetched {
+    /// From records of which the malformed are `None`. An answer with no valid one is a failure.
     pub fn of<T, All: FromIterator<T>>(
         records: impl IntoIterator<Item = Option<T>>,
         kind: fn(All) -> Records,
-    ) -> Self {
+    ) -> Result<Self, Failure> {
         let mut malformed = 0;
         let counted = records.into_iter().inspect(|r| malformed += usize::from(r.is_none()));
-        let records = kind(counted.flatten().collect());
-        Self { records, malformed }
-    }
-
-    pub fn unless_empty(self) -> Result<Self, Failure> {
-        if self.records.is_empty() {
-            return Err(Failure::Unusable("it has no sound record".into()));
-        }
-        Ok(self)
+        let mut valid = counted.flatten().peekable();
+        valid.peek().ok_or_else(|| Failure::Unusable("it has no sound record".into()))?;
+        Ok(Self { records: kind(valid.collect()), malformed })
     }
 }
 
@@ -49,27 +43,8 @@ pub(crate) enum Records {
     SpotLake(BTreeMap<Pool, PublishedCap>),
 }
 
-impl Records {
-    fn is_empty(&self) -> bool {
-        match self {
-            Self::Zones(all) => all.is_empty(),
-            Self::InstanceTypes(all) => all.is_empty(),
-            Self::Offerings(all) => all.is_empty(),
-            Self::SpotPrices(all) => all.is_empty(),
-            Self::OnDemandPrices(all) => all.is_empty(),
-            Self::Interruptions(all) => all.is_empty(),
-            Self::SpotLake(all) => all.is_empty(),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct PriceChange {
-    pub instance_type: String,
-    pub zone: ZoneRef,
-    pub at: DateTime<Utc>,
-    pub price: UsdPerHour,
-}
+/// An instance type, a zone, and a price with the time that it took effect.
+pub(crate) type PriceChange = (String, ZoneRef, (DateTime<Utc>, UsdPerHour));
 
 /// Price changes gathered page by page. As a flat list, a large region's would take 12 MB.
 #[derive(Debug, Default)]
@@ -82,8 +57,8 @@ impl Extend<Option<PriceChange>> for PriceChanges {
     fn extend<Page: IntoIterator<Item = Option<PriceChange>>>(&mut self, page: Page) {
         for record in page {
             match record {
-                Some(PriceChange { instance_type, zone, at, price }) => {
-                    self.by_pool.entry((instance_type, zone)).or_default().push((at, price));
+                Some((name, zone, change)) => {
+                    self.by_pool.entry((name, zone)).or_default().push(change)
                 }
                 None => self.malformed += 1,
             }
@@ -108,6 +83,6 @@ pub(crate) struct PublishedCap {
 /// `text`, if it can be the name of a region, zone or instance type.
 pub(crate) fn identifier(text: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
-    let sound = text.starts_with(|c: char| c.is_ascii_lowercase()) && text.chars().all(allowed);
-    (sound && text.len() <= 63).then(|| text.into())
+    let valid = text.starts_with(|c: char| c.is_ascii_lowercase()) && text.chars().all(allowed);
+    (valid && text.len() <= 63).then(|| text.into())
 }

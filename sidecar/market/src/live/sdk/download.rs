@@ -1,28 +1,12 @@
 //! Downloading the public feeds, which need no credentials.
 
-use chrono::{DateTime, Utc};
-
 use super::errors::unreachable;
-use crate::live::reading::Reading;
-use crate::live::{Endpoints, Failure, feeds};
+use crate::live::{Endpoints, Failure};
 
 /// Several times the size of SpotLake's table, the larger feed.
 const MAX_MIB: usize = 64;
 
-pub(super) async fn spot_advisor(endpoints: &Endpoints, region: &str) -> Result<Reading, Failure> {
-    feeds::spot_advisor::parse(&download(&endpoints.spot_advisor_url, endpoints).await?, region)
-}
-
-pub(super) async fn spotlake(
-    endpoints: &Endpoints,
-    region: &str,
-    now: DateTime<Utc>,
-) -> Result<Reading, Failure> {
-    let url = endpoints.spotlake_url.as_deref().unwrap_or_default();
-    feeds::spotlake::parse(&download(url, endpoints).await?, region, now)
-}
-
-async fn download(url: &str, endpoints: &Endpoints) -> Result<String, Failure> {
+pub(super) async fn download(url: &str, endpoints: &Endpoints) -> Result<String, Failure> {
     let failure = |error: reqwest::Error| {
         if error.is_timeout() { Failure::TimedOut } else { unreachable(&error) }
     };
@@ -41,5 +25,5 @@ async fn download(url: &str, endpoints: &Endpoints) -> Result<String, Failure> {
             return Err(Failure::Unusable(format!("it is over {MAX_MIB} MiB")));
         }
     }
-    Ok(String::from_utf8_lossy(&body).into_owned())
+    Ok(spotwright_files::text::decode(&body).into_owned())
 }

@@ -3,28 +3,22 @@
 use std::collections::BTreeSet;
 
 use chrono::DateTime;
+use itertools::chain;
 use spotwright_files::wording::{is_name, quoted};
 use spotwright_optimizer::{InstanceType, Market, Offering, Scores, ZoneId};
 
 pub(crate) fn check(market: &Market) -> Result<(), String> {
     let zones = market.zones.iter().flat_map(|zone| [&zone.id.0, &zone.name]);
     let types = market.instance_types.iter().map(|t| &t.name);
-    if let Some(name) =
-        [&market.region].into_iter().chain(zones).chain(types).find(|name| !is_name(name))
-    {
+    if let Some(name) = chain!([&market.region], zones, types).find(|name| !is_name(name)) {
         return Err(format!("{} is not a name", quoted(name)));
     }
     // These are printed, so they must not be able to steer a terminal.
     let sources = market.sources.iter().flat_map(|source| [&source.name, &source.origin]);
-    let hardware = market
-        .instance_types
-        .iter()
-        .flat_map(|t| [&t.family, &t.arch].into_iter().chain(t.scores.custom.keys()));
-    let mut prose = [&market.cloud, &market.cpu_benchmark, &market.gpu_benchmark]
-        .into_iter()
-        .chain(&market.notes)
-        .chain(sources)
-        .chain(hardware);
+    let types = market.instance_types.iter();
+    let hardware = types.flat_map(|t| chain!([&t.family, &t.arch], t.scores.custom.keys()));
+    let own = [&market.cloud, &market.cpu_benchmark, &market.gpu_benchmark];
+    let mut prose = chain!(own, &market.notes, sources, hardware);
     if let Some(text) = prose.find(|text| text.contains(char::is_control)) {
         return Err(format!("{} holds a control character", quoted(text)));
     }
@@ -65,8 +59,7 @@ fn instance_type(instance_type: &InstanceType, zones: &BTreeSet<&ZoneId>) -> Res
             format!("the price {}, which must be above 0", price.0)
         } else if risk.is_some_and(|risk| !(0.0..=1.0).contains(&risk)) {
             "a risk outside 0 to 1".into()
-        } else if volatility.is_some_and(|volatility| volatility != 0.0 && !is_positive(volatility))
-        {
+        } else if volatility.is_some_and(|share| share != 0.0 && !is_positive(share)) {
             "a volatility that is not a number from 0 up".into()
         } else {
             continue;
@@ -79,12 +72,8 @@ fn instance_type(instance_type: &InstanceType, zones: &BTreeSet<&ZoneId>) -> Res
 fn scores(scores: &Scores) -> Result<(), String> {
     let standard =
         [&scores.cpu, &scores.memory_bandwidth, &scores.network, &scores.disk, &scores.gpu];
-    match standard
-        .into_iter()
-        .flatten()
-        .chain(scores.custom.values())
-        .find(|score| !is_positive(score.value))
-    {
+    let mut all = standard.into_iter().flatten().chain(scores.custom.values());
+    match all.find(|score| !is_positive(score.value)) {
         Some(score) => Err(format!("has the score {}, which must be above 0", score.value)),
         None => Ok(()),
     }

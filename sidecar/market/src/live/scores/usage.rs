@@ -1,9 +1,10 @@
-//! How much recent plans rest on each pool.
+//! How much recent plans use each spot pool.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spotwright_optimizer::{CapacityType, NodeGroup, Plan, RunningNode, ZoneId, label};
 
@@ -16,15 +17,10 @@ const MAX_POOLS: usize = 500;
 
 /// Plans that the next round of scoring has yet to hear of. Clones share them.
 #[derive(Debug, Clone, Default)]
-pub struct RecentPlans(Arc<Mutex<Reliance>>);
+pub struct RecentPlans(Arc<Mutex<PoolUsage>>);
 
 impl RecentPlans {
-    /// Notes the pools of a plan. It calls nothing and spends nothing.
-    pub fn record(&self, region: &str, plan: &Plan) {
-        self.record_beside(region, plan, &[], Utc::now());
-    }
-
-    /// The same for a plan made at `now` beside `running` nodes, which use up caps too.
+    /// Notes the pools of a plan made beside `running` nodes, which use up caps too. It spends nothing.
     pub fn record_beside(
         &self,
         region: &str,
@@ -32,12 +28,12 @@ impl RecentPlans {
         running: &[RunningNode],
         now: DateTime<Utc>,
     ) {
-        let used = Reliance::of(region, plan, running, now);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).merge(used, now);
+        let used = PoolUsage::of(region, plan, running, now);
+        self.0.lock().merge(used, now);
     }
 
-    pub(crate) fn take(&self) -> Reliance {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    pub(crate) fn take(&self) -> PoolUsage {
+        std::mem::take(&mut self.0.lock())
     }
 }
 
@@ -64,9 +60,9 @@ impl PoolUse {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Reliance(pub(super) Vec<PoolUse>);
+pub(crate) struct PoolUsage(pub(super) Vec<PoolUse>);
 
-impl Reliance {
+impl PoolUsage {
     /// The spot pools of one plan, made beside `running` nodes.
     pub fn of(region: &str, plan: &Plan, running: &[RunningNode], now: DateTime<Utc>) -> Self {
         let total = |of: fn(&NodeGroup) -> f64| -> f64 {
@@ -86,17 +82,14 @@ impl Reliance {
             // An assumed cap limits new nodes only.
             let capped = if group.assumed.cap { count } else { nodes };
             let whole_plan = (vcpus / group.allocatable.cpu.vcpus()).ceil() as u32;
+            let at_cap = group.cap.is_some_and(|cap| capped >= cap);
             PoolUse {
                 region: region.into(),
                 instance_type: group.instance_type.clone(),
                 zone: group.zone.clone(),
                 weight: group.price.0 * f64::from(count) / cost,
                 nodes,
-                wanted: if group.cap.is_some_and(|cap| capped >= cap) {
-                    whole_plan.max(count).saturating_add(held)
-                } else {
-                    nodes
-                },
+                wanted: if at_cap { whole_plan.max(count).saturating_add(held) } else { nodes },
                 at: now,
             }
         });
@@ -111,12 +104,9 @@ impl Reliance {
             };
             match self.0.iter_mut().find(same) {
                 Some(old) => {
-                    *old = PoolUse {
-                        weight: old.weight_at(new.at) + new.weight,
-                        nodes: old.nodes.max(new.nodes),
-                        wanted: old.wanted.max(new.wanted),
-                        ..new
-                    }
+                    (old.weight, old.at) = (old.weight_at(new.at) + new.weight, new.at);
+                    (old.nodes, old.wanted) =
+                        (old.nodes.max(new.nodes), old.wanted.max(new.wanted));
                 }
                 None => self.0.push(new),
             }
@@ -147,7 +137,7 @@ mod tests {
     #[test]
     fn a_pool_at_its_cap_is_wanted_for_the_whole_plan() {
         let plan = plan(&[("a.large", 6, 10), ("a.large", 4, 10), ("b.large", 30, 50)]);
-        let uses = Reliance::of(REGION, &plan, &[], hour(0)).0;
+        let uses = PoolUsage::of(REGION, &plan, &[], hour(0)).0;
         let seen: Vec<_> = uses.iter().map(|u| (u.weight, u.nodes, u.wanted)).collect();
         assert_eq!(seen, [(0.25, 10, 40), (0.75, 30, 30)]);
     }
@@ -160,14 +150,14 @@ mod tests {
         }
         plan.nodes[0].labels = node.labels.clone();
         let running = [node.clone(), node.clone(), node, RunningNode::default()];
-        assert_eq!(Reliance::of(REGION, &plan, &running, hour(0)).0[0].nodes, 5);
+        assert_eq!(PoolUsage::of(REGION, &plan, &running, hour(0)).0[0].nodes, 5);
     }
 
     #[test]
     fn older_plans_fade() {
         let plan = plan(&[("a.large", 1, 10)]);
-        let mut reliance = Reliance::of(REGION, &plan, &[], hour(0));
-        reliance.merge(Reliance::of(REGION, &plan, &[], hour(24)), hour(24));
-        assert_eq!(reliance.0[0].weight_at(hour(48)), 0.75);
+        let mut usage = PoolUsage::of(REGION, &plan, &[], hour(0));
+        usage.merge(PoolUsage::of(REGION, &plan, &[], hour(24)), hour(24));
+        assert_eq!(usage.0[0].weight_at(hour(48)), 0.75);
     }
 }
