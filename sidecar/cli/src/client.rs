@@ -10,14 +10,13 @@ use spotwright_k8s::manifests::Text;
 use spotwright_proto::v1::PlanRequest;
 use spotwright_proto::v1::optimizer_client::OptimizerClient;
 use spotwright_server::failure::{Failure, root_cause};
-use spotwright_server::server::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
 use spotwright_server::token::Token;
-use spotwright_server::{runtime, terminal};
+use spotwright_server::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES, runtime, terminal};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
 use tonic::{Code, Request, Response, Status};
 
 /// For the connection, the TLS handshake and each keep-alive ping.
-const PATIENCE: Duration = Duration::from_secs(10);
+const NETWORK_TIMEOUT: Duration = Duration::from_secs(10);
 /// A CI job must end even when the server's queue does not move.
 const DEADLINE: Duration = Duration::from_secs(600);
 const ADDRESS_ADVICE: &str = "check the gRPC port, and whether it speaks http:// or https://";
@@ -66,10 +65,8 @@ impl Args {
         let endpoint = self.endpoint(uri)?;
         runtime::block_on(async {
             let channel = endpoint.connect().await.map_err(|error| {
-                Failure::failed(format!(
-                    "cannot reach {url}: {}; {ADDRESS_ADVICE}",
-                    root_cause(&error)
-                ))
+                let cause = root_cause(&error);
+                Failure::failed(format!("cannot reach {url}: {cause}; {ADDRESS_ADVICE}"))
             })?;
             let mut client =
                 OptimizerClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES);
@@ -82,10 +79,10 @@ impl Args {
         let secure = is_tls(&uri);
         let host = host(&uri).to_owned();
         let endpoint = Endpoint::from(uri)
-            .connect_timeout(PATIENCE)
-            .http2_keep_alive_interval(PATIENCE)
-            .keep_alive_timeout(PATIENCE);
-        let tls = ClientTlsConfig::new().domain_name(host).timeout(PATIENCE);
+            .connect_timeout(NETWORK_TIMEOUT)
+            .http2_keep_alive_interval(NETWORK_TIMEOUT)
+            .keep_alive_timeout(NETWORK_TIMEOUT);
+        let tls = ClientTlsConfig::new().domain_name(host).timeout(NETWORK_TIMEOUT);
         let tls = match (&self.tls_ca, secure) {
             (None, false) => return Ok(endpoint),
             (Some(_), false) => return Err(Failure::input("--tls-ca needs an https:// server")),
@@ -106,14 +103,11 @@ fn parse_url(url: &str) -> Result<Uri, Failure> {
         let local = format!("http://{url}").parse().ok().filter(is_loopback);
         local.or_else(|| format!("https://{url}").parse().ok())
     };
-    parsed
-        .filter(|uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")))
-        .filter(|uri| !host(uri).is_empty())
-        .ok_or_else(|| {
-            Failure::input(format!(
-                "--server: {url:?} is not a URL; write one such as http://127.0.0.1:50051"
-            ))
-        })
+    let usable =
+        |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && !host(uri).is_empty();
+    let problem =
+        format!("--server: {url:?} is not a URL; write one such as http://127.0.0.1:50051");
+    parsed.filter(usable).ok_or(Failure::Input(problem))
 }
 
 fn is_tls(uri: &Uri) -> bool {
@@ -130,18 +124,15 @@ fn is_loopback(uri: &Uri) -> bool {
 
 fn failure(url: &str, status: &Status) -> Failure {
     let message = status.message();
-    match status.code() {
-        Code::InvalidArgument => Failure::input(message),
-        Code::Unauthenticated => {
-            Failure::failed(format!("{url}: {message}; set SPOTWRIGHT_TOKEN or give --token-file"))
-        }
-        _ if status.source().is_some() => {
-            Failure::failed(format!("{url}: {}; {ADDRESS_ADVICE}", root_cause(status)))
-        }
+    let problem = match status.code() {
+        Code::InvalidArgument => return Failure::input(message),
+        Code::Unauthenticated => format!("{message}; set SPOTWRIGHT_TOKEN or give --token-file"),
+        _ if status.source().is_some() => format!("{}; {ADDRESS_ADVICE}", root_cause(status)),
         // What a web server's 404 comes to.
-        Code::Unimplemented => Failure::failed(format!("{url}: {message}; {ADDRESS_ADVICE}")),
-        _ => Failure::failed(format!("{url}: {message}")),
-    }
+        Code::Unimplemented => format!("{message}; {ADDRESS_ADVICE}"),
+        _ => message.into(),
+    };
+    Failure::Failed(format!("{url}: {problem}"))
 }
 
 #[cfg(test)]

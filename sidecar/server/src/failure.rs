@@ -60,6 +60,18 @@ impl From<spotwright_files::Error> for Failure {
     }
 }
 
+impl From<Failure> for tonic::Status {
+    fn from(failure: Failure) -> Self {
+        /// A status travels in a header, and clients refuse headers of over 8 KiB.
+        const MAX_CHARS: usize = 600;
+        let message: String = failure.to_string().chars().take(MAX_CHARS).collect();
+        match failure {
+            Failure::Input(_) => Self::invalid_argument(message),
+            _ => Self::internal(message),
+        }
+    }
+}
+
 /// Transport errors say only "transport error"; the innermost cause says what happened.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()

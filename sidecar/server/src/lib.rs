@@ -12,8 +12,10 @@ pub mod markets;
 pub mod query;
 pub mod runtime;
 pub mod serve;
-pub mod server;
-pub mod shared;
+mod server;
+mod shared;
 pub mod signals;
 pub mod terminal;
 pub mod token;
+
+pub use server::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES};

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use itertools::Itertools;
+use spotwright_market::is_of_region;
 use spotwright_optimizer::Market;
 
 use crate::failure::Failure;
@@ -27,11 +29,11 @@ pub fn load(file: Option<&Path>, regions: &[String]) -> Result<Markets, Failure>
 /// The market of `region`, which may be left out when there is only one.
 pub fn choose<'a>(markets: &'a Markets, region: Option<&str>) -> Result<&'a Arc<Market>, Failure> {
     let found = match region {
-        Some(region) => markets.values().find(|m| m.region.eq_ignore_ascii_case(region)),
+        Some(region) => markets.values().find(|market| is_of_region(market, region)),
         None => markets.values().next().filter(|_| markets.len() == 1),
     };
     found.ok_or_else(|| {
-        let known = markets.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let known = markets.keys().join(", ");
         Failure::input(match region {
             Some(region) => format!("region: the market has no {region:?}, only {known}"),
             None => format!("region: the market has several; choose one of {known}"),
@@ -46,6 +48,5 @@ pub fn day(as_of: &str) -> &str {
 
 /// The time from an RFC 3339 date to `now`. Never negative, though another machine's clock may be ahead.
 pub fn age(as_of: &str, now: DateTime<Utc>) -> Option<TimeDelta> {
-    let then = DateTime::parse_from_rfc3339(as_of).ok()?;
-    Some(now.signed_duration_since(then).max(TimeDelta::zero()))
+    Some((now - spotwright_core::time::parse(as_of)?).max(TimeDelta::zero()))
 }

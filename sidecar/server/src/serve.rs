@@ -6,11 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
-use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
 use crate::failure::Failure;
-use crate::flags::duration;
 use crate::server::{self, Limits};
 use crate::shared::Shared;
 use crate::{agents, controller, live_market, markets, runtime, signals};
@@ -26,15 +24,8 @@ pub struct Args {
     /// Regions to hold, the default one first; repeatable [default: all of the market's]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     region: Vec<String>,
-    /// The longest that one call may search, whatever it asks for
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
-    max_timeout: Duration,
-    /// Calls that may wait in each of the two lanes; more get RESOURCE_EXHAUSTED
-    #[arg(long, value_name = "N", default_value_t = 128)]
-    queue: u16,
-    /// Plans that each lane solves at once [default: the number of CPUs, from 2 to 8]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=128))]
-    solvers: Option<u16>,
+    #[command(flatten)]
+    limits: Limits,
     /// How to log to standard error; $SPOTWRIGHT_LOG sets the level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -62,16 +53,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 async fn serve(args: Args) -> Result<(), Failure> {
     let signal = signals::stop()?;
     let listeners = args.listeners.bind().await?;
-    let shared = Shared {
-        markets: watch::Sender::default(),
-        market_file: args.market.clone(),
-        regions: args.region.clone(),
-        recent_pools: Default::default(),
-        state: Default::default(),
-        scalers: Default::default(),
-        shutdown: Default::default(),
-        tasks: Default::default(),
-    };
+    let shared = Shared { market_file: args.market, regions: args.region, ..Shared::default() };
     let mut registry = Registry::with_prefix("spotwright");
     if !args.live_market.enabled() {
         // Watched before it is read, so that no change in between is missed.
@@ -82,14 +64,13 @@ async fn serve(args: Args) -> Result<(), Failure> {
     shared.state.leader.send_replace(!args.controller.cluster);
     let cluster = controller::connect(&args.controller).await?;
     let ledger = cluster.as_ref().map(|cluster| controller::ledger_store(cluster, &shared));
-    live_market::start(&args.live_market, &shared, &mut registry, ledger).await?;
+    live_market::start(&args.live_market, &shared, &mut registry, ledger)?;
     agents::start(&args.agents, cluster.as_ref().map(|c| &c.connection), &shared, &mut registry)
         .await?;
     if let Some(cluster) = cluster {
         controller::start(cluster, &shared, &mut registry);
     }
-    let limits = Limits::new(args.max_timeout, args.queue, args.solvers);
-    server::start(listeners, &shared, registry, limits, args.controller.cluster)?;
+    server::start(listeners, &shared, registry, args.limits, args.controller.cluster)?;
 
     let outcome = tokio::select! {
         () = signal => Ok(()),

@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 pub type Markets = BTreeMap<String, Arc<Market>>;
 
 /// Handles to the state of one `serve`. Clones refer to the same state.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Shared {
     /// The current markets. Readers clone the `Arc` and a refresh swaps it, so neither waits.
     pub markets: watch::Sender<Arc<Markets>>,
@@ -34,4 +34,11 @@ pub struct Shared {
     pub shutdown: CancellationToken,
     /// Background tasks, which get a grace period to end after `shutdown`.
     pub tasks: TaskTracker,
+}
+
+impl Shared {
+    /// Spawns a task that is dropped at shutdown.
+    pub(crate) fn spawn_until_shutdown(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(task));
+    }
 }

@@ -10,7 +10,6 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use crate::failure::Failure;
 
 const VARIABLE: &str = "SPOTWRIGHT_TOKEN";
-const HEADER: &str = "authorization";
 
 /// A secret. It has no `Debug` or `Display`, so that it cannot reach a log.
 #[derive(Clone)]
@@ -38,12 +37,8 @@ impl Token {
         let mut value: AsciiMetadataValue =
             format!("Bearer {}", self.0).parse().map_err(Failure::input)?;
         value.set_sensitive(true);
-        metadata.insert(HEADER, value);
+        metadata.insert("authorization", value);
         Ok(())
-    }
-
-    pub fn is_presented(&self, metadata: &MetadataMap) -> bool {
-        self.is_in(metadata.get(HEADER).and_then(|value| value.to_str().ok()))
     }
 
     /// Checks an `authorization` header, in the same time however much of the token it has right.

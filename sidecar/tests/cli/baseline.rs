@@ -6,10 +6,9 @@ use crate::sandbox::{OFFERS, Sandbox, assert_near, deployment};
 const SAVED: &str = include_str!("fixtures/plan-v1.json");
 
 fn sandbox(replicas: i32, edit: impl FnOnce(&mut Value)) -> Sandbox {
-    let sandbox = Sandbox::new();
     let mut saved = serde_json::from_str(SAVED).unwrap();
     edit(&mut saved);
-    sandbox.write("saved.json", saved.to_string());
+    let sandbox = Sandbox::with("saved.json", saved.to_string());
     sandbox.write("web.yaml", deployment("web", replicas, "3"));
     sandbox
 }

@@ -19,8 +19,7 @@ r6i.xlarge,euw1-az1,0.05,0.282
 ";
 
 fn plan_on(market: &str, case: &str, code: i32) -> Value {
-    let sandbox = Sandbox::new();
-    sandbox.write("offers.csv", OFFERS);
+    let sandbox = Sandbox::with("offers.csv", OFFERS);
     let file =
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/fixtures/cases/{case}.yaml"));
     sandbox.write("case.yaml", std::fs::read(file).unwrap());

@@ -10,11 +10,9 @@ fn column(rows: &Value, field: &str) -> Value {
 
 /// Oregon is cheaper than Ireland, and Tokyo is cheapest but has no node that holds a pod.
 fn three_regions() -> Sandbox {
-    let sandbox = Sandbox::new();
     let others =
         "m6i.xlarge,usw2-az1,0.08,0.2,25000,50,3.0\nm6i.large,apne1-az1,0.01,0.1,25000,50,3.0\n";
-    sandbox.write("offers.csv", OFFERS.to_owned() + others);
-    sandbox
+    Sandbox::with("offers.csv", OFFERS.to_owned() + others)
 }
 
 #[test]

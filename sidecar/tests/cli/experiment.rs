@@ -68,8 +68,8 @@ fn the_default_kubeconfig_is_refused_even_by_name() {
 
 #[test]
 fn bad_flags_are_named_before_any_cluster_is_asked() {
-    let sandbox = Sandbox::new();
-    sandbox.write("short.csv", "timestamp,requests\n2026-01-01 00:00,5\n2026-01-01 00:01,6\n");
+    let sandbox =
+        Sandbox::with("short.csv", "timestamp,requests\n2026-01-01 00:00,5\n2026-01-01 00:01,6\n");
     for (words, message) in [
         ("burst", "--baseline-kubeconfig a:"),
         ("burst --http 192.0.2.1:80", "loopback"),

@@ -56,8 +56,7 @@ fn the_pool_allows_the_plan_and_fallbacks_within_the_policy() {
 
 #[test]
 fn a_given_pool_keeps_its_settings_and_its_min_values_are_reached() {
-    let sandbox = Sandbox::new();
-    sandbox.write("pool.yaml", POOL);
+    let sandbox = Sandbox::with("pool.yaml", POOL);
     let (yaml, pools) = pools(&sandbox, "web.yaml --nodepool pool.yaml");
     let [pool] = pools.as_slice() else { panic!("{yaml}") };
     let given: Value = serde_saphyr::from_str(POOL).unwrap();
@@ -84,10 +83,9 @@ fn a_given_pool_keeps_its_settings_and_its_min_values_are_reached() {
 
 #[test]
 fn gpu_pods_and_custom_labels_get_pools_of_their_own() {
-    let sandbox = Sandbox::new();
     let gpu = deployment("gpu", 1, "1") + "              nvidia.com/gpu: 1\n";
     let team = deployment("team", 1, "1") + "      nodeSelector: {team: ads}\n";
-    sandbox.write("more.yaml", gpu + &team);
+    let sandbox = Sandbox::with("more.yaml", gpu + &team);
     let (yaml, pools) = pools(&sandbox, "web.yaml more.yaml");
     let names: Vec<_> = pools.iter().map(|pool| &pool["metadata"]["name"]).collect();
     assert_eq!(json!(names), json!(["spotwright", "spotwright-gpu", "spotwright-1"]), "{yaml}");

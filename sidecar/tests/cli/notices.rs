@@ -22,8 +22,7 @@ fn in_zone(zone: &str) -> String {
 
 #[test]
 fn input_for_another_region_names_both_and_the_command() {
-    let sandbox = Sandbox::new();
-    sandbox.write("zoned.yaml", in_zone("eu-central-1a"));
+    let sandbox = Sandbox::with("zoned.yaml", in_zone("eu-central-1a"));
     let run = sandbox.plan("zoned.yaml").exits(3);
     run.reports("the input is for eu-central-1, but the market is that of eu-west-1; run `spotwright market fetch --region eu-central-1");
     sandbox.write("zoned.yaml", in_zone("eu-west-1a"));
@@ -32,9 +31,8 @@ fn input_for_another_region_names_both_and_the_command() {
 
 #[test]
 fn a_node_classes_subnets_give_the_zones_their_ids() {
-    let sandbox = Sandbox::new();
     let subnets = "spec: {}, status: {subnets: [{zone: eu-west-1c, zoneID: euw1-az1}]}";
-    sandbox.write("zoned.yaml", in_zone("eu-west-1c") + &pool("", subnets));
+    let sandbox = Sandbox::with("zoned.yaml", in_zone("eu-west-1c") + &pool("", subnets));
     let run = sandbox.plan("zoned.yaml -o json").exits(0);
     assert_eq!(run.json()["nodes"][0]["zone"], "euw1-az1");
     assert!(!run.stderr.contains("assumes that"), "{}", run.stderr);
@@ -42,13 +40,12 @@ fn a_node_classes_subnets_give_the_zones_their_ids() {
 
 #[test]
 fn a_dump_of_running_pods_says_that_they_run() {
-    let sandbox = Sandbox::new();
     let pod = |name| {
         format!(
             "---\n{{kind: Pod, metadata: {{name: {name}}}, spec: {{nodeName: n1, containers: [{{name: a}}]}}}}\n"
         )
     };
-    sandbox.write(
+    let sandbox = Sandbox::with(
         "dump.yaml",
         format!("{{kind: Node, metadata: {{name: n1}}}}\n{}{}", pod("a"), pod("b")),
     );
@@ -58,8 +55,7 @@ fn a_dump_of_running_pods_says_that_they_run() {
 
 #[test]
 fn a_flag_that_a_node_pool_overrides_says_so() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
+    let sandbox = Sandbox::with(
         "pool.yaml",
         pool("{key: kubernetes.io/arch, operator: In, values: [amd64]}", "spec: {}"),
     );
@@ -73,9 +69,10 @@ fn a_flag_that_a_node_pool_overrides_says_so() {
 
 #[test]
 fn disk_sets_the_root_volume_where_no_node_class_does() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("big.yaml", deployment("web", 1, "1") + "              ephemeral-storage: 50Gi\n");
+    let sandbox = Sandbox::with(
+        "big.yaml",
+        deployment("web", 1, "1") + "              ephemeral-storage: 50Gi\n",
+    );
     sandbox.plan("big.yaml").exits(3).prints("--disk");
     sandbox.plan("big.yaml --disk 100Gi").exits(0);
     sandbox.plan("big.yaml --disk 100").exits(2).reports("disk: \"100\" is not a size");
@@ -92,10 +89,9 @@ fn disk_sets_the_root_volume_where_no_node_class_does() {
 
 #[test]
 fn settings_among_the_manifests_reach_a_node_pool_from_another_file() {
-    let sandbox = Sandbox::new();
     let karpenter = "{kind: Deployment, metadata: {name: karpenter}, spec: {replicas: 0, template: {spec: {containers: [
         {name: controller, env: [{name: RESERVED_ENIS, value: '1'}]}]}}}}";
-    sandbox.write("karpenter.yaml", karpenter);
+    let sandbox = Sandbox::with("karpenter.yaml", karpenter);
     sandbox.write("pool.yaml", pool("", "spec: {}"));
     let plan = sandbox.plan("web.yaml karpenter.yaml --nodepool pool.yaml -o json").exits(0).json();
     // Three of the four interfaces, with 14 addresses each, and two pods on the host's network.
@@ -118,7 +114,6 @@ fn a_discount_by_overlay_is_the_plans_price_and_is_named() {
 
 #[test]
 fn the_warning_about_one_pool_counts_the_pods_that_run() {
-    let sandbox = Sandbox::new();
     let node =
         "{kind: Node, metadata: {name: n1, labels: {node.kubernetes.io/instance-type: m5a.xlarge,
         topology.k8s.aws/zone-id: euw1-az1, karpenter.sh/capacity-type: spot}}}\n";
@@ -127,7 +122,8 @@ fn the_warning_about_one_pool_counts_the_pods_that_run() {
             "---\n{{kind: Pod, metadata: {{name: p{n}}}, spec: {{nodeName: n1, containers: [{{name: a}}]}}}}\n"
         )
     };
-    sandbox.write("dump.yaml", node.to_owned() + &(0..8).map(pod).collect::<String>());
+    let sandbox =
+        Sandbox::with("dump.yaml", node.to_owned() + &(0..8).map(pod).collect::<String>());
     sandbox
         .plan("web.yaml dump.yaml")
         .exits(0)

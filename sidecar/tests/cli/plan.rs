@@ -113,8 +113,7 @@ fn each_flag_reaches_the_plan() {
 
 #[test]
 fn a_flag_wins_over_the_policy_file_and_leaves_the_rest() {
-    let sandbox = Sandbox::new();
-    sandbox.write("policy.yaml", policy("{objective: cost, nodeCost: 0.01}"));
+    let sandbox = Sandbox::with("policy.yaml", policy("{objective: cost, nodeCost: 0.01}"));
     let cost =
         |flags| sandbox.plan(&format!("web.yaml --policy policy.yaml -o json {flags}")).json();
     assert_near(&cost("")["hourlyCostUsd"], 0.44);
@@ -127,12 +126,11 @@ fn a_flag_wins_over_the_policy_file_and_leaves_the_rest() {
 
 #[test]
 fn a_node_pool_file_gives_its_pools_and_not_its_pods() {
-    let sandbox = Sandbox::new();
     let pool = "kind: NodePool
 metadata: {name: safe}
 spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}}}
 ";
-    sandbox.write("pool.yaml", pool.to_owned() + &deployment("example", 9, "1"));
+    let sandbox = Sandbox::with("pool.yaml", pool.to_owned() + &deployment("example", 9, "1"));
     let plan = sandbox.plan("web.yaml --nodepool pool.yaml -o json").exits(0).json();
     assert_eq!(plan["demand"]["pods"], 4);
     assert_eq!(plan["nodes"][0]["nodePool"], "safe");
@@ -141,8 +139,7 @@ spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operat
 
 #[test]
 fn pods_with_no_place_exit_3_after_the_plan() {
-    let sandbox = Sandbox::new();
-    sandbox.write("huge.yaml", deployment("huge", 2, "500"));
+    let sandbox = Sandbox::with("huge.yaml", deployment("huge", 2, "500"));
     let plan = sandbox.plan("web.yaml huge.yaml -o json").exits(3).json();
     assert_near(&plan["hourlyCostUsd"], 0.44);
     assert_eq!(plan["unplaced"][0]["workload"], "default/Deployment/huge");
@@ -158,8 +155,8 @@ fn a_budget_that_cannot_be_met_exits_3_after_the_cheapest_plan() {
 
 #[test]
 fn objects_with_no_pods_give_an_empty_plan() {
-    let sandbox = Sandbox::new();
-    sandbox.write("map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n");
+    let sandbox =
+        Sandbox::with("map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n");
     let run = sandbox.plan("map.yaml -o json").exits(0);
     assert_eq!(run.prints("\"hourlyCostUsd\": 0.0").json()["nodes"], json!([]));
     sandbox.plan("map.yaml").exits(0).prints("No nodes are needed");
@@ -190,9 +187,8 @@ fn explain_prices_a_binding_constraint_and_shows_the_frontier() {
 
 #[test]
 fn many_workloads_still_fit_on_a_screen() {
-    let sandbox = Sandbox::new();
     let manifests = (0..200).map(|n| deployment(&format!("app-{n}"), 50, "3"));
-    sandbox.write("many.yaml", manifests.collect::<String>());
+    let sandbox = Sandbox::with("many.yaml", manifests.collect::<String>());
     let run = sandbox.run("plan many.yaml --market offers.csv").exits(0);
     run.prints("10,000 pods").prints("and 188 more");
     assert!(run.stdout.lines().count() < 50, "{}", run.stdout);
@@ -200,9 +196,8 @@ fn many_workloads_still_fit_on_a_screen() {
 
 #[test]
 fn names_stay_text_in_a_terminal_and_in_markdown() {
-    let sandbox = Sandbox::new();
     let name = r#""a|<b>@c\e[2J""#;
-    sandbox.write("odd.yaml", deployment(name, 1, "500"));
+    let sandbox = Sandbox::with("odd.yaml", deployment(name, 1, "500"));
     for format in ["table", "markdown"] {
         let run = sandbox.plan(&format!("web.yaml odd.yaml -o {format}"));
         assert!(!(run.stdout.clone() + &run.stderr).contains('\u{1b}'), "{run:?}");
@@ -231,10 +226,9 @@ fn completions_know_the_flags() {
 
 #[test]
 fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
-    let sandbox = Sandbox::new();
     let offers = "InstanceType,AZ,SpotPrice,CoreMark,IF\n\
         m5a.xlarge,euw1-az1,0.10,20000,1.0\nm6i.xlarge,euw1-az1,0.11,20000,3.0\n";
-    sandbox.write("offers.csv", offers);
+    let sandbox = Sandbox::with("offers.csv", offers);
     let table = sandbox.plan("web.yaml").exits(0).stdout;
     let unwrapped = table.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(unwrapped.contains("9.1% less per dollar, before risk and preferences"), "{table}");
@@ -242,13 +236,18 @@ fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
 
 #[test]
 fn a_pod_that_only_the_node_pools_rule_out_is_told_of_them() {
-    let sandbox = Sandbox::new();
     let pool = "kind: NodePool
 metadata: {name: small}
 spec: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m6i.large]}]}}}
 ";
-    sandbox.write("pool.yaml", pool);
+    let sandbox = Sandbox::with("pool.yaml", pool);
     let plan = sandbox.run("plan web.yaml --nodepool pool.yaml -o json").exits(3).json();
     let reason = plan["unplaced"][0]["reason"].as_str().unwrap();
     assert!(reason.ends_with("among the types that the NodePools allow"), "{reason}");
+}
+
+#[test]
+fn an_azure_region_is_planned_under_the_name_in_its_price_list() {
+    let sandbox = Sandbox::with("azure.csv", "InstanceType,Region,SpotPrice\nD8s_v5,EU West,0.1\n");
+    sandbox.run("plan web.yaml --market azure.csv --region eu-west").exits(0).prints("westeurope");
 }

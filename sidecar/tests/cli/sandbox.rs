@@ -47,6 +47,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same, with one more file.
+    pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let sandbox = Self::new();
+        sandbox.write(name, content);
+        sandbox
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.0.path().join(name), content).unwrap();
     }

@@ -1,7 +1,9 @@
 //! `spotwright doctor`.
 
 use futures::future::join_all;
+use itertools::iproduct;
 use serde::Serialize;
+use serde_json::json;
 use spotwright_market::live::{Aws, Source};
 use spotwright_server::failure::Failure;
 use spotwright_server::live_market::SourceFlags;
@@ -12,25 +14,14 @@ use super::format::Format;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// An AWS region; repeatable
-    #[arg(
-        long,
-        value_name = "NAME",
-        env = "AWS_REGION",
-        value_delimiter = ',',
-        default_value = "us-east-1"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(env = "AWS_REGION", default_value = "us-east-1")]
     region: Vec<String>,
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
     #[command(flatten)]
     sources: SourceFlags,
-}
-
-#[derive(Serialize)]
-struct Report {
-    ok: bool,
-    checks: Vec<Check>,
 }
 
 #[derive(Serialize)]
@@ -45,15 +36,13 @@ struct Check {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let (aws, regions) = args.sources.connect(&args.region)?;
-    let checks =
-        regions.iter().flat_map(|region| aws.sources().into_iter().map(move |s| (region, s)));
-    let checks = checks.map(|(region, source)| check(&aws, region, source));
+    let checks = iproduct!(&regions, aws.sources()).map(|(name, source)| check(&aws, name, source));
     let checks = runtime::block_on(async { Ok(join_all(checks).await) })?;
     let (failed, all) = (checks.iter().filter(|check| !check.ok).count(), checks.len());
     let denied = checks.iter().any(|check| check.missing_permission.is_some());
     match args.output {
         Format::Table => terminal::print(&table(&checks))?,
-        Format::Json => terminal::print_json(&Report { ok: failed == 0, checks })?,
+        Format::Json => terminal::print_json(&json!({"ok": failed == 0, "checks": checks}))?,
     }
     let advice =
         if denied { "; deploy/iam-policy.json grants every permission that is needed" } else { "" };

@@ -14,24 +14,17 @@ pub fn add(document: &mut Document, plan: &PlanResponse) {
         "Against the baseline: no change in cost".into()
     } else {
         let share = (before > 0.0).then(|| format!(" ({})", signed(percent(usd / before))));
+        let (hour, month) = (signed(hourly(usd)), signed(monthly(usd)));
         format!(
-            "Against the baseline: {} an hour, {} a month{}",
-            signed(hourly(usd)),
-            signed(monthly(usd)),
+            "Against the baseline: {hour} an hour, {month} a month{}",
             share.unwrap_or_default()
         )
     });
 
     let earlier = change.earlier.unwrap_or_default();
-    let mut facts = vec![(
-        "Baseline",
-        format!(
-            "{}, {} an hour on this market ({} when saved)",
-            quantity(earlier.nodes, "node"),
-            hourly(before),
-            hourly(earlier.hourly_cost_usd)
-        ),
-    )];
+    let (nodes, saved) = (quantity(earlier.nodes, "node"), hourly(earlier.hourly_cost_usd));
+    let cost = format!("{nodes}, {} an hour on this market ({saved} when saved)", hourly(before));
+    let mut facts = vec![("Baseline", cost)];
     facts.extend(change.earlier_demand.map(|earlier| ("Its requests", demand(&earlier))));
     if usd > change.counted_hourly_increase_usd {
         facts.push(("Beyond both gaps", rise(change)));

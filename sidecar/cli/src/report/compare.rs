@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::{CompareResponse, PlanResponse, RegionRank, Strategy, Totals};
 use spotwright_server::query::figures::{
-    against, demand, hourly, monthly, percent, quantity, unplaced_pods, whole,
+    against, demand, hourly, monthly, percent, prices, quantity, unplaced_pods, whole,
 };
 use spotwright_server::query::own_plan;
 
@@ -22,7 +22,7 @@ pub fn compare(reply: &CompareResponse, now: DateTime<Utc>) -> Document {
         "{} in {} ({})",
         demand(&reply.demand.unwrap_or_default()),
         market.map_or("", |market| &market.region),
-        sources::prices(market)
+        prices(market)
     ));
     regions(&mut document, &reply.regions);
     strategies(&mut document, reply);
@@ -52,7 +52,7 @@ fn regions(document: &mut Document, regions: &[RegionRank]) {
         .number("GPU work/$", |r| against(of(r).gpu_work_per_dollar, base.gpu_work_per_dollar))
         .number("Interrupted", |region| percent(of(region).pod_interruption_share))
         .number("Objective", |region| objective(region.objective_value, best.plan.as_ref()))
-        .text("Market", |r| sources::prices(r.plan.as_ref().and_then(|p| p.market.as_ref())))
+        .text("Market", |r| prices(r.plan.as_ref().and_then(|p| p.market.as_ref())))
         .text("Note", |region| faults(region.unplaced_pods, region.plan.as_ref()).join("; "))
         .add_to(document);
 }

@@ -33,25 +33,14 @@ impl Document {
             self.blocks.push(Block::Facts(facts));
         }
     }
-
-    pub fn table(&mut self, table: Table) {
-        if table.rows > 0 {
-            self.blocks.push(Block::Table(table));
-        }
-    }
 }
 
 pub struct Table {
-    pub columns: Vec<Column>,
-    pub rows: usize,
+    /// Each column's header, and whether it holds numbers.
+    pub columns: Vec<(&'static str, bool)>,
+    pub rows: Vec<Vec<String>>,
     /// What the rows that are not shown add up to.
     pub rest: Option<String>,
-}
-
-pub struct Column {
-    pub header: &'static str,
-    pub numeric: bool,
-    pub cells: Vec<String>,
 }
 
 /// Builds a table column by column. A column with no text in any cell is left out.
@@ -62,7 +51,8 @@ pub struct TableOf<'a, T> {
 
 impl<'a, T> TableOf<'a, T> {
     pub fn all(rows: &'a [T]) -> Self {
-        Self { rows, table: Table { columns: Vec::new(), rows: rows.len(), rest: None } }
+        let cells = vec![Vec::new(); rows.len()];
+        Self { rows, table: Table { columns: Vec::new(), rows: cells, rest: None } }
     }
 
     /// The first rows, with `rest` describing the others.
@@ -87,20 +77,15 @@ impl<'a, T> TableOf<'a, T> {
     }
 
     pub fn add_to(self, document: &mut Document) {
-        document.table(self.table);
+        document.blocks.extend((!self.rows.is_empty()).then_some(Block::Table(self.table)));
     }
 
     fn column(mut self, header: &'static str, numeric: bool, cell: impl Fn(&T) -> String) -> Self {
         let cells: Vec<_> = self.rows.iter().map(cell).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
-            self.table.columns.push(Column { header, numeric, cells });
+            self.table.columns.push((header, numeric));
+            self.table.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
         }
         self
-    }
-}
-
-impl Table {
-    pub fn row(&self, index: usize) -> impl Iterator<Item = &str> {
-        self.columns.iter().filter_map(move |column| column.cells.get(index)).map(String::as_str)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use spotwright_files::wording::first_of;
 use spotwright_proto::v1::{Constraint, Explanation, FrontierPoint, PlanResponse, Variant, WhyNot};
 use spotwright_server::query::figures::{
     against, hourly, main_work, monthly, more_or_less, percent, quantity, signed, whole,
@@ -28,10 +29,8 @@ fn why_not(document: &mut Document, answer: &WhyNot) {
         }
     }
     let allowed = answer.workloads.iter().filter(|w| w.excluded_by.is_none()).count();
-    let mut facts = vec![(
-        "Allowed for",
-        format!("{allowed} of {}", quantity(answer.workloads.len() as u64, "workload")),
-    )];
+    let workloads = quantity(answer.workloads.len() as u64, "workload");
+    let mut facts = vec![("Allowed for", format!("{allowed} of {workloads}"))];
     if answer.nodes_in_plan > 0 {
         facts.push(("In the plan", quantity(answer.nodes_in_plan, "node")));
     }
@@ -40,7 +39,7 @@ fn why_not(document: &mut Document, answer: &WhyNot) {
 
     let excluded: Vec<_> = excluded.into_iter().collect();
     TableOf::first(&excluded, |rest| format!("{} more rules", rest.len()))
-        .text("Ruled out for", |(_, workloads)| some_of(workloads, 1))
+        .text("Ruled out for", |(_, workloads)| first_of(workloads, 1))
         .text("Rule that it fails", |(rule, _)| (*rule).into())
         .add_to(document);
 }
@@ -85,15 +84,9 @@ fn constraints(document: &mut Document, explanation: &Explanation) {
         .text("Lifting it", |constraint| placement(&lifted(constraint)))
         .add_to(document);
     let lists = [("Costs nothing", &explanation.slack), ("No time for", &explanation.unexamined)];
-    let mut facts: Vec<_> = lists
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty())
-        .map(|(label, names)| (label, some_of(names, 8)))
-        .collect();
-    if explanation.binding.is_empty() {
-        facts.insert(0, ("Binding", "none found".into()));
-    }
-    document.facts(facts);
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    let none = explanation.binding.is_empty().then(|| ("Binding", "none found".into()));
+    document.facts(none.into_iter().chain(lists.map(|(label, names)| (label, first_of(names, 8)))));
 }
 
 fn frontier(document: &mut Document, points: &[FrontierPoint]) {
@@ -109,12 +102,4 @@ fn frontier(document: &mut Document, points: &[FrontierPoint]) {
         .number("Interrupted", |point| percent(totals(point).pod_interruption_share))
         .text("", |point| if point.chosen { "this plan" } else { "" }.into())
         .add_to(document);
-}
-
-fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
-    let first = names.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(shown) {
-        0 => first,
-        hidden => format!("{first} and {hidden} more"),
-    }
 }

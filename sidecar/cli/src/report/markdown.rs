@@ -1,5 +1,6 @@
 //! A document for a pull request.
 
+use itertools::Itertools;
 use spotwright_server::terminal::plain;
 
 use super::document::{Block, Document, Table};
@@ -12,16 +13,10 @@ impl Document {
     pub fn to_markdown(&self) -> String {
         let mut parts: Vec<_> = self.blocks.iter().map(block).collect();
         if !self.warnings.is_empty() {
-            let mut items: Vec<_> = self
-                .warnings
-                .iter()
-                .take(MAX_WARNINGS)
-                .map(|w| format!("- {}", escape(w)))
-                .collect();
-            if self.warnings.len() > MAX_WARNINGS {
-                items.push(format!("- and {} more", self.warnings.len() - MAX_WARNINGS));
-            }
-            parts.extend(["### Warnings".into(), items.join("\n")]);
+            let shown = self.warnings.iter().take(MAX_WARNINGS).map(|warning| escape(warning));
+            let hidden = self.warnings.len().saturating_sub(MAX_WARNINGS);
+            let items = shown.chain((hidden > 0).then(|| format!("and {hidden} more")));
+            parts.extend(["### Warnings".into(), items.map(|item| format!("- {item}")).join("\n")]);
         }
         parts.join("\n\n") + "\n"
     }
@@ -32,23 +27,20 @@ fn block(block: &Block) -> String {
         Block::Title(text) => format!("## {}", escape(text)),
         Block::Heading(text) => format!("### {}", escape(text)),
         Block::Facts(facts) => {
-            let item = |(label, text): &(String, String)| {
-                format!("- **{}:** {}", escape(label), escape(text))
-            };
-            facts.iter().map(item).collect::<Vec<_>>().join("\n")
+            let escaped = facts.iter().map(|(label, text)| (escape(label), escape(text)));
+            escaped.map(|(label, text)| format!("- **{label}:** {text}")).join("\n")
         }
         Block::Table(content) => table(content),
     }
 }
 
 fn table(table: &Table) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let rule = table.columns.iter().map(|c| if c.numeric { "--:" } else { "---" }.into());
-    let mut lines =
-        vec![line(table.columns.iter().map(|c| escape(c.header)).collect()), line(rule.collect())];
-    lines.extend((0..table.rows).map(|index| line(table.row(index).map(escape).collect())));
-    lines.extend(table.rest.iter().map(|rest| format!("\n{}", escape(rest))));
-    lines.join("\n")
+    let header = table.columns.iter().map(|(header, _)| escape(header)).join(" | ");
+    let rule =
+        table.columns.iter().map(|(_, numeric)| if *numeric { "--:" } else { "---" }).join(" | ");
+    let rows = table.rows.iter().map(|row| row.iter().map(|cell| escape(cell)).join(" | "));
+    let lines = [header, rule].into_iter().chain(rows).map(|cells| format!("| {cells} |"));
+    lines.chain(table.rest.iter().map(|rest| format!("\n{}", escape(rest)))).join("\n")
 }
 
 /// Names come from a pull request, so none may become markup, a link, a mention or an emoji.

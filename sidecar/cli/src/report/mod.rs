@@ -10,7 +10,8 @@ mod plan;
 mod sources;
 mod text;
 
-pub use self::change::rise;
+pub(crate) use self::change::rise;
 pub use self::compare::compare;
 pub use self::document::Document;
 pub use self::plan::plan;
+pub(crate) use self::sources::age;

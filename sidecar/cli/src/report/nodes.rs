@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use spotwright_proto::v1::{FleetGroup, NodeGroup, PlanResponse};
 use spotwright_server::query::figures::{
-    hourly, hourly_and_monthly, marked, monthly, more_or_less, percent, quantity, ratio, trimmed,
+    amount, hourly, hourly_and_monthly, marked, monthly, more_or_less, percent, quantity, ratio,
     whole,
 };
 
@@ -47,37 +48,28 @@ pub fn planned(document: &mut Document, plan: &PlanResponse) {
         .number("Pods", |row| whole(row.pods))
         .number("Hourly each", |row| marked(hourly(row.node.hourly_price_usd), assumed(row).price))
         .number("Monthly", |row| marked(monthly(row.cost()), assumed(row).price))
-        .number("CPU score", |row| marked(score(row.node.cpu_score), row.score_assumed))
+        .number("CPU score", |row| marked(amount(row.node.cpu_score), row.score_assumed))
         .number("Risk", |row| spot(row, marked(percent(row.node.risk), assumed(row).risk)))
         .number("Volatility", |row| row.node.volatility.map(percent).unwrap_or_default())
         .add_to(document);
-}
-
-fn score(score: f64) -> String {
-    trimmed(score, if score < 100.0 { 2 } else { 0 })
 }
 
 fn rows(groups: &[NodeGroup]) -> Vec<Row<'_>> {
     let mut rows = BTreeMap::new();
     for node in groups {
         let offering = (&node.instance_type, &node.zone, &node.capacity_type);
-        let row = rows.entry((offering, &node.node_pool, &node.commitment)).or_insert(Row {
-            node,
-            count: 0,
-            pods: 0,
-            score_assumed: false,
-        });
+        let empty = Row { node, count: 0, pods: 0, score_assumed: false };
+        let row = rows.entry((offering, &node.node_pool, &node.commitment)).or_insert(empty);
         let pods_each: u64 = node.pods.iter().map(|pods| u64::from(pods.count)).sum();
         row.count += u64::from(node.count);
         row.pods = row.pods.saturating_add(pods_each.saturating_mul(node.count.into()));
         row.score_assumed |= node.assumed.is_some_and(|assumed| assumed.score);
     }
-    let mut rows: Vec<_> = rows.into_values().collect();
-    rows.sort_by(|a, b| b.cost().total_cmp(&a.cost()));
-    rows
+    rows.into_values().sorted_by(|a, b| b.cost().total_cmp(&a.cost())).collect()
 }
 
-pub fn today(document: &mut Document, plan: &PlanResponse) {
+/// The nodes that a cluster has now.
+pub fn current(document: &mut Document, plan: &PlanResponse) {
     let Some(today) = &plan.current else { return };
     let nodes = |groups: &[FleetGroup]| {
         quantity(groups.iter().map(|group| u64::from(group.count)).sum::<u64>(), "node")

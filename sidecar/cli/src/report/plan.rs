@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::PlanResponse;
 use spotwright_server::query::figures::{
-    hourly, hourly_and_monthly, monthly, percent, quantity, unplaced_pods, whole,
+    hourly, hourly_and_monthly, monthly, percent, prices, quantity, unplaced_pods, whole,
 };
 use spotwright_server::query::summary;
 
@@ -25,7 +25,7 @@ pub fn plan(plan: &PlanResponse, now: DateTime<Utc>) -> Document {
 
 /// The sections that flags ask for.
 pub(super) fn extras(document: &mut Document, plan: &PlanResponse) {
-    nodes::today(document, plan);
+    nodes::current(document, plan);
     change::add(document, plan);
     explanation::add(document, plan);
 }
@@ -34,26 +34,25 @@ pub(super) fn headline(plan: &PlanResponse) -> String {
     let pods = plan.demand.unwrap_or_default().pods;
     let unplaced = unplaced_pods(plan);
     let region = plan.market.as_ref().map_or("", |market| &market.region);
+    let all = quantity(pods, "pod");
     let placed = match unplaced {
-        0 => quantity(pods, "pod"),
-        _ => format!(
-            "{} of {}",
-            whole(u64::from(pods).saturating_sub(unplaced)),
-            quantity(pods, "pod")
-        ),
+        0 => all,
+        _ => format!("{} of {all}", whole(u64::from(pods).saturating_sub(unplaced))),
     };
     if pods == 0 {
         return match plan.demand.unwrap_or_default().running_pods() {
             0 => "No nodes are needed: the input has no pods".into(),
             1 => "No nodes are needed: the input's one pod is already running".into(),
-            all => format!("No nodes are needed: all {} are already running", quantity(all, "pod")),
+            many => {
+                format!("No nodes are needed: all {} are already running", quantity(many, "pod"))
+            }
         };
     }
     format!(
         "{} for {placed} in {region}: {} ({})",
         quantity(plan.totals.unwrap_or_default().nodes, "node"),
         hourly_and_monthly(plan.hourly_cost_usd),
-        sources::prices(plan.market.as_ref())
+        prices(plan.market.as_ref())
     )
 }
 

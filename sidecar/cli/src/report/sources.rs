@@ -1,41 +1,27 @@
 //! Where a market's figures come from, and how old they are.
 
+use std::cmp::Reverse;
+
 use chrono::{DateTime, Utc};
-use spotwright_proto::v1::MarketSummary;
-use spotwright_server::markets;
-use spotwright_server::markets::day;
+use itertools::Itertools;
+use spotwright_proto::v1::{MarketSummary, Source};
+use spotwright_server::markets::{self, day};
 use spotwright_server::query::figures::{marked, quantity};
 
 use super::document::Document;
 
-/// Such as "estimated prices of 2026-02-21".
-pub fn prices(market: Option<&MarketSummary>) -> String {
-    let kind = if market.is_some_and(|m| m.estimated) { "estimated prices" } else { "prices" };
-    match market.map(|market| day(&market.as_of)).filter(|day| !day.is_empty()) {
-        Some(day) => format!("{kind} of {day}"),
-        None => format!("undated {kind}"),
-    }
-}
-
 pub fn add(document: &mut Document, market: Option<&MarketSummary>, now: DateTime<Utc>) {
     let Some(market) = market else { return };
-    // Sources of one age share a line.
-    let mut lines: Vec<(String, Vec<String>)> = Vec::new();
-    let mut sources: Vec<_> = market.sources.iter().collect();
-    sources.sort_by_key(|source| std::cmp::Reverse(&source.as_of));
-    for source in sources {
-        let (age, name) = (age(source.as_of.as_deref(), now), source.name.clone());
-        let name = marked(name, source.estimated);
-        match lines.iter_mut().find(|(known, _)| *known == age) {
-            Some((_, names)) => names.push(name),
-            None => lines.push((age, vec![name])),
-        }
-    }
     document.heading("Sources (~ marks a figure that is estimated or assumed)");
-    document.facts(lines.into_iter().map(|(age, names)| (age, names.join(", "))));
+    let newest_first = market.sources.iter().sorted_by_key(|source| Reverse(&source.as_of));
+    // Sources of one age share a line.
+    let lines = newest_first.chunk_by(|source| age(source.as_of.as_deref(), now));
+    let name = |source: &Source| marked(source.name.clone(), source.estimated);
+    document.facts(lines.into_iter().map(|(age, sources)| (age, sources.map(name).join(", "))));
 }
 
-fn age(as_of: Option<&str>, now: DateTime<Utc>) -> String {
+/// Such as "2026-02-21, 8 days old".
+pub fn age(as_of: Option<&str>, now: DateTime<Utc>) -> String {
     let Some((as_of, age)) = as_of.and_then(|date| Some((date, markets::age(date, now)?))) else {
         return "undated".into();
     };

@@ -31,9 +31,9 @@ impl Document {
 }
 
 fn table(table: &Table) -> String {
-    let header = table.columns.iter().map(|column| column.header.to_uppercase()).collect();
-    let rows = (0..table.rows).map(|index| table.row(index).map(plain).collect());
-    let numeric: Vec<_> = table.columns.iter().map(|column| column.numeric).collect();
+    let (header, numeric): (_, Vec<_>) =
+        table.columns.iter().map(|(header, numeric)| (header.to_uppercase(), *numeric)).unzip();
+    let rows = table.rows.iter().map(|row| row.iter().map(|cell| plain(cell)).collect());
     let mut text = grid([header].into_iter().chain(rows), &numeric);
     if let Some(rest) = &table.rest {
         text += &format!("\n  {}", plain(rest));

@@ -18,13 +18,6 @@ use crate::token::Token;
 /// A page of another site cannot send this without a CORS preflight, and none is ever granted.
 const OWN_HEADER: &str = "x-spotwright-dashboard";
 
-/// The address of ours that a connection came to.
-#[derive(Debug, Clone, Copy)]
-struct Arrival {
-    /// The peer's address would not do: a mesh's proxy relays other machines from a loopback one.
-    on_loopback: bool,
-}
-
 #[derive(Debug, PartialEq, Eq)]
 enum Refusal {
     OtherSite,
@@ -62,18 +55,19 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    match admit(token.as_ref(), Arrival { on_loopback }, request.headers()) {
+    match admit(token.as_ref(), on_loopback, request.headers()) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     }
 }
 
-fn admit(token: Option<&Token>, arrival: Arrival, headers: &HeaderMap) -> Result<(), Refusal> {
+/// `on_loopback` is about our own address, since a mesh's proxy relays other machines from a loopback one.
+fn admit(token: Option<&Token>, on_loopback: bool, headers: &HeaderMap) -> Result<(), Refusal> {
     let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     match token {
         Some(token) if token.is_in(text(AUTHORIZATION.as_str())) => {}
         Some(_) => return Err(Refusal::WrongToken),
-        None if !arrival.on_loopback => return Err(Refusal::OtherMachine),
+        None if !on_loopback => return Err(Refusal::OtherMachine),
         // A site that points its own name at 127.0.0.1 still sends that name.
         None if !text(HOST.as_str()).is_some_and(names_loopback) => return Err(Refusal::OtherHost),
         None => {}
@@ -94,7 +88,7 @@ fn names_loopback(host: &str) -> bool {
 mod tests {
     use super::*;
 
-    const FROM_AFAR: Arrival = Arrival { on_loopback: false };
+    const FROM_AFAR: bool = false;
 
     fn headers(authorization: &str) -> HeaderMap {
         [("host", "localhost:8480"), (OWN_HEADER, "1"), ("authorization", authorization)]
@@ -105,7 +99,7 @@ mod tests {
 
     #[test]
     fn another_machine_needs_a_token_whatever_host_it_names() {
-        assert_eq!(admit(None, Arrival { on_loopback: true }, &headers("")), Ok(()));
+        assert_eq!(admit(None, !FROM_AFAR, &headers("")), Ok(()));
         assert_eq!(admit(None, FROM_AFAR, &headers("Bearer secret")), Err(Refusal::OtherMachine));
 
         let file = tempfile::NamedTempFile::new().unwrap();

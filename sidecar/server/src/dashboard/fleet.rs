@@ -23,9 +23,8 @@ pub struct Fleet {
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Pool {
-    instance_type: String,
-    zone: String,
-    capacity_type: &'static str,
+    #[serde(flatten)]
+    offering: Option<OfferingKey>,
     nodes: usize,
     claimed_by_spotwright: usize,
     pods: usize,
@@ -50,9 +49,7 @@ fn by_pool(view: &FleetView) -> Fleet {
             continue;
         };
         let pool = pools.entry(key).or_insert_with(|| Pool {
-            instance_type: key.instance_type.clone(),
-            zone: key.zone.0.clone(),
-            capacity_type: key.capacity_type.as_str(),
+            offering: Some(key.clone()),
             risk: node.monthly_risk,
             ..Pool::default()
         });

@@ -27,7 +27,7 @@ use tonic::{Code, Status};
 
 use self::savings::Savings;
 use crate::failure::Failure;
-use crate::server::{MAX_REQUEST_BYTES, Solving};
+use crate::server::{MAX_REQUEST_BYTES, SolverPool};
 use crate::shared::Shared;
 use crate::token::Token;
 
@@ -39,14 +39,14 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 #[derive(Clone)]
 struct Dashboard {
     shared: Shared,
-    solving: Arc<Solving>,
+    solvers: Arc<SolverPool>,
     /// `None` without a cluster.
     savings: Option<Savings>,
 }
 
 /// With a cluster, this also starts to sample the savings. Serve it with each request's [`Connection`](crate::server::Connection).
-pub fn routes(solving: Arc<Solving>, token: Option<Token>, has_cluster: bool) -> Router {
-    let shared = solving.shared.clone();
+pub fn routes(solvers: Arc<SolverPool>, token: Option<Token>, has_cluster: bool) -> Router {
+    let shared = solvers.shared.clone();
     let savings = has_cluster.then(|| Savings::follow(&shared));
     Router::new()
         .route("/api/status", get(status::status))
@@ -59,7 +59,7 @@ pub fn routes(solving: Arc<Solving>, token: Option<Token>, has_cluster: bool) ->
         .route("/api/agents", get(agents::agents))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(from_fn_with_state(token, access::guard))
-        .with_state(Dashboard { shared, solving, savings })
+        .with_state(Dashboard { shared, solvers, savings })
         .merge(assets::routes())
         .route_layer(map_response(harden))
 }

@@ -1,5 +1,7 @@
 //! The controller's last plan, and plans for pasted manifests. Every search runs in the server's lanes.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -22,22 +24,44 @@ pub struct View {
     /// Only for a what-if: the model of Karpenter on the same question.
     karpenter_model: Option<PlanResponse>,
     /// Only for the controller's plan.
-    posted: Option<Posted>,
+    posted: Option<PlanRecord>,
 }
 
+/// A plan of the controller's, in a line.
 #[derive(Serialize)]
-struct Posted {
+#[serde(rename_all = "camelCase")]
+pub struct PlanRecord {
     at: DateTime<Utc>,
     policy: String,
     outcome: &'static str,
     summary: String,
+    pods: u64,
+    nodes: u64,
+    hourly_cost_usd: f64,
+    hourly_saving_usd: Option<f64>,
     gain: Option<f64>,
+}
+
+impl From<&PostedPlan> for PlanRecord {
+    fn from(posted: &PostedPlan) -> Self {
+        Self {
+            at: posted.at,
+            policy: posted.policy.clone(),
+            outcome: posted.outcome,
+            summary: posted.summary.clone(),
+            pods: posted.plan.demand.pods,
+            nodes: posted.plan.totals.nodes,
+            hourly_cost_usd: posted.plan.totals.cost.0,
+            hourly_saving_usd: posted.saving,
+            gain: posted.gain,
+        }
+    }
 }
 
 /// What to find out about a plan, beyond the plan itself.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Asked {
+pub struct Analyses {
     explain: bool,
     why_not: Vec<String>,
 }
@@ -45,41 +69,35 @@ pub struct Asked {
 /// `null` before the first plan.
 pub async fn posted(State(dashboard): State<Dashboard>) -> Result<Json<Option<View>>, Problem> {
     let posted = dashboard.shared.state.plan.borrow().clone();
-    let view = posted.map(|posted| view(&posted, Asked::default(), &|| true));
+    let view = posted.map(|posted| view(&posted, Analyses::default(), &|| true));
     Ok(Json(view.transpose()?))
 }
 
 /// The last plan again, with answers that take searches of their own.
 pub async fn review(
     State(dashboard): State<Dashboard>,
-    Json(asked): Json<Asked>,
+    Json(analyses): Json<Analyses>,
 ) -> Result<Json<View>, Problem> {
     let posted = dashboard.shared.state.plan.borrow().clone();
     let posted =
         posted.ok_or_else(|| Problem(StatusCode::NOT_FOUND, "there is no plan yet".into()))?;
-    Ok(Json(dashboard.solving.run_large(move |stop| view(&posted, asked, stop)).await??))
+    Ok(Json(dashboard.solvers.run_large(move |stop| view(&posted, analyses, stop)).await??))
 }
 
-fn view(posted: &PostedPlan, asked: Asked, stop: Stop) -> Result<View, Failure> {
-    let PostedPlan { at, outcome, gain, market, request, plan, .. } = posted;
-    let question = Question::about(request.clone(), asked.explain, asked.why_not)?;
-    let plan = query::review(market, &question, plan, stop)?;
-    let (policy, summary) = (posted.policy.clone(), posted.summary.clone());
-    Ok(View {
-        facts: summary::facts(&plan),
-        plan,
-        karpenter_model: None,
-        posted: Some(Posted { at: *at, policy, outcome, summary, gain: *gain }),
-    })
+fn view(posted: &PostedPlan, analyses: Analyses, stop: Stop) -> Result<View, Failure> {
+    let question = Question::about(posted.request.clone(), analyses.explain, analyses.why_not)?;
+    let plan = query::full_reply(&posted.market, &question, &posted.plan, Duration::ZERO, stop)?;
+    let (facts, posted) = (summary::facts(&plan), Some(posted.into()));
+    Ok(View { plan, facts, karpenter_model: None, posted })
 }
 
 pub async fn what_if(
-    State(Dashboard { solving, .. }): State<Dashboard>,
+    State(Dashboard { solvers, .. }): State<Dashboard>,
     Json(request): Json<PlanRequest>,
 ) -> Result<Json<View>, Problem> {
-    let accepted = solving.accept(request, false).await?;
-    // Not `solve`: idle curiosity must not spend the quota of placement scores.
-    let answer = solving.search(&solving.markets()?, &accepted, None, beside_karpenter).await?;
+    let accepted = solvers.accept(request, false).await?;
+    // Its pools are not recorded, since a what-if must not spend the quota of placement scores.
+    let answer = solvers.solve(&solvers.markets()?, &accepted, None, beside_karpenter).await?;
     Ok(Json(answer.reply))
 }
 

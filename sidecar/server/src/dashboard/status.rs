@@ -14,7 +14,7 @@ use crate::{markets, query};
 pub async fn status(State(Dashboard { shared, savings, .. }): State<Dashboard>) -> Json<Value> {
     let state = &shared.state;
     let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused);
-    let surveyed_at = state.view.borrow().as_ref().map(|view| view.at);
+    let viewed_at = state.view.borrow().as_ref().map(|view| view.at);
     let planned_at = state.plan.borrow().as_ref().map(|plan| plan.at);
     let markets = shared.markets.borrow().clone();
     let region = shared.regions.first().or(markets.keys().next());
@@ -25,7 +25,7 @@ pub async fn status(State(Dashboard { shared, savings, .. }): State<Dashboard>) 
         "cluster": savings.is_some(),
         "leader": leader,
         "paused": paused,
-        "surveyedAt": surveyed_at,
+        "surveyedAt": viewed_at,
         "plannedAt": planned_at,
         "region": market.map(|market| &market.region),
         "estimated": market.is_some_and(|market| market.estimated()),
@@ -42,6 +42,6 @@ pub async fn market(
     State(dashboard): State<Dashboard>,
     Query(Choice { region }): Query<Choice>,
 ) -> Result<Json<GetMarketResponse>, Problem> {
-    let markets = dashboard.solving.markets()?;
+    let markets = dashboard.solvers.markets()?;
     Ok(Json(query::describe_market(&markets, region.as_deref(), Vec::new())?))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use spotwright_market::live::{Aws, Endpoints, is_region_name};
 
 use crate::failure::Failure;
@@ -32,18 +33,12 @@ pub struct BudgetFlag {
 impl SourceFlags {
     /// Connects for `regions`, and gives them back checked and without repeats.
     pub fn connect(&self, regions: &[String]) -> Result<(Aws, Vec<String>), Failure> {
-        let mut distinct = Vec::new();
-        for region in regions {
-            let name = region.trim().to_ascii_lowercase();
-            if !is_region_name(&name) {
-                return Err(Failure::input(format!(
-                    "{region:?} is not an AWS region; write one such as eu-west-1"
-                )));
-            }
-            if !distinct.contains(&name) {
-                distinct.push(name);
-            }
+        let normal = |region: &String| region.trim().to_ascii_lowercase();
+        if let Some(region) = regions.iter().find(|region| !is_region_name(&normal(region))) {
+            let problem = format!("{region:?} is not an AWS region; write one such as eu-west-1");
+            return Err(Failure::Input(problem));
         }
+        let distinct = regions.iter().map(normal).unique().collect_vec();
         let home =
             distinct.first().ok_or_else(|| Failure::input("name an AWS region with --region"))?;
         let endpoints = Endpoints {

@@ -1,7 +1,6 @@
 //! Keeps the markets of `serve` current.
 
 mod flags;
-mod metrics;
 mod publisher;
 mod starting_point;
 
@@ -13,11 +12,11 @@ use std::time::Duration;
 use chrono::Utc;
 pub use flags::{BudgetFlag, SourceFlags};
 use futures::FutureExt;
+use futures::future::join;
 use prometheus_client::registry::Registry;
 pub use publisher::unscored_warning;
 use spotwright_market::live::{Attempt, Collector, LedgerFile, LedgerStore, Pace, Scoring};
 
-use self::metrics::Metrics;
 use self::publisher::Publisher;
 use crate::failure::Failure;
 use crate::shared::Shared;
@@ -49,13 +48,13 @@ impl Args {
 /// Spawns the collectors on `shared.tasks` and returns. Without a `ledger`, it is kept in a file.
 ///
 /// `registry` adds the prefix `spotwright_`. `serve` already exports each source's age.
-pub async fn start(
+pub(crate) fn start(
     args: &Args,
     shared: &Shared,
     registry: &mut Registry,
     ledger: Option<Arc<dyn LedgerStore>>,
 ) -> Result<(), Failure> {
-    let Some(folder) = args.state_dir.as_deref().filter(|_| args.enabled()) else { return Ok(()) };
+    let Some(folder) = args.state_dir.as_deref() else { return Ok(()) };
     let given = starting_point::given(shared.market_file.as_deref())?;
     let of_file: Vec<_> = given.iter().map(|market| market.region.clone()).collect();
     let (aws, names) =
@@ -66,31 +65,22 @@ pub async fn start(
         store: ledger.unwrap_or_else(|| Arc::new(LedgerFile::in_folder(folder))),
         plans: shared.recent_pools.clone(),
     };
-    let metrics = Metrics::register(registry);
+    let publisher = Publisher::new(shared.clone(), folder.into(), registry);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
         runtime.map_err(|error| Failure::failed(format!("cannot start threads: {error}")))?;
-    let (shared, folder, tasks) = (shared.clone(), folder.to_owned(), &shared.tasks);
     // On one thread, each market is built in the memory that the last one left. Spread over the
     // service's threads, every thread's heap would grow to hold its own.
-    tasks.spawn_blocking(move || {
+    shared.tasks.spawn_blocking(move || {
         let regions =
-            names.iter().map(|name| starting_point::region(name, &folder, &given)).collect();
+            names.iter().map(|name| starting_point::region(name, &publisher.folder, &given));
+        let collector = Collector::new(aws, regions.collect(), scoring, Utc::now);
         drop(given);
-        let collector = Collector::new(aws, regions, scoring, Utc::now);
-        let publisher = Publisher::new(&collector, &shared, &folder, &metrics);
-        names.iter().for_each(|name| publisher.publish(name));
-        let observe = |Attempt { region, source, outcome }: Attempt| {
-            match outcome {
-                Ok(()) => tracing::debug!(region, %source, "read a source"),
-                Err(failure) => tracing::warn!(region, %source, "cannot read a source: {failure}"),
-            }
-            metrics.count(region, source, outcome.is_err());
-            publisher.mark(region);
-        };
+        names.iter().for_each(|name| publisher.publish(&collector, name));
+        let observe = |attempt: Attempt| publisher.observe(attempt);
         let work = async {
             loop {
-                let work = futures::future::join(collector.keep_current(&observe), publisher.run());
+                let work = join(collector.keep_current(&observe), publisher.run(&collector));
                 if AssertUnwindSafe(work).catch_unwind().await.is_ok() {
                     return;
                 }
@@ -98,7 +88,7 @@ pub async fn start(
                 tokio::time::sleep(Duration::from_secs(60)).await;
             }
         };
-        runtime.block_on(shared.shutdown.run_until_cancelled(work));
+        runtime.block_on(publisher.shared.shutdown.run_until_cancelled(work));
     });
     Ok(())
 }

@@ -55,9 +55,8 @@ impl Baseline {
             return Err(refuse(format!("gap: {} is not a share from 0 up", saved.gap)));
         }
         if saved.nodes.is_empty() && saved.hourly_cost_usd != 0.0 {
-            return Err(refuse(
-                "it has a cost but no nodes to price again; save the whole plan".into(),
-            ));
+            let problem = "it has a cost but no nodes to price again; save the whole plan";
+            return Err(refuse(problem.into()));
         }
         let nodes = saved.nodes.iter().enumerate().map(|(index, group)| {
             node_group(group).map_err(|problem| refuse(format!("nodes[{index}].{problem}")))
@@ -118,7 +117,7 @@ impl Baseline {
         })
     }
 
-    /// `drift` is today's price of the saved nodes over their earlier one.
+    /// `drift` is the saved nodes' price on this market, over their price when saved.
     fn workload_changes(&self, plan: &Plan, drift: f64) -> Vec<v1::WorkloadChange> {
         /// Half a cent a month, which no table would show.
         const VISIBLE: f64 = 0.005 / 730.0;
@@ -153,12 +152,11 @@ fn node_group(saved: &v1::NodeGroup) -> Result<NodeGroup, String> {
         return Err(format!("hourlyPriceUsd: {:?} is not a price", saved.hourly_price_usd));
     }
     let mut group = NodeGroup::default();
-    group.capacity_type = [CapacityType::Spot, CapacityType::OnDemand]
-        .into_iter()
-        .find(|kind| kind.as_str() == saved.capacity_type)
-        .ok_or_else(|| {
-            format!("capacityType: {:?} is not spot or on-demand", saved.capacity_type)
-        })?;
+    group.capacity_type = match saved.capacity_type.as_str() {
+        "spot" => CapacityType::Spot,
+        "on-demand" => CapacityType::OnDemand,
+        other => return Err(format!("capacityType: {other:?} is not spot or on-demand")),
+    };
     group.instance_type = saved.instance_type.clone();
     group.zone = ZoneId(saved.zone.clone());
     group.commitment = saved.commitment.clone();

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use spotwright_optimizer::{Comparison, Market, Objective, Plan, Strategy};
 use spotwright_proto::v1;
 
@@ -25,41 +26,37 @@ pub fn compare(
     let comparisons = run_strategies(market, question, stop)?;
     let solve_time = started.elapsed();
 
-    let (mut strategies, mut ours) = (Vec::new(), None);
-    for comparison in comparisons {
-        let uncertain = !comparison.is_reliable();
+    let ours = comparisons.iter().find(|comparison| comparison.strategy == Strategy::Spotwright);
+    let missing = || Failure::failed("internal error, please report it: no plan was compared");
+    let plan = ours.ok_or_else(missing)?.plan.clone();
+    let own = full_reply(market, question, &plan, solve_time, stop)?;
+    let strategies = comparisons.iter().map(|comparison| {
         let Comparison { strategy, plan, within_caps, .. } = comparison;
         let message = match strategy {
-            Strategy::Spotwright => full_reply(market, question, &plan, solve_time, stop)?,
-            _ => reply::plan(market, &plan, solve_time),
+            Strategy::Spotwright => own.clone(),
+            _ => reply::plan(market, plan, solve_time),
         };
-        strategies.push(v1::Strategy {
+        v1::Strategy {
             name: strategy.as_str().into(),
-            description: description(strategy).into(),
+            description: description(*strategy).into(),
             hourly_cost_usd: message.hourly_cost_usd,
             work_per_dollar: message.work_per_dollar,
             objective_value: message.objective_value,
             pod_interruption_share: plan.totals.pod_interruption_share,
-            unplaced_pods: reply::unplaced_pods(&plan),
-            within_caps,
-            uncertain,
+            unplaced_pods: reply::unplaced_pods(plan),
+            within_caps: *within_caps,
+            uncertain: !comparison.is_reliable(),
             plan: Some(message),
-        });
-        if strategy == Strategy::Spotwright {
-            ours = Some(plan);
         }
-    }
-    let mut reply = v1::CompareResponse {
-        strategies,
+    });
+    let reply = v1::CompareResponse {
+        strategies: strategies.collect(),
         regions,
         solve_seconds: solve_time.as_secs_f64(),
-        ..Default::default()
+        market: own.market,
+        demand: own.demand,
+        warnings: [own.warnings, warnings].concat(),
     };
-    let (Some(plan), Some(own)) = (ours, super::own_plan(&reply).cloned()) else {
-        return Err(Failure::failed("internal error, please report it: no plan was compared"));
-    };
-    (reply.market, reply.demand) = (own.market, own.demand);
-    reply.warnings = [own.warnings, warnings].concat();
     Ok(Answer { reply, region: market.region.clone(), plan })
 }
 
@@ -112,10 +109,7 @@ fn rank<'a>(
         let plan = spotwright_optimizer::plan(market, &question.request, &stop)?;
         planned.push((market, plan, started.elapsed()));
     }
-    let same_scale = markets.windows(2).all(|pair| {
-        pair[0].cpu_benchmark == pair[1].cpu_benchmark
-            && pair[0].gpu_benchmark == pair[1].gpu_benchmark
-    });
+    let same_scale = markets.iter().map(|m| (&m.cpu_benchmark, &m.gpu_benchmark)).all_equal();
     if !same_scale {
         warnings.push("the regions' scores are on different scales, so cost ranks them".into());
     }

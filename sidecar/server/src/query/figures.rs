@@ -1,10 +1,12 @@
 //! Numbers as people read them.
 
 use spotwright_optimizer::{Bytes, Millicores, UsdPerHour};
-use spotwright_proto::v1::{Demand, PlanResponse, Totals};
+use spotwright_proto::v1::{Demand, MarketSummary, PlanResponse, Totals};
+
+use crate::markets::day;
 
 /// A change below this would print as 0.0%.
-pub const UNSEEN: f64 = 0.0005;
+pub const NEGLIGIBLE: f64 = 0.0005;
 
 /// An hourly amount. Small nodes cost fractions of a cent.
 pub fn hourly(usd: f64) -> String {
@@ -44,7 +46,7 @@ pub fn against(value: f64, base: f64) -> String {
 
 /// Such as "4.0% more", "4.0% less" or "the same".
 pub fn more_or_less(change: f64) -> String {
-    if change.abs() < UNSEEN {
+    if change.abs() < NEGLIGIBLE {
         return "the same".into();
     }
     format!("{} {}", percent(change.abs()), if change > 0.0 { "more" } else { "less" })
@@ -65,9 +67,13 @@ pub fn marked(figure: String, assumed: bool) -> String {
     if assumed { format!("~{figure}") } else { figure }
 }
 
+/// With a fraction only while that matters.
+pub fn amount(value: f64) -> String {
+    trimmed(value, if value < 100.0 { 2 } else { 0 })
+}
+
 /// Such as "12 pods, 1.57 vCPUs, 1.34 GiB".
 pub fn demand(demand: &Demand) -> String {
-    let amount = |value: f64| trimmed(value, if value < 100.0 { 2 } else { 0 });
     let mut text = format!(
         "{}, {} vCPUs, {} GiB",
         quantity(demand.pods, "pod"),
@@ -78,6 +84,15 @@ pub fn demand(demand: &Demand) -> String {
         text += &format!(", {}", quantity(demand.gpus, "GPU"));
     }
     text
+}
+
+/// Such as "estimated prices of 2026-02-21".
+pub fn prices(market: Option<&MarketSummary>) -> String {
+    let kind = if market.is_some_and(|m| m.estimated) { "estimated prices" } else { "prices" };
+    match market.map(|market| day(&market.as_of)).filter(|day| !day.is_empty()) {
+        Some(day) => format!("{kind} of {day}"),
+        None => format!("undated {kind}"),
+    }
 }
 
 pub fn unplaced_pods(plan: &PlanResponse) -> u64 {

@@ -1,5 +1,6 @@
 //! A market as a message.
 
+use itertools::Itertools;
 use spotwright_optimizer::{InstanceType, Market};
 use spotwright_proto::v1;
 
@@ -12,11 +13,9 @@ use crate::shared::Markets;
 pub fn describe_market(
     markets: &Markets,
     region: Option<&str>,
-    mut names: Vec<String>,
+    names: Vec<String>,
 ) -> Result<v1::GetMarketResponse, Failure> {
     let market = markets::choose(markets, region)?;
-    names.sort();
-    names.dedup();
     let named = |name: &String| {
         market.instance_type(name).map(instance_type).ok_or_else(|| {
             Failure::input(format!("instance_types: {} has no {name:?}", market.region))
@@ -25,7 +24,7 @@ pub fn describe_market(
     let instance_types = if names.is_empty() {
         market.instance_types.iter().map(instance_type).collect()
     } else {
-        names.iter().map(named).collect::<Result<_, _>>()?
+        names.iter().sorted().dedup().map(named).collect::<Result<_, _>>()?
     };
     Ok(v1::GetMarketResponse {
         market: Some(summary(market)),

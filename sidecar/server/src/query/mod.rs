@@ -4,29 +4,30 @@
 
 mod baseline;
 mod compare;
+mod current_nodes;
 mod explanation;
 pub mod figures;
 mod karpenter;
 mod market;
-mod movement;
+mod market_change;
 mod overrides;
 mod question;
 mod region;
 mod reply;
 mod settings;
 pub mod summary;
-mod today;
 mod workloads;
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use spotwright_optimizer::{Market, Plan};
 use spotwright_proto::v1::{CompareResponse, PlanResponse};
 
 pub use self::baseline::read_saved_plan;
 pub use self::compare::compare;
-pub use self::market::describe_market;
-pub use self::movement::has_moved;
+pub(crate) use self::market::describe_market;
+pub(crate) use self::market_change::is_significant;
 pub use self::question::{DEFAULT_TIMEOUT, Question};
 use crate::failure::Failure;
 use crate::markets;
@@ -62,18 +63,8 @@ pub fn plan(
     Ok(Answer { reply, region: market.region.clone(), plan })
 }
 
-/// Answers `question` about a plan that the controller made.
-pub fn review(
-    market: &Market,
-    question: &Question,
-    plan: &Plan,
-    stop: Stop,
-) -> Result<PlanResponse, Failure> {
-    full_reply(market, question, plan, Duration::ZERO, stop)
-}
-
 /// What the model of Karpenter would buy. `None` if time ran out or its cost is in doubt.
-pub fn karpenter_model(
+pub(crate) fn karpenter_model(
     markets: &Markets,
     question: &Question,
     stop: Stop,
@@ -93,7 +84,7 @@ pub fn own_plan(comparison: &CompareResponse) -> Option<&PlanResponse> {
 }
 
 /// The plan with whatever else the question asks about it.
-fn full_reply(
+pub(crate) fn full_reply(
     market: &Market,
     question: &Question,
     plan: &Plan,
@@ -125,10 +116,10 @@ fn full_reply(
         reply.karpenter_yaml =
             Some(karpenter::node_pools(market, question, plan, stop, &mut warnings)?);
     }
-    if let Some(nodes) = &question.today {
-        reply.current = Some(today::fleet(market, request, nodes, &mut warnings));
+    if let Some(nodes) = &question.current_nodes {
+        reply.current = Some(current_nodes::priced(market, request, nodes, &mut warnings));
     }
-    reply.warnings = without_repeats(warnings);
+    reply.warnings = warnings.into_iter().unique().collect();
     Ok(reply)
 }
 
@@ -136,10 +127,4 @@ fn full_reply(
 fn within(time: Duration, outer: Stop<'_>) -> impl Fn() -> bool + '_ {
     let end = Instant::now().checked_add(time);
     move || outer() || end.is_some_and(|end| Instant::now() >= end)
-}
-
-fn without_repeats(mut texts: Vec<String>) -> Vec<String> {
-    let mut seen = std::collections::HashSet::new();
-    texts.retain(|text| seen.insert(text.clone()));
-    texts
 }

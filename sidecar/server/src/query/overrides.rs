@@ -9,13 +9,13 @@ use super::Question;
 
 /// Which settings a flag or the policy file gave. A default gives way in silence.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Given {
+pub struct ExplicitSettings {
     arch: bool,
     capacity_type: bool,
     no_burstable: bool,
 }
 
-impl Given {
+impl ExplicitSettings {
     pub fn new(from_file: &PlanSettings, from_flags: &PlanSettings) -> Self {
         Self {
             arch: from_flags.arch.is_some() || from_file.arch.is_some(),
@@ -30,12 +30,9 @@ pub fn set_disk(request: &mut Request, disk: Bytes) -> Vec<String> {
     request.node_class.disk = Some(disk);
     let overruled = |pool: &mut NodePool| {
         let own = *pool.node_class.disk.get_or_insert(disk);
+        let (name, gib) = (&pool.name, own.gib());
         (own != disk).then(|| {
-            format!(
-                "--disk does not apply to NodePool {}, whose node class gives {} GiB",
-                pool.name,
-                own.gib()
-            )
+            format!("--disk does not apply to NodePool {name}, whose node class gives {gib} GiB")
         })
     };
     request.node_pools.iter_mut().filter_map(overruled).collect()
@@ -43,7 +40,7 @@ pub fn set_disk(request: &mut Request, disk: Bytes) -> Vec<String> {
 
 /// A warning for each given setting and each NodePool that overrules it.
 pub fn of_flags(market: &Market, question: &Question, plan: &Plan) -> Vec<String> {
-    let (given, policy) = (question.given, &question.request.policy);
+    let (given, policy) = (question.explicit, &question.request.policy);
     let mut warnings = Vec::new();
     for pool in &question.request.node_pools {
         let mut warn = |flag: &str, why: String| {
@@ -75,10 +72,8 @@ pub fn of_flags(market: &Market, question: &Question, plan: &Plan) -> Vec<String
         }
 
         if let Some(burstable) = bought.iter().find(|t| t.burstable && given.no_burstable) {
-            warn(
-                "--allow-burstable=false",
-                format!("lets pods ask for {} by name", burstable.name),
-            );
+            let why = format!("lets pods ask for {} by name", burstable.name);
+            warn("--allow-burstable=false", why);
         }
     }
     warnings

@@ -8,7 +8,7 @@ use spotwright_optimizer::{Request, RunningNode};
 use spotwright_proto::v1::{File, PlanRequest};
 
 use super::baseline::Baseline;
-use super::overrides::{self, Given};
+use super::overrides::{self, ExplicitSettings};
 use super::{settings, workloads};
 use crate::failure::Failure;
 
@@ -22,6 +22,7 @@ const MAX_WHY_NOT: usize = 20;
 const MAX_REGIONS: usize = 100;
 
 /// Everything that an answer depends on, apart from the market.
+#[derive(Default)]
 pub struct Question {
     pub request: Request,
     pub region: Option<String>,
@@ -37,8 +38,9 @@ pub struct Question {
     pub(super) karpenter: bool,
     /// The inputs that may hold NodePools.
     pub(super) node_pool_files: Vec<File>,
-    pub(super) today: Option<Vec<RunningNode>>,
-    pub(super) given: Given,
+    /// With `--cluster`, the nodes that the plan would replace.
+    pub(super) current_nodes: Option<Vec<RunningNode>>,
+    pub(super) explicit: ExplicitSettings,
 }
 
 impl Question {
@@ -80,67 +82,49 @@ impl Question {
             (None, true, false) => {
                 return Err(Failure::input("give manifests or workloads, not both"));
             }
-            (None, ..) => {
-                Inventory { reader: read(&files, options.clone())?, warnings: Vec::new() }
-            }
+            (None, ..) => Inventory { reader: read(&files, &options)?, warnings: Vec::new() },
         };
         let has_pools = !message.node_pool_files.is_empty();
         if has_pools {
             // Their pods are left out, being often a pool's example workload.
-            reader.adopt_node_pools(read(&message.node_pool_files, options)?)?;
+            reader.adopt_node_pools(read(&message.node_pool_files, &options)?)?;
         }
-        let mut reading =
+        let mut input =
             if described && !has_pools { Reading::default() } else { reader.finish()? };
-        reading.warnings.extend(warnings);
+        input.warnings.extend(warnings);
         if described && !whole_cluster {
-            let Reading { request, warnings, .. } = workloads::read(message.workloads)?;
-            reading.request.workloads = request.workloads;
-            reading.warnings.extend(warnings);
+            input.request.workloads = workloads::read(message.workloads, &mut input.warnings)?;
         }
-        policy.overlays = std::mem::take(&mut reading.request.policy.overlays);
-        reading.request.policy = policy;
+        policy.overlays = std::mem::take(&mut input.request.policy.overlays);
+        input.request.policy = policy;
         let disk = from_flags.disk().map_err(Failure::input)?;
         if let Some(disk) = disk.or(from_file.disk().map_err(Failure::input)?) {
-            reading.warnings.extend(overrides::set_disk(&mut reading.request, disk));
+            input.warnings.extend(overrides::set_disk(&mut input.request, disk));
         }
         files.extend(message.node_pool_files);
         files.retain(|file| message.karpenter && file.text.contains("NodePool"));
 
         Ok(Self {
-            request: reading.request,
-            given: Given::new(&from_file, &from_flags),
+            request: input.request,
+            explicit: ExplicitSettings::new(&from_file, &from_flags),
             region: region.or(from_file.region.filter(|_| message.rank_regions.is_empty())),
             rank_regions: message.rank_regions,
             timeout,
             min_change: min_change / 100.0,
-            warnings: reading.warnings,
+            warnings: input.warnings,
             why_not: message.why_not,
             explain: message.explain,
             baseline: message.baseline.map(Baseline::new).transpose()?,
             karpenter: message.karpenter,
             node_pool_files: files,
-            today: whole_cluster.then_some(reading.replaced),
+            current_nodes: whole_cluster.then_some(input.replaced),
         })
     }
 
     /// A question about a plan that was already made for `request`.
     pub fn about(request: Request, explain: bool, why_not: Vec<String>) -> Result<Self, Failure> {
         at_most("why-not", why_not.len(), MAX_WHY_NOT)?;
-        Ok(Self {
-            request,
-            region: None,
-            rank_regions: Vec::new(),
-            timeout: DEFAULT_TIMEOUT,
-            min_change: 0.0,
-            warnings: Vec::new(),
-            why_not,
-            explain,
-            baseline: None,
-            karpenter: false,
-            node_pool_files: Vec::new(),
-            today: None,
-            given: Given::default(),
-        })
+        Ok(Self { request, timeout: DEFAULT_TIMEOUT, why_not, explain, ..Self::default() })
     }
 }
 
@@ -148,8 +132,8 @@ fn name(file: &File) -> &str {
     if file.name.is_empty() { "(unnamed file)" } else { &file.name }
 }
 
-fn read(files: &[File], options: Options) -> Result<Reader, Failure> {
-    let mut reader = Reader::new(options);
+fn read(files: &[File], options: &Options) -> Result<Reader, Failure> {
+    let mut reader = Reader::new(options.clone());
     for file in files {
         reader.text(name(file), &file.text)?;
     }

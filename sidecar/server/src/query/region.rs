@@ -10,7 +10,7 @@ use super::Question;
 /// A warning if the input names regions, and the market's is not among them.
 pub fn mismatch(market: &Market, question: &Question) -> Option<String> {
     let request = &question.request;
-    let nodes = request.running_nodes.iter().chain(question.today.iter().flatten());
+    let nodes = request.running_nodes.iter().chain(question.current_nodes.iter().flatten());
     let labels = nodes.flat_map(|node| &node.labels);
     let labels = labels.chain(request.node_pools.iter().flat_map(|pool| &pool.labels));
     let selectors = request.workloads.iter().flat_map(|workload| &workload.pod.node_selectors);

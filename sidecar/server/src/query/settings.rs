@@ -9,11 +9,9 @@ use spotwright_proto::v1::Settings;
 use crate::failure::Failure;
 
 pub fn parse(given: Settings) -> Result<PlanSettings, Failure> {
-    let unknown_cap = given.unknown_cap.map(|cap| {
-        u32::try_from(cap).map_err(|_| {
-            Failure::input(format!("unknown-cap: {cap} is negative; write a count from 0 up"))
-        })
-    });
+    let negative =
+        |cap| Failure::input(format!("unknown-cap: {cap} is negative; write a count from 0 up"));
+    let unknown_cap = given.unknown_cap.map(|cap| u32::try_from(cap).map_err(|_| negative(cap)));
     let listed = |values: Vec<String>| Some(values).filter(|values| !values.is_empty());
     Ok(PlanSettings {
         objective: given.objective.map(|name| choice("objective", &name)).transpose()?,

@@ -3,7 +3,7 @@
 use spotwright_proto::v1::{PlanResponse, Totals};
 
 use super::figures::{
-    UNSEEN, demand, hourly, marked, monthly, more_or_less, percent, quantity, ratio, trimmed,
+    NEGLIGIBLE, demand, hourly, marked, monthly, more_or_less, percent, quantity, ratio, trimmed,
 };
 
 pub fn facts(plan: &PlanResponse) -> Vec<(&'static str, String)> {
@@ -35,7 +35,7 @@ fn on_running_nodes(plan: &PlanResponse) -> Option<String> {
 fn on_demand(totals: &Totals) -> Option<String> {
     let list = totals.on_demand_hourly_cost_usd?;
     let saving = -ratio(totals.hourly_cost_usd, list)?;
-    (saving >= UNSEEN).then(|| {
+    (saving >= NEGLIGIBLE).then(|| {
         format!("{} a month for the same nodes; this saves {}", monthly(list), percent(saving))
     })
 }
@@ -49,7 +49,7 @@ fn beside_cheapest(ours: &Totals, cheapest: &Totals) -> String {
         .filter(|_| ours.gpu_work == 0.0)
         .map(|change| {
             // Without this, the best plan reads as a mistake.
-            let caveat = if change <= -UNSEEN { ", before risk and preferences" } else { "" };
+            let caveat = if change <= -NEGLIGIBLE { ", before risk and preferences" } else { "" };
             format!(", {} per dollar{caveat}", more_or_less(change))
         });
     format!(

@@ -1,8 +1,8 @@
 //! Pods that are described without manifests.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
-use spotwright_k8s::manifests::{Reading, parse_annotations};
+use spotwright_k8s::manifests::parse_annotations;
 use spotwright_optimizer::{
     Bytes, Millicores, NodeSelector, Operator, Requirement, Resources, Workload,
 };
@@ -10,32 +10,28 @@ use spotwright_proto::v1;
 
 use crate::failure::Failure;
 
-pub fn read(given: Vec<v1::Workload>) -> Result<Reading, Failure> {
-    let mut reading = Reading::default();
-    let mut ids = HashSet::new();
+pub fn read(
+    given: Vec<v1::Workload>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Workload>, Failure> {
+    let mut by_id = BTreeMap::new();
     for (index, given) in given.into_iter().enumerate() {
         let refuse = |problem: String| Failure::input(format!("workloads[{index}].{problem}"));
         let workload = workload(index, given).map_err(refuse)?;
-        if !ids.insert(workload.id.clone()) {
-            return Err(refuse(format!("name: {:?} is given twice", workload.id)));
-        }
-        let memory = workload.pod.requests.memory;
-        if memory > Bytes(0) && memory < Bytes::from_mib(1) {
-            reading.warnings.push(format!(
-                "{} requests {} bytes of memory; a unit such as Gi may be missing",
-                workload.id, memory.0
+        let (id, Bytes(memory)) = (workload.id.clone(), workload.pod.requests.memory);
+        if (1..Bytes::from_mib(1).0).contains(&memory) {
+            warnings.push(format!(
+                "{id} requests {memory} bytes of memory; a unit such as Gi may be missing"
             ));
         }
-        if workload.count > 0 {
-            reading.request.workloads.push(workload);
-        } else {
-            reading
-                .warnings
-                .push(format!("{} has no count, so no pod of it is planned", workload.id));
+        if workload.count == 0 {
+            warnings.push(format!("{id} has no count, so no pod of it is planned"));
+        }
+        if let Some(Workload { id, .. }) = by_id.insert(id, workload) {
+            return Err(refuse(format!("name: {id:?} is given twice")));
         }
     }
-    reading.request.workloads.sort_by(|a, b| a.id.cmp(&b.id));
-    Ok(reading)
+    Ok(by_id.into_values().filter(|workload| workload.count > 0).collect())
 }
 
 fn workload(index: usize, given: v1::Workload) -> Result<Workload, String> {

@@ -1,4 +1,4 @@
-//! What is settled from a call's headers, before its body is read: its token and its deadline.
+//! Checks a call's token and notes its deadline, from its headers and before its body is read.
 
 use std::time::{Duration, Instant};
 
@@ -30,13 +30,13 @@ impl Admission {
 
 impl Interceptor for Admission {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if self.token.as_ref().is_some_and(|token| !token.is_presented(request.metadata())) {
+        let header = |name: &str| request.metadata().get(name)?.to_str().ok();
+        if self.token.as_ref().is_some_and(|token| !token.is_in(header("authorization"))) {
             self.refused.inc();
             return Err(Status::unauthenticated("the bearer token is missing or wrong"));
         }
-        let timeout = request.metadata().get("grpc-timeout").and_then(|value| value.to_str().ok());
-        if let Some(end) = timeout.and_then(parse).and_then(|time| Instant::now().checked_add(time))
-        {
+        let timeout = header("grpc-timeout").and_then(parse_timeout);
+        if let Some(end) = timeout.and_then(|time| Instant::now().checked_add(time)) {
             request.extensions_mut().insert(Deadline(end));
         }
         Ok(request)
@@ -44,7 +44,7 @@ impl Interceptor for Admission {
 }
 
 /// tonic ends a call at its deadline, but does not tell the service when that is.
-fn parse(header: &str) -> Option<Duration> {
+fn parse_timeout(header: &str) -> Option<Duration> {
     let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
     let unit = match unit {
         "H" => Duration::from_secs(3600),
@@ -64,10 +64,10 @@ mod tests {
 
     #[test]
     fn reads_the_timeout_header_and_ignores_nonsense() {
-        assert_eq!(parse("1500m"), Some(Duration::from_millis(1500)));
-        assert_eq!(parse("2M"), Some(Duration::from_secs(120)));
+        assert_eq!(parse_timeout("1500m"), Some(Duration::from_millis(1500)));
+        assert_eq!(parse_timeout("2M"), Some(Duration::from_secs(120)));
         for header in ["", "S", "5", "-1S", "1é"] {
-            assert_eq!(parse(header), None, "{header}");
+            assert_eq!(parse_timeout(header), None, "{header}");
         }
     }
 }

@@ -18,34 +18,32 @@ impl Referee for Decisions {
         &self,
         request: Request<ListDecisionsRequest>,
     ) -> Result<Response<ListDecisionsResponse>, Status> {
-        list(&self.0, request.get_ref()).map(Response::new).map_err(Status::invalid_argument)
-    }
-}
-
-fn list(
-    state: &SharedState,
-    request: &ListDecisionsRequest,
-) -> Result<ListDecisionsResponse, String> {
-    let limit = match request.limit as usize {
-        0 => DEFAULT_LIMIT,
-        limit if limit <= MAX_LIMIT => limit,
-        limit => return Err(format!("limit {limit} is over the most of {MAX_LIMIT}")),
-    };
-    let agent = Agent::ALL.into_iter().find(|a| a.as_str().eq_ignore_ascii_case(&request.agent));
-    if agent.is_none() && !request.agent.is_empty() {
-        return Err(format!("agent must be one of {}", Agent::ALL.map(Agent::as_str).join(", ")));
-    }
-    let decisions = state.referee.read_log(|log| {
-        let mut entries = log.after(request.after.unwrap_or(0));
-        entries.retain(|entry| {
-            agent.is_none_or(|agent| agent == entry.agent)
-                && (request.subject.is_empty() || request.subject == entry.subject)
+        let (Self(state), request) = (self, request.into_inner());
+        let refuse = |problem: String| Err(Status::invalid_argument(problem));
+        let limit = match request.limit as usize {
+            0 => DEFAULT_LIMIT,
+            limit if limit <= MAX_LIMIT => limit,
+            limit => return refuse(format!("limit {limit} is over the most of {MAX_LIMIT}")),
+        };
+        let agent =
+            Agent::ALL.into_iter().find(|a| a.as_str().eq_ignore_ascii_case(&request.agent));
+        if agent.is_none() && !request.agent.is_empty() {
+            let known = Agent::ALL.map(Agent::as_str).join(", ");
+            return refuse(format!("agent must be one of {known}"));
+        }
+        let decisions = state.referee.read_log(|log| {
+            let mut entries = log.after(request.after.unwrap_or(0));
+            entries.retain(|entry| {
+                agent.is_none_or(|agent| agent == entry.agent)
+                    && (request.subject.is_empty() || request.subject == entry.subject)
+            });
+            // With no cursor, the newest are wanted.
+            let skipped = request.after.map_or(entries.len().saturating_sub(limit), |_| 0);
+            entries.into_iter().skip(skipped).take(limit).map(decision).collect()
         });
-        let skipped = if request.after.is_some() { 0 } else { entries.len().saturating_sub(limit) };
-        entries.into_iter().skip(skipped).take(limit).map(decision).collect()
-    });
-    let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused.is_some());
-    Ok(ListDecisionsResponse { decisions, leader, paused })
+        let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused.is_some());
+        Ok(Response::new(ListDecisionsResponse { decisions, leader, paused }))
+    }
 }
 
 pub fn decision(entry: &Entry) -> Decision {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use spotwright_controllers::scaling::keda::{DESCRIPTORS, ExternalScalerServer, Keda};
+use spotwright_controllers::scaling::keda::{ExternalScalerServer, Keda};
 use tonic::service::Interceptor;
 use tonic::transport::server::TlsConnectInfo;
 use tonic::{Extensions, Request};
-use tonic_reflection::server::Builder;
 
 use super::Connection;
 use super::admission::Admission;
@@ -23,11 +22,4 @@ pub fn service(shared: &Shared, admission: Admission) -> Option<ExternalScalerSe
     };
     let directory = shared.scalers.get()?.clone();
     Some(Keda::server(directory, Arc::new(admit), shared.shutdown.clone()))
-}
-
-pub fn described(reflection: Builder<'static>, shared: &Shared) -> Builder<'static> {
-    match shared.scalers.get() {
-        Some(_) => reflection.register_encoded_file_descriptor_set(DESCRIPTORS),
-        None => reflection,
-    }
 }

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use super::metrics::Counted;
+use super::metrics::GaugeGuard;
+
+/// The most that the requests of one lane's open calls add up to.
+const HELD_BYTES: usize = 128 << 20;
 
 pub struct Lane {
     name: &'static str,
@@ -17,6 +20,8 @@ pub struct Lane {
     places: Arc<Semaphore>,
     /// One for each job that runs. Handed out in order of arrival.
     solvers: Arc<Semaphore>,
+    /// One for each byte of an open request.
+    bytes: Arc<Semaphore>,
     queued: Gauge,
     running: Gauge,
 }
@@ -31,8 +36,16 @@ impl Lane {
             name,
             places: Arc::new(Semaphore::new(solvers + queue)),
             solvers: Arc::new(Semaphore::new(solvers)),
+            bytes: Arc::new(Semaphore::new(HELD_BYTES)),
             queued: queued.get_or_create(&[("lane", name)]).clone(),
             running: running.get_or_create(&[("lane", name)]).clone(),
+        })
+    }
+
+    pub fn reserve_bytes(&self, size: usize) -> Result<OwnedSemaphorePermit, Status> {
+        let permit = self.bytes.clone().try_acquire_many_owned(size.try_into().unwrap_or(u32::MAX));
+        permit.map_err(|_| {
+            Status::resource_exhausted("the server holds too many requests; try again later")
         })
     }
 
@@ -41,20 +54,17 @@ impl Lane {
         &self,
         job: impl FnOnce(&CancellationToken) -> T + Send + 'static,
     ) -> Result<T, Status> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| {
-            Status::resource_exhausted(format!(
-                "the queue for {} plans is full; try again later",
-                self.name
-            ))
-        })?;
-        let waiting = Counted::new(&self.queued);
+        let full = || format!("the queue for {} plans is full; try again later", self.name);
+        let place = self.places.clone().try_acquire_owned();
+        let place = place.map_err(|_| Status::resource_exhausted(full()))?;
+        let waiting = GaugeGuard::new(&self.queued);
         let solver = self.solvers.clone().acquire_owned().await;
         drop(waiting);
 
         let abandoned = CancellationToken::new();
         let _cancel_on_drop = abandoned.clone().drop_guard();
         // The thread keeps these until it ends, so that abandoned jobs cannot pile up.
-        let held = (place, solver, Counted::new(&self.running));
+        let held = (place, solver, GaugeGuard::new(&self.running));
         let span = tracing::Span::current();
         let thread = tokio::task::spawn_blocking(move || {
             let _held = held;

@@ -46,12 +46,12 @@ pub struct Args {
 
 /// Bound sockets that accept nothing yet.
 pub struct Listeners {
-    pub(super) grpc: TcpListener,
-    pub(super) http: TcpListener,
+    pub grpc: TcpListener,
+    pub http: TcpListener,
     /// For `kubectl port-forward`, which dials loopback, when `http` is on the pod's address alone.
-    pub(super) http_on_loopback: Option<TcpListener>,
-    pub(super) server: Server,
-    pub(super) token: Option<Token>,
+    pub http_on_loopback: Option<TcpListener>,
+    pub server: Server,
+    pub token: Option<Token>,
 }
 
 impl Args {
@@ -99,25 +99,17 @@ impl Args {
             return Ok(Server::builder());
         };
         let (certificate, key) = (Text::read(certificate)?, Text::read(key)?);
+        let mut problem =
+            format!("{} and {} are not a PEM certificate and its key", certificate.name, key.name);
         let identity = Identity::from_pem(certificate.text, key.text);
         let mut tls = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE);
         if let Some(authority) = &self.keda_client_ca {
-            let authority = Text::read(authority)?;
-            tls = tls
-                .client_ca_root(Certificate::from_pem(authority.text))
-                .client_auth_optional(true);
+            let authority = Certificate::from_pem(Text::read(authority)?.text);
+            tls = tls.client_ca_root(authority).client_auth_optional(true);
+            problem += ", or --keda-client-ca holds no authority";
         }
-        Server::builder().tls_config(tls).map_err(|error| {
-            Failure::input(format!(
-                "{} and {} are not a PEM certificate and its key{}: {}",
-                certificate.name,
-                key.name,
-                self.keda_client_ca
-                    .as_ref()
-                    .map_or("", |_| ", or --keda-client-ca holds no authority"),
-                root_cause(&error)
-            ))
-        })
+        let server = Server::builder().tls_config(tls);
+        server.map_err(|error| Failure::input(format!("{problem}: {}", root_cause(&error))))
     }
 }
 

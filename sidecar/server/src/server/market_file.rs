@@ -29,12 +29,12 @@ pub fn follow_market_file(shared: &Shared, registry: &mut Registry) {
 
     let state = shared.clone();
     let mut read = version(&path);
-    let follow = async move {
+    shared.spawn_until_shutdown(async move {
         let mut seen = read;
         loop {
             tokio::time::sleep(INTERVAL).await;
             let before = std::mem::replace(&mut seen, version(&path));
-            // Half of a CSV is a valid market, so a file must have rested before it is read.
+            // Half of a CSV is a valid market, so a file is read only once it has stopped changing.
             if seen == read || seen != before {
                 continue;
             }
@@ -43,7 +43,7 @@ pub fn follow_market_file(shared: &Shared, registry: &mut Registry) {
             let load = tokio::task::spawn_blocking(move || markets::load(Some(&file), &regions));
             let loaded = load.await.map_err(Failure::failed).flatten();
             let old = state.markets.borrow().clone();
-            match loaded.and_then(|new| vetted(new, &old)) {
+            match loaded.and_then(|new| reject_truncated(new, &old)) {
                 Ok(markets) => {
                     state.markets.send_replace(Arc::new(markets));
                     tracing::info!("read the market file again");
@@ -54,24 +54,22 @@ pub fn follow_market_file(shared: &Shared, registry: &mut Registry) {
                 }
             }
         }
-    };
-    shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(follow));
+    });
 }
 
 /// A file that was cut at the end of a row is still a valid market, so only its size gives it away.
-fn vetted(mut new: Markets, old: &Markets) -> Result<Markets, Failure> {
+fn reject_truncated(mut new: Markets, old: &Markets) -> Result<Markets, Failure> {
     let size =
         |market: &Market| market.instance_types.iter().map(|t| t.offerings.len()).sum::<usize>();
     for (region, before) in old.iter().map(|(region, market)| (region, size(market))) {
         let after = new.get(region).map_or(0, |market| size(market));
+        let kept_under = |share| (after as f64) < before as f64 * share;
         let shrunk =
             format!("the market file has {after} offerings in {region}, where it had {before}");
-        if (after as f64) < before as f64 * LEAST_KEPT {
+        if kept_under(LEAST_KEPT) {
             return Err(Failure::input(format!("{shrunk}; if that is meant, restart the server")));
         }
-        if let Some(market) =
-            new.get_mut(region).filter(|_| (after as f64) < before as f64 * USUALLY_KEPT)
-        {
+        if let Some(market) = new.get_mut(region).filter(|_| kept_under(USUALLY_KEPT)) {
             tracing::warn!("{shrunk}");
             Arc::make_mut(market).notes.push(shrunk);
         }

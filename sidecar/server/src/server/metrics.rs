@@ -1,10 +1,12 @@
 //! Prometheus metrics of the service and the market, and the log line of each call.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::Utc;
+use itertools::Itertools;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
@@ -44,13 +46,13 @@ impl Metrics {
         this
     }
 
-    pub fn record(&self, method: &'static str, span: Span) -> Record<'_> {
-        Record { metrics: self, method, span, started: Instant::now(), code: Code::Cancelled }
+    pub fn record(&self, method: &'static str, span: Span) -> CallRecord<'_> {
+        CallRecord { metrics: self, method, span, started: Instant::now(), code: Code::Cancelled }
     }
 }
 
 /// Counts and logs a call when dropped, so that one whose caller left is counted too.
-pub struct Record<'a> {
+pub struct CallRecord<'a> {
     metrics: &'a Metrics,
     method: &'static str,
     span: Span,
@@ -58,7 +60,7 @@ pub struct Record<'a> {
     code: Code,
 }
 
-impl Record<'_> {
+impl CallRecord<'_> {
     pub fn end(&mut self, error: Option<&Status>) {
         self.code = error.map_or(Code::Ok, Status::code);
         // Other errors quote the caller's input, which is not ours to keep.
@@ -68,7 +70,7 @@ impl Record<'_> {
     }
 }
 
-impl Drop for Record<'_> {
+impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         let (code, seconds) = (format!("{:?}", self.code), self.started.elapsed().as_secs_f64());
         tracing::info!(parent: &self.span, code, seconds, "answered");
@@ -78,16 +80,16 @@ impl Drop for Record<'_> {
 }
 
 /// Adds one to a gauge for as long as it lives.
-pub struct Counted(Gauge);
+pub struct GaugeGuard(Gauge);
 
-impl Counted {
+impl GaugeGuard {
     pub fn new(gauge: &Gauge) -> Self {
         gauge.inc();
         Self(gauge.clone())
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -100,19 +102,14 @@ struct SourceAges(watch::Receiver<Arc<Markets>>);
 impl Collector for SourceAges {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let (all, now) = (self.0.borrow().clone(), Utc::now());
-        // A kind of figure can have several origins; the oldest counts.
-        let mut oldest = std::collections::BTreeMap::new();
-        for market in all.values() {
-            for source in &market.sources {
-                let Some(age) = source.as_of.as_ref().and_then(|date| markets::age(date, now))
-                else {
-                    continue;
-                };
-                let labels = [("region", label(&market.region)), ("source", label(&source.name))];
-                let seconds = oldest.entry(labels).or_insert(0);
-                *seconds = age.num_seconds().max(*seconds);
-            }
-        }
+        // A kind of figure can have several origins; the oldest sorts last, and stays.
+        let ages = all.values().flat_map(|market| {
+            market.sources.iter().filter_map(move |source| {
+                let age = markets::age(source.as_of.as_ref()?, now)?.num_seconds();
+                Some(([("region", label(&market.region)), ("source", label(&source.name))], age))
+            })
+        });
+        let oldest: BTreeMap<_, _> = ages.sorted().collect();
         let help = "Age of each dated source of a market";
         let mut family = encoder.encode_descriptor(
             "market_source_age_seconds",

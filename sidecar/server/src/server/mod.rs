@@ -9,7 +9,7 @@ mod listeners;
 mod market_file;
 mod metrics;
 mod service;
-mod solving;
+mod solver_pool;
 mod stalls;
 mod watch;
 
@@ -24,6 +24,7 @@ use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
+use tonic_reflection::server::Builder as Reflection;
 
 use self::admission::Admission;
 use self::decisions::Decisions;
@@ -33,7 +34,7 @@ pub use self::listeners::{Args, address};
 pub use self::market_file::follow_market_file;
 use self::metrics::Metrics;
 use self::service::Service;
-pub use self::solving::{Limits, Solving};
+pub use self::solver_pool::{Limits, SolverPool};
 pub use self::stalls::{Connection, Watchful, tracked};
 use crate::failure::{Failure, root_cause};
 use crate::shared::Shared;
@@ -62,17 +63,17 @@ pub fn start(
 
     let metrics = Metrics::new(&mut registry, shared);
     let admission = Admission::new(token.clone(), &mut registry);
-    let solving = Arc::new(Solving::new(shared.clone(), limits, &mut registry));
-    let dashboard = dashboard::routes(solving.clone(), token, has_cluster);
-    let optimizer = OptimizerServer::new(Service::new(solving, metrics))
+    let solvers = Arc::new(SolverPool::new(shared.clone(), limits, &mut registry));
+    let dashboard = dashboard::routes(solvers.clone(), token, has_cluster);
+    let optimizer = OptimizerServer::new(Service::new(solvers, metrics))
         .max_decoding_message_size(MAX_REQUEST_BYTES)
         .max_encoding_message_size(MAX_REPLY_BYTES);
     let referee = RefereeServer::new(Decisions(shared.state.clone()));
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
-        keda::described(tonic_reflection::server::Builder::configure(), shared)
-            .register_encoded_file_descriptor_set(DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        let keda = shared.scalers.get().map(|_| spotwright_controllers::scaling::keda::DESCRIPTORS);
+        let all = keda.into_iter().chain([DESCRIPTORS, tonic_health::pb::FILE_DESCRIPTOR_SET]);
+        all.fold(Reflection::configure(), Reflection::register_encoded_file_descriptor_set)
     };
     let mut services = Routes::builder();
     if let Some(keda) = keda::service(shared, admission.clone()) {
@@ -98,10 +99,8 @@ pub fn start(
         serving.await.map_err(|error| root_cause(&error))
     });
     let routes = tracked(http::routes(shared, registry).merge(dashboard));
-    tracing::info!(
-        "the dashboard is at http://{}/",
-        address(http_on_loopback.as_ref().unwrap_or(&http))?
-    );
+    let local = address(http_on_loopback.as_ref().unwrap_or(&http))?;
+    tracing::info!("the dashboard is at http://{local}/");
     for listener in [http].into_iter().chain(http_on_loopback) {
         let service = routes.clone().into_make_service_with_connect_info::<Connection>();
         let listener = Watchful::new(listener, &shared.shutdown);

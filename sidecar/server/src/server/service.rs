@@ -13,22 +13,36 @@ use tracing::Instrument;
 
 use super::admission::Deadline;
 use super::metrics::Metrics;
-use super::solving::Solving;
+use super::solver_pool::SolverPool;
 use super::watch::Watches;
-use crate::query;
+use crate::query::{self, Solver};
 
 /// tonic reports an expired deadline as CANCELLED, so ours fires this much earlier.
 const AHEAD_OF_TONIC: Duration = Duration::from_millis(5);
 
 pub struct Service {
-    solving: Arc<Solving>,
+    solvers: Arc<SolverPool>,
     watches: Watches,
     metrics: Metrics,
 }
 
 impl Service {
-    pub fn new(solving: Arc<Solving>, metrics: Metrics) -> Self {
-        Self { watches: Watches::new(solving.clone(), metrics.watches.clone()), solving, metrics }
+    pub fn new(solvers: Arc<SolverPool>, metrics: Metrics) -> Self {
+        Self { watches: Watches::new(solvers.clone(), metrics.watches.clone()), solvers, metrics }
+    }
+
+    async fn answer<T: Send + 'static>(
+        &self,
+        message: PlanRequest,
+        deadline: Option<Deadline>,
+        ranks: bool,
+        solver: Solver<T>,
+    ) -> Result<T, Status> {
+        let accepted = self.solvers.accept(message, ranks).await?;
+        let answer =
+            self.solvers.solve(&self.solvers.markets()?, &accepted, deadline, solver).await?;
+        self.solvers.record(&answer);
+        Ok(answer.reply)
     }
 
     /// Runs one call within its deadline, and records how it ended.
@@ -61,22 +75,16 @@ impl Service {
 #[tonic::async_trait]
 impl Optimizer for Service {
     async fn plan(&self, request: Request<PlanRequest>) -> Result<Response<PlanResponse>, Status> {
-        self.call("Plan", request, |message, deadline| async move {
-            let accepted = self.solving.accept(message, false).await?;
-            let markets = self.solving.markets()?;
-            Ok(self.solving.solve(&markets, &accepted, deadline, query::plan).await?.reply)
-        })
-        .await
+        self.call("Plan", request, |message, end| self.answer(message, end, false, query::plan))
+            .await
     }
 
     async fn compare(
         &self,
         request: Request<PlanRequest>,
     ) -> Result<Response<CompareResponse>, Status> {
-        self.call("Compare", request, |message, deadline| async move {
-            let accepted = self.solving.accept(message, true).await?;
-            let markets = self.solving.markets()?;
-            Ok(self.solving.solve(&markets, &accepted, deadline, query::compare).await?.reply)
+        self.call("Compare", request, |message, end| {
+            self.answer(message, end, true, query::compare)
         })
         .await
     }
@@ -87,8 +95,8 @@ impl Optimizer for Service {
     ) -> Result<Response<GetMarketResponse>, Status> {
         self.call("GetMarket", request, |message, _| async move {
             let named = Some(&message.region).filter(|region| !region.is_empty());
-            let region = named.or(self.solving.shared.regions.first()).map(String::as_str);
-            let markets = self.solving.markets()?;
+            let region = named.or(self.solvers.shared.regions.first()).map(String::as_str);
+            let markets = self.solvers.markets()?;
             Ok(query::describe_market(&markets, region, message.instance_types)?)
         })
         .await

@@ -5,7 +5,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use axum::response::Response;
 use axum::serve::{IncomingStream, Listener};
 use futures::{Stream, StreamExt, stream};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, timeout};
@@ -27,7 +28,7 @@ use tonic::transport::server::TlsConnectInfo;
 const STALL: Duration = Duration::from_secs(30);
 /// gRPC clients keep a channel open between calls, and open it again by themselves.
 const IDLE_CHANNEL: Duration = Duration::from_mins(5);
-/// How often a connection is looked at, and so how long a last reply has to go out at shutdown.
+/// How often a connection is checked, and so how long a last reply has to go out at shutdown.
 const TICK: Duration = Duration::from_secs(1);
 
 /// What a connection shares with its calls.
@@ -45,26 +46,20 @@ struct Activity {
     /// When it was opened, or its last call ended.
     since: Instant,
     /// How long it may then go without a call.
-    patience: Duration,
+    idle_timeout: Duration,
 }
 
-impl Connection {
-    fn activity(&self) -> MutexGuard<'_, Activity> {
-        self.activity.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Counts as work on a connection until it is dropped.
+/// A call in flight, which keeps its connection open until it is dropped.
 struct Call(Connection);
 
 impl Drop for Call {
     fn drop(&mut self) {
-        let mut activity = self.0.activity();
+        let mut activity = self.0.activity.lock();
         (activity.calls, activity.since) = (activity.calls - 1, Instant::now());
     }
 }
 
-/// Makes `routes` tell each connection when it is being worked for.
+/// Makes `routes` count the calls in flight on each connection.
 pub fn tracked(routes: axum::Router) -> axum::Router {
     routes.layer(from_fn(track))
 }
@@ -76,11 +71,12 @@ async fn track(request: Request, next: Next) -> Response {
     let Some(connection) = of_axum.or(over_tls).or(extensions.get()).cloned() else {
         return next.run(request).await;
     };
-    connection.activity().calls += 1;
+    connection.activity.lock().calls += 1;
     let call = Call(connection.clone());
     let is_channel = request.version() == axum::http::Version::HTTP_2;
-    let response =
-        next.run(request.map(|body| impatient(body, connection.clone(), is_channel))).await;
+    let response = next
+        .run(request.map(|body| with_stall_timeout(body, connection.clone(), is_channel)))
+        .await;
     // The call lasts for as long as its reply streams.
     let holding_call = move |error| {
         let _call = &call;
@@ -90,7 +86,7 @@ async fn track(request: Request, next: Next) -> Response {
 }
 
 /// A request's body that fails once it stalls, or is awaited during a shutdown.
-fn impatient(body: Body, connection: Connection, is_channel: bool) -> Body {
+fn with_stall_timeout(body: Body, connection: Connection, is_channel: bool) -> Body {
     let next = move |mut chunks: axum::body::BodyDataStream| {
         let connection = connection.clone();
         async move {
@@ -102,7 +98,7 @@ fn impatient(body: Body, connection: Connection, is_channel: bool) -> Body {
                 chunk = timeout(STALL, chunks.next()) => chunk.ok(),
                 () = stopped => None,
             };
-            connection.activity().patience = match chunk {
+            connection.activity.lock().idle_timeout = match chunk {
                 None => Duration::ZERO,
                 Some(_) if is_channel => IDLE_CHANNEL,
                 Some(_) => STALL,
@@ -118,7 +114,7 @@ fn stalled() -> io::Error {
     io::Error::new(io::ErrorKind::TimedOut, "the client stalled")
 }
 
-/// A listener whose connections close themselves.
+/// A listener whose connections time out when their client stalls.
 pub struct Watchful {
     listener: TcpListener,
     shutdown: CancellationToken,
@@ -143,7 +139,7 @@ impl Listener for Watchful {
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         // Without it a reply is only slower.
         let _ = stream.set_nodelay(true);
-        let activity = Activity { calls: 0, since: Instant::now(), patience: STALL };
+        let activity = Activity { calls: 0, since: Instant::now(), idle_timeout: STALL };
         let connection = Connection {
             on_loopback: stream.local_addr().is_ok_and(|own| own.ip().to_canonical().is_loopback()),
             activity: Arc::new(Mutex::new(activity)),
@@ -169,17 +165,17 @@ pub struct Socket {
 }
 
 impl Socket {
-    /// Also has the task woken for the next look.
+    /// Fails if the client has stalled. Otherwise the task is woken at the next tick, to check again.
     fn check(&mut self, context: &mut Context) -> io::Result<()> {
         while self.ticks.poll_tick(context).is_ready() {}
         let (activity, stopping) =
-            (self.connection.activity(), self.connection.shutdown.is_cancelled());
+            (self.connection.activity.lock(), self.connection.shutdown.is_cancelled());
         let over = |since: Instant, limit: Duration| {
             since.elapsed() >= if stopping { TICK } else { limit.max(TICK) }
         };
         let is_stalled = match self.blocked_since {
             Some(since) => over(since, STALL),
-            None => activity.calls == 0 && over(activity.since, activity.patience),
+            None => activity.calls == 0 && over(activity.since, activity.idle_timeout),
         };
         if is_stalled { Err(stalled()) } else { Ok(()) }
     }
@@ -211,7 +207,7 @@ impl AsyncWrite for Socket {
             self.check(context)?;
         } else if self.blocked_since.take().is_some() {
             // A long reply to a slow reader is no stall.
-            self.connection.activity().since = Instant::now();
+            self.connection.activity.lock().since = Instant::now();
         }
         written
     }

@@ -12,8 +12,8 @@ use tonic::{Code, Status};
 use tracing::Instrument;
 
 use super::admission::Deadline;
-use super::metrics::Counted;
-use super::solving::{Accepted, Solving};
+use super::metrics::GaugeGuard;
+use super::solver_pool::{Accepted, SolverPool};
 use crate::{markets, query};
 
 /// Each costs a solve whenever the market is refreshed.
@@ -24,7 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 type Message = Result<PlanResponse, Status>;
 
 pub struct Watches {
-    solving: Arc<Solving>,
+    solvers: Arc<SolverPool>,
     places: Arc<Semaphore>,
     /// Watches plan again one at a time, so that a refresh does not fill the queues of callers.
     turn: Arc<Semaphore>,
@@ -32,9 +32,9 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(solving: Arc<Solving>, open: Gauge) -> Self {
+    pub fn new(solvers: Arc<SolverPool>, open: Gauge) -> Self {
         let places = Arc::new(Semaphore::new(MAX_WATCHES));
-        Self { solving, places, turn: Arc::new(Semaphore::new(1)), open }
+        Self { solvers, places, turn: Arc::new(Semaphore::new(1)), open }
     }
 
     /// Makes the first plan, so that bad input fails the call itself.
@@ -43,16 +43,15 @@ impl Watches {
         message: PlanRequest,
         deadline: Option<Deadline>,
     ) -> Result<ReceiverStream<Message>, Status> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| {
-            Status::resource_exhausted(format!(
-                "{MAX_WATCHES} watches are open, which is the limit"
-            ))
-        })?;
-        let accepted = self.solving.accept(message, false).await?;
-        let markets = self.solving.markets()?;
-        let first = self.solving.solve(&markets, &accepted, deadline, query::plan).await?;
+        let full = || format!("{MAX_WATCHES} watches are open, which is the limit");
+        let place = self.places.clone().try_acquire_owned();
+        let place = place.map_err(|_| Status::resource_exhausted(full()))?;
+        let accepted = self.solvers.accept(message, false).await?;
+        let markets = self.solvers.markets()?;
+        let first = self.solvers.solve(&markets, &accepted, deadline, query::plan).await?;
+        self.solvers.record(&first);
         let watch = Watch {
-            solving: self.solving.clone(),
+            solvers: self.solvers.clone(),
             turn: self.turn.clone(),
             accepted,
             market: markets::choose(&markets, Some(&first.region))?.clone(),
@@ -61,18 +60,18 @@ impl Watches {
         // Room for one plan: a slow reader gets the latest market's, not a backlog.
         let (sender, receiver) = mpsc::channel(1);
         let _ = sender.try_send(Ok(first.reply));
-        let held = (place, Counted::new(&self.open));
+        let held = (place, GaugeGuard::new(&self.open));
         let task = async move {
             watch.run(&sender, deadline).await;
             drop(held);
         };
-        self.solving.shared.tasks.spawn(task.in_current_span());
+        self.solvers.shared.tasks.spawn(task.in_current_span());
         Ok(ReceiverStream::new(receiver))
     }
 }
 
 struct Watch {
-    solving: Arc<Solving>,
+    solvers: Arc<SolverPool>,
     turn: Arc<Semaphore>,
     accepted: Arc<Accepted>,
     /// The market that was last planned on.
@@ -82,7 +81,7 @@ struct Watch {
 
 impl Watch {
     async fn run(mut self, sender: &mpsc::Sender<Message>, deadline: Option<Deadline>) {
-        let shutdown = self.solving.shared.shutdown.clone();
+        let shutdown = self.solvers.shared.shutdown.clone();
         let expired = async {
             match deadline {
                 Some(Deadline(end)) => tokio::time::sleep_until(end.into()).await,
@@ -102,10 +101,10 @@ impl Watch {
 
     /// Sends plans until there is a reason to end the stream.
     async fn follow(&mut self, sender: &mpsc::Sender<Message>) -> Status {
-        let mut refreshes = self.solving.shared.markets.subscribe();
+        let mut refreshes = self.solvers.shared.markets.subscribe();
         loop {
             let Ok(slot) = sender.reserve().await else { return Status::cancelled("") };
-            match self.plan_if_moved().await {
+            match self.plan_if_changed().await {
                 Ok(Some(reply)) => slot.send(Ok(reply)),
                 Ok(None) => drop(slot),
                 Err(status) if status.code() == Code::ResourceExhausted => {
@@ -120,18 +119,19 @@ impl Watch {
         }
     }
 
-    async fn plan_if_moved(&mut self) -> Result<Option<PlanResponse>, Status> {
+    async fn plan_if_changed(&mut self) -> Result<Option<PlanResponse>, Status> {
         let _turn = self.turn.acquire().await;
-        let all = self.solving.markets()?;
+        let all = self.solvers.markets()?;
         let market = markets::choose(&all, Some(&self.market.region))?.clone();
         if Arc::ptr_eq(&market, &self.market) {
             return Ok(None);
         }
         // Only this region, so that a watch on the default one survives the arrival of others.
         let only = Arc::new([(market.region.clone(), market.clone())].into());
-        let fresh = self.solving.solve(&only, &self.accepted, None, query::plan).await?;
+        let fresh = self.solvers.solve(&only, &self.accepted, None, query::plan).await?;
+        self.solvers.record(&fresh);
         self.market = market;
-        if !query::has_moved(&self.market, &self.accepted.question, &self.sent, &fresh.plan) {
+        if !query::is_significant(&self.market, &self.accepted.question, &self.sent, &fresh.plan) {
             return Ok(None);
         }
         self.sent = fresh.plan;

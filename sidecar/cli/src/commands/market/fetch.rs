@@ -1,19 +1,22 @@
 //! `spotwright market fetch`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use spotwright_market::Snapshot;
 use spotwright_market::live::{
     Attempt, Collector, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
 };
-use spotwright_optimizer::{CapacityType, Market};
+use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
 use spotwright_server::live_market::{BudgetFlag, SourceFlags, unscored_warning};
 use spotwright_server::{runtime, terminal};
+
+use super::summary::Summary;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -63,25 +66,21 @@ pub fn run(args: Args) -> Result<(), Failure> {
             "{summary}Score budget: {spent} of {budget} used in the last 24 hours\nWrote {path}\n"
         ))?;
     }
-    if unpriced.is_empty() {
-        return Ok(());
+    match unpriced.as_str() {
+        "" => Ok(()),
+        _ => Err(Failure::Failed(unpriced + "`spotwright doctor` checks every source.")),
     }
-    Err(Failure::failed(format!(
-        "{}\n`spotwright doctor` checks every source.",
-        unpriced.join("\n")
-    )))
 }
 
 /// Checked first, so that no quota is spent on a snapshot that has nowhere to go.
 fn folder_of(output: &Path) -> Result<&Path, Failure> {
     let folder = output.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    match (folder.is_dir(), output.is_dir()) {
-        (true, false) => Ok(folder),
-        (false, _) => {
-            Err(Failure::input(format!("--output: there is no folder {}", folder.display())))
-        }
-        (_, true) => Err(Failure::input(format!("--output: {} is a folder", output.display()))),
-    }
+    let problem = match (folder.is_dir(), output.is_dir()) {
+        (true, false) => return Ok(folder),
+        (false, _) => format!("there is no folder {}", folder.display()),
+        (_, true) => format!("{} is a folder", output.display()),
+    };
+    Err(Failure::input(format!("--output: {problem}")))
 }
 
 fn existing(path: &Path) -> Snapshot {
@@ -105,41 +104,34 @@ fn starting_point(name: &str, snapshot: &Snapshot) -> Region {
     region
 }
 
-/// Runs one round behind a progress bar, and says why any region has no prices.
-async fn collect(collector: &Collector, steps: usize) -> Vec<String> {
+/// Runs one round behind a progress bar, and says why any region has no prices, in a line each.
+async fn collect(collector: &Collector, steps: usize) -> String {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} sources  {elapsed}  {msg}");
     let bar = ProgressBar::new(steps as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     bar.enable_steady_tick(Duration::from_millis(250));
-    let unpriced = Mutex::new(Vec::new());
+    let unpriced = Mutex::new(String::new());
     let observe = |Attempt { region, source, outcome }: Attempt| {
         bar.inc(1);
-        bar.set_message(format!(
-            "{region} {source}: {}",
-            if outcome.is_ok() { "read" } else { "failed" }
-        ));
+        let result = if outcome.is_ok() { "read" } else { "failed" };
+        bar.set_message(format!("{region} {source}: {result}"));
         if let (Source::SpotPrices, Err(failure)) = (source, outcome) {
-            let problem = format!(
-                "{region} was not updated, as its spot prices could not be read: {failure}"
+            *unpriced.lock() += &format!(
+                "{region} was not updated, as its spot prices could not be read: {failure}\n"
             );
-            unpriced.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
         }
     };
     collector.round(&observe).await;
     bar.finish_and_clear();
-    unpriced.into_inner().unwrap_or_else(PoisonError::into_inner)
+    unpriced.into_inner()
 }
 
 fn summarise(market: &Market) -> String {
-    let sold = market.instance_types.iter().filter(|t| !t.offerings.is_empty());
-    let pools =
-        sold.clone().flat_map(|t| &t.offerings).filter(|o| o.capacity_type == CapacityType::Spot);
+    let Summary { region, zones, spot_pools, pools_with_cap, .. } =
+        Summary::new(market, &[], Utc::now());
+    let sold = market.instance_types.iter().filter(|t| !t.offerings.is_empty()).count();
     format!(
-        "{}: {} instance types, {} zones, {} spot pools, {} of them with a placement score\n",
-        market.region,
-        sold.count(),
-        market.zones.len(),
-        pools.clone().count(),
-        pools.filter(|pool| pool.cap.is_some()).count(),
+        "{region}: {sold} instance types, {} zones, {spot_pools} spot pools, {pools_with_cap} of them with a placement score\n",
+        zones.len()
     )
 }

@@ -30,12 +30,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     // Updating a snapshot in place is fine, but a table would be lost.
+    let mut inputs = args.files.iter().chain(&args.market).flat_map(|file| file.canonicalize());
     if let Ok(output) = args.output.canonicalize()
-        && args
-            .files
-            .iter()
-            .chain(&args.market)
-            .any(|file| file.canonicalize().is_ok_and(|file| file == output))
+        && inputs.any(|input| input == output)
         && spotwright_market::Snapshot::read(&output).is_err()
     {
         return Err(Failure::input(format!(

@@ -2,9 +2,9 @@
 
 mod fetch;
 mod import;
+mod report;
 mod show;
 mod summary;
-mod summary_text;
 
 use spotwright_server::failure::Failure;
 

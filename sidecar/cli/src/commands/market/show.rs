@@ -8,8 +8,10 @@ use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
 use spotwright_server::terminal;
 
+use super::report;
 use super::summary::{Summary, is_called};
 use crate::commands::format::Format;
+use crate::report::Document;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -51,9 +53,9 @@ pub fn print(markets: &[Market], types: &[String], format: Format) -> Result<(),
     match format {
         Format::Json => terminal::print_json(&json!({ "markets": summaries })),
         Format::Table => {
-            terminal::print(
-                &summaries.iter().map(Summary::to_string).collect::<Vec<_>>().join("\n"),
-            )?;
+            let mut document = Document::default();
+            summaries.iter().for_each(|summary| report::add(&mut document, summary, now));
+            terminal::print(&document.to_text())?;
             markets.iter().flat_map(|market| &market.notes).for_each(|note| terminal::warn(note));
             Ok(())
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::Serialize;
-use spotwright_optimizer::{CapacityType, InstanceType, Market, Offering, Score};
+use spotwright_optimizer::{CapacityType, InstanceType, Market, Score, Source};
 use spotwright_server::markets;
 
 /// Enough to see which families are moving.
@@ -26,7 +27,7 @@ pub struct Summary<'a> {
     pub cpu_benchmark: &'a str,
     pub gpu_benchmark: &'a str,
     pub custom_scores: BTreeSet<&'a str>,
-    pub sources: Vec<Source<'a>>,
+    pub sources: Vec<AgedSource<'a>>,
     pub median_volatility: Option<f64>,
     pub most_volatile: Vec<Listing<'a>>,
     pub types_without_cpu_score: Vec<&'a str>,
@@ -39,15 +40,13 @@ pub struct Summary<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Source<'a> {
-    pub name: &'a str,
-    pub origin: &'a str,
-    pub as_of: Option<&'a str>,
-    pub age_seconds: Option<i64>,
-    pub estimated: bool,
+pub struct AgedSource<'a> {
+    #[serde(flatten)]
+    pub source: &'a Source,
+    age_seconds: Option<i64>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listing<'a> {
     pub instance_type: &'a str,
@@ -73,16 +72,18 @@ impl<'a> Summary<'a> {
         let names = |holds: fn(&InstanceType) -> bool| {
             types.iter().filter(|t| holds(t)).map(|t| t.name.as_str()).collect()
         };
-        let (pools, on_demand): (Vec<_>, Vec<_>) = types
-            .iter()
-            .flat_map(listings)
-            .partition(|listing| listing.capacity_type == CapacityType::Spot);
-        let (spot_pools, pools_with_cap) =
-            (pools.len(), pools.iter().filter(|pool| pool.cap.is_some()).count());
-        let pools_with_risk = pools.iter().filter(|pool| pool.risk.is_some()).count();
-        let mut moving: Vec<_> =
-            pools.into_iter().filter_map(|pool| Some((pool.volatility?, pool))).collect();
-        moving.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        let is_spot = |listing: &Listing| listing.capacity_type == CapacityType::Spot;
+        let (pools, on_demand): (Vec<_>, Vec<_>) =
+            types.iter().flat_map(listings).partition(is_spot);
+        let by_volatility = pools.iter().filter_map(|pool| Some((pool.volatility?, *pool)));
+        let by_volatility = by_volatility.sorted_by(|(a, _), (b, _)| b.total_cmp(a)).collect_vec();
+        let volatile = by_volatility.iter().filter(|(volatility, _)| *volatility > 0.0);
+        let custom_scores = types.iter().flat_map(|t| t.scores.custom.keys());
+        let asked_for = types.iter().filter(|t| wanted.iter().any(|name| is_called(t, name)));
+        let aged = |source: &'a Source| {
+            let age = source.as_of.as_ref().and_then(|time| markets::age(time, now));
+            AgedSource { source, age_seconds: age.map(|age| age.num_seconds()) }
+        };
         Self {
             cloud: &market.cloud,
             region: &market.region,
@@ -90,57 +91,27 @@ impl<'a> Summary<'a> {
             estimated: market.estimated(),
             zones: market.zones.iter().map(|zone| zone.id.0.as_str()).collect(),
             instance_types: types.len(),
-            spot_pools,
-            pools_with_cap,
-            pools_with_risk,
+            spot_pools: pools.len(),
+            pools_with_cap: pools.iter().filter_map(|pool| pool.cap).count(),
+            pools_with_risk: pools.iter().filter_map(|pool| pool.risk).count(),
             on_demand_offerings: on_demand.len(),
             cpu_benchmark: &market.cpu_benchmark,
             gpu_benchmark: &market.gpu_benchmark,
-            custom_scores: types
-                .iter()
-                .flat_map(|t| t.scores.custom.keys())
-                .map(String::as_str)
-                .collect(),
-            sources: market.sources.iter().map(|source| Source::new(source, now)).collect(),
-            median_volatility: moving.get(moving.len() / 2).map(|(volatility, _)| *volatility),
-            most_volatile: moving
-                .into_iter()
-                .take_while(|(volatility, _)| *volatility > 0.0)
-                .take(MOST_VOLATILE)
-                .map(|(_, pool)| pool)
-                .collect(),
+            custom_scores: custom_scores.map(String::as_str).collect(),
+            sources: market.sources.iter().map(aged).collect(),
+            median_volatility: by_volatility.get(by_volatility.len() / 2).map(|(share, _)| *share),
+            most_volatile: volatile.take(MOST_VOLATILE).map(|(_, pool)| *pool).collect(),
             types_without_cpu_score: names(|t| t.scores.cpu.is_none()),
-            types_with_inferred_cpu_score: names(|t| {
-                t.scores.cpu.is_some_and(|score| score.inferred)
-            }),
+            types_with_inferred_cpu_score: names(|t| t.scores.cpu.is_some_and(|s| s.inferred)),
             types_without_gpu_score: names(|t| t.gpu.is_some() && t.scores.gpu.is_none()),
-            offerings: types
-                .iter()
-                .filter(|t| wanted.iter().any(|name| is_called(t, name)))
-                .flat_map(listings)
-                .collect(),
+            offerings: asked_for.flat_map(listings).collect(),
             notes: &market.notes,
         }
     }
 }
 
-impl<'a> Source<'a> {
-    fn new(source: &'a spotwright_optimizer::Source, now: DateTime<Utc>) -> Self {
-        let as_of = source.as_of.as_deref();
-        let age_seconds =
-            as_of.and_then(|time| markets::age(time, now)).map(|age| age.num_seconds());
-        Self {
-            name: &source.name,
-            origin: &source.origin,
-            as_of,
-            age_seconds,
-            estimated: source.estimated,
-        }
-    }
-}
-
 fn listings(instance_type: &InstanceType) -> impl Iterator<Item = Listing<'_>> {
-    instance_type.offerings.iter().map(|offering: &Offering| Listing {
+    instance_type.offerings.iter().map(|offering| Listing {
         instance_type: &instance_type.name,
         zone: &offering.zone.0,
         capacity_type: offering.capacity_type,

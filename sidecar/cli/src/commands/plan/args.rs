@@ -7,7 +7,7 @@ use spotwright_proto::v1::PlanRequest;
 use spotwright_server::failure::Failure;
 use spotwright_server::query::read_saved_plan;
 
-use super::{cluster, demand, settings};
+use super::{demand, settings};
 use crate::client;
 
 #[derive(Debug, clap::Args)]
@@ -16,8 +16,9 @@ use crate::client;
 pub struct Args {
     #[command(flatten)]
     demand: demand::Args,
-    #[command(flatten)]
-    pub cluster: cluster::Args,
+    /// Plan for the pods and NodePools of the current cluster, and show today's nodes beside the mix
+    #[arg(long, conflicts_with_all = ["cpu", "memory", "gpus"])]
+    pub cluster: bool,
 
     /// A snapshot, or a CSV of offers [default: the bundled estimates for us-east-1]
     #[arg(long, value_name = "FILE")]

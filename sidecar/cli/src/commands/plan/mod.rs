@@ -1,22 +1,22 @@
 //! `spotwright plan` and `spotwright compare`: flags to a request, a reply to output and an exit code.
 
 mod args;
-mod cluster;
 pub mod demand;
+mod exit_code;
 pub mod settings;
-mod verdict;
 
 use chrono::Utc;
+use futures::TryFutureExt;
 use serde::Serialize;
+use spotwright_k8s::inventory::{self, Inventory};
 use spotwright_proto::v1::{PlanRequest, PlanResponse};
 use spotwright_server::failure::Failure;
 use spotwright_server::query::{Question, Solver};
-use spotwright_server::{markets, query, terminal};
+use spotwright_server::{markets, query, runtime, terminal};
 
 pub use self::args::Args;
 use self::args::Format;
-use crate::report;
-use crate::report::Document;
+use crate::report::{self, Document};
 
 pub fn plan(args: Args) -> Result<(), Failure> {
     let request = args.request()?;
@@ -24,7 +24,7 @@ pub fn plan(args: Args) -> Result<(), Failure> {
         Some(url) => args.client.ask(url, request, async |client, call| client.plan(call).await)?,
         None => answer_here(&args, request, query::plan)?,
     };
-    finish(&args, &reply, &reply.warnings, &reply, || report::plan(&reply, Utc::now()))
+    finish(&args, &reply, &reply, report::plan(&reply, Utc::now()))
 }
 
 pub fn compare(args: Args) -> Result<(), Failure> {
@@ -36,30 +36,37 @@ pub fn compare(args: Args) -> Result<(), Failure> {
         None => answer_here(&args, request, query::compare)?,
     };
     let own = query::own_plan(&reply).ok_or_else(|| Failure::failed("the reply holds no plan"))?;
-    finish(&args, &reply, &reply.warnings, own, || report::compare(&reply, Utc::now()))
+    finish(&args, &reply, own, report::compare(&reply, Utc::now()))
 }
 
 fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
-    let question = Question::parse(request, args.cluster.read()?)?;
+    let question = Question::parse(request, args.cluster.then(read_cluster).transpose()?)?;
     let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
     let markets = markets::load(args.market.as_deref(), &regions)?;
     Ok(solver(&markets, &question, &|| false)?.reply)
 }
 
-/// Prints the reply in any case, and then judges `plan`.
+/// What the current cluster runs, read once and read-only.
+fn read_cluster() -> Result<Inventory, Failure> {
+    runtime::block_on(inventory::read().map_err(|error| match error {
+        inventory::Error::List { .. } => Failure::failed(error),
+        inventory::Error::Context(_) => Failure::input(error),
+    }))
+}
+
+/// Prints the reply in any case. The exit code then depends on `plan`.
 fn finish(
     args: &Args,
     reply: &impl Serialize,
-    warnings: &[String],
     plan: &PlanResponse,
-    document: impl FnOnce() -> Document,
+    document: Document,
 ) -> Result<(), Failure> {
-    warnings.iter().for_each(|warning| terminal::warn(warning));
+    document.warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {
-        Format::Table => terminal::print(&document().to_text()),
+        Format::Table => terminal::print(&document.to_text()),
         Format::Json => terminal::print_json(reply),
-        Format::Markdown => terminal::print(&document().to_markdown()),
+        Format::Markdown => terminal::print(&document.to_markdown()),
         Format::Karpenter => terminal::print(plan.karpenter_yaml.as_deref().unwrap_or_default()),
     }?;
-    verdict::judge(plan, args.fail_on_increase)
+    exit_code::check(plan, args.fail_on_increase)
 }

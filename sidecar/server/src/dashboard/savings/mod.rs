@@ -8,16 +8,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::{Value, json};
-use spotwright_control::nodes::view::PostedPlan;
 use spotwright_controllers::state::SharedState;
 use tokio::sync::Mutex;
 
 use self::baseline::{Baseline, Rates};
 use self::series::Series;
 use super::Dashboard;
+use super::plans::PlanRecord;
 use crate::shared::Shared;
 
 const MOST_PLANS: usize = 100;
@@ -34,41 +32,14 @@ struct History {
     now: Option<Rates>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PlanRecord {
-    at: DateTime<Utc>,
-    policy: String,
-    outcome: &'static str,
-    pods: u64,
-    nodes: u64,
-    hourly_cost_usd: f64,
-    hourly_saving_usd: Option<f64>,
-    gain: Option<f64>,
-}
-
-impl From<&PostedPlan> for PlanRecord {
-    fn from(posted: &PostedPlan) -> Self {
-        Self {
-            at: posted.at,
-            policy: posted.policy.clone(),
-            outcome: posted.outcome,
-            pods: posted.plan.demand.pods,
-            nodes: posted.plan.totals.nodes,
-            hourly_cost_usd: posted.plan.totals.cost.0,
-            hourly_saving_usd: posted.saving,
-            gain: posted.gain,
-        }
-    }
-}
-
 impl Savings {
     /// Follows the shared state until the process stops.
     pub fn follow(shared: &Shared) -> Self {
         let savings = Self::default();
         let (own, state) = (savings.clone(), shared.state.clone());
-        let work = async move { tokio::join!(own.follow_plans(&state), own.follow_views(&state)) };
-        shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(work));
+        shared.spawn_until_shutdown(async move {
+            tokio::join!(own.follow_plans(&state), own.follow_views(&state));
+        });
         savings
     }
 
@@ -105,11 +76,6 @@ impl Savings {
 
 pub async fn report(State(dashboard): State<Dashboard>) -> Json<Value> {
     let Savings(history) = dashboard.savings.unwrap_or_default();
-    let History { plans, series, now } = &*history.lock().await;
-    Json(json!({
-        "now": now,
-        "bucketSeconds": series.width(),
-        "buckets": series.buckets(),
-        "plans": plans,
-    }))
+    let History { plans, series: Series { width, buckets, .. }, now } = &*history.lock().await;
+    Json(json!({"now": now, "bucketSeconds": width, "buckets": buckets, "plans": plans}))
 }

@@ -24,8 +24,9 @@ pub struct Bucket {
 }
 
 pub struct Series {
-    width: i64,
-    buckets: VecDeque<Bucket>,
+    /// Of each bucket, in seconds.
+    pub width: i64,
+    pub buckets: VecDeque<Bucket>,
     last: Option<DateTime<Utc>>,
 }
 
@@ -36,14 +37,6 @@ impl Default for Series {
 }
 
 impl Series {
-    pub fn width(&self) -> i64 {
-        self.width
-    }
-
-    pub fn buckets(&self) -> &VecDeque<Bucket> {
-        &self.buckets
-    }
-
     /// Counts two hourly rates for the time since the last call.
     pub fn add(&mut self, at: DateTime<Utc>, cost: f64, modelled_cost: f64) {
         let seconds = self.last.replace(at).map_or(0.0, |last| (at - last).as_seconds_f64());

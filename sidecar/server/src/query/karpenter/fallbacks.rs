@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use spotwright_optimizer::{Operator, Request, Requirement};
+use spotwright_optimizer::{Operator, Request, Requirement, label};
 
 use super::pool::{Pool, Pools};
 use crate::failure::Failure;
@@ -24,7 +24,7 @@ pub fn add(pools: &mut Pools, timeout: Duration, stop: Stop) -> Result<(), Failu
         }
         let stop = within(timeout / SEARCHES_PER_TIMEOUT, stop);
         let plan = spotwright_optimizer::plan(pools.market, &next_request(pools), &stop)?;
-        for (pool, nodes) in pools.share_out(&plan).filter(|(pool, _)| wants_more(pool)) {
+        for (pool, nodes) in pools.with_nodes_of(&plan).filter(|(pool, _)| wants_more(pool)) {
             let cost: f64 = nodes.iter().map(|node| node.price.0 * f64::from(node.count)).sum();
             let wanted = cost <= pool.cost * MAX_COST_RATIO || pool.unmet_min_values().is_some();
             let added = nodes.iter().filter(|node| wanted && pool.allow(node)).count();
@@ -45,17 +45,13 @@ fn next_request(pools: &Pools) -> Request {
         requirement.min_values = None;
     }
     for pool in pools.iter().filter(|pool| wants_more(pool)) {
-        let Some(given) = request
-            .node_pools
-            .iter_mut()
-            .find(|given| pool.original.is_some_and(|original| original.name == given.name))
-        else {
+        let original = pool.original.map(|original| &original.name);
+        let Some(given) = request.node_pools.iter_mut().find(|p| Some(&p.name) == original) else {
             request.policy.exclude.extend(pool.types.keys().cloned());
             continue;
         };
         let known = pool.types.keys();
-        let key = spotwright_optimizer::label::INSTANCE_TYPE;
-        given.requirements.push(Requirement::new(key, Operator::NotIn, known));
+        given.requirements.push(Requirement::new(label::INSTANCE_TYPE, Operator::NotIn, known));
         if let Some((unmet, values)) = pool.unmet_min_values().filter(|(_, v)| !v.is_empty()) {
             given.requirements.push(Requirement::new(&unmet.key, Operator::NotIn, values));
         }

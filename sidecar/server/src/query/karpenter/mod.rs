@@ -8,12 +8,13 @@ mod fallbacks;
 mod manifest;
 mod pool;
 
+use itertools::Itertools;
 use spotwright_optimizer::{Hardware, Market, Plan, Workload, label};
 
 use self::pool::Pools;
-use super::{Question, Stop};
+use super::market::summary;
+use super::{Question, Stop, figures};
 use crate::failure::Failure;
-use crate::markets::day;
 use crate::terminal::plain;
 
 pub fn node_pools(
@@ -29,10 +30,9 @@ pub fn node_pools(
     warnings.extend(pools.iter().flat_map(pool::Pool::caveats));
     warnings.extend(unenforced(&request.workloads));
 
-    let prices = if market.estimated() { "estimated prices" } else { "prices" };
-    let as_of = market.as_of.as_deref().map_or("an unknown date", day);
+    let prices = figures::prices(Some(&summary(market)));
     let mut yaml = comment(&format!(
-        "Planned by Spotwright for {} on {prices} of {as_of}: ${:.4} an hour for {} pods.",
+        "Planned by Spotwright for {} on {prices}: ${:.4} an hour for {} pods.",
         market.region,
         plan.totals.cost.0.abs(),
         plan.demand.pods
@@ -44,9 +44,9 @@ pub fn node_pools(
     });
     let originals = manifest::originals(&question.node_pool_files);
     for pool in pools.iter() {
-        let planned = pool.planned.iter().map(|(name, count)| format!("{count} x {name}"));
+        let mut planned = pool.planned.iter().map(|(name, count)| format!("{count} x {name}"));
         yaml += "---\n";
-        yaml += &comment(&format!("Planned: {}.", planned.collect::<Vec<_>>().join(", ")));
+        yaml += &comment(&format!("Planned: {}.", planned.join(", ")));
         let (object, advice) = manifest::node_pool(market, &request.policy, pool, &originals);
         yaml.extend(advice.iter().map(|line| comment(line)));
         yaml += &serde_saphyr::to_string(&object).map_err(Failure::failed)?;

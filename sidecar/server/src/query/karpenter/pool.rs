@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use spotwright_optimizer::{
-    Labels, Market, NodeGroup, NodePool, Plan, Request, Requirement, Workload, label,
+    Labels, Market, NodeGroup, NodePool, Plan, Pod, Request, Requirement, Workload, label,
 };
 
 /// Karpenter wants 15 types before it consolidates spot to spot, and EC2 Fleet does well with as many.
@@ -59,7 +60,7 @@ impl<'a> Pools<'a> {
             pool.labels = labels.clone();
             let kind = if *gpu { "-gpu" } else { "" };
             pool.name = match original {
-                Some(name) => beside(name),
+                Some(name) => name_beside(name),
                 None if labels.is_empty() => format!("spotwright{kind}"),
                 None => {
                     labelled += 1;
@@ -75,14 +76,11 @@ impl<'a> Pools<'a> {
     }
 
     /// Each pool with the nodes that `plan` buys for it.
-    pub fn share_out<'p>(
+    pub fn with_nodes_of<'p>(
         &mut self,
         plan: &'p Plan,
     ) -> impl Iterator<Item = (&mut Pool<'a>, Vec<&'p NodeGroup>)> {
-        let mut shares = BTreeMap::<_, Vec<_>>::new();
-        for group in &plan.nodes {
-            shares.entry(self.key(group)).or_default().push(group);
-        }
+        let mut shares = plan.nodes.iter().into_group_map_by(|group| self.key(group));
         self.pools.iter_mut().map(move |(key, pool)| (pool, shares.remove(key).unwrap_or_default()))
     }
 
@@ -147,26 +145,19 @@ impl Pool<'_> {
 
     /// Types that hold one pod of `workload` and that its selectors allow in some zone.
     fn fitting<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s NodeGroup> {
-        let wanted = &workload.pod.requests;
-        self.types.values().filter(move |node| {
-            let room = &node.allocatable;
-            let allowed = |r: &Requirement| {
-                let of_pool = self.original.is_some_and(|pool| {
-                    !is_reserved(&r.key) && pool.requirements.iter().any(|own| own.key == r.key)
-                });
-                is_unnarrowed(&r.key) || of_pool || r.matches(&node.labels)
-            };
-            wanted.cpu <= room.cpu
-                && wanted.memory <= room.memory
-                && wanted
-                    .extended
-                    .iter()
-                    .all(|(name, n)| room.extended.get(name).unwrap_or(&0) >= n)
-                && workload
-                    .pod
-                    .node_selectors
-                    .iter()
-                    .all(|selector| selector.terms.iter().any(|term| term.iter().all(allowed)))
+        let Pod { requests, node_selectors, .. } = &workload.pod;
+        // The original pool supplies a custom label that it has a requirement on.
+        let of_pool = move |key: &String| {
+            let mut own = self.original.iter().flat_map(|pool| &pool.requirements);
+            !is_reserved(key) && own.any(|own| own.key == *key)
+        };
+        self.types.values().filter(move |NodeGroup { allocatable: free, labels, .. }| {
+            let met =
+                |r: &Requirement| is_unnarrowed(&r.key) || of_pool(&r.key) || r.matches(labels);
+            requests.cpu <= free.cpu
+                && requests.memory <= free.memory
+                && requests.extended.iter().all(|(name, count)| *count <= free.extended(name))
+                && node_selectors.iter().all(|s| s.terms.iter().any(|term| term.iter().all(met)))
         })
     }
 }
@@ -184,16 +175,16 @@ pub fn is_reserved(key: &str) -> bool {
     let reserved = under("kubernetes.io")
         || under("k8s.io")
         || domain.starts_with("karpenter.")
-        || (domain == "eks.amazonaws.com" && is_auto_modes(key));
+        || (domain == "eks.amazonaws.com" && is_auto_mode_label(key));
     reserved && !users_own.into_iter().any(under)
 }
 
-fn is_auto_modes(key: &str) -> bool {
+fn is_auto_mode_label(key: &str) -> bool {
     key.contains("/instance-") || key.ends_with("/compute-type") || key.ends_with("/nodeclass")
 }
 
 /// A pool's name is also a label value, which holds 63 characters.
-fn beside(name: &str) -> String {
+fn name_beside(name: &str) -> String {
     const SUFFIX: &str = "-spotwright";
     let stem: String = name.chars().take(63 - SUFFIX.len()).collect();
     format!("{}{SUFFIX}", stem.trim_end_matches('.'))

@@ -6,7 +6,7 @@ use spotwright_core::Catalog;
 use spotwright_optimizer::{CapacityType, Market, Request, RunningNode, label};
 use spotwright_proto::v1;
 
-pub fn fleet(
+pub fn priced(
     market: &Market,
     request: &Request,
     nodes: &[RunningNode],
@@ -16,19 +16,15 @@ pub fn fleet(
     let catalog = Catalog::new(market).with_zones(&zones);
     let mut groups = BTreeMap::<_, (u32, &RunningNode)>::new();
     for node in nodes {
-        let overlay = policy.pricing_overlay(|key| node.labels.get(key).map(String::as_str));
         let labels = &node.labels;
+        let overlay = policy.pricing_overlay(|key| labels.get(key).map(String::as_str));
         let instance_type = labels.get(label::INSTANCE_TYPE).cloned().unwrap_or_default();
-        let offering = (
-            instance_type,
-            catalog.zone_of(labels).unwrap_or_default(),
-            CapacityType::of_node(labels),
-        );
-        let key = (offering, overlay.map(|overlay| &overlay.name));
+        let zone = catalog.zone_of(labels).unwrap_or_default();
+        let key = (instance_type, zone, CapacityType::of_node(labels), overlay.map(|o| &o.name));
         groups.entry(key).or_insert((0, node)).0 += 1;
     }
     let (mut fleet, mut elsewhere, mut unpriced) = (v1::Fleet::default(), 0, 0);
-    for (((instance_type, zone, capacity_type), _), (count, node)) in groups {
+    for ((instance_type, zone, capacity_type, _), (count, node)) in groups {
         let price = catalog.price(&node.labels, policy);
         match price {
             None => unpriced += count,

@@ -1,8 +1,8 @@
-//! Whether the market has moved enough for a watcher to hear of it.
+//! Whether a change of the market is worth a new plan to a watcher.
 
-use std::collections::BTreeMap;
-
-use spotwright_optimizer::{Market, Plan, reprice};
+use itertools::Itertools;
+use spotwright_core::{Catalog, OfferingKey};
+use spotwright_optimizer::{Market, NodeGroup, Plan, reprice};
 
 use super::Question;
 use super::reply::unplaced_pods;
@@ -10,7 +10,7 @@ use super::reply::unplaced_pods;
 /// Compares `fresh`, the best plan on `market`, with the plan that was last `sent`.
 ///
 /// Changes are measured from the last plan sent, so that a slow drift is reported once it adds up.
-pub fn has_moved(market: &Market, question: &Question, sent: &Plan, fresh: &Plan) -> bool {
+pub fn is_significant(market: &Market, question: &Question, sent: &Plan, fresh: &Plan) -> bool {
     let differs = |before: f64, now: f64, noise: f64| {
         (now - before).abs() > before.abs() * (question.min_change + noise)
     };
@@ -26,14 +26,12 @@ pub fn has_moved(market: &Market, question: &Question, sent: &Plan, fresh: &Plan
 }
 
 fn exceeds_a_cap(market: &Market, plan: &Plan) -> bool {
-    let mut bought = BTreeMap::<_, u64>::new();
-    for group in &plan.nodes {
-        let offering = (&group.instance_type, &group.zone, group.capacity_type);
-        *bought.entry(offering).or_default() += u64::from(group.count);
-    }
-    bought.into_iter().any(|((name, zone, capacity_type), nodes)| {
-        let mut offerings = market.instance_type(name).into_iter().flat_map(|t| &t.offerings);
-        let offering = offerings.find(|o| o.zone == *zone && o.capacity_type == capacity_type);
-        offering.and_then(|o| o.cap).is_some_and(|cap| nodes > cap.into())
-    })
+    let bought = plan.nodes.iter().map(|group| {
+        let NodeGroup { instance_type, zone, capacity_type, count, .. } = group.clone();
+        (OfferingKey { instance_type, zone, capacity_type }, u64::from(count))
+    });
+    let catalog = Catalog::new(market);
+    let cap = |key| catalog.offering(&key).and_then(|offering| offering.cap);
+    let mut bought = bought.into_grouping_map().sum().into_iter();
+    bought.any(|(key, nodes)| cap(key).is_some_and(|cap| nodes > cap.into()))
 }

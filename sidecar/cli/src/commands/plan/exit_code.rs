@@ -7,7 +7,7 @@ use spotwright_server::query::figures::{hourly, quantity, unplaced_pods};
 use crate::report::rise;
 
 /// An incomplete plan comes first, since its cost does not compare with a baseline's.
-pub fn judge(plan: &PlanResponse, allowed_percent: Option<f64>) -> Result<(), Failure> {
+pub fn check(plan: &PlanResponse, allowed_percent: Option<f64>) -> Result<(), Failure> {
     if let Some(first) = plan.unplaced.first() {
         let others = if plan.unplaced.len() > 1 { ", among others" } else { "" };
         return Err(Failure::Incomplete(format!(
