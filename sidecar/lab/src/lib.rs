@@ -2,7 +2,7 @@
 
 pub mod commands;
 pub mod experiment;
-pub mod replay;
+mod replay;
 mod report;
-pub mod risk;
+mod risk;
 mod trace;

@@ -1,10 +1,10 @@
 //! `spotwright forecast`.
 
-use spotwright_cli::commands::format::Format;
-use spotwright_control::forecast;
-use spotwright_control::forecast::MAX_HORIZON;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use spotwright_control::forecast::{MAX_HORIZON, Method};
 use spotwright_server::failure::Failure;
 
+use crate::commands::output::Output;
 use crate::replay::scaling::backtest;
 use crate::report::ForecastReport;
 use crate::trace;
@@ -17,32 +17,25 @@ pub struct Args {
     #[arg(long, value_name = "STEPS", default_value_t = 1, value_parser = steps)]
     horizon: usize,
     /// Whose forecasts to print; the errors of both are always shown
-    #[arg(long, value_enum, default_value_t = Method::Spotwright)]
+    #[arg(long, default_value = "spotwright", value_parser = method())]
     method: Method,
-    /// How to print the result
-    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
-    format: Format,
-}
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Method {
-    Spotwright,
-    Lare,
+    #[command(flatten)]
+    output: Output,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let method = match args.method {
-        Method::Spotwright => forecast::Method::Spotwright,
-        Method::Lare => forecast::Method::Lare,
-    };
-    let recording = args.source.load()?;
-    let horizon = args.horizon;
-    let backtest = backtest(&recording.trace, method, horizon);
-    let report = ForecastReport::new(recording, backtest, method, horizon);
-    args.format.print(&report, ForecastReport::document)
+    let (loaded, method, horizon) = (args.source.load()?, args.method, args.horizon);
+    let backtest = backtest(&loaded.trace, method, horizon);
+    let report = ForecastReport::new(loaded, backtest, method, horizon);
+    args.output.format.print(&report, ForecastReport::document)
 }
 
 fn steps(text: &str) -> Result<usize, String> {
     let steps = text.parse().ok().filter(|steps| (1..=MAX_HORIZON).contains(steps));
     steps.ok_or_else(|| format!("write a number of the trace's steps, from 1 to {MAX_HORIZON}"))
+}
+
+fn method() -> impl TypedValueParser<Value = Method> {
+    let names = PossibleValuesParser::new([Method::Spotwright.name(), Method::Lare.name()]);
+    names.map(|name| if name == Method::Lare.name() { Method::Lare } else { Method::Spotwright })
 }

@@ -2,5 +2,6 @@
 
 pub mod experiment;
 pub mod forecast;
+mod output;
 pub mod replay;
 pub mod risk;

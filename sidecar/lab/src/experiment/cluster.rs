@@ -1,34 +1,20 @@
 //! One of the two clusters, reached through the kubeconfig that names it and no other.
 
-use std::error::Error as _;
 use std::path::Path;
 use std::time::Duration;
 
-use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::core::GroupVersionKind;
-use kube::{Api, Client, Config};
-use serde_json::{Value, json};
-
-use crate::experiment::Error;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList, Patch};
+use kube::config::Kubeconfig;
+use kube::core::{Request, request};
+use kube::{Client, Config, Resource};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+use spotwright_k8s::informers::Kind;
+use spotwright_server::failure::{Failure, root_cause};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// A kind of object: its group, version and plural name.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Resource(&'static str, &'static str, &'static str);
-
-pub(crate) const NAMESPACES: Resource = Resource("", "v1", "namespaces");
-pub(crate) const PODS: Resource = Resource("", "v1", "pods");
-pub(crate) const EVENTS: Resource = Resource("", "v1", "events");
-pub(crate) const CONFIG_MAPS: Resource = Resource("", "v1", "configmaps");
-pub(crate) const DEPLOYMENTS: Resource = Resource("apps", "v1", "deployments");
-pub(crate) const HPAS: Resource = Resource("autoscaling", "v2", "horizontalpodautoscalers");
-pub(crate) const POD_METRICS: Resource = Resource("metrics.k8s.io", "v1beta1", "pods");
-pub(crate) const NODE_POOLS: Resource = Resource("karpenter.sh", "v1", "nodepools");
-pub(crate) const NODE_CLAIMS: Resource = Resource("karpenter.sh", "v1", "nodeclaims");
-pub(crate) const SPOT_POLICIES: Resource = Resource("spotwright.io", "v1alpha1", "spotpolicies");
-pub(crate) const SCALERS: Resource = Resource("spotwright.io", "v1alpha1", "predictivescalers");
 
 pub(crate) struct Cluster {
     /// `baseline` or `experimental`.
@@ -36,17 +22,26 @@ pub(crate) struct Cluster {
     pub client: Client,
 }
 
-/// The objects of one kind, in a namespace or in the whole cluster.
-pub(crate) struct Objects {
-    pub api: Api<DynamicObject>,
-    role: &'static str,
-    plural: &'static str,
+/// The objects of one kind, in a namespace or in the whole cluster. Errors name the kind and the cluster.
+pub(crate) struct Collection<'a> {
+    cluster: &'a Cluster,
+    resource: ApiResource,
+    path: Request,
+}
+
+/// What the conditions of Kubernetes, Karpenter and Spotwright have in common.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Condition {
+    r#type: String,
+    pub status: String,
+    pub message: Option<String>,
 }
 
 impl Cluster {
-    pub async fn open(role: &'static str, kubeconfig: &Path) -> Result<Self, Error> {
+    pub async fn open(role: &'static str, kubeconfig: &Path) -> Result<Self, Failure> {
         let refuse = |problem: String| {
-            Error::Input(format!("--{role}-kubeconfig {}: {problem}", kubeconfig.display()))
+            Failure::Input(format!("--{role}-kubeconfig {}: {problem}", kubeconfig.display()))
         };
         if is_default(kubeconfig) {
             return Err(refuse(
@@ -56,25 +51,24 @@ impl Cluster {
             ));
         }
         let file = Kubeconfig::read_from(kubeconfig).map_err(|error| refuse(error.to_string()))?;
-        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let config = Config::from_custom_kubeconfig(file, &Default::default()).await;
         let client = Client::try_from(config.map_err(|error| refuse(error.to_string()))?);
         Ok(Self { role, client: client.map_err(|error| refuse(error.to_string()))? })
     }
 
     /// Tells clusters apart, however many addresses and users lead to one.
-    pub async fn identity(&self) -> Result<Value, Error> {
-        let system = self.all(NAMESPACES).get("kube-system").await?;
-        Ok(system.unwrap_or_default()["metadata"]["uid"].clone())
+    pub async fn identity(&self) -> Result<Option<String>, Failure> {
+        let system: Option<Namespace> = self.all::<Namespace>().get("kube-system").await?;
+        Ok(system.and_then(|namespace| namespace.metadata.uid))
     }
 
-    pub fn all(&self, resource: Resource) -> Objects {
-        let api = Api::all_with(self.client.clone(), &resource.described());
-        Objects { api, role: self.role, plural: resource.2 }
+    pub fn all<K: Kind>(&self) -> Collection<'_> {
+        self.collection(ApiResource::erase::<K>(&()), None)
     }
 
-    pub fn within(&self, namespace: &str, resource: Resource) -> Objects {
-        let api = Api::namespaced_with(self.client.clone(), namespace, &resource.described());
-        Objects { api, role: self.role, plural: resource.2 }
+    pub fn collection(&self, resource: ApiResource, namespace: Option<&str>) -> Collection<'_> {
+        let path = Request::new(DynamicObject::url_path(&resource, namespace));
+        Collection { cluster: self, resource, path }
     }
 }
 
@@ -84,77 +78,75 @@ fn is_default(kubeconfig: &Path) -> bool {
     default.is_some() && default == kubeconfig.canonicalize().ok()
 }
 
-impl Resource {
-    fn described(self) -> ApiResource {
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(self.0, self.1, ""), self.2)
+impl Collection<'_> {
+    async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Failure> {
+        self.send("get", self.path.get(name, &Default::default())).await
     }
-}
 
-impl Objects {
-    pub async fn get(&self, name: &str) -> Result<Option<Value>, Error> {
-        Ok(self.attempt("get", self.api.get(name)).await?.map(|object| json!(object)))
+    /// The condition of this type in an object's status.
+    pub async fn condition(&self, name: &str, kind: &str) -> Result<Condition, Failure> {
+        let object: Value = self.get(name).await?.unwrap_or_default();
+        let all = Vec::<Condition>::deserialize(&object["status"]["conditions"]);
+        Ok(all.into_iter().flatten().find(|found| found.r#type == kind).unwrap_or_default())
     }
 
     /// `None` when the cluster has no such kind.
-    pub async fn list(&self, labels: &str) -> Result<Option<Vec<Value>>, Error> {
-        let list =
-            self.attempt("list", self.api.list(&ListParams::default().labels(labels))).await?;
-        Ok(list.map(|list| list.items.iter().map(|object| json!(object)).collect()))
+    pub async fn list<T: Clone + DeserializeOwned>(
+        &self,
+        labels: &str,
+    ) -> Result<Option<Vec<T>>, Failure> {
+        let list = self.send("list", self.path.list(&ListParams::default().labels(labels))).await?;
+        Ok(list.map(|list: ObjectList<T>| list.items))
     }
 
-    /// Never takes over an object that exists.
-    pub async fn create(&self, object: Value) -> Result<(), Error> {
-        let object = serde_json::from_value(object).map_err(|e| self.failure("create", e))?;
-        let created = self.attempt("create", self.api.create(&Default::default(), &object)).await?;
+    /// Adds the `apiVersion` and `kind`. It never takes over an object that exists.
+    pub async fn create(&self, mut object: Value) -> Result<(), Failure> {
+        object["apiVersion"] = self.resource.api_version.as_str().into();
+        object["kind"] = self.resource.kind.as_str().into();
+        let request = self.path.create(&Default::default(), object.to_string().into());
+        let created = self.send::<IgnoredAny>("create", request).await?;
         created.map(drop).ok_or_else(|| self.failure("create", "the cluster has no such kind"))
     }
 
     /// A JSON merge patch. An object that has gone needs none.
-    pub async fn patch(&self, name: &str, patch: Value) -> Result<(), Error> {
-        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
-        self.attempt("patch", self.api.patch(name, &params, &patch)).await.map(drop)
+    pub async fn patch(&self, name: &str, patch: Value) -> Result<(), Failure> {
+        let request = self.path.patch(name, &Default::default(), &Patch::Merge(patch));
+        self.send::<IgnoredAny>("patch", request).await.map(drop)
     }
 
-    pub async fn delete(&self, name: &str) -> Result<(), Error> {
-        self.attempt("delete", self.api.delete(name, &Default::default())).await.map(drop)
+    pub async fn delete(&self, name: &str) -> Result<(), Failure> {
+        let request = self.path.delete(name, &Default::default());
+        self.send::<IgnoredAny>("delete", request).await.map(drop)
+    }
+
+    /// Returns how many objects have these labels, those that were being deleted already included.
+    pub async fn delete_selected(&self, labels: &str) -> Result<usize, Failure> {
+        let found: Vec<DynamicObject> = self.list(labels).await?.unwrap_or_default();
+        let live = found.iter().filter(|object| object.metadata.deletion_timestamp.is_none());
+        for name in live.filter_map(|object| object.metadata.name.as_ref()) {
+            self.delete(name).await?;
+        }
+        Ok(found.len())
     }
 
     /// `None` for "not found".
-    async fn attempt<T>(
+    async fn send<T: DeserializeOwned>(
         &self,
         verb: &str,
-        request: impl Future<Output = kube::Result<T>>,
-    ) -> Result<Option<T>, Error> {
-        match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
+        request: Result<http::Request<Vec<u8>>, request::Error>,
+    ) -> Result<Option<T>, Failure> {
+        let request = request.map_err(|error| self.failure(verb, &error.to_string()))?;
+        match tokio::time::timeout(REQUEST_TIMEOUT, self.cluster.client.request(request)).await {
             Ok(Ok(reply)) => Ok(Some(reply)),
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
             Ok(Err(kube::Error::Api(status))) => Err(self.failure(verb, &status.message)),
-            Ok(Err(error)) => {
-                let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
-                Err(self.failure(verb, root.unwrap_or(&error)))
-            }
+            Ok(Err(error)) => Err(self.failure(verb, &root_cause(&error))),
             Err(_) => Err(self.failure(verb, "no answer")),
         }
     }
 
-    fn failure(&self, verb: &str, cause: impl std::fmt::Display) -> Error {
-        Error::Failed(format!(
-            "cannot {verb} {} in the {} cluster: {cause}",
-            self.plural, self.role
-        ))
+    fn failure(&self, verb: &str, cause: &str) -> Failure {
+        let (plural, role) = (&self.resource.plural, self.cluster.role);
+        Failure::Failed(format!("cannot {verb} {plural} in the {role} cluster: {cause}"))
     }
-}
-
-/// The elements of what may not be an array.
-pub(crate) fn items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
-}
-
-/// The condition of this type in an object's status.
-pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    items(&object["status"]["conditions"]).find(|condition| condition["type"] == kind)
-}
-
-pub(crate) fn holds(object: &Value, kind: &str) -> bool {
-    condition(object, kind).is_some_and(|condition| condition["status"] == "True")
 }

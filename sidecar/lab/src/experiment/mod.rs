@@ -1,11 +1,10 @@
-//! One stimulus on two clusters.
+//! An A/B test of two clusters under one load, the [`Stimulus`].
 //!
 //! An [`Experiment`] plays each seed's script on both clusters at once, and adds what it saw to a
 //! [`Record`]. A [`Report`] is a plain function of a record, so a saved one can be judged again.
 
 mod cluster;
 mod design;
-mod error;
 mod page;
 mod record;
 mod report;
@@ -14,7 +13,6 @@ mod template;
 mod trial;
 
 pub use design::{Design, Experiment};
-pub use error::Error;
 pub use page::{html, serve};
 pub use record::{Pair, Record};
 pub use report::{Comparison, Report, Spread, Verdict};

@@ -9,8 +9,10 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::json;
+use spotwright_server::server::{Connection, Watchful, tracked};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::experiment::{Record, Report};
 
@@ -53,7 +55,9 @@ pub async fn serve(listener: TcpListener, record: watch::Receiver<Record>) -> st
         .route("/report.json", get(async |latest: Latest| Json(report(latest))))
         .layer(middleware::from_fn(only_local))
         .with_state(record);
-    axum::serve(listener, routes).await
+    // As in `spotwright serve`, a connection whose client stalls is closed.
+    let service = tracked(routes).into_make_service_with_connect_info::<Connection>();
+    axum::serve(Watchful::new(listener, &CancellationToken::new()), service).await
 }
 
 /// Another site's page could otherwise read the report, by pointing its own name at this address.

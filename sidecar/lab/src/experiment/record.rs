@@ -1,10 +1,9 @@
-//! What was seen, and its stored form. Nothing here is a judgement.
+//! The measurements of an experiment, as `--save` stores them. Verdicts are worked out in `report`.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-
-use crate::experiment::Error;
+use spotwright_server::failure::Failure;
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -27,16 +26,20 @@ impl<T> Pair<T> {
     }
 
     /// Runs `task` for both at once. Neither is cut short when the other fails.
-    pub(crate) async fn try_map<'a, U, F: Future<Output = Result<U, Error>>>(
+    pub(crate) async fn try_map<'a, U, F: Future<Output = Result<U, Failure>>>(
         &'a self,
         task: impl Fn(&'a T) -> F,
-    ) -> Result<Pair<U>, Error> {
+    ) -> Result<Pair<U>, Failure> {
         match tokio::join!(task(&self.baseline), task(&self.experimental)) {
             (Ok(baseline), Ok(experimental)) => Ok(Pair { baseline, experimental }),
-            (Err(one), Err(other)) if one.to_string() != other.to_string() => Err(match one {
-                Error::Input(text) => Error::Input(format!("{text}\n{other}")),
-                Error::Failed(text) => Error::Failed(format!("{text}\n{other}")),
-            }),
+            (Err(one), Err(other)) if one.to_string() != other.to_string() => {
+                let both = format!("{one}\n{other}");
+                Err(if matches!(one, Failure::Input(_)) {
+                    Failure::Input(both)
+                } else {
+                    Failure::Failed(both)
+                })
+            }
             (Err(error), _) | (_, Err(error)) => Err(error),
         }
     }
@@ -112,7 +115,8 @@ pub(crate) struct Side {
     /// Pods that ended because their node was taken away.
     pub displaced_pods: u32,
     pub nodes: Vec<Node>,
-    pub narrative: Vec<Entry>,
+    #[serde(rename = "narrative")]
+    pub event_log: Vec<Entry>,
 }
 
 /// A moment in the experiment's own namespace and NodePool. CPU is in vCPUs.
@@ -155,7 +159,7 @@ pub(crate) struct Node {
     pub deleted_second: Option<f64>,
 }
 
-/// A line of the narrative. Its second is negative during the warm-up.
+/// A line of the event log. Its second is negative during the warm-up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub second: f64,
@@ -176,9 +180,10 @@ pub(crate) enum Agent {
 
 impl Record {
     /// Reads a saved report. Its verdicts are left behind, to be worked out again.
-    pub fn read(path: &Path) -> Result<Self, Error> {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
         let text = spotwright_files::text::read(path)?;
-        Self::parse(&text).map_err(|problem| Error::Input(format!("{}: {problem}", path.display())))
+        Self::parse(&text)
+            .map_err(|problem| Failure::Input(format!("{}: {problem}", path.display())))
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {

@@ -1,11 +1,11 @@
-//! What is asked of both clusters. A seed turns a stimulus into a script, and nothing else does.
+//! The load that both clusters get. A stimulus and a seed determine the [`Script`] of one run.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 use spotwright_optimizer::{Bytes, Millicores};
+use spotwright_server::failure::Failure;
 
-use crate::experiment::Error;
 use crate::experiment::record::Kind;
 
 /// As in the two-cluster comparison of Borg-Orchestrator.
@@ -86,7 +86,15 @@ impl Stimulus {
         }
     }
 
-    pub(crate) fn script(&self, seed: u32, duration: Duration) -> Result<Script, Error> {
+    pub(crate) fn default_duration(&self) -> Duration {
+        Duration::from_mins(match self {
+            Self::Burst => 10,
+            Self::Storm => 30,
+            Self::Trace(_) => 60,
+        })
+    }
+
+    pub(crate) fn script(&self, seed: u32, duration: Duration) -> Result<Script, Failure> {
         let mut random = Rng::with_seed(seed.into());
         let millicores = random.choice(POD_MILLICORES).unwrap_or(1000);
         let gib_per_vcpu = random.choice(GIB_PER_VCPU).unwrap_or(2);
@@ -118,8 +126,8 @@ impl Stimulus {
 }
 
 impl Trace {
-    fn window(&self, random: &mut Rng, duration: Duration) -> Result<Window, Error> {
-        let refuse = |problem: String| Error::Input(format!("{}: {problem}", self.name));
+    fn window(&self, random: &mut Rng, duration: Duration) -> Result<Window, Failure> {
+        let refuse = |problem: String| Failure::Input(format!("{}: {problem}", self.name));
         let step = self.interval / self.speed.max(1);
         if step < Duration::from_secs(1) {
             return Err(refuse("a row would last under a second; lower --speed".into()));
@@ -160,7 +168,7 @@ impl Script {
     }
 
     /// Whether a wave takes a spot pool. The answer does not depend on who has nodes there.
-    pub fn strikes(&self, wave: u32, instance_type: &str, zone: &str) -> bool {
+    pub fn interrupts(&self, wave: u32, instance_type: &str, zone: &str) -> bool {
         let pool = format!("{wave}/{instance_type}/{zone}");
         let mix = |state: u64, byte: u8| Rng::with_seed(state ^ u64::from(byte)).u64(..);
         let first = Rng::with_seed(self.seed.into()).u64(..);
@@ -210,7 +218,7 @@ mod tests {
     fn a_wave_takes_about_half_of_the_pools_and_the_next_takes_others() {
         let script = Stimulus::Storm.script(1, MINUTE).unwrap();
         let struck = |wave| -> Vec<_> {
-            (0..1000).filter(|n| script.strikes(wave, &format!("c{n}.large"), "a")).collect()
+            (0..1000).filter(|n| script.interrupts(wave, &format!("c{n}.large"), "a")).collect()
         };
         let (first, second) = (struck(0), struck(1));
         assert!((430..570).contains(&first.len()), "{}", first.len());

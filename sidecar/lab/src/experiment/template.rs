@@ -1,66 +1,75 @@
 //! How a cluster is set up today. The experiment's own objects are copies of this.
 
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::EnvVar;
+use kube::ResourceExt;
 use serde_json::{Value, json};
+use spotwright_k8s::crds::UncheckedSpotPolicy;
+use spotwright_k8s::crds::karpenter::{Budget, NodePool, NodePoolSpec, Requirement};
+use spotwright_k8s::objects::{self, KARPENTER};
+use spotwright_server::failure::Failure;
 
-use crate::experiment::Error;
-use crate::experiment::cluster::{Cluster, DEPLOYMENTS, NODE_POOLS, SPOT_POLICIES, items};
+use crate::experiment::cluster::Cluster;
 
 const SIMULATED_NODE_CLASSES: &str = "karpenter.kwok.sh";
 
 pub(crate) struct Template {
     /// The spec of the NodePool that the user named.
-    pub node_pool: Value,
+    pub node_pool: NodePoolSpec,
     /// The spec of the SpotPolicy that covers it, or an empty one. `None` on a side without Spotwright.
     pub policy: Option<Value>,
-    /// The container of Karpenter's Deployment, if it can be seen.
-    karpenter: Option<Value>,
+    /// The environment of Karpenter's container, if its Deployment can be seen.
+    karpenter: Option<Vec<EnvVar>>,
 }
 
 impl Template {
-    pub async fn read(cluster: &Cluster, node_pool: &str, spotwright: bool) -> Result<Self, Error> {
+    pub async fn read(
+        cluster: &Cluster,
+        node_pool: &str,
+        spotwright: bool,
+    ) -> Result<Self, Failure> {
         let role = cluster.role;
-        let pools = cluster.all(NODE_POOLS).list("").await?;
+        let pools = cluster.all::<NodePool>().list::<NodePool>("").await?;
         let pools =
-            pools.ok_or_else(|| Error::Input(format!("the {role} cluster has no Karpenter")))?;
-        let Some(pool) = pools.iter().find(|pool| pool["metadata"]["name"] == node_pool) else {
-            let names: Vec<_> =
-                pools.iter().filter_map(|p| p["metadata"]["name"].as_str()).collect();
-            return Err(Error::Input(format!(
+            pools.ok_or_else(|| Failure::Input(format!("the {role} cluster has no Karpenter")))?;
+        let Some(pool) = pools.iter().find(|pool| pool.name_any() == node_pool) else {
+            let names: Vec<_> = pools.iter().map(NodePool::name_any).collect();
+            return Err(Failure::Input(format!(
                 "--node-pool: the {role} cluster has no NodePool {node_pool:?}; it has {names:?}"
             )));
         };
         let policy = if spotwright { Some(policy(cluster, node_pool).await?) } else { None };
         // Only the table of settings needs it, so a refusal is no reason to stop.
-        let karpenters = cluster.all(DEPLOYMENTS).list("app.kubernetes.io/name=karpenter").await;
-        let karpenter = (karpenters.ok().flatten().unwrap_or_default().first())
-            .map(|found| found["spec"]["template"]["spec"]["containers"][0].clone());
-        Ok(Self { node_pool: pool["spec"].clone(), policy, karpenter })
+        let karpenters = cluster.all::<Deployment>().list::<Deployment>(KARPENTER).await;
+        let karpenter = karpenters.ok().flatten().and_then(|found| {
+            let pod = found.into_iter().next()?.spec?.template.spec?;
+            Some(pod.containers.into_iter().next()?.env.unwrap_or_default())
+        });
+        Ok(Self { node_pool: pool.spec.clone(), policy, karpenter })
     }
 
     pub fn simulated(&self) -> bool {
-        self.node_pool["template"]["spec"]["nodeClassRef"]["group"] == SIMULATED_NODE_CLASSES
+        self.node_pool.template.spec.node_class_ref.group == SIMULATED_NODE_CLASSES
     }
 
     /// Each setting that can decide a run, by name.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
-        let (spec, disruption) =
-            (&self.node_pool["template"]["spec"], &self.node_pool["disruption"]);
-        let mut requirements: Vec<_> = items(&spec["requirements"]).map(requirement).collect();
+        let NodePoolSpec { template, disruption, .. } = &self.node_pool;
+        let mut requirements: Vec<_> = template.spec.requirements.iter().map(requirement).collect();
         requirements.sort();
         let window = format!(
             "{} idle, {} at most",
             self.variable("BATCH_IDLE_DURATION", "1s"),
             self.variable("BATCH_MAX_DURATION", "10s")
         );
-        let consolidation = format!(
-            "{} after {}",
-            plain(&disruption["consolidationPolicy"]),
-            plain(&disruption["consolidateAfter"])
-        );
+        let [policy, after] = [&disruption.consolidation_policy, &disruption.consolidate_after]
+            .map(|text| text.as_deref().unwrap_or("unset"));
+        let budgets: Option<Vec<_>> =
+            disruption.budgets.as_ref().map(|all| all.iter().map(budget).collect());
         vec![
             ("NodePool requirements", requirements.join("; ")),
-            ("Consolidation", consolidation),
-            ("Disruption budgets", plain(&disruption["budgets"])),
+            ("Consolidation", format!("{policy} after {after}")),
+            ("Disruption budgets", plain(&json!(budgets))),
             ("Karpenter's batch window", window),
             ("Karpenter's feature gates", self.variable("FEATURE_GATES", "default")),
             ("SpotPolicy", self.policy.as_ref().map_or("none".into(), plain)),
@@ -68,29 +77,39 @@ impl Template {
     }
 
     fn variable(&self, name: &str, default: &str) -> String {
-        let Some(container) = &self.karpenter else { return "unknown".into() };
-        let found = items(&container["env"]).find(|variable| variable["name"] == name);
-        found.map_or(default.into(), |variable| plain(&variable["value"]))
+        let Some(variables) = &self.karpenter else { return "unknown".into() };
+        let found = variables.iter().find(|variable| variable.name == name);
+        found.map_or(default, |variable| variable.value.as_deref().unwrap_or("unset")).into()
     }
 }
 
-async fn policy(cluster: &Cluster, node_pool: &str) -> Result<Value, Error> {
-    let policies = cluster.all(SPOT_POLICIES).list("").await?.ok_or_else(|| {
-        Error::Input("the experimental cluster has no Spotwright; install its chart there".into())
+async fn policy(cluster: &Cluster, node_pool: &str) -> Result<Value, Failure> {
+    let policies = cluster.all::<UncheckedSpotPolicy>().list::<UncheckedSpotPolicy>("").await?;
+    let policies = policies.ok_or_else(|| {
+        Failure::Input("the experimental cluster has no Spotwright; install its chart there".into())
     })?;
     let covering = (policies.iter())
-        .filter(|policy| items(&policy["spec"]["nodePools"]).any(|name| name == node_pool))
-        .min_by_key(|policy| policy["metadata"]["creationTimestamp"].as_str());
-    let mut spec =
-        covering.and_then(|policy| policy["spec"].as_object()).cloned().unwrap_or_default();
+        .filter(|policy| {
+            objects::policy(policy).policy.node_pools.iter().any(|name| name == node_pool)
+        })
+        .min_by_key(|policy| policy.creation_timestamp());
+    let mut spec = covering.and_then(|policy| policy.spec.as_object()).cloned().unwrap_or_default();
     spec.retain(|field, _| field != "nodePools" && field != "mode");
     Ok(json!(spec))
 }
 
-fn requirement(rule: &Value) -> String {
-    let mut values: Vec<_> = items(&rule["values"]).map(plain).collect();
+fn requirement(rule: &Requirement) -> String {
+    let mut values = rule.values.clone();
     values.sort();
-    format!("{} {} {}", plain(&rule["key"]), plain(&rule["operator"]), values.join(", "))
+    format!("{} {} {}", rule.key, rule.operator, values.join(", "))
+}
+
+/// The fields that are set, in the API server's order. A saved experiment is resumed only if their text is the same.
+fn budget(budget: &Budget) -> Value {
+    let Budget { duration, nodes, reasons, schedule } = budget;
+    let fields = [json!(duration), json!(nodes), json!(reasons), json!(schedule)];
+    let named = ["duration", "nodes", "reasons", "schedule"].into_iter().zip(fields);
+    named.filter(|(_, value)| !value.is_null()).collect()
 }
 
 fn plain(value: &Value) -> String {

@@ -5,30 +5,32 @@ use spotwright_server::query::figures::trimmed;
 
 use crate::experiment::{Comparison, Report, Spread};
 
-pub fn experiment(report: &Report) -> Document {
-    let mut document = Document::default();
-    document.title(format!("{}. {}", report.title, report.summary));
-    TableOf::all(&report.metrics)
-        .text("Metric", |metric| format!("{} ({})", metric.name, metric.unit))
-        .number("Baseline", |metric| spread(metric.sides.baseline.as_ref()))
-        .number("Experimental", |metric| spread(metric.sides.experimental.as_ref()))
-        .number("Tolerance", |metric| figure(metric.tolerance))
-        .text("Verdict", verdict)
-        .add_to(&mut document);
-    let differences: Vec<_> = report.differences().collect();
-    TableOf::all(&differences)
-        .text("Setting that differs", |[name, ..]| (*name).into())
-        .text("Baseline", |[_, baseline, _]| (*baseline).into())
-        .text("Experimental", |[.., experimental]| (*experimental).into())
-        .add_to(&mut document);
-    document.facts([
-        ("Figures", "The mean over the seeds, with the lowest and highest.".into()),
-        ("Verdicts", report.rule.into()),
-    ]);
-    TableOf::all(&report.limits)
-        .text("What this does not prove", String::clone)
-        .add_to(&mut document);
-    document
+impl Report {
+    pub fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.title(format!("{}. {}", self.title, self.summary));
+        TableOf::all(&self.metrics)
+            .text("Metric", |row| format!("{} ({})", row.metric.name, row.metric.unit))
+            .number("Baseline", |row| spread(row.sides.baseline.as_ref()))
+            .number("Experimental", |row| spread(row.sides.experimental.as_ref()))
+            .number("Tolerance", |row| figure(row.tolerance))
+            .text("Verdict", verdict)
+            .add_to(&mut document);
+        let differences: Vec<_> = self.differences().collect();
+        TableOf::all(&differences)
+            .text("Setting that differs", |[name, ..]| (*name).into())
+            .text("Baseline", |[_, baseline, _]| (*baseline).into())
+            .text("Experimental", |[.., experimental]| (*experimental).into())
+            .add_to(&mut document);
+        document.facts([
+            ("Figures", "The mean over the seeds, with the lowest and highest.".into()),
+            ("Verdicts", self.rule.into()),
+        ]);
+        TableOf::all(&self.limits)
+            .text("What this does not prove", String::clone)
+            .add_to(&mut document);
+        document
+    }
 }
 
 fn verdict(metric: &Comparison) -> String {

@@ -9,7 +9,7 @@ use spotwright_server::query::figures::{against, percent, quantity, trimmed};
 
 use super::trace_span::TraceSpan;
 use crate::replay::scaling::{Backtest, MeanError};
-use crate::trace::Recording;
+use crate::trace::LoadedTrace;
 
 /// The table ends with this many rows of the trace.
 const LAST_ROWS: usize = 8;
@@ -44,8 +44,8 @@ struct Next {
 }
 
 impl ForecastReport {
-    pub fn new(recording: Recording, backtest: Backtest, method: Method, horizon: usize) -> Self {
-        let Recording { trace, rows, warnings } = recording;
+    pub fn new(loaded: LoadedTrace, backtest: Backtest, method: Method, horizon: usize) -> Self {
+        let LoadedTrace { trace, rows, warnings } = loaded;
         let list = |part: fn(Forecast) -> f64| {
             let forecasts =
                 rows.iter().map(|step| backtest.forecasts.get(*step).copied().flatten());

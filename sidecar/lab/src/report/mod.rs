@@ -1,4 +1,4 @@
-//! The reports of the lab's commands.
+//! The reports of the lab's commands. Each is its JSON, and has a `document` for people.
 
 mod experiment;
 mod forecast;
@@ -8,9 +8,7 @@ mod risk;
 mod scaling_replay;
 mod trace_span;
 
-pub use self::experiment::experiment;
 pub use self::forecast::ForecastReport;
 pub use self::market_replay::{Basis, MarketReplay};
 pub use self::placement_replay::PlacementReplay;
-pub use self::risk::risk;
 pub use self::scaling_replay::ScalingReplay;

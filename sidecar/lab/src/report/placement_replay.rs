@@ -58,22 +58,19 @@ struct ErrorRow {
 impl PlacementReplay {
     pub fn new(trace: &Trace, settings: &Settings, outcomes: &[Outcome], foresight: f64) -> Self {
         let of = |strategy| outcomes.iter().find(|outcome| outcome.strategy == strategy);
-        let baseline = of(Strategy::Default).map_or(0.0, |default| default.spread.cpu * 100.0);
+        let baseline = of(Strategy::Default).map_or(0.0, |default| default.mean.spread.cpu * 100.0);
         let row = |outcome: &Outcome| {
-            let spread = outcome.spread * 100.0;
+            let spread = outcome.mean.spread * 100.0;
+            let by_seed = outcome.cpu_spread_by_seed.iter().map(|spread| spread * 100.0);
             StrategyRow {
                 name: outcome.strategy.name(),
                 mean_spread_points: spread.cpu,
-                spread_points_by_seed: outcome
-                    .cpu_spread_by_seed
-                    .iter()
-                    .map(|s| s * 100.0)
-                    .collect(),
+                spread_points_by_seed: by_seed.collect(),
                 reduction_percent: (baseline > NO_SPREAD)
                     .then(|| (1.0 - spread.cpu / baseline) * 100.0),
                 memory_spread_points: spread.memory,
-                storage_spread_points: (outcome.load.storage > 0.0).then_some(spread.storage),
-                overloaded_percent: outcome.overloaded * 100.0,
+                storage_spread_points: (outcome.mean.load.storage > 0.0).then_some(spread.storage),
+                overloaded_percent: outcome.mean.overloaded * 100.0,
             }
         };
         Self {
@@ -82,9 +79,10 @@ impl PlacementReplay {
             pods: settings.nodes * PODS_PER_NODE,
             series: trace.series.len(),
             minutes: trace.minutes(),
-            seeds: settings.seeds,
+            seeds: settings.seeds(),
             pod_lifetime_minutes: settings.pod_lifetime.as_secs_f64() / 60.0,
-            mean_cpu_load_percent: of(Strategy::Default).map_or(0.0, |any| any.load.cpu * 100.0),
+            mean_cpu_load_percent: of(Strategy::Default)
+                .map_or(0.0, |any| any.mean.load.cpu * 100.0),
             strategies: outcomes.iter().map(row).collect(),
             foresight_spread_points: foresight * 100.0,
             forecast_errors: of(Strategy::Spotwright).map(errors).unwrap_or_default(),
@@ -96,28 +94,17 @@ impl PlacementReplay {
         let nodes = quantity(self.nodes as u64, "node");
         document.title(format!("Simulated placement of {} pods on {nodes}", self.pods));
         let (hours, life) = (self.minutes as f64 / 60.0, self.pod_lifetime_minutes);
+        let (series, seeds) = (self.series, quantity(self.seeds, "seed"));
+        let (load, spread) = (self.mean_cpu_load_percent, self.foresight_spread_points);
         document.facts([
-            (
-                "Trace",
-                format!(
-                    "{} series over {hours:.1} hours, {}",
-                    self.series,
-                    quantity(self.seeds, "seed")
-                ),
-            ),
+            ("Trace", format!("{series} series over {hours:.1} hours, {seeds}")),
             (
                 "Model",
-                format!(
-                    "pods live {life:.0} minutes on average; mean CPU load is {:.1}%",
-                    self.mean_cpu_load_percent
-                ),
+                format!("pods live {life:.0} minutes on average; mean CPU load is {load:.1}%"),
             ),
             (
                 "Foresight",
-                format!(
-                    "knowing the next 20 minutes would leave a CPU spread of {:.2}",
-                    self.foresight_spread_points
-                ),
+                format!("knowing the next 20 minutes would leave a CPU spread of {spread:.2}"),
             ),
         ]);
         let points = |points: f64| format!("{points:.2}");
@@ -151,11 +138,11 @@ impl PlacementReplay {
 
 fn errors(outcome: &Outcome) -> Vec<ErrorRow> {
     let row = |resource, of: fn(Load) -> f64| {
-        let percent = |error: Load| of(error.share_of(outcome.load)) * 100.0;
-        (of(outcome.load) > 0.0).then(|| ErrorRow {
+        let percent = |error: Load| of(error.share_of(outcome.mean.load)) * 100.0;
+        (of(outcome.mean.load) > 0.0).then(|| ErrorRow {
             resource,
-            error_percent: percent(outcome.forecast_error),
-            last_value_error_percent: percent(outcome.last_value_error),
+            error_percent: percent(outcome.mean.forecast_error),
+            last_value_error_percent: percent(outcome.mean.last_value_error),
             source_error_percent: of(SOURCE_ERRORS),
         })
     };

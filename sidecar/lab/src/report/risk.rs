@@ -5,34 +5,34 @@ use spotwright_control::risk::scores::Scores;
 use spotwright_controllers::risk::model::Target;
 use spotwright_server::query::figures::{percent, quantity, trimmed, whole};
 
-use crate::risk::{DemandReport, FailureReport, Importance, Report, time_text};
+use crate::risk::{DemandReport, Evaluation, FailureReport, Importance, Report, time_text};
 
 const FEATURES_SHOWN: usize = 8;
 
-pub fn risk(report: &Report) -> Document {
-    let mut document = Document::default();
-    document.title(format!("A model trained on {}", report.trained_on.source.description()));
-    let after = report.split_at.map(|at| format!(", after {}", time_text(at))).unwrap_or_default();
-    document.facts([
-        ("Valid for", report.valid_for.clone()),
-        ("Tested on", format!("{}{after}", report.tested_on.description())),
-    ]);
-    report.failure.iter().for_each(|part| failure(part, &mut document));
-    report.demand.iter().for_each(|part| demand(part, &mut document));
-    document
+impl Report {
+    pub fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.title(format!("A model trained on {}", self.trained_on.source.description()));
+        let after =
+            self.split_at.map(|at| format!(", after {}", time_text(at))).unwrap_or_default();
+        document.facts([
+            ("Valid for", self.valid_for.clone()),
+            ("Tested on", format!("{}{after}", self.tested_on.description())),
+        ]);
+        self.failure.iter().for_each(|part| failure(part, &mut document));
+        self.demand.iter().for_each(|part| demand(part, &mut document));
+        document
+    }
 }
 
-fn failure(part: &FailureReport, document: &mut Document) {
-    heading(
-        Target::Failure { horizon_seconds: part.horizon_seconds },
-        part.training_rows,
-        document,
-    );
+fn failure(report: &FailureReport, document: &mut Document) {
+    let FailureReport { horizon_seconds, evaluation: part } = report;
+    heading(Target::Failure { horizon_seconds: *horizon_seconds }, part.training_rows, document);
     let top = |scores: &Scores, k| {
         let found = scores.precision_at.iter().find(|top| top.k == k);
         found.map(|top| percent(top.precision)).unwrap_or_default()
     };
-    TableOf::all(&groups(&part.all_jobs, &part.unseen_jobs))
+    TableOf::all(&groups(part))
         .text("Jobs", |(jobs, _)| (*jobs).into())
         .number("Rows", |(_, s)| whole(s.rows as u64))
         .number("Base rate", |(_, s)| format!("{:.3}", s.base_rate))
@@ -52,9 +52,10 @@ fn failure(part: &FailureReport, document: &mut Document) {
     importance(&part.importance, document);
 }
 
-fn demand(part: &DemandReport, document: &mut Document) {
-    heading(Target::Demand { resource: part.resource }, part.training_rows, document);
-    TableOf::all(&groups(&part.all_jobs, &part.unseen_jobs))
+fn demand(report: &DemandReport, document: &mut Document) {
+    let part = &report.evaluation;
+    heading(Target::Demand { resource: report.resource }, part.training_rows, document);
+    TableOf::all(&groups(part))
         .text("Jobs", |(jobs, _)| (*jobs).into())
         .number("Rows", |(_, e)| whole(e.rows as u64))
         .number("Mean use", |(_, e)| trimmed(e.mean_use, 4))
@@ -71,8 +72,8 @@ fn heading(target: Target, rows: Option<usize>, document: &mut Document) {
     document.heading(format!("Predicting {target}{}", trained.unwrap_or_default()));
 }
 
-fn groups<'a, T>(all: &'a Option<T>, unseen: &'a Option<T>) -> Vec<(&'static str, &'a T)> {
-    let groups = [("all", all), ("unseen", unseen)].into_iter();
+fn groups<T>(part: &Evaluation<T>) -> Vec<(&'static str, &T)> {
+    let groups = [("all", &part.all_jobs), ("unseen", &part.unseen_jobs)].into_iter();
     groups.filter_map(|(name, scores)| Some((name, scores.as_ref()?))).collect()
 }
 

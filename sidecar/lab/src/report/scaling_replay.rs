@@ -7,7 +7,7 @@ use spotwright_server::query::figures::{against, quantity, trimmed};
 use super::forecast::figure;
 use super::trace_span::TraceSpan;
 use crate::replay::scaling::{Comparison, Model, Outcome};
-use crate::trace::Recording;
+use crate::trace::LoadedTrace;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,29 +37,24 @@ struct Assumptions {
 }
 
 impl ScalingReplay {
-    pub fn new(
-        recording: Recording,
-        model: &Model,
-        nodes_ahead: bool,
-        comparison: Comparison,
-    ) -> Self {
+    pub fn new(loaded: LoadedTrace, model: &Model, comparison: Comparison) -> Self {
         Self {
             simulation: true,
-            trace: TraceSpan::of(&recording.trace),
+            trace: TraceSpan::of(&loaded.trace),
             model: Assumptions {
-                pod_capacity: model.capacity_for(&recording.trace),
+                pod_capacity: model.capacity_for(&loaded.trace),
                 service_time_ms: model.service_time.as_secs_f64() * 1000.0,
                 slo_ms: model.slo.as_secs_f64() * 1000.0,
-                timeout_ms: model.timeout.as_secs_f64() * 1000.0,
+                timeout_ms: model.timeout().as_secs_f64() * 1000.0,
                 pod_startup_seconds: model.pod_startup.as_secs_f64(),
                 node_startup_seconds: model.node_startup.as_secs_f64(),
                 pods_per_node: model.pods_per_node,
                 min_replicas: model.min_replicas,
                 max_replicas: model.max_replicas,
-                nodes_ahead,
+                nodes_ahead: model.nodes_ahead,
             },
             comparison,
-            warnings: recording.warnings,
+            warnings: loaded.warnings,
         }
     }
 

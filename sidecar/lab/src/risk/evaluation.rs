@@ -13,8 +13,9 @@ use spotwright_files::{Error, write_atomically};
 use crate::risk::data::{Dataset, Example, Failures, time_text};
 use crate::risk::training::check_labels;
 
+/// Which rows to score, and for what.
 #[derive(Debug, Clone, Default)]
-pub struct Trial {
+pub struct TestOptions {
     /// `None` is the model's own split, if it was trained on data of this kind.
     pub split_at: Option<f64>,
     /// For a model that does not state one.
@@ -38,20 +39,25 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct FailureReport {
     pub horizon_seconds: Option<u32>,
-    pub training_rows: Option<usize>,
-    pub all_jobs: Option<Scores>,
-    /// Jobs that the model was not trained on, if there are any and it lists its own.
-    pub unseen_jobs: Option<Scores>,
-    pub importance: Vec<Importance>,
+    #[serde(flatten)]
+    pub evaluation: Evaluation<Scores>,
 }
 
 #[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct DemandReport {
     pub resource: Resource,
+    #[serde(flatten)]
+    pub evaluation: Evaluation<DemandErrors>,
+}
+
+/// How one predictor did.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evaluation<S> {
     pub training_rows: Option<usize>,
-    pub all_jobs: Option<DemandErrors>,
-    pub unseen_jobs: Option<DemandErrors>,
+    pub all_jobs: Option<S>,
+    /// Jobs that the model was not trained on, if there are any and it lists its own.
+    pub unseen_jobs: Option<S>,
     pub importance: Vec<Importance>,
 }
 
@@ -74,19 +80,21 @@ pub struct Importance {
 }
 
 /// The later rows, each with its features in the model's order.
-struct Test<'a> {
+struct TestSet<'a> {
+    features: &'a [String],
     split_at: Option<f64>,
     rows: Vec<(&'a Example, Vec<f32>)>,
 }
 
-impl<'a> Test<'a> {
-    fn new(model: &Model, data: &'a Dataset, trial: &Trial) -> Result<Self, Error> {
+impl<'a> TestSet<'a> {
+    fn new(model: &'a Model, data: &'a Dataset, options: &TestOptions) -> Result<Self, Error> {
         let columns = model.columns_in(&data.features).map_err(|problem| data.error(problem))?;
         let own = model.trained_on.split_at.filter(|_| model.trained_on.source == data.source);
-        let split_at = trial.split_at.or(own);
+        let split_at = options.split_at.or(own);
         let later = data.rows.iter().filter(|row| split_at.is_none_or(|split| row.time > split));
         let rows = later.map(|row| (row, columns.iter().map(|at| row.features[*at]).collect()));
-        Ok(Self { split_at, rows: rows.collect() })
+        let features = if model.features.is_empty() { &data.features } else { &model.features };
+        Ok(Self { features, split_at, rows: rows.collect() })
     }
 
     /// Scores the rows that have an `outcome`: all of them, and those of unseen jobs.
@@ -95,7 +103,7 @@ impl<'a> Test<'a> {
         predictor: &Predictor,
         outcome: impl Fn(&Example) -> Option<T>,
         score: fn(Vec<(f64, T)>) -> Option<S>,
-    ) -> (Option<S>, Option<S>) {
+    ) -> Evaluation<S> {
         let (mut all, mut unseen) = (Vec::new(), Vec::new());
         for (row, features) in &self.rows {
             let Some(pair) = outcome(row).and_then(|o| Some((predictor.predict(features)?, o)))
@@ -107,12 +115,14 @@ impl<'a> Test<'a> {
                 unseen.push(pair);
             }
         }
-        (score(all), score(unseen))
+        let (all_jobs, unseen_jobs) = (score(all), score(unseen));
+        let importance = importance(self.features, predictor);
+        Evaluation { training_rows: predictor.rows, all_jobs, unseen_jobs, importance }
     }
 }
 
-pub fn evaluate(model: &Model, data: &Dataset, trial: &Trial) -> Result<Report, Error> {
-    let test = Test::new(model, data, trial)?;
+pub fn evaluate(model: &Model, data: &Dataset, options: &TestOptions) -> Result<Report, Error> {
+    let test = TestSet::new(model, data, options)?;
     let side = test.split_at.map_or("in the data".into(), |at| format!("after {}", time_text(at)));
     let mut report = Report {
         trained_on: model.trained_on.clone(),
@@ -124,21 +134,15 @@ pub fn evaluate(model: &Model, data: &Dataset, trial: &Trial) -> Result<Report, 
         warnings: warnings(model, data, &test),
     };
     for predictor in &model.predictors {
-        let (training_rows, importance) = (predictor.rows, importance(model, predictor, data));
         match predictor.target {
             Target::Failure { horizon_seconds } => {
-                let horizon_seconds = horizon(horizon_seconds, data, trial)?;
+                let horizon_seconds = horizon(horizon_seconds, data, options)?;
                 let outcome = |row: &Example| row.fails_within(horizon_seconds);
-                let (all_jobs, unseen_jobs) = test.score(predictor, outcome, Scores::of);
-                let (rows, failures) = all_jobs.as_ref().map_or((0, 0), |s| (s.rows, s.failures));
+                let evaluation = test.score(predictor, outcome, Scores::of);
+                let (rows, failures) =
+                    evaluation.all_jobs.as_ref().map_or((0, 0), |s| (s.rows, s.failures));
                 check_labels(data, Target::Failure { horizon_seconds }, &side, rows, failures)?;
-                report.failure.push(FailureReport {
-                    horizon_seconds,
-                    training_rows,
-                    all_jobs,
-                    unseen_jobs,
-                    importance,
-                });
+                report.failure.push(FailureReport { horizon_seconds, evaluation });
             }
             Target::Demand { resource } => {
                 let now = data.feature(resource.use_column());
@@ -146,29 +150,17 @@ pub fn evaluate(model: &Model, data: &Dataset, trial: &Trial) -> Result<Report, 
                     let now = now.map(|at| f64::from(row.features[at])).filter(|now| !now.is_nan());
                     Some((row.next[resource as usize]?, now))
                 };
-                let (all_jobs, unseen_jobs) = test.score(predictor, outcome, demand_errors);
-                check_labels(
-                    data,
-                    predictor.target,
-                    &side,
-                    all_jobs.as_ref().map_or(0, |e| e.rows),
-                    0,
-                )?;
-                if all_jobs.as_ref().is_some_and(|e| {
-                    e.last_value_error.is_some_and(|last| last < e.mean_absolute_error)
-                }) {
-                    report.warnings.push(format!(
-                        "{} is predicted worse than by its last value",
-                        predictor.target
-                    ));
+                let evaluation = test.score(predictor, outcome, demand_errors);
+                let (target, errors) = (predictor.target, evaluation.all_jobs.as_ref());
+                check_labels(data, target, &side, errors.map_or(0, |e| e.rows), 0)?;
+                if errors.and_then(|e| Some(e.last_value_error? < e.mean_absolute_error))
+                    == Some(true)
+                {
+                    report
+                        .warnings
+                        .push(format!("{target} is predicted worse than by its last value"));
                 }
-                report.demand.push(DemandReport {
-                    resource,
-                    training_rows,
-                    all_jobs,
-                    unseen_jobs,
-                    importance,
-                });
+                report.demand.push(DemandReport { resource, evaluation });
             }
         }
     }
@@ -179,10 +171,10 @@ pub fn evaluate(model: &Model, data: &Dataset, trial: &Trial) -> Result<Report, 
 pub fn write_predictions(
     model: &Model,
     data: &Dataset,
-    trial: &Trial,
+    options: &TestOptions,
     path: &Path,
 ) -> Result<(), Error> {
-    let test = Test::new(model, data, trial)?;
+    let test = TestSet::new(model, data, options)?;
     let name = |predictor: &Predictor| match predictor.target {
         Target::Failure { horizon_seconds: Some(seconds) } => format!(",failure_{seconds}s"),
         Target::Failure { .. } => ",failure".into(),
@@ -198,8 +190,8 @@ pub fn write_predictions(
     })
 }
 
-fn horizon(own: Option<u32>, data: &Dataset, trial: &Trial) -> Result<Option<u32>, Error> {
-    let problem = match (data.failures, own, trial.horizon.map(Target::seconds)) {
+fn horizon(own: Option<u32>, data: &Dataset, options: &TestOptions) -> Result<Option<u32>, Error> {
+    let problem = match (data.failures, own, options.horizon.map(Target::seconds)) {
         (Failures::Nothing, ..) => {
             "the model predicts failure, and the column failed_after is missing"
         }
@@ -228,8 +220,7 @@ fn demand_errors(rows: Vec<Forecast>) -> Option<DemandErrors> {
     })
 }
 
-fn importance(model: &Model, predictor: &Predictor, data: &Dataset) -> Vec<Importance> {
-    let names = if model.features.is_empty() { &data.features } else { &model.features };
+fn importance(names: &[String], predictor: &Predictor) -> Vec<Importance> {
     let total: f64 = predictor.gains.iter().map(|gain| f64::from(gain.max(0.0))).sum();
     let used = names.iter().zip(&predictor.gains).filter(|(_, gain)| **gain > 0.0);
     let mut shares: Vec<_> = used
@@ -239,7 +230,7 @@ fn importance(model: &Model, predictor: &Predictor, data: &Dataset) -> Vec<Impor
     shares
 }
 
-fn warnings(model: &Model, data: &Dataset, test: &Test) -> Vec<String> {
+fn warnings(model: &Model, data: &Dataset, test: &TestSet) -> Vec<String> {
     let (mut warnings, trained_on) = (data.notes.clone(), &model.trained_on);
     if trained_on.source == Source::Xgboost && test.split_at.is_none() {
         warnings.push("every row is scored, and the model may have been trained on some; --split-at leaves out earlier ones".into());

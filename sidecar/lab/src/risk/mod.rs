@@ -9,7 +9,7 @@ mod training;
 
 pub use self::data::{Dataset, Selection, parse_time, time_text};
 pub use self::evaluation::{
-    DemandErrors, DemandReport, FailureReport, Importance, Report, Trial, evaluate,
+    DemandReport, Evaluation, FailureReport, Importance, Report, TestOptions, evaluate,
     write_predictions,
 };
-pub use self::training::{Recipe, train};
+pub use self::training::{TrainOptions, train};

@@ -5,12 +5,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use clap::value_parser;
 use spotwright_control::risk::Link;
 use spotwright_control::risk::features::change;
 use spotwright_controllers::risk::model::{
     Job, Model, Predictor, Provenance, Resource, Settings, Target,
 };
 use spotwright_files::Error;
+use spotwright_server::flags::duration;
 
 use crate::risk::boosting::fit;
 use crate::risk::data::{DEMAND_STEP, Dataset, Example, Failures, time_text};
@@ -18,29 +20,64 @@ use crate::risk::data::{DEMAND_STEP, Dataset, Example, Failures, time_text};
 const DEFAULT_HORIZONS: [u32; 3] = [300, 900, 1800];
 const TRAINING_SHARE: f64 = 0.7;
 
-#[derive(Debug, Clone)]
-pub struct Recipe {
-    pub failure: bool,
-    pub demand: bool,
-    /// Empty for the defaults.
-    pub horizons: Vec<Duration>,
-    /// `None` puts 70% of the rows before it.
-    pub split_at: Option<f64>,
-    /// The share of the jobs to keep out of training altogether.
-    pub held_out_jobs: f64,
-    pub settings: Settings,
+/// What to train, and the boosting's hyperparameters.
+#[derive(Debug, clap::Args)]
+pub struct TrainOptions {
+    /// Predict failure within this time; repeatable [default: 5m,15m,30m]
+    #[arg(long, value_name = "DURATION", value_delimiter = ',', value_parser = duration)]
+    horizon: Vec<Duration>,
+    /// Train only this [default: all that the data has outcomes for]
+    #[arg(long, value_name = "KIND")]
+    only: Option<Kind>,
+    /// Keep this share of the jobs out of training, to see how the model does on new ones
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    hold_out_jobs: Option<f32>,
+    /// The number of trees
+    #[arg(long, value_name = "N", default_value_t = Settings::default().rounds, value_parser = value_parser!(u16).range(1..=5000))]
+    rounds: u16,
+    /// The most levels of a tree
+    #[arg(long, value_name = "N", default_value_t = Settings::default().depth, value_parser = value_parser!(u8).range(1..=12))]
+    depth: u8,
+    /// The weight of each tree
+    #[arg(long, value_name = "SHARE", default_value_t = Settings::default().learning_rate, value_parser = share)]
+    learning_rate: f32,
+    /// The share of the rows that each tree sees
+    #[arg(long, value_name = "SHARE", default_value_t = Settings::default().row_sample, value_parser = share)]
+    row_sample: f32,
+    /// The share of the features that each tree sees
+    #[arg(long, value_name = "SHARE", default_value_t = Settings::default().column_sample, value_parser = share)]
+    column_sample: f32,
+    /// Decides those samples
+    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
+    seed: u32,
 }
 
-/// `starting` is told of each target before it is fitted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Kind {
+    Failure,
+    Demand,
+}
+
+fn share(text: &str) -> Result<f32, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.001..=1.0).contains(share));
+    share.ok_or("write a number from 0.001 to 1")
+}
+
+/// With no `split_at`, 70% of the rows come before it. `starting` is told of each target before it is fitted.
 pub fn train(
     data: &Dataset,
-    recipe: &Recipe,
+    options: &TrainOptions,
+    split_at: Option<f64>,
     mut starting: impl FnMut(Target),
 ) -> Result<Model, Error> {
-    let targets = targets(data, recipe)?;
-    let split_at = recipe.split_at.unwrap_or_else(|| usual_split(data, &targets));
+    let TrainOptions { rounds, depth, learning_rate, row_sample, column_sample, seed, .. } =
+        *options;
+    let settings = Settings { rounds, depth, learning_rate, row_sample, column_sample, seed };
+    let targets = targets(data, options)?;
+    let held_out = options.hold_out_jobs.unwrap_or(0.0).into();
+    let split_at = split_at.unwrap_or_else(|| usual_split(data, &targets));
     let earlier = data.rows.iter().filter(|row| row.time <= split_at);
-    let earlier: Vec<_> = earlier.filter(|row| lot(row.job) >= recipe.held_out_jobs).collect();
+    let earlier: Vec<_> = earlier.filter(|row| job_fraction(row.job) >= held_out).collect();
     // A model does not ask for a feature that it has never seen a value of.
     let is_known = |at: &usize| earlier.iter().any(|row| !row.features[*at].is_nan());
     let columns: Vec<_> = (0..data.features.len()).filter(is_known).collect();
@@ -66,25 +103,14 @@ pub fn train(
             }
         }
         let side = format!("up to {}", time_text(split_at));
-        check_labels(
-            data,
-            target,
-            &side,
-            labels.len(),
-            labels.iter().filter(|l| **l == 1.0).count(),
-        )?;
+        let failures = labels.iter().filter(|label| **label == 1.0).count();
+        check_labels(data, target, &side, labels.len(), failures)?;
         starting(target);
-        let (forest, gains) = fit(&rows, &labels, link, recipe.settings)
+        let (forest, gains) = fit(&rows, &labels, link, settings)
             .map_err(|problem| data.error(format!("{target}: {problem}")))?;
         let change_from = now.and_then(|now| columns.iter().position(|at| *at == now));
-        predictors.push(Predictor {
-            target,
-            rows: Some(rows.len()),
-            change_from,
-            gains,
-            jobs,
-            forest,
-        });
+        let rows = Some(rows.len());
+        predictors.push(Predictor { target, rows, change_from, gains, jobs, forest });
     }
     let name = |file: &std::path::PathBuf| Some(file.file_name()?.to_string_lossy().into_owned());
     Ok(Model {
@@ -94,7 +120,7 @@ pub fn train(
             clusters: data.clusters.clone(),
             from: earlier.iter().map(|row| row.time).reduce(f64::min),
             split_at: Some(split_at),
-            settings: Some(recipe.settings),
+            settings: Some(settings),
         },
         features: columns.iter().map(|at| data.features[*at].clone()).collect(),
         predictors,
@@ -140,12 +166,12 @@ pub(crate) fn check_labels(
     )))
 }
 
-fn targets(data: &Dataset, recipe: &Recipe) -> Result<Vec<Target>, Error> {
+fn targets(data: &Dataset, options: &TrainOptions) -> Result<Vec<Target>, Error> {
     let horizons: BTreeSet<_> = match data.failures {
-        _ if !recipe.failure => BTreeSet::new(),
-        Failures::When if recipe.horizons.is_empty() => DEFAULT_HORIZONS.map(Some).into(),
-        Failures::When => recipe.horizons.iter().map(|h| Some(Target::seconds(*h))).collect(),
-        _ if !recipe.horizons.is_empty() => {
+        _ if options.only == Some(Kind::Demand) => BTreeSet::new(),
+        Failures::When if options.horizon.is_empty() => DEFAULT_HORIZONS.map(Some).into(),
+        Failures::When => options.horizon.iter().map(|h| Some(Target::seconds(*h))).collect(),
+        _ if !options.horizon.is_empty() => {
             return Err(data.error("--horizon needs data that says when each failure came"));
         }
         Failures::Whether => [None].into(),
@@ -154,7 +180,7 @@ fn targets(data: &Dataset, recipe: &Recipe) -> Result<Vec<Target>, Error> {
     let demands = Resource::ALL.into_iter().filter_map(|resource| {
         let (target, now) = (Target::Demand { resource }, data.feature(resource.use_column()));
         let known = |row| label(row, target, now).is_some();
-        (recipe.demand && data.rows.iter().any(known)).then_some(target)
+        (options.only != Some(Kind::Failure) && data.rows.iter().any(known)).then_some(target)
     });
     let failures = horizons.into_iter().map(|horizon_seconds| Target::Failure { horizon_seconds });
     let targets: Vec<_> = failures.chain(demands).collect();
@@ -174,7 +200,7 @@ fn usual_split(data: &Dataset, targets: &[Target]) -> f64 {
     times.get(at).copied().unwrap_or(data.rows[0].time)
 }
 
-/// From 0 to 1, and the same for a job in every run.
-fn lot(job: Job) -> f64 {
+/// A job's hash as a number from 0 to 1, so that the same jobs are held out in every run.
+fn job_fraction(job: Job) -> f64 {
     f64::from(job.wrapping_mul(0x9e37_79b1)) / f64::from(Job::MAX)
 }

@@ -8,7 +8,7 @@ use spotwright_files::Error;
 use spotwright_files::dates::rfc3339;
 use spotwright_server::query::figures::quantity;
 
-use super::Recording;
+use super::LoadedTrace;
 use crate::replay::scaling::Trace;
 
 /// Nearly four years of minutes.
@@ -26,7 +26,7 @@ pub(super) struct Sample {
 }
 
 /// `source` names the file or the query in errors.
-pub(super) fn align(source: &str, mut samples: Vec<Sample>) -> Result<Recording, Error> {
+pub(super) fn align(source: &str, mut samples: Vec<Sample>) -> Result<LoadedTrace, Error> {
     let refuse = |sample: &Sample, problem: String| match sample.line {
         Some(line) => Error::at(format!("{source}:{line}"), problem),
         None => Error::at(source, problem),
@@ -91,7 +91,7 @@ pub(super) fn align(source: &str, mut samples: Vec<Sample>) -> Result<Recording,
     {
         warnings.push("the values never fall; if they are a counter, give its rate".into());
     }
-    Ok(Recording { trace, rows, warnings })
+    Ok(LoadedTrace { trace, rows, warnings })
 }
 
 /// The median of the times between samples, leaving out those that span a gap.

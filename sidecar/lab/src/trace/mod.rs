@@ -27,7 +27,7 @@ pub struct Source {
 }
 
 /// A trace with at least two values.
-pub struct Recording {
+pub struct LoadedTrace {
     pub trace: Trace,
     /// The step of each row, in order of time. Steps in a gap have no row.
     pub rows: Vec<usize>,
@@ -36,18 +36,18 @@ pub struct Recording {
 
 impl Source {
     /// Also prints the warnings.
-    pub fn load(&self) -> Result<Recording, Failure> {
-        let recording = match &self.path {
+    pub fn load(&self) -> Result<LoadedTrace, Failure> {
+        let loaded = match &self.path {
             Some(path) => read(path, self.column.as_deref())?,
             None => self.live.fetch()?,
         };
-        recording.warnings.iter().for_each(|warning| terminal::warn(warning));
-        Ok(recording)
+        loaded.warnings.iter().for_each(|warning| terminal::warn(warning));
+        Ok(loaded)
     }
 }
 
 /// Reads a file. `column` names a table's values where they are not the obvious ones.
-pub fn read(path: &Path, column: Option<&str>) -> Result<Recording, Failure> {
+pub fn read(path: &Path, column: Option<&str>) -> Result<LoadedTrace, Failure> {
     let text = text::read(path).map_err(Failure::input)?;
     if text.trim_start().starts_with('{') {
         prometheus::saved(path, &text)

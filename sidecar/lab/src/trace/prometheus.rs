@@ -9,7 +9,7 @@ use spotwright_server::failure::Failure;
 use spotwright_server::flags::duration;
 use spotwright_server::runtime;
 
-use super::Recording;
+use super::LoadedTrace;
 use super::grid::{self, MAX_STEPS, Sample};
 
 /// Prometheus refuses a query of over 11,000 steps.
@@ -38,7 +38,7 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub fn fetch(&self) -> Result<Recording, Failure> {
+    pub fn fetch(&self) -> Result<LoadedTrace, Failure> {
         let (Some(url), Some(query)) = (&self.prometheus_url, &self.query) else {
             return Err(Failure::input("give a TRACE, or --prometheus-url and --query"));
         };
@@ -73,15 +73,15 @@ impl Args {
             }
             Ok(series)
         })?;
-        recording("--query", series)
+        align("--query", series)
     }
 }
 
-pub(super) fn saved(path: &Path, text: &str) -> Result<Recording, Failure> {
+pub(super) fn saved(path: &Path, text: &str) -> Result<LoadedTrace, Failure> {
     let source = path.display().to_string();
     let series = parse_reply(text).map_err(|error| Failure::input(format!("{source}: {error}")))?;
     only_one(&source, &series)?;
-    recording(&source, series)
+    align(&source, series)
 }
 
 /// The parts of one series share their labels.
@@ -93,7 +93,7 @@ fn only_one(source: &str, parts: &[Series]) -> Result<(), Failure> {
     Ok(())
 }
 
-fn recording(source: &str, parts: Vec<Series>) -> Result<Recording, Failure> {
+fn align(source: &str, parts: Vec<Series>) -> Result<LoadedTrace, Failure> {
     if parts.is_empty() {
         let problem = "the query gives no series; check its metric, its labels and its range";
         return Err(Failure::input(format!("{source}: {problem}")));

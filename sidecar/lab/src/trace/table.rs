@@ -7,7 +7,7 @@ use spotwright_files::number::DecimalMark;
 use spotwright_files::wording::{quoted, some_of};
 use spotwright_files::{Column, Error, Heading, Row, Table, key};
 
-use super::Recording;
+use super::LoadedTrace;
 use super::grid::{self, Sample};
 
 const ADVICE: &str = "A trace starts with a header such as timestamp,requests";
@@ -35,7 +35,7 @@ const VALUES: Heading = Heading {
 /// The [`key`]s of what exports write for a missing value. A dash has the empty key.
 const MISSING: [&str; 6] = ["", "nan", "na", "null", "none", "undefined"];
 
-pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<Recording, Error> {
+pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<LoadedTrace, Error> {
     // A title such as "Date,2026-02-21" would pass for a header by its time alone.
     let by_values = Table::parse(path, text.clone(), &VALUES).ok();
     let table = match by_values.filter(|table| table.column(TIMES.keys).is_some()) {
@@ -47,7 +47,7 @@ pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<Re
     let values = value_column(&table, column, [Some(time), day])?;
 
     let (mut stamps, mut cells) = (Vec::new(), Vec::new());
-    let mut marks = Marks::default();
+    let mut marks = DecimalMarks::default();
     for row in table.rows() {
         let row = row?;
         let stamp = row.text(time).unwrap_or_default();
@@ -74,9 +74,9 @@ pub(super) fn read(path: &Path, text: String, column: Option<&str>) -> Result<Re
     })?;
     let samples = times.into_iter().zip(cells);
     let samples = samples.map(|(time, (line, value))| Sample { time, value, line: Some(line) });
-    let mut recording = grid::align(&source, samples.collect())?;
-    recording.warnings.extend(ambiguity);
-    Ok(recording)
+    let mut loaded = grid::align(&source, samples.collect())?;
+    loaded.warnings.extend(ambiguity);
+    Ok(loaded)
 }
 
 fn value_column(
@@ -100,13 +100,13 @@ fn value_column(
 
 /// Notices counts such as 1.524 among whole numbers such as 987, where the point groups thousands.
 #[derive(Default)]
-struct Marks {
+struct DecimalMarks {
     has_whole: bool,
     has_fraction: bool,
     doubtful: Option<Error>,
 }
 
-impl Marks {
+impl DecimalMarks {
     fn see(&mut self, text: &str, row: &Row, column: Column) {
         if !text.contains(['.', ',']) {
             self.has_whole |= text != "0";

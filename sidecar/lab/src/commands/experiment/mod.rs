@@ -14,20 +14,20 @@ use spotwright_server::{runtime, terminal};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-pub use self::args::Args;
 use self::args::{Command, Flags, Format, Output};
-use crate::experiment::{Design, Experiment, Pair, Record, Report, Stimulus, Trace, Trial};
-use crate::report;
-use crate::trace::{self, Recording};
+use crate::experiment::{Experiment, Record, Report, Stimulus, Trace, Trial};
+use crate::trace::{self, LoadedTrace};
+
+pub use self::args::Args;
 
 /// Lets an open page fetch the final report before the server goes.
-const LAST_LOOK: Duration = Duration::from_secs(2);
+const FINAL_FETCH: Duration = Duration::from_secs(2);
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (stimulus, usual_minutes, flags) = match args.command {
-        Command::Burst(flags) => (Stimulus::Burst, 10, flags),
-        Command::Storm(flags) => (Stimulus::Storm, 30, flags),
-        Command::Trace { trace, speed, flags } => (read_trace(&trace, speed)?, 60, flags),
+    let (stimulus, flags) = match args.command {
+        Command::Burst(flags) => (Stimulus::Burst, flags),
+        Command::Storm(flags) => (Stimulus::Storm, flags),
+        Command::Trace { trace, speed, flags } => (read_trace(&trace, speed)?, flags),
         Command::Report { file, output } => {
             refuse_one_file_for_both(Some(&file), &output)?;
             let report = Report::new(Record::read(&file)?);
@@ -36,27 +36,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
     };
     refuse_one_file_for_both(flags.save.as_deref(), &flags.output)?;
-    let market = spotwright_market::load(flags.market.as_deref(), flags.region.as_deref());
-    let design = Design {
-        kubeconfigs: Pair {
-            baseline: flags.baseline_kubeconfig.clone(),
-            experimental: flags.experimental_kubeconfig.clone(),
-        },
-        stimulus,
-        seeds: flags.seeds.clone(),
-        duration: flags.duration.unwrap_or(Duration::from_mins(usual_minutes)),
-        node_pool: flags.node_pool.clone(),
-        image: flags.image.clone(),
-        market: market.map_err(Failure::input)?.into(),
-        control: flags.control,
-        buy_nodes: flags.buy_nodes,
-    };
-    let report = runtime::block_on(conduct(design, &flags))?;
+
+    let report = runtime::block_on(run_seeds(stimulus, &flags))?;
     print(&report, &flags.output)
 }
 
 fn read_trace(path: &Path, speed: u32) -> Result<Stimulus, Failure> {
-    let Recording { trace, warnings, .. } = trace::read(path, None)?;
+    let LoadedTrace { trace, warnings, .. } = trace::read(path, None)?;
     warnings.iter().for_each(|warning| terminal::warn(warning));
     // Through a gap in the recording, the last rate holds.
     let held = trace.values.iter().scan(0.0, |last, value| {
@@ -67,8 +53,8 @@ fn read_trace(path: &Path, speed: u32) -> Result<Stimulus, Failure> {
     Ok(Stimulus::Trace(Trace { name, interval: trace.step, requests: held.collect(), speed }))
 }
 
-async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
-    let experiment = Experiment::prepare(design).await?;
+async fn run_seeds(stimulus: Stimulus, flags: &Flags) -> Result<Report, Failure> {
+    let experiment = Experiment::prepare(flags.design.clone(), stimulus).await?;
     let mut record = experiment.record();
     if let Some(path) = flags.save.as_deref().filter(|path| path.exists()) {
         record.resume(Record::read(path)?).map_err(|problem| {
@@ -85,7 +71,7 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
     tokio::spawn(crate::experiment::serve(listener, record.subscribe()));
 
     let mut stop = pin!(stop_or_hang_up()?);
-    for &seed in &flags.seeds {
+    for &seed in &flags.design.seeds {
         if record.borrow().seeds().contains(&seed) {
             continue;
         }
@@ -98,7 +84,7 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
         };
         let saved = match played {
             Some(Ok(())) => save(&record, flags),
-            Some(Err(error)) => Err(error.into()),
+            Some(Err(error)) => Err(error),
             None => Err(Failure::failed(format!("stopped during seed {seed}"))),
         };
         let outcome = match (saved, clean_up(&trial).await) {
@@ -113,7 +99,7 @@ async fn conduct(design: Design, flags: &Flags) -> Result<Report, Failure> {
         }
         report = outcome?;
     }
-    tokio::time::sleep(LAST_LOOK).await;
+    tokio::time::sleep(FINAL_FETCH).await;
     Ok(report)
 }
 
@@ -159,8 +145,8 @@ fn save_html(report: &Report, output: &Output) -> Result<(), Failure> {
 
 fn print(report: &Report, output: &Output) -> Result<(), Failure> {
     match output.format {
-        Format::Table => terminal::print(&report::experiment(report).to_text()),
-        Format::Markdown => terminal::print(&report::experiment(report).to_markdown()),
+        Format::Table => terminal::print(&report.document().to_text()),
+        Format::Markdown => terminal::print(&report.document().to_markdown()),
         Format::Json => terminal::print_json(report),
     }
 }

@@ -1,4 +1,4 @@
-//! The matrix of each agent's goal.
+//! The table of what each agent aims at, and which metric judges it.
 
 use serde::Serialize;
 
@@ -14,14 +14,14 @@ pub(super) struct Goal {
     means: &'static str,
     /// The key of the metric that tells whether the goal was met.
     judged_by: &'static str,
-    /// Its lines in the narratives of all runs. `None` on a side where it does not run.
+    /// Its lines in the event logs of all runs. `None` on a side where it does not run.
     entries: Pair<Option<usize>>,
 }
 
 pub(super) fn goals(record: &Record) -> Vec<Goal> {
     let (spotwright, trace) = (!record.setup.control, record.setup.stimulus == Kind::Trace);
     let goal = |agent, (baseline, experimental): (bool, bool), goal, means, judged_by| {
-        let lines = |side: &Side| side.narrative.iter().filter(|line| line.agent == agent).count();
+        let lines = |side: &Side| side.event_log.iter().filter(|line| line.agent == agent).count();
         let runs = || record.runs.iter().map(|run| &run.sides);
         let entries = Pair {
             baseline: baseline.then(|| runs().map(|sides| lines(&sides.baseline)).sum()),

@@ -1,5 +1,7 @@
 //! The metrics, each as one number for one side of one run.
 
+use serde::Serialize;
+
 use crate::experiment::record::{Kind, Pair, Sample, Side};
 
 /// Spot prices and benchmark scores are no more exact than this.
@@ -9,25 +11,31 @@ const TIMING_TOLERANCE: f64 = 0.10;
 
 type Figure = fn(&Sample) -> Option<f64>;
 
-pub(super) struct Metric {
+/// A figure that the two sides are compared on.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metric {
     pub key: &'static str,
     pub name: &'static str,
+    /// Of the figures and the tolerance.
     pub unit: &'static str,
-    pub meaning: &'static str,
-    pub higher_is_better: bool,
-    /// The tolerance is the larger of this share of the baseline and of `least_difference`.
-    pub tolerance: f64,
-    pub least_difference: f64,
-    /// True when leaving work undone could flatter it.
-    pub flattered_by_backlog: bool,
-    pub value: fn(&View) -> Option<f64>,
+    meaning: &'static str,
+    pub(super) higher_is_better: bool,
+    /// The tolerance is the larger of the first as a share of the baseline, and the second in `unit`.
+    #[serde(skip)]
+    pub(super) tolerance: (f64, f64),
+    /// True when a side could improve it by leaving work undone.
+    #[serde(skip)]
+    pub(super) flattered_by_backlog: bool,
+    #[serde(skip)]
+    pub(super) value: fn(&View) -> Option<f64>,
 }
 
 /// One side of a run.
 pub(super) struct View<'a> {
     side: &'a Side,
     kind: Kind,
-    /// The samples at which both sides had the same job in hand.
+    /// The samples at which both sides ran the same number of pods, the most that either reached.
     alike: Vec<Sample>,
 }
 
@@ -102,144 +110,152 @@ fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> Option<f64> 
 pub(super) const PENDING: &str = "pendingPods";
 pub(super) const UNSERVED: &str = "unservedDemand";
 
-pub(super) fn metrics(kind: Kind) -> Vec<Metric> {
-    let plain = |key, name, unit, meaning, value| Metric {
-        key,
-        name,
-        unit,
-        meaning,
-        higher_is_better: false,
-        tolerance: USUAL_TOLERANCE,
-        least_difference: 0.0,
-        // An autoscaler that asks for too few pods also has few that wait.
-        flattered_by_backlog: kind == Kind::Trace,
-        value,
-    };
-    let counted = |metric| Metric { least_difference: 0.5, ..metric };
-    let timed = |least_difference, metric| Metric {
-        tolerance: TIMING_TOLERANCE,
-        least_difference,
-        ..metric
-    };
-    let used = |metric| Metric { flattered_by_backlog: true, ..metric };
-    let higher = |metric| Metric { higher_is_better: true, ..metric };
-    let mut all = vec![
-        counted(plain(
-            PENDING,
-            "Pending pods at the end",
-            "pods",
-            "Pods asked for and not running. One that was refused or dropped still counts.",
-            |view: &View| view.last(|sample| sample.pending_pods),
-        )),
-        timed(
-            1.0,
-            plain(
-                "meanPendingPods",
-                "Pending pods, mean",
-                "pods",
-                "The same backlog, averaged over the run.",
-                |view| view.ratio(|sample| Some(sample.pending_pods.into()), |_| Some(1.0)),
-            ),
-        ),
-        timed(
-            2.0,
-            plain(
-                "timeToBind",
-                "Time to bind, mean",
-                "s",
-                "From asking for a pod until it has a node. One that got none counts for as long as it waited.",
-                |view| mean(&view.side.seconds_to_bind),
-            ),
-        ),
-        timed(
-            2.0,
-            plain(
-                "timeToBindP95",
-                "Time to bind, p95",
-                "s",
-                "The wait that 95% of those pods stayed within.",
-                |view| percentile(view.side.seconds_to_bind.iter().copied(), 95),
-            ),
-        ),
-        higher(used(plain(
-            "workPerDollar",
-            "Work per dollar",
-            "vCPU h/$",
-            "Hours of the reference machine's vCPU that pods got done, over what the nodes cost.",
-            |view| view.work_per_dollar(),
-        ))),
-        used(plain(
-            "hourlyCost",
-            "Cost",
-            "$/h",
-            "The market's price of the launched nodes, booting and draining ones included.",
-            |view| view.footprint(|sample| sample.hourly_cost_usd),
-        )),
-        higher(timed(
-            0.0,
-            plain(
-                "readyWorkers",
-                "Ready workers",
-                "%",
-                "The share of paid node time in which the node was ready. A count alone is neither good nor bad.",
-                |view| {
-                    view.ratio(
-                        |s| Some(100.0 * f64::from(s.ready_nodes)),
-                        |s| Some(s.launched_nodes.into()),
-                    )
-                },
-            ),
-        )),
-        counted(plain(
-            "restarts",
-            "Restarts",
-            "restarts",
-            "Containers that the kubelet started again.",
-            |view| view.last(|sample| sample.restarts),
-        )),
-        counted(used(plain(
-            "displacedPods",
-            "Displaced pods",
-            "pods",
-            "Pods that ended because their node was interrupted or consolidated.",
-            |view| Some(view.side.displaced_pods.into()),
-        ))),
-        used(plain(
-            "usedCpu",
-            "CPU used",
-            "vCPU",
-            "By the experiment's pods, from the metrics API.",
-            |view| view.usage(|sample| sample.used_cpu),
-        )),
-        used(plain("usedMemory", "Memory used", "GiB", "By the same pods.", |view| {
-            view.usage(|sample| sample.used_gib)
-        })),
-        used(plain("requestedCpu", "CPU requested", "vCPU", "By the same pods.", |view| {
-            view.footprint(|sample| Some(sample.requested_cpu))
-        })),
-        used(plain("requestedMemory", "Memory requested", "GiB", "By the same pods.", |view| {
-            view.footprint(|sample| Some(sample.requested_gib))
-        })),
-        used(plain(
-            "watts",
-            "Dynamic power, estimated",
-            "W",
-            "2.76 W for each vCPU in use.",
-            |view| view.usage(|sample| sample.watts),
-        )),
-    ];
-    if kind == Kind::Trace {
-        let unserved = timed(
-            0.5,
-            plain(
-                UNSERVED,
-                "Demand over capacity",
-                "%",
-                "The share of demand that running pods could not do within their requests. Asking for too few pods shows here.",
-                |view| view.ratio(|s| Some(100.0 * (s.demand? - s.work?).max(0.0)), |s| s.demand),
-            ),
-        );
-        all.insert(0, unserved);
-    }
-    all
-}
+/// A number of things, where a difference under half of one is none.
+const COUNT: Metric = Metric {
+    key: "",
+    name: "",
+    unit: "",
+    meaning: "",
+    higher_is_better: false,
+    tolerance: (USUAL_TOLERANCE, 0.5),
+    flattered_by_backlog: false,
+    value: |_| None,
+};
+const WAIT: Metric = Metric { tolerance: (TIMING_TOLERANCE, 2.0), ..COUNT };
+/// What running the pods takes.
+const FOOTPRINT: Metric =
+    Metric { tolerance: (USUAL_TOLERANCE, 0.0), flattered_by_backlog: true, ..COUNT };
+
+pub(super) const METRICS: &[Metric] = &[
+    Metric {
+        key: UNSERVED,
+        name: "Demand over capacity",
+        unit: "%",
+        meaning: "The share of demand that running pods could not do within their requests. Asking for too few pods shows here.",
+        value: |view| view.ratio(|s| Some(100.0 * (s.demand? - s.work?).max(0.0)), |s| s.demand),
+        tolerance: (TIMING_TOLERANCE, 0.5),
+        ..COUNT
+    },
+    Metric {
+        key: PENDING,
+        name: "Pending pods at the end",
+        unit: "pods",
+        meaning: "Pods asked for and not running. One that was refused or dropped still counts.",
+        value: |view| view.last(|sample| sample.pending_pods),
+        ..COUNT
+    },
+    Metric {
+        key: "meanPendingPods",
+        name: "Pending pods, mean",
+        unit: "pods",
+        meaning: "The same backlog, averaged over the run.",
+        value: |view| view.ratio(|sample| Some(sample.pending_pods.into()), |_| Some(1.0)),
+        tolerance: (TIMING_TOLERANCE, 1.0),
+        ..COUNT
+    },
+    Metric {
+        key: "timeToBind",
+        name: "Time to bind, mean",
+        unit: "s",
+        meaning: "From asking for a pod until it has a node. One that got none counts for as long as it waited.",
+        value: |view| mean(&view.side.seconds_to_bind),
+        ..WAIT
+    },
+    Metric {
+        key: "timeToBindP95",
+        name: "Time to bind, p95",
+        unit: "s",
+        meaning: "The wait that 95% of those pods stayed within.",
+        value: |view| percentile(view.side.seconds_to_bind.iter().copied(), 95),
+        ..WAIT
+    },
+    Metric {
+        key: "workPerDollar",
+        name: "Work per dollar",
+        unit: "vCPU h/$",
+        meaning: "Hours of the reference machine's vCPU that pods got done, over what the nodes cost.",
+        value: |view| view.work_per_dollar(),
+        higher_is_better: true,
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "hourlyCost",
+        name: "Cost",
+        unit: "$/h",
+        meaning: "The market's price of the launched nodes, booting and draining ones included.",
+        value: |view| view.footprint(|sample| sample.hourly_cost_usd),
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "readyWorkers",
+        name: "Ready workers",
+        unit: "%",
+        meaning: "The share of paid node time in which the node was ready. A count alone is neither good nor bad.",
+        value: |view| {
+            view.ratio(
+                |s| Some(100.0 * f64::from(s.ready_nodes)),
+                |s| Some(s.launched_nodes.into()),
+            )
+        },
+        higher_is_better: true,
+        tolerance: (TIMING_TOLERANCE, 0.0),
+        ..COUNT
+    },
+    Metric {
+        key: "restarts",
+        name: "Restarts",
+        unit: "restarts",
+        meaning: "Containers that the kubelet started again.",
+        value: |view| view.last(|sample| sample.restarts),
+        ..COUNT
+    },
+    Metric {
+        key: "displacedPods",
+        name: "Displaced pods",
+        unit: "pods",
+        meaning: "Pods that ended because their node was interrupted or consolidated.",
+        value: |view| Some(view.side.displaced_pods.into()),
+        flattered_by_backlog: true,
+        ..COUNT
+    },
+    Metric {
+        key: "usedCpu",
+        name: "CPU used",
+        unit: "vCPU",
+        meaning: "By the experiment's pods, from the metrics API.",
+        value: |view| view.usage(|sample| sample.used_cpu),
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "usedMemory",
+        name: "Memory used",
+        unit: "GiB",
+        meaning: "By the same pods.",
+        value: |view| view.usage(|sample| sample.used_gib),
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "requestedCpu",
+        name: "CPU requested",
+        unit: "vCPU",
+        meaning: "By the same pods.",
+        value: |view| view.footprint(|sample| Some(sample.requested_cpu)),
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "requestedMemory",
+        name: "Memory requested",
+        unit: "GiB",
+        meaning: "By the same pods.",
+        value: |view| view.footprint(|sample| Some(sample.requested_gib)),
+        ..FOOTPRINT
+    },
+    Metric {
+        key: "watts",
+        name: "Dynamic power, estimated",
+        unit: "W",
+        meaning: "2.76 W for each vCPU in use.",
+        value: |view| view.usage(|sample| sample.watts),
+        ..FOOTPRINT
+    },
+];

@@ -39,7 +39,7 @@ fn costing(experimental: [f64; 3]) -> Report {
 }
 
 fn metric<'a>(report: &'a Report, key: &str) -> &'a Comparison {
-    report.metrics.iter().find(|metric| metric.key == key).unwrap()
+    report.metrics.iter().find(|found| found.metric.key == key).unwrap()
 }
 
 #[test]

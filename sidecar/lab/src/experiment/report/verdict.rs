@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::metrics::{Metric, PENDING, UNSERVED, View, mean, metrics};
+use super::metrics::{METRICS, Metric, PENDING, UNSERVED, View, mean};
 use crate::experiment::record::Kind;
 use crate::experiment::{Pair, Record};
 
@@ -56,14 +56,8 @@ pub struct Spread {
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
-    /// For programs.
-    pub key: &'static str,
-    /// For people.
-    pub name: &'static str,
-    /// Of the figures and the tolerance.
-    pub unit: &'static str,
-    meaning: &'static str,
-    higher_is_better: bool,
+    #[serde(flatten)]
+    pub metric: &'static Metric,
     /// The seeds in which both sides have the figure.
     pub seeds: Vec<u32>,
     /// `None` when there is no such seed.
@@ -81,12 +75,13 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
     let kind = record.setup.stimulus;
     let runs: Vec<_> =
         record.finished().map(|run| (run.seed, View::of(&run.sides, kind))).collect();
-    let metrics = metrics(kind);
-    let mut comparisons: Vec<_> = metrics.iter().map(|metric| judge(metric, &runs)).collect();
+    // Only a trace has a demand.
+    let metrics = METRICS.iter().filter(|metric| kind == Kind::Trace || metric.key != UNSERVED);
+    let mut comparisons: Vec<_> = metrics.map(|metric| judge(metric, &runs)).collect();
     let backlog = comparisons.iter().find(|comparison| match kind {
         // Some demand is always over capacity, so only more than the tolerance counts.
-        Kind::Trace => comparison.key == UNSERVED && comparison.verdict != Verdict::Matched,
-        Kind::Burst | Kind::Storm => comparison.key == PENDING,
+        Kind::Trace => comparison.metric.key == UNSERVED && comparison.verdict != Verdict::Matched,
+        Kind::Burst | Kind::Storm => comparison.metric.key == PENDING,
     });
     let backlog = backlog.map(|found| found.sides.map(|side| side.as_ref().map(|s| s.mean)));
     let undeserved = match backlog.unwrap_or_default() {
@@ -94,8 +89,10 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
         Pair { baseline, experimental } if baseline > experimental => Verdict::BaselineAhead,
         _ => return comparisons,
     };
-    for (metric, comparison) in metrics.iter().zip(&mut comparisons) {
-        if metric.flattered_by_backlog && comparison.verdict == undeserved {
+    for comparison in &mut comparisons {
+        // In a trace that is every metric: an autoscaler that asks for too few pods also has few that wait.
+        let is_flattered = comparison.metric.flattered_by_backlog || kind == Kind::Trace;
+        if is_flattered && comparison.verdict == undeserved {
             comparison.verdict = Verdict::NotCompared;
             comparison.note = Some("the side with the better figure left more undone");
         }
@@ -103,7 +100,7 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
     comparisons
 }
 
-fn judge(metric: &Metric, runs: &[(u32, Pair<View>)]) -> Comparison {
+fn judge(metric: &'static Metric, runs: &[(u32, Pair<View>)]) -> Comparison {
     let (mut seeds, mut values) = (Vec::new(), Pair::<Vec<f64>>::default());
     for (seed, views) in runs {
         let figures = views.map(|view| (metric.value)(view).filter(|value| value.is_finite()));
@@ -116,7 +113,7 @@ fn judge(metric: &Metric, runs: &[(u32, Pair<View>)]) -> Comparison {
     }
     let sides = values.map(|values| spread(values));
     let base = sides.baseline.as_ref().map_or(0.0, |spread| spread.mean);
-    let tolerance = (metric.tolerance * base.abs()).max(metric.least_difference);
+    let tolerance = (metric.tolerance.0 * base.abs()).max(metric.tolerance.1);
     let sign = if metric.higher_is_better { 1.0 } else { -1.0 };
     let pairs = values.baseline.iter().zip(&values.experimental);
     let gains: Vec<_> =
@@ -128,19 +125,7 @@ fn judge(metric: &Metric, runs: &[(u32, Pair<View>)]) -> Comparison {
         Some(_) if gains.iter().all(|gain| *gain < 0.0) => (Verdict::BaselineAhead, None),
         Some(_) => (Verdict::Matched, Some("the means differ, but the seeds disagree")),
     };
-    let Metric { key, name, unit, meaning, higher_is_better, .. } = *metric;
-    Comparison {
-        key,
-        name,
-        unit,
-        meaning,
-        higher_is_better,
-        seeds,
-        sides,
-        tolerance,
-        verdict,
-        note,
-    }
+    Comparison { metric, seeds, sides, tolerance, verdict, note }
 }
 
 fn spread(values: &[f64]) -> Option<Spread> {

@@ -7,16 +7,16 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
-use spotwright_optimizer::Market;
+use spotwright_core::{Catalog, Labels, label};
+use spotwright_server::failure::Failure;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::ledger::Ledger;
+use super::history::History;
 use super::manifests::USAGE;
-use super::quote::quote;
-use super::site::Site;
-use crate::experiment::Error;
-use crate::experiment::cluster::{CONFIG_MAPS, Cluster};
+use super::testbed::Testbed;
+use crate::experiment::cluster::Cluster;
 use crate::experiment::stimulus::Script;
 
 /// A pod's CPU limit over its request. Were they equal, HPA could never see how far behind it is.
@@ -47,14 +47,19 @@ pub(super) struct Load {
     pub work: Option<f64>,
 }
 
-pub(super) fn loads(ledger: &Ledger, script: &Script, market: &Market, at: Duration) -> Vec<Load> {
+pub(super) fn loads(
+    history: &History,
+    script: &Script,
+    catalog: &Catalog,
+    at: Duration,
+) -> Vec<Load> {
     let request = script.cpu.vcpus();
     let share =
-        script.window.as_ref().map(|window| window.at(at) / ledger.running().count() as f64);
+        script.window.as_ref().map(|window| window.at(at) / history.running().count() as f64);
     let load = |(name, pod): (&String, _)| {
-        let labels = ledger.claim_under(pod).and_then(|claim| claim.labels.as_ref());
         // A pod can be seen to run a moment before its claim is seen to have a node.
-        let speed = labels.map_or(Some(1.0), |labels| quote(market, labels).speed);
+        let speed =
+            history.claim_under(pod).map_or(Some(1.0), |seen| speed(catalog, &seen.claim.labels));
         let vcpus = share.map_or(request, |share| share / speed.unwrap_or(1.0));
         Load {
             pod: name.clone(),
@@ -63,26 +68,34 @@ pub(super) fn loads(ledger: &Ledger, script: &Script, market: &Market, at: Durat
             work: speed.map(|speed| vcpus.min(request) * speed),
         }
     };
-    ledger.running().map(load).collect()
+    history.running().map(load).collect()
+}
+
+/// A node's CPU score over the reference machine's. As in a plan, a type with no score takes the lowest.
+pub(super) fn speed(catalog: &Catalog, labels: &Labels) -> Option<f64> {
+    let own = catalog.instance_type(labels.get(label::INSTANCE_TYPE)?)?.scores.cpu;
+    let all = catalog.market.instance_types.iter().filter_map(|t| Some(t.scores.cpu?.value));
+    let score = own.map(|score| score.value).or_else(|| all.reduce(f64::min))?;
+    Some(score / catalog.market.reference.cpu?.value)
 }
 
 /// Ends only when the load cannot be delivered, since the run would then mean nothing.
-pub(super) async fn deliver(site: &Site<'_>) -> Error {
-    let simulated = site.template.simulated();
+pub(super) async fn deliver(testbed: &Testbed<'_>) -> Failure {
+    let simulated = testbed.template.simulated();
     let mut ticks = interval(if simulated { SIMULATED_PERIOD } else { REAL_PERIOD });
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut published, mut failed_rounds) = (Vec::new(), 0);
     loop {
         ticks.tick().await;
-        let elapsed = site.start.get().map(|start| start.elapsed()).unwrap_or_default();
-        let loads = loads(&site.ledger(), &site.script, &site.design.market, elapsed);
+        let elapsed = testbed.start.get().map(|start| start.elapsed()).unwrap_or_default();
+        let loads = loads(&testbed.history(), &testbed.script, &testbed.catalog, elapsed);
         if simulated && loads == published {
             continue;
         }
         match if simulated {
-            publish(site, &loads).await
+            publish(testbed, &loads).await
         } else {
-            burn(site.cluster, &site.name, &loads).await
+            burn(testbed.cluster, &testbed.name, &loads).await
         } {
             Ok(()) => (published, failed_rounds) = (loads, 0),
             Err(error) if failed_rounds >= MOST_FAILED_ROUNDS => return error,
@@ -92,27 +105,27 @@ pub(super) async fn deliver(site: &Site<'_>) -> Error {
 }
 
 /// Simulated pods run nothing, so their figures go where a stand-in for metrics-server finds them.
-async fn publish(site: &Site<'_>, loads: &[Load]) -> Result<(), Error> {
-    let bytes = (site.script.memory.0 as f64 * MEMORY_IN_USE) as u64;
+async fn publish(testbed: &Testbed<'_>, loads: &[Load]) -> Result<(), Failure> {
+    let bytes = (testbed.script.memory.0 as f64 * MEMORY_IN_USE) as u64;
     let pods = loads.iter().map(|Load { pod, millicores, requests_per_second, .. }| {
         json!({"name": pod, "millicores": millicores, "bytes": bytes, "requestsPerSecond": requests_per_second})
     });
     let text = json!(pods.collect::<Vec<_>>()).to_string();
-    site.own(CONFIG_MAPS).patch(USAGE, json!({"data": {"pods": text}})).await
+    testbed.own::<ConfigMap>().patch(USAGE, json!({"data": {"pods": text}})).await
 }
 
 /// Has real pods burn their share until the next round. Pods come and go, so some may miss it.
-async fn burn(cluster: &Cluster, namespace: &str, loads: &[Load]) -> Result<(), Error> {
+async fn burn(cluster: &Cluster, namespace: &str, loads: &[Load]) -> Result<(), Failure> {
     let post = async |path: String| {
         let request = http::Request::post(path).body(Vec::new()).map_err(|e| e.to_string())?;
         let reply = timeout(REAL_PERIOD, cluster.client.request_text(request)).await;
         reply.map_err(|_| "no answer".to_owned())?.map_err(|error| error.to_string())
     };
-    let paths = loads.iter().flat_map(|load| orders(namespace, load));
+    let paths = loads.iter().flat_map(|load| consumer_calls(namespace, load));
     let replies: Vec<_> =
         stream::iter(paths).map(&post).buffer_unordered(PODS_AT_ONCE).collect().await;
     match replies.first() {
-        Some(Err(cause)) if replies.iter().all(Result::is_err) => Err(Error::Failed(format!(
+        Some(Err(cause)) if replies.iter().all(Result::is_err) => Err(Failure::Failed(format!(
             "no pod of the {} cluster takes load through pods/proxy: {cause}",
             cluster.role
         ))),
@@ -120,8 +133,8 @@ async fn burn(cluster: &Cluster, namespace: &str, loads: &[Load]) -> Result<(), 
     }
 }
 
-/// Each order starts one thread, which can burn one vCPU at most.
-fn orders(namespace: &str, load: &Load) -> Vec<String> {
+/// The calls to one pod's resource-consumer. Each starts one thread, which can burn one vCPU at most.
+fn consumer_calls(namespace: &str, load: &Load) -> Vec<String> {
     let pod = format!("/api/v1/namespaces/{namespace}/pods/{}:{PORT}/proxy", load.pod);
     let (seconds, rate) = (REAL_PERIOD.as_secs(), load.requests_per_second);
     let parts = (0..load.millicores).step_by(1000).map(|done| (load.millicores - done).min(1000));
@@ -142,7 +155,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn real_pods_get_orders_of_one_vcpu_at_most_and_only_all_refusing_is_an_error() {
+    async fn real_pods_get_calls_of_one_vcpu_at_most_and_only_all_refusing_is_an_error() {
         let (sender, received) = mpsc::channel();
         let take = move |uri: http::Uri| {
             sender.send(uri.to_string().rsplit('/').next().unwrap().to_owned()).unwrap();
@@ -163,10 +176,10 @@ mod tests {
         };
 
         burn(&cluster, "n", &[load("gone"), load("up")]).await.unwrap();
-        let mut orders: Vec<_> = received.try_iter().collect();
-        orders.sort();
+        let mut calls: Vec<_> = received.try_iter().collect();
+        calls.sort();
         assert_eq!(
-            orders,
+            calls,
             [
                 "BumpMetric?metric=spotwright_experiment_requests_per_second&delta=2.5&durationSec=15",
                 "ConsumeCPU?millicores=1000&durationSec=15",

@@ -1,11 +1,11 @@
-//! The objects that a trial creates.
+//! The objects that a trial creates, without their `apiVersion` and `kind`.
 
+use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};
 use spotwright_optimizer::label;
 
 use super::load::{BURSTS_TO, PORT, REQUEST_RATE, USED_CPU};
-use super::site::Site;
-use crate::experiment::cluster::items;
+use super::testbed::Testbed;
 use crate::experiment::record::Kind;
 use crate::experiment::stimulus::{CPU_LIMIT, TARGET_CPU_PERCENT, Window};
 
@@ -15,12 +15,12 @@ pub(super) const WORKLOAD: &str = "load";
 /// The ConfigMap from which simulated pods' metrics are served.
 pub(super) const USAGE: &str = "usage";
 
-pub(super) fn selector(site: &Site) -> String {
-    format!("{TRIAL}={}", site.name)
+pub(super) fn selector(testbed: &Testbed) -> String {
+    format!("{TRIAL}={}", testbed.name)
 }
 
-pub(super) fn object(site: &Site, api_version: &str, kind: &str, name: &str) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": {TRIAL: site.name}}})
+pub(super) fn object(testbed: &Testbed, name: &str) -> Value {
+    json!({"metadata": {"name": name, "labels": {TRIAL: testbed.name}}})
 }
 
 fn with_spec(mut object: Value, spec: Value) -> Value {
@@ -28,45 +28,41 @@ fn with_spec(mut object: Value, spec: Value) -> Value {
     object
 }
 
-pub(super) fn namespace(site: &Site) -> Value {
-    object(site, "v1", "Namespace", &site.name)
-}
-
 /// The user's NodePool with a taint and a limit of its own.
-pub(super) fn node_pool(site: &Site) -> Value {
-    let original = &site.template.node_pool;
-    let mut template = original["template"].clone();
-    template["spec"]["taints"] = taints(site).into();
+pub(super) fn node_pool(testbed: &Testbed) -> Value {
+    let original = &testbed.template.node_pool;
+    let mut template = original.template.clone();
+    template.spec.taints = taints(testbed);
     let limits = json!({"cpu": CPU_LIMIT.to_string()});
-    let spec =
-        json!({"template": template, "disruption": original["disruption"], "limits": limits});
-    with_spec(object(site, "karpenter.sh/v1", "NodePool", &site.name), spec)
+    let spec = json!({"template": template, "disruption": original.disruption, "limits": limits});
+    with_spec(object(testbed, &testbed.name), spec)
 }
 
-fn taints(site: &Site) -> Vec<Value> {
-    let own = json!({"key": TRIAL, "value": site.name, "effect": "NoSchedule"});
-    items(&site.template.node_pool["template"]["spec"]["taints"]).cloned().chain([own]).collect()
+fn taints(testbed: &Testbed) -> Vec<Taint> {
+    let (key, value) = (TRIAL.into(), Some(testbed.name.clone()));
+    let own = Taint { key, value, effect: "NoSchedule".into(), ..Taint::default() };
+    testbed.template.node_pool.template.spec.taints.iter().cloned().chain([own]).collect()
 }
 
-pub(super) fn spot_policy(site: &Site, original: &Value) -> Value {
+pub(super) fn spot_policy(testbed: &Testbed, original: &Value) -> Value {
     let mut spec = original.clone();
-    spec["nodePools"] = json!([site.name]);
+    spec["nodePools"] = json!([testbed.name]);
     spec["mode"] = json!("Provision");
-    with_spec(object(site, "spotwright.io/v1alpha1", "SpotPolicy", &site.name), spec)
+    with_spec(object(testbed, &testbed.name), spec)
 }
 
-pub(super) fn deployment(site: &Site) -> Value {
-    let (script, labels) = (&site.script, json!({TRIAL: site.name}));
-    let toleration = |taint: &Value| json!({"key": taint["key"], "operator": "Exists"});
+pub(super) fn deployment(testbed: &Testbed) -> Value {
+    let (script, labels) = (&testbed.script, json!({TRIAL: testbed.name}));
+    let toleration = |taint: &Taint| json!({"key": taint.key, "operator": "Exists"});
     let mut pod = json!({
-        "nodeSelector": {label::NODE_POOL: site.name},
-        "tolerations": taints(site).iter().map(toleration).collect::<Value>(),
+        "nodeSelector": {label::NODE_POOL: testbed.name},
+        "tolerations": taints(testbed).iter().map(toleration).collect::<Value>(),
         "automountServiceAccountToken": false,
         "terminationGracePeriodSeconds": 1,
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [{
             "name": WORKLOAD,
-            "image": site.design.image,
+            "image": testbed.image,
             "resources": {
                 "requests": {"cpu": format!("{}m", script.cpu.0), "memory": script.memory.0.to_string()},
                 "limits": {"cpu": format!("{}m", script.cpu.0 * BURSTS_TO)},
@@ -88,41 +84,41 @@ pub(super) fn deployment(site: &Site) -> Value {
         "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels, "annotations": scraping}, "spec": pod},
     });
-    with_spec(object(site, "apps/v1", "Deployment", WORKLOAD), spec)
+    with_spec(object(testbed, WORKLOAD), spec)
 }
 
 /// Upstream's default behaviour, on the trace's clock.
-pub(super) fn hpa(site: &Site, window: &Window) -> Value {
+pub(super) fn hpa(testbed: &Testbed, window: &Window) -> Value {
     let policy = |kind: &str, value: u32| json!({"type": kind, "value": value, "periodSeconds": window.compressed(15)});
     let utilization = json!({"type": "Utilization", "averageUtilization": TARGET_CPU_PERCENT});
     let spec = json!({
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": WORKLOAD},
         "minReplicas": 1,
-        "maxReplicas": site.script.most_replicas,
+        "maxReplicas": testbed.script.most_replicas,
         "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": utilization}}],
         "behavior": {
             "scaleUp": {"stabilizationWindowSeconds": 0, "policies": [policy("Percent", 100), policy("Pods", 4)]},
             "scaleDown": {"stabilizationWindowSeconds": window.compressed(300), "policies": [policy("Percent", 100)]},
         },
     });
-    with_spec(object(site, "autoscaling/v2", "HorizontalPodAutoscaler", WORKLOAD), spec)
+    with_spec(object(testbed, WORKLOAD), spec)
 }
 
 /// Its defaults, on the trace's clock.
-pub(super) fn scaler(site: &Site, window: &Window) -> Value {
-    let query = |metric: &str| format!("sum({metric}{{namespace=\"{}\"}})", site.name);
+pub(super) fn scaler(testbed: &Testbed, window: &Window) -> Value {
+    let query = |metric: &str| format!("sum({metric}{{namespace=\"{}\"}})", testbed.name);
     let mut spec = json!({
         "scaleTargetRef": {"kind": "Deployment", "name": WORKLOAD},
         "mode": "Scale",
         "minReplicas": 1,
-        "maxReplicas": site.script.most_replicas,
+        "maxReplicas": testbed.script.most_replicas,
         "interval": format!("{}s", window.compressed(60)),
         "podStartup": format!("{}s", window.compressed(30)),
         "targetCpuPercent": TARGET_CPU_PERCENT,
         "queries": {"requests": query(REQUEST_RATE)},
     });
-    if site.template.simulated() {
+    if testbed.template.simulated() {
         spec["queries"]["cpu"] = json!(query(USED_CPU));
     }
-    with_spec(object(site, "spotwright.io/v1alpha1", "PredictiveScaler", WORKLOAD), spec)
+    with_spec(object(testbed, WORKLOAD), spec)
 }

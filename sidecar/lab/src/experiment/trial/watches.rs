@@ -1,108 +1,151 @@
-//! Keeps a site's ledger in step with its cluster.
+//! Keeps a testbed's history in step with its cluster.
 
-use std::collections::BTreeSet;
-use std::pin::pin;
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::StreamExt;
-use kube::ResourceExt;
-use kube::runtime::watcher::{Config, Event, watcher};
-use serde_json::{Value, json};
+use chrono::Utc;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::runtime::watcher::Config;
+use serde::Deserialize;
+use spotwright_k8s::informers::{Change, Informers, Kind};
 use spotwright_k8s::manifests::{parse_bytes, parse_cpu};
+use spotwright_k8s::objects;
+use spotwright_server::failure::Failure;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
-use super::ledger::Ledger;
-use super::narrative;
-use super::site::Site;
-use crate::experiment::Error;
-use crate::experiment::cluster::{
-    DEPLOYMENTS, EVENTS, NODE_CLAIMS, Objects, POD_METRICS, PODS, items,
-};
+use super::event_log::see_event;
+use super::history::History;
+use super::testbed::Testbed;
 
-const RETRY: Duration = Duration::from_secs(1);
-/// After this many, the samples would be of a cluster that we no longer see.
+/// After this many failures of one watch, the samples would be of a cluster that we no longer see.
 const MOST_FAILURES: u32 = 15;
-/// Failures further apart than this are separate troubles.
-const FORGIVEN_AFTER: Duration = Duration::from_mins(1);
+/// The count of failures starts again after this long without one.
+const FAILURE_WINDOW: Duration = Duration::from_mins(1);
 const USAGE_POLL: Duration = Duration::from_secs(2);
 
-type See = fn(&mut Ledger, &str, Option<&Value>, Instant);
+/// Where watches put what they see, and why they gave up.
+struct Sink {
+    history: Arc<Mutex<History>>,
+    fatal: mpsc::UnboundedSender<String>,
+}
 
 /// Ends only when the cluster can no longer be followed.
-pub(super) async fn follow(site: &Site<'_>) -> Error {
-    let all = Config::default;
-    let claims = all().labels(&site.claim_selector());
-    let beside_pods = all().fields("involvedObject.kind!=Pod,involvedObject.kind!=Deployment");
-    let on_policy = all().fields(&format!("involvedObject.name={}", site.name));
-    tokio::select! {
-        error = watch(site, site.own(PODS), all(), Ledger::see_pod) => error,
-        error = watch(site, site.cluster.all(NODE_CLAIMS), claims, Ledger::see_claim) => error,
-        error = watch(site, site.own(DEPLOYMENTS), all(), see_deployment) => error,
-        error = watch(site, site.own(EVENTS), beside_pods, narrative::see_event) => error,
-        // Events about objects that have no namespace.
-        error = watch(site, site.cluster.within("default", EVENTS), on_policy, narrative::see_event) => error,
-        error = poll_usage(site) => error,
+pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
+    let (fatal, mut causes) = mpsc::unbounded_channel();
+    let (sink, name) = (Sink { history: testbed.history.clone(), fatal }, &testbed.name);
+    let own = |more: &str| Config::default().fields(&format!("metadata.namespace={name}{more}"));
+    let informers = Informers::default();
+    sink.subscribe(&informers, own(""), whole::<Pod>, History::see_pod);
+    sink.subscribe(&informers, own(""), whole, see_deployment);
+    let claims = Config::default().labels(&testbed.claim_selector());
+    let claim = |object: &_| objects::claim(object, Utc::now()).map(Some);
+    sink.subscribe(&informers, claims, claim, History::see_claim);
+    let beside_pods = own(",involvedObject.kind!=Pod,involvedObject.kind!=Deployment");
+    sink.subscribe(&informers, beside_pods, whole::<Event>, see_event);
+    // Events of the NodePool and the SpotPolicy go to `default`. One informer for both selections would take all Events.
+    let cluster_scoped = Informers::default();
+    let fields = format!("metadata.namespace=default,involvedObject.name={name}");
+    sink.subscribe(&cluster_scoped, Config::default().fields(&fields), whole::<Event>, see_event);
+
+    let client = &testbed.cluster.client;
+    let watching = async {
+        tokio::join!(informers.run(client), cluster_scoped.run(client), poll_usage(testbed))
+    };
+    let cause = tokio::select! {
+        Some(cause) = causes.recv() => cause,
+        _ = watching => "the watch ended".into(),
+    };
+    Failure::Failed(format!("cannot follow the {} cluster: {cause}", testbed.cluster.role))
+}
+
+fn whole<K: Clone>(object: &K) -> Result<Option<K>, Infallible> {
+    Ok(Some(object.clone()))
+}
+
+impl Sink {
+    /// Calls `see` with the name of each object that changes, and with `None` for one that has gone.
+    fn subscribe<K: Kind, T: Send + 'static, E: Display>(
+        &self,
+        informers: &Informers,
+        selection: Config,
+        read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
+        see: fn(&mut History, &str, Option<T>, Instant),
+    ) {
+        let (history, fatal) = (self.history.clone(), self.fatal.clone());
+        let (mut known, mut failures, mut last_failure) = (BTreeSet::new(), 0, Instant::now());
+        informers.subscribe(selection, read, move |change| {
+            let (mut history, now) =
+                (history.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+            let mut see =
+                |key: &str, row| see(&mut history, key.rsplit('/').next().unwrap_or(key), row, now);
+            match change {
+                Change::List(rows) => {
+                    let before = std::mem::replace(&mut known, rows.keys().cloned().collect());
+                    before.difference(&known).for_each(|key| see(key, None));
+                    rows.into_iter().for_each(|(key, row)| see(&key, Some(row)));
+                }
+                Change::Put(key, row) => {
+                    see(&key, Some(row));
+                    known.insert(key);
+                }
+                Change::Delete(key, _) => {
+                    see(&key, None);
+                    known.remove(&key);
+                }
+                // It would count as gone, and its cost with it.
+                Change::Unreadable(problem) => _ = fatal.send(problem),
+                Change::Failed(failure) => {
+                    failures = if now - last_failure > FAILURE_WINDOW { 1 } else { failures + 1 };
+                    last_failure = now;
+                    if failures > MOST_FAILURES {
+                        let _ = fatal.send(failure.to_string());
+                    }
+                }
+            }
+        });
     }
 }
 
-async fn watch(site: &Site<'_>, objects: Objects, config: Config, see: See) -> Error {
-    let mut events = pin!(watcher(objects.api, config));
-    let (mut present, mut unconfirmed) = (BTreeSet::new(), BTreeSet::new());
-    let (mut failures, mut last_failure) = (0, Instant::now());
-    let mut cause = "the watch ended".to_owned();
-    while let Some(event) = events.next().await {
-        let now = Instant::now();
-        match event {
-            Ok(Event::Init) => unconfirmed.append(&mut present),
-            Ok(Event::Apply(object) | Event::InitApply(object)) => {
-                let name = object.name_any();
-                see(&mut site.ledger(), &name, Some(&json!(object)), now);
-                unconfirmed.remove(&name);
-                present.insert(name);
-            }
-            Ok(Event::Delete(object)) => {
-                see(&mut site.ledger(), &object.name_any(), None, now);
-                present.remove(&object.name_any());
-            }
-            Ok(Event::InitDone) => {
-                for name in std::mem::take(&mut unconfirmed) {
-                    see(&mut site.ledger(), &name, None, now);
-                }
-            }
-            Err(error) => {
-                failures = if now - last_failure > FORGIVEN_AFTER { 1 } else { failures + 1 };
-                last_failure = now;
-                if failures > MOST_FAILURES {
-                    cause = error.to_string();
-                    break;
-                }
-                sleep(RETRY).await;
-            }
-        }
+fn see_deployment(history: &mut History, _name: &str, object: Option<Deployment>, _now: Instant) {
+    if let Some(replicas) = object.and_then(|object| object.spec?.replicas) {
+        history.replicas = replicas.unsigned_abs();
     }
-    Error::Failed(format!("cannot follow the {} cluster: {cause}", site.cluster.role))
 }
 
-fn see_deployment(ledger: &mut Ledger, _name: &str, object: Option<&Value>, _now: Instant) {
-    if let Some(replicas) = object.and_then(|object| object["spec"]["replicas"].as_u64()) {
-        ledger.replicas = replicas.try_into().unwrap_or(u32::MAX);
-    }
+#[derive(Clone, Deserialize)]
+struct PodMetrics {
+    #[serde(default)]
+    containers: Vec<ContainerMetrics>,
+}
+
+#[derive(Clone, Deserialize)]
+struct ContainerMetrics {
+    usage: BTreeMap<String, String>,
 }
 
 /// A cluster with no metrics API can still run a burst or a storm; its usage is then unknown.
-async fn poll_usage(site: &Site<'_>) -> Error {
+async fn poll_usage(testbed: &Testbed<'_>) {
+    let kind = GroupVersionKind::gvk("metrics.k8s.io", "v1beta1", "PodMetrics");
+    let resource = ApiResource::from_gvk_with_plural(&kind, "pods");
+    let metrics = testbed.cluster.collection(resource, Some(&testbed.name));
     loop {
-        let pods = site.own(POD_METRICS).list("").await.ok().flatten();
-        site.ledger().usage = pods.and_then(|pods| usage(&pods));
+        let pods = metrics.list("").await.ok().flatten();
+        testbed.history().usage = pods.and_then(|pods| usage(&pods));
         sleep(USAGE_POLL).await;
     }
 }
 
-fn usage(pods: &[Value]) -> Option<(f64, f64)> {
-    let mut containers = pods.iter().flat_map(|pod| items(&pod["containers"]));
+fn usage(pods: &[PodMetrics]) -> Option<(f64, f64)> {
+    let mut containers = pods.iter().flat_map(|pod| &pod.containers);
     containers.try_fold((0.0, 0.0), |(vcpus, gib), container| {
-        let cpu = parse_cpu(container["usage"]["cpu"].as_str()?).ok()?;
-        let memory = parse_bytes(container["usage"]["memory"].as_str()?).ok()?;
+        let cpu = parse_cpu(container.usage.get("cpu")?).ok()?;
+        let memory = parse_bytes(container.usage.get("memory")?).ok()?;
         Some((vcpus + cpu.vcpus(), gib + memory.gib()))
     })
 }
@@ -113,7 +156,8 @@ mod tests {
 
     #[test]
     fn sums_usage_as_metrics_server_writes_it() {
-        let pod = json!({"containers": [{"usage": {"cpu": "250000000n", "memory": "524288Ki"}}]});
+        let pod = r#"{"containers": [{"usage": {"cpu": "250000000n", "memory": "524288Ki"}}]}"#;
+        let pod: PodMetrics = serde_json::from_str(pod).unwrap();
         assert_eq!(usage(&[pod.clone(), pod]), Some((0.5, 1.0)));
     }
 }

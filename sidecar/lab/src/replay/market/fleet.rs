@@ -2,30 +2,31 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use spotwright_core::Catalog;
 use spotwright_optimizer::{Market, NodeGroup, Placed, Pod, Request, RunningNode, Workload};
 
 use super::hazard::Hazard;
 
 /// Identical nodes, launched on one day.
 #[derive(Debug, Clone)]
-pub(super) struct Held {
+pub(super) struct Launched {
     pub nodes: NodeGroup,
     /// The number of the day of their launch.
     pub since: u32,
-    pub each: Load,
+    pub each: NodeLoad,
     /// `None` in a pool that has a recording.
     pub hazard: Option<Hazard>,
 }
 
 /// What one node carries. Work is an hour's, counted as in a plan's totals.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Load {
+pub(super) struct NodeLoad {
     pub pods: f64,
     pub work: f64,
     pub gpu_work: f64,
 }
 
-impl Held {
+impl Launched {
     pub fn count(&self) -> f64 {
         self.nodes.count.into()
     }
@@ -33,22 +34,17 @@ impl Held {
     /// Whether one of these can stand for one of `wanted` with no pod moving.
     pub fn serves_as(&self, wanted: &NodeGroup) -> bool {
         let own = &self.nodes;
-        (&own.instance_type, &own.zone, own.capacity_type, &own.node_pool, &own.commitment)
-            == (
-                &wanted.instance_type,
-                &wanted.zone,
-                wanted.capacity_type,
-                &wanted.node_pool,
-                &wanted.commitment,
-            )
-            && own.pods == wanted.pods
+        (&own.instance_type, &own.zone, own.capacity_type)
+            == (&wanted.instance_type, &wanted.zone, wanted.capacity_type)
+            && (&own.node_pool, &own.commitment, &own.pods)
+                == (&wanted.node_pool, &wanted.commitment, &wanted.pods)
     }
 }
 
 /// The replay's pods, by workload.
 pub(super) struct Demand<'a> {
     request: &'a Request,
-    market: &'a Market,
+    catalog: Catalog<'a>,
     workloads: HashMap<&'a str, &'a Workload>,
     lowest_gpu_score: f64,
 }
@@ -58,16 +54,16 @@ impl<'a> Demand<'a> {
         let gpu_scores = market.instance_types.iter().filter_map(|t| Some(t.scores.gpu?.value));
         Self {
             request,
-            market,
+            catalog: Catalog::new(market),
             workloads: request.workloads.iter().map(|w| (w.id.as_str(), w)).collect(),
             lowest_gpu_score: gpu_scores.reduce(f64::min).unwrap_or(1.0),
         }
     }
 
-    pub fn load(&self, nodes: &NodeGroup) -> Load {
-        let gpu = self.market.instance_type(&nodes.instance_type).and_then(|t| t.scores.gpu);
+    pub fn load(&self, nodes: &NodeGroup) -> NodeLoad {
+        let gpu = self.catalog.instance_type(&nodes.instance_type).and_then(|t| t.scores.gpu);
         let gpu_score = gpu.map_or(self.lowest_gpu_score, |score| score.value);
-        let mut load = Load::default();
+        let mut load = NodeLoad::default();
         for (workload, count) in self.on(&nodes.pods) {
             let (requests, count) = (&workload.pod.requests, f64::from(count));
             let cpu = if requests.cpu.0 == 0 { Pod::DEFAULT_CPU } else { requests.cpu };
@@ -79,7 +75,7 @@ impl<'a> Demand<'a> {
     }
 
     /// A request for the pods of `lost` alone. The rest of the fleet counts towards caps, limits and spread.
-    pub fn displaced(&self, lost: &[NodeGroup], fleet: &[Held]) -> Request {
+    pub fn displaced(&self, lost: &[NodeGroup], fleet: &[Launched]) -> Request {
         let mut counts = BTreeMap::<&str, u32>::new();
         for nodes in lost {
             for placed in &nodes.pods {
@@ -91,7 +87,9 @@ impl<'a> Demand<'a> {
             workload.count = counts.get(workload.id.as_str()).copied().unwrap_or(0);
         }
         request.workloads.retain(|workload| workload.count > 0);
-        let each = fleet.iter().flat_map(|held| (0..held.nodes.count).map(move |_| &held.nodes));
+        let each = fleet
+            .iter()
+            .flat_map(|launched| (0..launched.nodes.count).map(move |_| &launched.nodes));
         request.running_nodes.extend(each.enumerate().map(|(at, nodes)| self.running(at, nodes)));
         request
     }
@@ -103,7 +101,7 @@ impl<'a> Demand<'a> {
         node.labels.insert(spotwright_optimizer::label::HOSTNAME.into(), node.name.clone());
         node.unschedulable = true;
         node.allocatable = nodes.allocatable.clone();
-        let instance_type = self.market.instance_type(&nodes.instance_type);
+        let instance_type = self.catalog.instance_type(&nodes.instance_type);
         node.capacity = instance_type.map(|t| t.kubelet.capacity.clone()).unwrap_or_default();
         for (workload, count) in self.on(&nodes.pods) {
             let mut pods = workload.clone();

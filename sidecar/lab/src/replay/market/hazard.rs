@@ -1,7 +1,6 @@
 //! The model of interruptions, for pools that have no recording.
 
-use std::collections::HashMap;
-
+use spotwright_core::Catalog;
 use spotwright_optimizer::{CapacityType, InstanceType, Market, NodeGroup, Offering};
 
 const DAYS_A_MONTH: f64 = 730.0 / 24.0;
@@ -17,7 +16,7 @@ pub(super) struct Hazard {
 }
 
 pub(super) struct Hazards<'a> {
-    types: HashMap<&'a str, &'a InstanceType>,
+    catalog: Catalog<'a>,
     /// For a pool with no band. Plans count the worst band there, but interrupting it at that rate would
     /// punish the strategies that ignore bands on no evidence.
     mean: f64,
@@ -31,14 +30,14 @@ impl<'a> Hazards<'a> {
             0 => Offering::BAND_RISK[2],
             types => known.iter().sum::<f64>() / types as f64,
         };
-        Self { types: market.instance_types.iter().map(|t| (t.name.as_str(), t)).collect(), mean }
+        Self { catalog: Catalog::new(market), mean }
     }
 
     pub fn of(&self, node: &NodeGroup) -> Hazard {
         if node.capacity_type != CapacityType::Spot {
             return Hazard::default();
         }
-        let pools = self.types.get(node.instance_type.as_str()).into_iter().flat_map(|t| banded(t));
+        let pools = self.catalog.instance_type(&node.instance_type).into_iter().flat_map(banded);
         let pool = pools.min_by_key(|pool| pool.zone != node.zone);
         let risk = pool.and_then(|pool| pool.risk).unwrap_or(self.mean);
         Hazard {

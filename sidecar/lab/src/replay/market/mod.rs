@@ -11,13 +11,13 @@
 //!   counted as an expected value, so the replay draws no random numbers.
 //! - Each launch is paid for `launch_time` without doing work, and each pod that it starts costs `POD_MOVE_COST`.
 
+mod daily_market;
 mod fleet;
 mod hazard;
 mod outcome;
 mod prices;
 mod recording;
 mod run;
-mod shelf;
 #[cfg(test)]
 mod tests;
 

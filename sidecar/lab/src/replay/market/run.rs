@@ -3,9 +3,9 @@
 use chrono::NaiveDate;
 use spotwright_optimizer::{CapacityType, Error, NodeGroup, Plan, Request, Strategy, plan_with};
 
-use super::fleet::{Demand, Held};
+use super::daily_market::{DailyMarket, Pools};
+use super::fleet::{Demand, Launched};
 use super::hazard::Hazards;
-use super::shelf::{Pools, Shelf};
 use super::{NODE_LIFETIME_DAYS, Outcome, POD_MOVE_COST, Purchase, Recording, Replay};
 
 const HOURS_A_DAY: f64 = 24.0;
@@ -18,7 +18,7 @@ pub(super) fn run<S: Fn() -> bool>(
     let mut run = Run {
         replay,
         strategy,
-        shelf: Shelf::new(replay, strategy),
+        market: DailyMarket::new(replay, strategy),
         demand: Demand::new(replay.request, replay.market),
         hazards: Hazards::new(replay.actual_risk),
         fleet: Vec::new(),
@@ -45,10 +45,10 @@ pub(super) fn run<S: Fn() -> bool>(
 struct Run<'a> {
     replay: &'a Replay<'a>,
     strategy: Strategy,
-    shelf: Shelf<'a>,
+    market: DailyMarket<'a>,
     demand: Demand<'a>,
     hazards: Hazards<'a>,
-    fleet: Vec<Held>,
+    fleet: Vec<Launched>,
     /// Recorded pools that failed since the last review.
     set_aside: Pools,
     date: NaiveDate,
@@ -74,15 +74,15 @@ impl Run<'_> {
 
         let next_review = self.day.saturating_add(self.replay.review_days.get());
         let mut old = std::mem::take(&mut self.fleet);
-        old.retain(|held| next_review - held.since <= NODE_LIFETIME_DAYS);
+        old.retain(|launched| next_review - launched.since <= NODE_LIFETIME_DAYS);
         for mut wanted in plan.nodes {
-            for held in &mut old {
-                let count = held.nodes.count.min(wanted.count);
-                if count > 0 && held.serves_as(&wanted) {
-                    let mut kept = held.clone();
+            for launched in &mut old {
+                let count = launched.nodes.count.min(wanted.count);
+                if count > 0 && launched.serves_as(&wanted) {
+                    let mut kept = launched.clone();
                     kept.nodes.count = count;
                     self.fleet.push(kept);
-                    held.nodes.count -= count;
+                    launched.nodes.count -= count;
                     wanted.count -= count;
                 }
             }
@@ -91,19 +91,19 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Replacements face the same day, so this goes on until none is lost. Each round sets a pool aside.
+    /// A replacement can be lost on the same day, so this repeats until none is. Each round sets a pool aside.
     fn follow_recordings<S: Fn() -> bool>(&mut self, timer: &impl Fn() -> S) -> Result<(), Error> {
-        let mut faced = 0;
+        let mut checked = 0;
         loop {
             let mut lost = Vec::new();
-            for held in self.fleet.iter_mut().skip(faced) {
-                let Some(recording) = recording(self.replay, &held.nodes) else { continue };
-                let count = recording.lost(self.day, held.nodes.count);
+            for launched in self.fleet.iter_mut().skip(checked) {
+                let Some(recording) = recording(self.replay, &launched.nodes) else { continue };
+                let count = recording.lost(self.day, launched.nodes.count);
                 if count > 0 {
-                    let mut nodes = held.nodes.clone();
-                    (nodes.count, held.nodes.count) = (count, held.nodes.count - count);
+                    let mut nodes = launched.nodes.clone();
+                    (nodes.count, launched.nodes.count) = (count, launched.nodes.count - count);
                     self.outcome.node_interruptions += f64::from(count);
-                    self.outcome.recorded_interruptions += f64::from(count) * held.each.pods;
+                    self.outcome.recorded_interruptions += f64::from(count) * launched.each.pods;
                     self.set_aside.insert((nodes.instance_type.clone(), nodes.zone.clone()));
                     lost.push(nodes);
                 }
@@ -111,8 +111,8 @@ impl Run<'_> {
             if lost.is_empty() {
                 return Ok(());
             }
-            self.fleet.retain(|held| held.nodes.count > 0);
-            faced = self.fleet.len();
+            self.fleet.retain(|launched| launched.nodes.count > 0);
+            checked = self.fleet.len();
             let request = self.demand.displaced(&lost, &self.fleet);
             self.plan(&request, &timer())?.nodes.into_iter().for_each(|nodes| self.launch(nodes));
         }
@@ -122,7 +122,7 @@ impl Run<'_> {
         // A launch into an empty pool fails at once, so knowing of it is no look ahead.
         let empty = self.replay.recordings.iter().filter(|(_, pool)| !pool.is_open(self.day));
         self.set_aside.extend(empty.map(|(pool, _)| pool.clone()));
-        let market = self.shelf.on(self.date, &self.set_aside);
+        let market = self.market.on(self.date, &self.set_aside);
         let plan = plan_with(market, request, self.strategy, stop)?.plan;
         self.outcome.stopped_plans += u32::from(plan.search.stopped);
         if let Some(pods) = plan.unplaced.first() {
@@ -143,27 +143,27 @@ impl Run<'_> {
             count: nodes.count,
         });
         let hazard = recording(self.replay, &nodes).is_none().then(|| self.hazards.of(&nodes));
-        let held = Held { each: self.demand.load(&nodes), since: self.day, hazard, nodes };
-        let hourly = self.shelf.bill(self.date, &held.nodes).0;
-        self.outcome.node_launches += held.count();
-        self.outcome.churn_cost_usd += launch_cost(self.replay, &held, hourly);
-        self.fleet.push(held);
+        let launched = Launched { each: self.demand.load(&nodes), since: self.day, hazard, nodes };
+        let hourly = self.market.bill(self.date, &launched.nodes).0;
+        self.outcome.node_launches += launched.count();
+        self.outcome.churn_cost_usd += launch_cost(self.replay, &launched, hourly);
+        self.fleet.push(launched);
     }
 
     fn pay_and_work(&mut self) {
         let (outcome, pod_days) = (&mut self.outcome, &mut self.pod_days);
-        for held in &self.fleet {
-            let hourly = self.shelf.bill(self.date, &held.nodes).0;
-            let (nodes, pods) = (held.count(), held.count() * held.each.pods);
+        for launched in &self.fleet {
+            let hourly = self.market.bill(self.date, &launched.nodes).0;
+            let (nodes, pods) = (launched.count(), launched.count() * launched.each.pods);
             outcome.cost_usd += hourly * HOURS_A_DAY;
-            outcome.work += nodes * held.each.work * HOURS_A_DAY;
-            outcome.gpu_work += nodes * held.each.gpu_work * HOURS_A_DAY;
+            outcome.work += nodes * launched.each.work * HOURS_A_DAY;
+            outcome.gpu_work += nodes * launched.each.gpu_work * HOURS_A_DAY;
             outcome.mean_nodes += nodes;
             pod_days.placed += pods;
-            if held.nodes.capacity_type != CapacityType::Spot {
+            if launched.nodes.capacity_type != CapacityType::Spot {
                 pod_days.on_demand += pods;
             }
-            let Some(hazard) = held.hazard else {
+            let Some(hazard) = launched.hazard else {
                 pod_days.recorded += pods;
                 continue;
             };
@@ -173,7 +173,7 @@ impl Run<'_> {
             outcome.interruptions += pods * hazard.per_day;
             outcome.node_interruptions += nodes * hazard.per_day;
             outcome.node_launches += nodes * hazard.per_day;
-            outcome.churn_cost_usd += launch_cost(self.replay, held, hourly) * hazard.per_day;
+            outcome.churn_cost_usd += launch_cost(self.replay, launched, hourly) * hazard.per_day;
         }
     }
 
@@ -202,8 +202,8 @@ fn recording<'a>(replay: &Replay<'a>, nodes: &NodeGroup) -> Option<&'a Recording
     replay.recordings.get(&pool).filter(|_| nodes.capacity_type == CapacityType::Spot)
 }
 
-/// Of launching all of `held` once, when together they cost `hourly`.
-fn launch_cost(replay: &Replay, held: &Held, hourly: f64) -> f64 {
+/// Of launching all of `launched` once, when together they cost `hourly`.
+fn launch_cost(replay: &Replay, launched: &Launched, hourly: f64) -> f64 {
     let hours = replay.launch_time.as_secs_f64() / 3600.0;
-    hourly * hours + held.count() * held.each.pods * POD_MOVE_COST
+    hourly * hours + launched.count() * launched.each.pods * POD_MOVE_COST
 }

@@ -13,6 +13,7 @@ fn date(day: u64) -> NaiveDate {
 }
 
 /// Eight pods, and types that hold four of them each.
+#[derive(Default)]
 struct World {
     market: Market,
     actual_risk: Option<Market>,
@@ -32,16 +33,7 @@ impl World {
         let pod = Resources::new(Millicores(1000), Bytes::from_gib(1));
         request.workloads.push(Workload::new("default/Deployment/web", PODS, pod));
         request.policy.overhead = Overhead::None;
-        let (prices, recordings) = (Vec::new(), Recordings::new());
-        Self {
-            market,
-            actual_risk: None,
-            prices,
-            on_demand: None,
-            recordings,
-            request,
-            review_days: 30,
-        }
+        Self { market, request, review_days: 30, ..Self::default() }
     }
 
     fn sell(mut self, name: &str, risk: f64, prices: impl IntoIterator<Item = (u64, f64)>) -> Self {

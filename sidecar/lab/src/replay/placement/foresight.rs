@@ -1,4 +1,4 @@
-//! A yardstick that no scheduler could be: it knows future use, and ignores requests.
+//! An oracle, to compare the strategies with: it knows future use, and ignores requests.
 //!
 //! It too can only place a pod that is being made. The spread that it leaves comes from use that
 //! changes under running pods.
@@ -10,22 +10,22 @@ use super::scenario::Scenario;
 use super::{Settings, Trace};
 
 /// It judges by each pod's mean use over this many minutes to come.
-const SIGHT: usize = 20;
+const LOOKAHEAD_MINUTES: usize = 20;
 
 /// The mean CPU spread, as a share of a node, when each pod goes to the node that will be idlest.
 pub fn spread_with_foresight(trace: &Trace, settings: &Settings) -> f64 {
-    let spreads = (1..=settings.seeds).map(|seed| run(trace, settings, seed));
-    spreads.sum::<f64>() / settings.seeds.max(1) as f64
+    let spreads = (1..=settings.seeds()).map(|seed| run(trace, settings, seed));
+    spreads.sum::<f64>() / settings.seeds() as f64
 }
 
 fn run(trace: &Trace, settings: &Settings, seed: u64) -> f64 {
     let scenario = Scenario::new(trace, settings, seed);
-    let (_, mut homes) = fill(&scenario, settings.nodes, seed);
+    let (_, mut bindings) = fill(&scenario, settings.nodes, seed);
     let (minutes, unscored) = (trace.minutes(), settings.unscored_minutes(trace));
-    let loads = |homes: &[Option<usize>], uses: &[Load]| {
+    let loads = |bindings: &[Option<usize>], uses: &[Load]| {
         let mut loads = vec![0.0; settings.nodes];
-        for (home, workload) in homes.iter().zip(&scenario.pods) {
-            home.iter().for_each(|node| loads[*node] += uses[*workload].cpu);
+        for (node, workload) in bindings.iter().zip(&scenario.pods) {
+            node.iter().for_each(|node| loads[*node] += uses[*workload].cpu);
         }
         loads
     };
@@ -34,21 +34,26 @@ fn run(trace: &Trace, settings: &Settings, seed: u64) -> f64 {
         let uses = trace.at(minute);
         if minute % trace.step_minutes == 0 {
             coming.clone_from(&uses);
-            for later in (minute..minutes.min(minute + SIGHT)).step_by(trace.step_minutes).skip(1) {
+            for later in (minute..minutes.min(minute + LOOKAHEAD_MINUTES))
+                .step_by(trace.step_minutes)
+                .skip(1)
+            {
                 coming.iter_mut().zip(trace.at(later)).for_each(|(sum, used)| *sum += used);
             }
         }
-        let mut ahead = loads(&homes, &coming);
+        let mut ahead = loads(&bindings, &coming);
         for pod in ended {
-            let (used, Some(old)) = (coming[scenario.pods[pod]].cpu, homes[pod]) else { continue };
+            let (used, Some(old)) = (coming[scenario.pods[pod]].cpu, bindings[pod]) else {
+                continue;
+            };
             ahead[old] -= used;
             let new =
                 (0..ahead.len()).min_by(|a, b| ahead[*a].total_cmp(&ahead[*b])).unwrap_or(old);
             ahead[new] += used;
-            homes[pod] = Some(new);
+            bindings[pod] = Some(new);
         }
         if minute >= unscored {
-            let loads = loads(&homes, &uses).into_iter();
+            let loads = loads(&bindings, &uses).into_iter();
             let busiest = loads.clone().fold(0.0, f64::max);
             sum += busiest - loads.fold(busiest, f64::min);
         }

@@ -1,13 +1,17 @@
 //! A model of kube-scheduler's default profile, for equal nodes in one zone and pods with no affinity.
 //!
-//! It filters on requests and the pod limit, and adds up the three plugins that tell such nodes apart:
+//! It filters by the core's fit rule, and adds up the three plugins that tell such nodes apart:
 //! `NodeResourcesFit` (least allocated), `NodeResourcesBalancedAllocation` and `PodTopologySpread`
 //! with its built-in constraint on host names. Each rounds as the real one does.
 
 use fastrand::Rng;
 use spotwright_control::placement::{EXTENDER_WEIGHT, Load};
+use spotwright_core::fit::FreeResources;
+use spotwright_core::{Bytes, Millicores, Resources};
 
-const MOST_PODS: usize = 110;
+const MOST_PODS: u32 = 110;
+/// A trace's CPU and memory may be in any unit, and fit is integer arithmetic. So a node counts as this many of each.
+const UNITS_PER_NODE: f64 = 1e12;
 const TOP_SCORE: i64 = 100;
 const SPREAD_WEIGHT: i64 = 2;
 const SPREAD_MAX_SKEW: f64 = 3.0;
@@ -15,8 +19,11 @@ const SPREAD_MAX_SKEW: f64 = 3.0;
 const EXTENDER_SCALE: i64 = 10;
 
 /// What the scheduler knows of a node.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 struct Node {
+    /// For filtering.
+    free: FreeResources,
+    /// For scoring, in the trace's units.
     requested: Load,
     /// The workload of each of its pods.
     pods: Vec<usize>,
@@ -24,6 +31,9 @@ struct Node {
 
 pub(super) struct KubeScheduler {
     capacity: Load,
+    allocatable: Resources,
+    /// For each workload, what a pod requests, in the trace's units and in the node's.
+    requests: Vec<(Load, Resources)>,
     nodes: Vec<Node>,
     /// For each workload, its pods on each node.
     replicas: Vec<Vec<u8>>,
@@ -32,33 +42,40 @@ pub(super) struct KubeScheduler {
 }
 
 impl KubeScheduler {
-    pub fn new(nodes: usize, capacity: Load, workloads: usize, seed: u64) -> Self {
+    pub fn new(nodes: usize, capacity: Load, requests: &[Load], seed: u64) -> Self {
+        let resources = |share: Load| {
+            let units = share * UNITS_PER_NODE;
+            Resources::new(Millicores(units.cpu as u64), Bytes(units.memory as u64))
+        };
+        let mut allocatable = resources(Load::all(1.0));
+        allocatable.pods = Some(MOST_PODS);
+        let free = FreeResources::new(&allocatable);
         Self {
             capacity,
-            nodes: vec![Node::default(); nodes],
-            replicas: vec![vec![0; nodes]; workloads],
+            allocatable,
+            requests: requests.iter().map(|r| (*r, resources(r.share_of(capacity)))).collect(),
+            nodes: vec![Node { free, requested: Load::ZERO, pods: Vec::new() }; nodes],
+            replicas: vec![vec![0; nodes]; requests.len()],
             search_from: 0,
             ties: Rng::with_seed(seed),
         }
     }
 
     /// In a cluster of over 100 nodes, the search stops early and goes on from there for the next pod.
-    pub fn feasible(&mut self, request: Load) -> Vec<usize> {
-        // Sums of floats drift, and a pod must still fit where it has just been.
-        let room = self.capacity * (1.0 + 1e-9) - request;
-        let fits = |node: &Node| {
-            node.pods.len() < MOST_PODS
-                && node.requested.cpu <= room.cpu
-                && node.requested.memory <= room.memory
-        };
+    pub fn feasible(&mut self, workload: usize) -> Vec<usize> {
+        let fits = |at: &usize| self.nodes[*at].free.holds(&self.requests[workload].1);
         let count = self.nodes.len();
         let enough = (count * 50_usize.saturating_sub(count / 125).max(5) / 100).max(100);
         let order = (self.search_from..count).chain(0..self.search_from);
-        let found: Vec<_> = order.filter(|at| fits(&self.nodes[*at])).take(enough).collect();
+        let found: Vec<_> = order.filter(fits).take(enough).collect();
         if let Some(last) = found.get(enough - 1) {
             self.search_from = last + 1;
         }
         found
+    }
+
+    pub fn request(&self, workload: usize) -> Load {
+        self.requests[workload].0
     }
 
     /// As a share of the node.
@@ -67,13 +84,8 @@ impl KubeScheduler {
     }
 
     /// The best of `candidates`, each a node with its extender's score. Ties fall at random.
-    pub fn choose(
-        &mut self,
-        workload: usize,
-        request: Load,
-        candidates: &[(usize, u8)],
-    ) -> Option<usize> {
-        let replicas = &self.replicas[workload];
+    pub fn choose(&mut self, workload: usize, candidates: &[(usize, u8)]) -> Option<usize> {
+        let (request, replicas) = (self.request(workload), &self.replicas[workload]);
         let weight = (candidates.len() as f64 + 2.0).ln();
         let crowding =
             |count: u8| (f64::from(count) * weight + SPREAD_MAX_SKEW - 1.0).round() as i64;
@@ -101,17 +113,22 @@ impl KubeScheduler {
         chosen
     }
 
-    pub fn bind(&mut self, node: usize, workload: usize, request: Load) {
-        self.nodes[node].requested += request;
-        self.nodes[node].pods.push(workload);
+    pub fn bind(&mut self, node: usize, workload: usize) {
+        let (Node { free, requested, pods }, request) =
+            (&mut self.nodes[node], &self.requests[workload]);
+        *requested += request.0;
+        free.take(&request.1);
+        pods.push(workload);
         self.replicas[workload][node] += 1;
     }
 
-    pub fn release(&mut self, node: usize, workload: usize, request: Load) {
-        let Node { requested, pods } = &mut self.nodes[node];
+    pub fn release(&mut self, node: usize, workload: usize) {
+        let Node { free, requested, pods } = &mut self.nodes[node];
         if let Some(at) = pods.iter().position(|other| *other == workload) {
             pods.swap_remove(at);
-            *requested = *requested - request;
+            *requested = *requested - self.requests[workload].0;
+            *free = FreeResources::new(&self.allocatable);
+            pods.iter().for_each(|pod| free.take(&self.requests[*pod].1));
             self.replicas[workload][node] -= 1;
         }
     }
@@ -148,12 +165,13 @@ mod tests {
 
     #[test]
     fn prefers_the_emptier_node_unless_it_holds_a_replica() {
-        let mut scheduler = KubeScheduler::new(2, load(8.0, 8.0), 3, 0);
-        scheduler.bind(0, 0, load(1.0, 1.0));
-        scheduler.bind(1, 1, load(4.0, 4.0));
+        let requests = [load(1.0, 1.0), load(4.0, 4.0), load(1.0, 1.0), load(5.0, 1.0)];
+        let mut scheduler = KubeScheduler::new(2, load(8.0, 8.0), &requests, 0);
+        scheduler.bind(0, 0);
+        scheduler.bind(1, 1);
         let both = [(0, 0), (1, 0)];
-        assert_eq!(scheduler.choose(2, load(1.0, 1.0), &both), Some(0));
-        assert_eq!(scheduler.choose(0, load(1.0, 1.0), &both), Some(1));
-        assert_eq!(scheduler.feasible(load(5.0, 1.0)), [0]);
+        assert_eq!(scheduler.choose(2, &both), Some(0));
+        assert_eq!(scheduler.choose(0, &both), Some(1));
+        assert_eq!(scheduler.feasible(3), [0]);
     }
 }

@@ -13,34 +13,57 @@ mod trace;
 
 use std::time::Duration;
 
-use spotwright_control::placement::Load;
+use clap::builder::TypedValueParser;
+use clap::value_parser;
+use spotwright_server::flags::duration;
+
+use self::run::{Measures, run};
 
 pub use self::foresight::spread_with_foresight;
-use self::run::{Measures, run};
 pub use self::scenario::PODS_PER_NODE;
 pub use self::strategy::Strategy;
 pub use self::trace::{Trace, Usage};
 
-/// Where requests come from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Requests {
-    /// The trace's own. Where it has none, mean use times a factor such as Borg's users chose.
+/// A small cluster draws only part of the trace, so it takes more seeds to cover it.
+const NODES_IN_ALL_SEEDS: usize = 120;
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// Nodes in the simulated cluster
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = value_parser!(u16).range(1..=500).map(usize::from))]
+    pub nodes: usize,
+    /// Runs to average [default: enough for 120 nodes in all]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
+    seeds: Option<u16>,
+    /// How long a pod lives on average, before it is made and placed again
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = lifetime)]
+    pub pod_lifetime: Duration,
+    /// What pods request
+    #[arg(long, value_enum, default_value_t)]
+    requests: Requests,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+enum Requests {
+    /// The trace's own requests; if it has none, mean use times a factor such as Borg's users chose
+    #[default]
     Owners,
-    /// Each series' true peak, which no owner knows beforehand.
+    /// Each workload's true peak
     Peak,
 }
 
-#[derive(Debug, Clone)]
-pub struct Settings {
-    pub nodes: usize,
-    /// Runs are seeded from 1 to this.
-    pub seeds: u64,
-    /// The mean.
-    pub pod_lifetime: Duration,
-    pub requests: Requests,
+fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    let time = duration(text).ok().filter(|time| *time >= Duration::from_mins(1));
+    time.ok_or("write a time of at least a minute, such as 30m or 6h")
 }
 
 impl Settings {
+    /// Runs are seeded from 1 to this.
+    pub fn seeds(&self) -> u64 {
+        self.seeds.map_or(NODES_IN_ALL_SEEDS.div_ceil(self.nodes) as u64, u64::from)
+    }
+
     /// After four lifetimes, 98% of the pods have been placed by the strategy itself.
     pub fn unscored_minutes(&self, trace: &Trace) -> usize {
         let lifetime = (self.pod_lifetime.as_secs() / 60) as usize;
@@ -48,32 +71,17 @@ impl Settings {
     }
 }
 
-/// One strategy's means over time and seeds, in shares of a node.
-#[derive(Debug, Clone, PartialEq)]
+/// What one strategy came to.
+#[derive(Debug)]
 pub struct Outcome {
     pub strategy: Strategy,
-    /// The busiest node's load less the idlest's.
-    pub spread: Load,
+    /// Over the seeds.
+    pub mean: Measures,
     pub cpu_spread_by_seed: Vec<f64>,
-    pub load: Load,
-    /// The share of node-minutes that were overloaded in any resource.
-    pub overloaded: f64,
-    /// Mean absolute errors five minutes ahead. Zero for a strategy that makes no forecast.
-    pub forecast_error: Load,
-    pub last_value_error: Load,
 }
 
 pub fn replay(trace: &Trace, settings: &Settings, strategy: Strategy) -> Outcome {
-    let runs: Vec<_> = (1..=settings.seeds).map(|s| run(trace, settings, strategy, s)).collect();
-    let each = 1.0 / runs.len().max(1) as f64;
-    let mean = |of: fn(&Measures) -> Load| runs.iter().map(of).sum::<Load>() * each;
-    Outcome {
-        strategy,
-        spread: mean(|run| run.spread),
-        cpu_spread_by_seed: runs.iter().map(|run| run.spread.cpu).collect(),
-        load: mean(|run| run.load),
-        overloaded: runs.iter().map(|run| run.overloaded).sum::<f64>() * each,
-        forecast_error: mean(|run| run.forecast_error),
-        last_value_error: mean(|run| run.last_value_error),
-    }
+    let runs: Vec<_> = (1..=settings.seeds()).map(|s| run(trace, settings, strategy, s)).collect();
+    let cpu_spread_by_seed = runs.iter().map(|run| run.spread.cpu).collect();
+    Outcome { strategy, mean: Measures::mean(&runs), cpu_spread_by_seed }
 }

@@ -72,10 +72,9 @@ impl Extender {
         &self,
         scheduler: &mut KubeScheduler,
         workload: usize,
-        request: Load,
         now: Duration,
     ) -> Vec<(usize, u8)> {
-        let feasible = scheduler.feasible(request);
+        let feasible = scheduler.feasible(workload);
         match self {
             Self::None => feasible.iter().map(|node| (*node, 0)).collect(),
             Self::CurrentLoad { readings } => {
@@ -86,7 +85,8 @@ impl Extender {
                 feasible.iter().copied().zip(loads.map(score)).collect()
             }
             Self::Spotwright { capacity, nodes, workloads } => {
-                let pod = PodLoad::new(workloads[workload].value().unwrap_or_default(), request);
+                let used = workloads[workload].value().unwrap_or_default();
+                let pod = PodLoad::new(used, scheduler.request(workload));
                 let outlook =
                     |node: &usize| nodes[*node].outlook(*capacity, scheduler.requested(*node), now);
                 let outlooks: Vec<_> = feasible.iter().map(outlook).collect();

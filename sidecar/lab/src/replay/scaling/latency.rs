@@ -27,7 +27,7 @@ impl Latencies {
             bins: Vec::new(),
             refused: 0.0,
             service_seconds: model.service_time.as_secs_f64(),
-            timeout_seconds: model.timeout.as_secs_f64(),
+            timeout_seconds: model.timeout().as_secs_f64(),
         }
     }
 

@@ -27,12 +27,11 @@ pub struct Comparison {
     pub tuned_hpa: Outcome,
 }
 
-/// `nodes_ahead` lets `spotwright` launch nodes for the replicas that it forecasts.
-pub fn compare(trace: &Trace, model: &Model, target_percent: f64, nodes_ahead: bool) -> Comparison {
+pub fn compare(trace: &Trace, model: &Model, target_percent: f64) -> Comparison {
     let strategies = [
         Strategy::Hpa,
-        Strategy::Predictive { method: Method::Lare, nodes_ahead: false },
-        Strategy::Predictive { method: Method::Spotwright, nodes_ahead },
+        Strategy::Predictive(Method::Lare),
+        Strategy::Predictive(Method::Spotwright),
     ]
     .map(|strategy| simulate(trace, model, strategy, target_percent));
     let [.., spotwright] = &strategies;

@@ -2,47 +2,54 @@
 
 use std::time::Duration;
 
+use clap::value_parser;
+use spotwright_server::flags::{duration, short_duration};
+
 use super::Trace;
 
 /// The simulation advances by this many seconds, a third of the HPA's period.
 pub(super) const TICK: f64 = 5.0;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Model {
-    /// The value in the trace that keeps one pod fully busy. `None` takes [`Model::capacity_for`]'s rule.
-    pub pod_capacity: Option<f64>,
-    /// The mean time that a request takes on an idle pod.
-    pub service_time: Duration,
-    pub slo: Duration,
-    /// A pod refuses requests once its queue is this long. They count as this slow, and as SLO misses.
-    pub timeout: Duration,
-    pub pod_startup: Duration,
-    pub node_startup: Duration,
-    pub pods_per_node: u32,
-    pub min_replicas: u32,
-    pub max_replicas: u32,
-}
+const MAX_REPLICAS: i64 = 10_000;
+const MAX_TIME: Duration = Duration::from_secs(3600);
+/// Envoy's default for a route, which goes with an SLO of up to a second.
+const TIMEOUT: Duration = Duration::from_secs(15);
 
-impl Default for Model {
-    fn default() -> Self {
-        Self {
-            pod_capacity: None,
-            // A tenth of the SLO: an idle pod meets it with ease, and a pod near saturation does not.
-            service_time: Duration::from_millis(100),
-            // As in the LARE-HPA paper, like the replica range.
-            slo: Duration::from_secs(1),
-            // Envoy's default for a route.
-            timeout: Duration::from_secs(15),
-            // Enough to pull an image, start a runtime and pass a probe that runs every 10 s.
-            pod_startup: Duration::from_secs(30),
-            // About what an EC2 node takes to join a cluster.
-            node_startup: Duration::from_secs(60),
-            // So that the replica range spans several nodes, and most new pods still find room.
-            pods_per_node: 4,
-            min_replicas: 1,
-            max_replicas: 16,
-        }
-    }
+#[derive(Debug, clap::Args)]
+pub struct Model {
+    // The replica range and the SLO are those of the LARE-HPA paper.
+    /// The fewest replicas
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=MAX_REPLICAS))]
+    pub min_replicas: u32,
+    /// The most replicas
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..=MAX_REPLICAS))]
+    pub max_replicas: u32,
+    /// The value in the trace that keeps one pod fully busy [default: the larger of the trace's
+    /// peak and four times its mean, over --max-replicas]
+    #[arg(long, value_name = "VALUE", value_parser = capacity)]
+    pub pod_capacity: Option<f64>,
+    /// The latency that a request should stay within
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = latency)]
+    pub slo: Duration,
+    // A tenth of the SLO: an idle pod meets it with ease, and a pod near saturation does not.
+    /// A request's mean latency on an idle pod
+    #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = latency)]
+    pub service_time: Duration,
+    // Enough to pull an image, start a runtime and pass a probe that runs every 10 s.
+    /// From a pod's creation on a running node until it is ready
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = delay)]
+    pub pod_startup: Duration,
+    // About what an EC2 node takes to join a cluster.
+    /// From a node's launch until it takes pods
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = delay)]
+    pub node_startup: Duration,
+    // So that the replica range spans several nodes, and most new pods still find room.
+    /// How many pods a node holds
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(1..=MAX_REPLICAS))]
+    pub pods_per_node: u32,
+    /// Let spotwright launch nodes for the replicas that it forecasts
+    #[arg(long)]
+    pub nodes_ahead: bool,
 }
 
 impl Model {
@@ -55,8 +62,40 @@ impl Model {
         self.pod_capacity.unwrap_or(if sized.is_normal() { sized } else { 1.0 })
     }
 
+    /// A pod refuses requests once its queue is this long. They count as this slow, and as SLO misses.
+    pub fn timeout(&self) -> Duration {
+        // A slower service gets a longer timeout, in proportion.
+        TIMEOUT.mul_f64(self.slo.max(self.service_time).as_secs_f64().max(1.0))
+    }
+
     pub(super) fn limit(&self, replicas: u32) -> u32 {
         replicas.min(self.max_replicas).max(self.min_replicas).max(1)
+    }
+}
+
+fn capacity(text: &str) -> Result<f64, &'static str> {
+    let value = text.parse().ok();
+    value.filter(|value| (1e-9..=1e15).contains(value)).ok_or("write a number from 1e-9 to 1e15")
+}
+
+fn latency(text: &str) -> Result<Duration, &'static str> {
+    let range = Duration::from_millis(1)..=MAX_TIME;
+    short_duration(text)
+        .ok()
+        .filter(|time| range.contains(time))
+        .ok_or("write a time from 1ms to 1h")
+}
+
+fn delay(text: &str) -> Result<Duration, &'static str> {
+    let time = duration(text).ok().or_else(|| humantime::parse_duration(text).ok());
+    time.filter(|time| *time <= MAX_TIME).ok_or("write a time from 0s to 1h")
+}
+
+#[cfg(test)]
+impl Default for Model {
+    fn default() -> Self {
+        let flags = <Self as clap::Args>::augment_args(clap::Command::new("model"));
+        clap::FromArgMatches::from_arg_matches(&flags.get_matches_from(["model"])).unwrap()
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Service {
 impl Queue {
     pub fn new(model: &Model) -> Self {
         let service_seconds = model.service_time.as_secs_f64();
-        let room = (model.timeout.as_secs_f64() / service_seconds - 1.0).max(1.0);
+        let room = (model.timeout().as_secs_f64() / service_seconds - 1.0).max(1.0);
         Self { requests: 0.0, service_seconds, room }
     }
 

@@ -13,11 +13,7 @@ use super::queue::Queue;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strategy {
     Hpa,
-    /// With `nodes_ahead`, nodes are launched for the replicas that it forecasts.
-    Predictive {
-        method: Method,
-        nodes_ahead: bool,
-    },
+    Predictive(Method),
 }
 
 /// How a strategy did, over the steps that were recorded.
@@ -84,7 +80,7 @@ pub(super) fn simulate(
     Outcome {
         name: match strategy {
             Strategy::Hpa => "hpa",
-            Strategy::Predictive { method, .. } => method.name(),
+            Strategy::Predictive(method) => method.name(),
         },
         target_cpu_percent: target_percent,
         mean_latency_ms: latencies.mean() * 1000.0,
@@ -114,12 +110,12 @@ impl Window {
 
 enum Controller {
     Hpa(Hpa),
-    Predictive { scaler: Box<Scaler>, settings: Settings, nodes_ahead: bool },
+    Predictive { scaler: Box<Scaler>, settings: Settings },
 }
 
 impl Controller {
     fn new(strategy: Strategy, model: &Model, target_percent: f64, replicas: u32) -> Self {
-        let Strategy::Predictive { method, nodes_ahead } = strategy else {
+        let Strategy::Predictive(method) = strategy else {
             return Self::Hpa(Hpa::new(target_percent, replicas));
         };
         // The pod's capacity is left out: the scaler must learn it, as in a cluster.
@@ -132,7 +128,7 @@ impl Controller {
             node_startup: model.node_startup,
             ..Settings::default()
         };
-        Self::Predictive { scaler: Box::default(), settings, nodes_ahead }
+        Self::Predictive { scaler: Box::default(), settings }
     }
 
     fn period(&self) -> f64 {
@@ -157,7 +153,7 @@ impl Controller {
                 let metrics = window.mean(window.cpu).map(|cpu| Metrics { cpu, pods });
                 (hpa.decide(now, deployment.replicas(), metrics, model), 0)
             }
-            Self::Predictive { scaler, settings, nodes_ahead } => {
+            Self::Predictive { scaler, settings } => {
                 let rate = window.mean(window.load / model.service_time.as_secs_f64());
                 let seen = Observation {
                     requests: rate.ok_or(Unusable::Gap),
@@ -168,7 +164,8 @@ impl Controller {
                     planned_node_speed: None,
                 };
                 let decision = scaler.decide(&seen, trace.after(now), settings);
-                (decision.replicas, if *nodes_ahead { decision.replicas_ahead } else { 0 })
+                let nodes_ahead = model.nodes_ahead && settings.method == Method::Spotwright;
+                (decision.replicas, if nodes_ahead { decision.replicas_ahead } else { 0 })
             }
         }
     }

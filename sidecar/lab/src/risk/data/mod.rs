@@ -5,6 +5,8 @@ mod plain;
 #[cfg(test)]
 mod records_tests;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fs;
@@ -59,10 +61,14 @@ impl Example {
 }
 
 /// What to leave out of the files.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, clap::Args)]
 pub struct Selection {
-    pub excluded_jobs: Vec<String>,
-    pub ignored_columns: Vec<String>,
+    /// Leave out a job's rows; repeatable
+    #[arg(long = "exclude-job", value_name = "JOB")]
+    excluded_jobs: Vec<String>,
+    /// A column that is not a feature; repeatable
+    #[arg(long = "ignore", value_name = "COLUMN", value_delimiter = ',')]
+    ignored_columns: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -173,11 +179,8 @@ fn job(name: &str) -> Job {
 
 /// A date, or a number of seconds.
 pub fn parse_time(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|seconds: &f64| seconds.is_finite()).or_else(|| date_seconds(text))
-}
-
-fn date_seconds(text: &str) -> Option<f64> {
-    dates::parse(text, || None).ok().map(|date| date.timestamp_millis() as f64 / 1000.0)
+    let date = || Some(dates::parse(text, || None).ok()?.timestamp_millis() as f64 / 1000.0);
+    text.parse().ok().filter(|seconds: &f64| seconds.is_finite()).or_else(date)
 }
 
 /// A date if `seconds` looks like a Unix time, as a trace's own clock does not.
@@ -186,6 +189,3 @@ pub fn time_text(seconds: f64) -> String {
         DateTime::from_timestamp(seconds as i64, 0).filter(|_| (1e9..1e10).contains(&seconds));
     date.map_or_else(|| format!("second {seconds}"), dates::rfc3339)
 }
-
-#[cfg(test)]
-mod tests;

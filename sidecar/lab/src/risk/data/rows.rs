@@ -69,16 +69,8 @@ impl Dataset {
         let name = present(row.text(job_column), row, job_column)?;
         let job = job(name);
         self.job_names.entry(job).or_insert_with(|| name.into());
-        let (failed_after, watched_for, next) = (None, f64::INFINITY, [None; 2]);
-        let line = row.line;
-        Ok(self.rows.push_mut(Example {
-            line,
-            time,
-            job,
-            features,
-            failed_after,
-            watched_for,
-            next,
-        }))
+        let (line, failed_after, watched_for, next) = (row.line, None, f64::INFINITY, [None; 2]);
+        let example = Example { line, time, job, features, failed_after, watched_for, next };
+        Ok(self.rows.push_mut(example))
     }
 }

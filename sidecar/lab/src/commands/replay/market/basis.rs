@@ -1,4 +1,4 @@
-//! What each figure of a replay rests on.
+//! The `basis` of a report: for each figure, whether it is recorded, modelled or of another date.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use spotwright_files::wording::some_of;
 use spotwright_optimizer::{CapacityType, Market};
 use spotwright_server::query::figures::quantity;
 
-use super::{Args, bands};
+use super::{Args, risk_bands};
 use crate::replay::market::{POD_MOVE_COST, Replay};
 use crate::report::Basis;
 
@@ -70,7 +70,7 @@ pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
 fn origin(path: Option<&Path>, market: &Market) -> String {
     let date = dated(market, "interruptions");
     match path {
-        _ if !bands::any_in(market) => "one assumed band for every pool".into(),
+        _ if !risk_bands::any_in(market) => "one assumed band for every pool".into(),
         Some(path) => format!("the risk bands in {}{date}, held throughout", file(path)),
         None => format!(
             "the bundled risk bands (estimates{date}, with none for newer families), held throughout"

@@ -1,17 +1,16 @@
 //! `spotwright replay market`.
 
-mod backdrop;
-mod bands;
+mod base_market;
 mod basis;
 mod price_file;
 mod recordings;
+mod risk_bands;
 
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{ArgGroup, value_parser};
-use spotwright_cli::commands::format::Format;
 use spotwright_cli::commands::plan::{demand, settings};
 use spotwright_files::wording::{is_name, quoted};
 use spotwright_optimizer::CapacityType;
@@ -22,6 +21,7 @@ use spotwright_server::query::Question;
 use spotwright_server::query::figures::quantity;
 use spotwright_server::terminal;
 
+use crate::commands::output::Output;
 use crate::replay::market::{NODE_LIFETIME_DAYS, Outcome, Replay};
 use crate::report::MarketReplay;
 
@@ -48,9 +48,8 @@ pub struct Args {
     /// A saved copy of AWS's Spot Advisor feed, for real risk bands in place of the market's
     #[arg(long, value_name = "FILE")]
     spot_advisor: Option<PathBuf>,
-    /// How to print the result
-    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: Format,
+    #[command(flatten)]
+    output: Output,
 
     /// On-demand prices by date, in the form of PRICES [default: the market's, throughout]
     #[arg(long, value_name = "FILE", help_heading = "Model")]
@@ -93,17 +92,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let on_demand =
         on_demand.map(|path| price_file::read(path, region, CapacityType::OnDemand, &mut warnings));
     let on_demand = on_demand.transpose()?;
-    let mut market = backdrop::load(&args, &spot, &mut warnings)?;
+    let mut market = base_market::load(&args, &spot, &mut warnings)?;
     if let Some(feed) = &args.spot_advisor {
-        market = bands::advised(feed, market)?;
-    } else if args.market.is_none() && bands::any_in(&market) {
+        market = risk_bands::advised(feed, market)?;
+    } else if args.market.is_none() && risk_bands::any_in(&market) {
         warnings.push(
             "the bundled risk bands are old, and a gain in interruptions on them does not hold on \
              today's; pass --spot-advisor"
                 .into(),
         );
     }
-    let actual_risk = args.actual_risk.as_deref().map(|path| bands::actual(path, &market));
+    let actual_risk = args.actual_risk.as_deref().map(|path| risk_bands::actual(path, &market));
     let actual_risk = actual_risk.transpose()?;
     let recordings = recordings::read(&args.availability, &market, &mut warnings)?;
 
@@ -134,7 +133,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         warnings,
     };
     result.warnings.iter().for_each(|warning| terminal::warn(warning));
-    args.output.print(&result, MarketReplay::document)?;
+    args.output.format.print(&result, MarketReplay::document)?;
     match result.strategies.first().filter(|ours| !ours.ever_complete) {
         Some(_) => Err(Failure::Incomplete(
             "at every review some pods had no place, or the plan was over budget".into(),

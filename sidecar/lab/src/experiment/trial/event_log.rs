@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::Event;
 use tokio::time::Instant;
 
-use super::ledger::{Ledger, Note};
+use super::history::{History, Note};
 use crate::experiment::record::{Agent, Entry, Node};
 
 /// A controller that repeats a complaint must not fill the report.
@@ -13,10 +13,10 @@ const MOST_NOTES: usize = 500;
 /// Claims this close together were one decision.
 const ONE_DECISION_SECONDS: f64 = 2.0;
 
-pub(super) fn see_event(ledger: &mut Ledger, name: &str, event: Option<&Value>, at: Instant) {
+pub(super) fn see_event(history: &mut History, name: &str, event: Option<Event>, at: Instant) {
     let Some(event) = event else { return };
-    let warning = event["type"] == "Warning";
-    let agent = match event["involvedObject"]["kind"].as_str() {
+    let warning = event.type_.as_deref() == Some("Warning");
+    let agent = match event.involved_object.kind.as_deref() {
         Some("HorizontalPodAutoscaler") => Agent::Hpa,
         Some("PredictiveScaler") => Agent::Scaler,
         Some("SpotPolicy") => Agent::Provisioner,
@@ -24,16 +24,15 @@ pub(super) fn see_event(ledger: &mut Ledger, name: &str, event: Option<&Value>, 
         _ if warning => Agent::Kubernetes,
         _ => return,
     };
-    // The same decision twice is news, and the same warning twice is not.
-    let count = event["count"].as_u64().filter(|_| !warning).unwrap_or_default();
-    if ledger.notes.len() < MOST_NOTES && ledger.events.insert((name.into(), count)) {
-        let text = event["message"].as_str().unwrap_or_default().to_owned();
-        ledger.notes.push(Note { at, agent, text });
+    // A repeated decision is logged each time, and a repeated warning once.
+    let count = event.count.filter(|_| !warning).unwrap_or_default();
+    if history.notes.len() < MOST_NOTES && history.events.insert((name.into(), count)) {
+        history.notes.push(Note { at, agent, text: event.message.unwrap_or_default() });
     }
 }
 
-/// `nodes` are in the order of their claims.
-pub(super) fn tell(notes: impl Iterator<Item = Entry>, nodes: &[Node]) -> Vec<Entry> {
+/// `notes` with the launches and drains of `nodes`, which are in the order of their claims.
+pub(super) fn merge(notes: impl Iterator<Item = Entry>, nodes: &[Node]) -> Vec<Entry> {
     let together = |one: &Node, next: &Node| {
         one.claimed_by == next.claimed_by
             && next.claimed_second - one.claimed_second < ONE_DECISION_SECONDS

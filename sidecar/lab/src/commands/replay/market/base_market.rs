@@ -1,4 +1,4 @@
-//! What a price series lacks: sizes, zones and scores.
+//! The market that a price series is laid over, which gives the sizes, zones and scores.
 
 use spotwright_benchmarks_data as bundled;
 use spotwright_optimizer::Market;

@@ -16,14 +16,14 @@ const SMOOTHING_DAYS: i64 = 3;
 
 pub(super) type Pools = BTreeSet<(String, ZoneId)>;
 
-pub(super) struct Shelf<'a> {
+pub(super) struct DailyMarket<'a> {
     replay: &'a Replay<'a>,
     /// Rivals go by the last price alone, since smoothing is part of Spotwright.
     smoothed: bool,
     market: Market,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> DailyMarket<'a> {
     pub fn new(replay: &'a Replay<'a>, strategy: Strategy) -> Self {
         Self { replay, smoothed: strategy == Strategy::Spotwright, market: replay.market.clone() }
     }
