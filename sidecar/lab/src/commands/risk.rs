@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::value_parser;
 use spotwright_cli::commands::format::Format;
 use spotwright_controllers::risk::model::Model;
 use spotwright_server::failure::Failure;
@@ -78,7 +77,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn train(args: Train) -> Result<(), Failure> {
     let data = args.data.read()?;
     refuse_to_overwrite(args.output.as_deref(), data.files())?;
-
     let model = crate::risk::train(&data, &args.options, args.data.split_at, |target| {
         if std::io::stderr().is_terminal() {
             let _ = writeln!(std::io::stderr(), "training for {target}");

@@ -62,6 +62,11 @@ impl Cluster {
         Ok(system.and_then(|namespace| namespace.metadata.uid))
     }
 
+    /// `None` when the cluster has no such kind.
+    pub async fn list<K: Kind>(&self, labels: &str) -> Result<Option<Vec<K>>, Failure> {
+        self.all::<K>().list(labels).await
+    }
+
     pub fn all<K: Kind>(&self) -> Collection<'_> {
         self.collection(ApiResource::erase::<K>(&()), None)
     }

@@ -7,10 +7,10 @@ use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
 use spotwright_server::flags::duration;
 
+use crate::experiment::arm::Arm;
 use crate::experiment::cluster::Cluster;
 use crate::experiment::record::{Setting, Setup, VERSION};
 use crate::experiment::stimulus::{CPU_LIMIT, TARGET_CPU_PERCENT};
-use crate::experiment::template::Template;
 use crate::experiment::{Pair, Record, Stimulus, Trial};
 
 /// Bounds what a mistyped `--duration` can cost.
@@ -66,12 +66,6 @@ pub struct Experiment {
     pub(crate) arms: Pair<Arm>,
 }
 
-/// One side of the comparison.
-pub(crate) struct Arm {
-    pub cluster: Cluster,
-    pub template: Template,
-}
-
 impl Experiment {
     /// Reads both clusters, and refuses what would be unsafe or meaningless.
     pub async fn prepare(design: Design, stimulus: Stimulus) -> Result<Self, Failure> {
@@ -92,15 +86,12 @@ impl Experiment {
                 "both kubeconfigs lead to the same cluster; an experiment needs two".into(),
             ));
         }
-        let arm = async |cluster, spotwright| {
-            let template = Template::read(&cluster, &design.node_pool, spotwright).await?;
-            Ok::<_, Failure>(Arm { cluster, template })
-        };
+        let (pool, spotwright) = (&design.node_pool, !design.control);
         let arms = Pair {
-            baseline: arm(clusters.baseline, false).await?,
-            experimental: arm(clusters.experimental, !design.control).await?,
+            baseline: Arm::read(clusters.baseline, pool, false).await?,
+            experimental: Arm::read(clusters.experimental, pool, spotwright).await?,
         };
-        let simulated = arms.map(|arm| arm.template.simulated());
+        let simulated = arms.map(|arm| arm.simulated());
         if simulated.baseline != simulated.experimental {
             return Err(Failure::Input(
                 "one cluster's machines are simulated and the other's are real".into(),
@@ -123,12 +114,12 @@ impl Experiment {
             Stimulus::Burst | Stimulus::Storm => None,
         };
         let Pair { baseline, experimental } = self.arms.map(|arm| {
-            let autoscaler = match (trace, &arm.template.policy) {
+            let autoscaler = match (trace, &arm.policy) {
                 (None, _) => "none: the stimulus sets the replicas".into(),
                 (Some(_), None) => format!("HPA at {TARGET_CPU_PERCENT}% of CPU"),
                 (Some(_), Some(_)) => "PredictiveScaler".into(),
             };
-            [arm.template.settings(), vec![("Autoscaler", autoscaler)]].concat()
+            [arm.settings(), vec![("Autoscaler", autoscaler)]].concat()
         });
         let setting = |((name, baseline), (_, experimental)): ((&str, _), (&str, _))| Setting {
             name: name.into(),
@@ -140,7 +131,7 @@ impl Experiment {
             seconds: self.duration.as_secs_f64(),
             speed: trace.map_or(1.0, |trace| trace.speed.into()),
             control: self.design.control,
-            simulated: self.arms.baseline.template.simulated(),
+            simulated: self.arms.baseline.simulated(),
             region: market.region.clone(),
             prices_as_of: market.as_of.clone(),
             prices_estimated: market.estimated(),

@@ -3,13 +3,13 @@
 //! An [`Experiment`] plays each seed's script on both clusters at once, and adds what it saw to a
 //! [`Record`]. A [`Report`] is a plain function of a record, so a saved one can be judged again.
 
+mod arm;
 mod cluster;
 mod design;
 mod page;
 mod record;
 mod report;
 mod stimulus;
-mod template;
 mod trial;
 
 pub use design::{Design, Experiment};

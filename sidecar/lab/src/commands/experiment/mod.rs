@@ -36,7 +36,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
     };
     refuse_one_file_for_both(flags.save.as_deref(), &flags.output)?;
-
     let report = runtime::block_on(run_seeds(stimulus, &flags))?;
     print(&report, &flags.output)
 }

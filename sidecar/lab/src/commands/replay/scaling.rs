@@ -1,6 +1,5 @@
 //! `spotwright replay scaling`.
 
-use clap::value_parser;
 use spotwright_server::failure::Failure;
 
 use crate::commands::output::Output;

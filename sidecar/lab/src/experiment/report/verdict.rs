@@ -84,7 +84,7 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
         Kind::Burst | Kind::Storm => comparison.metric.key == PENDING,
     });
     let backlog = backlog.map(|found| found.sides.map(|side| side.as_ref().map(|s| s.mean)));
-    let undeserved = match backlog.unwrap_or_default() {
+    let unearned = match backlog.unwrap_or_default() {
         Pair { baseline, experimental } if experimental > baseline => Verdict::ExperimentalBetter,
         Pair { baseline, experimental } if baseline > experimental => Verdict::BaselineAhead,
         _ => return comparisons,
@@ -92,7 +92,7 @@ pub(super) fn compare(record: &Record) -> Vec<Comparison> {
     for comparison in &mut comparisons {
         // In a trace that is every metric: an autoscaler that asks for too few pods also has few that wait.
         let is_flattered = comparison.metric.flattered_by_backlog || kind == Kind::Trace;
-        if is_flattered && comparison.verdict == undeserved {
+        if is_flattered && comparison.verdict == unearned {
             comparison.verdict = Verdict::NotCompared;
             comparison.note = Some("the side with the better figure left more undone");
         }

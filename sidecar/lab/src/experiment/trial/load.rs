@@ -20,7 +20,7 @@ use crate::experiment::cluster::Cluster;
 use crate::experiment::stimulus::Script;
 
 /// A pod's CPU limit over its request. Were they equal, HPA could never see how far behind it is.
-pub(super) const BURSTS_TO: u64 = 2;
+pub(super) const LIMIT_OVER_REQUEST: u64 = 2;
 /// Where resource-consumer listens.
 pub(super) const PORT: u16 = 8080;
 /// A gauge for each pod.
@@ -63,7 +63,7 @@ pub(super) fn loads(
         let vcpus = share.map_or(request, |share| share / speed.unwrap_or(1.0));
         Load {
             pod: name.clone(),
-            millicores: ((vcpus * 1000.0).round() as u64).min(script.cpu.0 * BURSTS_TO),
+            millicores: ((vcpus * 1000.0).round() as u64).min(script.cpu.0 * LIMIT_OVER_REQUEST),
             requests_per_second: share.unwrap_or_default() * REQUESTS_PER_VCPU_SECOND,
             work: speed.map(|speed| vcpus.min(request) * speed),
         }
@@ -81,7 +81,7 @@ pub(super) fn speed(catalog: &Catalog, labels: &Labels) -> Option<f64> {
 
 /// Ends only when the load cannot be delivered, since the run would then mean nothing.
 pub(super) async fn deliver(testbed: &Testbed<'_>) -> Failure {
-    let simulated = testbed.template.simulated();
+    let simulated = testbed.arm.simulated();
     let mut ticks = interval(if simulated { SIMULATED_PERIOD } else { REAL_PERIOD });
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut published, mut failed_rounds) = (Vec::new(), 0);
@@ -92,11 +92,12 @@ pub(super) async fn deliver(testbed: &Testbed<'_>) -> Failure {
         if simulated && loads == published {
             continue;
         }
-        match if simulated {
+        let delivered = if simulated {
             publish(testbed, &loads).await
         } else {
-            burn(testbed.cluster, &testbed.name, &loads).await
-        } {
+            burn(&testbed.arm.cluster, &testbed.name, &loads).await
+        };
+        match delivered {
             Ok(()) => (published, failed_rounds) = (loads, 0),
             Err(error) if failed_rounds >= MOST_FAILED_ROUNDS => return error,
             Err(_) => failed_rounds += 1,

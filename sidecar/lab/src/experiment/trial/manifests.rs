@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};
 use spotwright_optimizer::label;
 
-use super::load::{BURSTS_TO, PORT, REQUEST_RATE, USED_CPU};
+use super::load::{LIMIT_OVER_REQUEST, PORT, REQUEST_RATE, USED_CPU};
 use super::testbed::Testbed;
 use crate::experiment::record::Kind;
 use crate::experiment::stimulus::{CPU_LIMIT, TARGET_CPU_PERCENT, Window};
@@ -30,7 +30,7 @@ fn with_spec(mut object: Value, spec: Value) -> Value {
 
 /// The user's NodePool with a taint and a limit of its own.
 pub(super) fn node_pool(testbed: &Testbed) -> Value {
-    let original = &testbed.template.node_pool;
+    let original = &testbed.arm.node_pool;
     let mut template = original.template.clone();
     template.spec.taints = taints(testbed);
     let limits = json!({"cpu": CPU_LIMIT.to_string()});
@@ -41,7 +41,7 @@ pub(super) fn node_pool(testbed: &Testbed) -> Value {
 fn taints(testbed: &Testbed) -> Vec<Taint> {
     let (key, value) = (TRIAL.into(), Some(testbed.name.clone()));
     let own = Taint { key, value, effect: "NoSchedule".into(), ..Taint::default() };
-    testbed.template.node_pool.template.spec.taints.iter().cloned().chain([own]).collect()
+    testbed.arm.node_pool.template.spec.taints.iter().cloned().chain([own]).collect()
 }
 
 pub(super) fn spot_policy(testbed: &Testbed, original: &Value) -> Value {
@@ -65,7 +65,7 @@ pub(super) fn deployment(testbed: &Testbed) -> Value {
             "image": testbed.image,
             "resources": {
                 "requests": {"cpu": format!("{}m", script.cpu.0), "memory": script.memory.0.to_string()},
-                "limits": {"cpu": format!("{}m", script.cpu.0 * BURSTS_TO)},
+                "limits": {"cpu": format!("{}m", script.cpu.0 * LIMIT_OVER_REQUEST)},
             },
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         }],
@@ -117,7 +117,7 @@ pub(super) fn scaler(testbed: &Testbed, window: &Window) -> Value {
         "targetCpuPercent": TARGET_CPU_PERCENT,
         "queries": {"requests": query(REQUEST_RATE)},
     });
-    if testbed.template.simulated() {
+    if testbed.arm.simulated() {
         spec["queries"]["cpu"] = json!(query(USED_CPU));
     }
     with_spec(object(testbed, WORKLOAD), spec)

@@ -15,14 +15,14 @@ use crate::experiment::record::Agent;
 /// Has the simulated cloud send its interruption warning.
 const WARNING: &str = "cloud.test/interrupt";
 /// Karpenter's own kwok provider sends none, and then the claim is deleted as a real one is.
-const WARNING_PATIENCE: Duration = Duration::from_secs(5);
+const WARNING_TIME: Duration = Duration::from_secs(5);
 
 pub(super) async fn interrupt(testbed: &Testbed<'_>, wave: u32) -> Result<(), Failure> {
-    let (claims, victims) = (testbed.cluster.all::<NodeClaim>(), victims(testbed, wave));
-    if testbed.template.simulated() {
+    let (claims, victims) = (testbed.arm.cluster.all::<NodeClaim>(), victims(testbed, wave));
+    if testbed.arm.simulated() {
         let warning = || json!({"metadata": {"annotations": {WARNING: "true"}}});
         try_join_all(victims.iter().map(|name| claims.patch(name, warning()))).await?;
-        sleep(WARNING_PATIENCE).await;
+        sleep(WARNING_TIME).await;
     }
     // No Event is forged: Spotwright would hold it against the pool in the user's own plans.
     try_join_all(victims.iter().map(|name| claims.delete(name))).await.map(drop)

@@ -20,17 +20,16 @@ use super::history::{ClaimHistory, History};
 use super::manifests::{self, USAGE, WORKLOAD};
 use super::measure::Measurement;
 use crate::experiment::Experiment;
-use crate::experiment::cluster::{Cluster, Collection};
-use crate::experiment::design::Arm;
+use crate::experiment::arm::Arm;
+use crate::experiment::cluster::Collection;
 use crate::experiment::record::{Agent, Kind, Side};
 use crate::experiment::stimulus::{Script, Window};
-use crate::experiment::template::Template;
 
 const POLL: Duration = Duration::from_secs(1);
 /// Controllers answer a new object within seconds, if they run at all.
-const CONTROLLER_PATIENCE: Duration = Duration::from_mins(2);
+const CONTROLLER_TIMEOUT: Duration = Duration::from_mins(2);
 /// Real machines take minutes to boot, and to drain and end.
-const MACHINE_PATIENCE: Duration = Duration::from_mins(10);
+const NODE_TIMEOUT: Duration = Duration::from_mins(10);
 /// Cleaning up outlasts a restart of the API server.
 const MOST_FAILURES_IN_A_ROW: u32 = 30;
 
@@ -40,8 +39,7 @@ pub(super) struct Testbed<'a> {
     /// The pods' image.
     pub image: &'a str,
     pub catalog: Catalog<'a>,
-    pub cluster: &'a Cluster,
-    pub template: &'a Template,
+    pub arm: &'a Arm,
     pub script: Script,
     /// Set when the warm-up ends.
     pub start: OnceLock<Instant>,
@@ -50,10 +48,9 @@ pub(super) struct Testbed<'a> {
 
 impl<'a> Testbed<'a> {
     pub fn new(name: String, experiment: &'a Experiment, arm: &'a Arm, script: Script) -> Self {
-        let Arm { cluster, template } = arm;
         let (image, catalog) = (&experiment.design.image, Catalog::new(&experiment.market));
         let (start, history) = Default::default();
-        Self { name, image, catalog, cluster, template, script, start, history }
+        Self { name, image, catalog, arm, script, start, history }
     }
 
     pub fn history(&self) -> MutexGuard<'_, History> {
@@ -62,7 +59,7 @@ impl<'a> Testbed<'a> {
 
     /// Objects in the trial's namespace.
     pub fn own<K: informers::Kind>(&self) -> Collection<'a> {
-        self.cluster.collection(ApiResource::erase::<K>(&()), Some(&self.name))
+        self.arm.cluster.collection(ApiResource::erase::<K>(&()), Some(&self.name))
     }
 
     /// Selects the trial's NodeClaims, whoever made them.
@@ -72,16 +69,16 @@ impl<'a> Testbed<'a> {
 
     /// Creates everything but pods and autoscalers.
     pub async fn set_up(&self) -> Result<(), Failure> {
-        let (pools, policies) =
-            (self.cluster.all::<NodePool>(), self.cluster.all::<UncheckedSpotPolicy>());
-        self.cluster.all::<Namespace>().create(manifests::object(self, &self.name)).await?;
+        let cluster = &self.arm.cluster;
+        let (pools, policies) = (cluster.all::<NodePool>(), cluster.all::<UncheckedSpotPolicy>());
+        cluster.all::<Namespace>().create(manifests::object(self, &self.name)).await?;
         pools.create(manifests::node_pool(self)).await?;
         self.own::<Deployment>().create(manifests::deployment(self)).await?;
-        if self.template.simulated() {
+        if self.arm.simulated() {
             self.own::<ConfigMap>().create(manifests::object(self, USAGE)).await?;
         }
         self.await_condition(&pools, &self.name, "Ready", "Karpenter").await?;
-        if let Some(spec) = &self.template.policy {
+        if let Some(spec) = &self.arm.policy {
             policies.create(manifests::spot_policy(self, spec)).await?;
             self.await_condition(&policies, &self.name, "Provisioning", "Spotwright").await?;
         }
@@ -101,10 +98,10 @@ impl<'a> Testbed<'a> {
             if condition.status == "True" {
                 return Ok(());
             }
-            if began.elapsed() > CONTROLLER_PATIENCE {
+            if began.elapsed() > CONTROLLER_TIMEOUT {
                 return Err(Failure::Failed(format!(
                     "{who} in the {} cluster did not report {name} as {kind}: {}",
-                    self.cluster.role,
+                    self.arm.cluster.role,
                     condition.message.as_deref().unwrap_or("is it running?")
                 )));
             }
@@ -116,11 +113,11 @@ impl<'a> Testbed<'a> {
         let (wanted, began) = (self.script.warm_replicas, Instant::now());
         self.scale(wanted).await?;
         while self.history().running().count() < wanted as usize {
-            if began.elapsed() > MACHINE_PATIENCE {
+            if began.elapsed() > NODE_TIMEOUT {
                 let last = self.history().notes.last().map(|note| note.text.clone());
                 return Err(Failure::Failed(format!(
                     "the {} cluster did not start the first {wanted} pods; the last news was: {}",
-                    self.cluster.role,
+                    self.arm.cluster.role,
                     last.unwrap_or_default()
                 )));
             }
@@ -140,7 +137,7 @@ impl<'a> Testbed<'a> {
 
     /// An autoscaler that has no metrics or is switched off would lose unfairly, so that fails the run.
     async fn start_autoscaler(&self, window: &Window) -> Result<(), Failure> {
-        let (objects, object, who, conditions): (_, _, _, &[&str]) = match self.template.policy {
+        let (objects, object, who, conditions): (_, _, _, &[&str]) = match self.arm.policy {
             None => {
                 let hpas = self.own::<HorizontalPodAutoscaler>();
                 (hpas, manifests::hpa(self, window), "HPA", &["ScalingActive"])
@@ -160,9 +157,8 @@ impl<'a> Testbed<'a> {
     async fn scale(&self, replicas: u32) -> Result<(), Failure> {
         if replicas > 0 {
             self.history().note(Agent::Stimulus, format!("Asked for {replicas} pods."));
-            self.own::<Deployment>()
-                .patch(WORKLOAD, json!({"spec": {"replicas": replicas}}))
-                .await?;
+            let patch = json!({"spec": {"replicas": replicas}});
+            self.own::<Deployment>().patch(WORKLOAD, patch).await?;
         }
         Ok(())
     }
@@ -187,12 +183,10 @@ impl<'a> Testbed<'a> {
             let outcome = self.delete_all().await;
             clean_rounds = if matches!(outcome, Ok(0)) { clean_rounds + 1 } else { 0 };
             failures = if outcome.is_err() { failures + 1 } else { 0 };
-            if failures > MOST_FAILURES_IN_A_ROW || began.elapsed() > MACHINE_PATIENCE {
+            if failures > MOST_FAILURES_IN_A_ROW || began.elapsed() > NODE_TIMEOUT {
                 let why = outcome.map_or_else(|e| e.to_string(), |n| format!("{n} objects remain"));
-                return Err(Failure::Failed(format!(
-                    "the {} cluster is not clean: {why}",
-                    self.cluster.role
-                )));
+                let role = self.arm.cluster.role;
+                return Err(Failure::Failed(format!("the {role} cluster is not clean: {why}")));
             }
             sleep(POLL).await;
         }
@@ -201,9 +195,9 @@ impl<'a> Testbed<'a> {
 
     /// Returns how many objects were still there. One refusal does not spare the others.
     async fn delete_all(&self) -> Result<usize, Failure> {
-        let (cluster, own) = (self.cluster, manifests::selector(self));
+        let (cluster, own) = (&self.arm.cluster, manifests::selector(self));
         let mut outcomes = Vec::new();
-        if self.template.policy.is_some() {
+        if self.arm.policy.is_some() {
             outcomes.push(cluster.all::<UncheckedSpotPolicy>().delete_selected(&own).await);
         }
         outcomes.push(cluster.all::<NodePool>().delete_selected(&own).await);

@@ -53,7 +53,7 @@ pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
     let fields = format!("metadata.namespace=default,involvedObject.name={name}");
     sink.subscribe(&cluster_scoped, Config::default().fields(&fields), whole::<Event>, see_event);
 
-    let client = &testbed.cluster.client;
+    let client = &testbed.arm.cluster.client;
     let watching = async {
         tokio::join!(informers.run(client), cluster_scoped.run(client), poll_usage(testbed))
     };
@@ -61,7 +61,7 @@ pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
         Some(cause) = causes.recv() => cause,
         _ = watching => "the watch ended".into(),
     };
-    Failure::Failed(format!("cannot follow the {} cluster: {cause}", testbed.cluster.role))
+    Failure::Failed(format!("cannot follow the {} cluster: {cause}", testbed.arm.cluster.role))
 }
 
 fn whole<K: Clone>(object: &K) -> Result<Option<K>, Infallible> {
@@ -133,7 +133,7 @@ struct ContainerMetrics {
 async fn poll_usage(testbed: &Testbed<'_>) {
     let kind = GroupVersionKind::gvk("metrics.k8s.io", "v1beta1", "PodMetrics");
     let resource = ApiResource::from_gvk_with_plural(&kind, "pods");
-    let metrics = testbed.cluster.collection(resource, Some(&testbed.name));
+    let metrics = testbed.arm.cluster.collection(resource, Some(&testbed.name));
     loop {
         let pods = metrics.list("").await.ok().flatten();
         testbed.history().usage = pods.and_then(|pods| usage(&pods));

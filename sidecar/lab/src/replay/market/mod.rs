@@ -22,10 +22,9 @@ mod run;
 mod tests;
 
 use std::num::NonZero;
-use std::sync::Mutex;
-use std::thread;
 use std::time::Duration;
 
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use spotwright_optimizer::{Error, Market, Request, Strategy};
 
 pub use self::outcome::{Outcome, Purchase};
@@ -68,20 +67,9 @@ impl Replay<'_> {
         &self,
         timer: &(impl Fn() -> S + Sync),
     ) -> Result<Vec<Outcome>, Error> {
-        let waiting = Mutex::new(STRATEGIES.into_iter().enumerate());
-        let next = || waiting.lock().ok()?.next();
-        let work = || {
-            let outcomes = std::iter::from_fn(next);
-            outcomes.map(|(at, strategy)| (at, run::run(self, strategy, timer))).collect::<Vec<_>>()
-        };
-        // With more threads than cores, each search would get less than its timeout.
-        let threads = thread::available_parallelism().map_or(1, NonZero::get).min(STRATEGIES.len());
-        let mut outcomes: Vec<_> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            let joined = workers.into_iter().map(|worker| worker.join());
-            joined.flat_map(|done| done.unwrap_or_else(|e| std::panic::resume_unwind(e))).collect()
-        });
-        outcomes.sort_by_key(|(at, _)| *at);
-        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+        // One thread a core. With more, each search would get less than its timeout.
+        let runs = STRATEGIES.into_par_iter().map(|strategy| run::run(self, strategy, timer));
+        // In order, so that of several errors it is always the first that is reported.
+        runs.collect::<Vec<_>>().into_iter().collect()
     }
 }

@@ -35,9 +35,9 @@ impl Scenario {
         let mut rng = Rng::with_seed(seed);
         let requests: Vec<_> =
             trace.series.iter().map(|usage| request(usage, settings.requests, &mut rng)).collect();
-        let mut deck: Vec<_> = (0..trace.series.len()).collect();
-        rng.shuffle(&mut deck);
-        let pods: Vec<_> = deck.into_iter().cycle().take(PODS_PER_NODE * settings.nodes).collect();
+        let mut order: Vec<_> = (0..trace.series.len()).collect();
+        rng.shuffle(&mut order);
+        let pods: Vec<_> = order.into_iter().cycle().take(PODS_PER_NODE * settings.nodes).collect();
 
         let asked = || pods.iter().map(|series| requests[*series]);
         let even = asked().sum::<Load>() * (1.0 / (REQUESTED * settings.nodes as f64));

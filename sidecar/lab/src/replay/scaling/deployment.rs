@@ -29,9 +29,9 @@ impl Deployment {
         }
     }
 
-    /// Sets the replicas, and keeps nodes for `room` pods if that is more.
-    pub fn scale(&mut self, now: f64, replicas: u32, room: u32) {
-        let nodes = (replicas.max(room) as usize).div_ceil(self.pods_per_node);
+    /// Sets the replicas, and keeps nodes for `reserved` pods if that is more.
+    pub fn scale(&mut self, now: f64, replicas: u32, reserved: u32) {
+        let nodes = (replicas.max(reserved) as usize).div_ceil(self.pods_per_node);
         self.nodes.resize(nodes, now + self.node_startup);
         self.pods.truncate(replicas as usize);
         for pod in self.pods.len()..replicas as usize {

@@ -41,15 +41,15 @@ pub fn compare(trace: &Trace, model: &Model, target_percent: f64) -> Comparison 
 
 /// Bisects on the target, in tenths of a percent. Rounding gives the HPA the extra replicas.
 fn tuned_hpa(trace: &Trace, model: &Model, replica_minutes: f64) -> Outcome {
-    let (mut generous, mut sparing) = (0, 1001);
+    let (mut low, mut high) = (0, 1001);
     let mut best = None;
-    while sparing - generous > 1 {
-        let target = u32::midpoint(generous, sparing);
+    while high - low > 1 {
+        let target = u32::midpoint(low, high);
         let outcome = simulate(trace, model, Strategy::Hpa, f64::from(target) / 10.0);
         if outcome.replica_minutes >= replica_minutes {
-            (generous, best) = (target, Some(outcome));
+            (low, best) = (target, Some(outcome));
         } else {
-            sparing = target;
+            high = target;
         }
     }
     best.unwrap_or_else(|| simulate(trace, model, Strategy::Hpa, 0.1))

@@ -18,7 +18,7 @@ pub(super) struct Queue {
     requests: f64,
     service_seconds: f64,
     /// The most that one pod holds.
-    room: f64,
+    max_content: f64,
 }
 
 /// What the requests of one tick met.
@@ -32,8 +32,8 @@ pub(super) struct Service {
 impl Queue {
     pub fn new(model: &Model) -> Self {
         let service_seconds = model.service_time.as_secs_f64();
-        let room = (model.timeout().as_secs_f64() / service_seconds - 1.0).max(1.0);
-        Self { requests: 0.0, service_seconds, room }
+        let max_content = (model.timeout().as_secs_f64() / service_seconds - 1.0).max(1.0);
+        Self { requests: 0.0, service_seconds, max_content }
     }
 
     /// Advances one tick under `load`, in pods.
@@ -44,10 +44,11 @@ impl Queue {
         let offered = self.requests / pods + arrivals;
         // A backward Euler step, which is stable however short the service time: a quadratic in x.
         let half = (offered - 1.0 - services) / 2.0;
-        let content = (half + (half * half + offered).sqrt()).clamp(0.0, self.room);
+        let content = (half + (half * half + offered).sqrt()).clamp(0.0, self.max_content);
         let cpu = content / (1.0 + content);
         self.requests = content * pods;
-        let refused = if content < self.room { 0.0 } else { offered - content - cpu * services };
+        let refused =
+            if content < self.max_content { 0.0 } else { offered - content - cpu * services };
         Service {
             mean_seconds: self.service_seconds * (1.0 + content),
             refused_share: if refused > 0.0 { (refused / arrivals).min(1.0) } else { 0.0 },

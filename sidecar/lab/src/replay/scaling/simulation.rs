@@ -71,9 +71,9 @@ pub(super) fn simulate(
             node_minutes += f64::from(deployment.nodes()) * TICK / 60.0;
         }
         if window.ticks * TICK >= period {
-            let (replicas, room) = controller.decide(to, &window, &deployment, trace, model);
+            let (replicas, reserved) = controller.decide(to, &window, &deployment, trace, model);
             scalings += u32::from(replicas != deployment.replicas());
-            deployment.scale(to, replicas, room);
+            deployment.scale(to, replicas, reserved);
             window = Window::default();
         }
     }

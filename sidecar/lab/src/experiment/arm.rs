@@ -1,4 +1,4 @@
-//! How a cluster is set up today. The experiment's own objects are copies of this.
+//! One side of the comparison: a cluster, and how it is set up today. A trial's own objects are copies of that.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::EnvVar;
@@ -13,7 +13,8 @@ use crate::experiment::cluster::Cluster;
 
 const SIMULATED_NODE_CLASSES: &str = "karpenter.kwok.sh";
 
-pub(crate) struct Template {
+pub(crate) struct Arm {
+    pub cluster: Cluster,
     /// The spec of the NodePool that the user named.
     pub node_pool: NodePoolSpec,
     /// The spec of the SpotPolicy that covers it, or an empty one. `None` on a side without Spotwright.
@@ -22,14 +23,14 @@ pub(crate) struct Template {
     karpenter: Option<Vec<EnvVar>>,
 }
 
-impl Template {
+impl Arm {
     pub async fn read(
-        cluster: &Cluster,
+        cluster: Cluster,
         node_pool: &str,
         spotwright: bool,
     ) -> Result<Self, Failure> {
         let role = cluster.role;
-        let pools = cluster.all::<NodePool>().list::<NodePool>("").await?;
+        let pools = cluster.list::<NodePool>("").await?;
         let pools =
             pools.ok_or_else(|| Failure::Input(format!("the {role} cluster has no Karpenter")))?;
         let Some(pool) = pools.iter().find(|pool| pool.name_any() == node_pool) else {
@@ -38,14 +39,14 @@ impl Template {
                 "--node-pool: the {role} cluster has no NodePool {node_pool:?}; it has {names:?}"
             )));
         };
-        let policy = if spotwright { Some(policy(cluster, node_pool).await?) } else { None };
+        let policy = if spotwright { Some(policy(&cluster, node_pool).await?) } else { None };
         // Only the table of settings needs it, so a refusal is no reason to stop.
-        let karpenters = cluster.all::<Deployment>().list::<Deployment>(KARPENTER).await;
+        let karpenters = cluster.list::<Deployment>(KARPENTER).await;
         let karpenter = karpenters.ok().flatten().and_then(|found| {
             let pod = found.into_iter().next()?.spec?.template.spec?;
             Some(pod.containers.into_iter().next()?.env.unwrap_or_default())
         });
-        Ok(Self { node_pool: pool.spec.clone(), policy, karpenter })
+        Ok(Self { cluster, node_pool: pool.spec.clone(), policy, karpenter })
     }
 
     pub fn simulated(&self) -> bool {
@@ -84,15 +85,12 @@ impl Template {
 }
 
 async fn policy(cluster: &Cluster, node_pool: &str) -> Result<Value, Failure> {
-    let policies = cluster.all::<UncheckedSpotPolicy>().list::<UncheckedSpotPolicy>("").await?;
-    let policies = policies.ok_or_else(|| {
+    let policies = cluster.list::<UncheckedSpotPolicy>("").await?.ok_or_else(|| {
         Failure::Input("the experimental cluster has no Spotwright; install its chart there".into())
     })?;
-    let covering = (policies.iter())
-        .filter(|policy| {
-            objects::policy(policy).policy.node_pools.iter().any(|name| name == node_pool)
-        })
-        .min_by_key(|policy| policy.creation_timestamp());
+    let covers =
+        |policy: &&_| objects::policy(policy).policy.node_pools.contains(&node_pool.into());
+    let covering = policies.iter().filter(covers).min_by_key(|policy| policy.creation_timestamp());
     let mut spec = covering.and_then(|policy| policy.spec.as_object()).cloned().unwrap_or_default();
     spec.retain(|field, _| field != "nodePools" && field != "mode");
     Ok(json!(spec))
