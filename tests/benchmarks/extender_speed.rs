@@ -14,10 +14,11 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::loads::{Loads, node};
+use spotwright_tests::cluster::loads::{Loads, node_at};
 use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, Prometheus, Spotwright, free_port, objects, wait_until,
+    Api, Chart, ControlPlane, Prometheus, free_port, objects, wait_until,
 };
+use spotwright_tests::figures::header;
 
 const NODES: u32 = 1000;
 const PODS_PER_NODE: u32 = 5;
@@ -28,11 +29,11 @@ fn main() -> ExitCode {
     let prometheus = Prometheus::scraping_every(Duration::from_secs(5));
     let (loads, cluster) = (Loads::exported_to(&prometheus), ControlPlane::start());
     let nodes = populate(&cluster, &loads);
-    let (chart, port) = (Chart::install(&cluster, &[]), free_port());
-    let replica = Spotwright::start(&cluster, &chart, "spotwright-0", |serve| {
-        serve.args(["--placement=act", "--placement-interval=10s"]);
-        serve.arg(format!("--extender=127.0.0.1:{port}"));
-        serve.arg(format!("--prometheus-url={}", prometheus.url()));
+    Chart::install(&cluster, &[]);
+    let port = free_port();
+    let replica = cluster.serve_with("spotwright-0", |serve| {
+        serve.args(["--placement=act", "--placement-interval=10s", &prometheus.flag()]);
+        serve.arg(format!("--extender=127.0.0.1:{port}"))
     });
     wait_until("every node to be measured", || {
         replica.metric("spotwright_placement_nodes", r#""measured""#) == f64::from(NODES)
@@ -46,7 +47,7 @@ fn main() -> ExitCode {
         ("names", json!({"NodeNames": names})),
         ("whole nodes", json!({"Nodes": {"items": nodes}})),
     ];
-    println!("| Sent | Call | Median ms | p99 ms |\n|---|---|---|---|");
+    header("Sent | Call | Median ms | p99 ms");
     let [by_names, _] = forms.map(|(form, mut call)| {
         call["Pod"] = pod("next");
         call["Pod"]["metadata"]["annotations"] =
@@ -82,7 +83,7 @@ fn populate(cluster: &ControlPlane, loads: &Loads) -> Vec<Value> {
         let (high, low) = (n / 250, n % 250);
         let (name, address) =
             (format!("ip-10-0-{high}-{low}.ec2.internal"), format!("10.0.{high}.{low}"));
-        nodes.push(node(&name, 16, &address));
+        nodes.push(node_at(&address, &name, 16));
         loads.set_node(&address, rng.f64(), 0.0);
         if n % 10 == 0 {
             loads.set_osd(n, &name, if n % 20 == 0 { 0.2 } else { 0.002 });

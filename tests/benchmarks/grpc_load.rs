@@ -17,7 +17,7 @@ use std::time::Instant;
 use clap::Parser;
 use futures::future::join_all;
 use spotwright_proto::v1::{PlanRequest, PlanResponse, Workload};
-use spotwright_tests::{Server, spotwright};
+use spotwright_tests::{Run, Server, spotwright};
 
 const CLIENTS: usize = 64;
 /// Long enough that a small plan is never cut short, and so has one right answer.
@@ -65,7 +65,7 @@ async fn main() -> ExitCode {
     let market: Vec<_> = args.market.iter().flat_map(|file| ["--market", file]).collect();
     let cases: Vec<_> = (0..CLIENTS).map(|n| small_case(n, &market)).collect();
     let server = Server::start(&market);
-    let idle = server.memory_mib("VmRSS");
+    let idle = server.process.memory_mib("VmRSS");
 
     let alone = small_plans(&server, &cases, args.calls).await;
     let done = AtomicBool::new(false);
@@ -89,7 +89,7 @@ async fn main() -> ExitCode {
         slowdown(0.5),
         slowdown(0.99)
     );
-    if let (Some(idle), Some(peak)) = (idle, server.memory_mib("VmHWM")) {
+    if let (Some(idle), Some(peak)) = (idle, server.process.memory_mib("VmHWM")) {
         println!("Resident memory: {idle:.0} MiB idle, {peak:.0} MiB at the peak");
     }
     ExitCode::from(u8::from(phases.iter().any(|(_, phase)| phase.wrong + phase.refused > 0)))
@@ -108,13 +108,13 @@ fn small_case(n: usize, market: &[&str]) -> Case {
         "plan --pods={} --cpu={}m --memory={} --timeout={SMALL_TIMEOUT_SECONDS} -ojson",
         workload.count, workload.cpu_millis, workload.memory_bytes
     );
-    let local = spotwright().args(flags.split(' ')).args(market).output().expect("it starts");
+    let local = spotwright().words(&flags).args(market).succeeds();
     let request = PlanRequest {
         workloads: vec![workload],
         timeout_seconds: Some(SMALL_TIMEOUT_SECONDS),
         ..Default::default()
     };
-    Case { request, answer: timeless(serde_json::from_slice(&local.stdout).expect("a plan")) }
+    Case { request, answer: timeless(serde_json::from_str(&local).expect("a plan")) }
 }
 
 fn timeless(plan: PlanResponse) -> PlanResponse {

@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Comparison, Market, Strategy, label, plan_with};
 use spotwright_tests::cluster::objects::{
-    daemon_sets, deployment, has_condition, is_bound, node_pool,
+    daemon_sets, deployment, has_condition, is_bound, node_pool, requirement,
 };
 use spotwright_tests::cluster::{Api, ControlPlane, Karpenter, KarpenterSettings, wait_for};
 use spotwright_tests::paper;
 
-const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets";
 const TOLERANCE: f64 = 0.1;
 /// Long enough for a Karpenter that has just started to see the whole batch.
 const WINDOW: Duration = Duration::from_secs(3);
@@ -66,7 +65,7 @@ fn run(market: &Market, seed: u64) -> Outcome {
         ..KarpenterSettings::default()
     };
     let karpenter = Karpenter::start(&cluster, market, settings());
-    api.create_all(DAEMON_SETS, daemon_sets());
+    api.create_all(Api::SYSTEM_DAEMON_SETS, daemon_sets());
     api.create(Api::NODE_POOLS, pool(&mut rng));
     let mut pods = 0;
     // A third of the batches start from an empty cluster.
@@ -74,10 +73,7 @@ fn run(market: &Market, seed: u64) -> Outcome {
         pods += create(api, &workloads("old", 3..=5, &mut rng));
         await_pods(api, pods, is_bound);
         wait_for("the nodes to be initialized", Duration::from_mins(5), || {
-            api.list(Api::NODE_CLAIMS)
-                .iter()
-                .all(|c| has_condition(c, "Initialized", "True"))
-                .then_some(())
+            api.all_hold(Api::NODE_CLAIMS, "Initialized").then_some(())
         });
     }
 
@@ -89,7 +85,7 @@ fn run(market: &Market, seed: u64) -> Outcome {
     let lists = [
         ("Pod", "/api/v1/pods"),
         ("Node", Api::NODES),
-        ("DaemonSet", DAEMON_SETS),
+        ("DaemonSet", Api::SYSTEM_DAEMON_SETS),
         ("NodePool", Api::NODE_POOLS),
     ];
     for (kind, collection) in lists {
@@ -107,16 +103,17 @@ fn run(market: &Market, seed: u64) -> Outcome {
 
 /// Spot with on-demand behind it, or spot alone; current c, m and r types up to some size, or every type.
 fn pool(rng: &mut Rng) -> Value {
-    let rule = |key: &str, operator: &str, values: &[&str]| json!({"key": key, "operator": operator, "values": values});
     let capacity: &[&str] = if rng.u8(..4) == 0 { &["spot"] } else { &["spot", "on-demand"] };
-    let mut rules =
-        vec![rule(label::CAPACITY_TYPE, "In", capacity), rule(label::ARCH, "In", &["amd64"])];
+    let mut rules = vec![
+        requirement(label::CAPACITY_TYPE, "In", capacity),
+        requirement(label::ARCH, "In", &["amd64"]),
+    ];
     if let Some(vcpus) =
         rng.choice([Some("17"), Some("33"), Some("65"), Some("200"), None]).flatten()
     {
-        rules.push(rule("karpenter.k8s.aws/instance-category", "In", &["c", "m", "r"]));
-        rules.push(rule("karpenter.k8s.aws/instance-generation", "Gt", &["2"]));
-        rules.push(rule("karpenter.k8s.aws/instance-cpu", "Lt", &[vcpus]));
+        rules.push(requirement("karpenter.k8s.aws/instance-category", "In", &["c", "m", "r"]));
+        rules.push(requirement("karpenter.k8s.aws/instance-generation", "Gt", &["2"]));
+        rules.push(requirement("karpenter.k8s.aws/instance-cpu", "Lt", &[vcpus]));
     }
     let mut pool = node_pool("default", rules.into());
     pool["spec"]["disruption"]["consolidateAfter"] = json!("Never");
@@ -159,6 +156,6 @@ fn create(api: &Api, workloads: &[Value]) -> usize {
 
 fn await_pods(api: &Api, count: usize, is_ready: impl Fn(&Value) -> bool) {
     wait_for("the pods", Duration::from_mins(10), || {
-        (api.list(Api::PODS).iter().filter(|pod| is_ready(pod)).count() == count).then_some(())
+        (api.count(Api::PODS, &is_ready) == count).then_some(())
     });
 }

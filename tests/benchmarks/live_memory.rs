@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use spotwright_optimizer::CapacityType;
 use spotwright_tests::aws::{FakeAws, Offer, Serve, Stock};
+use spotwright_tests::figures::header;
 use spotwright_tests::paper::ireland_offers;
 
 fn main() {
     let idle = std::env::args().nth(1).map_or(10, |seconds| seconds.parse().expect("seconds"));
-    println!(
-        "| Region | Pools | Start | Idle, MiB | Of which heap | Peak |\n|---|---|---|---|---|---|"
-    );
+    header("Region | Pools | Start | Idle, MiB | Of which heap | Peak");
     std::thread::scope(|scope| {
         for (name, stock) in [
             ("Ireland offers", Stock::read(&ireland_offers(), "")),
@@ -45,20 +44,16 @@ fn measure(name: &str, mut stock: Stock, idle: Duration) {
     // Four price changes a day.
     stock.changes = 12;
     let pools = stock.offers.len();
-    let (aws, state) = (FakeAws::start(stock), tempfile::tempdir().unwrap());
+    let (aws, state) = (FakeAws::start(None, stock), tempfile::tempdir().unwrap());
     for start in ["cold", "from a saved market"] {
         let mut command =
             aws.command(&["serve", "--live", "--state-dir", state.path().to_str().unwrap()]);
-        command.env("SPOTWRIGHT_LOG", "debug");
-        let serve = Serve::start(command);
+        let serve = Serve::start(command.env("SPOTWRIGHT_LOG", "debug"));
         serve.until_logged("placement-scores");
         serve.until("a plan", Serve::plan);
         std::thread::sleep(idle);
-        let status = std::fs::read_to_string(format!("/proc/{}/status", serve.id())).unwrap();
-        let [resident, heap, peak] = ["VmRSS:", "RssAnon:", "VmHWM:"].map(|field| {
-            let kib = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-            kib.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
-        });
+        let [resident, heap, peak] =
+            ["VmRSS", "RssAnon", "VmHWM"].map(|field| serve.0.process.memory_mib(field).unwrap());
         println!("| {name} | {pools} | {start} | {resident:.1} | {heap:.1} | {peak:.1} |");
     }
 }

@@ -2,13 +2,10 @@
 //! reach on NASA-HTTP. Prints Markdown tables. `SPOTWRIGHT_BINARY` names a release build.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 
-use flate2::read::GzDecoder;
 use serde_json::Value;
-use spotwright_tests::{shared_data, spotwright};
-use tempfile::NamedTempFile;
+use spotwright_tests::figures::header;
+use spotwright_tests::{Json, Run, read_text, shared_data, spotwright, temporary_file};
 
 /// How many Borg jobs and Bitbrains machines are taken.
 const GROUP: usize = 16;
@@ -26,7 +23,7 @@ fn main() {
     ]
     .map(|(name, file)| (name, read(file, None, "requests").remove(0)));
 
-    println!("| Series | Error, 1 step | Error, 5 steps | SLO misses |\n|---|---|---|---|");
+    header("Series | Error, 1 step | Error, 5 steps | SLO misses");
     for (name, values) in &traces {
         let summed: Vec<f64> = values.chunks_exact(5).map(|five| five.iter().sum()).collect();
         for (change, step_seconds, values) in [
@@ -52,11 +49,8 @@ fn main() {
 
 /// The `column` of each series, in the order in which their `key` first appears.
 fn read(name: &str, key: Option<&str>, column: &str) -> Vec<Vec<f64>> {
-    let path = shared_data(&format!("traces/{name}"));
-    let file = File::open(path).expect("the trace opens");
-    let bytes: Box<dyn Read> =
-        if name.ends_with(".gz") { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
-    let mut reader = csv::Reader::from_reader(bytes);
+    let text = read_text(shared_data(&format!("traces/{name}")));
+    let mut reader = csv::Reader::from_reader(text.as_bytes());
     let header = reader.headers().expect("it has a header").clone();
     let at = |name| header.iter().position(|cell| cell == name).expect("it has the column");
     let (key, column) = (key.map(at), at(column));
@@ -73,10 +67,8 @@ impl Series {
     fn ask(&self, words: &str) -> Value {
         let row = |(at, value)| format!("{},{value}\n", at * self.step_seconds);
         let rows: String = self.values.iter().enumerate().map(row).collect();
-        let file = NamedTempFile::new().expect("a temporary file is made");
-        std::fs::write(&file, format!("timestamp,requests\n{rows}")).expect("it is written");
-        let output = spotwright().args(words.split(' ')).arg(file.path()).arg("-ojson").output();
-        serde_json::from_slice(&output.expect("spotwright runs").stdout).expect("it prints JSON")
+        let file = temporary_file(format!("timestamp,requests\n{rows}"));
+        spotwright().words(words).arg(file.path()).arg("-ojson").json()
     }
 
     /// Errors over the best reference's, and SLO misses over the tuned HPA's.
@@ -85,11 +77,11 @@ impl Series {
             let reply = self.ask(&format!("forecast --horizon {horizon}"));
             let others = reply["errors"].as_array().into_iter().flatten().skip(1);
             let best =
-                others.map(|other| number(&other["meanAbsoluteError"])).fold(f64::MAX, f64::min);
-            number(&reply["meanAbsoluteError"]) / best
+                others.map(|other| other["meanAbsoluteError"].number()).fold(f64::MAX, f64::min);
+            reply["meanAbsoluteError"].number() / best
         });
         let reply = self.ask("replay scaling");
-        let misses = |outcome: &Value| 1.0 - number(&outcome["sloAttainment"]);
+        let misses = |outcome: &Value| 1.0 - outcome["sloAttainment"].number();
         [one, five, misses(&reply["strategies"][2]) / misses(&reply["tunedHpa"])]
     }
 }
@@ -110,8 +102,8 @@ fn summarise(name: &str, group: impl Iterator<Item = Vec<f64>>) {
 /// settled. For each price of a pod it takes the replicas with the least summed latency.
 fn foresight(series: &Series) {
     let reply = series.ask("replay scaling");
-    let hpa = |figure: &str| number(&reply["strategies"][0][figure]);
-    let model = |figure: &str| number(&reply["model"][figure]);
+    let hpa = |figure: &str| reply["strategies"][0][figure].number();
+    let model = |figure: &str| reply["model"][figure].number();
     let (capacity, service_ms) = (model("podCapacity"), model("serviceTimeMs"));
     let loads: Vec<f64> = series.values.iter().map(|value| value / capacity).collect();
     let total: f64 = loads.iter().sum();
@@ -148,8 +140,4 @@ fn least(holds: impl Fn(f64) -> bool) -> f64 {
         if holds(middle) { high = middle } else { low = middle }
     }
     high
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().expect("the reply has the figure")
 }

@@ -3,11 +3,9 @@
 use std::io::stdin;
 
 use serde_json::json;
-use spotwright_tests::cluster::objects::{
-    deployment, has_condition, is_bound, node_pool, spot_policy,
-};
+use spotwright_tests::cluster::objects::{deployment, node_pool, provisioning_policy};
 use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, Spotwright, wait_until,
+    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, wait_until,
 };
 use spotwright_tests::tool;
 use tokio::signal::ctrl_c;
@@ -26,13 +24,13 @@ async fn main() {
     let cluster = ControlPlane::start_with_nodes();
     let market = spotwright_benchmarks_data::market();
     let _karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::recommended());
-    let chart = Chart::install(&cluster, &[]);
-    let spotwright = Spotwright::start(&cluster, &chart, "spotwright-0", |_| {});
+    Chart::install(&cluster, &[]);
+    let spotwright = cluster.serve("spotwright-0", &[]);
     scale_up(cluster.api());
 
     for arguments in [&["spotpolicies"][..], &["nodeclaims", NODE_COLUMNS]] {
         println!();
-        cluster.kubectl().arg("get").args(arguments).status().expect("kubectl runs");
+        cluster.kubectl("get").args(arguments).status().expect("kubectl runs");
     }
     println!(
         "\nTry it from another terminal:\n\n  \
@@ -63,16 +61,10 @@ fn scale_up(api: &Api) {
         {"key": "karpenter.k8s.aws/instance-category", "operator": "In", "values": ["c", "m", "r"]},
     ]);
     api.create(Api::NODE_POOLS, node_pool("default", general_purpose));
-    // The bundled prices are estimates, on which a policy would otherwise only observe.
-    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
-    api.create(Api::SPOT_POLICIES, spot_policy("default", spec));
-    wait_until("Spotwright to provision", || {
-        has_condition(&api.get(Api::SPOT_POLICIES, "default"), "Provisioning", "True")
-    });
+    api.create(Api::SPOT_POLICIES, provisioning_policy("default", json!({})));
+    api.await_provisioning();
 
     println!("Creating the Deployment web: 40 pods of 1 vCPU and 2 GiB.");
     api.create(Api::DEPLOYMENTS, deployment("web", 40, "1", "2Gi"));
-    wait_until("every pod to bind", || {
-        api.list(Api::PODS).iter().filter(|pod| is_bound(pod)).count() == 40
-    });
+    wait_until("every pod to bind", || api.bound_pods() == 40);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use spotwright_tests::cluster::free_port;
-use spotwright_tests::experiment::{Conditions, Rig};
+use spotwright_tests::experiment::{ClusterPair, Conditions};
 use spotwright_tests::repository;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
@@ -75,7 +75,7 @@ async fn main() -> ExitCode {
     eprintln!(
         "Starting two clusters with real Karpenter and HPA. Machines and pod metrics are simulated."
     );
-    let mut rig = Rig::start(Conditions {
+    let mut clusters = ClusterPair::start(Conditions {
         market_file: args.market.clone(),
         boot_delay: speed.map_or(BOOT_DELAY, |speed| TRACE_BOOT_DELAY / speed),
         speed,
@@ -88,9 +88,9 @@ async fn main() -> ExitCode {
     let batches: Vec<_> = args.seeds.chunks(together).collect();
     for (index, seeds) in batches.iter().enumerate() {
         if index > 0 {
-            rig.forget();
+            clusters.forget();
         }
-        let mut command = Command::from(rig.command(name));
+        let mut command = Command::from(clusters.command(name));
         command.args(trace).args([&http, "--duration", duration]).kill_on_drop(true);
         command.args(seeds.iter().map(|seed| format!("--seeds={seed}")));
         command.arg("--save").arg(&json).arg("--html").arg(&html);

@@ -1,13 +1,13 @@
-//! Where the tests find the binary, outside programs and real data.
+//! Where the tests find outside programs and real data.
 
 use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use flate2::read::GzDecoder;
 use serde::de::DeserializeOwned;
+use spotwright_optimizer::Market;
 
 /// The root of the checkout.
 pub fn repository() -> PathBuf {
@@ -29,6 +29,15 @@ pub fn made_up_offers() -> PathBuf {
     fixture("made-up/offers_eu-west-1_2026-01-01.csv")
 }
 
+/// Made-up prices for a few real types. `m5a.xlarge` is the cheapest, and `c7a` does the most for its price.
+pub fn small_offers() -> PathBuf {
+    repository().join("tests/tests/controller/offers.csv")
+}
+
+pub fn load_market(offers: &Path) -> Market {
+    spotwright_market::load(Some(offers), None).expect("the offers load")
+}
+
 /// A path under `../shared/data`, which holds data that may not be redistributed.
 ///
 /// A test that calls this is marked `#[ignore = "needs ../shared/data"]`. `tests/run` runs such tests where the folder is.
@@ -38,12 +47,20 @@ pub fn shared_data(relative: &str) -> PathBuf {
     path
 }
 
-/// The rows of a CSV file, which is gzipped if its name says so.
-pub fn csv_rows<T: DeserializeOwned>(path: &Path) -> Vec<T> {
-    let file = File::open(path).unwrap();
+/// A file's text, which is gzipped if its name says so. A relative path is in the checkout.
+pub fn read_text(path: impl AsRef<Path>) -> String {
+    let path = repository().join(path);
+    let file = File::open(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let gzipped = path.extension().is_some_and(|extension| extension == "gz");
-    let text: Box<dyn Read> = if gzipped { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
-    csv::Reader::from_reader(text).into_deserialize().map(Result::unwrap).collect()
+    let bytes: Box<dyn Read> =
+        if gzipped { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
+    std::io::read_to_string(bytes).expect("it is text")
+}
+
+/// The rows of a CSV file.
+pub fn csv_rows<T: DeserializeOwned>(path: &Path) -> Vec<T> {
+    let text = read_text(path);
+    csv::Reader::from_reader(text.as_bytes()).into_deserialize().map(Result::unwrap).collect()
 }
 
 /// A program installed by `tests/tools`.
@@ -53,23 +70,4 @@ pub fn tool(name: &str) -> PathBuf {
     let path = root.join("bin").join(name);
     assert!(path.exists(), "{} is missing; tests/run installs it", path.display());
     path
-}
-
-/// The built `spotwright`, cut off from the user's own kubeconfig and AWS settings.
-///
-/// `SPOTWRIGHT_BINARY` names another build, such as a release one for benchmarks.
-pub fn spotwright() -> Command {
-    let target =
-        env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), PathBuf::from);
-    let binary = env::var_os("SPOTWRIGHT_BINARY")
-        .map_or_else(|| target.join("debug/spotwright"), PathBuf::from);
-    assert!(binary.exists(), "{} is missing; run `cargo build -p spotwright`", binary.display());
-    let mut command = Command::new(binary);
-    command
-        .env_clear()
-        .env("KUBECONFIG", "/dev/null")
-        .env("AWS_CONFIG_FILE", "/dev/null")
-        .env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
-        .env("AWS_EC2_METADATA_DISABLED", "true");
-    command
 }

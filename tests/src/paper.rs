@@ -7,7 +7,7 @@ use spotwright_optimizer::{
     Bytes, CapacityType, Market, Millicores, Overhead, Request, Resources, Workload,
 };
 
-use crate::{made_up_offers, shared_data};
+use crate::{load_market, made_up_offers, shared_data};
 
 /// A number of pods of one shape.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -26,6 +26,12 @@ impl Scenario {
         let mut request = Request::default();
         request.workloads.push(Workload::new("default/Deployment/pods", self.pods, shape));
         request
+    }
+
+    /// The flags of `plan` for these pods.
+    pub fn flags(self) -> [String; 3] {
+        let Self { pods, cpu, mem } = self;
+        [format!("--pods={pods}"), format!("--cpu={cpu}"), format!("--memory={mem}Gi")]
     }
 
     /// These pods with `--overhead none --capacity-type spot --arch amd64 --arch arm64`.
@@ -52,10 +58,10 @@ pub fn ireland_offers() -> PathBuf {
 }
 
 pub fn ireland() -> Market {
-    spotwright_market::load(Some(&ireland_offers()), None).unwrap()
+    load_market(&ireland_offers())
 }
 
 /// The market of [`made_up_offers`], which has the same columns as the paper's.
 pub fn made_up_ireland() -> Market {
-    spotwright_market::load(Some(&made_up_offers()), None).unwrap()
+    load_market(&made_up_offers())
 }

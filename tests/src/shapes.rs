@@ -9,6 +9,7 @@ use serde_json::json;
 use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Bytes, Millicores, Request, Resources, Workload};
 
+use crate::cluster::objects;
 use crate::{csv_rows, fixture, shared_data};
 
 /// Borg states requests as fractions of its largest machine, whose size Google does not publish.
@@ -122,40 +123,40 @@ fn workloads(shapes: impl Iterator<Item = (Shape, u32)>) -> Vec<Workload> {
 /// A List of Deployments with the workloads' counts and requests, as JSON.
 pub fn manifests(workloads: &[Workload]) -> String {
     let deployment = |workload: &Workload| {
-        let name = workload.id.rsplit('/').next();
-        let asked = &workload.pod.requests;
-        let requests =
-            json!({"cpu": format!("{}m", asked.cpu.0), "memory": asked.memory.0.to_string()});
-        let resources = json!({"requests": requests, "limits": asked.extended});
-        json!({
-            "apiVersion": "apps/v1",
-            "kind": "Deployment",
-            "metadata": {"name": name},
-            "spec": {
-                "replicas": workload.count,
-                "selector": {"matchLabels": {"app": name}},
-                "template": {
-                    "metadata": {"labels": {"app": name}},
-                    "spec": {"containers": [{"name": "main", "image": "pause", "resources": resources}]},
-                },
-            },
-        })
+        let (name, asked) = (workload.id.rsplit('/').next().unwrap(), &workload.pod.requests);
+        let (cpu, memory) = (format!("{}m", asked.cpu.0), asked.memory.0.to_string());
+        let mut deployment = objects::deployment(name, workload.count, &cpu, &memory);
+        deployment["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] =
+            json!(asked.extended);
+        deployment
     };
     let items: Vec<_> = workloads.iter().map(deployment).collect();
     format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": items}))
 }
 
-/// The real manifests that have pods to plan.
-pub fn real_manifests() -> Vec<(String, Request)> {
+/// The published manifests in `tests/data`, in order.
+pub fn manifest_files() -> Vec<PathBuf> {
     let files = fs::read_dir(fixture("manifests")).unwrap();
     let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|e| e == "yaml" || e == "json"));
     paths.sort();
+    paths
+}
+
+/// The real manifests that have pods to plan.
+pub fn real_manifests() -> Vec<(String, Request)> {
     let read = |path: &PathBuf| {
         let mut reader = Reader::new(Options::default());
         reader.path(path).unwrap();
         (path.file_name().unwrap().to_string_lossy().into_owned(), reader.finish().unwrap().request)
     };
     let has_pods = |request: &Request| request.workloads.iter().any(|w| w.count > 0);
-    paths.iter().map(read).filter(|(_, request)| has_pods(request)).collect()
+    manifest_files().iter().map(read).filter(|(_, request)| has_pods(request)).collect()
+}
+
+/// The seeds of `SPOTWRIGHT_SEEDS=FROM..TO`, if it is set.
+pub fn chosen_seeds() -> Option<std::ops::Range<u64>> {
+    let range = std::env::var("SPOTWRIGHT_SEEDS").ok()?;
+    let (from, to) = range.split_once("..").expect("write FROM..TO");
+    Some(from.parse().unwrap()..to.parse().unwrap())
 }

@@ -1,23 +1,17 @@
 //! Our plans against the model of Karpenter's choice, under the same rules.
 
-use spotwright_optimizer::{Market, Objective, Plan, Request, Strategy, plan, plan_with};
+use spotwright_optimizer::{Objective, Plan, Strategy, plan, plan_with};
+use spotwright_tests::figures::{median, table};
 use spotwright_tests::shapes::real_manifests;
 
 use crate::Filter;
-use crate::measure::{median, table};
 use crate::suite::{markets, traces};
 
 pub fn run(filter: &Filter) {
     for (title, suite) in [("real manifests", real_manifests()), ("traces", traces())] {
         table(
             &format!("Margins over a model of Karpenter: {title}"),
-            &[
-                "Workload and market",
-                "Model's $/h",
-                "`--objective cost` saves",
-                "Default's objective is higher by",
-                "Note",
-            ],
+            "Workload and market | Model's $/h | `--objective cost` saves | Default's objective is higher by | Note",
         );
         let (mut savings, mut gains) = (Vec::new(), Vec::new());
         for market in markets() {
@@ -26,8 +20,13 @@ pub fn run(filter: &Filter) {
                 if !filter.keeps(&name) {
                     continue;
                 }
-                let Rivals { ours, cheapest, model, model_within_caps } =
-                    Rivals::new(&market.market, request);
+                let market = &market.market;
+                let modelled =
+                    plan_with(market, request, Strategy::KarpenterModel, &|| false).unwrap();
+                let (model, mut on_cost) = (modelled.plan, request.clone());
+                on_cost.policy.objective = Objective::Cost;
+                let [ours, cheapest] =
+                    [request, &on_cost].map(|own| plan(market, own, &|| false).unwrap());
                 let cost = model.totals.cost.0;
                 let left = [&ours, &cheapest, &model].map(unplaced);
                 if cost == 0.0 || left != [left[0]; 3] {
@@ -38,7 +37,7 @@ pub fn run(filter: &Filter) {
                 }
                 let saving = 100.0 * (1.0 - cheapest.totals.cost.0 / cost);
                 let gain = 100.0 * (ours.objective_value / model.objective_value - 1.0);
-                let note = if model_within_caps { "" } else { "the model exceeds a cap" };
+                let note = if modelled.within_caps { "" } else { "the model exceeds a cap" };
                 println!("| {name} | {cost:.4} | {saving:.1}% | {gain:.1}% | {note} |");
                 savings.push(saving);
                 gains.push(gain);
@@ -47,27 +46,6 @@ pub fn run(filter: &Filter) {
         let least = |all: &[f64]| all.iter().copied().fold(f64::NAN, f64::min);
         println!("| **Least** | | {:.1}% | {:.1}% | |", least(&savings), least(&gains));
         println!("| **Median** | | {:.1}% | {:.1}% | |", median(savings), median(gains));
-    }
-}
-
-struct Rivals {
-    ours: Plan,
-    cheapest: Plan,
-    model: Plan,
-    model_within_caps: bool,
-}
-
-impl Rivals {
-    fn new(market: &Market, request: &Request) -> Self {
-        let model = plan_with(market, request, Strategy::KarpenterModel, &|| false).unwrap();
-        let mut on_cost = request.clone();
-        on_cost.policy.objective = Objective::Cost;
-        Self {
-            ours: plan(market, request, &|| false).unwrap(),
-            cheapest: plan(market, &on_cost, &|| false).unwrap(),
-            model: model.plan,
-            model_within_caps: model.within_caps,
-        }
     }
 }
 

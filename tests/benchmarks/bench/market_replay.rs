@@ -1,11 +1,11 @@
 //! `spotwright replay market` in both regions, for the paper's scenarios and under several assumptions.
 
 use serde_json::Value;
+use spotwright_tests::figures::{median, table};
 use spotwright_tests::paper::{self, Scenario};
-use spotwright_tests::{shared_data, spotwright};
+use spotwright_tests::{Json, Run, shared_data, spotwright};
 
 use crate::Filter;
-use crate::measure::{median, table};
 
 const REGIONS: [&str; 2] = ["eu-west-1", "us-east-1"];
 /// The last four columns of every table: Spotwright's figure against that of `price-only`.
@@ -42,21 +42,12 @@ pub fn run(filter: &Filter) {
             }
         }
     }
-    table("Medians of the scenarios, and their range", &columns(&["Setting", "Meet the aim"]));
+    table("Medians of the scenarios, and their range", &columns("Setting | Meet the aim"));
     summary.iter().for_each(|row| println!("{row}"));
 
     table(
         "100 × 1, 2 in us-east-1",
-        &[
-            "Variant",
-            "Strategy",
-            "Cost",
-            "Of it churn",
-            "Launches",
-            "Pods interrupted",
-            "Of them recorded",
-            "Work per dollar",
-        ],
+        "Variant | Strategy | Cost | Of it churn | Launches | Pods interrupted | Of them recorded | Work per dollar",
     );
     for (name, flags) in [
         ("variant: none", vec![]),
@@ -74,9 +65,9 @@ pub fn run(filter: &Filter) {
         if !filter.keeps(name) {
             continue;
         }
-        let strategies = replay("us-east-1", &pods(100, 1, 2), &flags);
+        let strategies = replay("us-east-1", Scenario { pods: 100, cpu: 1, mem: 2 }, &flags);
         for own in strategies.iter().take(if flags.is_empty() { usize::MAX } else { 2 }) {
-            print!("| {name} | `{}` |", own["name"].as_str().unwrap());
+            print!("| {name} | `{}` |", own["name"].text());
             for key in [
                 "costUsd",
                 "churnCostUsd",
@@ -85,7 +76,7 @@ pub fn run(filter: &Filter) {
                 "recordedInterruptions",
                 "workPerDollar",
             ] {
-                print!(" {:.0} |", own[key].as_f64().unwrap());
+                print!(" {:.0} |", own[key].number());
             }
             println!();
         }
@@ -94,13 +85,13 @@ pub fn run(filter: &Filter) {
 
 /// Prints a row for each demand, and returns one that sums them up.
 fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
-    table(name, &columns(&["Pods × vCPUs, GiB"]));
+    table(name, &columns("Pods × vCPUs, GiB"));
     let mut rows = Vec::new();
-    for Scenario { pods: count, cpu, mem } in paper::scenarios() {
-        let demand = format!("{count} × {cpu}, {mem}");
-        let strategies = replay(region, &pods(count, cpu, mem), flags);
+    for scenario in paper::scenarios() {
+        let demand = format!("{} × {}, {}", scenario.pods, scenario.cpu, scenario.mem);
+        let strategies = replay(region, scenario, flags);
         let figure = |name: &str, key: &str| {
-            strategies.iter().find(|s| s["name"] == name).unwrap()[key].as_f64().unwrap()
+            strategies.iter().find(|s| s["name"] == name).unwrap()[key].number()
         };
         assert_eq!(
             figure("spotwright", "unplacedPodDays"),
@@ -120,36 +111,17 @@ fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
     format!("| {name} | {met} of {} | {} |", rows.len(), spreads.collect::<Vec<_>>().join(" | "))
 }
 
-fn replay(region: &str, demand: &[String], flags: &[&str]) -> Vec<Value> {
+fn replay(region: &str, scenario: Scenario, flags: &[&str]) -> Vec<Value> {
+    let spot = data(&format!("market/prices/aws_spot_daily_{region}.csv.gz"));
+    let on_demand = data(&format!("market/prices/aws_ondemand_changes_{region}.csv"));
     let mut command = spotwright();
-    command.args([
-        "replay",
-        "market",
-        &data(&format!("market/prices/aws_spot_daily_{region}.csv.gz")),
-    ]);
-    command.args([
-        "--on-demand-prices",
-        &data(&format!("market/prices/aws_ondemand_changes_{region}.csv")),
-    ]);
-    let output = command
-        .args(["--region", region, "--timeout", "1m", "-o", "json"])
-        .args(demand)
-        .args(flags)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice::<Value>(&output.stdout).unwrap()["strategies"]
-        .as_array()
-        .unwrap()
-        .clone()
+    command.args(["replay", "market", &spot, "--on-demand-prices", &on_demand, "--region", region]);
+    command.words("--timeout 1m -o json").args(scenario.flags()).args(flags);
+    command.json()["strategies"].items().to_vec()
 }
 
-fn pods(count: u32, vcpus: u64, gib: u64) -> Vec<String> {
-    vec![format!("--pods={count}"), format!("--cpu={vcpus}"), format!("--memory={gib}Gi")]
-}
-
-fn columns(first: &[&'static str]) -> Vec<&'static str> {
-    [first, &FIGURES.map(|(name, _)| name)].concat()
+fn columns(first: &str) -> String {
+    format!("{first} | {}", FIGURES.map(|(name, _)| name).join(" | "))
 }
 
 fn data(relative: &str) -> String {

@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 
 use spotwright_optimizer::{Market, Plan, Strategy, plan_with};
-use spotwright_tests::{paper, shared_data};
+use spotwright_tests::figures::table;
+use spotwright_tests::{csv_rows, paper, shared_data};
 
 use crate::Filter;
-use crate::measure::table;
 
 const RIVALS: [Strategy; 3] = [Strategy::PriceOnly, Strategy::Cheapest, Strategy::Paper];
 
@@ -26,7 +26,7 @@ pub fn run(filter: &Filter) {
         ["Market", "Rival", "CoreMark"].into_iter().chain(others.iter().map(|(name, _)| *name));
     table(
         "More work per dollar than the rival (share of the gain that survives; scenarios lost of 20)",
-        &columns.collect::<Vec<_>>(),
+        &columns.collect::<Vec<_>>().join(" | "),
     );
     let mut coverage = Vec::new();
     for (name, mut market) in markets().into_iter().filter(|(name, _)| filter.keeps(name)) {
@@ -95,9 +95,7 @@ fn work_per_dollar(plan: &Plan, market: &Market, scores: &Scores) -> f64 {
 
 fn scores(file: &str, column: &str) -> Scores {
     let path = shared_data(&format!("market/benchmarks/{file}"));
-    let mut rows = csv::Reader::from_path(path).unwrap();
-    let measured = rows.deserialize().filter_map(|row| {
-        let row: BTreeMap<String, String> = row.unwrap();
+    let measured = csv_rows::<BTreeMap<String, String>>(&path).into_iter().filter_map(|row| {
         let spec = spotwright_benchmarks_data::spec(&row["instance_type"])?;
         let on_gpu = row.get("ffmpeg_cuda").is_some_and(|cuda| cuda == "True");
         let score =

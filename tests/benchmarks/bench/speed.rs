@@ -1,10 +1,11 @@
 //! One pod shape on a whole region, side by side with the paper's method.
 
 use spotwright_optimizer::{Market, Request, plan};
+use spotwright_tests::figures::{median, table};
 use spotwright_tests::paper;
 
 use crate::Filter;
-use crate::measure::{Process, median, median_seconds, paper_seconds, table};
+use crate::measure::{PlanRun, median_seconds, paper_seconds};
 use crate::suite::markets;
 
 pub fn run(filter: &Filter) {
@@ -14,15 +15,7 @@ pub fn run(filter: &Filter) {
     };
     table(
         "One shape: milliseconds, and times faster than the paper's method on the Ireland offers",
-        &[
-            "Pods x vCPUs x GiB",
-            "Paper's method",
-            "Ireland, paper's flags",
-            "Ireland, default flags",
-            "Bundled, default flags",
-            "Whole process, bundled",
-            "Peak MiB",
-        ],
+        "Pods x vCPUs x GiB | Paper's method | Ireland, paper's flags | Ireland, default flags | Bundled, default flags | Whole process, bundled | Peak MiB",
     );
     let mut rows = Vec::new();
     for scenario in paper::scenarios() {
@@ -30,12 +23,8 @@ pub fn run(filter: &Filter) {
         if !filter.keeps(&name) {
             continue;
         }
-        let arguments = [
-            format!("--pods={}", scenario.pods),
-            format!("--cpu={}", scenario.cpu),
-            format!("--memory={}Gi", scenario.mem),
-        ];
-        let runs: Vec<_> = (0..5).map(|_| Process::plan(&arguments)).collect();
+
+        let runs: Vec<_> = (0..5).map(|_| PlanRun::plan(&scenario.flags())).collect();
         let ours = [
             solve(&ireland.market, scenario.request_as_in_paper()),
             solve(&ireland.market, scenario.request()),
@@ -64,11 +53,7 @@ struct Row {
 impl Row {
     fn print(&self, name: &str) {
         let ours = self.ours.map(|(seconds, ratio)| format!("{:.2} ({ratio:.0}x)", seconds * 1e3));
-        println!(
-            "| {name} | {:.0} | {} | {:.1} |",
-            self.paper * 1e3,
-            ours.join(" | "),
-            self.peak_mib
-        );
+        let (paper, peak_mib) = (self.paper * 1e3, self.peak_mib);
+        println!("| {name} | {paper:.0} | {} | {peak_mib:.1} |", ours.join(" | "));
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use spotwright_optimizer::{Market, Request};
 use spotwright_tests::paper;
-use spotwright_tests::shapes::Trace;
+use spotwright_tests::shapes::{Trace, chosen_seeds};
 
 pub struct NamedMarket {
     pub name: &'static str,
@@ -19,14 +19,6 @@ pub fn markets() -> [NamedMarket; 2] {
     })
 }
 
-/// Three draws, or those of `SPOTWRIGHT_SEEDS=FROM..TO`.
-fn seeds() -> std::ops::Range<u64> {
-    std::env::var("SPOTWRIGHT_SEEDS").map_or(1..4, |range| {
-        let (from, to) = range.split_once("..").expect("write FROM..TO");
-        from.parse().unwrap()..to.parse().unwrap()
-    })
-}
-
 /// Each draw of 10,000 pods is followed by that of 100,000 in the same shapes.
 pub fn traces() -> Vec<(String, Request)> {
     let mut all = Vec::new();
@@ -37,12 +29,10 @@ pub fn traces() -> Vec<(String, Request)> {
     };
     for trace in Trace::ALL {
         let shapes = trace.read();
-        for seed in seeds() {
+        for seed in chosen_seeds().unwrap_or(1..4) {
             for thousands in [10, 100] {
-                add(
-                    format!("{}-seed{seed}-{thousands}k", trace.name()),
-                    shapes.draw(100, thousands * 1000, seed),
-                );
+                let name = format!("{}-seed{seed}-{thousands}k", trace.name());
+                add(name, shapes.draw(100, thousands * 1000, seed));
             }
         }
         if trace == Trace::Alibaba {

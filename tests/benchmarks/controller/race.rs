@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use spotwright_tests::cluster::objects::{deployment, is_bound, name};
+use spotwright_tests::cluster::objects::{deployment, name};
 use spotwright_tests::cluster::{
     Api, ControlPlane, Karpenter, KarpenterSettings, Launch, wait_until,
 };
+use spotwright_tests::figures::header;
+use spotwright_tests::paper;
 
 const OUTCOMES: [&str; 5] =
     ["The plan's nodes", "Karpenter first", "Karpenter added", "Two plans", "No node needed"];
@@ -21,8 +23,7 @@ const SHAPES: [(&str, &str); 7] = [
 ];
 
 pub fn run(rounds: usize, only: Option<&str>) {
-    println!("| Window | Pods | Scale-ups | {} | Mean time to claim |", OUTCOMES.join(" | "));
-    println!("|{}", "---|".repeat(OUTCOMES.len() + 4));
+    header(&format!("Window | Pods | Scale-ups | {} | Mean time to claim", OUTCOMES.join(" | ")));
     let windows = [
         ("default", KarpenterSettings::default()),
         ("recommended", KarpenterSettings::recommended()),
@@ -31,13 +32,12 @@ pub fn run(rounds: usize, only: Option<&str>) {
         windows.into_iter().filter(|(name, _)| only.is_none_or(|only| only == *name))
     {
         // Nodes boot for longer than the window, so that Karpenter always replays its packing onto our claims.
-        let boot_delay = settings.batch_idle + Duration::from_secs(3);
+        let settings = KarpenterSettings {
+            boot_delay: settings.batch_idle + Duration::from_secs(3),
+            ..settings
+        };
         let cluster = ControlPlane::start_with_nodes();
-        let karpenter = Karpenter::start(
-            &cluster,
-            &crate::market(),
-            KarpenterSettings { boot_delay, ..settings },
-        );
+        let karpenter = Karpenter::start(&cluster, &paper::ireland(), settings);
         let (replica, api) = (crate::provision(&cluster, None), cluster.api());
 
         let mut tallies: BTreeMap<&str, (Vec<&str>, Vec<f64>)> = BTreeMap::new();
@@ -52,9 +52,7 @@ pub fn run(rounds: usize, only: Option<&str>) {
                 deployment(&format!("app-{round}-{n}"), replicas as u32, cpu, memory)
             });
             api.create_all(Api::DEPLOYMENTS, deployments.collect::<Vec<_>>());
-            wait_until("every pod to bind", || {
-                api.list(Api::PODS).iter().filter(|p| is_bound(p)).count() == pods
-            });
+            wait_until("every pod to bind", || api.bound_pods() == pods);
 
             let outcome = judge(&karpenter.launches()[sold..]);
             let seconds = crate::claim_seconds(&replica) - seconds;
@@ -71,23 +69,19 @@ pub fn run(rounds: usize, only: Option<&str>) {
             let counts =
                 OUTCOMES.map(|name| outcomes.iter().filter(|o| **o == name).count().to_string());
             let mean = times.iter().sum::<f64>() / times.len() as f64;
-            println!(
-                "| {window} | {kind} | {} | {} | {mean:.1} s |",
-                outcomes.len(),
-                counts.join(" | ")
-            );
+            let (scale_ups, counts) = (outcomes.len(), counts.join(" | "));
+            println!("| {window} | {kind} | {scale_ups} | {counts} | {mean:.1} s |");
         }
     }
 }
 
 /// A claim of ours is pinned to the plan's offering, and is named `POOL-PLAN-INDEX`.
 fn judge(launches: &[Launch]) -> &'static str {
-    let is_ours = |launch: &Launch| launch.labels.contains_key("spotwright.io/policy");
     let plans: BTreeSet<_> = launches.iter().map(|launch| launch.claim.split('-').nth(1)).collect();
     match launches.first() {
         None => OUTCOMES[4],
-        Some(first) if !is_ours(first) => OUTCOMES[1],
-        Some(_) if !launches.iter().all(is_ours) => OUTCOMES[2],
+        Some(first) if !first.is_ours() => OUTCOMES[1],
+        Some(_) if !launches.iter().all(Launch::is_ours) => OUTCOMES[2],
         Some(_) if plans.len() > 1 => OUTCOMES[3],
         Some(_) => OUTCOMES[0],
     }

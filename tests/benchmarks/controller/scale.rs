@@ -3,7 +3,6 @@
 //! No kubelet is simulated, which spares the machine 10,000 status updates. So the new nodes never
 //! turn ready, and each scale-up's pods go on waiting through the next.
 
-use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -11,8 +10,10 @@ use serde_json::{Value, json};
 use spotwright_tests::cluster::loads::Loads;
 use spotwright_tests::cluster::objects::name;
 use spotwright_tests::cluster::{
-    Api, ControlPlane, Karpenter, KarpenterSettings, Prometheus, Spotwright, wait_until,
+    Api, ControlPlane, Karpenter, KarpenterSettings, Prometheus, objects, wait_until,
 };
+use spotwright_tests::figures::header;
+use spotwright_tests::{merged, paper};
 
 const NODES: usize = 200;
 const PODS_PER_NODE: usize = 50;
@@ -35,28 +36,22 @@ pub fn run() {
         }),
     );
     cluster.start_scheduler(None);
-    let karpenter = Karpenter::start(&cluster, &crate::market(), KarpenterSettings::recommended());
+    let karpenter = Karpenter::start(&cluster, &paper::ireland(), KarpenterSettings::recommended());
     let replica = crate::provision(&cluster, Some(&prometheus));
     wait_until("the agents to read every load", || {
         replica.metric("spotwright_placement_nodes", r#""measured""#) == NODES as f64
             && replica.metric("spotwright_risk_rounds_total", "") >= 2.0
     });
 
-    println!(
-        "| Step | Our claims | Karpenter's | Batches | First refused pod to last claim | Peak memory |"
+    let peak_mib = || replica.process.memory_mib("VmHWM").expect("Linux reports the peak") as u64;
+    header(
+        "Step | Our claims | Karpenter's | Batches | First refused pod to last claim | Peak memory",
     );
-    println!("|---|---|---|---|---|---|");
-    println!("| {} pods listed | | | | | {} MiB |", NODES * PODS_PER_NODE, peak_mib(&replica));
+    println!("| {} pods listed | | | | | {} MiB |", NODES * PODS_PER_NODE, peak_mib());
     for (step, (count, shapes)) in [(20, 1), (100, 5), (500, 1)].into_iter().enumerate() {
         let made = || replica.metric("spotwright_node_claims_created_total", "");
         let batches = || replica.metric("spotwright_claim_latency_seconds_count", "");
-        let theirs = || {
-            karpenter
-                .launches()
-                .iter()
-                .filter(|l| !l.labels.contains_key("spotwright.io/policy"))
-                .count()
-        };
+        let theirs = || karpenter.sold().1;
         let before = (made(), theirs(), batches(), crate::claim_seconds(&replica));
         let pods = (0..count).map(|n| {
             pod(&format!("new-{step}-{}", n % shapes), n, 1000 + 400 * (n % shapes), 2048)
@@ -72,26 +67,17 @@ pub fn run() {
             theirs() - before.1,
             batches() - before.2,
             crate::claim_seconds(&replica) - before.3,
-            peak_mib(&replica)
+            peak_mib()
         );
     }
 }
 
-fn peak_mib(replica: &Spotwright) -> u64 {
-    let status =
-        fs::read_to_string(format!("/proc/{}/status", replica.process.id())).expect("it runs");
-    let line =
-        status.lines().find(|line| line.starts_with("VmHWM")).expect("Linux reports the peak");
-    line.split_whitespace().nth(1).and_then(|kib| kib.parse::<u64>().ok()).expect("a number") / 1024
-}
-
 /// Its pods take all of its slots.
 fn node(n: usize) -> Value {
-    let room = json!({"cpu": "32", "memory": "64Gi", "pods": PODS_PER_NODE.to_string()});
-    json!({
-        "metadata": {"name": format!("node-{n}"), "labels": {"kubernetes.io/hostname": format!("node-{n}")}},
-        "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
-    })
+    let name = format!("node-{n}");
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    let more = json!({"metadata": {"labels": {"kubernetes.io/hostname": name}}, "status": ready});
+    merged(objects::node(&name, 32, 64, PODS_PER_NODE), more)
 }
 
 /// With enough labels and environment to be the size of a real one.

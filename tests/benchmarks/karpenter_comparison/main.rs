@@ -15,9 +15,9 @@ mod scenario;
 
 use std::process::ExitCode;
 
-use run::{Bench, Half};
+use run::{Half, Runner};
 use scenario::Scenario;
-use spotwright_tests::shared_data;
+use spotwright_tests::paper;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -31,26 +31,20 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let offers = shared_data("market/kubepacs/offers_eu-west-1_2026-02-21.csv");
-    let scenarios = shared_data("market/kubepacs/scenarios.csv");
-    let market = spotwright_market::load(Some(&offers), None).expect("the offers load");
-    let mut scenarios = Scenario::read(&scenarios);
+    let market = paper::ireland();
+    let mut scenarios = Scenario::all();
     scenarios.retain(|scenario| arguments.get(1).is_none_or(|part| scenario.name().contains(part)));
 
-    let mut bench = Bench::new(&market, &offers);
+    let mut runner = Runner { market: &market, empty: None };
     for &half in halves {
         for scenario in scenarios.iter().filter(|scenario| half.load(scenario).is_none()) {
-            let outcome = bench.run(half, scenario);
-            eprintln!(
-                "{half:?} {}: {} nodes, {:.0} s",
-                scenario.name(),
-                outcome.nodes.len(),
-                outcome.seconds_to_bind
-            );
+            let outcome = runner.run(half, scenario);
+            let (nodes, seconds) = (outcome.nodes.len(), outcome.seconds_to_bind);
+            eprintln!("{half:?} {}: {nodes} nodes, {seconds:.0} s", scenario.name());
             half.save(scenario, &outcome);
         }
     }
-    drop(bench);
+    drop(runner);
     if halves.len() == 1 || report::print(&market, &scenarios) {
         ExitCode::SUCCESS
     } else {

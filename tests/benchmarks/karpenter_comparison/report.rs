@@ -1,6 +1,7 @@
 //! Markdown tables of the saved runs, beside the offline optimum.
 
 use spotwright_optimizer::{CapacityType, Market, Plan, plan};
+use spotwright_tests::paper;
 
 use crate::run::{Half, Outcome};
 use crate::scenario::{Scenario, Types};
@@ -30,17 +31,13 @@ impl Valued {
             let pool =
                 offerings.find(|o| o.zone == zone.id && o.capacity_type == CapacityType::Spot);
             let score = machine.scores.cpu.expect("the offers give every type a score").value;
-            let done = f64::from(node.pods * scenario.pods.cpu) * score;
+            let done = (u64::from(node.pods) * scenario.demand.cpu) as f64 * score;
             work += done;
             discounted_work += done * (1.0 - pool.expect("it was on sale").planned_risk());
         }
         Self {
             nodes: outcome.nodes.len(),
-            karpenters_nodes: outcome
-                .nodes
-                .iter()
-                .filter(|node| !node.claimed_by_spotwright)
-                .count(),
+            karpenters_nodes: outcome.nodes.iter().filter(|n| !n.claimed_by_spotwright).count(),
             cost: outcome.nodes.iter().map(|node| node.price).sum(),
             work,
             discounted_work,
@@ -120,12 +117,9 @@ fn table(rows: &[&Row]) {
     );
     println!("|---|{}", "--:|".repeat(10));
     for row in rows {
-        let pods = row.scenario.pods;
+        let paper::Scenario { pods, cpu, mem } = row.scenario.demand;
         println!(
-            "| {} × {}, {} | {} | {} | {:+.1}% | {:.1}% |",
-            pods.count,
-            pods.cpu,
-            pods.gib,
+            "| {pods} × {cpu}, {mem} | {} | {} | {:+.1}% | {:.1}% |",
             row.alone.cells(),
             row.ours.cells(),
             row.gain() * 100.0,

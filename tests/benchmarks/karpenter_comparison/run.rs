@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use kube::core::params::ListParams;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use spotwright_optimizer::Market;
-use spotwright_tests::cluster::objects::{daemon_sets, has_condition, name, spot_policy};
+use spotwright_tests::cluster::objects::{daemon_sets, provisioning_policy};
 use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, Spotwright, wait_for, wait_until,
+    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, wait_for, wait_until,
 };
-use spotwright_tests::repository;
+use spotwright_tests::paper::ireland_offers;
+use spotwright_tests::{Server, flag, repository};
 
 use crate::scenario::Scenario;
 
@@ -67,20 +68,16 @@ impl Half {
     }
 }
 
-pub struct Bench<'a> {
-    market: &'a Market,
-    market_file: &'a Path,
-    empty: Option<(ControlPlane, Chart)>,
+pub struct Runner<'a> {
+    pub market: &'a Market,
+    /// The last run's cluster, if it was emptied.
+    pub empty: Option<ControlPlane>,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(market: &'a Market, market_file: &'a Path) -> Self {
-        Self { market, market_file, empty: None }
-    }
-
+impl Runner<'_> {
     /// Karpenter and Spotwright start afresh, so that neither remembers a pool that was full in another run.
     pub fn run(&mut self, half: Half, scenario: &Scenario) -> Outcome {
-        let (cluster, chart) = self.empty.take().unwrap_or_else(start_cluster);
+        let cluster = self.empty.take().unwrap_or_else(start_cluster);
         let api = cluster.api();
         let window = match half {
             Half::Alone => KarpenterSettings::default(),
@@ -89,55 +86,44 @@ impl<'a> Bench<'a> {
         let settings = KarpenterSettings { boot_delay: BOOT_DELAY, ..window };
         let karpenter = Karpenter::start(&cluster, self.market, settings);
         api.create(Api::NODE_POOLS, scenario.node_pool());
-        wait_until("the NodePool", || {
-            has_condition(&api.get(Api::NODE_POOLS, "default"), "Ready", "True")
-        });
-        let spotwright =
-            (half == Half::Spotwright).then(|| self.start_spotwright(&cluster, &chart));
+        wait_until("the NodePool", || api.holds(Api::NODE_POOLS, "default", "Ready"));
+        let spotwright = (half == Half::Spotwright).then(|| start_spotwright(&cluster));
 
         let started = Instant::now();
         api.create(Api::DEPLOYMENTS, scenario.deployment());
         wait_for("every pod to bind", Duration::from_secs(900), || {
             let unbound = ListParams::default().fields("spec.nodeName=").match_any().limit(1);
             let made =
-                api.get(Api::DEPLOYMENTS, "work")["status"]["replicas"] == scenario.pods.count;
+                api.get(Api::DEPLOYMENTS, "work")["status"]["replicas"] == scenario.demand.pods;
             (made && api.list_where(Api::PODS, unbound).is_empty()).then_some(())
         });
         let seconds_to_bind = started.elapsed().as_secs_f64();
         let outcome = Outcome { nodes: bought(api, &karpenter), seconds_to_bind };
-        assert_eq!(outcome.nodes.iter().map(|node| node.pods).sum::<u32>(), scenario.pods.count);
+        assert_eq!(outcome.nodes.iter().map(|node| node.pods).sum::<u32>(), scenario.demand.pods);
 
         drop((karpenter, spotwright));
-        if scenario.pods.count <= MOST_PODS_TO_CLEAR {
+        if scenario.demand.pods <= MOST_PODS_TO_CLEAR {
             clear(api, half);
-            self.empty = Some((cluster, chart));
+            self.empty = Some(cluster);
         }
         outcome
     }
-
-    fn start_spotwright(&self, cluster: &ControlPlane, chart: &Chart) -> Spotwright {
-        let spec = json!({
-            "nodePools": ["default"],
-            "mode": "Provision",
-            // The market is old, and a scenario is to be one plan that no rate limit holds back.
-            "provisioning": {"maxPriceAge": "Never", "batchIdle": "3s", "batchMax": "50s", "maxNodesPerMinute": 2000},
-        });
-        cluster.api().create(Api::SPOT_POLICIES, spot_policy("default", spec));
-        let spotwright = Spotwright::start(cluster, chart, "spotwright-0", |serve| {
-            serve.arg("--market").arg(self.market_file);
-        });
-        wait_until("Spotwright to provision", || {
-            has_condition(&cluster.api().get(Api::SPOT_POLICIES, "default"), "Provisioning", "True")
-        });
-        spotwright
-    }
 }
 
-fn start_cluster() -> (ControlPlane, Chart) {
+fn start_spotwright(cluster: &ControlPlane) -> Server {
+    // A scenario is to be one plan, which no rate limit holds back.
+    let settings = json!({"batchIdle": "3s", "batchMax": "50s", "maxNodesPerMinute": 2000});
+    cluster.api().create(Api::SPOT_POLICIES, provisioning_policy("default", settings));
+    let spotwright = cluster.serve("spotwright-0", &[&flag("market", ireland_offers())]);
+    cluster.api().await_provisioning();
+    spotwright
+}
+
+fn start_cluster() -> ControlPlane {
     let cluster = ControlPlane::start_with_nodes();
-    cluster.api().create_all("/apis/apps/v1/namespaces/kube-system/daemonsets", daemon_sets());
-    let chart = Chart::install(&cluster, &[]);
-    (cluster, chart)
+    cluster.api().create_all(Api::SYSTEM_DAEMON_SETS, daemon_sets());
+    Chart::install(&cluster, &[]);
+    cluster
 }
 
 fn bought(api: &Api, karpenter: &Karpenter) -> Vec<Node> {
@@ -158,7 +144,7 @@ fn bought(api: &Api, karpenter: &Karpenter) -> Vec<Node> {
     launches
         .map(|launch| Node {
             pods: pods_of_claim.get(&launch.claim).copied().unwrap_or(0),
-            claimed_by_spotwright: launch.labels.contains_key("spotwright.io/policy"),
+            claimed_by_spotwright: launch.is_ours(),
             instance_type: launch.instance_type,
             zone: launch.zone,
             price: launch.price,
@@ -171,9 +157,7 @@ fn clear(api: &Api, half: Half) {
     api.delete_all(Api::DEPLOYMENTS);
     api.delete_all("/apis/apps/v1/namespaces/default/replicasets");
     for collection in [Api::NODE_CLAIMS, Api::NODES] {
-        for object in api.list(collection) {
-            api.patch(collection, name(&object), json!({"metadata": {"finalizers": null}}));
-        }
+        api.remove_finalizers(collection);
         api.delete_all(collection);
     }
     for collection in [Api::NODE_POOLS, "/api/v1/namespaces/default/events"] {
@@ -181,7 +165,7 @@ fn clear(api: &Api, half: Half) {
     }
     if half == Half::Spotwright {
         api.delete_all(Api::SPOT_POLICIES);
-        api.delete_all(&format!("/api/v1/namespaces/{}/configmaps", Chart::NAMESPACE));
+        api.delete_all(Api::CONFIG_MAPS);
     }
     wait_until("the pods to go", || {
         api.delete_all(Api::PODS);

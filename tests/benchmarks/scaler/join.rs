@@ -4,11 +4,12 @@
 
 use std::time::{Duration, Instant};
 
-use spotwright_tests::cluster::objects::has_condition;
 use spotwright_tests::cluster::{
     Api, Arrival, ControlPlane, Karpenter, KarpenterSettings, Prometheus, Ramp, wait_for,
     wait_until,
 };
+use spotwright_tests::figures::header;
+use spotwright_tests::{load_market, small_offers};
 
 const BOOT: Duration = Duration::from_secs(30);
 const INTERVAL: Duration = Duration::from_secs(3);
@@ -18,17 +19,11 @@ const PODS: usize = 10;
 
 pub fn run() {
     let (prometheus, cluster) = (Prometheus::start(), ControlPlane::start_with_nodes());
-    let market = spotwright_market::load(Some(&Ramp::market()), None).expect("the offers load");
+    let market = load_market(&small_offers());
     let settings = KarpenterSettings { boot_delay: BOOT, ..KarpenterSettings::recommended() };
     let karpenter = Karpenter::start(&cluster, &market, settings);
     let (mut replica, ramp) = (crate::serve(&cluster, &prometheus), Ramp(cluster.api().clone()));
-    ramp.open();
-    wait_until("the policies to provision", || {
-        ramp.0
-            .list(Api::SPOT_POLICIES)
-            .iter()
-            .all(|policy| has_condition(policy, "Provisioning", "True"))
-    });
+    ramp.create_policies();
     ramp.deploy();
     let sides = [Ramp::AHEAD, Ramp::PLAIN];
     let have = |pods: usize| sides.iter().all(|side| ramp.arrivals(side).len() >= pods);
@@ -45,23 +40,22 @@ pub fn run() {
     replica.process.kill();
     let killed = Instant::now();
 
-    println!(
-        "| Side | Each pod's wait, s | Mean wait | Mean time from claim to pod bound | Nodes launched | By Karpenter | Replicas |"
+    header(
+        "Side | Each pod's wait, s | Mean wait | Mean time from claim to pod bound | Nodes launched | By Karpenter | Replicas",
     );
-    println!("|---|---|---|---|---|---|---|");
     for side in sides {
         let arrivals = &ramp.arrivals(side)[1..=PODS];
         let mean =
             |of: fn(&Arrival) -> i64| arrivals.iter().map(of).sum::<i64>() as f64 / PODS as f64;
         let mut launches = karpenter.launches();
-        launches.retain(|launch| launch.labels["karpenter.sh/nodepool"] == side);
+        launches.retain(|launch| launch.node_pool() == side);
         println!(
             "| {side} | {:?} | {:.1} s | {:.1} s | {} | {} | {} |",
             arrivals.iter().map(Arrival::wait).collect::<Vec<_>>(),
             mean(Arrival::wait),
             mean(|arrival| (arrival.bound - arrival.claimed).num_seconds()),
             launches.len(),
-            launches.iter().filter(|l| !l.labels.contains_key("spotwright.io/policy")).count(),
+            launches.iter().filter(|l| !l.is_ours()).count(),
             ramp.0.get(Api::DEPLOYMENTS, side)["spec"]["replicas"],
         );
     }

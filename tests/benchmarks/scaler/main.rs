@@ -11,7 +11,8 @@ mod thousand;
 use std::env;
 use std::process::ExitCode;
 
-use spotwright_tests::cluster::{Chart, ControlPlane, Prometheus, Ramp, Spotwright};
+use spotwright_tests::cluster::{Chart, ControlPlane, Prometheus};
+use spotwright_tests::{Server, flag, small_offers};
 
 fn main() -> ExitCode {
     match env::args().nth(1).as_deref() {
@@ -26,11 +27,11 @@ fn main() -> ExitCode {
 }
 
 /// Installs the chart and starts a replica that runs scalers.
-fn serve(cluster: &ControlPlane, prometheus: &Prometheus) -> Spotwright {
-    let url = prometheus.url();
-    let chart =
-        Chart::install(cluster, &["scaling.enabled=true", &format!("prometheus.url={url}")]);
-    Spotwright::start(cluster, &chart, "spotwright-0", |serve| {
-        serve.args(["--scaling", "--prometheus-url", &url, "--market"]).arg(Ramp::market());
-    })
+fn serve(cluster: &ControlPlane, prometheus: &Prometheus) -> Server {
+    Chart::install(
+        cluster,
+        &["scaling.enabled=true", &format!("prometheus.url={}", prometheus.url())],
+    );
+    cluster
+        .serve("spotwright-0", &["--scaling", &prometheus.flag(), &flag("market", small_offers())])
 }

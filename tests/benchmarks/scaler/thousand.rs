@@ -4,13 +4,14 @@
 //! manager runs, so the Deployments have no pods, and are only ever scaled up.
 
 use std::fmt::Write;
-use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use spotwright_tests::cluster::objects::{deployment, has_condition, predictive_scaler};
-use spotwright_tests::cluster::{Api, ControlPlane, Karpenter, Prometheus, Spotwright, wait_for};
+use spotwright_tests::cluster::{Api, ControlPlane, Karpenter, Prometheus, wait_for};
+use spotwright_tests::figures::header;
+use spotwright_tests::{Server, read_text};
 
 const SCALERS: usize = 1000;
 /// Whole intervals, so that each scaler counts alike.
@@ -26,10 +27,8 @@ pub fn run() {
     let (replica, api) = (crate::serve(&cluster, &prometheus), cluster.api());
     let names = || (0..SCALERS).map(|n| format!("web-{n}"));
     api.create_all(Api::DEPLOYMENTS, names().map(|name| deployment(&name, 1, "500m", "1Gi")));
-    api.create_all(
-        Api::PREDICTIVE_SCALERS,
-        names().map(|name| predictive_scaler(&name, json!({}))),
-    );
+    let scalers = names().map(|name| predictive_scaler(&name, json!({})));
+    api.create_all(Api::PREDICTIVE_SCALERS, scalers);
     let decisions = || replica.metric("spotwright_scaler_decisions_total", "");
     wait_for("every scaler to have decided", Duration::from_mins(10), || {
         sleep(Duration::from_secs(5));
@@ -46,21 +45,18 @@ pub fn run() {
     }
     let cores = (cpu_seconds(&replica) - cpu) / start.elapsed().as_secs_f64();
     let counts = [decisions() - before.0, writes() - before.1, scalings() - before.2];
-    let scalers = api.list(Api::PREDICTIVE_SCALERS);
-    let usable =
-        scalers.iter().filter(|scaler| has_condition(scaler, "DataUsable", "True")).count();
+    let usable = api.count(Api::PREDICTIVE_SCALERS, |s| has_condition(s, "DataUsable", "True"));
 
-    println!(
-        "| Scalers | With usable data | Decisions | Status writes | Scalings | Errors | Cores | Peak memory |"
+    header(
+        "Scalers | With usable data | Decisions | Status writes | Scalings | Errors | Cores | Peak memory",
     );
-    println!("|---|---|---|---|---|---|---|---|");
     println!(
         "| {SCALERS} | {usable} | {} | {} | {} | {} | {cores:.3} | {} MiB |",
         counts[0],
         counts[1],
         counts[2],
         replica.metric("spotwright_scaler_errors_total", ""),
-        peak_mib(&replica)
+        replica.process.memory_mib("VmHWM").expect("Linux reports the peak") as u64
     );
 }
 
@@ -79,37 +75,16 @@ fn page(t: f64) -> String {
 
 /// The API server's own count of patches.
 fn requests(cluster: &ControlPlane, resource: &str, subresource: &str) -> f64 {
-    let metrics =
-        cluster.kubectl().args(["get", "--raw", "/metrics"]).output().expect("kubectl runs");
-    let labels = [
-        format!(",resource=\"{resource}\""),
-        format!("subresource=\"{subresource}\""),
-        "PATCH".into(),
-    ];
-    let text = String::from_utf8_lossy(&metrics.stdout);
-    let counted = text.lines().filter(|line| {
-        line.starts_with("apiserver_request_total{")
-            && labels.iter().all(|label| line.contains(label))
-    });
-    counted.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
-}
-
-fn process_file(replica: &Spotwright, name: &str) -> String {
-    fs::read_to_string(format!("/proc/{}/{name}", replica.process.id())).expect("it runs on Linux")
+    let (resource, part) =
+        (format!(",resource=\"{resource}\""), format!("subresource=\"{subresource}\""));
+    cluster.metrics()("apiserver_request_total", &[&resource, &part, "PATCH"])
 }
 
 /// User and system time, of all threads.
-fn cpu_seconds(replica: &Spotwright) -> f64 {
-    let stat = process_file(replica, "stat");
+fn cpu_seconds(replica: &Server) -> f64 {
+    let stat = read_text(format!("/proc/{}/stat", replica.process.id()));
     let (_, fields) = stat.rsplit_once(')').expect("the name is in brackets");
     let ticks =
         fields.split_whitespace().skip(11).take(2).map(|n| n.parse::<f64>().expect("a number"));
     ticks.sum::<f64>() / TICKS_PER_SECOND
-}
-
-fn peak_mib(replica: &Spotwright) -> u64 {
-    let status = process_file(replica, "status");
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-    peak.and_then(|kib| kib.parse::<u64>().ok()).expect("Linux reports the peak") / 1024
 }

@@ -1,15 +1,12 @@
 //! What the stand-in sells.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
-use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{csv_rows, fixture};
+use crate::{csv_rows, fixture, read_text};
 
 /// A row of an offers file.
 #[derive(Debug, Clone, Deserialize)]
@@ -57,9 +54,8 @@ impl Stock {
     }
 
     pub fn of(offers: Vec<Offer>) -> Self {
-        let open = |name| File::open(fixture(name)).unwrap();
-        let packed = GzDecoder::new(open("aws/describe-instance-types.json.gz"));
-        let mut all: Value = serde_json::from_reader(BufReader::new(packed)).unwrap();
+        let read = |name| serde_json::from_str::<Value>(&read_text(fixture(name))).unwrap();
+        let mut all = read("aws/describe-instance-types.json.gz");
         let Value::Array(mut specs) = all["InstanceTypes"].take() else { panic!("no types") };
         let names: BTreeSet<_> = offers.iter().map(|offer| offer.instance_type.as_str()).collect();
         let stand_in =
@@ -76,8 +72,7 @@ impl Stock {
             spec["InstanceType"] = name.into();
             spec
         }));
-        let product = BufReader::new(open("aws/pricing-get-products_m5.large.json"));
-        let product = serde_json::from_reader::<_, Value>(product).unwrap().to_string();
+        let product = read("aws/pricing-get-products_m5.large.json").to_string();
         Self { offers, specs, product, changes: 1 }
     }
 

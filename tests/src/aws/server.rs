@@ -8,11 +8,10 @@ use axum::Router;
 use axum::extract::{Form, FromRequest, Request, State};
 use axum::http::StatusCode;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
 use super::replies::{self, Parameters};
 use super::{Account, Call, Fault, Stock};
-use crate::spotwright;
+use crate::{Background, spotwright};
 
 pub const ACCESS_KEY: &str = "DUMMYACCESSKEY";
 pub const SECRET_KEY: &str = "dummy-secret-key";
@@ -36,29 +35,16 @@ pub fn aim_at<'a>(command: &'a mut Command, url: &str) -> &'a mut Command {
 pub struct FakeAws {
     pub url: String,
     account: Arc<Mutex<Account>>,
-    _stop: oneshot::Sender<()>,
+    _server: Background,
 }
 
 impl FakeAws {
-    pub fn start(stock: Stock) -> Self {
-        Self::on(TcpListener::bind("127.0.0.1:0").unwrap(), stock)
-    }
-
-    pub fn on(listener: TcpListener, stock: Stock) -> Self {
-        let url = format!("http://{}", listener.local_addr().unwrap());
+    /// With no `listener`, it takes a free port.
+    pub fn start(listener: Option<TcpListener>, stock: Stock) -> Self {
         let account = Arc::new(Mutex::new(Account::new(stock)));
-        let app = Router::new().fallback(handle).with_state(account.clone());
-        let (stop, stopped) = oneshot::channel::<()>();
-        listener.set_nonblocking(true).unwrap();
-        std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.unwrap().block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                tokio::spawn(axum::serve(listener, app).into_future());
-                let _ = stopped.await;
-            });
-        });
-        Self { url, account, _stop: stop }
+        let routes = Router::new().fallback(handle).with_state(account.clone());
+        let server = Background::serve_on(listener, |plain| plain, routes);
+        Self { url: server.url(), account, _server: server }
     }
 
     pub fn account(&self) -> MutexGuard<'_, Account> {

@@ -1,7 +1,6 @@
 //! A blocking JSON client for the API server, addressed by URL path.
 
 use std::path::Path;
-use std::sync::{LazyLock, mpsc};
 
 use futures::StreamExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -9,17 +8,9 @@ use kube::core::Request;
 use kube::core::params::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Client, Config};
 use serde_json::Value;
-use tokio::runtime::Runtime;
 
-use super::wait::{PATIENCE, wait_for};
-
-/// Runs `future` on a runtime of our own, so that it does not matter whether the caller is in one.
-fn block_on<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> T {
-    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime starts"));
-    let (sender, receiver) = mpsc::channel();
-    RUNTIME.spawn(async move { sender.send(future.await).ok() });
-    receiver.recv().expect("the request does not panic")
-}
+use crate::Json;
+use crate::background::block_on;
 
 /// Requests as the user of one kubeconfig. A `collection` is a path such as [`Api::NODES`].
 ///
@@ -44,6 +35,16 @@ impl Api {
     pub const NODE_CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
     /// Karpenter's NodePools.
     pub const NODE_POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
+    /// DaemonSets in the namespace `default`.
+    pub const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/default/daemonsets";
+    /// DaemonSets in `kube-system`.
+    pub const SYSTEM_DAEMON_SETS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets";
+    /// Deployments in the chart's namespace.
+    pub const CHART_DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/spotwright/deployments";
+    /// HorizontalPodAutoscalers in the namespace `default`.
+    pub const HPAS: &str = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
+    /// CustomResourceDefinitions.
+    pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     /// Our SpotPolicies.
     pub const SPOT_POLICIES: &str = "/apis/spotwright.io/v1alpha1/spotpolicies";
     /// Our PredictiveScalers in the namespace `default`.
@@ -67,34 +68,23 @@ impl Api {
         self.0.clone()
     }
 
-    /// One object, or why it could not be read.
-    pub fn try_get(&self, collection: &str, name: &str) -> Result<Value, String> {
-        let request = Request::new(collection).get(name, &GetParams::default());
+    fn send(
+        &self,
+        request: Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Value, String> {
         let (client, request) = (self.client(), request.expect("the path is valid"));
         block_on(async move { client.request(request).await.map_err(|error| error.to_string()) })
+    }
+
+    /// One object, or why it could not be read.
+    pub fn try_get(&self, collection: &str, name: &str) -> Result<Value, String> {
+        self.send(Request::new(collection).get(name, &GetParams::default()))
     }
 
     /// One object.
     #[track_caller]
     pub fn get(&self, collection: &str, name: &str) -> Value {
         self.try_get(collection, name).expect("the object is readable")
-    }
-
-    /// Waits until an object's condition `kind` has this `reason`, and returns its message.
-    #[track_caller]
-    pub fn await_condition(
-        &self,
-        collection: &str,
-        name: &str,
-        kind: &str,
-        reason: &str,
-    ) -> String {
-        wait_for(&format!("{kind} of {name} to be {reason}"), PATIENCE, || {
-            let object = self.get(collection, name);
-            let mut all = object["status"]["conditions"].as_array()?.iter();
-            let found = all.find(|c| c["type"] == kind && c["reason"] == reason)?;
-            found["message"].as_str().map(String::from)
-        })
     }
 
     /// Every object of a collection.
@@ -106,11 +96,8 @@ impl Api {
     /// The objects that `params` select.
     #[track_caller]
     pub fn list_where(&self, collection: &str, params: ListParams) -> Vec<Value> {
-        let request = Request::new(collection).list(&params).expect("the path is valid");
-        let client = self.client();
-        let reply = block_on(async move { client.request::<Value>(request).await });
-        serde_json::from_value(reply.expect("the collection is listed")["items"].take())
-            .expect("a list has items")
+        let list = self.send(Request::new(collection).list(&params));
+        list.expect("the collection is listed")["items"].items().to_vec()
     }
 
     /// Creates an object and returns it as stored.
@@ -140,10 +127,8 @@ impl Api {
     /// Applies a JSON merge patch and returns the result.
     #[track_caller]
     pub fn patch(&self, collection: &str, name: &str, patch: Value) -> Value {
-        let request =
-            Request::new(collection).patch(name, &PatchParams::default(), &Patch::Merge(patch));
-        let (client, request) = (self.client(), request.expect("the path is valid"));
-        block_on(async move { client.request(request).await }).expect("the object is patched")
+        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
+        self.send(Request::new(collection).patch(name, &params, &patch)).expect("it is patched")
     }
 
     /// Whether a merge patch of `name`, which may end in a subresource, would be let through. Nothing is stored.
@@ -154,28 +139,20 @@ impl Api {
             Some((name, subresource)) => path.patch_subresource(subresource, name, &params, &patch),
             None => path.patch(name, &params, &patch),
         };
-        let (client, request) = (self.client(), request.expect("the path is valid"));
-        block_on(async move { client.request_text(request).await })
-            .map(drop)
-            .map_err(|e| e.to_string())
+        self.send(request).map(drop)
     }
 
     /// The same for a new object.
     pub fn rehearse_create(&self, collection: &str, object: Value) -> Result<(), String> {
         let params = PostParams { dry_run: true, ..PostParams::default() };
-        let request = Request::new(collection).create(&params, object.to_string().into());
-        let (client, request) = (self.client(), request.expect("the path is valid"));
-        block_on(async move { client.request_text(request).await })
-            .map(drop)
-            .map_err(|e| e.to_string())
+        self.send(Request::new(collection).create(&params, object.to_string().into())).map(drop)
     }
 
     /// Asks for an object's deletion.
     #[track_caller]
     pub fn delete(&self, collection: &str, name: &str) {
         let request = Request::new(collection).delete(name, &DeleteParams::default());
-        let (client, request) = (self.client(), request.expect("the path is valid"));
-        block_on(async move { client.request_text(request).await }).expect("the object is deleted");
+        self.send(request).expect("the object is deleted");
     }
 
     /// Asks for the deletion of a whole collection, with no grace period.
@@ -183,7 +160,6 @@ impl Api {
     pub fn delete_all(&self, collection: &str) {
         let at_once = DeleteParams::default().grace_period(0);
         let request = Request::new(collection).delete_collection(&at_once, &ListParams::default());
-        let (client, request) = (self.client(), request.expect("the path is valid"));
-        block_on(async move { client.request_text(request).await }).expect("all are deleted");
+        self.send(request).expect("all are deleted");
     }
 }

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::ControlPlane;
-use super::process::output;
-use crate::repository;
+use crate::{Run, repository};
 
 /// The release `spotwright`: its CRD, its RBAC, and a way to act as its ServiceAccount.
 pub struct Chart {
@@ -29,11 +28,10 @@ impl Chart {
     ///
     /// Its Deployment has no replicas, because Karpenter would buy nodes for pods that cannot really run here.
     pub fn install(cluster: &ControlPlane, values: &[&str]) -> Self {
-        let mut helm = cluster.command("helm");
-        helm.args(["upgrade", "--install", "spotwright"]).arg(Self::path());
-        helm.args(["--create-namespace", "--namespace", Self::NAMESPACE, "--set=replicas=0"]);
-        helm.arg("--set=image.repository=spotwright,market.live=false");
-        output(helm.args(values.iter().map(|value| format!("--set={value}"))));
+        let mut helm = cluster.helm();
+        helm.words("upgrade --install --create-namespace spotwright").arg(Self::path());
+        helm.arg("--set=replicas=0,image.repository=spotwright,market.live=false");
+        helm.args(values.iter().map(|value| format!("--set={value}"))).succeeds();
         Self { kubeconfig: cluster.kubeconfig_of(Self::NAMESPACE, "spotwright") }
     }
 }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use super::process::output;
-use super::{Api, Process, credentials, free_port, wait_until};
-use crate::tool;
+use super::{Api, Chart, Process, Prometheus, credentials, free_port, scrape, wait_until};
+use crate::{Run, Server, spotwright, temporary_file, tool};
 
 /// What workloads and Karpenter rely on. Node health is left out: a busy machine would fail it.
 const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,cronjob,disruption,\
@@ -91,11 +90,8 @@ impl ControlPlane {
         let path = self.directory().join(format!("scheduler-{}.json", self.components.len()));
         fs::write(&path, config.to_string()).expect("the folder is writable");
         let config = format!("--config={}", path.display());
-        self.start_component(
-            "kube-scheduler",
-            &[&config, "--secure-port=0"],
-            "Starting Kubernetes",
-        );
+        let arguments = [&*config, "--secure-port=0"];
+        self.start_component("kube-scheduler", &arguments, "Starting Kubernetes");
     }
 
     /// Starts kube-controller-manager with further flags. Any `--controllers` add to the usual ones.
@@ -153,11 +149,7 @@ impl ControlPlane {
         let mut server = Process::spawn(&mut command, &self.directory().join("kube-apiserver.log"));
         server.wait_until_ready(|_| {
             self.api.try_get("/api/v1/namespaces", "default").is_ok()
-                && self
-                    .kubectl()
-                    .args(["get", "--raw=/readyz"])
-                    .output()
-                    .is_ok_and(|o| o.status.success())
+                && self.kubectl("get --raw=/readyz").run().succeeded()
         });
         self.api_server = Some(server);
     }
@@ -178,10 +170,14 @@ impl ControlPlane {
             format!("/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token");
         let reply = self.api.create(&tokens, json!({"spec": {"expirationSeconds": 86400}}));
         let token = reply["status"]["token"].as_str().expect("a token is issued");
-        let path = self.directory().join(format!("kubeconfig-{namespace}-{service_account}"));
+        let path = self.kubeconfig_path(namespace, service_account);
         fs::write(&path, credentials::kubeconfig(self.directory(), self.port, token, namespace))
             .expect("the folder is writable");
         path
+    }
+
+    fn kubeconfig_path(&self, namespace: &str, service_account: &str) -> PathBuf {
+        self.directory().join(format!("kubeconfig-{namespace}-{service_account}"))
     }
 
     /// The administrator's client.
@@ -200,24 +196,64 @@ impl ControlPlane {
         command
     }
 
-    /// `kubectl`, as the administrator.
-    pub fn kubectl(&self) -> Command {
-        self.command("kubectl")
+    /// `kubectl` as the administrator, with arguments that are split at spaces.
+    pub fn kubectl(&self, words: &str) -> Command {
+        let mut kubectl = self.command("kubectl");
+        kubectl.words(words);
+        kubectl
+    }
+
+    /// `helm`, in the chart's namespace.
+    pub fn helm(&self) -> Command {
+        let mut helm = self.command("helm");
+        helm.args(["--namespace", Chart::NAMESPACE]);
+        helm
+    }
+
+    /// The API server's own metrics, as a function that sums the series of a name with some labels.
+    pub fn metrics(&self) -> impl Fn(&str, &[&str]) -> f64 + use<> {
+        let page = self.kubectl("get --raw /metrics").succeeds();
+        move |name, labels| scrape::sum(&page, name, labels)
+    }
+
+    /// Starts `serve --cluster` as the pod `name`, with no more rights than the installed [`Chart`] gives it.
+    ///
+    /// It waits until the replica answers on its HTTP port. Replicas of one name share a log.
+    pub fn serve(&self, name: &str, flags: &[&str]) -> Server {
+        self.serve_with(name, |serve| serve.args(flags))
+    }
+
+    /// Likewise, with flags and variables that `configure` adds.
+    pub fn serve_with(
+        &self,
+        name: &str,
+        configure: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Server {
+        let mut serve = spotwright();
+        serve
+            .args(["serve", "--cluster"])
+            .envs([("POD_NAMESPACE", Chart::NAMESPACE), ("POD_NAME", name)]);
+        serve.env("KUBECONFIG", self.kubeconfig_path(Chart::NAMESPACE, "spotwright"));
+        Server::on_free_ports(configure(&mut serve), &self.directory().join(format!("{name}.log")))
+    }
+
+    /// A replica with these further flags, whose agents all act, each with a round every 10 s.
+    pub fn serve_every_agent(&self, prometheus: &Prometheus, flags: &[&str]) -> Server {
+        self.serve_with("spotwright-0", |serve| {
+            serve.words("--scaling --placement=act --resize=act --risk=act").args(flags);
+            serve.words("--placement-interval=10s --risk-interval=10s").arg(prometheus.flag());
+            serve.arg(format!("--extender=127.0.0.1:{}", free_port()))
+        })
     }
 
     /// Creates or updates the objects in YAML or JSON `manifests`, and waits until any CRDs among them serve.
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
-        let file = NamedTempFile::new_in(self.directory()).expect("the folder is writable");
-        fs::write(&file, manifests).expect("the folder is writable");
-        let apply = ["apply", "--server-side", "--force-conflicts", "--filename"];
-        let applied = output(self.kubectl().args(apply).arg(file.path()));
-        if applied.contains("customresourcedefinition") {
-            let established =
-                |crd: &Value| super::objects::has_condition(crd, "Established", "True");
+        let file = temporary_file(manifests);
+        let mut apply = self.kubectl("apply --server-side --force-conflicts --filename");
+        if apply.arg(file.path()).succeeds().contains("customresourcedefinition") {
             wait_until("the CRDs to be established", || {
-                let crds = self.api.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
-                crds.iter().all(established)
+                self.api.all_hold(Api::CRDS, "Established")
             });
         }
     }

@@ -10,9 +10,11 @@ use serde_json::json;
 use spotwright_optimizer::Market;
 
 use super::offers::offers;
-use super::process::output;
-use super::scrape::metric;
-use super::{Api, ControlPlane, Process, free_port, wait_until};
+use super::scrape::await_more;
+use super::{Api, ControlPlane, Process, free_port};
+use crate::Run;
+
+const RECONCILES: &str = "controller_runtime_reconcile_total";
 
 /// How Karpenter and its cloud behave. The default is Karpenter's own, with nodes that boot in a second.
 #[derive(Debug, Clone)]
@@ -43,6 +45,11 @@ impl KarpenterSettings {
             batch_max: Duration::from_secs(60),
             ..Self::default()
         }
+    }
+
+    /// With nodes that take this long to boot.
+    pub fn booting_in(self, seconds: u64) -> Self {
+        Self { boot_delay: Duration::from_secs(seconds), ..self }
     }
 }
 
@@ -92,6 +99,17 @@ pub struct Launch {
     pub capacity_type: String,
     /// Dollars an hour.
     pub price: f64,
+}
+
+impl Launch {
+    /// Whether Spotwright made its claim.
+    pub fn is_ours(&self) -> bool {
+        self.labels.contains_key("spotwright.io/policy")
+    }
+
+    pub fn node_pool(&self) -> &str {
+        &self.labels["karpenter.sh/nodepool"]
+    }
 }
 
 /// A running Karpenter, with its CRDs and the KWOKNodeClass `default` installed. It makes no NodePool.
@@ -144,23 +162,17 @@ impl Karpenter {
 
     /// Installs the CRDs alone, for tests in which nothing should act on NodePools and NodeClaims.
     pub fn install_crds(cluster: &ControlPlane) {
-        cluster.apply(&output(cluster.command("karpenter").arg("crds")));
+        cluster.apply(&cluster.command("karpenter").arg("crds").succeeds());
     }
 
     /// Waits until it has closed the batch that is open, if any. With none, it comes round every second.
     pub fn await_closed_batch(&self) {
-        self.await_more(3.0, "controller_runtime_reconcile_total", "controller=\"provisioner\"");
+        await_more(self.metrics_port, RECONCILES, "controller=\"provisioner\"", 3.0);
     }
 
     /// Waits until it has looked for nodes to consolidate, from start to end, and has acted on what it found.
     pub fn await_consolidation(&self) {
-        self.await_more(2.0, "controller_runtime_reconcile_total", "controller=\"disruption\"");
-    }
-
-    fn await_more(&self, more: f64, counter: &str, labels: &str) {
-        let count = || metric(self.metrics_port, counter, labels);
-        let wanted = count() + more;
-        wait_until(&format!("{counter} with {labels} to rise"), || count() >= wanted);
+        await_more(self.metrics_port, RECONCILES, "controller=\"disruption\"", 2.0);
     }
 
     /// Changes prices, caps and the allocatable of future nodes.
@@ -181,10 +193,17 @@ impl Karpenter {
         self.api.patch(Api::NODE_CLAIMS, claim, warning);
     }
 
+    /// The number of instances sold for our claims, and for Karpenter's.
+    pub fn sold(&self) -> (usize, usize) {
+        let launches = self.launches();
+        let ours = launches.iter().filter(|launch| launch.is_ours()).count();
+        (ours, launches.len() - ours)
+    }
+
     /// Every instance sold since the start, ended ones included, in order.
     pub fn launches(&self) -> Vec<Launch> {
-        let ledger = fs::read_to_string(self.cloud.join("launches.jsonl")).unwrap_or_default();
-        let whole_lines = ledger.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        let log = fs::read_to_string(self.cloud.join("launches.jsonl")).unwrap_or_default();
+        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole_lines.map(|line| serde_json::from_str(line).expect("a line is a launch")).collect()
     }
 }

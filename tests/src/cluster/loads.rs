@@ -7,7 +7,9 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::Prometheus;
+use super::{Prometheus, objects};
+
+const MIB: f64 = 1024.0 * 1024.0;
 
 /// Series that a Prometheus scrapes. Clones refer to the same ones.
 #[derive(Clone, Default)]
@@ -23,14 +25,11 @@ struct Series {
 }
 
 /// A Node with four GiB for each core, as its kubelet would report it.
-pub fn node(name: &str, cores: u32, address: &str) -> Value {
-    let size =
-        json!({"cpu": cores.to_string(), "memory": format!("{}Gi", cores * 4), "pods": "110"});
-    let addresses = json!([{"type": "InternalIP", "address": address}]);
-    json!({
-        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
-        "status": {"capacity": size, "allocatable": size, "addresses": addresses},
-    })
+pub fn node_at(address: &str, name: &str, cores: u32) -> Value {
+    let mut node = objects::node(name, cores, cores * 4, 110);
+    node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name});
+    node["status"]["addresses"] = json!([{"type": "InternalIP", "address": address}]);
+    node
 }
 
 impl Loads {
@@ -59,11 +58,8 @@ impl Loads {
             |mode| format!(r#"node_cpu_seconds_total{{{instance},cpu="0",mode="{mode}"}}"#);
         self.count(seconds("user"), cpu, rise);
         self.count(seconds("idle"), 1.0 - cpu, -rise);
-        self.count(
-            format!(r#"node_disk_io_time_seconds_total{{{instance},device="sda"}}"#),
-            0.1,
-            0.0,
-        );
+        let disk = format!(r#"node_disk_io_time_seconds_total{{{instance},device="sda"}}"#);
+        self.count(disk, 0.1, 0.0);
         self.gauge(format!("node_memory_MemTotal_bytes{{{instance}}}"), 5e9);
         self.gauge(format!("node_memory_MemAvailable_bytes{{{instance}}}"), 4e9);
     }
@@ -74,10 +70,7 @@ impl Loads {
         for container in ["main", ""] {
             let labels = format!(r#"{{namespace="default",pod="{pod}",container="{container}"}}"#);
             self.count(format!("container_cpu_usage_seconds_total{labels}"), cores, 0.0);
-            self.gauge(
-                format!("container_memory_working_set_bytes{labels}"),
-                mib * 1024.0 * 1024.0,
-            );
+            self.gauge(format!("container_memory_working_set_bytes{labels}"), mib * MIB);
         }
     }
 
@@ -92,10 +85,8 @@ impl Loads {
     /// A half-full OSD that takes 20 writes a second, each of `latency` seconds.
     pub fn set_osd(&self, id: u32, host: &str, latency: f64) {
         let daemon = format!(r#"ceph_daemon="osd.{id}""#);
-        self.gauge(
-            format!(r#"ceph_osd_metadata{{{daemon},device_class="hdd",hostname="{host}"}}"#),
-            1.0,
-        );
+        let disk = format!(r#"device_class="hdd",hostname="{host}""#);
+        self.gauge(format!("ceph_osd_metadata{{{daemon},{disk}}}"), 1.0);
         for (name, rate) in [
             ("r_latency_sum", 0.0),
             ("r_latency_count", 0.0),

@@ -4,15 +4,13 @@
 //! when the test process dies. If a test fails, its folder of logs is kept and named.
 //!
 //! ```no_run
-//! use spotwright_tests::cluster::{Chart, ControlPlane, Karpenter, KarpenterSettings, Spotwright};
+//! use spotwright_tests::cluster::{Chart, ControlPlane, Karpenter, KarpenterSettings};
 //! # let (market, market_file) = (spotwright_optimizer::Market::default(), "offers.csv");
 //!
 //! let cluster = ControlPlane::start_with_nodes();
 //! let karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::default());
-//! let chart = Chart::install(&cluster, &[]);
-//! let spotwright = Spotwright::start(&cluster, &chart, "spotwright-0", |serve| {
-//!     serve.args(["--market", market_file]);
-//! });
+//! Chart::install(&cluster, &[]);
+//! let replica = cluster.serve("spotwright-0", &["--market", market_file]);
 //! ```
 //!
 //! Every call blocks, and can be made from plain and from async tests alike.
@@ -28,8 +26,8 @@ mod offers;
 mod process;
 mod prometheus;
 mod ramp;
-mod scrape;
-mod sidecar;
+pub(crate) mod scrape;
+mod steps;
 mod wait;
 
 pub use api::Api;
@@ -39,5 +37,4 @@ pub use karpenter::{Effect, Fault, Karpenter, KarpenterSettings, Launch};
 pub use process::{Process, free_port};
 pub use prometheus::Prometheus;
 pub use ramp::{Arrival, Ramp};
-pub use sidecar::Spotwright;
-pub use wait::{wait_for, wait_until};
+pub use wait::{PATIENCE, wait_for, wait_until};

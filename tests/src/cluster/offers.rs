@@ -1,10 +1,9 @@
 //! A market in the form that the simulated cloud in `tests/cluster` sells.
 
 use serde_json::{Value, json};
-use spotwright_optimizer::{InstanceType, Market, NodeClass, Offering, Resources, label};
+use spotwright_optimizer::{InstanceType, Market, NodeClass, Offering, label};
 
-/// Kubernetes's default, for a market that sets no limit: a real node always has one.
-const DEFAULT_POD_SLOTS: u32 = 110;
+use super::objects::quantities;
 
 /// The text of `offers.json`.
 pub fn offers(market: &Market) -> String {
@@ -37,17 +36,4 @@ fn offer(market: &Market, offering: &Offering) -> Value {
         labels[key] = json!(offering.zone);
     }
     json!({"labels": labels, "price": offering.price, "cap": offering.cap})
-}
-
-fn quantities(resources: &Resources) -> Value {
-    let mut quantities = json!({
-        "cpu": format!("{}m", resources.cpu.0),
-        "memory": resources.memory.0.to_string(),
-        "ephemeral-storage": resources.ephemeral_storage.0.to_string(),
-        "pods": resources.pods.unwrap_or(DEFAULT_POD_SLOTS).to_string(),
-    });
-    for (name, count) in &resources.extended {
-        quantities[name] = json!(count.to_string());
-    }
-    quantities
 }

@@ -59,6 +59,13 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).expect("the log is readable")).into_owned()
     }
 
+    /// A field of Linux's `/proc/PID/status`, such as `VmRSS` or `VmHWM`, in MiB.
+    pub fn memory_mib(&self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        let line = status.lines().find(|line| line.starts_with(field))?;
+        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+    }
+
     /// How it ended, if it has.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().expect("the child can be waited for");
@@ -119,17 +126,4 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
-}
-
-/// The standard output of a command that must succeed.
-#[track_caller]
-pub(super) fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(
-        output.status.success(),
-        "{command:?} failed:\n{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8_lossy(&output.stdout).into_owned()
 }

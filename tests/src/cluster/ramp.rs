@@ -1,16 +1,18 @@
 //! One rising load on two Deployments, of which only one has its nodes launched ahead.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
+use spotwright_optimizer::label;
 
 use super::Api;
-use super::objects::{deployment, name, node_pool, predictive_scaler, spot_policy};
-use crate::repository;
+use super::objects::{
+    deployment, name, node_pool, predictive_scaler, provisioning_policy, requirement, with_pod_spec,
+};
 
-/// Each side is a NodePool, a SpotPolicy, a Deployment and a PredictiveScaler of its name. A pod fills a node.
+/// Each side is a NodePool, a SpotPolicy, a Deployment and a PredictiveScaler of its name.
+/// A pod fills a node of [`small_offers`](crate::small_offers).
 pub struct Ramp(pub Api);
 
 /// When a side's nth pod was created, its nth used node claimed and its nth pod bound, to the second.
@@ -39,40 +41,30 @@ impl Ramp {
     /// The side whose policy has none.
     pub const PLAIN: &str = "plain";
 
-    /// The market for Karpenter and for Spotwright.
-    pub fn market() -> PathBuf {
-        repository().join("tests/tests/controller/offers.csv")
-    }
-
     /// What to export for a load that takes `replicas` at the default CPU target.
     pub fn page(replicas: f64) -> String {
         format!("ramp_requests {}\nramp_cpu {}\n", 100.0 * replicas, 3.0 * 0.75 * replicas)
     }
 
-    /// Creates the NodePools and the policies.
-    pub fn open(&self) {
+    /// Creates the NodePools and the policies, and waits until those provision.
+    pub fn create_policies(&self) {
         for (side, budget) in [(Self::AHEAD, Some(0.13)), (Self::PLAIN, None)] {
-            let only =
-                |key: &str, value: &str| json!({"key": key, "operator": "In", "values": [value]});
             let requirements = json!([
-                only("node.kubernetes.io/instance-type", "c7a.xlarge"),
-                only("karpenter.sh/capacity-type", "spot"),
+                requirement(label::INSTANCE_TYPE, "In", &["c7a.xlarge"]),
+                requirement(label::CAPACITY_TYPE, "In", &["spot"])
             ]);
             self.0.create(Api::NODE_POOLS, node_pool(side, requirements));
-            let provisioning = json!({"maxPriceAge": "Never", "launchAheadBudget": budget});
-            let spec =
-                json!({"nodePools": [side], "mode": "Provision", "provisioning": provisioning});
-            self.0.create(Api::SPOT_POLICIES, spot_policy(side, spec));
+            let policy = provisioning_policy(side, json!({"launchAheadBudget": budget}));
+            self.0.create(Api::SPOT_POLICIES, policy);
         }
+        self.0.await_provisioning();
     }
 
     /// Creates the Deployments, with one replica each.
     pub fn deploy(&self) {
         for side in [Self::AHEAD, Self::PLAIN] {
-            let mut workload = deployment(side, 1, "3", "1Gi");
-            workload["spec"]["template"]["spec"]["nodeSelector"] =
-                json!({"karpenter.sh/nodepool": side});
-            self.0.create(Api::DEPLOYMENTS, workload);
+            let pool = json!({"nodeSelector": {label::NODE_POOL: side}});
+            self.0.create(Api::DEPLOYMENTS, with_pod_spec(deployment(side, 1, "3", "1Gi"), pool));
         }
     }
 
@@ -90,22 +82,20 @@ impl Ramp {
 
     /// A side's pods that have a node, oldest first.
     pub fn arrivals(&self, side: &str) -> Vec<Arrival> {
-        let (pods, claims) = (self.0.list(Api::PODS), self.0.list(Api::NODE_CLAIMS));
+        let (pods, claims) = (self.0.pods_of(side), self.0.list(Api::NODE_CLAIMS));
         let time = |value: &Value| value.as_str()?.parse().ok();
         let arrival = |pod: &Value| {
             let node = pod["spec"].get("nodeName")?;
             let claim = claims.iter().find(|claim| claim["status"]["nodeName"] == *node)?;
             let mut conditions = pod["status"]["conditions"].as_array()?.iter();
+            let scheduled = conditions.find(|c| c["type"] == "PodScheduled")?;
             Some(Arrival {
                 created: time(&pod["metadata"]["creationTimestamp"])?,
                 claimed: time(&claim["metadata"]["creationTimestamp"])?,
-                bound: time(
-                    &conditions.find(|c| c["type"] == "PodScheduled")?["lastTransitionTime"],
-                )?,
+                bound: time(&scheduled["lastTransitionTime"])?,
             })
         };
-        let of_side = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == side);
-        let arrivals: Vec<_> = of_side.filter_map(arrival).collect();
+        let arrivals: Vec<_> = pods.iter().filter_map(arrival).collect();
         let sorted = |of: fn(&Arrival) -> DateTime<Utc>| {
             let mut times: Vec<_> = arrivals.iter().map(of).collect();
             times.sort();
@@ -117,8 +107,7 @@ impl Ramp {
 
     /// The NodeClaims of a side that have no pod, and its pods that have no node.
     pub fn unmatched(&self, side: &str) -> (Vec<String>, usize) {
-        let (claims, mut pods) = (self.0.list(Api::NODE_CLAIMS), self.0.list(Api::PODS));
-        pods.retain(|pod| pod["metadata"]["labels"]["app"] == side);
+        let (claims, pods) = (self.0.list(Api::NODE_CLAIMS), self.0.pods_of(side));
         let nodes: Vec<_> = pods.iter().filter_map(|pod| pod["spec"].get("nodeName")).collect();
         let empty = claims.iter().filter(|claim| {
             claim["metadata"]["labels"]["karpenter.sh/nodepool"] == side

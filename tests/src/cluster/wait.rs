@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// Long enough for a loaded two-core machine. A wait that succeeds ends early.
-pub(super) const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Polls `probe` until it gives a value, and panics with `what` once `limit` has passed.
 #[track_caller]

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use spotwright_optimizer::Market;
 
+use crate::flag;
+
 pub use self::side::Side;
 
 /// How both clusters are set up.
@@ -25,7 +27,7 @@ pub struct Conditions {
 }
 
 /// Both clusters. They stop when this is dropped.
-pub struct Rig {
+pub struct ClusterPair {
     /// Karpenter and HPA at their defaults.
     pub baseline: Side,
     /// With Spotwright and the settings that it recommends, unless this is a control.
@@ -34,7 +36,7 @@ pub struct Rig {
     market: Market,
 }
 
-impl Rig {
+impl ClusterPair {
     /// Starts both at once.
     pub fn start(conditions: Conditions) -> Self {
         let market = spotwright_market::load(conditions.market_file.as_deref(), None);
@@ -62,9 +64,7 @@ impl Rig {
         command.args(["experiment", stimulus]);
         command.arg("--baseline-kubeconfig").arg(self.baseline.cluster.kubeconfig());
         command.arg("--experimental-kubeconfig").arg(self.experimental.cluster.kubeconfig());
-        if let Some(file) = &self.conditions.market_file {
-            command.arg("--market").arg(file);
-        }
+        command.args(self.conditions.market_file.iter().map(|file| flag("market", file)));
         command.args(self.conditions.speed.map(|speed| format!("--speed={speed}")));
         command.args(self.conditions.control.then_some("--control"));
         command

@@ -3,7 +3,7 @@
 //! `spotwright experiment` writes what its load model has each simulated pod use into the
 //! ConfigMap `usage`. This serves those figures to the real HPA controller and to Prometheus.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
@@ -16,14 +16,14 @@ use kube::Client;
 use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::server::TlsStream;
 
-use crate::cluster::objects::has_condition;
+use crate::Background;
 use crate::cluster::{Api, wait_until};
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
@@ -44,21 +44,13 @@ fn usage(map: &ConfigMap) -> Vec<Usage> {
     text.map_or_else(Vec::new, |text| serde_json::from_str(text).expect("the usage is a list"))
 }
 
-/// Serves `metrics.k8s.io` in a cluster until this process ends.
-pub fn serve(api: &Api) {
-    let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
-    let port = listener.local_addr().expect("a listener has an address").port();
-    listener.set_nonblocking(true).expect("a listener can be polled");
+/// Serves `metrics.k8s.io` in a cluster until the result is dropped.
+pub fn serve(api: &Api) -> Background {
     let routes = Router::new()
         .route("/apis/metrics.k8s.io/v1beta1", get(resources))
         .route("/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods", get(pods))
         .with_state(api.client());
-    std::thread::spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.expect("a runtime starts").block_on(async {
-            axum::serve(TlsListener::new(listener), routes).await.expect("it serves");
-        });
-    });
+    let server = Background::serve_on(None, TlsListener::new, routes);
 
     // Endpoints may not be on loopback, but an external name may.
     let spec = json!({"type": "ExternalName", "externalName": "127.0.0.1"});
@@ -67,15 +59,14 @@ pub fn serve(api: &Api) {
     let spec = json!({
         "group": "metrics.k8s.io",
         "version": "v1beta1",
-        "service": {"namespace": "kube-system", "name": "pod-metrics", "port": port},
+        "service": {"namespace": "kube-system", "name": "pod-metrics", "port": server.port},
         "insecureSkipTLSVerify": true,
         "groupPriorityMinimum": 100,
         "versionPriority": 100,
     });
     api.create(API_SERVICES, json!({"metadata": {"name": API_SERVICE}, "spec": spec}));
-    wait_until("the metrics API", || {
-        has_condition(&api.get(API_SERVICES, API_SERVICE), "Available", "True")
-    });
+    wait_until("the metrics API", || api.holds(API_SERVICES, API_SERVICE, "Available"));
+    server
 }
 
 async fn resources() -> Json<Value> {
@@ -126,12 +117,12 @@ pub fn exposition(api: &Api) -> String {
 
 /// The API server speaks only TLS to an aggregated API.
 struct TlsListener {
-    tcp: tokio::net::TcpListener,
+    tcp: TcpListener,
     acceptor: TlsAcceptor,
 }
 
 impl TlsListener {
-    fn new(listener: TcpListener) -> Self {
+    fn new(tcp: TcpListener) -> Self {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]);
         let issued = issued.expect("a certificate is generated");
         let key = PrivatePkcs8KeyDer::from(issued.signing_key.serialize_der());
@@ -142,7 +133,6 @@ impl TlsListener {
             .with_no_client_auth()
             .with_single_cert(vec![issued.cert.der().clone()], key.into())
             .expect("the key is the certificate's");
-        let tcp = tokio::net::TcpListener::from_std(listener).expect("a runtime is running");
         Self { tcp, acceptor: Arc::new(config).into() }
     }
 }

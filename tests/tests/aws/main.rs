@@ -2,9 +2,9 @@
 #![cfg(feature = "aws")]
 
 mod doctor;
+mod environment;
 mod faults;
 mod fetch;
 mod moto;
-mod rig;
 mod serve;
 mod week;

@@ -1,62 +1,36 @@
 //! moto, whose EC2 was written by others. It has one constant spot price, and no scores or Pricing API.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::net::TcpStream;
+use std::process::Command;
 
-use flate2::read::GzDecoder;
 use spotwright_optimizer::CapacityType::{OnDemand, Spot};
 use spotwright_tests::aws::aim_at;
-use spotwright_tests::{fixture, tool};
+use spotwright_tests::cluster::{Process, free_port};
+use spotwright_tests::{Run, csv_rows, fixture, tool};
 
-use crate::rig::*;
+use crate::environment::*;
 
-struct Moto(Child);
-
-impl Moto {
-    fn start() -> (Self, String) {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let url = format!("http://{address}");
-        let mut command = Command::new(tool("moto_server"));
-        aim_at(command.env_clear(), &url).args([
-            "-H",
-            "127.0.0.1",
-            "-p",
-            &address.port().to_string(),
-        ]);
-        let mut moto = Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        for _ in 0..600 {
-            if TcpStream::connect(address).is_ok() {
-                return (moto, url);
-            }
-            assert!(moto.0.try_wait().unwrap().is_none(), "moto has exited");
-            std::thread::sleep(Duration::from_millis(300));
-        }
-        panic!("moto did not start");
-    }
-}
-
-impl Drop for Moto {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+/// Also returns its URL.
+fn start_moto(env: &Environment) -> (Process, String) {
+    let (mut command, port) = (Command::new(tool("moto_server")), free_port());
+    let url = format!("http://127.0.0.1:{port}");
+    aim_at(command.env_clear(), &url).words(&format!("-H 127.0.0.1 -p {port}"));
+    let mut moto = Process::spawn(&mut command, &env.files.folder().join("moto.log"));
+    moto.wait_until_ready(|_| TcpStream::connect(("127.0.0.1", port)).is_ok());
+    (moto, url)
 }
 
 #[test]
 fn collects_a_whole_region_and_says_what_is_missing() {
-    let rig = Rig::small();
+    let env = Environment::small();
     let listed = fixture("aws/zone_offerings_eu-west-1.csv.gz");
-    let (_moto, url) = Moto::start();
-    let mut fetch = rig.fetch();
-    let printed = run(aim_at(&mut fetch, &url).args(["--aws-timeout", "2m"]), 0);
-    let market = rig.market();
+    let (_moto, url) = start_moto(&env);
+    let mut fetch = env.fetch();
+    let printed = aim_at(&mut fetch, &url).args(["--aws-timeout", "2m"]).exits(0);
+    let market = env.market();
 
-    let rows = csv::Reader::from_reader(GzDecoder::new(File::open(listed).unwrap()));
-    let expected: BTreeSet<_> = (rows.into_deserialize::<(String, String, String)>())
-        .map(Result::unwrap)
+    let expected: BTreeSet<_> = (csv_rows::<(String, String, String)>(&listed).into_iter())
         .filter(|(region, _, name)| region == "eu-west-1" && !name.starts_with("mac"))
         .map(|(_, zone, name)| (name, zone))
         .collect();
@@ -72,10 +46,10 @@ fn collects_a_whole_region_and_says_what_is_missing() {
         assert_eq!((&fetched.kubelet, &fetched.labels), (&bundled.kubelet, &bundled.labels));
     }
     for source in ["zones", "instance-types", "offerings", "spot-prices"] {
-        assert!(as_of(&market, source).is_some(), "{source}: {}", printed.err);
+        assert!(as_of(&market, source).is_some(), "{source}: {}", printed.stderr);
     }
     for source in ["on-demand-prices", "placement-scores"] {
-        assert!(printed.err.contains(&format!("Could not read {source}")), "{}", printed.err);
+        assert!(printed.stderr.contains(&format!("Could not read {source}")), "{}", printed.stderr);
     }
     assert!(offerings(&market, OnDemand).iter().all(|(_, listed)| listed.price_estimated));
 }

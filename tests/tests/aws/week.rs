@@ -19,8 +19,8 @@ use spotwright_market::live::{
 };
 use spotwright_optimizer::{CapacityType, Market, Plan, Request};
 use spotwright_tests::aws::{FakeAws, Quota, Stock, aim_at};
-use spotwright_tests::made_up_offers;
 use spotwright_tests::paper::{Scenario, ireland_offers, scenarios};
+use spotwright_tests::{Run, made_up_offers};
 
 const BUDGET: u32 = 28;
 /// In Ireland the best pools happen to be deep. Moving each cap this many rows on undoes that.
@@ -51,11 +51,11 @@ fn a_week_still_learns_if_repeats_count_against_the_quota() {
 
 struct Week {
     refusals: usize,
-    last: Reached,
+    last: Means,
 }
 
-/// Means over the scenarios.
-struct Reached {
+/// Over the scenarios.
+struct Means {
     /// Risk-discounted work per dollar as launched, over that of the plan that knows every score.
     work_per_dollar: f64,
     /// Share of the pods whose planned nodes can be had.
@@ -71,7 +71,7 @@ fn simulate(offers: &Path, quota: Quota, shift: usize) -> Option<Week> {
     stock.offers.iter_mut().zip(caps.iter().cycle().skip(shift)).for_each(|(o, cap)| o.t3 = *cap);
     if std::env::var_os(CHILD).is_some() {
         let listener = std::io::stdin().as_fd().try_clone_to_owned().unwrap();
-        let aws = Arc::new(FakeAws::on(listener.into(), stock));
+        let aws = Arc::new(FakeAws::start(Some(listener.into()), stock));
         aws.account().quota = quota;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         return Some(runtime.block_on(week(&aws, &scenarios)));
@@ -79,15 +79,9 @@ fn simulate(offers: &Path, quota: Quota, shift: usize) -> Option<Week> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut child = Command::new(std::env::current_exe().unwrap());
     aim_at(child.env_clear(), &format!("http://{}", listener.local_addr().unwrap()));
-    child
-        .args([
-            "--include-ignored",
-            "--exact",
-            "--nocapture",
-            std::thread::current().name().unwrap(),
-        ])
-        .env(CHILD, "1");
-    let printed = crate::rig::run(child.stdin(OwnedFd::from(listener)), 0).out;
+    child.words("--include-ignored --exact --nocapture").env(CHILD, "1");
+    child.arg(std::thread::current().name().unwrap());
+    let printed = child.stdin(OwnedFd::from(listener)).succeeds();
     assert!(printed.contains("day 7"), "{printed}");
     println!("{printed}");
     None
@@ -109,7 +103,7 @@ async fn week(aws: &Arc<FakeAws>, scenarios: &[Request]) -> Week {
     let (blind, truth) = (with_caps(&|_, _| None), with_caps(&|t, z| Some(stock.offer(t, z)?.t3)));
     let best: Vec<_> = scenarios.iter().map(|s| launch(&plan(&truth, s), s, &truth).0).collect();
     let report = |when: &str, market: &Market| {
-        let mut sum = Reached { work_per_dollar: 0.0, supplied: 0.0 };
+        let mut sum = Means { work_per_dollar: 0.0, supplied: 0.0 };
         for (scenario, best) in scenarios.iter().zip(&best) {
             let (work_per_dollar, supplied) = launch(&plan(market, scenario), scenario, &truth);
             sum.work_per_dollar += work_per_dollar / best / scenarios.len() as f64;

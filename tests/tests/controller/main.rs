@@ -1,9 +1,9 @@
 //! `serve --cluster` beside real Karpenter, with no more rights than the chart gives it.
 
 mod drills;
+mod environment;
 mod guards;
 mod learning;
 mod provisioning;
 mod rebalancing;
 mod savings;
-mod stage;

@@ -1,42 +1,29 @@
 //! The nodes launched are the plan's, the pods land on them, and Karpenter leaves them be.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
-use spotwright_tests::cluster::objects::{deployment, has_condition, name, node_pool};
-use spotwright_tests::cluster::{Api, Chart, KarpenterSettings, wait_until};
-use spotwright_tests::{made_up_offers, spotwright};
+use spotwright_optimizer::label;
+use spotwright_tests::cluster::objects::{
+    amd64_spot, deployment, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
+};
+use spotwright_tests::cluster::{Api, Chart, wait_until};
+use spotwright_tests::{Json, Run, flag, made_up_offers, spotwright};
 
-use crate::stage::*;
+use crate::environment::*;
 
-const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
-
-fn spot_pool() -> Value {
-    node_pool(
-        "default",
-        json!([
-            {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["spot"]},
-            {"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]},
-        ]),
-    )
-}
-
-fn await_no_reservation(stage: &Stage) {
+fn await_no_reservation(env: &Environment) {
     let is_reserved = |node: &Value| node["spec"]["taints"].to_string().contains("spotwright.io");
-    wait_until("our taints to go", || !stage.api.list(Api::NODES).iter().any(is_reserved));
+    wait_until("our taints to go", || !env.api.list(Api::NODES).iter().any(is_reserved));
 }
 
 #[test]
 fn launches_the_command_lines_plan_for_one_shape() {
     let ireland = made_up_offers();
-    let mut plan = spotwright();
-    plan.args(["plan", "--pods=50", "--cpu=1", "--memory=2Gi", "--capacity-type=spot", "-o=json"]);
-    let output = plan.args(["--timeout=30s", "--market"]).arg(&ireland).output().unwrap();
-    let offline = mix_of(&serde_json::from_slice(&output.stdout).unwrap());
+    let plan = "plan --pods=50 --cpu=1 --memory=2Gi --capacity-type=spot --timeout=30s -o=json";
+    let offline = mix_of(&spotwright().words(plan).arg(flag("market", &ireland)).json());
 
-    perform(&ireland, patient(), |stage| {
+    with_karpenter_selling(&ireland, long_window(), |env| {
         // Each of these drifts or blocks a claim that does not copy it as Karpenter would.
-        let mut pool = spot_pool();
+        let mut pool = node_pool("default", amd64_spot());
         let template = &mut pool["spec"]["template"];
         template["metadata"] =
             json!({"labels": {"team": "shop"}, "annotations": {"owner": "shop"}});
@@ -44,156 +31,145 @@ fn launches_the_command_lines_plan_for_one_shape() {
         template["spec"]["expireAfter"] = json!("100h");
         template["spec"]["requirements"].as_array_mut().unwrap().extend([
             json!({"key": "tier", "operator": "In", "values": ["gold", "silver"]}),
-            json!({"key": INSTANCE_TYPE, "operator": "Exists", "minValues": 5}),
+            json!({"key": label::INSTANCE_TYPE, "operator": "Exists", "minValues": 5}),
         ]);
-        let replica = stage.open(pool, json!({"timeout": "8s"}));
-        let mut web = deployment("web", 50, "1", "2Gi");
-        web["spec"]["template"]["spec"]["tolerations"] =
-            json!([{"key": "shop", "operator": "Exists"}]);
-        web["spec"]["template"]["spec"]["nodeSelector"] = json!({"tier": "silver"});
-        stage.api.create(Api::DEPLOYMENTS, web);
+        let replica = env.start_provisioner(pool, json!({"timeout": "8s"}));
+        let spec = json!({"tolerations": [{"key": "shop", "operator": "Exists"}], "nodeSelector": {"tier": "silver"}});
+        env.api.create(Api::DEPLOYMENTS, with_pod_spec(deployment("web", 50, "1", "2Gi"), spec));
 
-        let pods = stage.await_pods(50);
-        assert_eq!(stage.mix(0), offline);
-        assert_eq!(stage.planned_mix(), offline);
+        let pods = env.await_pods(50);
+        assert_eq!(env.mix(0), offline);
+        assert_eq!(env.planned_mix(), offline);
         assert!(pods.iter().all(|pod| !pod["spec"].to_string().contains("spotwright.io")));
-        stage.assert_no_waste();
-        let claim = stage.api.list(Api::NODE_CLAIMS).remove(0);
+        env.assert_no_waste();
+        let claim = env.claims().remove(0);
         assert_eq!(claim["metadata"]["labels"]["team"], "shop");
         assert_eq!(claim["metadata"]["annotations"]["owner"], "shop");
         assert_eq!(claim["spec"]["expireAfter"], "100h");
         let created = replica.metric("spotwright_node_claims_created_total", "provisioning");
-        assert_eq!((created as usize, 0), stage.sold());
+        assert_eq!((created as usize, 0), env.sold());
         assert_eq!(replica.metric("spotwright_controller_errors_total", ""), 0.0);
-        assert!(stage.await_event("Claimed").contains("for 50 pods"));
+        assert!(env.await_event("Claimed").contains("for 50 pods"));
 
         // Our nodes are Karpenter's own: an edit of the template drifts them.
-        let edit = json!({"spec": {"template": {"metadata": {"labels": {"team": "sales"}}}}});
-        stage.api.patch(Api::NODE_POOLS, "default", edit);
-        wait_until("drift", || {
-            stage.api.get(Api::NODE_CLAIMS, name(&claim))["status"]
-                .to_string()
-                .contains("NodePoolDrifted")
-        });
+        env.patch_pool(json!({"template": {"metadata": {"labels": {"team": "sales"}}}}));
+        let status = || env.api.get(Api::NODE_CLAIMS, name(&claim))["status"].to_string();
+        wait_until("drift", || status().contains("NodePoolDrifted"));
     });
 }
 
 #[test]
 fn a_mixed_plan_stands_under_both_consolidation_policies() {
     let ireland = made_up_offers();
-    perform(&ireland, patient(), |stage| {
-        let mut pool = spot_pool();
+    with_karpenter_selling(&ireland, long_window(), |env| {
+        let mut pool = node_pool("default", amd64_spot());
         pool["spec"]["disruption"] =
             json!({"consolidationPolicy": "WhenEmpty", "consolidateAfter": "0s"});
-        stage.api.create(DAEMON_SETS, agent(json!([{"operator": "Exists"}])));
-        let _replica = stage.open(pool, json!({}));
-        stage.api.create_all(
-            Api::DEPLOYMENTS,
-            [
-                deployment("api", 9, "1500m", "1Gi"),
-                deployment("cache", 5, "500m", "6Gi"),
-                deployment("worker", 14, "700m", "1500Mi"),
-            ],
-        );
+        env.api.create(Api::DAEMON_SETS, agent(json!([{"operator": "Exists"}])));
+        let _replica = env.start_provisioner(pool, json!({}));
+        let mixed = [
+            deployment("api", 9, "1500m", "1Gi"),
+            deployment("cache", 5, "500m", "6Gi"),
+            deployment("worker", 14, "700m", "1500Mi"),
+        ];
+        env.api.create_all(Api::DEPLOYMENTS, mixed);
 
-        let planned = stage.planned_mix();
+        let planned = env.planned_mix();
         let nodes = planned.values().sum::<u64>() as usize;
-        stage.await_pods(28 + nodes);
-        await_no_reservation(stage);
-        assert_eq!((stage.mix(0), stage.sold()), (planned, (nodes, 0)));
-        stage.assert_no_waste();
+        env.await_pods(28 + nodes);
+        await_no_reservation(env);
+        assert_eq!((env.mix(0), env.sold()), (planned, (nodes, 0)));
+        env.assert_no_waste();
 
         let default = json!({"consolidationPolicy": "WhenEmptyOrUnderutilized"});
-        stage.api.patch(Api::NODE_POOLS, "default", json!({"spec": {"disruption": default}}));
-        let is_candidate = |claim: &Value| has_condition(claim, "Consolidatable", "True");
-        wait_until("every node to be a candidate", || {
-            stage.api.list(Api::NODE_CLAIMS).iter().all(is_candidate)
-        });
-        stage.karpenter.await_consolidation();
-        assert_eq!(stage.sold(), (nodes, 0));
-        stage.assert_no_waste();
-        stage.await_condition("Uncontested", "NoConflictFound");
+        env.patch_pool(json!({"disruption": default}));
+        wait_until("only candidates", || env.api.all_hold(Api::NODE_CLAIMS, "Consolidatable"));
+        env.karpenter.await_consolidation();
+        assert_eq!(env.sold(), (nodes, 0));
+        env.assert_no_waste();
+        env.await_condition("Uncontested", "NoConflictFound");
     });
 }
 
-fn rivals() -> [Value; 2] {
+fn opposite_preferences() -> [Value; 2] {
     [("proxy", "network"), ("store", "local-disk")].map(|(app, prefer)| {
-        annotated(deployment(app, 4, "3", "1Gi"), json!({"spotwright.io/prefer": prefer}))
+        with_pod_annotations(
+            deployment(app, 4, "3", "1Gi"),
+            json!({"spotwright.io/prefer": prefer}),
+        )
     })
 }
 
 #[test]
 fn pods_land_on_the_nodes_bought_for_their_preference_even_if_we_die() {
-    let slow_boot = KarpenterSettings { boot_delay: Duration::from_secs(6), ..brisk() };
-    perform(&small_market(), slow_boot, |stage| {
-        let mut replica = stage.open(small_nodes(), json!({}));
-        stage.api.create_all(Api::DEPLOYMENTS, rivals());
-        wait_until("the claims", || stage.api.list(Api::NODE_CLAIMS).len() == 8);
+    with_karpenter(short_window().booting_in(6), |env| {
+        let mut replica = env.start_provisioner(small_nodes(), json!({}));
+        env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
+        env.await_claims(8);
         replica.process.kill();
 
-        stage.await_pods(8);
-        assert_eq!(stage.node_labels_of("proxy", INSTANCE_TYPE), ["c6in.xlarge"; 4]);
-        assert_eq!(stage.node_labels_of("store", INSTANCE_TYPE), ["c6id.xlarge"; 4]);
-        assert_eq!(stage.sold(), (8, 0));
+        env.await_pods(8);
+        assert_eq!(env.node_labels_of("proxy", label::INSTANCE_TYPE), ["c6in.xlarge"; 4]);
+        assert_eq!(env.node_labels_of("store", label::INSTANCE_TYPE), ["c6id.xlarge"; 4]);
+        assert_eq!(env.sold(), (8, 0));
 
         // The taints that we left behind strand nobody: Karpenter provisions past them.
-        stage.api.create(Api::DEPLOYMENTS, deployment("late", 1, "100m", "64Mi"));
-        stage.await_pods(9);
-        let _replica = stage.replica("spotwright-0");
-        await_no_reservation(stage);
-        stage.assert_no_waste();
+        env.api.create(Api::DEPLOYMENTS, deployment("late", 1, "100m", "64Mi"));
+        env.await_pods(9);
+        let _replica = env.replica("spotwright-0");
+        await_no_reservation(env);
+        env.assert_no_waste();
     });
 }
 
 #[test]
 fn a_reservation_never_keeps_a_daemon_set_off_a_node() {
-    perform(&small_market(), patient(), |stage| {
-        stage.api.create(DAEMON_SETS, agent(json!([])));
-        let mut replica = stage.open(small_nodes(), json!({}));
+    with_karpenter(long_window(), |env| {
+        env.api.create(Api::DAEMON_SETS, agent(json!([])));
+        let mut replica = env.start_provisioner(small_nodes(), json!({}));
         assert!(
-            stage.await_condition("Steering", "DaemonSetsIntolerant").contains("DaemonSet/agent")
+            env.await_condition("Steering", "DaemonSetsIntolerant").contains("DaemonSet/agent")
         );
-        stage.api.create_all(Api::DEPLOYMENTS, rivals());
-        wait_until("the claims", || stage.api.list(Api::NODE_CLAIMS).len() == 8);
+        env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
+        env.await_claims(8);
         replica.process.kill();
 
-        stage.await_pods(16);
-        assert_eq!(stage.sold(), (8, 0));
+        env.await_pods(16);
+        assert_eq!(env.sold(), (8, 0));
     });
 }
 
 #[test]
 fn without_the_right_to_patch_pods_nodes_are_claimed_unreserved() {
-    perform(&small_market(), patient(), |stage| {
-        Chart::install(stage.cluster, &["steering=false"]);
-        let _replica = stage.open(small_nodes(), json!({}));
-        stage.api.create_all(Api::DEPLOYMENTS, rivals());
+    with_karpenter(long_window(), |env| {
+        Chart::install(env.cluster, &["steering=false"]);
+        let _replica = env.start_provisioner(small_nodes(), json!({}));
+        env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
 
-        stage.await_pods(8);
-        assert_eq!(stage.sold(), (8, 0));
-        assert!(stage.await_condition("Steering", "Refused").contains("forbidden"));
-        Chart::install(stage.cluster, &["steering=true"]);
+        env.await_pods(8);
+        assert_eq!(env.sold(), (8, 0));
+        assert!(env.await_condition("Steering", "Refused").contains("forbidden"));
+        Chart::install(env.cluster, &["steering=true"]);
     });
 }
 
 #[test]
 fn a_new_node_pool_is_only_observed_by_default() {
-    perform(&small_market(), brisk(), |stage| {
-        let replica = stage.open(small_nodes(), json!({"mode": null}));
-        stage.await_condition("Provisioning", "Observing");
-        stage.api.create_all(Api::DEPLOYMENTS, [deployment("web", 3, "3", "1Gi")]);
+    with_karpenter(short_window(), |env| {
+        let replica = env.start_provisioner(small_nodes(), json!({"mode": null}));
+        env.await_condition("Provisioning", "Observing");
+        env.api.create_all(Api::DEPLOYMENTS, [deployment("web", 3, "3", "1Gi")]);
 
-        assert_eq!(stage.planned_mix(), mix([("c7a.xlarge euw1-az1 spot", 3)]));
-        let plan = stage.status()["lastPlan"].take();
+        assert_eq!(env.planned_mix(), mix([("c7a.xlarge euw1-az1 spot", 3)]));
+        let plan = env.status()["lastPlan"].take();
         // Twice the score for 0.06 against 0.05.
         assert_eq!(plan["gainPercent"], 66.7);
-        assert!(plan["summary"].as_str().unwrap().starts_with("Would claim 3 spot c7a.xlarge"));
-        stage.await_pods(3);
-        assert_eq!((stage.mix(0), stage.sold()), (mix([("m5a.xlarge euw1-az1 spot", 3)]), (0, 3)));
+        assert!(plan["summary"].text().starts_with("Would claim 3 spot c7a.xlarge"));
+        env.await_pods(3);
+        assert_eq!((env.mix(0), env.sold()), (mix([("m5a.xlarge euw1-az1 spot", 3)]), (0, 3)));
         assert_eq!(replica.metric("spotwright_karpenter_node_claims_total", ""), 3.0);
 
-        let table = stage.cluster.kubectl().args(["get", "spotpolicies"]).output().unwrap().stdout;
-        let table = String::from_utf8(table).unwrap();
+        let table = env.cluster.kubectl("get spotpolicies").succeeds();
         assert!(["GAIN%", "Observe", "66.7"].iter().all(|cell| table.contains(cell)), "{table}");
     });
 }

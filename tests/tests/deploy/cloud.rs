@@ -5,7 +5,7 @@ use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Resources, UsdPerHour, Zone,
     ZoneId,
 };
-use spotwright_tests::cluster::objects::{deployment, is_bound, name, node_pool};
+use spotwright_tests::cluster::objects::{deployment, name, node_pool};
 use spotwright_tests::cluster::{
     Api, ControlPlane, Effect, Fault, Karpenter, KarpenterSettings, wait_until,
 };
@@ -31,11 +31,7 @@ fn market() -> Market {
 }
 
 fn running(api: &Api) -> usize {
-    api.list(Api::PODS).iter().filter(|pod| pod["status"]["phase"] == "Running").count()
-}
-
-fn events(api: &Api, reason: &str) -> usize {
-    api.list(Api::EVENTS).iter().filter(|event| event["reason"] == reason).count()
+    api.count(Api::PODS, |pod| pod["status"]["phase"] == "Running")
 }
 
 #[test]
@@ -43,8 +39,6 @@ fn karpenter_buys_within_caps_and_recovers_from_faults() {
     let mut cluster = ControlPlane::start_with_nodes();
     let karpenter = Karpenter::start(&cluster, &market(), KarpenterSettings::default());
     let api = cluster.api().clone();
-    let scale =
-        |replicas: u32| api.patch(Api::DEPLOYMENTS, "web", json!({"spec": {"replicas": replicas}}));
     api.create(Api::NODE_POOLS, node_pool("default", json!([])));
 
     api.create(Api::DEPLOYMENTS, deployment("web", 2, "3", "1Gi"));
@@ -59,11 +53,11 @@ fn karpenter_buys_within_caps_and_recovers_from_faults() {
     }
 
     karpenter.set_faults(&[Fault { effect: Effect::Fail, ..Fault::default() }]);
-    scale(3);
+    api.scale("web", 3);
     wait_until("a launch to fail", || {
         api.list(Api::NODE_CLAIMS).iter().any(|c| c["status"].to_string().contains("LaunchFailed"))
     });
-    assert_eq!(api.list(Api::PODS).iter().filter(|pod| is_bound(pod)).count(), 2);
+    assert_eq!(api.bound_pods(), 2);
     cluster.start_api_server();
     karpenter.set_faults(&[]);
     wait_until("the third pod to run", || running(&api) == 3);
@@ -74,6 +68,6 @@ fn karpenter_buys_within_caps_and_recovers_from_faults() {
     wait_until("the claim to go", || {
         api.list(Api::NODE_CLAIMS).iter().all(|c| name(c) != interrupted)
     });
-    wait_until("the warnings", || events(&api, "SpotInterrupted") == 2);
+    wait_until("the warnings", || api.events("SpotInterrupted").count() == 2);
     assert_eq!((running(&api), karpenter.launches().len()), (2, 3));
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 use spotwright_tests::cluster::{Chart, free_port};
+use spotwright_tests::{Json, spotwright};
 
 pub const TOKEN: &str = "a-token-for-this-test-only";
 
@@ -21,10 +22,10 @@ impl Sandbox {
     pub fn new(root: &Path, mounts: &Value, market: &str) -> Self {
         let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let sandbox = Self { root: root.into(), http_port: free_port(), grpc_port: free_port() };
-        for mount in mounts.as_array().unwrap() {
-            let folder = PathBuf::from(sandbox.path(mount["mountPath"].as_str().unwrap()));
+        for mount in mounts.items() {
+            let folder = PathBuf::from(sandbox.path(mount["mountPath"].text()));
             fs::create_dir_all(&folder).unwrap();
-            let files = match mount["name"].as_str().unwrap().trim_start_matches("spotwright-") {
+            let files = match mount["name"].text().trim_start_matches("spotwright-") {
                 "tls" => vec![
                     ("tls.crt", serving.cert.pem()),
                     ("tls.key", serving.signing_key.serialize_pem()),
@@ -45,12 +46,12 @@ impl Sandbox {
     }
 
     pub fn command(&self, container: &Value, kubeconfig: &Path) -> Command {
-        let mut command = spotwright_tests::spotwright();
+        let mut command = spotwright();
         command.env("KUBECONFIG", kubeconfig);
         let mut arguments: Vec<String> = serde_json::from_value(container["args"].clone()).unwrap();
-        for variable in container["env"].as_array().unwrap() {
-            let name = variable["name"].as_str().unwrap();
-            let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str().unwrap() {
+        for variable in container["env"].items() {
+            let name = variable["name"].text();
+            let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].text() {
                 "metadata.name" => "spotwright-0",
                 "metadata.namespace" => Chart::NAMESPACE,
                 "status.podIP" => "127.0.0.1",

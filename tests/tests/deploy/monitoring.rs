@@ -6,22 +6,19 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::{Chart, Spotwright};
-use spotwright_tests::{repository, tool};
+use spotwright_tests::cluster::Chart;
+use spotwright_tests::{Json, Run, Server, repository, temporary_file, tool};
 
 fn file(name: &str) -> String {
     fs::read_to_string(Chart::path().join("files").join(name)).unwrap()
 }
 
 fn promtool(command: &str, rules: &Path) {
-    let output =
-        Command::new(tool("promtool")).args([command, "rules"]).arg(rules).output().unwrap();
-    let text = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&text));
+    Command::new(tool("promtool")).args([command, "rules"]).arg(rules).succeeds();
 }
 
 /// Checks the names in the alerts and the dashboard against a leader that has something to report for each.
-pub fn assert_every_metric_is_exported(spotwright: &Spotwright) {
+pub fn assert_every_metric_is_exported(spotwright: &Server) {
     let queries = file("alerts.yaml") + &file("dashboard.json");
     let words = queries.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let used: BTreeSet<&str> = words.filter(|word| word.starts_with("spotwright_")).collect();
@@ -37,8 +34,8 @@ fn each_alert_fires_on_its_fault_and_none_on_a_healthy_cluster() {
     let cases = repository().join("tests/tests/deploy/alert_cases.yaml");
     promtool("test", &cases);
     let alerts: Value = serde_saphyr::from_str(&file("alerts.yaml")).unwrap();
-    for rule in alerts["groups"][0]["rules"].as_array().unwrap() {
-        let name = rule["alert"].as_str().unwrap();
+    for rule in alerts["groups"][0]["rules"].items() {
+        let name = rule["alert"].text();
         assert!(fs::read_to_string(&cases).unwrap().contains(name), "{name} has no case");
     }
 }
@@ -46,18 +43,13 @@ fn each_alert_fires_on_its_fault_and_none_on_a_healthy_cluster() {
 #[test]
 fn the_dashboards_queries_are_valid_promql() {
     let dashboard: Value = serde_json::from_str(&file("dashboard.json")).unwrap();
-    let targets = dashboard["panels"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|panel| panel["targets"].as_array().unwrap());
+    let targets = dashboard["panels"].items().iter().flat_map(|panel| panel["targets"].items());
     let rules: Vec<Value> = targets
-        .map(|target| target["expr"].as_str().unwrap().replace("$__rate_interval", "5m"))
+        .map(|target| target["expr"].text().replace("$__rate_interval", "5m"))
         .map(|query| json!({"record": "panel", "expr": query}))
         .collect();
     assert!(!rules.is_empty());
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, json!({"groups": [{"name": "dashboard", "rules": rules}]}).to_string())
-        .unwrap();
+    let file =
+        temporary_file(json!({"groups": [{"name": "dashboard", "rules": rules}]}).to_string());
     promtool("check", file.path());
 }

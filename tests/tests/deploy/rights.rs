@@ -1,22 +1,23 @@
 //! What the chart's identity may and may not change, tried on a real API server.
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::objects::{deployment, node_pool, spot_policy};
-use spotwright_tests::cluster::{Api, Chart, ControlPlane, Karpenter, Spotwright, wait_until};
+use spotwright_tests::cluster::objects::{deployment, hpa, node_pool, provisioning_policy};
+use spotwright_tests::cluster::{Api, Chart, ControlPlane, Karpenter, wait_until};
+use spotwright_tests::{Json, Run};
 
-const AUTOSCALERS: &str = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
+const ORIGINAL: &str = "placement.spotwright.io/original";
+const AS_US: &str = "--as=system:serviceaccount:spotwright:spotwright";
 const RESERVED: &str = "spotwright.io/reserved";
 
 /// A cluster with a node, three pods, a Deployment and its HPA.
-fn furnished() -> ControlPlane {
+fn populated() -> ControlPlane {
     let cluster = ControlPlane::start();
     Karpenter::install_crds(&cluster);
     let api = cluster.api();
     let taints = [RESERVED, "gpu"].map(|key| json!({"key": key, "effect": "NoSchedule"}));
-    api.create(
-        Api::NODES,
-        json!({"metadata": {"name": "node", "labels": {"team": "a"}}, "spec": {"taints": taints}}),
-    );
+    let node =
+        json!({"metadata": {"name": "node", "labels": {"team": "a"}}, "spec": {"taints": taints}});
+    api.create(Api::NODES, node);
     let resources = json!({"requests": {"cpu": "1"}, "limits": {"cpu": "2"}});
     for (name, node, annotations) in [
         ("waiting", None, json!({})),
@@ -24,25 +25,18 @@ fn furnished() -> ControlPlane {
         ("willing", Some("node"), json!({"placement.spotwright.io/cpu": "100m-2"})),
     ] {
         let spec = json!({"nodeName": node, "containers": [{"name": "main", "image": "a", "resources": resources}]});
-        api.create(
-            Api::PODS,
-            json!({"metadata": {"name": name, "annotations": annotations}, "spec": spec}),
-        );
+        let metadata = json!({"name": name, "annotations": annotations});
+        api.create(Api::PODS, json!({"metadata": metadata, "spec": spec}));
     }
     api.create(Api::DEPLOYMENTS, deployment("web", 2, "1", "1Gi"));
-    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
-    let hpa =
-        json!({"metadata": {"name": "web"}, "spec": {"scaleTargetRef": target, "maxReplicas": 5}});
-    api.create(AUTOSCALERS, hpa);
+    api.create(Api::HPAS, hpa("web", "web", 5));
     cluster
 }
 
 #[track_caller]
 fn assert_refused(outcome: Result<(), String>, words: &str) {
-    assert!(
-        outcome.as_ref().is_err_and(|error| error.contains(words)),
-        "no {words:?} in {outcome:?}"
-    );
+    let error = outcome.expect_err(words);
+    assert!(error.contains(words), "no {words:?} in {error}");
 }
 
 /// Waits until a new policy is in force, which takes the API server a moment.
@@ -64,8 +58,8 @@ fn tolerating(admin: &Api, pod: &str, toleration: Value) -> Value {
 
 /// The patch that leaves the node with these of its taints, and `more`.
 fn tainted(admin: &Api, keep: impl Fn(&str) -> bool, more: Option<Value>) -> Value {
-    let mut all = admin.get(Api::NODES, "node")["spec"]["taints"].as_array().unwrap().clone();
-    all.retain(|taint| keep(taint["key"].as_str().unwrap()));
+    let mut all = admin.get(Api::NODES, "node")["spec"]["taints"].items().to_vec();
+    all.retain(|taint| keep(taint["key"].text()));
     all.extend(more);
     json!({"spec": {"taints": all}})
 }
@@ -86,7 +80,7 @@ fn annotated(key: &str) -> Value {
 
 #[test]
 fn each_right_reaches_only_as_far_as_its_use() {
-    let cluster = furnished();
+    let cluster = populated();
     let (admin, ours) = (cluster.api(), Api::new(&Chart::install(&cluster, &[]).kubeconfig));
     let pod = |name, patch| ours.rehearse_patch(Api::PODS, name, patch);
     let node = |patch| ours.rehearse_patch(Api::NODES, "node", patch);
@@ -96,14 +90,9 @@ fn each_right_reaches_only_as_far_as_its_use() {
 
     await_refusal("nothing in a pod's spec", || pod("waiting", image("b")));
     assert_refused(pod("waiting", relabel()), "labels");
-    assert_refused(
-        pod("willing", annotated("placement.spotwright.io/original")),
-        "may annotate only",
-    );
-    assert_refused(
-        pod("waiting", tolerating(admin, "waiting", json!({"operator": "Exists"}))),
-        "no toleration but",
-    );
+    assert_refused(pod("willing", annotated(ORIGINAL)), "may annotate only");
+    let everything = json!({"operator": "Exists"});
+    assert_refused(pod("waiting", tolerating(admin, "waiting", everything)), "no toleration but");
     assert_refused(pod("bound", tolerating(admin, "bound", own())), "has a node already");
     pod("waiting", tolerating(admin, "waiting", own())).unwrap();
 
@@ -124,14 +113,7 @@ fn each_right_reaches_only_as_far_as_its_use() {
     let mut pinned = claim(json!({}), json!([]));
     pinned["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
     admin.create(Api::NODE_CLAIMS, pinned);
-    let mut delete = cluster.kubectl();
-    delete.args([
-        "delete",
-        "nodeclaim/a",
-        "--dry-run=server",
-        "--as=system:serviceaccount:spotwright:spotwright",
-    ]);
-    let refusal = String::from_utf8(delete.output().unwrap().stderr).unwrap();
+    let refusal = cluster.kubectl("delete nodeclaim/a --dry-run=server").arg(AS_US).run().stderr;
     assert!(refusal.contains("marked do-not-disrupt"), "{refusal}");
     let state = |name| ours.rehearse_create(Api::CONFIG_MAPS, json!({"metadata": {"name": name}}));
     await_refusal("its own Lease and state", || state("spotwright-referee"));
@@ -151,13 +133,8 @@ fn each_right_reaches_only_as_far_as_its_use() {
     // As when a throttle is lifted.
     pod("bound/resize", resized("1", "3")).unwrap();
     pod("willing/resize", resized("500m", "2")).unwrap();
-    wait_until("the agents' rights", || {
-        pod("willing", annotated("placement.spotwright.io/original")).is_ok()
-    });
-    assert_refused(
-        pod("bound", annotated("placement.spotwright.io/original")),
-        "may annotate only",
-    );
+    wait_until("the agents' rights", || pod("willing", annotated(ORIGINAL)).is_ok());
+    assert_refused(pod("bound", annotated(ORIGINAL)), "may annotate only");
     assert_refused(pod("willing", annotated("other")), "may annotate only");
     assert_refused(pod("willing", image("b")), "nothing in a pod's spec");
     wait_until("the risk agent's taint", || {
@@ -170,16 +147,14 @@ fn each_right_reaches_only_as_far_as_its_use() {
     };
     await_refusal("to zero", || scale(0));
     scale(3).unwrap();
-    let autoscaler = |spec| ours.rehearse_patch(AUTOSCALERS, "web", json!({"spec": spec}));
+    let autoscaler = |spec| ours.rehearse_patch(Api::HPAS, "web", json!({"spec": spec}));
     await_refusal("but minReplicas", || autoscaler(json!({"scaleTargetRef": {"name": "other"}})));
     autoscaler(json!({"minReplicas": 3})).unwrap();
     let evict = |namespace: &str, name: &str| {
         let eviction =
             json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-        ours.rehearse_create(
-            &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"),
-            eviction,
-        )
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
+        ours.rehearse_create(&path, eviction)
     };
     await_refusal("no pod of kube-system", || evict("kube-system", "dns"));
     evict("default", "bound").unwrap();
@@ -187,13 +162,8 @@ fn each_right_reaches_only_as_far_as_its_use() {
     await_refusal("only a pod's status", || {
         scheduler.rehearse_patch(Api::PODS, "bound/status", relabel())
     });
-    scheduler
-        .rehearse_patch(
-            Api::PODS,
-            "waiting/status",
-            json!({"status": {"nominatedNodeName": "node"}}),
-        )
-        .unwrap();
+    let nomination = json!({"status": {"nominatedNodeName": "node"}});
+    scheduler.rehearse_patch(Api::PODS, "waiting/status", nomination).unwrap();
 
     // Others are not held to any of it.
     admin.rehearse_patch(Api::PODS, "waiting", image("b")).unwrap();
@@ -202,38 +172,24 @@ fn each_right_reaches_only_as_far_as_its_use() {
 
 #[test]
 fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
-    let cluster = furnished();
-    let (admin, chart) =
-        (cluster.api(), Chart::install(&cluster, &[Chart::EVERY_AGENT, "readOnly=true"]));
-    let mut list = cluster.kubectl();
-    list.args([
-        "auth",
-        "can-i",
-        "--list",
-        "--no-headers",
-        "--as=system:serviceaccount:spotwright:spotwright",
-    ]);
-    let rights = String::from_utf8(list.output().unwrap().stdout).unwrap();
-    let writes = rights.lines().filter(|line| {
-        ["create", "update", "patch", "delete", "*]"]
-            .iter()
-            .any(|verb| line.rsplit('[').next().unwrap().contains(verb))
-    });
-    let mut writes: Vec<_> = writes
-        .filter_map(|line| line.split(' ').next())
-        .filter(|kind| !kind.starts_with("selfsubject"))
-        .collect();
+    let cluster = populated();
+    let admin = cluster.api();
+    Chart::install(&cluster, &[Chart::EVERY_AGENT, "readOnly=true"]);
+    let rights = cluster.kubectl("auth can-i --list --no-headers").arg(AS_US).succeeds();
+    let verbs = ["create", "update", "patch", "delete", "*]"];
+    let may_write =
+        |line: &&str| verbs.iter().any(|verb| line.rsplit('[').next().unwrap().contains(verb));
+    let kinds = rights.lines().filter(may_write).filter_map(|line| line.split(' ').next());
+    let mut writes: Vec<_> = kinds.filter(|kind| !kind.starts_with("selfsubject")).collect();
     writes.sort_unstable();
-    assert_eq!(
-        writes,
-        [
-            "events.events.k8s.io",
-            "predictivescalers.spotwright.io/status",
-            "spotpolicies.spotwright.io/status"
-        ]
-    );
+    let own = [
+        "events.events.k8s.io",
+        "predictivescalers.spotwright.io/status",
+        "spotpolicies.spotwright.io/status",
+    ];
+    assert_eq!(writes, own);
 
-    let deployments = admin.list("/apis/apps/v1/namespaces/spotwright/deployments");
+    let deployments = admin.list(Api::CHART_DEPLOYMENTS);
     assert_eq!(deployments.len(), 1, "a second scheduler would bind pods");
     let flags = deployments[0]["spec"]["template"]["spec"]["containers"][0]["args"].to_string();
     assert!(flags.contains("--read-only") && !flags.contains("=act"), "{flags}");
@@ -241,45 +197,21 @@ fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
     let mut pool = node_pool("default", json!([]));
     pool["metadata"]["annotations"] = json!({"karpenter.sh/nodepool-hash": "1"});
     admin.create(Api::NODE_POOLS, pool);
-    let ready = json!({"type": "Ready", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
-    let mut patch = cluster.kubectl();
-    patch.args(["patch", "nodepool/default", "--subresource=status", "--type=merge", "--patch"]);
-    assert!(
-        patch
-            .arg(json!({"status": {"conditions": [ready]}}).to_string())
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
-    admin.create(Api::SPOT_POLICIES, spot_policy("default", spec));
-    let _replica =
-        Spotwright::start(&cluster, &chart, "spotwright-0", |serve| _ = serve.arg("--read-only"));
-    wait_until("the policy to say so", || {
-        admin
-            .await_condition(Api::SPOT_POLICIES, "default", "Provisioning", "Paused")
-            .contains("read-only")
-    });
+    admin.set_node_pool_ready();
+    admin.create(Api::SPOT_POLICIES, provisioning_policy("default", json!({})));
+    let _replica = cluster.serve("spotwright-0", &["--read-only"]);
+    let why = || admin.await_condition(Api::SPOT_POLICIES, "default", "Provisioning", "Paused");
+    wait_until("the policy to say so", || why().contains("read-only"));
 }
 
 #[test]
 fn a_sidecar_gives_karpenter_no_way_to_change_a_pod_and_takes_none_of_its_rights() {
-    let cluster = furnished();
-    let mut helm = cluster.command("helm");
-    helm.args(["install", "spotwright"]).arg(Chart::path()).arg("--set=mode=sidecar");
-    assert!(
-        helm.args(["--create-namespace", "--namespace", Chart::NAMESPACE])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    let cluster = populated();
+    let install = "install --create-namespace --set=mode=sidecar spotwright";
+    cluster.helm().words(install).arg(Chart::path()).succeeds();
     let admin = cluster.api();
-    admin.create(
-        "/api/v1/namespaces/spotwright/serviceaccounts",
-        json!({"metadata": {"name": "karpenter"}}),
-    );
+    let account = json!({"metadata": {"name": "karpenter"}});
+    admin.create("/api/v1/namespaces/spotwright/serviceaccounts", account);
     let karpenter = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "karpenter"));
     let relabel = || {
         karpenter.rehearse_patch(Api::NODES, "node", json!({"metadata": {"labels": {"team": "b"}}}))
@@ -294,7 +226,7 @@ fn a_sidecar_gives_karpenter_no_way_to_change_a_pod_and_takes_none_of_its_rights
         "create clusterrole karpenter --verb=patch --resource=nodes",
         "create clusterrolebinding karpenter --clusterrole=karpenter --serviceaccount=spotwright:karpenter",
     ] {
-        assert!(cluster.kubectl().args(words.split(' ')).output().unwrap().status.success());
+        cluster.kubectl(words).succeeds();
     }
     wait_until("Karpenter's own right", || relabel().is_ok());
     karpenter.rehearse_create(Api::NODE_CLAIMS, claim(json!({}), json!([]))).unwrap();
@@ -312,10 +244,8 @@ fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
         get("apis/apps/v1", "deployments", name)
             .map(|mut own| own["spec"]["template"]["spec"].take())
     };
-    assert_eq!(
-        pod("spotwright").unwrap()["containers"][0]["image"],
-        format!("spotwright@{digest}")
-    );
+    let own = pod("spotwright").unwrap();
+    assert_eq!(own["containers"][0]["image"], format!("spotwright@{digest}"));
     get("apis/policy/v1", "poddisruptionbudgets", "spotwright").unwrap();
     let ingress = get("apis/networking.k8s.io/v1", "networkpolicies", "spotwright").unwrap()["spec"]["ingress"].take();
     assert_eq!(
@@ -324,18 +254,13 @@ fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
     );
     assert!(ingress[1]["from"].to_string().contains("spotwright-scheduler"));
 
-    let uninstall = cluster
-        .command("helm")
-        .args(["uninstall", "spotwright", "--namespace", Chart::NAMESPACE])
-        .output();
-    assert!(uninstall.unwrap().status.success() && pod("spotwright").is_err());
+    cluster.helm().words("uninstall spotwright").succeeds();
+    assert!(pod("spotwright").is_err());
     let scheduler = pod("spotwright-scheduler").unwrap();
     assert_eq!(scheduler["priorityClassName"], "system-cluster-critical");
     assert_eq!(scheduler["topologySpreadConstraints"][0]["topologyKey"], "kubernetes.io/hostname");
-    get("api/v1", "configmaps", scheduler["volumes"][0]["configMap"]["name"].as_str().unwrap())
-        .unwrap();
-    get("api/v1", "secrets", scheduler["volumes"][1]["secret"]["secretName"].as_str().unwrap())
-        .unwrap();
+    get("api/v1", "configmaps", scheduler["volumes"][0]["configMap"]["name"].text()).unwrap();
+    get("api/v1", "secrets", scheduler["volumes"][1]["secret"]["secretName"].text()).unwrap();
     let its_own = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "spotwright-scheduler"));
     assert_eq!(its_own.list(Api::PODS), [Value::Null; 0]);
 }

@@ -1,17 +1,14 @@
 //! The chart's values, without a cluster.
 
-use std::process::{Command, Output};
-
 use spotwright_tests::cluster::Chart;
-use spotwright_tests::tool;
+use spotwright_tests::{Finished, Run, isolated, tool};
 
 const COMPLETE: &str = "--set=image.repository=spotwright,market.region=eu-west-1";
 
-fn helm(command: &str, flags: &[&str]) -> Output {
+fn helm(command: &str, flags: &[&str]) -> Finished {
     let home = tempfile::tempdir().unwrap();
-    let mut helm = Command::new(tool("helm"));
-    helm.env_clear().env("HOME", home.path()).env("KUBECONFIG", "/dev/null");
-    helm.arg(command).arg(Chart::path()).args(flags).output().unwrap()
+    let mut helm = isolated(tool("helm"));
+    helm.env("HOME", home.path()).arg(command).arg(Chart::path()).args(flags).run()
 }
 
 #[test]
@@ -20,7 +17,7 @@ fn the_chart_passes_lint_in_both_modes() {
         grpc.enabled=true,grpc.tlsSecret=a,grpc.tokenSecret=b,market.configMap=c";
     for flags in [&[][..], &[COMPLETE, everything], &["--set=mode=sidecar", everything]] {
         let output = helm("lint", &[flags, &["--strict"]].concat());
-        assert!(output.status.success(), "{flags:?}: {}", String::from_utf8_lossy(&output.stdout));
+        assert!(output.succeeded(), "{flags:?}: {}", output.stdout);
     }
 }
 
@@ -36,8 +33,7 @@ fn a_missing_or_mistyped_value_is_named() {
         (&[COMPLETE, "--set=market.regions=eu-west-1"], "regions"),
     ] {
         let output = helm("template", flags);
-        let error = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && error.contains(named), "{flags:?}: {error}");
+        assert!(!output.succeeded() && output.stderr.contains(named), "{flags:?}: {output:?}");
     }
 }
 

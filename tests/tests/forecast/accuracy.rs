@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use spotwright_tests::{fixture, shared_data};
+use spotwright_tests::{Json, fixture, shared_data};
 
-use crate::run::{NASA, TWITTER, WORLD_CUP, json, number, trace, values};
+use crate::traces::{NASA, TWITTER, WORLD_CUP, json, trace, values};
 
 /// The first hour is skipped.
 const FIRST: usize = 60;
@@ -49,11 +49,12 @@ fn autoregression(series: &[f64], horizon: usize) -> Vec<f64> {
 fn error_of_the_best(path: &Path, horizon: usize) -> f64 {
     let series = values(path);
     let reply = json(&format!("forecast --horizon {horizon}"), path);
-    let forecasts = reply["forecasts"].as_array().unwrap();
+    let forecasts = reply["forecasts"].items();
     assert_eq!(forecasts.len(), series.len());
-    let own = error(&series, &forecasts[horizon..].iter().map(number).collect::<Vec<_>>(), horizon);
-    assert!((own / number(&reply["meanAbsoluteError"]) - 1.0).abs() < 1e-4);
-    assert!(own < number(&reply["errors"][1]["meanAbsoluteError"]));
+    let own =
+        error(&series, &forecasts[horizon..].iter().map(Json::number).collect::<Vec<_>>(), horizon);
+    assert!((own / reply["meanAbsoluteError"].number() - 1.0).abs() < 1e-4);
+    assert!(own < reply["errors"][1]["meanAbsoluteError"].number());
     for (name, made) in [
         ("last value", series.clone()),
         ("EWMA 0.3", ewma(&series, 0.3)),
@@ -64,7 +65,7 @@ fn error_of_the_best(path: &Path, horizon: usize) -> f64 {
         println!("{} at {horizon}: {own:.2}, {name} {reference:.2}", path.display());
         assert!(own < reference);
     }
-    assert!((0.87..0.93).contains(&number(&reply["intervalCoverage"])));
+    assert!((0.87..0.93).contains(&reply["intervalCoverage"].number()));
     own
 }
 
@@ -97,7 +98,7 @@ fn a_forecast_depends_on_no_row_within_its_horizon() {
     for method in ["spotwright", "lare"] {
         let words = format!("forecast --horizon 5 --method {method}");
         let [a, b] = [0.0, 900.0].map(|tail| json(&words, trace(60, series(tail)).path()));
-        let [a, b] = [&a, &b].map(|reply| reply["forecasts"].as_array().unwrap());
+        let [a, b] = [&a, &b].map(|reply| reply["forecasts"].items());
         assert!(a[4].is_null() && a[5].is_number());
         assert_eq!(a[..155], b[..155]);
         assert_ne!(a[155], b[155]);

@@ -5,8 +5,9 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
+use spotwright_tests::{Json, Run, temporary_file};
 
-use crate::run::{assert_refused, file, json, run};
+use crate::traces::{command, json};
 
 const CLEAN: &str = "timestamp,requests
 2026-02-21T23:58:00Z,10
@@ -15,7 +16,7 @@ const CLEAN: &str = "timestamp,requests
 ";
 
 fn read(content: impl AsRef<[u8]>) -> Value {
-    json("forecast", file(content).path())
+    json("forecast", temporary_file(content).path())
 }
 
 #[test]
@@ -42,33 +43,31 @@ fn other_spellings_read_the_same_as_a_clean_file() {
 fn unsorted_rows_are_sorted_with_a_warning() {
     let reply = read("timestamp,requests\n120,3\n0,1\n60,2\n");
     assert_eq!(reply["actuals"], json!([1.0, 2.0, 3.0]));
-    assert!(reply["warnings"][0].as_str().unwrap().contains("sorted"));
+    assert!(reply["warnings"][0].text().contains("sorted"));
 }
 
 #[test]
 fn three_decimals_throughout_are_fractions_with_a_warning() {
     let reply = read("timestamp;requests\n0;1.385\n60;1.524\n");
     assert_eq!(reply["actuals"], json!([1.385, 1.524]));
-    assert!(reply["warnings"][0].as_str().unwrap().contains("fraction or thousands"));
+    assert!(reply["warnings"][0].text().contains("fraction or thousands"));
 }
 
 #[test]
 fn a_gap_is_left_out_and_is_not_taken_for_zero() {
-    let gappy = file("timestamp,requests\n0,8\n300,8\n600,NaN\n900,\n3000,8\n3300,8\n");
+    let gappy = temporary_file("timestamp,requests\n0,8\n300,8\n600,NaN\n900,\n3000,8\n3300,8\n");
     let reply = json("forecast", gappy.path());
     assert_eq!(reply["forecasts"], json!([null, 8.0, 8.0, 8.0, 8.0, 8.0]));
-    assert_eq!(
-        (&reply["trace"]["stepSeconds"], &reply["trace"]["missingSteps"]),
-        (&json!(300.0), &json!(8))
-    );
+    assert_eq!(reply["trace"]["stepSeconds"], 300.0);
+    assert_eq!(reply["trace"]["missingSteps"], 8);
     let replay = json("replay scaling --min-replicas 10 --max-replicas 10", gappy.path());
-    assert_eq!(replay["strategies"][2]["replicaMinutes"].as_f64().unwrap().round(), 200.0);
+    assert_eq!(replay["strategies"][2]["replicaMinutes"].number().round(), 200.0);
 }
 
 #[test]
 fn one_of_several_columns_can_be_chosen() {
-    let wide = file("time,web,api\n0,1,5\n60,2,6\n");
-    assert_refused(&run("forecast", wide.path()), "choose one of web, api with --column");
+    let wide = temporary_file("time,web,api\n0,1,5\n60,2,6\n");
+    command("forecast", wide.path()).refuses("choose one of web, api with --column");
     assert_eq!(json("forecast --column API", wide.path())["actuals"], json!([5.0, 6.0]));
 }
 
@@ -85,16 +84,14 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         ("0,1\n60,1\n1771718400,1\n", "limit of 2,000,000 steps"),
         ("0,1\n", "at least two values"),
     ] {
-        assert_refused(
-            &run("forecast", file(format!("timestamp,requests\n{rows}")).path()),
-            message,
-        );
+        command("forecast", temporary_file(format!("timestamp,requests\n{rows}")).path())
+            .refuses(message);
     }
-    assert_refused(&run("forecast", file("0,1\n60,2\n").path()), "such as timestamp,requests");
+    command("forecast", temporary_file("0,1\n60,2\n").path()).refuses("such as timestamp,requests");
 }
 
 #[test]
 fn the_table_shows_the_errors_and_the_next_forecast() {
-    let table = String::from_utf8(run("forecast", file(CLEAN).path()).stdout).unwrap();
+    let table = command("forecast", temporary_file(CLEAN).path()).succeeds();
     assert!(table.contains("last-value") && table.contains("2026-02-22T00:01:00Z"), "{table}");
 }

@@ -4,4 +4,4 @@ mod accuracy;
 mod files;
 mod prometheus;
 mod replay;
-mod run;
+mod traces;

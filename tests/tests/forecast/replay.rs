@@ -1,23 +1,21 @@
 //! The autoscalers in the queueing model.
 
 use serde_json::Value;
-use spotwright_tests::{fixture, shared_data};
+use spotwright_tests::{Json, Run, fixture, shared_data, temporary_file};
 
-use crate::run::{
-    NASA, TWITTER, WORLD_CUP, assert_refused, file, json, number, run, trace, values,
-};
+use crate::traces::{NASA, TWITTER, WORLD_CUP, command, json, trace, values};
 
 /// `spotwright`'s figure over the HPA's at the same target.
 fn ratio(reply: &Value, figure: &str) -> f64 {
-    number(&reply["strategies"][2][figure]) / number(&reply["strategies"][0][figure])
+    reply["strategies"][2][figure].number() / reply["strategies"][0][figure].number()
 }
 
 #[track_caller]
 fn assert_beats_the_tuned_hpa(reply: &Value) {
     let (own, tuned) = (&reply["strategies"][2], &reply["tunedHpa"]);
-    let cost = number(&tuned["replicaMinutes"]) / number(&own["replicaMinutes"]);
+    let cost = tuned["replicaMinutes"].number() / own["replicaMinutes"].number();
     assert!((1.0..1.02).contains(&cost), "{reply:#}");
-    assert!(number(&own["sloAttainment"]) > number(&tuned["sloAttainment"]), "{reply:#}");
+    assert!(own["sloAttainment"].number() > tuned["sloAttainment"].number(), "{reply:#}");
 }
 
 /// The paper reports half the latency. docs/forecast.md shows why this model does not allow that.
@@ -26,10 +24,8 @@ fn on_nasa_latency_falls_by_a_quarter_within_the_papers_extra_cost() {
     let path = fixture(NASA);
     let reply = json("replay scaling", &path);
     assert!(ratio(&reply, "replicaMinutes") <= 1.095, "{reply:#}");
-    assert!(
-        ratio(&reply, "meanLatencyMs") < 0.75 && ratio(&reply, "p95LatencyMs") < 0.75,
-        "{reply:#}"
-    );
+    assert!(ratio(&reply, "meanLatencyMs") < 0.75, "{reply:#}");
+    assert!(ratio(&reply, "p95LatencyMs") < 0.75, "{reply:#}");
     assert_beats_the_tuned_hpa(&reply);
 }
 
@@ -53,7 +49,7 @@ fn it_does_so_on_a_trace_reversed_and_rescaled_too() {
 fn a_constant_load_gives_the_textbook_figures() {
     let reply =
         json("replay scaling --target-cpu 50% --pod-capacity 100", trace(60, [200.0; 600]).path());
-    let strategies = reply["strategies"].as_array().unwrap();
+    let strategies = reply["strategies"].items();
     let names: Vec<_> = strategies.iter().map(|strategy| &strategy["name"]).collect();
     assert_eq!(names, ["hpa", "lare", "spotwright"]);
     // Four pods at 50%: M/M/1 latency is exponential with a mean of 200 ms.
@@ -63,17 +59,17 @@ fn a_constant_load_gives_the_textbook_figures() {
         ("sloAttainment", 1.0 - (-5_f64).exp()),
         ("replicaMinutes", 2400.0),
     ] {
-        assert!((number(&strategies[0][figure]) / expected - 1.0).abs() < 1e-3, "{figure}");
+        assert!((strategies[0][figure].number() / expected - 1.0).abs() < 1e-3, "{figure}");
     }
 }
 
 #[test]
 fn a_trace_with_no_requests_stays_finite_at_one_replica() {
     let idle = trace(60, [0.0; 100]);
-    for strategy in json("replay scaling", idle.path())["strategies"].as_array().unwrap() {
-        assert_eq!(number(&strategy["meanLatencyMs"]), 0.0);
-        assert_eq!(number(&strategy["sloAttainment"]), 1.0);
-        assert_eq!(number(&strategy["replicaMinutes"]).round(), 100.0);
+    for strategy in json("replay scaling", idle.path())["strategies"].items() {
+        assert_eq!(strategy["meanLatencyMs"].number(), 0.0);
+        assert_eq!(strategy["sloAttainment"].number(), 1.0);
+        assert_eq!(strategy["replicaMinutes"].number().round(), 100.0);
     }
     assert_eq!(json("forecast", idle.path())["forecasts"][99], 0.0);
 }
@@ -85,14 +81,13 @@ fn nodes_launched_ahead_cut_latency_and_cost_node_time() {
         let words = format!("replay scaling --pod-capacity 18 --pods-per-node 1 {flag}");
         json(&words, waves.path())["strategies"][2].take()
     });
-    assert!(number(&on["meanLatencyMs"]) < number(&off["meanLatencyMs"]), "{on} {off}");
-    assert!(number(&on["nodeMinutes"]) > number(&off["nodeMinutes"]));
+    assert!(on["meanLatencyMs"].number() < off["meanLatencyMs"].number(), "{on} {off}");
+    assert!(on["nodeMinutes"].number() > off["nodeMinutes"].number());
 }
 
 #[test]
 fn the_table_says_that_it_is_a_simulation() {
-    let output = run("replay scaling", trace(300, [5.0, 9.0, 2.0]).path());
-    let table = String::from_utf8(output.stdout).unwrap();
+    let table = command("replay scaling", trace(300, [5.0, 9.0, 2.0]).path()).succeeds();
     assert!(table.contains("(a simulation)") && table.contains("hpa, tuned"), "{table}");
 }
 
@@ -105,27 +100,24 @@ fn impossible_settings_are_refused() {
         ("--pod-capacity NaN", "write a number"),
         ("--slo 0s", "write a time"),
     ] {
-        assert_refused(&run(&format!("replay scaling {flags}"), short.path()), message);
+        command(&format!("replay scaling {flags}"), short.path()).refuses(message);
     }
-    assert_refused(&run("replay scaling", trace(86_400, [1.0; 500]).path()), "spans 500 days");
+    command("replay scaling", trace(86_400, [1.0; 500]).path()).refuses("spans 500 days");
 }
 
 #[test]
 fn a_latency_with_no_unit_is_read_as_seconds_with_a_warning() {
     let short = trace(60, [1.0, 2.0]);
     let warns = |flags: &str| {
-        let output = run(&format!("replay scaling --output json {flags}"), short.path());
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8_lossy(&output.stderr).contains("write 500ms")
+        let mut replay = command("replay scaling --output json", short.path());
+        replay.words(flags).exits(0).stderr.contains("write 500ms")
     };
     assert!(warns("--slo 500") && !warns("--slo 500ms"));
 }
 
 #[test]
 fn a_horizon_in_minutes_and_a_trace_of_one_column_get_advice() {
-    assert_refused(
-        &run("forecast --horizon 5m", trace(60, [1.0]).path()),
-        "number of the trace's steps",
-    );
-    assert_refused(&run("forecast", file("timestamp\n0\n60\n").path()), "only one column");
+    command("forecast --horizon 5m", trace(60, [1.0]).path())
+        .refuses("number of the trace's steps");
+    command("forecast", temporary_file("timestamp\n0\n60\n").path()).refuses("only one column");
 }

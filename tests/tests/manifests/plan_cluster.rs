@@ -1,29 +1,20 @@
 //! `plan --cluster` against a real API server.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::Command;
 
 use serde_json::{Value, json};
-use spotwright_optimizer::label;
-use spotwright_tests::cluster::{Api, ControlPlane, Karpenter, objects};
-use spotwright_tests::spotwright;
+use spotwright_optimizer::{CapacityType, label};
+use spotwright_tests::cluster::{Api, ControlPlane, Karpenter, objects, wait_until};
+use spotwright_tests::{Json, Run, spotwright, temporary_file};
 
 /// More than one page.
 const WEB_PODS: usize = 520;
 
-fn run(kubeconfig: &Path) -> Output {
-    spotwright()
-        .env("KUBECONFIG", kubeconfig)
-        .args(["plan", "--cluster", "-o", "json"])
-        .output()
-        .unwrap()
-}
-
-fn plan(kubeconfig: &Path) -> Value {
-    let output = run(kubeconfig);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+fn plan(kubeconfig: &Path) -> Command {
+    let mut plan = spotwright();
+    plan.env("KUBECONFIG", kubeconfig).words("plan --cluster -o json");
+    plan
 }
 
 /// The kubeconfig of a user who may do nothing but list `resources`.
@@ -39,14 +30,9 @@ fn lister(cluster: &ControlPlane, name: &str, resources: &[&str]) -> PathBuf {
         "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": name}],
     }));
     let kubeconfig = cluster.kubeconfig_of("default", name);
-    spotwright_tests::cluster::wait_until("the role to take effect", || {
-        let asked = cluster
-            .kubectl()
-            .env("KUBECONFIG", &kubeconfig)
-            .args(["auth", "can-i", "list", "pods"])
-            .output();
-        asked.unwrap().status.success()
-    });
+    let may_list =
+        || cluster.kubectl("auth can-i list pods").env("KUBECONFIG", &kubeconfig).run().succeeded();
+    wait_until("the role to take effect", may_list);
     kubeconfig
 }
 
@@ -96,11 +82,7 @@ fn versions(api: &Api) -> Vec<Value> {
 }
 
 fn warns(plan: &Value, words: &str) -> bool {
-    plan["warnings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .any(|warning| warning.as_str().unwrap().contains(words))
+    plan["warnings"].items().iter().any(|warning| warning.text().contains(words))
 }
 
 #[test]
@@ -110,73 +92,45 @@ fn plans_a_clusters_movable_pods_and_only_reads() {
     let (reader, before) = (lister(&cluster, "reader", &["*"]), versions(cluster.api()));
 
     // Without Karpenter's CRDs. An administrator, who could write, gets the same plan and changes nothing.
-    let first = plan(&reader);
-    assert_eq!(plan(&cluster.kubeconfig())["demand"], first["demand"]);
+    let first = plan(&reader).json();
+    assert_eq!(plan(&cluster.kubeconfig()).json()["demand"], first["demand"]);
     assert_eq!(versions(cluster.api()), before);
     assert_eq!(first["demand"]["pods"], WEB_PODS + 1);
-    assert!(
-        warns(&first, "Node/control: kept as it is")
-            && warns(&first, "\"speed\" is not a dimension")
-    );
+    assert!(warns(&first, "Node/control: kept as it is"));
+    assert!(warns(&first, "\"speed\" is not a dimension"));
     assert!(!warns(&first, "may not list"));
 
     let market = spotwright_benchmarks_data::market();
     let offerings = &market.instance_type("m5.8xlarge").unwrap().offerings;
-    let listed = offerings
-        .iter()
-        .find(|o| o.capacity_type == spotwright_optimizer::CapacityType::OnDemand)
-        .unwrap();
-    let today = first["current"]["hourlyCostUsd"].as_f64().unwrap();
-    assert!(
-        (today - 3.0 * listed.price.0).abs() < 1e-6
-            && first["hourlyCostUsd"].as_f64().unwrap() < today
-    );
+    let listed = offerings.iter().find(|o| o.capacity_type == CapacityType::OnDemand).unwrap();
+    let today = first["current"]["hourlyCostUsd"].number();
+    assert!((today - 3.0 * listed.price.0).abs() < 1e-6);
+    assert!(first["hourlyCostUsd"].number() < today);
     let holds_database = |node: &&Value| {
-        node["pods"].as_array().unwrap().iter().any(|p| p["workload"] == "default/Pod/database")
+        node["pods"].items().iter().any(|p| p["workload"] == "default/Pod/database")
     };
     let zone = market.zones.iter().find(|zone| zone.name == "us-east-1b").unwrap();
-    assert_eq!(
-        first["nodes"].as_array().unwrap().iter().find(holds_database).unwrap()["zone"],
-        zone.id.0
-    );
+    assert_eq!(first["nodes"].items().iter().find(holds_database).unwrap()["zone"], zone.id.0);
 
     Karpenter::install_crds(&cluster);
     let only_c6i =
         json!([{"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": ["c6i"]}]);
     cluster.api().create(Api::NODE_POOLS, objects::node_pool("default", only_c6i));
-    let pooled = plan(&reader);
-    let types: Vec<_> = pooled["nodes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|node| node["instanceType"].as_str().unwrap())
-        .collect();
+    let pooled = plan(&reader).json();
+    let types: Vec<_> =
+        pooled["nodes"].items().iter().map(|node| node["instanceType"].text()).collect();
     assert!(!types.is_empty() && types.iter().all(|name| name.starts_with("c6i.")), "{types:?}");
 
-    assert!(warns(
-        &plan(&lister(&cluster, "narrow", &["pods", "nodes", "daemonsets"])),
-        "planned without nodepools,"
-    ));
-    let refused = run(&lister(&cluster, "pods-only", &["pods"]));
-    assert_fails(&refused, 1, "nodes is forbidden");
+    let narrow = lister(&cluster, "narrow", &["pods", "nodes", "daemonsets"]);
+    assert!(warns(&plan(&narrow).json(), "planned without nodepools,"));
+    plan(&lister(&cluster, "pods-only", &["pods"])).fails(1, "nodes is forbidden");
 
     cluster.stop_api_server();
-    assert_fails(&run(&reader), 1, "cannot list pods at https://127.0.0.1:");
+    plan(&reader).fails(1, "cannot list pods at https://127.0.0.1:");
 }
 
 #[test]
 fn without_a_context_it_says_how_to_choose_one() {
-    let empty = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&empty, "apiVersion: v1\nkind: Config\n").unwrap();
-    assert_fails(&run(empty.path()), 2, "kubectl config use-context");
-}
-
-#[track_caller]
-fn assert_fails(output: &Output, code: i32, words: &str) {
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(code) && message.contains(words),
-        "{}: {message}",
-        output.status
-    );
+    let empty = temporary_file("apiVersion: v1\nkind: Config\n");
+    plan(empty.path()).refuses("kubectl config use-context");
 }

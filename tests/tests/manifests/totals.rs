@@ -5,13 +5,9 @@ use std::path::Path;
 
 use spotwright_k8s::manifests::{Options, Reader, Reading};
 use spotwright_optimizer::Workload;
-use spotwright_tests::fixture;
+use spotwright_tests::{csv_rows, fixture};
 
 type Row = BTreeMap<String, String>;
-
-fn rows(path: &Path) -> Vec<Row> {
-    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
-}
 
 fn numbers<const N: usize>(row: &Row, columns: [&str; N]) -> [u64; N] {
     columns.map(|column| row[column].parse().unwrap())
@@ -35,23 +31,18 @@ fn sums<'a>(workloads: impl IntoIterator<Item = &'a Workload>) -> [u64; 4] {
 #[test]
 fn every_file_gives_its_expected_totals() {
     let folder = fixture("manifests");
-    let expected = rows(&folder.join("expected.csv"));
+    let expected = csv_rows::<Row>(&folder.join("expected.csv"));
     assert!(expected.len() >= 18);
     for row in expected {
         let file = &row["file"];
         let Reading { request, warnings, .. } = read(&[&folder.join(file)]);
-        assert_eq!(
-            sums(&request.workloads),
-            numbers(&row, ["pods", "cpu_milli", "memory_bytes", "gpus"]),
-            "{file}"
-        );
+        let pods = numbers(&row, ["pods", "cpu_milli", "memory_bytes", "gpus"]);
+        assert_eq!(sums(&request.workloads), pods, "{file}");
         let daemons =
             numbers(&row, ["daemonsets", "daemonset_cpu_milli", "daemonset_memory_bytes"]);
         assert_eq!(sums(&request.daemon_sets)[..3], daemons, "{file}");
-        let bare = request
-            .workloads
-            .iter()
-            .filter(|w| w.pod.requests.cpu.0 + w.pod.requests.memory.0 == 0);
+        let is_bare = |w: &&Workload| w.pod.requests.cpu.0 + w.pod.requests.memory.0 == 0;
+        let bare = request.workloads.iter().filter(is_bare);
         assert_eq!(
             [sums(bare)[0], request.node_pools.len() as u64],
             numbers(&row, ["pods_without_requests", "nodepools"]),
@@ -66,7 +57,7 @@ fn every_file_gives_its_expected_totals() {
 #[test]
 fn every_workload_has_its_expected_requests() {
     let folder = fixture("manifests");
-    let expected = rows(&folder.join("expected_workloads.csv"));
+    let expected = csv_rows::<Row>(&folder.join("expected_workloads.csv"));
     // Live pods are listed one by one there, and are checked below.
     for row in expected.iter().filter(|row| row["kind"] != "Pod") {
         let request = read(&[&folder.join(&row["file"])]).request;
@@ -84,7 +75,7 @@ fn live_pods_settle_on_their_live_nodes() {
     let request =
         read(&[&folder.join("live-pods-kube-system.json"), &folder.join("live-nodes.json")])
             .request;
-    let expected = rows(&folder.join("expected_workloads.csv"));
+    let expected = csv_rows::<Row>(&folder.join("expected_workloads.csv"));
     let (pods, set_apart): (Vec<_>, Vec<_>) = expected
         .iter()
         .filter(|row| row["kind"] == "Pod")

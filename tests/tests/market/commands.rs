@@ -1,50 +1,32 @@
 //! `spotwright market show` and `market import`.
 
-use std::fs;
-use std::process::Output;
-
-use serde_json::{Value, json};
-use spotwright_tests::spotwright;
-use tempfile::TempDir;
+use serde_json::json;
+use spotwright_tests::{Finished, Run, Scratch};
 
 const OFFERS: &str = "InstanceType,AZ,SpotPrice,vCPU,Memory\nm6i.large,euw1-az1,0.04,,\nc5.large,euw1-az1,0.04,,\nq1.large,euw1-az1,0.09,2,4\n";
 
 /// A folder holding `offers.csv` and `files`.
-fn folder(files: &[(&str, &str)]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, content) in [("offers.csv", OFFERS)].iter().chain(files) {
-        fs::write(folder.path().join(name), content).unwrap();
-    }
-    folder
-}
-
-fn run(folder: &TempDir, line: &str) -> Output {
-    spotwright().current_dir(folder.path()).args(line.split(' ')).output().unwrap()
-}
-
-fn json_of(output: Output) -> Value {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+fn folder(files: &[(&str, &str)]) -> Scratch {
+    Scratch::with(&[&[("offers.csv", OFFERS)], files].concat())
 }
 
 #[test]
 fn shows_the_bundled_market_as_an_estimate_with_ages() {
     let folder = folder(&[]);
-    let shown = json_of(run(&folder, "market show -o json --type c7i.large"));
+    let shown = folder.spotwright("market show -o json --type c7i.large").json();
     let market = &shown["markets"][0];
     assert_eq!((&market["region"], &market["estimated"]), (&json!("us-east-1"), &json!(true)));
     assert!(market["sources"][0]["ageSeconds"].as_i64().unwrap() > 0);
     assert_eq!(market["offerings"][0]["instanceType"], "c7i.large");
 
-    let output = run(&folder, "market show");
-    let table = String::from_utf8(output.stdout).unwrap();
+    let Finished { stdout: table, stderr, .. } = folder.spotwright("market show").run();
     assert!(table.contains("estimated prices as of") && table.contains(" days "), "{table}");
-    assert!(String::from_utf8(output.stderr).unwrap().contains("are estimates"));
+    assert!(stderr.contains("are estimates"));
 }
 
 #[test]
 fn reports_types_with_no_score() {
-    let shown = json_of(run(&folder(&[]), "market show --market offers.csv -o json"));
+    let shown = folder(&[]).spotwright("market show --market offers.csv -o json").json();
     assert_eq!(shown["markets"][0]["typesWithoutCpuScore"], json!(["q1.large"]));
 }
 
@@ -61,13 +43,12 @@ fn a_pod_selects_an_imported_score_by_annotation() {
         ("plain.json", &pod(json!({}))),
         ("scored.json", &pod(json!({"spotwright.io/score": "checkout"}))),
     ]);
-    let written = json_of(run(
-        &folder,
-        "market import load.csv --market offers.csv --output market.json -o json",
-    ));
+    let written = folder
+        .spotwright("market import load.csv --market offers.csv --output market.json -o json")
+        .json();
     assert_eq!(written["markets"][0]["customScores"], json!(["checkout"]));
     let chosen = |file| {
-        json_of(run(&folder, &format!("plan {file} --market market.json -o json")))["nodes"][0]["instanceType"].take()
+        folder.spotwright(&format!("plan {file} --market market.json -o json")).json()["nodes"][0]["instanceType"].take()
     };
     assert_eq!([chosen("plain.json"), chosen("scored.json")], ["m6i.large", "c5.large"]);
 }
@@ -84,18 +65,13 @@ fn bad_input_exits_2_and_loses_nothing() {
         ("market show --region mars-1", "only us-east-1"),
         ("market show --type m5.lrage", "no instance type or family"),
     ] {
-        let output = run(&folder, line);
-        let message = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(2) && message.contains(expected), "{line}: {message}");
+        folder.spotwright(line).refuses(expected);
     }
-    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert_eq!([read("old.json"), read("offers.csv")], ["old", OFFERS]);
+
+    assert_eq!([folder.read("old.json"), folder.read("offers.csv")], ["old", OFFERS]);
 }
 
 #[test]
 fn an_output_that_cannot_be_written_exits_1() {
-    assert_eq!(
-        run(&folder(&[]), "market import offers.csv --output missing/market.json").status.code(),
-        Some(1)
-    );
+    folder(&[]).spotwright("market import offers.csv --output missing/market.json").exits(1);
 }

@@ -1,11 +1,9 @@
 //! The bundled spot estimates against real prices and bands, which the estimator never sees.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 
-use flate2::read::GzDecoder;
-use spotwright_optimizer::{CapacityType, Offering};
-use spotwright_tests::shared_data;
+use spotwright_optimizer::{CapacityType, InstanceType, Offering};
+use spotwright_tests::{csv_rows, read_text, shared_data};
 
 fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
     let mut values: Vec<f64> = values.collect();
@@ -18,11 +16,8 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
     let path = shared_data("market/prices/aws_spot_daily_us-east-1.csv.gz");
     let mut daily = BTreeMap::<String, Vec<f64>>::new();
-    for row in csv::Reader::from_reader(GzDecoder::new(File::open(path).unwrap())).into_records() {
-        let row = row.unwrap();
-        if row[1].starts_with("2026") {
-            daily.entry(row[0].into()).or_default().push(row[2].parse().unwrap());
-        }
+    for row in csv_rows::<Vec<String>>(&path).iter().filter(|row| row[1].starts_with("2026")) {
+        daily.entry(row[0].clone()).or_default().push(row[2].parse().unwrap());
     }
     let market = spotwright_benchmarks_data::market();
     let errors = market.instance_types.iter().filter_map(|sold| {
@@ -33,29 +28,17 @@ fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
     });
     let errors: Vec<_> = errors.collect();
 
-    let row = |group: &str, errors: Vec<f64>| {
+    let row = |group: &str, is_in: fn(&InstanceType) -> bool| {
+        let errors: Vec<_> =
+            errors.iter().filter(|(t, _)| is_in(t)).map(|(_, error)| *error).collect();
         let absolute = |share| 100.0 * quantile(errors.iter().map(|error| error.abs()), share);
         let bias = 100.0 * quantile(errors.iter().copied(), 0.5);
-        format!(
-            "| {group} | {} | {:.0}% | {:.0}% | {bias:+.0}% |\n",
-            errors.len(),
-            absolute(0.5),
-            absolute(0.9)
-        )
+        let (types, median, tail) = (errors.len(), absolute(0.5), absolute(0.9));
+        format!("| {group} | {types} | {median:.0}% | {tail:.0}% | {bias:+.0}% |\n")
     };
-    let table = row("All", errors.iter().map(|(_, error)| *error).collect())
-        + &row(
-            "Graviton",
-            errors
-                .iter()
-                .filter(|(sold, _)| sold.arch == "arm64")
-                .map(|(_, error)| *error)
-                .collect(),
-        )
-        + &row(
-            "GPU",
-            errors.iter().filter(|(sold, _)| sold.gpu.is_some()).map(|(_, error)| *error).collect(),
-        );
+    let table = row("All", |_| true)
+        + &row("Graviton", |sold| sold.arch == "arm64")
+        + &row("GPU", |sold| sold.gpu.is_some());
     assert_documented(&table);
 }
 
@@ -63,8 +46,7 @@ fn spot_estimates_are_as_far_from_2026_prices_as_documented() {
 #[ignore = "needs ../shared/data"]
 fn bands_agree_with_the_spot_advisor_of_2025_as_documented() {
     let path = shared_data("market/availability/spot-advisor_2025-06.json.gz");
-    let feed = std::io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();
-    let feed: serde_json::Value = serde_json::from_str(&feed).unwrap();
+    let feed: serde_json::Value = serde_json::from_str(&read_text(path)).unwrap();
     let real = &feed["spot_advisor"]["us-east-1"]["Linux"];
     let mut by_estimate = BTreeMap::<String, Vec<f64>>::new();
     for sold in &spotwright_benchmarks_data::market().instance_types {
@@ -82,7 +64,6 @@ fn bands_agree_with_the_spot_advisor_of_2025_as_documented() {
 
 fn assert_documented(table: &str) {
     println!("{table}");
-    let manual =
-        std::fs::read_to_string(spotwright_tests::repository().join("docs/market.md")).unwrap();
+    let manual = read_text("docs/market.md");
     assert!(manual.contains(table), "docs/market.md must hold these rows:\n{table}");
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use spotwright_benchmarks_data::instance_type;
 use spotwright_optimizer::{InstanceType, NodeClass};
-use spotwright_tests::fixture;
+use spotwright_tests::{csv_rows, fixture};
+
+use crate::Row;
 
 const TABLE: &str = "aws/karpenter_instance_types.csv.gz";
 
@@ -33,7 +35,7 @@ fn differences(
     prefix: &str,
     agrees: impl Fn(&InstanceType, &str, &str) -> bool,
 ) -> BTreeMap<String, Vec<String>> {
-    let rows = crate::rows(&fixture(TABLE));
+    let rows = csv_rows::<Row>(&fixture(TABLE));
     assert!(rows.len() > 1300);
     let mut different = BTreeMap::<String, Vec<String>>::new();
     for row in rows {
@@ -58,7 +60,7 @@ fn allocatable_equals_karpenters_for_every_type_and_resource() {
     let mut different = differences("allocatable:", agrees);
     // Karpenter's docs are a month older than the limits in its code, which give these types branch interfaces.
     let newly_trunked = different.remove("allocatable:vpc.amazonaws.com/pod-eni").unwrap();
-    let table = crate::rows(&fixture(TABLE));
+    let table = csv_rows::<Row>(&fixture(TABLE));
     let mut rows = table.iter().filter(|row| newly_trunked.contains(&row["instance_type"]));
     assert!(rows.all(|row| row["allocatable:vpc.amazonaws.com/pod-eni"].is_empty()));
     assert_eq!(newly_trunked.len(), 56);

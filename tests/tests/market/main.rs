@@ -5,9 +5,5 @@ mod estimates;
 mod karpenter_table;
 mod real_files;
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
-fn rows(path: &Path) -> Vec<BTreeMap<String, String>> {
-    spotwright_tests::csv_rows(path)
-}
+/// A row of a CSV file, by column.
+type Row = std::collections::BTreeMap<String, String>;

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use spotwright_optimizer::{Bytes, Market, Millicores, Request, Resources, Workload};
-use spotwright_tests::{fixture, made_up_offers, paper, shared_data};
+use spotwright_tests::{csv_rows, fixture, load_market, made_up_offers, paper, shared_data};
+
+use crate::Row;
 
 fn import(paths: &[PathBuf]) -> Vec<Market> {
     spotwright_market::import(paths, None, None).unwrap().snapshot.markets
@@ -15,11 +17,8 @@ fn published(name: &str) -> PathBuf {
 
 fn assert_plans_pass_the_checker(market: &Market, gpus: bool) {
     let workload = |name: &str, count, millis, mib| {
-        Workload::new(
-            format!("default/Deployment/{name}"),
-            count,
-            Resources::new(Millicores(millis), Bytes::from_mib(mib)),
-        )
+        let requests = Resources::new(Millicores(millis), Bytes::from_mib(mib));
+        Workload::new(format!("default/Deployment/{name}"), count, requests)
     };
     let mut cache = workload("cache", 5, 2000, 12_288);
     cache.pod.hardware.prefer = Some("memory-bandwidth,network".parse().unwrap());
@@ -34,12 +33,8 @@ fn assert_plans_pass_the_checker(market: &Market, gpus: bool) {
         let mut request = Request::default();
         request.workloads = workloads;
         let plan = spotwright_optimizer::plan(market, &request, &|| false).unwrap();
-        assert!(
-            plan.unplaced.is_empty() && plan.totals.cost.0 > 0.0,
-            "{}: {:?}",
-            market.region,
-            plan.unplaced
-        );
+        assert!(plan.unplaced.is_empty(), "{}: {:?}", market.region, plan.unplaced);
+        assert!(plan.totals.cost.0 > 0.0, "{}", market.region);
         spotwright_optimizer::check(market, &request, &plan).unwrap();
         let mut labels =
             plan.nodes.iter().flat_map(|nodes| nodes.labels.keys().chain(&nodes.daemon_sets));
@@ -101,10 +96,10 @@ fn the_ireland_offers_are_read_whole() {
 }
 
 fn assert_read_whole(path: PathBuf, as_of: &str) {
-    let market = spotwright_market::load(Some(&path), None).unwrap();
+    let market = load_market(&path);
     assert_eq!((market.region.as_str(), market.as_of.as_deref()), ("eu-west-1", Some(as_of)));
     assert_eq!(market.notes, [""; 0]);
-    for row in crate::rows(&path) {
+    for row in csv_rows::<Row>(&path) {
         let number = |column: &str| row[column].parse::<f64>().unwrap();
         let sold = market.instance_type(&row["InstanceType"]).unwrap();
         let spot = sold.offerings.iter().find(|o| o.zone.0 == row["AZ"]).unwrap();

@@ -1,9 +1,10 @@
 //! One cluster serves every check, since starting it takes most of the time.
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::{Api, wait_for, wait_until};
+use spotwright_tests::cluster::{Api, PATIENCE, wait_for, wait_until};
+use spotwright_tests::{Json, Run, merged};
 
-use crate::stage::{HOST, PATIENCE, Stage, pod};
+use crate::environment::{Environment, HOST, pod};
 
 const ORIGINAL: &str = "placement.spotwright.io/original";
 const CPU: &str = "placement.spotwright.io/resize-cpu";
@@ -11,35 +12,33 @@ const MEMORY: &str = "placement.spotwright.io/resize-memory";
 
 #[test]
 fn places_and_resizes_pods_on_a_real_control_plane() {
-    let mut stage = Stage::start();
-    run_pods(&stage);
+    let mut env = Environment::start();
+    run_pods(&env);
 
-    avoids_a_node_that_is_heating_up(&stage);
-    only_logs_in_observe_mode(&stage);
-    uses_an_overloaded_node_when_there_is_no_other(&stage);
-    keeps_io_heavy_pods_from_a_slow_osd(&stage);
-    counts_pods_that_metrics_do_not_show_yet(&stage);
-    answers_only_callers_with_a_certificate(&stage);
-    resizes_within_bounds_and_undoes_it(&stage);
-    names_a_mistaken_annotation(&stage);
-    has_no_opinion_while_paused(&stage);
-    scheduling_goes_on_with_stale_data_and_with_no_extender(&mut stage);
+    avoids_a_node_that_is_heating_up(&env);
+    only_logs_in_observe_mode(&env);
+    uses_an_overloaded_node_when_there_is_no_other(&env);
+    keeps_io_heavy_pods_from_a_slow_osd(&env);
+    counts_pods_that_metrics_do_not_show_yet(&env);
+    answers_only_callers_with_a_certificate(&env);
+    resizes_within_bounds_and_undoes_it(&env);
+    names_a_mistaken_annotation(&env);
+    has_no_opinion_while_paused(&env);
+    scheduling_goes_on_with_stale_data_and_with_no_extender(&mut env);
 }
 
 /// `web` gives bounds, `typo` tries to, and `db-0` writes a lot.
-fn run_pods(stage: &Stage) {
+fn run_pods(env: &Environment) {
     let with = |annotations: Value| {
-        let mut pod = pod(&["steady"]);
-        pod["metadata"]["annotations"] = annotations;
-        pod
+        merged(pod(&["steady"]), json!({"metadata": {"annotations": annotations}}))
     };
-    stage.run("web", with(json!({CPU: "100m..800m", MEMORY: "64Mi..2Gi"})));
-    stage.run("typo", with(json!({CPU: "100m-800m"})));
-    stage.run("db-0", of_the_database(pod(&["steady"])));
-    stage.loads.set_pod("web", 2.0, 100.0);
-    stage.loads.set_pod("typo", 2.0, 100.0);
-    stage.loads.set_pod("db-0", 0.1, 100.0);
-    stage.loads.set_pod_writes("db-0", 20e6);
+    env.run("web", with(json!({CPU: "100m..800m", MEMORY: "64Mi..2Gi"})));
+    env.run("typo", with(json!({CPU: "100m-800m"})));
+    env.run("db-0", of_the_database(pod(&["steady"])));
+    env.loads.set_pod("web", 2.0, 100.0);
+    env.loads.set_pod("typo", 2.0, 100.0);
+    env.loads.set_pod("db-0", 0.1, 100.0);
+    env.loads.set_pod_writes("db-0", 20e6);
 }
 
 fn of_the_database(mut pod: Value) -> Value {
@@ -50,71 +49,63 @@ fn of_the_database(mut pod: Value) -> Value {
 
 /// A loaded machine can miss a scrape or a deadline, and the scheduler then decides alone.
 #[track_caller]
-fn comes_to(stage: &Stage, pod: &Value, node: &str) {
-    wait_until(&format!("a pod to go to {node}"), || stage.place(pod) == node);
+fn comes_to(env: &Environment, pod: &Value, node: &str) {
+    wait_until(&format!("a pod to go to {node}"), || env.place(pod) == node);
 }
 
 /// Its load stays under the limit for longer than this waits, so only the forecast speaks against it.
-fn avoids_a_node_that_is_heating_up(stage: &Stage) {
+fn avoids_a_node_that_is_heating_up(env: &Environment) {
     wait_until("the heating node to be skipped", || {
-        stage.place(&pod(&["heating", "steady"])) == "steady"
-            && stage.acting.process.log().contains("skips 1 of 2 nodes: heating (cpu would reach")
+        env.place(&pod(&["heating", "steady"])) == "steady"
+            && env.acting.has_logged("skips 1 of 2 nodes: heating (cpu would reach")
     });
 }
 
-fn only_logs_in_observe_mode(stage: &Stage) {
+fn only_logs_in_observe_mode(env: &Environment) {
     let mut pod = pod(&["heating", "steady"]);
     pod["spec"]["schedulerName"] = json!("default-scheduler");
     wait_until("the advice to be logged", || {
-        assert_eq!(stage.place(&pod), "heating");
-        stage
-            .observing
-            .process
-            .log()
-            .contains("would prefer steady, and skip 1 of 2 nodes: heating")
+        assert_eq!(env.place(&pod), "heating");
+        env.observing.has_logged("would prefer steady, and skip 1 of 2 nodes: heating")
     });
 }
 
-fn uses_an_overloaded_node_when_there_is_no_other(stage: &Stage) {
-    assert_eq!(stage.place(&pod(&["heating"])), "heating");
+fn uses_an_overloaded_node_when_there_is_no_other(env: &Environment) {
+    assert_eq!(env.place(&pod(&["heating"])), "heating");
 }
 
-fn keeps_io_heavy_pods_from_a_slow_osd(stage: &Stage) {
+fn keeps_io_heavy_pods_from_a_slow_osd(env: &Environment) {
     let light = pod(&["slow-osd", "steady"]);
     let mut annotated = light.clone();
     annotated["metadata"]["annotations"] = json!({"placement.spotwright.io/io-heavy": "true"});
-    comes_to(stage, &annotated, "steady");
-    comes_to(stage, &of_the_database(light.clone()), "steady");
-    assert_eq!(stage.place(&light), "slow-osd");
-    assert!(stage.acting.metric("spotwright_placement_skips_total", "osd-slow") >= 2.0);
+    comes_to(env, &annotated, "steady");
+    comes_to(env, &of_the_database(light.clone()), "steady");
+    assert_eq!(env.place(&light), "slow-osd");
+    assert!(env.acting.metric("spotwright_placement_skips_total", "osd-slow") >= 2.0);
 }
 
 /// Metrics show `twin-a` as the idler throughout.
-fn counts_pods_that_metrics_do_not_show_yet(stage: &Stage) {
-    let nodes = stage.place_all(&pod(&["twin-a", "twin-b"]), 10);
+fn counts_pods_that_metrics_do_not_show_yet(env: &Environment) {
+    let nodes = env.place_all(&pod(&["twin-a", "twin-b"]), 10);
     let on_a = nodes.iter().filter(|node| *node == "twin-a").count();
     assert!((4..=7).contains(&on_a), "{nodes:?}");
 }
 
-fn answers_only_callers_with_a_certificate(stage: &Stage) {
-    std::fs::write(stage.certificates.join("call"), r#"{"Pod": {}, "NodeNames": ["a"]}"#).unwrap();
+fn answers_only_callers_with_a_certificate(env: &Environment) {
+    std::fs::write(env.certificates.join("call"), r#"{"Pod": {}, "NodeNames": ["a"]}"#).unwrap();
     let call = |credentials: &[&str]| {
-        let mut kubectl = stage.cluster.kubectl();
-        kubectl.env("KUBECONFIG", "/dev/null").current_dir(&stage.certificates);
-        kubectl.arg(format!("--server=https://127.0.0.1:{}", stage.acting_port));
-        kubectl
-            .args(["--certificate-authority=ca.crt", "--tls-server-name", HOST])
-            .args(credentials);
-        let output = kubectl.args(["create", "--raw=/filter", "--filename=call"]).output().unwrap();
-        String::from_utf8(output.stdout).unwrap()
+        let mut kubectl = env.cluster.kubectl("create --raw=/filter --filename=call");
+        kubectl.env("KUBECONFIG", "/dev/null").current_dir(&env.certificates).args(credentials);
+        kubectl.arg(format!("--server=https://127.0.0.1:{}", env.acting_port));
+        kubectl.args(["--certificate-authority=ca.crt", "--tls-server-name", HOST]).run().stdout
     };
     let reply = call(&["--client-certificate=tls.crt", "--client-key=tls.key"]);
     assert!(reply.contains(r#""NodeNames":["a"]"#), "{reply}");
     assert_eq!(call(&["--token=none"]), "");
 }
 
-fn resizes_within_bounds_and_undoes_it(stage: &Stage) {
-    let api = stage.cluster.api();
+fn resizes_within_bounds_and_undoes_it(env: &Environment) {
+    let api = env.cluster.api();
     let sized = |size: Value, recorded: bool| {
         wait_for(&format!("web to have {size}"), PATIENCE, || {
             let pod = api.get(Api::PODS, "web");
@@ -131,32 +122,28 @@ fn resizes_within_bounds_and_undoes_it(stage: &Stage) {
     sized(json!({"cpu": "500m", "memory": "1Gi"}), false);
 }
 
-fn names_a_mistaken_annotation(stage: &Stage) {
-    let api = stage.cluster.api();
-    let event = wait_for("a warning", PATIENCE, || {
-        api.list(Api::EVENTS).into_iter().find(|event| event["reason"] == "InvalidAnnotation")
-    });
+fn names_a_mistaken_annotation(env: &Environment) {
+    let api = env.cluster.api();
+    let event = wait_for("a warning", PATIENCE, || api.events("InvalidAnnotation").next());
     assert_eq!(event["involvedObject"]["name"], "typo");
-    assert!(event["message"].as_str().unwrap().contains("100m..2"), "{event}");
+    assert!(event["message"].text().contains("100m..2"), "{event}");
     let typo = api.get(Api::PODS, "typo");
     assert_eq!(typo["spec"]["containers"][0]["resources"]["requests"]["cpu"], "500m");
 }
 
-fn has_no_opinion_while_paused(stage: &Stage) {
-    stage.pause(true);
-    assert_eq!(stage.place(&pod(&["heating", "steady"])), "heating");
-    stage.pause(false);
+fn has_no_opinion_while_paused(env: &Environment) {
+    env.pause(true);
+    assert_eq!(env.place(&pod(&["heating", "steady"])), "heating");
+    env.pause(false);
 }
 
-fn scheduling_goes_on_with_stale_data_and_with_no_extender(stage: &mut Stage) {
+fn scheduling_goes_on_with_stale_data_and_with_no_extender(env: &mut Environment) {
     let pod = pod(&["heating", "steady"]);
-    comes_to(stage, &pod, "steady");
-    let stale = |stage: &Stage| stage.acting.metric("spotwright_placement_pods_total", "stale");
-    let before = stale(stage);
-    stage.prometheus.stop();
-    wait_until("stale data to be ignored", || {
-        stage.place(&pod) == "heating" && stale(stage) > before
-    });
-    stage.acting.process.kill();
-    assert_eq!(stage.place(&pod), "heating");
+    comes_to(env, &pod, "steady");
+    let stale = |env: &Environment| env.acting.metric("spotwright_placement_pods_total", "stale");
+    let before = stale(env);
+    env.prometheus.stop();
+    wait_until("stale data to be ignored", || env.place(&pod) == "heating" && stale(env) > before);
+    env.acting.process.kill();
+    assert_eq!(env.place(&pod), "heating");
 }

@@ -3,20 +3,16 @@
 use std::path::Path;
 
 use serde_json::Value;
-use spotwright_tests::{shared_data, spotwright};
+use spotwright_tests::{Json, Run, shared_data, spotwright, temporary_file};
 
 fn replay(trace: &Path, flags: &[&str]) -> Value {
-    let mut command = spotwright();
-    let output =
-        command.args(["replay", "placement", "-o=json"]).arg(trace).args(flags).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+    spotwright().words("replay placement -o=json").arg(trace).args(flags).json()
 }
 
 fn spreads(report: &Value) -> [f64; 3] {
     ["default", "current-load", "spotwright"].map(|name| {
-        let mut strategies = report["strategies"].as_array().unwrap().iter();
-        strategies.find(|row| row["name"] == name).unwrap()["meanSpreadPoints"].as_f64().unwrap()
+        let mut strategies = report["strategies"].items().iter();
+        strategies.find(|row| row["name"] == name).unwrap()["meanSpreadPoints"].number()
     })
 }
 
@@ -24,10 +20,8 @@ fn spreads(report: &Value) -> [f64; 3] {
 fn steady_trace(count: u32, cpu: fn(u32) -> u32) -> tempfile::NamedTempFile {
     let rows = (0..count)
         .flat_map(|n| (0..24).map(move |step| format!("w{n},{},{},1,100,2\n", step * 300, cpu(n))));
-    let file = tempfile::NamedTempFile::new().unwrap();
     let header = "workload,timestamp,cpu,memory,cpu_request,memory_request\n";
-    std::fs::write(&file, rows.fold(header.to_owned(), |text, row| text + &row)).unwrap();
-    file
+    temporary_file(rows.fold(header.to_owned(), |text, row| text + &row))
 }
 
 #[test]
@@ -38,7 +32,7 @@ fn more_than_halves_the_spread_on_both_real_traces() {
         let report = replay(&trace, &["--nodes=3", "--seeds=3"]);
         let [default, current_load, spotwright] = spreads(&report);
         assert!(spotwright < 0.5 * default.min(current_load), "{name}: {report}");
-        let error = report["forecastErrors"][0]["errorPercent"].as_f64().unwrap();
+        let error = report["forecastErrors"][0]["errorPercent"].number();
         assert!(error > 0.5 && error < 12.0, "{name}: {report}");
     }
 }
@@ -48,7 +42,7 @@ fn the_default_scheduler_is_even_when_requests_tell_the_truth() {
     let trace = steady_trace(90, |_| 50);
     let report = replay(trace.path(), &["--nodes=3"]);
     assert!(spreads(&report)[0] < 1e-9, "{report}");
-    assert!((report["meanCpuLoadPercent"].as_f64().unwrap() - 35.0).abs() < 1e-6, "{report}");
+    assert!((report["meanCpuLoadPercent"].number() - 35.0).abs() < 1e-6, "{report}");
 }
 
 #[test]

@@ -6,11 +6,10 @@
 use std::collections::HashSet;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use regex_lite::Regex;
-use spotwright_tests::{Server, repository, spotwright, tool};
+use spotwright_tests::{Run, Server, bash, repository, spotwright_binary};
 use tempfile::TempDir;
 
 use crate::pages::{Page, assert_none, pages};
@@ -59,18 +58,18 @@ fn is_offline(line: &str) -> bool {
 }
 
 /// A folder like a checkout, with `../shared` beside it.
-struct Desk(TempDir);
+struct Checkout(TempDir);
 
-impl Desk {
+impl Checkout {
     fn new() -> Self {
-        let desk = Self(TempDir::new().unwrap());
-        fs::create_dir(desk.folder()).unwrap();
-        symlink(repository().join("../shared"), desk.0.path().join("shared")).unwrap();
+        let checkout = Self(TempDir::new().unwrap());
+        fs::create_dir(checkout.folder()).unwrap();
+        symlink(repository().join("../shared"), checkout.0.path().join("shared")).unwrap();
         for folder in ["deploy", "sidecar"] {
-            symlink(repository().join(folder), desk.folder().join(folder)).unwrap();
+            symlink(repository().join(folder), checkout.folder().join(folder)).unwrap();
         }
-        desk.run(READERS_FILES).unwrap();
-        desk
+        checkout.run(READERS_FILES).unwrap();
+        checkout
     }
 
     fn folder(&self) -> PathBuf {
@@ -78,23 +77,8 @@ impl Desk {
     }
 
     fn run(&self, script: &str) -> Result<(), String> {
-        let sealed = spotwright();
-        let binary = PathBuf::from(sealed.get_program()).canonicalize().unwrap();
-        let folders = [binary, tool("helm")].map(|program| program.parent().unwrap().to_owned());
-        let inherited = env::var_os("PATH").unwrap();
-        let path =
-            env::join_paths(folders.into_iter().chain(env::split_paths(&inherited))).unwrap();
-        let mut bash = Command::new("bash");
-        bash.args(["-eo", "pipefail", "-c", script])
-            .current_dir(self.folder())
-            .stdin(Stdio::null());
-        bash.env_clear().envs(sealed.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let output = bash.env("PATH", path).env("HOME", self.0.path()).output().unwrap();
-        if output.status.success() {
-            Ok(())
-        } else {
-            Err(String::from_utf8_lossy(&output.stderr).into())
-        }
+        let finished = bash(script, &self.folder(), spotwright_binary().parent()).run();
+        if finished.succeeded() { Ok(()) } else { Err(finished.stderr) }
     }
 }
 
@@ -107,10 +91,8 @@ enum Input {
 
 /// The outcome of each line of `page` that reads `input` and can run here.
 fn run(page: &Page, address: &str, input: Input) -> Vec<Result<(), String>> {
-    let lines = page
-        .shell_lines()
-        .into_iter()
-        .map(|line| line.replace("cargo run --release --", "spotwright"));
+    let lines = page.shell_lines().into_iter();
+    let lines = lines.map(|line| line.replace("cargo run --release --", "spotwright"));
     // A debug build takes many seconds over a real trace, so of a page's runs of one command on them, the first stands for all.
     let mut on_real_data = HashSet::new();
     let mut is_due = |line: &str| match line.split_once("../shared") {
@@ -118,9 +100,9 @@ fn run(page: &Page, address: &str, input: Input) -> Vec<Result<(), String>> {
         None => input == Input::OwnFiles,
     };
     let lines: Vec<_> = lines.filter(|line| is_offline(line) && is_due(line)).collect();
-    let Some(desk) = lines.first().map(|_| Desk::new()) else { return Vec::new() };
+    let Some(checkout) = lines.first().map(|_| Checkout::new()) else { return Vec::new() };
     let run = |line: &String| {
-        let outcome = desk.run(&line.replace(DEFAULT_ADDRESS, address));
+        let outcome = checkout.run(&line.replace(DEFAULT_ADDRESS, address));
         outcome.map_err(|error| format!("{}: {line}\n{error}", page.name()))
     };
     lines.iter().map(run).collect()

@@ -4,13 +4,13 @@ use std::fs;
 use std::process::Command;
 
 use regex_lite::Regex;
-use spotwright_tests::repository;
+use spotwright_tests::{Run, read_text, repository};
 
 use crate::pages::{assert_none, pages};
 
 #[test]
 fn every_benchmark_is_run_by_tests_bench() {
-    let script = fs::read_to_string(repository().join("tests/bench")).unwrap();
+    let script = read_text("tests/bench");
     let examples = fs::read_dir(repository().join("tests/benchmarks")).unwrap();
     let names = examples
         .map(|entry| entry.unwrap().path().file_stem().unwrap().to_string_lossy().into_owned());
@@ -30,8 +30,7 @@ fn every_benchmark_is_run_by_tests_bench() {
 
 #[test]
 fn every_part_that_a_page_names_exists() {
-    let help = Command::new(repository().join("tests/bench")).arg("--help").output().unwrap();
-    let help = String::from_utf8(help.stdout).unwrap();
+    let help = Command::new(repository().join("tests/bench")).arg("--help").succeeds();
     let parts: Vec<_> =
         help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     let named = Regex::new(r"tests/bench ([a-z][a-z-]*)").unwrap();

@@ -1,10 +1,9 @@
 //! Every version of every stored format has a fixture that a test opens.
 
-use std::fs;
 use std::path::Path;
 
 use regex_lite::Regex;
-use spotwright_tests::repository;
+use spotwright_tests::{read_text, repository};
 
 use crate::pages::assert_none;
 use crate::sources::{product, rust};
@@ -13,7 +12,7 @@ const TABLE: &str = "docs/contributing.md";
 
 #[test]
 fn each_version_of_each_stored_format_has_a_fixture_that_is_opened() {
-    let table = fs::read_to_string(repository().join(TABLE)).unwrap();
+    let table = read_text(TABLE);
     let version = Regex::new(r#"const \w*VERSION: \S+ = "?(\d+)"?;"#).unwrap();
     let fixture = Regex::new(r"\]\(\.\./([^)]+-v(\d+)\.[^)]+)\)").unwrap();
     let all = rust();

@@ -2,39 +2,34 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 
-use spotwright_tests::{repository, tool};
+use spotwright_tests::{Finished, Run, repository, tool};
 
 use crate::sources::files;
 
 /// `buf breaking` against the image of each release. They are committed, so that no history is needed.
-fn breaking(protocol: &Path) -> Vec<Output> {
+fn breaking(protocol: &Path) -> Vec<Finished> {
     let released = files(&repository().join("tests/tests/published"), "binpb");
     assert!(!released.is_empty());
     let against = |image| {
         let mut buf = Command::new(tool("buf"));
-        buf.arg("breaking").arg(protocol).arg("--against").arg(image).output().unwrap()
+        buf.arg("breaking").arg(protocol).arg("--against").arg(image).run()
     };
     released.iter().map(against).collect()
 }
 
 #[test]
 fn the_protocol_passes_its_linter() {
-    for arguments in [&["lint"][..], &["format", "--diff", "--exit-code"]] {
-        let output = Command::new(tool("buf"))
-            .args(arguments)
-            .arg(repository().join("proto"))
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
+    for words in ["lint", "format --diff --exit-code"] {
+        Command::new(tool("buf")).words(words).arg(repository().join("proto")).succeeds();
     }
 }
 
 #[test]
 fn the_protocol_breaks_no_release() {
     for output in breaking(&repository().join("proto")) {
-        assert!(output.status.success(), "{output:?}");
+        assert!(output.succeeded(), "{output:?}");
     }
 }
 
@@ -48,7 +43,6 @@ fn a_renamed_field_would_be_caught() {
         fs::write(target, text.replace("double hourly_cost_usd =", "double cost =")).unwrap();
     }
     for output in breaking(copy.path()) {
-        let complaint = String::from_utf8_lossy(&output.stdout);
-        assert!(!output.status.success() && complaint.contains("hourly_cost_usd"), "{output:?}");
+        assert!(!output.succeeded() && output.stdout.contains("hourly_cost_usd"), "{output:?}");
     }
 }

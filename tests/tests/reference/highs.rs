@@ -5,12 +5,11 @@
 //! `work − r × cost` is 0.
 
 use std::fmt::Write;
-use std::fs;
 use std::process::Command;
 
 use spotwright_optimizer::{CapacityType, Market, NodeClass, Objective, Request, UsdPerHour, plan};
 use spotwright_tests::paper::{self, Scenario};
-use spotwright_tests::tool;
+use spotwright_tests::{Run, Scratch, tool};
 
 /// The largest `work_weight × work − cost`.
 fn best(market: &Market, request: &Request, work_weight: f64) -> f64 {
@@ -22,12 +21,10 @@ fn best(market: &Market, request: &Request, work_weight: f64) -> f64 {
     let types = market.instance_types.iter().filter(|t| t.arch == "amd64" && !t.burstable);
     for (i, (t, o)) in types.flat_map(|t| t.offerings.iter().map(move |o| (t, o))).enumerate() {
         let room = t.allocatable(&NodeClass::default());
-        let slots = (room.cpu.0.saturating_sub(daemon_cpu) / shape.cpu.0)
-            .min(room.memory.0 / shape.memory.0)
-            .min(
-                u64::from(room.pods.unwrap())
-                    .saturating_sub(market.assumed_daemon_sets.len() as u64),
-            );
+        let pod_slots =
+            u64::from(room.pods.unwrap()).saturating_sub(market.assumed_daemon_sets.len() as u64);
+        let by_cpu = room.cpu.0.saturating_sub(daemon_cpu) / shape.cpu.0;
+        let slots = by_cpu.min(room.memory.0 / shape.memory.0).min(pod_slots);
         let cap = o.cap.unwrap_or(pods);
         if slots == 0 || cap == 0 {
             continue;
@@ -48,19 +45,14 @@ fn best(market: &Market, request: &Request, work_weight: f64) -> f64 {
         writeln!(rows, " budget: {cost} <= {}", budget.0).unwrap();
     }
 
-    let folder = tempfile::tempdir().unwrap();
     let model = format!(
         "max\n goal: {goal}st\n{rows} placed: {placed} = {pods}\nbounds\n{bounds}general\n{integers}end\n"
     );
-    fs::write(folder.path().join("model.lp"), model).unwrap();
-    fs::write(folder.path().join("options"), "mip_rel_gap = 0\nmip_abs_gap = 1e-7\nthreads = 1\n")
-        .unwrap();
-    let output = Command::new(tool("highs"))
-        .args(["--options_file", "options", "--model_file", "model.lp"])
-        .current_dir(&folder)
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
+    let options = "mip_rel_gap = 0\nmip_abs_gap = 1e-7\nthreads = 1\n";
+    let files = Scratch::with(&[("model.lp", &model), ("options", options)]);
+    let mut highs = Command::new(tool("highs"));
+    highs.words("--options_file options --model_file model.lp").current_dir(files.folder());
+    let report = highs.run().stdout;
     let field =
         |name| report.lines().find_map(|line| line.trim().strip_prefix(name)).map(str::trim);
     assert_eq!(field("Status"), Some("Optimal"), "{report}");

@@ -3,6 +3,5 @@
 mod actions;
 mod borg;
 mod commands;
-mod run;
-mod stage;
+mod environment;
 mod xgboost;

@@ -1,12 +1,14 @@
 //! Small workloads on a node of their own, each with something wrong but `sound`, `istio` and `db`.
 
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::objects::{deployment, predictive_scaler};
-use spotwright_tests::cluster::{Api, Chart, Spotwright, wait_for};
+use spotwright_tests::cluster::objects::{deployment, hpa, node, predictive_scaler, with_pod_spec};
+use spotwright_tests::cluster::{Api, Chart, wait_for};
+use spotwright_tests::{Json, Run, Server, merged, tool};
 
-use crate::stage::Stage;
+use crate::environment::Environment;
 
 const STATEFUL_SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
 /// Each scaler, its query, and why its data is unusable. Sound data would take each from 3 replicas to 1.
@@ -24,65 +26,49 @@ const BAD_DATA: [(&str, &str, &str); 7] = [
 pub fn page(t: f64) -> String {
     let workload =
         r#"reporter="destination",destination_workload_namespace="default",destination_workload"#;
-    let container = r#"namespace="default",container="app",pod"#;
+    let cpu = |more: &str, pod: &str, seconds: f64| {
+        let labels =
+            format!(r#"{more}namespace="default",container="app",pod="{pod}-5d4f8b7c9-x7k2p""#);
+        format!("container_cpu_usage_seconds_total{{{labels}}} {seconds}")
+    };
     let lines = [
         "quiet 1\nbusy 1000".into(),
         format!("steady_total {t}\nrestarting_total {}", t % 2.0),
         format!("vanishing_total{{pod=\"{}\"}} {t}", (t / 2.0).floor()),
         format!("istio_requests_total{{{workload}=\"istio\"}} {}", 40.0 * t),
         format!("istio_requests_total{{{workload}=\"istio-api\"}} {}", 1e6 * t),
-        format!(
-            "container_cpu_usage_seconds_total{{{container}=\"istio-5d4f8b7c9-x7k2p\"}} {}",
-            0.5 * t
-        ),
+        cpu("", "istio", 0.5 * t),
         // The same container, from a second job that scrapes its kubelet.
-        format!(
-            "container_cpu_usage_seconds_total{{source=\"other\",{container}=\"istio-5d4f8b7c9-x7k2p\"}} {}",
-            0.5 * t
-        ),
-        format!(
-            "container_cpu_usage_seconds_total{{{container}=\"istio-api-5d4f8b7c9-x7k2p\"}} {}",
-            1e3 * t
-        ),
+        cpu(r#"source="other","#, "istio", 0.5 * t),
+        cpu("", "istio-api", 1e3 * t),
     ];
     lines.join("\n")
 }
 
 fn workload(name: &str, replicas: u32) -> Value {
-    let mut workload = deployment(name, replicas, "100m", "1Mi");
-    workload["spec"]["template"]["spec"]["nodeName"] = json!("static");
-    workload
+    with_pod_spec(deployment(name, replicas, "100m", "1Mi"), json!({"nodeName": "static"}))
 }
 
-pub fn create(stage: &Stage) {
-    let (api, room) = (&stage.api, json!({"cpu": "64", "memory": "64Gi", "pods": "200"}));
-    let taints = json!([{"key": "static", "effect": "NoSchedule"}]);
-    let status = json!({"capacity": room, "allocatable": room});
+pub fn create(env: &Environment) {
+    let (api, taints) = (&env.api, json!([{"key": "static", "effect": "NoSchedule"}]));
     api.create(
         Api::NODES,
-        json!({"metadata": {"name": "static"}, "spec": {"taints": taints}, "status": status}),
+        merged(node("static", 64, 64, 200), json!({"spec": {"taints": taints}})),
     );
-    let hpa = json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "hpa"}, "maxReplicas": 9});
-    let autoscalers = "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
-    api.create(autoscalers, json!({"metadata": {"name": "theirs"}, "spec": hpa}));
+    api.create(Api::HPAS, hpa("theirs", "hpa", 9));
 
     let spec = |query: &str| json!({"interval": "1s", "podStartup": "0s", "maxReplicas": 4, "podCapacity": 100, "queries": {"requests": query}});
     let mut scalers: Vec<_> =
         BAD_DATA.iter().map(|(name, query, _)| (*name, 3, spec(query))).collect();
-    scalers.extend([
-        ("hpa", 3, spec("busy")),
-        ("zero", 0, spec("busy")),
-        ("observed", 3, spec("busy")),
-    ]);
+    scalers.extend(
+        [("hpa", 3), ("zero", 0), ("observed", 3)]
+            .map(|(name, replicas)| (name, replicas, spec("busy"))),
+    );
     scalers.push(("sound", 3, spec("sum(rate(steady_total[10s]))")));
     scalers.push(("istio", 1, json!({"interval": "1s"})));
-    api.create_all(
-        Api::DEPLOYMENTS,
-        scalers.iter().map(|(name, replicas, _)| workload(name, *replicas)),
-    );
-    let mut db = workload("db", 1);
-    db["kind"] = json!("StatefulSet");
-    api.create(STATEFUL_SETS, db);
+    let workloads = scalers.iter().map(|(name, replicas, _)| workload(name, *replicas));
+    api.create_all(Api::DEPLOYMENTS, workloads);
+    api.create(STATEFUL_SETS, merged(workload("db", 1), json!({"kind": "StatefulSet"})));
 
     let mut objects: Vec<_> =
         scalers.into_iter().map(|(name, _, spec)| predictive_scaler(name, spec)).collect();
@@ -97,9 +83,9 @@ pub fn create(stage: &Stage) {
     api.create_all(Api::PREDICTIVE_SCALERS, objects);
 }
 
-pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotwright) {
-    assert!(stage.await_event("db", "ScaledUp").starts_with("1 to 4 replicas"));
-    assert_eq!(stage.api.get(STATEFUL_SETS, "db")["spec"]["replicas"], 4);
+pub fn demand_scales_deployments_and_stateful_sets(env: &Environment, leader: &Server) {
+    assert!(env.await_event("db", "ScaledUp").starts_with("1 to 4 replicas"));
+    assert_eq!(env.api.get(STATEFUL_SETS, "db")["spec"]["replicas"], 4);
     // A scrape that fails on a busy machine takes the forecast away for a moment.
     wait_for("the forecast as a metric", Duration::from_secs(120), || {
         let forecast = leader.metric("spotwright_scaler_forecast", "scaler=\"default/db\"");
@@ -107,94 +93,89 @@ pub fn demand_scales_deployments_and_stateful_sets(stage: &Stage, leader: &Spotw
     });
 
     // The default queries read this workload, and not the one whose name starts the same.
-    stage.await_event("istio", "ScaledUp");
-    let decision = stage.status("istio")["lastDecision"].take();
+    env.await_event("istio", "ScaledUp");
+    let decision = env.status("istio")["lastDecision"].take();
     assert!(decision["requests"].as_f64().is_none_or(|rate| rate < 50.0), "{decision}");
-    assert!(stage.replicas("istio") < 50, "{decision}");
+    assert!(env.replicas("istio") < 50, "{decision}");
     // Its one container uses half a vCPU, however many jobs report that.
-    let query = stage.status("istio")["queries"]["cpu"].as_str().unwrap().replace("120s", "5s");
-    let mut promtool = std::process::Command::new(spotwright_tests::tool("promtool"));
-    promtool.args(["query", "instant", "--format=json", &stage.prometheus.url(), &query]);
-    let answer: Value = serde_json::from_slice(&promtool.output().unwrap().stdout).unwrap();
-    let vcpus: f64 = answer[0]["value"][1].as_str().unwrap().parse().unwrap();
+    let query = env.status("istio")["queries"]["cpu"].text().replace("120s", "5s");
+    let mut promtool = Command::new(tool("promtool"));
+    promtool.args(["query", "instant", "--format=json", &env.prometheus.url(), &query]);
+    let vcpus: f64 = promtool.json()[0]["value"][1].text().parse().unwrap();
     assert!((0.25..0.75).contains(&vcpus), "{vcpus}");
 
-    let told = stage.await_event("sound", "ScaledDown");
+    let told = env.await_event("sound", "ScaledDown");
     assert!(
-        told.contains("forecast") && told.contains("CPU target") && told.contains("cooldown"),
+        ["forecast", "CPU target", "cooldown"].iter().all(|word| told.contains(word)),
         "{told}"
     );
     let table = wait_for("the reason in kubectl's table", Duration::from_secs(120), || {
-        let get = stage.cluster.kubectl().args(["get", "predictivescalers", "db"]).output();
-        String::from_utf8(get.unwrap().stdout).ok().filter(|table| table.contains("AtMaximum"))
+        Some(env.cluster.kubectl("get predictivescalers db").run().stdout)
+            .filter(|table| table.contains("AtMaximum"))
     });
     assert!(table.contains("FORECAST"), "{table}");
 }
 
 /// Call it once `sound` has scaled down, which shows that the others have had the time to.
-pub fn bad_data_and_other_controllers_stop_scaling_down(stage: &Stage) {
+pub fn bad_data_and_other_controllers_stop_scaling_down(env: &Environment) {
     for (name, _, reason) in BAD_DATA {
-        let message = stage.await_condition(name, "DataUsable", reason);
+        let message = env.await_condition(name, "DataUsable", reason);
         assert!(message.starts_with("not scaling down"), "{message}");
-        assert_eq!(stage.await_event(name, reason), message);
+        assert_eq!(env.await_event(name, reason), message);
     }
-    assert!(stage.await_condition("syntax", "DataUsable", "Unavailable").contains("parse error"));
-    assert!(stage.await_condition("hpa", "Scaling", "ControlledByHPA").contains("default/theirs"));
-    stage.await_condition("zero", "Scaling", "Suspended");
-    stage.await_condition("observed", "Scaling", "Observing");
-    stage.await_condition("missing", "Ready", "TargetNotFound");
-    assert_eq!(stage.status("observed")["lastDecision"]["desiredReplicas"], 4);
-    assert_untouched(stage);
+    assert!(env.await_condition("syntax", "DataUsable", "Unavailable").contains("parse error"));
+    assert!(env.await_condition("hpa", "Scaling", "ControlledByHPA").contains("default/theirs"));
+    env.await_condition("zero", "Scaling", "Suspended");
+    env.await_condition("observed", "Scaling", "Observing");
+    env.await_condition("missing", "Ready", "TargetNotFound");
+    assert_eq!(env.status("observed")["lastDecision"]["desiredReplicas"], 4);
+    assert_untouched(env);
 }
 
-fn assert_untouched(stage: &Stage) {
+fn assert_untouched(env: &Environment) {
     for name in BAD_DATA.map(|(name, ..)| name).into_iter().chain(["hpa", "observed"]) {
-        assert_eq!(stage.replicas(name), 3, "{name}");
+        assert_eq!(env.replicas(name), 3, "{name}");
     }
-    assert_eq!(stage.replicas("zero"), 0);
+    assert_eq!(env.replicas("zero"), 0);
 }
 
-pub fn rights_reach_only_the_replicas_of_listed_namespaces(stage: &Stage) {
+pub fn rights_reach_only_the_replicas_of_listed_namespaces(env: &Environment) {
     let may_patch = |namespace: &str, subresource: &str| {
         let user = format!("system:serviceaccount:{}:spotwright", Chart::NAMESPACE);
         let action = json!({
             "namespace": namespace, "verb": "patch", "group": "apps", "resource": "deployments", "subresource": subresource,
         });
         let review = json!({"spec": {"user": user, "resourceAttributes": action}});
-        stage.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
+        env.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
             == true
     };
-    let answers = [
-        may_patch("default", "scale"),
-        may_patch("default", ""),
-        may_patch("kube-system", "scale"),
-    ];
-    assert_eq!(answers, [true, false, false]);
+    assert!(may_patch("default", "scale"));
+    assert!(!may_patch("default", "") && !may_patch("kube-system", "scale"));
 }
 
 pub fn a_new_leader_keeps_what_was_learned_and_holds_while_prometheus_is_down(
-    stage: &mut Stage,
-    leader: &mut Spotwright,
-    follower: &Spotwright,
+    env: &mut Environment,
+    leader: &mut Server,
+    follower: &Server,
 ) {
-    assert_untouched(stage);
-    stage.prometheus.stop();
+    assert_untouched(env);
+    env.prometheus.stop();
     assert!(
-        stage.await_condition("sound", "DataUsable", "Unavailable").contains("cannot be reached")
+        env.await_condition("sound", "DataUsable", "Unavailable").contains("cannot be reached")
     );
-    stage.api.patch(Api::DEPLOYMENTS, "sound", json!({"spec": {"replicas": 3}}));
+    env.api.scale("sound", 3);
     let request_cost = |status: &Value| {
-        let learned: Value = serde_json::from_str(status["learned"].as_str().unwrap()).unwrap();
+        let learned: Value = serde_json::from_str(status["learned"].text()).unwrap();
         learned["state"]["requestCost"].clone()
     };
-    stage.await_condition("istio", "DataUsable", "Unavailable");
+    env.await_condition("istio", "DataUsable", "Unavailable");
     assert!(leader.process.terminate().success());
-    let before = stage.status("istio");
-    assert!(request_cost(&before)["products"].as_f64().unwrap() > 0.0);
+    let before = env.status("istio");
+    assert!(request_cost(&before)["products"].number() > 0.0);
 
     // With no data to learn from, a scaler that started anew could not know it.
     let after = wait_for("the new leader's status", Duration::from_secs(120), || {
-        Some(stage.status("istio")).filter(|now| now["lastDecision"] != before["lastDecision"])
+        Some(env.status("istio")).filter(|now| now["lastDecision"] != before["lastDecision"])
     });
     assert_eq!(request_cost(&after), request_cost(&before));
 
@@ -205,6 +186,6 @@ pub fn a_new_leader_keeps_what_was_learned_and_holds_while_prometheus_is_down(
         Some(lines.map(String::from).collect::<Vec<_>>()).filter(|lines| lines.len() >= 8)
     });
     assert!(held.iter().all(|line| line.contains("desired=3")), "{held:#?}");
-    assert_eq!(stage.replicas("sound"), 3);
-    assert_untouched(stage);
+    assert_eq!(env.replicas("sound"), 3);
+    assert_untouched(env);
 }

@@ -1,25 +1,21 @@
 //! A client that knows the protocol only through reflection.
 
 use std::fs;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use serde_json::{Value, json};
 use spotwright_proto::v1::PlanResponse;
-use spotwright_tests::{Server, fixture, spotwright, tool};
+use spotwright_tests::{Finished, Run, Server, fixture, spotwright, tool};
 
-use crate::inputs::{Files, stderr, stdout};
+use crate::inputs::files;
 
-fn grpcurl(server: &Server, body: Value, method: &str) -> Output {
-    let mut grpcurl = Command::new(tool("grpcurl"));
-    grpcurl
-        .args(["-plaintext", "-d", &body.to_string(), &server.address(), method])
-        .output()
-        .unwrap()
+fn grpcurl(server: &Server, body: Value, method: &str) -> Finished {
+    server.grpcurl(&["-plaintext"], method, &body)
 }
 
-fn timeless(output: &Output) -> PlanResponse {
-    assert!(output.status.success(), "{}", stderr(output));
-    PlanResponse { solve_seconds: 0.0, ..serde_json::from_slice(&output.stdout).unwrap() }
+fn timeless(output: &Finished) -> PlanResponse {
+    assert!(output.succeeded(), "{}", output.stderr);
+    PlanResponse { solve_seconds: 0.0, ..serde_json::from_str(&output.stdout).unwrap() }
 }
 
 #[test]
@@ -32,27 +28,23 @@ fn manifests_alone_are_a_complete_call() {
         let demand = plan(json!({"manifests": manifests})).demand.unwrap();
         assert_eq!((demand.pods, demand.gpus), (pods, gpus));
 
-        let local = spotwright().arg("plan").arg(&path).args(["--timeout=1m", "-ojson"]).output();
-        assert_eq!(
-            plan(json!({"manifests": manifests, "timeoutSeconds": 60})),
-            timeless(&local.unwrap())
-        );
+        let local = spotwright().arg("plan").arg(&path).args(["--timeout=1m", "-ojson"]).run();
+        assert_eq!(plan(json!({"manifests": manifests, "timeoutSeconds": 60})), timeless(&local));
     }
 }
 
 #[test]
 fn health_and_reflection_need_no_token() {
-    let files = Files::new();
+    let files = files();
     let server = Server::start(&["--token-file", &files.write("token", "secret")]);
-    let list =
-        Command::new(tool("grpcurl")).args(["-plaintext", &server.address(), "list"]).output();
-    assert!(stdout(&list.unwrap()).contains("spotwright.v1.Optimizer"));
+    let list = Command::new(tool("grpcurl")).args(["-plaintext", &server.address(), "list"]).run();
+    assert!(list.stdout.contains("spotwright.v1.Optimizer"));
     for service in ["", "spotwright.v1.Optimizer"] {
         let health = grpcurl(&server, json!({"service": service}), "grpc.health.v1.Health/Check");
-        assert!(stdout(&health).contains("\"SERVING\""), "{health:?}");
+        assert!(health.stdout.contains("\"SERVING\""), "{health:?}");
     }
     for method in ["Plan", "Compare", "GetMarket", "WatchPlan"] {
         let refused = grpcurl(&server, json!({}), &format!("spotwright.v1.Optimizer/{method}"));
-        assert!(stderr(&refused).contains("Unauthenticated"), "{refused:?}");
+        assert!(refused.stderr.contains("Unauthenticated"), "{refused:?}");
     }
 }

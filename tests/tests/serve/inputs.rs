@@ -1,42 +1,32 @@
 //! Markets and requests that the tests share.
 
-use std::fs;
-use std::process::Output;
-
 use spotwright_proto::v1::{PlanRequest, Workload};
 use spotwright_tests::cluster::objects::deployment;
-use tempfile::TempDir;
+use spotwright_tests::{Scratch, Server};
 
 /// A folder with `offers.csv` and `web.json`.
-pub struct Files(TempDir);
+pub fn files() -> Scratch {
+    let files = Scratch::with(&[("web.json", &manifests())]);
+    set_prices(&files, 0.10, 0.11, 50);
+    files
+}
 
-impl Files {
-    pub fn new() -> Self {
-        let files = Self(TempDir::new().unwrap());
-        files.set_prices(0.10, 0.11, 50);
-        files.write("web.json", &manifests());
-        files
-    }
+/// Those files, and a server on their offers.
+pub fn serve_offers() -> (Scratch, Server) {
+    let files = files();
+    let server = Server::start(&["--market", &files.path("offers.csv")]);
+    (files, server)
+}
 
-    pub fn path(&self, name: &str) -> String {
-        self.0.path().join(name).to_str().unwrap().into()
-    }
-
-    pub fn write(&self, name: &str, text: &str) -> String {
-        fs::write(self.path(name), text).unwrap();
-        self.path(name)
-    }
-
-    /// Each type holds one pod of [`manifests`], and m6i is 25% faster.
-    pub fn set_prices(&self, m5a: f64, m6i: f64, m6i_cap: u32) {
-        let offers = format!(
-            "InstanceType,AZ,SpotPrice,CoreMark,T3,IF
+/// Each type holds one pod of [`manifests`], and m6i is 25% faster.
+pub fn set_prices(files: &Scratch, m5a: f64, m6i: f64, m6i_cap: u32) {
+    let offers = format!(
+        "InstanceType,AZ,SpotPrice,CoreMark,T3,IF
 m5a.xlarge,euw1-az1,{m5a},20000,50,3.0
 m6i.xlarge,euw1-az1,{m6i},25000,{m6i_cap},3.0
 "
-        );
-        self.write("offers.csv", &offers);
-    }
+    );
+    files.write("offers.csv", offers);
 }
 
 /// Four pods of 3 vCPUs.
@@ -63,12 +53,4 @@ pub fn endless() -> PlanRequest {
         karpenter: true,
         ..Default::default()
     }
-}
-
-pub fn stdout(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stdout).into_owned()
-}
-
-pub fn stderr(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).into_owned()
 }

@@ -9,12 +9,12 @@ use spotwright_tests::cluster::wait_until;
 use tokio::task::JoinHandle;
 use tonic::{Code, Request, Response, Status};
 
-use crate::inputs::{Files, endless, small};
+use crate::inputs::{endless, serve_offers, small};
 
 fn wait_for_large(server: &Server, state: &str, calls: f64) {
     let metric = format!("spotwright_solves_{state}");
     wait_until(&format!("{calls} large solves {state}"), || {
-        server.replica.metric(&metric, "large") == calls
+        server.metric(&metric, "large") == calls
     });
 }
 
@@ -46,7 +46,7 @@ async fn a_full_queue_refuses_large_plans_and_still_serves_small_ones() {
 
     running.abort();
     wait_for_large(&server, "running", 0.0);
-    assert!(server.replica.metric("spotwright_grpc_requests_total", "Cancelled") >= 2.0);
+    assert!(server.metric("spotwright_grpc_requests_total", "Cancelled") >= 2.0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -74,16 +74,15 @@ async fn sigterm_answers_the_calls_under_way_and_ends_watches() {
     let running = call_endless(&server).await;
     wait_for_large(&server, "running", 1.0);
 
-    assert!(server.replica.process.terminate().success());
+    assert!(server.process.terminate().success());
     assert!(running.await.unwrap().unwrap().into_inner().hourly_cost_usd > 0.0);
     assert_eq!(watch.message().await.unwrap_err().code(), Code::Unavailable);
-    assert!(!server.replica.process.log().contains("gave up"));
+    assert!(!server.has_logged("gave up"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sixty_four_clients_each_get_their_own_answer() {
-    let files = Files::new();
-    let server = Server::start(&["--market", &files.path("offers.csv")]);
+    let (_files, server) = serve_offers();
     let ask = async |pods: u32| {
         let mut request = small();
         request.manifests =

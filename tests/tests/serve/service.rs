@@ -2,17 +2,18 @@ use std::process::Command;
 
 use spotwright_proto::v1::{GetMarketRequest, PlanRequest, Settings, Workload};
 use spotwright_tests::cluster::objects::deployment;
-use spotwright_tests::{Server, spotwright, tool};
+use spotwright_tests::{Run, Server, spotwright, temporary_file, tool};
 use tonic::Code;
 
-use crate::inputs::{Files, small, stderr, stdout};
+use crate::inputs::{serve_offers, small};
+
+const ONE_POD: &str = "plan --pods=1 --cpu=1 --memory=1Gi --server";
 
 #[test]
 fn a_server_gives_the_same_output_and_exit_code() {
-    let files = Files::new();
+    let (files, server) = serve_offers();
     let market = files.path("offers.csv");
-    let server = Server::start(&["--market", &market]);
-    files.write("huge.json", &deployment("huge", 1, "500", "1Gi").to_string());
+    files.write("huge.json", deployment("huge", 1, "500", "1Gi").to_string());
     files.write("bad.yaml", "kind: Pod\nspec: [a\nb: c\n");
     files.write("empty.json", r#"{"formatVersion": 1}"#);
     files.write(
@@ -31,12 +32,9 @@ fn a_server_gives_the_same_output_and_exit_code() {
         ("plan web.json --baseline empty.json --fail-on-increase 5", 4),
     ] {
         let run = |flags: [&str; 2]| {
-            let mut command = spotwright();
-            command.current_dir(files.path("")).args(words.split(' ')).arg("--timeout=1m");
-            let output = command.args(flags).output().unwrap();
-            let printed = stdout(&output);
-            let timeless = printed.lines().filter(|line| !line.contains("solveSeconds"));
-            (output.status.code(), timeless.collect::<Vec<_>>().join("\n"), stderr(&output))
+            let output = files.spotwright(words).arg("--timeout=1m").args(flags).run();
+            let timeless = output.stdout.lines().filter(|line| !line.contains("solveSeconds"));
+            (output.code, timeless.collect::<Vec<_>>().join("\n"), output.stderr)
         };
         let local = run(["--market", &market]);
         assert_eq!(local.0, Some(code), "{words}: {}", local.2);
@@ -47,21 +45,17 @@ fn a_server_gives_the_same_output_and_exit_code() {
 #[test]
 fn a_server_that_is_gone_exits_1() {
     let mut server = Server::start(&[]);
-    server.replica.process.kill();
-    let plan = ["plan", "--pods=1", "--cpu=1", "--memory=1Gi", "--server", &server.address()];
-    let output = spotwright().args(plan).output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert!(stderr(&output).contains("cannot reach"), "{output:?}");
+    server.process.kill();
+    spotwright().words(ONE_POD).arg(server.address()).fails(1, "cannot reach");
 }
 
 #[test]
 fn the_wrong_port_or_scheme_gets_advice() {
     let server = Server::start(&[]);
-    let http = format!("127.0.0.1:{}", server.replica.http_port);
+    let http = format!("127.0.0.1:{}", server.http_port);
     for url in [http, format!("https://{}", server.address())] {
-        let plan = ["plan", "--pods=1", "--cpu=1", "--memory=1Gi", "--server", &url];
-        let output = spotwright().args(plan).output().unwrap();
-        assert!(stderr(&output).contains("check the gRPC port"), "{output:?}");
+        let output = spotwright().words(ONE_POD).arg(url).run();
+        assert!(output.stderr.contains("check the gRPC port"), "{output:?}");
     }
 }
 
@@ -110,8 +104,7 @@ async fn invalid_argument_names_the_field_or_the_line() {
 
 #[tokio::test]
 async fn get_market_lists_offerings() {
-    let files = Files::new();
-    let server = Server::start(&["--market", &files.path("offers.csv")]);
+    let (_files, server) = serve_offers();
     let mut client = server.client().await;
     let all = client.get_market(GetMarketRequest::default()).await.unwrap().into_inner();
     assert_eq!((all.regions, all.instance_types.len()), (vec!["eu-west-1".into()], 2));
@@ -134,16 +127,15 @@ async fn probes_answer_and_metrics_count_calls_and_ages() {
     client.plan(small()).await.unwrap();
     client.plan(PlanRequest::default()).await.unwrap_err();
 
-    let replica = &server.replica;
-    assert_eq!((replica.get("/healthz").0, replica.get("/readyz").0), (200, 200));
+    assert_eq!((server.get("/healthz").0, server.get("/readyz").0), (200, 200));
     for code in ["\"Ok\"", "\"InvalidArgument\""] {
-        assert_eq!(replica.metric("spotwright_grpc_requests_total", code), 1.0);
+        assert_eq!(server.metric("spotwright_grpc_requests_total", code), 1.0);
     }
-    assert!(replica.metric("spotwright_market_source_age_seconds", "\"spot-prices\"") > 86_400.0);
+    assert!(server.metric("spotwright_market_source_age_seconds", "\"spot-prices\"") > 86_400.0);
 
-    let scrape = std::fs::File::open(Files::new().write("scrape", &replica.get("/metrics").1));
-    let mut promtool = Command::new(tool("promtool"));
-    let output = promtool.args(["check", "metrics"]).stdin(scrape.unwrap()).output().unwrap();
+    let scrape = temporary_file(server.get("/metrics").1);
+    let output =
+        Command::new(tool("promtool")).words("check metrics").stdin(scrape.reopen().unwrap()).run();
     // It exits with 3 for remarks on style, since it does not know how OpenMetrics names counters.
-    assert!(matches!(output.status.code(), Some(0 | 3)), "{output:?}");
+    assert!(matches!(output.code, Some(0 | 3)), "{output:?}");
 }

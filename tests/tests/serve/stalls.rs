@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use spotwright_tests::Server;
 
-use crate::inputs::{Files, small};
+use crate::inputs::{serve_offers, set_prices, small};
 
 /// One that says nothing on each port, and one that stops in the middle of its headers, its body or its preface.
 fn stall(server: &Server) -> Vec<TcpStream> {
-    let (http, grpc) = (server.replica.http_port, server.replica.grpc_port);
+    let (http, grpc) = (server.http_port, server.grpc_port);
     let body = "POST /api/what-if HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{";
     let beginnings = [
         (http, ""),
@@ -29,8 +29,7 @@ fn stall(server: &Server) -> Vec<TcpStream> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn stalled_connections_are_closed_and_a_quiet_watch_is_not() {
-    let files = Files::new();
-    let server = Server::start(&["--market", &files.path("offers.csv")]);
+    let (files, server) = serve_offers();
     let mut watch = server.client().await.watch_plan(small()).await.unwrap().into_inner();
     let first = watch.message().await.unwrap().unwrap();
 
@@ -39,7 +38,7 @@ async fn stalled_connections_are_closed_and_a_quiet_watch_is_not() {
         let end = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
         assert!(matches!(end, Ok(_) | Err(ErrorKind::ConnectionReset)), "{number}: {end:?}");
     }
-    files.set_prices(0.2, 0.3, 50);
+    set_prices(&files, 0.2, 0.3, 50);
     assert_ne!(watch.message().await.unwrap().unwrap(), first);
 }
 
@@ -48,8 +47,8 @@ fn stalled_connections_do_not_hold_up_a_shutdown() {
     let mut server = Server::start(&[]);
     let _stalled = stall(&server);
     // Connections are accepted in order, so these are open by the time this is answered.
-    assert_eq!(server.replica.get("/healthz").0, 200);
-    assert!(server.replica.process.terminate().success());
-    let log = server.replica.process.log();
+    assert_eq!(server.get("/healthz").0, 200);
+    assert!(server.process.terminate().success());
+    let log = server.process.log();
     assert!(!log.contains("gave up waiting"), "{log}");
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 use spotwright_optimizer::{Market, NodeGroup, Placed, Plan, label};
+use spotwright_tests::Json;
+use spotwright_tests::cluster::objects::quantities;
 
 /// A pod's `metadata` and `spec`, and the index of its node.
 pub type Pinned = (Value, usize);
@@ -102,7 +104,7 @@ fn template(object: &Value) -> Value {
     let paths = ["/spec/jobTemplate/spec/template", "/spec/template", ""];
     let template = paths.iter().find_map(|path| object.pointer(path)).unwrap();
     let (name, mut labels) =
-        (object["metadata"]["name"].as_str().unwrap(), template["metadata"]["labels"].clone());
+        (object["metadata"]["name"].text(), template["metadata"]["labels"].clone());
     if object["kind"] == "Deployment" {
         labels["pod-template-hash"] = json!(format!("hash-of-{name}"));
     }
@@ -135,12 +137,8 @@ pub fn stand_in(cpu: &str) -> Value {
 }
 
 fn planned_node(group: &NodeGroup) -> Value {
-    let room = &group.allocatable;
-    let mut allocatable = json!(room.extended);
-    allocatable["cpu"] = json!(format!("{}m", room.cpu.0));
-    allocatable["memory"] = json!(room.memory.0);
-    allocatable["ephemeral-storage"] = json!(room.ephemeral_storage.0);
-    allocatable["pods"] = json!(room.pods.unwrap());
+    assert!(group.allocatable.pods.is_some());
+    let allocatable = quantities(&group.allocatable);
     let mut labels = json!(group.labels);
     // What the kubelet and the EBS driver add.
     for (alias, standard) in [

@@ -4,21 +4,21 @@
 //! from what the reader made of it. An extender lets a pod onto its planned node only. It runs after
 //! the scheduler's own filters, so it changes no topology domain, as pinning by affinity would.
 
-mod bench;
 mod extender;
+mod judge;
 mod layout;
 mod random;
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use spotwright_k8s::manifests::{Options, Reader};
 use spotwright_optimizer::{Market, Plan, Request, label};
-use spotwright_tests::cluster::objects::deployment;
-use spotwright_tests::fixture;
+use spotwright_tests::cluster::objects::{deployment, with_pod_spec};
+use spotwright_tests::shapes::{chosen_seeds, manifest_files};
+use spotwright_tests::{fixture, read_text};
 
-use self::bench::Bench;
+use self::judge::Scheduler;
 use self::layout::Layout;
 
 fn plan(
@@ -40,11 +40,7 @@ fn plan(
 fn accepts_the_plan_for_every_published_manifest() {
     let folder = fixture("manifests");
     let market = spotwright_benchmarks_data::market();
-    let mut files: Vec<_> =
-        fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    files.retain(|path| path.extension().is_some_and(|ext| ext == "yaml" || ext == "json"));
-    files.sort();
-    let mut cases: Vec<Vec<_>> = files.iter().map(|file| vec![file.clone()]).collect();
+    let mut cases: Vec<_> = manifest_files().into_iter().map(|file| vec![file]).collect();
     // Files that have no pods of their own matter only beside one that has.
     let together = [
         [
@@ -68,16 +64,15 @@ fn accepts_the_plan_for_every_published_manifest() {
     ];
     cases.extend(together.map(|names| names.map(|name| folder.join(name)).to_vec()));
 
-    let (bench, mut pods) = (Bench::start(), 0);
+    let (scheduler, mut pods) = (Scheduler::start(), 0);
     for case in &cases {
-        let objects: Vec<_> =
-            case.iter().flat_map(|file| objects_in(&fs::read_to_string(file).unwrap())).collect();
+        let objects: Vec<_> = case.iter().flat_map(|file| objects_in(&read_text(file))).collect();
         let plan = plan(&market, &objects, |_| ()).unwrap();
         assert_eq!(plan.unplaced, [], "{case:?}");
         let layout = Layout::of(&plan, &objects, &market);
         assert_eq!(layout.pods.len() as u64, plan.demand.pods, "{case:?}");
-        bench.install(&objects);
-        assert_eq!(bench.judge(&layout), Ok(()), "{case:?}");
+        scheduler.install(&objects);
+        assert_eq!(scheduler.judge(&layout), Ok(()), "{case:?}");
         pods += layout.pods.len();
     }
     println!("{pods} pods accepted in {} cases", cases.len());
@@ -98,26 +93,21 @@ fn objects_in(text: &str) -> Vec<Value> {
 /// `SPOTWRIGHT_SEEDS=FIRST..END` tries other cases.
 #[test]
 fn accepts_the_plans_for_random_manifests() {
-    let seeds: Vec<u64> = match std::env::var("SPOTWRIGHT_SEEDS") {
-        Ok(range) => {
-            let (first, end) = range.split_once("..").unwrap();
-            (first.parse().unwrap()..end.parse().unwrap()).collect()
-        }
-        Err(_) => (0..25).chain(random::TANGLED..random::TANGLED + 15).collect(),
-    };
+    let usual = || (0..25).chain(random::TANGLED..random::TANGLED + 15).collect();
+    let seeds: Vec<u64> = chosen_seeds().map_or_else(usual, Iterator::collect);
     let market = spotwright_benchmarks_data::market();
-    let bench = Bench::start();
-    bench.install(&random::surroundings(&market));
+    let scheduler = Scheduler::start();
+    scheduler.install(&random::shared_objects(&market));
 
     let (mut placed, mut wanted, mut failures) = (0, 0, Vec::new());
     for seed in seeds {
         let own = random::manifests(seed, &market);
-        let objects = [&own[..], &random::surroundings(&market)].concat();
+        let objects = [&own[..], &random::shared_objects(&market)].concat();
         let verdict = plan(&market, &objects, |request| random::vary_policy(seed, request))
             .and_then(|plan| {
                 let layout = Layout::of(&plan, &objects, &market);
                 (placed, wanted) = (placed + layout.pods.len() as u64, wanted + plan.demand.pods);
-                bench.judge(&layout).map_err(|refusal| format!("{refusal}\n{layout}"))
+                scheduler.judge(&layout).map_err(|refusal| format!("{refusal}\n{layout}"))
             });
         failures.extend(verdict.err().map(|why| format!("seed {seed}: {why}\n{}", json!(own))));
     }
@@ -134,10 +124,8 @@ fn accepts_the_plans_for_pods_that_wait_on_each_other() {
         let apps = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": apps}]});
         json!({random::REQUIRED: [{"labelSelector": apps, "topologyKey": key}]})
     };
-    let app = |name: &str, affinity: Value| {
-        let mut app = deployment(name, 3, "200m", "64Mi");
-        app["spec"]["template"]["spec"]["affinity"] = affinity;
-        app
+    let app = |name, affinity: Value| {
+        with_pod_spec(deployment(name, 3, "200m", "64Mi"), json!({"affinity": affinity}))
     };
     let cases = [
         // Neither can be first.
@@ -154,10 +142,10 @@ fn accepts_the_plans_for_pods_that_wait_on_each_other() {
             app("b", json!({"podAffinity": term(&["a", "b"], label::ZONE)})),
         ],
     ];
-    let (market, bench) = (spotwright_benchmarks_data::market(), Bench::start());
+    let (market, scheduler) = (spotwright_benchmarks_data::market(), Scheduler::start());
     let verdicts = cases.map(|objects| {
         let layout = Layout::of(&plan(&market, &objects, |_| ())?, &objects, &market);
-        bench.judge(&layout).map_err(|refusal| format!("{refusal}\n{layout}"))
+        scheduler.judge(&layout).map_err(|refusal| format!("{refusal}\n{layout}"))
     });
     assert_eq!(verdicts, [Ok(()), Ok(())]);
 }
@@ -170,70 +158,41 @@ fn rejects_a_placement_that_breaks_a_rule() {
     let spread = json!([{"labelSelector": own, "topologyKey": label::ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]);
     type Damage = fn(&mut Layout);
     let crowd: Damage = |layout| layout.pods.iter_mut().for_each(|(_, node)| *node = 0);
-    let cases: [(&str, Value, Damage, &str); 7] = [
-        (
-            "/affinity",
-            json!({"podAntiAffinity": {random::REQUIRED: apart}}),
-            crowd,
-            "anti-affinity",
-        ),
-        (
-            "/containers/0/ports",
-            json!([{"containerPort": 80, "hostPort": 80}]),
-            crowd,
-            "free ports",
-        ),
-        (
-            "/topologySpreadConstraints",
-            spread,
-            |layout| {
-                let mut elsewhere = layout.nodes[0].clone();
-                layout
-                    .nodes
-                    .iter_mut()
-                    .for_each(|node| node["metadata"]["labels"][label::ZONE] = json!("one"));
-                elsewhere["metadata"]["labels"] = json!({label::ZONE: "other"});
-                layout.nodes.push(elsewhere);
-            },
-            "topology spread",
-        ),
-        (
-            "/nodeSelector",
-            json!({label::ARCH: "arm64"}),
-            |layout| layout.nodes[0]["metadata"]["labels"][label::ARCH] = json!("amd64"),
-            "affinity/selector",
-        ),
-        (
-            "/tolerations",
-            json!([]),
-            |layout| {
-                layout.nodes[0]["spec"]["taints"] = json!([{"key": "a", "effect": "NoSchedule"}])
-            },
-            "taint",
-        ),
-        (
-            "/tolerations",
-            json!([]),
-            |layout| layout.nodes[0]["status"]["allocatable"]["cpu"] = json!("199m"),
-            "Insufficient cpu",
-        ),
-        (
-            "/tolerations",
-            json!([]),
-            |layout| layout.absent_daemons.push((layout.pods[0].0.clone(), 0)),
-            "not charged",
-        ),
+    let one_zone: Damage = |layout| {
+        let mut elsewhere = layout.nodes[0].clone();
+        for node in &mut layout.nodes {
+            node["metadata"]["labels"][label::ZONE] = json!("one");
+        }
+        elsewhere["metadata"]["labels"] = json!({label::ZONE: "other"});
+        layout.nodes.push(elsewhere);
+    };
+    let amd64: Damage =
+        |layout| layout.nodes[0]["metadata"]["labels"][label::ARCH] = json!("amd64");
+    let taint: Damage =
+        |layout| layout.nodes[0]["spec"]["taints"] = json!([{"key": "a", "effect": "NoSchedule"}]);
+    let shrink: Damage = |layout| layout.nodes[0]["status"]["allocatable"]["cpu"] = json!("199m");
+    let uncharged: Damage = |layout| layout.absent_daemons.push((layout.pods[0].0.clone(), 0));
+    let repels = json!({"podAntiAffinity": {random::REQUIRED: apart}});
+    let ports = json!([{"containerPort": 80, "hostPort": 80}]);
+    let cases = [
+        ("/affinity", repels, crowd, "anti-affinity"),
+        ("/containers/0/ports", ports, crowd, "free ports"),
+        ("/topologySpreadConstraints", spread, one_zone, "topology spread"),
+        ("/nodeSelector", json!({label::ARCH: "arm64"}), amd64, "affinity/selector"),
+        ("/tolerations", json!([]), taint, "taint"),
+        ("/tolerations", json!([]), shrink, "Insufficient cpu"),
+        ("/tolerations", json!([]), uncharged, "not charged"),
     ];
-    let bench = Bench::start();
+    let scheduler = Scheduler::start();
     for (path, rule, damage, complaint) in cases {
         let mut web = deployment("web", 3, "200m", "64Mi");
         let (parent, field) = path.rsplit_once('/').unwrap();
         web["spec"]["template"]["spec"].pointer_mut(parent).unwrap()[field] = rule;
         let objects = [web];
         let mut layout = Layout::of(&plan(&market, &objects, |_| ()).unwrap(), &objects, &market);
-        assert_eq!(bench.judge(&layout), Ok(()), "{complaint}");
+        assert_eq!(scheduler.judge(&layout), Ok(()), "{complaint}");
         damage(&mut layout);
-        let refusal = bench.judge(&layout).unwrap_err();
+        let refusal = scheduler.judge(&layout).unwrap_err();
         assert!(refusal.contains(complaint), "{refusal}");
     }
 }

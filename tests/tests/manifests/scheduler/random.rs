@@ -11,7 +11,7 @@ const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 pub const TANGLED: u64 = 1000;
 
 /// Objects that every case may refer to. They are the same for all, so the cluster gets them once.
-pub fn surroundings(market: &Market) -> Vec<Value> {
+pub fn shared_objects(market: &Market) -> Vec<Value> {
     let mut objects = vec![
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"team": "shop"}}}),
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "batch"}}),

@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use spotwright_tests::spotwright;
+use spotwright_tests::{Run, spotwright};
 
 /// Each command's help, by its words after `spotwright`. A parent comes before its subcommands.
 pub static HELP: LazyLock<Vec<(Vec<String>, String)>> = LazyLock::new(|| help_from(Vec::new()));
 
 fn help_from(words: Vec<String>) -> Vec<(Vec<String>, String)> {
-    let output = spotwright().args(&words).arg("-h").output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let help = String::from_utf8(output.stdout).unwrap();
+    let help = spotwright().args(&words).arg("-h").succeeds();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = listed.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
     let names =

@@ -1,11 +1,10 @@
 //! The custom resources, from the chart's CRDs.
 
-use std::fs;
-
 use serde_json::Value;
 use spotwright_tests::cluster::Chart;
+use spotwright_tests::{Json, read_text};
 
-use super::cell;
+use super::{cell, text};
 use crate::sources::files;
 
 pub fn page() -> String {
@@ -14,9 +13,9 @@ pub fn page() -> String {
         [scaling](../scaling.md) explain them.\n"
         .to_owned();
     for path in files(&Chart::path().join("crds"), "yaml") {
-        let crd: Value = serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+        let crd: Value = serde_saphyr::from_str(&read_text(path)).unwrap();
         let spec = &crd["spec"];
-        for version in spec["versions"].as_array().unwrap() {
+        for version in spec["versions"].items() {
             let schema = &version["schema"]["openAPIV3Schema"];
             page += &format!(
                 "\n## {}\n\n`{}/{}`, {}. {}\n\n| Field | Type | Default | Meaning |\n|---|---|---|---|\n",
@@ -62,8 +61,4 @@ fn kind(field: &Value) -> String {
         "" => "integer or string".into(),
         plain => plain.into(),
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use spotwright_tests::{repository, tool};
+use spotwright_tests::{Run, repository, tool};
 
-use super::cell;
+use super::{cell, text};
 
 // Field numbers in descriptor.proto, of which the path to a comment is made.
 const MESSAGES: usize = 4;
@@ -14,21 +14,12 @@ const MEMBERS: usize = 2;
 
 pub fn page() -> String {
     let mut buf = Command::new(tool("buf"));
-    let built = buf
-        .arg("build")
-        .arg(repository().join("proto"))
-        .arg("--output=-#format=json")
-        .output()
-        .unwrap();
-    let image: Value = serde_json::from_slice(&built.stdout).unwrap();
+    let image = buf.words("build --output=-#format=json").arg(repository().join("proto")).json();
     let (mut services, mut messages) = (Vec::new(), Vec::new());
     for file in list(&image["file"]) {
-        services.extend(
-            list(&file["service"]).iter().enumerate().map(|(at, own)| service(file, at, own)),
-        );
-        messages.extend(
-            list(&file["messageType"]).iter().enumerate().map(|(at, own)| message(file, at, own)),
-        );
+        let each = |kind: &str| list(&file[kind]).iter().enumerate();
+        services.extend(each("service").map(|(at, own)| service(file, at, own)));
+        messages.extend(each("messageType").map(|(at, own)| message(file, at, own)));
     }
     services.sort();
     messages.sort();
@@ -100,8 +91,4 @@ fn comment(file: &Value, path: &[usize]) -> String {
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use regex_lite::Regex;
+use spotwright_tests::{Server, read_text};
 
 use super::cell;
 use crate::sources::product;
@@ -52,12 +53,10 @@ pub fn page(committed: &str) -> String {
 
 #[test]
 fn every_metric_has_its_type_and_labels() {
-    let page =
-        std::fs::read_to_string(spotwright_tests::repository().join("docs/reference/metrics.md"))
-            .unwrap();
+    let page = read_text("docs/reference/metrics.md");
     assert!(!page.contains(UNWRITTEN), "fill in the new rows of docs/reference/metrics.md");
 
-    let scrape = spotwright_tests::Server::start(&[]).replica.get("/metrics").1;
+    let scrape = Server::start(&[]).get("/metrics").1;
     let exported: Vec<_> = scrape
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE spotwright_")?.split_once(' '))

@@ -7,6 +7,7 @@ mod metrics;
 
 use std::{env, fs};
 
+use serde_json::Value;
 use spotwright_tests::repository;
 
 fn keep_current(name: &str, generate: impl FnOnce(&str) -> String) {
@@ -16,11 +17,14 @@ fn keep_current(name: &str, generate: impl FnOnce(&str) -> String) {
     if env::var_os("UPDATE_REFERENCE").is_some() {
         fs::write(path, current).unwrap();
     } else {
-        assert!(
-            committed == current,
-            "docs/reference/{name} is out of date; run tests/reference-pages"
-        );
+        let advice = "is out of date; run tests/reference-pages";
+        assert!(committed == current, "docs/reference/{name} {advice}");
     }
+}
+
+/// Empty for a field that is missing.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
 /// `text` as one cell of a Markdown table.

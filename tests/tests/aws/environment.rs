@@ -6,8 +6,7 @@ use std::process::Command;
 use spotwright_market::Snapshot;
 use spotwright_optimizer::{CapacityType, Market, Offering};
 use spotwright_tests::aws::{FakeAws, Stock};
-use spotwright_tests::made_up_offers;
-use tempfile::TempDir;
+use spotwright_tests::{Run, Scratch, made_up_offers};
 
 pub const ZONES: &str = "ec2:DescribeAvailabilityZones";
 pub const TYPES: &str = "ec2:DescribeInstanceTypes";
@@ -17,31 +16,31 @@ pub const SCORES: &str = "ec2:GetSpotPlacementScores";
 pub const PRODUCTS: &str = "pricing:GetProducts";
 pub const ADVISOR: &str = "/spot-advisor";
 
-pub struct Rig {
+pub struct Environment {
     pub aws: FakeAws,
-    pub folder: TempDir,
+    pub files: Scratch,
 }
 
-impl Rig {
+impl Environment {
     pub fn whole_region() -> Self {
         Self::selling("")
     }
 
     /// The c6 families, on several pages.
     pub fn small() -> Self {
-        let rig = Self::selling("c6");
-        rig.aws.account().page_size = 15;
-        rig
+        let env = Self::selling("c6");
+        env.aws.account().page_size = 15;
+        env
     }
 
     fn selling(prefix: &str) -> Self {
-        let aws = FakeAws::start(Stock::read(&made_up_offers(), prefix));
-        Self { aws, folder: TempDir::new().unwrap() }
+        let aws = FakeAws::start(None, Stock::read(&made_up_offers(), prefix));
+        Self { aws, files: Scratch::with(&[]) }
     }
 
     /// Where `market fetch` writes, which is also where `serve` saves.
     pub fn snapshot(&self) -> PathBuf {
-        self.folder.path().join("eu-west-1.json")
+        self.files.folder().join("eu-west-1.json")
     }
 
     pub fn fetch(&self) -> Command {
@@ -52,14 +51,13 @@ impl Rig {
 
     pub fn serve(&self) -> Command {
         let mut command = self.aws.command(&["serve", "--live"]);
-        command.arg("--state-dir").arg(self.folder.path());
+        command.arg("--state-dir").arg(self.files.folder());
         command
     }
 
     /// Swaps the dummy keys for a dummy service account token, as a pod on EKS has.
     pub fn with_web_identity<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        let token = self.folder.path().join("token");
-        std::fs::write(&token, "dummy-web-identity").unwrap();
+        let token = self.files.write("token", "dummy-web-identity");
         without_keys(command)
             .env("AWS_WEB_IDENTITY_TOKEN_FILE", token)
             .env("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/spotwright")
@@ -71,7 +69,7 @@ impl Rig {
 
     /// The market after a fetch that succeeds.
     pub fn fetched(&self) -> Market {
-        run(&mut self.fetch(), 0);
+        self.fetch().succeeds();
         self.market()
     }
 }
@@ -81,19 +79,6 @@ pub fn without_keys(command: &mut Command) -> &mut Command {
         .env_remove("AWS_ACCESS_KEY_ID")
         .env_remove("AWS_SECRET_ACCESS_KEY")
         .env_remove("AWS_SESSION_TOKEN")
-}
-
-pub struct Printed {
-    pub out: String,
-    pub err: String,
-}
-
-#[track_caller]
-pub fn run(command: &mut Command, exit_code: i32) -> Printed {
-    let output = command.output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(exit_code), "{out}{err}");
-    Printed { out, err }
 }
 
 /// `command` in a shell that has first run `setup`.

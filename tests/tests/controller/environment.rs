@@ -7,89 +7,82 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_optimizer::Market;
-use spotwright_tests::cluster::objects::{deployment, is_bound, name, node_pool, spot_policy};
-use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, Spotwright, wait_for, wait_until,
+use spotwright_tests::cluster::objects::{
+    daemon_set, deployment, is_bound, name, provisioning_policy, with_pod_spec,
 };
-use spotwright_tests::repository;
+use spotwright_tests::cluster::{
+    Api, Chart, ControlPlane, Karpenter, KarpenterSettings, wait_for, wait_until,
+};
+use spotwright_tests::{Json, Server, flag, load_market, small_offers};
 
-pub const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/default/daemonsets";
-pub const OURS: &str = "spotwright.io/policy";
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/spotwright/leases";
 
-/// Made-up prices for real types. `m5a.xlarge` is the cheapest, and `c7a` does the most for its price.
-pub fn small_market() -> PathBuf {
-    repository().join("tests/tests/controller/offers.csv")
-}
-
-/// A NodePool in which each pod of [`Stage::web`] needs a node of its own.
-pub fn small_nodes() -> Value {
-    let key = "node.kubernetes.io/instance-type";
-    node_pool("default", json!([{"key": key, "operator": "NotIn", "values": ["c7a.4xlarge"]}]))
-}
-
 /// A window that a busy machine does not make us miss.
-pub fn patient() -> KarpenterSettings {
+pub fn long_window() -> KarpenterSettings {
     KarpenterSettings::recommended()
 }
 
 /// For tests that wait on Karpenter's own provisioning.
-pub fn brisk() -> KarpenterSettings {
-    KarpenterSettings { batch_idle: Duration::from_secs(4), ..patient() }
+pub fn short_window() -> KarpenterSettings {
+    KarpenterSettings { batch_idle: Duration::from_secs(4), ..long_window() }
 }
 
-pub struct Stage<'a> {
+pub struct Environment<'a> {
     pub cluster: &'a mut ControlPlane,
-    chart: &'a Chart,
     pub api: Api,
     pub karpenter: Karpenter,
     pub market: Market,
     pub market_file: PathBuf,
 }
 
-/// Runs `test` with a fresh Karpenter that sells `market_file`.
-pub fn perform(market_file: &Path, settings: KarpenterSettings, test: impl FnOnce(&mut Stage)) {
-    // The control plane lives for as long as some test uses it or waits for it.
-    type House = Mutex<Option<(ControlPlane, Chart)>>;
-    static HOUSE: Mutex<Weak<House>> = Mutex::new(Weak::new());
-    let house = {
-        let mut known = HOUSE.lock().unwrap();
-        let house = known.upgrade().unwrap_or_default();
-        *known = Arc::downgrade(&house);
-        house
-    };
-    let mut turn = house.lock().unwrap_or_else(PoisonError::into_inner);
-    // Taken out, so that a test that fails stops it and keeps its logs.
-    let (mut cluster, chart) = turn.take().unwrap_or_else(|| {
-        let cluster = ControlPlane::start_with_nodes();
-        let chart = Chart::install(&cluster, &[]);
-        (cluster, chart)
-    });
-    let market = spotwright_market::load(Some(market_file), None).unwrap();
-    let karpenter = Karpenter::start(&cluster, &market, settings);
-    let (api, market_file) = (cluster.api().clone(), market_file.to_owned());
-    let mut stage =
-        Stage { cluster: &mut cluster, chart: &chart, api, karpenter, market, market_file };
-    test(&mut stage);
-    stage.clear();
-    *turn = Some((cluster, chart));
+/// Runs `test` with a fresh Karpenter that sells [`small_offers`].
+pub fn with_karpenter(settings: KarpenterSettings, test: impl FnOnce(&mut Environment)) {
+    with_karpenter_selling(&small_offers(), settings, test);
 }
 
-impl Stage<'_> {
+/// Likewise for other offers.
+pub fn with_karpenter_selling(
+    market_file: &Path,
+    settings: KarpenterSettings,
+    test: impl FnOnce(&mut Environment),
+) {
+    // The control plane lives for as long as some test uses it or waits for it.
+    type Shared = Mutex<Option<ControlPlane>>;
+    static SHARED: Mutex<Weak<Shared>> = Mutex::new(Weak::new());
+    let shared = {
+        let mut known = SHARED.lock().unwrap();
+        let shared = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&shared);
+        shared
+    };
+    let mut turn = shared.lock().unwrap_or_else(PoisonError::into_inner);
+    // Taken out, so that a test that fails stops it and keeps its logs.
+    let mut cluster = turn.take().unwrap_or_else(|| {
+        let cluster = ControlPlane::start_with_nodes();
+        Chart::install(&cluster, &[]);
+        cluster
+    });
+    let market = load_market(market_file);
+    let karpenter = Karpenter::start(&cluster, &market, settings);
+    let (api, market_file) = (cluster.api().clone(), market_file.to_owned());
+    let mut env = Environment { cluster: &mut cluster, api, karpenter, market, market_file };
+    test(&mut env);
+    env.clear();
+    *turn = Some(cluster);
+}
+
+impl Environment<'_> {
     /// Does without Karpenter's draining, which would take longer than most tests.
     fn clear(self) {
         let Self { api, karpenter, .. } = self;
         drop(karpenter);
-        for collection in [Api::NODE_CLAIMS, Api::NODES] {
-            for object in api.list(collection) {
-                api.patch(collection, name(&object), json!({"metadata": {"finalizers": null}}));
-            }
-        }
+        api.remove_finalizers(Api::NODE_CLAIMS);
+        api.remove_finalizers(Api::NODES);
         for collection in [
             Api::SPOT_POLICIES,
             Api::DISRUPTION_BUDGETS,
             Api::DEPLOYMENTS,
-            DAEMON_SETS,
+            Api::DAEMON_SETS,
             Api::NODE_POOLS,
         ] {
             api.delete_all(collection);
@@ -106,28 +99,37 @@ impl Stage<'_> {
         }
     }
 
-    pub fn replica(&self, name: &str) -> Spotwright {
-        Spotwright::start(self.cluster, self.chart, name, |serve| {
-            serve.arg("--market").arg(&self.market_file);
-        })
+    pub fn replica(&self, name: &str) -> Server {
+        self.cluster.serve(name, &[&flag("market", &self.market_file)])
     }
 
     /// Creates the NodePool and the policy `default`, and starts a replica that is ready to act on them.
-    pub fn open(&self, pool: Value, spec: Value) -> Spotwright {
+    pub fn start_provisioner(&self, pool: Value, spec: Value) -> Server {
         self.api.create(Api::NODE_POOLS, pool);
         // A second of quiet, since a busy machine pauses in the middle of a scale-up.
-        let provisioning = json!({"maxPriceAge": "Never", "batchIdle": "1s"});
-        let base =
-            json!({"nodePools": ["default"], "mode": "Provision", "provisioning": provisioning});
-        self.api.create(Api::SPOT_POLICIES, spot_policy("default", base));
+        let policy = provisioning_policy("default", json!({"batchIdle": "1s"}));
+        self.api.create(Api::SPOT_POLICIES, policy);
         self.api.patch(Api::SPOT_POLICIES, "default", json!({"spec": spec}));
         let replica = self.replica("spotwright-0");
         self.await_condition("Ready", "Planning");
         replica
     }
 
+    pub fn patch_pool(&self, spec: Value) {
+        self.api.patch(Api::NODE_POOLS, "default", json!({"spec": spec}));
+    }
+
+    pub fn claims(&self) -> Vec<Value> {
+        self.api.list(Api::NODE_CLAIMS)
+    }
+
+    #[track_caller]
+    pub fn await_claims(&self, count: usize) {
+        wait_until(&format!("{count} claims"), || self.claims().len() == count);
+    }
+
     /// Patches the policy's spec, and waits until the leader has seen that.
-    pub fn set(&self, spec: Value) {
+    pub fn patch_policy(&self, spec: Value) {
         let policy = self.api.patch(Api::SPOT_POLICIES, "default", json!({"spec": spec}));
         wait_until("the new policy to be read", || {
             self.status()["conditions"][0]["observedGeneration"] == policy["metadata"]["generation"]
@@ -153,19 +155,14 @@ impl Stage<'_> {
     }
 
     pub fn events(&self, reason: &str) -> Vec<String> {
-        let all = self.api.list(Api::EVENTS);
         let ours =
-            all.iter().filter(|e| e["reason"] == reason && e["reportingComponent"] == "spotwright");
-        ours.map(|event| event["message"].as_str().unwrap().into()).collect()
+            self.api.events(reason).filter(|event| event["reportingComponent"] == "spotwright");
+        ours.map(|event| event["message"].text().into()).collect()
     }
 
     /// A Deployment of 3-vCPU pods: one fills an `xlarge`, and five a `4xlarge`.
-    pub fn web(&self, replicas: u32) {
+    pub fn create_web(&self, replicas: u32) {
         self.api.create(Api::DEPLOYMENTS, deployment("web", replicas, "3", "1Gi"));
-    }
-
-    pub fn scale(&self, replicas: u32) {
-        self.api.patch(Api::DEPLOYMENTS, "web", json!({"spec": {"replicas": replicas}}));
     }
 
     /// Waits until exactly `count` pods exist, each on a node that is staying, and returns them.
@@ -184,19 +181,10 @@ impl Stage<'_> {
 
     /// The label of the node that each pod of `app` runs on.
     pub fn node_labels_of(&self, app: &str, label: &str) -> Vec<String> {
-        let (pods, nodes) = (self.api.list(Api::PODS), self.api.list(Api::NODES));
-        let of_app = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == app);
+        let (pods, nodes) = (self.api.pods_of(app), self.api.list(Api::NODES));
         let node_of = |pod: &Value| nodes.iter().find(|node| pod["spec"]["nodeName"] == name(node));
-        of_app
-            .filter_map(|pod| Some(node_of(pod)?["metadata"]["labels"][label].as_str()?.into()))
-            .collect()
-    }
-
-    /// The number of instances ever sold for our claims, and for Karpenter's.
-    pub fn sold(&self) -> (usize, usize) {
-        let launches = self.karpenter.launches();
-        let ours = launches.iter().filter(|launch| launch.labels.contains_key(OURS)).count();
-        (ours, launches.len() - ours)
+        let label_of = |pod| Some(node_of(pod)?["metadata"]["labels"][label].as_str()?.into());
+        pods.iter().filter_map(label_of).collect()
     }
 
     /// Every instance sold after the first `skip`, by `type zone-id capacity-type`.
@@ -208,6 +196,11 @@ impl Stage<'_> {
                 .or_default() += 1;
         }
         mix
+    }
+
+    /// The number of instances ever sold for our claims, and for Karpenter's.
+    pub fn sold(&self) -> (usize, usize) {
+        self.karpenter.sold()
     }
 
     /// The last plan's nodes, in the form of [`mix`](Self::mix).
@@ -235,9 +228,8 @@ impl Stage<'_> {
 /// The nodes of a status's plan, or of `spotwright plan -o json`.
 pub fn mix_of(plan: &Value) -> BTreeMap<String, u64> {
     let mut mix = BTreeMap::new();
-    for nodes in plan["nodes"].as_array().unwrap() {
-        let key =
-            ["instanceType", "zone", "capacityType"].map(|field| nodes[field].as_str().unwrap());
+    for nodes in plan["nodes"].items() {
+        let key = ["instanceType", "zone", "capacityType"].map(|field| nodes[field].text());
         *mix.entry(key.join(" ")).or_default() += nodes["count"].as_u64().unwrap();
     }
     mix
@@ -247,16 +239,7 @@ pub fn mix<const N: usize>(entries: [(&str, u64); N]) -> BTreeMap<String, u64> {
     entries.into_iter().map(|(key, count)| (key.into(), count)).collect()
 }
 
-pub fn annotated(mut deployment: Value, annotations: Value) -> Value {
-    deployment["spec"]["template"]["metadata"]["annotations"] = annotations;
-    deployment
-}
-
 /// A DaemonSet whose pods are labelled `app: agent`.
 pub fn agent(tolerations: Value) -> Value {
-    let mut agent = deployment("agent", 0, "200m", "128Mi");
-    agent["kind"] = json!("DaemonSet");
-    agent["spec"].as_object_mut().unwrap().remove("replicas");
-    agent["spec"]["template"]["spec"]["tolerations"] = tolerations;
-    agent
+    with_pod_spec(daemon_set("agent", "200m", "128Mi"), json!({"tolerations": tolerations}))
 }

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_tests::cluster::loads::{Loads, node};
+use spotwright_optimizer::label;
+use spotwright_tests::cluster::loads::{Loads, node_at};
+use spotwright_tests::cluster::objects::requirement;
 use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, Process, Prometheus, Spotwright, free_port, wait_for, wait_until,
+    Api, Chart, ControlPlane, PATIENCE, Process, Prometheus, free_port, wait_for, wait_until,
 };
+use spotwright_tests::{Json, Server, flag};
 
-pub const PATIENCE: Duration = Duration::from_mins(3);
 pub const HOST: &str = "spotwright-extender.spotwright.svc";
 const HEATING: &str = "10.0.0.1";
 /// Name, cores, address and CPU load. On its own, the scheduler prefers the larger node.
@@ -23,12 +25,12 @@ const NODES: [(&str, u32, &str, f64); 5] = [
     ("twin-b", 8, "10.0.0.5", 0.15),
 ];
 
-pub struct Stage {
+pub struct Environment {
     /// It leads and acts. The chart's scheduler, `spotwright`, sends it names over TLS.
-    pub acting: Spotwright,
+    pub acting: Server,
     pub acting_port: u16,
     /// It has the default modes. `default-scheduler` sends it whole nodes, and cannot go on without it.
-    pub observing: Spotwright,
+    pub observing: Server,
     pub certificates: PathBuf,
     _scheduler: Process,
     pub loads: Loads,
@@ -36,41 +38,38 @@ pub struct Stage {
     pub cluster: ControlPlane,
 }
 
-impl Stage {
+impl Environment {
     pub fn start() -> Self {
         let prometheus = Prometheus::scraping_every(Duration::from_secs(1));
         let loads = Loads::exported_to(&prometheus);
         let mut cluster = ControlPlane::start();
         for (name, cores, address, cpu) in NODES {
-            cluster.api().create(Api::NODES, node(name, cores, address));
+            cluster.api().create(Api::NODES, node_at(address, name, cores));
             loads.set_node(address, cpu, 0.0);
         }
         loads.set_osd(0, "steady", 0.002);
         loads.set_osd(1, "slow-osd", 0.2);
         let values = "placement.extender=act,placement.resize=act,placement.scheduler.enabled=true";
-        let chart =
-            Chart::install(&cluster, &[values, &format!("prometheus.url={}", prometheus.url())]);
-        let rules = json!({"metadata": {"name": "spotwright-referee"}, "data": {"dwell": "1s"}});
-        cluster.api().create(Api::CONFIG_MAPS, rules);
+        Chart::install(&cluster, &[values, &format!("prometheus.url={}", prometheus.url())]);
+        cluster.api().create_referee_rules(json!({"dwell": "1s"}));
         let certificates = unpack_certificates(&cluster);
 
         let replica = |name: &str, flags: &[&str]| {
             let port = free_port();
-            let replica = Spotwright::start(&cluster, &chart, name, |serve| {
+            let replica = cluster.serve_with(name, |serve| {
                 serve.args(["--placement-interval=2s", "--shrink-after=3s"]).args(flags);
-                serve.arg(format!("--prometheus-url={}", prometheus.url()));
-                serve.arg(format!("--extender=127.0.0.1:{port}"));
+                serve.args([prometheus.flag(), format!("--extender=127.0.0.1:{port}")])
             });
             (replica, port)
         };
-        let tls = format!("--extender-tls={}", certificates.display());
+        let tls = flag("extender-tls", &certificates);
         let (acting, acting_port) = replica("acting", &["--placement=act", "--resize=act", &tls]);
-        wait_until("a leader", || acting.metric("spotwright_controller_leader", "") == 1.0);
+        wait_until("a leader", || acting.leads());
         let (observing, port) = replica("observing", &["--placement", "--resize"]);
         // Five minutes of this climb add 90 points.
         loads.set_node(HEATING, 0.05, 0.003);
 
-        let scheduler =
+        let _scheduler =
             charts_scheduler(&cluster, acting_port, &certificates.display().to_string());
         cluster.start_scheduler(Some(json!({"extenders": [{
             "urlPrefix": format!("http://127.0.0.1:{port}"),
@@ -83,7 +82,7 @@ impl Stage {
             acting_port,
             observing,
             certificates,
-            _scheduler: scheduler,
+            _scheduler,
             loads,
             prometheus,
             cluster,
@@ -122,16 +121,11 @@ impl Stage {
             "resources": pod["spec"]["containers"][0]["resources"],
         }]});
         self.cluster.api().create(Api::PODS, named(pod, name));
-        self.cluster.api().patch(
-            &format!("{}/{name}", Api::PODS),
-            "status",
-            json!({"status": status}),
-        );
+        self.cluster.api().set_status(Api::PODS, name, status);
     }
 
     pub fn pause(&self, paused: bool) {
-        let rules = json!({"data": {"paused": paused.to_string()}});
-        self.cluster.api().patch(Api::CONFIG_MAPS, "spotwright-referee", rules);
+        self.cluster.api().set_paused(paused);
         wait_until("the switch", || {
             self.acting.metric("spotwright_paused", "") == f64::from(paused)
         });
@@ -140,7 +134,7 @@ impl Stage {
 
 /// For the chart's scheduler, and only these nodes.
 pub fn pod(nodes: &[&str]) -> Value {
-    let rule = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": nodes});
+    let rule = requirement(label::HOSTNAME, "In", nodes);
     let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
     let size = json!({"cpu": "500m", "memory": "1Gi"});
     json!({"spec": {
@@ -172,18 +166,17 @@ fn unpack_certificates(cluster: &ControlPlane) -> PathBuf {
 /// With the chart's own configuration, flags and ServiceAccount. Only addresses and paths differ.
 fn charts_scheduler(cluster: &ControlPlane, port: u16, certificates: &str) -> Process {
     let config = cluster.api().get(Api::CONFIG_MAPS, "spotwright-scheduler");
-    let config = config["data"]["config.yaml"].as_str().unwrap();
+    let config = config["data"]["config.yaml"].text();
     let config = config.replace(&format!("{HOST}:8481"), &format!("127.0.0.1:{port}"));
     let mut config: Value =
         serde_saphyr::from_str(&config.replace("/etc/spotwright/extender", certificates)).unwrap();
     let kubeconfig = cluster.kubeconfig_of(Chart::NAMESPACE, "spotwright-scheduler");
     config["clientConnection"] = json!({"kubeconfig": kubeconfig});
     fs::write(cluster.directory().join("second.json"), config.to_string()).unwrap();
-    let deployments = format!("/apis/apps/v1/namespaces/{}/deployments", Chart::NAMESPACE);
-    let deployment = cluster.api().get(&deployments, "spotwright-scheduler");
+    let deployment = cluster.api().get(Api::CHART_DEPLOYMENTS, "spotwright-scheduler");
     let words = deployment["spec"]["template"]["spec"]["containers"][0]["command"].as_array();
     let mut command = cluster.command("kube-scheduler");
-    command.args(words.unwrap().iter().skip(1).map(|word| word.as_str().unwrap()));
+    command.args(words.unwrap().iter().skip(1).map(|word| word.text()));
     command.args(["--config=second.json", "--secure-port=0"]);
     Process::spawn(&mut command, &cluster.directory().join("second-scheduler.log"))
 }

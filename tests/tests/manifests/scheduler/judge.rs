@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use spotwright_optimizer::label;
 use spotwright_tests::cluster::objects::{is_bound, name};
 use spotwright_tests::cluster::{Api, ControlPlane};
+use spotwright_tests::{Background, Json};
 
 use super::extender::{self, PLANNED_NODE};
 use super::layout::{Layout, Pinned, stand_in};
@@ -15,15 +16,15 @@ use super::layout::{Layout, Pinned, stand_in};
 /// Spread and affinity depend on the order in which pods arrive, and one order can reach a dead end.
 const ORDERS: u64 = 8;
 
-pub struct Bench {
+pub struct Scheduler {
     cluster: ControlPlane,
-    _extender: tokio::runtime::Runtime,
+    _extender: Background,
     namespaces: RefCell<BTreeSet<String>>,
     /// Makes each layout's node names its own.
     layouts: Cell<u32>,
 }
 
-impl Bench {
+impl Scheduler {
     pub fn start() -> Self {
         let (extender, config) = extender::start();
         let mut cluster = ControlPlane::start();
@@ -59,16 +60,9 @@ impl Bench {
             return Ok(());
         }
         self.create_nodes(&layout.nodes);
-        let verdict = self.check_absent_daemons(layout).and_then(|()| {
-            let mut verdict = Ok(());
-            for order in 0..ORDERS {
-                verdict = self.fill(layout, order);
-                if verdict.is_ok() {
-                    break;
-                }
-            }
-            verdict
-        });
+        let retry = |verdict: Result<_, _>, order| verdict.or_else(|_| self.fill(layout, order));
+        let fill = |()| (1..ORDERS).fold(self.fill(layout, 0), retry);
+        let verdict = self.check_absent_daemons(layout).and_then(fill);
         self.delete_pods();
         self.api().delete_all(Api::NODES);
         verdict
@@ -98,17 +92,9 @@ impl Bench {
     /// On empty nodes, so that only selectors and taints can keep a DaemonSet's pod off.
     fn check_absent_daemons(&self, layout: &Layout) -> Result<(), String> {
         let refused = self.offer(&layout.absent_daemons);
-        match layout
-            .absent_daemons
-            .iter()
-            .find(|pod| refused.iter().all(|(other, _)| other != *pod))
-        {
-            Some((pod, node)) => Err(format!(
-                "{} runs on node {node} but is not charged",
-                pod["metadata"]["generateName"]
-            )),
-            None => Ok(()),
-        }
+        let is_bound = |pod: &&Pinned| refused.iter().all(|(other, _)| other != *pod);
+        let Some((pod, node)) = layout.absent_daemons.iter().find(is_bound) else { return Ok(()) };
+        Err(format!("{} runs on node {node} but is not charged", pod["metadata"]["generateName"]))
     }
 
     fn fill(&self, layout: &Layout, order: u64) -> Result<(), String> {
@@ -129,10 +115,8 @@ impl Bench {
             match refused.first() {
                 None => return Ok(()),
                 Some(((pod, node), why)) if refused.len() == pending.len() => {
-                    return Err(format!(
-                        "{} is refused on node {node}: {why}",
-                        pod["metadata"]["generateName"]
-                    ));
+                    let name = &pod["metadata"]["generateName"];
+                    return Err(format!("{name} is refused on node {node}: {why}"));
                 }
                 Some(_) => pending = refused.into_iter().map(|(pod, _)| pod).collect(),
             }
@@ -160,7 +144,7 @@ impl Bench {
 
     fn create(&self, (pod, node): &Pinned, bound: bool) -> Value {
         let (mut pod, node) = (pod.clone(), json!(self.node_name(*node)));
-        let namespace = pod["metadata"]["namespace"].as_str().unwrap().to_owned();
+        let namespace = pod["metadata"]["namespace"].text().to_owned();
         if self.namespaces.borrow_mut().insert(namespace.clone())
             && self.api().try_get("/api/v1/namespaces", &namespace).is_err()
         {
@@ -198,5 +182,5 @@ impl Bench {
 }
 
 fn collection(pod: &Value) -> String {
-    format!("/api/v1/namespaces/{}/pods", pod["metadata"]["namespace"].as_str().unwrap())
+    format!("/api/v1/namespaces/{}/pods", pod["metadata"]["namespace"].text())
 }
