@@ -29,8 +29,10 @@ pub use spotwright_core::{
     Source, Spread, Taint, TaintEffect, Threshold, Toleration, UsdPerHour, Workload, Zone, ZoneId,
     label,
 };
-use spotwright_solver::{Care, Effort};
+use spotwright_solver::Effort;
 pub use spotwright_solver::{Phase, Step};
+
+use self::planner::Planner;
 
 /// Finds the best node mix for `request`. Once `stop` returns true, the best plan so far is returned with its gap.
 ///
@@ -55,8 +57,7 @@ pub use spotwright_solver::{Phase, Step};
 /// # Ok::<(), Error>(())
 /// ```
 pub fn plan(market: &Market, request: &Request, stop: &dyn Fn() -> bool) -> Result<Plan, Error> {
-    validate::validate(market, request)?;
-    Ok(planner::plan(market, request, &Effort::new(stop))?.plan)
+    Ok(Planner::new(market, request, &Effort::new(stop))?.plan()?.0)
 }
 
 /// Runs `request` through every [`Strategy`], Spotwright's first.
@@ -65,13 +66,11 @@ pub fn compare(
     request: &Request,
     stop: &dyn Fn() -> bool,
 ) -> Result<Vec<Comparison>, Error> {
-    validate::validate(market, request)?;
     let effort = Effort::new(stop);
-    let ours = planner::plan(market, request, &effort)?;
-    let others = baseline::BASELINES
-        .map(|strategy| baseline::run(market, request, strategy, &ours.concessions, &effort));
-    let ours = Comparison::of(Strategy::Spotwright, ours.plan);
-    [Ok(ours)].into_iter().chain(others).collect()
+    let planner = Planner::new(market, request, &effort)?;
+    let (ours, relaxations) = planner.plan()?;
+    let others = baseline::BASELINES.map(|strategy| baseline::run(planner, strategy, &relaxations));
+    [Ok(Comparison::of(Strategy::Spotwright, ours))].into_iter().chain(others).collect()
 }
 
 /// Runs `request` through one [`Strategy`].
@@ -84,10 +83,9 @@ pub fn plan_with(
     if strategy == Strategy::Spotwright {
         return Ok(Comparison::of(strategy, plan(market, request, stop)?));
     }
-    validate::validate(market, request)?;
     let effort = Effort::new(stop);
-    let concessions = planner::settle(market, request, &effort, Care::Greedy)?.concessions;
-    baseline::run(market, request, strategy, &concessions, &effort)
+    let planner = Planner::new(market, request, &effort)?;
+    baseline::run(planner, strategy, &planner.relaxations()?)
 }
 
 /// A low estimate of what Karpenter alone pays for the pods of `request`, however they arrived.
@@ -98,8 +96,7 @@ pub fn least_karpenter_cost(
     request: &Request,
     stop: &dyn Fn() -> bool,
 ) -> Result<Option<UsdPerHour>, Error> {
-    validate::validate(market, request)?;
     let effort = Effort::new(stop);
-    let concessions = planner::settle(market, request, &effort, Care::Greedy)?.concessions;
-    baseline::karpenter::least_cost(market, request, &concessions, &effort)
+    let planner = Planner::new(market, request, &effort)?;
+    baseline::karpenter::least_cost(planner, &planner.relaxations()?)
 }

@@ -42,6 +42,12 @@ pub struct Plan {
     pub warnings: Vec<String>,
 }
 
+impl Plan {
+    pub(crate) fn unplaced_pods(&self) -> u64 {
+        self.unplaced.iter().map(|pods| u64::from(pods.count)).sum()
+    }
+}
+
 /// Sums over a plan's new nodes.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]

@@ -1,13 +1,19 @@
 //! Figures and names as warnings write them.
 
-/// The first few names, and how many more there are.
-pub(crate) fn list(names: &[impl AsRef<str>]) -> String {
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// The first few names, and how many more there are. `None` if there are none.
+pub(crate) fn list(names: impl IntoIterator<Item = impl Display>) -> Option<String> {
     const SHOWN: usize = 5;
-    let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
-    match names.len().saturating_sub(SHOWN) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    let mut names = names.into_iter().fuse().peekable();
+    names.peek()?;
+    let shown = names.by_ref().take(SHOWN).join(", ");
+    Some(match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    })
 }
 
 pub(crate) fn percent(share: f64) -> String {

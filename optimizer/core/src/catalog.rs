@@ -46,8 +46,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn offering(&self, key: &OfferingKey) -> Option<&'a Offering> {
-        let offerings = &self.instance_type(&key.instance_type)?.offerings;
-        offerings.iter().find(|o| o.zone == key.zone && o.capacity_type == key.capacity_type)
+        self.instance_type(&key.instance_type)?.offering(&key.zone.0, key.capacity_type)
     }
 
     /// What a node with these labels was bought as. `None` until they name a type and a zone.

@@ -1,54 +1,30 @@
 //! Whether a pod fits on a node that is already chosen, by every required rule of kube-scheduler's.
 //!
-//! A new scheduling rule about one node goes into [`Bin::admits`], and one between nodes into [`feasible`].
+//! Each rule is written once, in one of three forms. [`feasible`] applies them to a cluster, and the planner
+//! compiles the same values for the solver:
+//!
+//! - a [`Filter`] on a node's labels and taints, listed in [`filters`];
+//! - a [`Resource`] that pods use up;
+//! - a [`TopologyRule`] between pods.
+
+mod filter;
+mod resource;
+mod topology;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::{Labels, Pod, PodAffinity, Resources, Spread, Taint, TaintEffect, label};
-
-/// What is still free on a node.
-#[derive(Debug, Clone)]
-pub struct FreeResources(Resources);
-
-impl FreeResources {
-    pub fn new(allocatable: &Resources) -> Self {
-        Self(allocatable.clone())
-    }
-
-    pub fn holds(&self, requests: &Resources) -> bool {
-        let free = &self.0;
-        requests.cpu <= free.cpu
-            && requests.memory <= free.memory
-            && requests.ephemeral_storage <= free.ephemeral_storage
-            && free.pods != Some(0)
-            && free.volumes.is_none_or(|slots| requests.volumes.unwrap_or(0) <= slots)
-            && requests.extended.iter().all(|(name, n)| n <= free.extended.get(name).unwrap_or(&0))
-    }
-
-    pub fn take(&mut self, requests: &Resources) {
-        let free = &mut self.0;
-        free.cpu.0 = free.cpu.0.saturating_sub(requests.cpu.0);
-        free.memory.0 = free.memory.0.saturating_sub(requests.memory.0);
-        free.ephemeral_storage.0 =
-            free.ephemeral_storage.0.saturating_sub(requests.ephemeral_storage.0);
-        free.pods = free.pods.map(|slots| slots.saturating_sub(1));
-        free.volumes =
-            free.volumes.map(|slots| slots.saturating_sub(requests.volumes.unwrap_or(0)));
-        for (name, n) in &requests.extended {
-            if let Some(left) = free.extended.get_mut(name) {
-                *left = left.saturating_sub(*n);
-            }
-        }
-    }
-}
+pub use self::filter::{Filter, filters, may_run, tolerates};
+pub use self::resource::{FreeResources, Resource};
+pub use self::topology::{TopologyKind, TopologyRule};
+use crate::{Labels, Pod, Resources, Taint};
 
 /// A node as the rules see it.
 #[derive(Debug, Clone)]
 pub struct Bin<'a> {
     labels: &'a Labels,
     taints: &'a [Taint],
-    room: FreeResources,
+    free: FreeResources,
     daemons: Vec<&'a Pod>,
     pods: Vec<Arc<Pod>>,
     terminating: Vec<Arc<Pod>>,
@@ -70,26 +46,19 @@ impl<'a> Bin<'a> {
         allocatable: &Resources,
         daemons: impl IntoIterator<Item = &'a Pod>,
     ) -> Self {
-        let (daemons, mut room): (Vec<_>, _) =
-            (daemons.into_iter().collect(), FreeResources::new(allocatable));
-        daemons.iter().for_each(|daemon| room.take(&daemon.requests));
-        Self {
-            labels,
-            taints,
-            room,
-            daemons,
-            pods: Vec::new(),
-            terminating: Vec::new(),
-            is_open: true,
-        }
+        let daemons: Vec<_> = daemons.into_iter().collect();
+        let mut free = FreeResources::new(allocatable);
+        daemons.iter().for_each(|daemon| free.take(&daemon.requests));
+        let (pods, terminating) = (Vec::new(), Vec::new());
+        Self { labels, taints, free, daemons, pods, terminating, is_open: true }
     }
 
     pub fn add(&mut self, pod: &Arc<Pod>) {
-        self.room.take(&pod.requests);
+        self.free.take(&pod.requests);
         self.pods.push(pod.clone());
     }
 
-    /// A terminating pod keeps its room and its ports, and others away, but counts for no spread or affinity.
+    /// A terminating pod keeps its resources and its ports, and others away, but counts for no spread or affinity.
     pub fn add_bound(&mut self, pod: &Arc<Pod>, is_terminating: bool) {
         self.add(pod);
         if is_terminating {
@@ -99,13 +68,18 @@ impl<'a> Bin<'a> {
 
     /// Whether the pod fits by the rules that concern this node alone.
     pub fn admits(&self, pod: &Pod) -> bool {
-        let is_taken = |port| {
-            self.residents().flat_map(|other| &other.host_ports).any(|own| own.clashes_with(port))
-        };
+        let is_taken = |port| self.residents().any(|other| other.takes_port(port));
         self.is_open
-            && self.room.holds(&pod.requests)
+            && self.free.holds(&pod.requests)
             && may_run(pod, self.labels, self.taints)
             && !pod.host_ports.iter().any(is_taken)
+    }
+
+    fn count(&self, rule: TopologyRule) -> u32 {
+        let terminating =
+            self.terminating.iter().filter(|_| rule.kind == TopologyKind::AntiAffinity);
+        let pods = self.staying().chain(terminating.map(|pod| &**pod));
+        pods.filter(|pod| rule.counts(pod)).count() as u32
     }
 
     fn residents(&self) -> impl Iterator<Item = &Pod> {
@@ -117,108 +91,39 @@ impl<'a> Bin<'a> {
     }
 }
 
-pub fn tolerates(pod: &Pod, taint: &Taint) -> bool {
-    taint.effect == TaintEffect::PreferNoSchedule
-        || pod.tolerations.iter().any(|t| t.tolerates(taint))
-}
-
-/// Whether the pod's selectors, those of its volumes among them, and its tolerations let it onto such a node.
-pub fn may_run(pod: &Pod, labels: &Labels, taints: &[Taint]) -> bool {
-    pod.node_selectors.iter().all(|selector| selector.matches(labels))
-        && taints.iter().all(|taint| tolerates(pod, taint))
-}
-
 /// For each bin, whether the pod fits there. `bins` must be the whole cluster.
 pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
     let mut fits: Vec<bool> = bins.iter().map(|bin| bin.admits(pod)).collect();
-    // `allows` gets the count in a bin's domain, or `None` for a bin that is in none.
-    let mut keep =
-        |key: &str, counts: &HashMap<Domain, u32>, allows: &dyn Fn(Option<u32>) -> bool| {
-            for (at, fits) in fits.iter_mut().enumerate() {
-                *fits &=
-                    allows(domain(bins, at, key).map(|own| counts.get(&own).copied().unwrap_or(0)));
-            }
+    let own = TopologyRule::all_of(pod).filter(|rule| !rule.preferred);
+    let theirs = bins.iter().flat_map(Bin::residents).flat_map(TopologyRule::of_running);
+    let against = TopologyRule::inverses(theirs.filter(|rule| rule.counts(pod)));
+    for rule in own.chain(against) {
+        let domain = |at: usize| match rule.is_over_hosts() {
+            true => Some(Domain::Host(at)),
+            false => bins[at].labels.get(rule.key).map(|value| Domain::Labelled(value)),
         };
-    let is_required = |term: &&PodAffinity| !term.preferred;
-
-    for term in pod.anti_affinity.iter().filter(is_required) {
-        let counts = count(bins, &term.topology_key, |bin| {
-            Some(bin.residents().filter(|other| other.is_selected_by(&term.selector)).count())
-        });
-        keep(&term.topology_key, &counts, &|count| count.unwrap_or(0) == 0);
-    }
-    let theirs = bins.iter().flat_map(Bin::residents).flat_map(|other| &other.anti_affinity);
-    let mut against: Vec<_> =
-        theirs.filter(is_required).filter(|term| pod.is_selected_by(&term.selector)).collect();
-    against.sort_unstable();
-    against.dedup();
-    for term in against {
-        let counts = count(bins, &term.topology_key, |bin| {
-            Some(bin.residents().filter(|other| other.anti_affinity.contains(term)).count())
-        });
-        keep(&term.topology_key, &counts, &|count| count.unwrap_or(0) == 0);
-    }
-
-    let terms = || pod.affinity.iter().filter(is_required);
-    let is_partner = |other: &Pod| terms().all(|term| other.is_selected_by(&term.selector));
-    for term in terms() {
-        let counts = count(bins, &term.topology_key, |bin| {
-            Some(bin.staying().filter(|other| is_partner(other)).count())
-        });
-        // The first pod of a group that attracts itself may go anywhere.
-        let is_first = is_partner(pod) && counts.values().all(|count| *count == 0);
-        keep(&term.topology_key, &counts, &|count| {
-            count.is_some_and(|count| count > 0 || is_first)
-        });
-    }
-
-    for spread in pod.spread.iter().filter(|spread| !spread.preferred) {
-        let is_counted = |other: &Pod| other.is_selected_by(&spread.selector);
-        let counts = count(bins, &spread.topology_key, |bin| {
-            is_spread_over(pod, spread, bin)
-                .then(|| bin.staying().filter(|other| is_counted(other)).count())
-        });
-        let has_enough = counts.len() >= spread.min_domains.unwrap_or(0) as usize;
-        let least = counts.values().min().filter(|_| has_enough).unwrap_or(&0);
-        let most = least.saturating_add(spread.max_skew).saturating_sub(is_counted(pod).into());
-        keep(&spread.topology_key, &counts, &|count| count.is_some_and(|count| count <= most));
-    }
-    fits
-}
-
-fn domain<'a>(bins: &[Bin<'a>], at: usize, key: &str) -> Option<Domain<'a>> {
-    match key {
-        label::HOSTNAME => Some(Domain::Host(at)),
-        _ => bins[at].labels.get(key).map(|value| Domain::Labelled(value)),
-    }
-}
-
-/// Sums `pods_on` over each domain of `key`. A bin for which it is `None` makes no domain.
-fn count<'a>(
-    bins: &[Bin<'a>],
-    key: &str,
-    pods_on: impl Fn(&Bin) -> Option<usize>,
-) -> HashMap<Domain<'a>, u32> {
-    let mut counts = HashMap::new();
-    for (at, bin) in bins.iter().enumerate() {
-        if let Some((domain, pods)) = domain(bins, at, key).zip(pods_on(bin)) {
-            *counts.entry(domain).or_default() += pods as u32;
+        let (filters, mut counts) = (rule.node_filters(), HashMap::<Domain, u32>::new());
+        for (at, bin) in bins.iter().enumerate() {
+            if let Some(domain) = domain(at)
+                && filters.iter().all(|filter| filter.matches(bin.labels, bin.taints))
+            {
+                *counts.entry(domain).or_default() += bin.count(rule);
+            }
+        }
+        let admitted = rule.kind.admitted(counts.values().copied(), rule.counts(pod).into());
+        for (at, fits) in fits.iter_mut().enumerate() {
+            *fits &= domain(at).map_or(rule.kind.admits_unlabelled(), |own| {
+                admitted.contains(&counts.get(&own).copied().unwrap_or(0).into())
+            });
         }
     }
-    counts
-}
-
-/// By the constraint's `nodeAffinityPolicy` and `nodeTaintsPolicy`. A volume's zone narrows neither.
-fn is_spread_over(pod: &Pod, spread: &Spread, bin: &Bin) -> bool {
-    let mut selectors = pod.node_selectors.iter().filter(|selector| !selector.from_volume);
-    (spread.ignore_node_affinity || selectors.all(|selector| selector.matches(bin.labels)))
-        && (!spread.honor_taints || bin.taints.iter().all(|taint| tolerates(pod, taint)))
+    fits
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{PodSelector, Workload};
+    use crate::{PodAffinity, Spread, Workload, label};
 
     /// Where one more pod like `pod` fits, when the first of two zones has a terminating one and the second one that stays.
     fn zones(edit: impl FnOnce(&mut Pod)) -> Vec<bool> {
@@ -237,14 +142,23 @@ mod tests {
 
     #[test]
     fn a_terminating_pod_repels_but_neither_attracts_nor_counts_in_a_spread() {
-        let term = || PodAffinity {
-            selector: PodSelector::default(),
-            topology_key: label::ZONE.into(),
-            preferred: false,
-        };
+        let term = || PodAffinity { topology_key: label::ZONE.into(), ..PodAffinity::default() };
         let spread = Spread { topology_key: label::ZONE.into(), max_skew: 1, ..Spread::default() };
         assert_eq!(zones(|pod| pod.anti_affinity = vec![term()]), [false, false]);
         assert_eq!(zones(|pod| pod.affinity = vec![term()]), [false, true]);
         assert_eq!(zones(|pod| pod.spread = vec![spread]), [true, false]);
+    }
+
+    #[test]
+    fn a_node_that_lacks_the_key_of_one_spread_is_no_domain_of_another() {
+        let mut pod = Workload::new("web", 1, Resources::default()).pod;
+        let over =
+            |key: &str| Spread { topology_key: key.into(), max_skew: 1, ..Spread::default() };
+        pod.spread = vec![over(label::ZONE), over("rack")];
+        let zone = |name: &str| (label::ZONE.into(), name.into());
+        let labels = [[zone("a"), ("rack".into(), "1".into())].into(), [zone("b")].into()];
+        let mut bins = labels.each_ref().map(|own| Bin::new(own, &[], &Resources::default(), []));
+        bins[0].add(&Arc::new(pod.clone()));
+        assert_eq!(feasible(&pod, &bins), [true, false]);
     }
 }

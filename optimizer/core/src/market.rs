@@ -142,6 +142,13 @@ pub struct InstanceType {
     pub offerings: Vec<Offering>,
 }
 
+impl InstanceType {
+    /// How it is sold in the zone with this id.
+    pub fn offering(&self, zone: &str, capacity_type: CapacityType) -> Option<&Offering> {
+        self.offerings.iter().find(|o| o.zone.0 == zone && o.capacity_type == capacity_type)
+    }
+}
+
 /// What can be attached to a machine.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

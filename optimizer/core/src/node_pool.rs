@@ -24,6 +24,13 @@ pub struct NodePool {
     pub node_class: NodeClass,
 }
 
+impl NodePool {
+    /// Every node label that its template sets or constrains.
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.labels.keys().chain(self.requirements.iter().map(|rule| &rule.key)).map(String::as_str)
+    }
+}
+
 /// Bounds on the summed capacity of a NodePool's nodes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -122,4 +129,11 @@ pub struct RunningNode {
     pub pods: Vec<Workload>,
     /// DaemonSet and static pods that it runs or will run. They take room but no part of a pool's share.
     pub daemons: Vec<Workload>,
+}
+
+impl RunningNode {
+    /// Its pods and its daemons.
+    pub fn residents(&self) -> impl Iterator<Item = &Workload> {
+        self.pods.iter().chain(&self.daemons)
+    }
 }

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{NodeOverlay, Offering, Policy, UsdPerHour};
+use crate::{Commitment, NodeOverlay, Offering, Policy, UsdPerHour};
 
 pub fn matches_any(patterns: &[String], instance_type: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(instance_type))
@@ -20,10 +20,17 @@ impl Policy {
             discount.capacity_type.is_none_or(|only| only == offering.capacity_type)
                 && selects(&discount.instance_types, instance_type)
         });
-        UsdPerHour(
-            discount.map_or(offering.price, |discount| discount.rate.applied_to(offering.price)).0
-                + self.node_cost.0,
-        )
+        let rate = discount.map(|discount| discount.rate).unwrap_or_default();
+        self.with_node_charge(rate.applied_to(offering.price))
+    }
+
+    /// As [`Policy::price_of`], for a node that `commitment` covers.
+    pub fn price_under(&self, commitment: &Commitment, offering: &Offering) -> UsdPerHour {
+        self.with_node_charge(commitment.rate.applied_to(offering.price))
+    }
+
+    fn with_node_charge(&self, price: UsdPerHour) -> UsdPerHour {
+        UsdPerHour(price.0 + self.node_cost.0)
     }
 
     /// As [`Policy::price_of`], for a node whose labels tell which NodeOverlays apply to it.
@@ -34,7 +41,7 @@ impl Policy {
         label: impl Fn(&str) -> Option<&'a str>,
     ) -> UsdPerHour {
         match self.pricing_overlay(label).and_then(|overlay| overlay.price) {
-            Some(change) => UsdPerHour(change.applied_to(offering.price).0 + self.node_cost.0),
+            Some(change) => self.with_node_charge(change.applied_to(offering.price)),
             None => self.price_of(instance_type, offering),
         }
     }

@@ -136,8 +136,15 @@ impl NodeSelector {
 
     /// Whether a node is selected, given each of its labels.
     pub fn selects<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        Self::any_term_selects(&self.terms, label)
+    }
+
+    pub(crate) fn any_term_selects<'a>(
+        terms: &[Vec<Requirement>],
+        label: impl Fn(&str) -> Option<&'a str>,
+    ) -> bool {
         let holds = |rule: &Requirement| rule.allows(label(&rule.key));
-        self.terms.iter().any(|term| !term.is_empty() && term.iter().all(holds))
+        terms.iter().any(|term| !term.is_empty() && term.iter().all(holds))
     }
 }
 

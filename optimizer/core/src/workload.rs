@@ -4,6 +4,7 @@ use super::{
     Bytes, Labels, Millicores, NodeSelector, PodSelector, Preference, Requirement, Resources,
     Toleration,
 };
+use crate::fit::TopologyRule;
 
 /// A number of identical pods.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -69,9 +70,7 @@ impl Pod {
     }
 
     pub fn has_preferences(&self) -> bool {
-        !self.preferred_nodes.is_empty()
-            || self.affinity.iter().chain(&self.anti_affinity).any(|term| term.preferred)
-            || self.spread.iter().any(|spread| spread.preferred)
+        !self.preferred_nodes.is_empty() || TopologyRule::all_of(self).any(|rule| rule.preferred)
     }
 
     /// Leaves only the rules that are required.
@@ -82,13 +81,33 @@ impl Pod {
         self.spread.retain(|spread| !spread.preferred);
     }
 
-    /// The room that a new pod is given.
+    /// Its requests, or the defaults if it has none.
     pub fn planned_requests(&self) -> Resources {
         let mut requests = self.requests.clone();
         if self.has_no_requests() {
             (requests.cpu, requests.memory) = (Self::DEFAULT_CPU, Self::DEFAULT_MEMORY);
         }
         requests
+    }
+
+    pub fn is_selected_by(&self, selector: &PodSelector) -> bool {
+        selector.matches(&self.namespace, &self.labels)
+    }
+
+    /// Whether it keeps other pods from taking `port` on its node.
+    pub fn takes_port(&self, port: &HostPort) -> bool {
+        self.host_ports.iter().any(|own| own.clashes_with(port))
+    }
+
+    pub fn required_on_node(&self) -> impl Iterator<Item = &Requirement> {
+        self.node_selectors.iter().flat_map(|selector| selector.terms.iter().flatten())
+    }
+
+    /// Every node label that its rules read.
+    pub fn node_label_keys(&self) -> impl Iterator<Item = &str> {
+        let preferred = self.preferred_nodes.iter().flat_map(|term| &term.requirements);
+        let selected = self.required_on_node().chain(preferred).map(|rule| rule.key.as_str());
+        selected.chain(TopologyRule::all_of(self).map(|rule| rule.key))
     }
 }
 
@@ -170,31 +189,4 @@ pub struct Hardware {
     pub max_interruption: Option<f64>,
     /// Largest share of the workload's pods on spot, from 0 to 1.
     pub max_spot_share: Option<f64>,
-}
-
-impl Pod {
-    pub fn is_selected_by(&self, selector: &PodSelector) -> bool {
-        selector.matches(&self.namespace, &self.labels)
-    }
-
-    pub fn meets(&self, selectors: &[&PodSelector]) -> bool {
-        selectors.iter().all(|selector| self.is_selected_by(selector))
-    }
-
-    pub fn required_on_node(&self) -> impl Iterator<Item = &crate::Requirement> {
-        self.node_selectors.iter().flat_map(|selector| selector.terms.iter().flatten())
-    }
-
-    /// Every node label that its rules read.
-    pub fn node_label_keys(&self) -> impl Iterator<Item = &str> {
-        let preferred = self.preferred_nodes.iter().flat_map(|term| &term.requirements);
-        let topology =
-            self.affinity.iter().chain(&self.anti_affinity).map(|term| &term.topology_key);
-        let requirements =
-            self.required_on_node().chain(preferred).map(|requirement| &requirement.key);
-        requirements
-            .chain(topology)
-            .chain(self.spread.iter().map(|spread| &spread.topology_key))
-            .map(String::as_str)
-    }
 }

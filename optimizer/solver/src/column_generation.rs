@@ -1,25 +1,39 @@
-//! Solves the relaxation over all node patterns by generating only those that pay.
+//! Solves the linear relaxation over all node patterns by generating only those of negative reduced cost.
 //!
-//! For any duals, every mix is charged at least the units' value at those duals, less the quotas' and the
-//! budget's, less what its nodes earn beyond their charge. Each machine's knapsack bounds what any of its
-//! patterns can earn, so the resulting bound covers the patterns that were never generated too.
+//! At any duals, a pattern *earns* the dual prices of its units, less their lost work and what they draw from
+//! quotas. Its reduced cost is `break_even(offer) − earnings`. The Lagrangian bound on the charge of every mix is
+//!
+//! ```text
+//! Σ dual(s) × wanted(s) − Σ dual(q) × quota(q) − dual × budget − Σ nodes(o) × max(0, earnings(o) − break_even(o))
+//! ```
+//!
+//! Each machine's knapsack bounds what any of its patterns earns, so this covers those never generated too.
+
+use std::collections::VecDeque;
 
 use super::effort::Allowance;
 use super::knapsack::Knapsack;
 use super::master::{Duals, Master};
-use super::problem::{Fit, Pattern, Problem};
+use super::problem::Pattern;
 
-/// Share of the best duals so far in those that are priced. It stops them from swinging between rounds.
+/// Share of the best duals so far in those that are priced (Wentges smoothing). It stops them from swinging
+/// between rounds, and still leaves the master's own enough weight to move them.
 const SMOOTHING: f64 = 0.8;
-/// Branches that a knapsack gets to prove that nothing better fits. It gets more in later rounds.
-const PATIENCE: usize = 8_000;
-/// The most branches that later rounds share out among their knapsacks.
-const ROUND_PATIENCE: usize = 8_000_000;
+/// Branches that a knapsack gets to prove that nothing better fits: about a quarter of a millisecond.
+const BRANCHES: usize = 8_000;
+/// Later rounds double that, up to this many for all their knapsacks together: about a quarter of a second.
+const BRANCHES_PER_ROUND: usize = 8_000_000;
+/// Rounds without progress after which a search that is nearly there ends.
+const MAX_STALLS: usize = 6;
+/// An exact search, or one that is still far off, must outlast long runs of degenerate rounds.
+const MAX_DEGENERATE_STALLS: usize = 20;
+/// A pattern must beat its threshold by more than rounding error.
+const MARGIN: f64 = 1.0 + 1e-9;
 
 /// A lower bound on the charge of every mix, with what it was derived from.
 #[derive(Debug, Clone)]
-pub(super) struct Proof {
-    pub bound: f64,
+pub(super) struct DualBound {
+    pub value: f64,
     pub duals: Duals,
     /// By machine: the most that any pattern earns.
     pub earnings: Vec<f64>,
@@ -34,249 +48,157 @@ pub(super) enum Scope<'a> {
     Shortlist(&'a [usize]),
 }
 
-pub(super) struct Generator<'a> {
-    pub problem: &'a Problem,
-    pub knapsack: Knapsack<'a>,
-}
-
-/// What one unit earns on a machine.
-pub(super) fn profit<'a>(
-    problem: &'a Problem,
-    master: &'a Master,
-    duals: &'a Duals,
-    machine: usize,
-) -> impl Fn(&Fit) -> f64 + 'a {
-    let machine = &problem.machines[machine];
-    move |fit| {
-        let mut profit = duals.units[fit.shape as usize] - problem.loss(fit, master.weights);
-        if machine.share.is_some() || !problem.shapes[fit.shape as usize].quotas.is_empty() {
-            profit -= problem
-                .pod_draws(machine, fit.shape)
-                .map(|(quota, draw)| duals.quotas[quota] * f64::from(draw))
-                .sum::<f64>();
-        }
-        profit
-    }
-}
-
-/// What an empty node of `offer` is charged.
-pub(super) fn break_even(problem: &Problem, master: &Master, duals: &Duals, offer: usize) -> f64 {
-    let offer = &problem.offers[offer];
-    (master.weights.price + duals.budget) * offer.price
-        + offer.draws.iter().map(|&(quota, draw)| duals.quotas[quota] * draw).sum::<f64>()
-}
-
 /// A machine whose patterns may improve the relaxation.
-struct PricedMachine {
+struct Promising {
     machine: usize,
     offer: usize,
-    /// What a pattern must earn.
+    /// What a pattern must earn to enter the master.
     threshold: f64,
-    /// What it must earn to count in the bound.
+    /// What it must earn to count in the bound. The dual of a sold-out offer's cap is no part of this.
     least_break_even: f64,
+    /// The most that a pattern may earn, over `threshold`.
     promise: f64,
 }
 
-impl<'a> Generator<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
-        Self { problem, knapsack: Knapsack::new(problem) }
-    }
-
+impl Master<'_> {
     /// Adds patterns until the relaxation is within `tolerance` of its bound, or for at most `rounds`.
     ///
     /// `guess` is the best known estimate of the optimal duals.
-    pub fn run(
+    pub fn generate_columns(
         &mut self,
-        master: &mut Master,
+        knapsack: &mut Knapsack,
         guess: &Duals,
         scope: Scope,
         tolerance: f64,
         rounds: usize,
         allowance: Allowance,
-    ) -> Option<Proof> {
-        let (mut best, mut centre): (Option<Proof>, _) = (None, guess.clone());
+    ) -> Option<DualBound> {
+        let (mut best, mut centre): (Option<DualBound>, _) = (None, guess.clone());
         let (mut smoothing, mut stalls, mut last_gap) = (1.0, 0usize, f64::INFINITY);
-        master.solve(allowance);
-        let is_exact = tolerance <= 1e-5 * master.objective();
+        self.solve(allowance);
+        let is_exact = tolerance <= 1e-5 * self.objective();
         for round in 0..rounds {
-            let objective = master.objective();
-            let thorough =
-                (smoothing == 0.0 || round % 3 == 1) && matches!(scope, Scope::Everything { .. });
-            let duals = if smoothing > 0.0 {
-                centre.blend(&master.duals(), smoothing)
+            let (objective, own) = (self.objective(), self.duals());
+            let duals = if smoothing > 0.0 { centre.blend(&own, smoothing) } else { own };
+            let (mut earnings, promising) = self.bound_earnings(knapsack, &duals, scope);
+            // Only exact pricing tightens the bound, but it is slow, so most rounds use the heuristic.
+            let is_due = smoothing == 0.0 || round % 3 == 1;
+            let added = if is_due && matches!(scope, Scope::Everything { .. }) {
+                let doubled = BRANCHES << if is_exact { 0 } else { (round / 2).min(7) };
+                let each = doubled.min(BRANCHES_PER_ROUND / promising.len().max(1)).max(BRANCHES);
+                self.price_exactly(knapsack, &duals, &promising, &mut earnings, each, allowance)
             } else {
-                master.duals()
+                self.price_heuristically(knapsack, duals.clone(), &promising)
             };
-
-            let (mut earnings, priced_machines) = self.survey(master, &duals, scope);
-            let added = if thorough {
-                let patience = if is_exact {
-                    PATIENCE
-                } else {
-                    (PATIENCE << (round / 2).min(7))
-                        .min(ROUND_PATIENCE / priced_machines.len().max(1))
-                        .max(PATIENCE)
-                };
-                self.search_all(
-                    master,
-                    &duals,
-                    &priced_machines,
-                    &mut earnings,
-                    patience,
-                    allowance,
-                )
-            } else {
-                self.search_varied(master, &duals, &priced_machines)
-            };
-            allowance.spend(self.knapsack.take_steps());
+            allowance.spend(knapsack.take_steps());
             match scope {
                 Scope::Everything { ceiling } => {
-                    let bound = self.bound(master, &duals, &earnings, ceiling);
-                    if best.as_ref().is_none_or(|best| bound > best.bound) {
+                    let value = self.lagrangian_bound(&duals, &earnings, ceiling);
+                    if best.as_ref().is_none_or(|best| value > best.value) {
                         centre.clone_from(&duals);
-                        best = Some(Proof { bound, duals, earnings });
+                        best = Some(DualBound { value, duals, earnings });
                     }
                 }
                 Scope::Shortlist(_) => centre = duals,
             }
-            let gap = objective - best.as_ref().map_or(0.0, |best| best.bound);
+            let gap = objective - best.as_ref().map_or(0.0, |best| best.value);
             stalls = if last_gap - gap > tolerance / 8.0 { 0 } else { stalls + 1 };
             last_gap = gap;
-            // An exact search, or one that is still far off, must outlast long runs of degenerate rounds.
-            let max_stalls = if is_exact || gap > 2.0 * tolerance { 20 } else { 6 };
-            if gap <= tolerance
-                || (smoothing == 0.0 && added == 0)
-                || stalls > max_stalls
-                || allowance.is_spent()
-            {
+            let is_far = is_exact || gap > 2.0 * tolerance;
+            let is_stuck = (smoothing == 0.0 && added == 0)
+                || stalls > if is_far { MAX_DEGENERATE_STALLS } else { MAX_STALLS };
+            if gap <= tolerance || is_stuck || allowance.is_spent() {
                 break;
             }
             // The less that smoothed duals achieve, the more the master's own must count.
             let trust = if added == 0 { smoothing - 0.3 } else { SMOOTHING - 0.1 * stalls as f64 };
             smoothing =
                 if round == 0 && best.is_some() { 1.0 } else { trust.clamp(0.0, SMOOTHING) };
-            master.solve(allowance);
+            self.solve(allowance);
         }
         best
     }
 
-    /// Bounds each machine's earnings, and lists those that might beat their charge, most promising first.
-    fn survey(
-        &mut self,
-        master: &Master,
+    /// Bounds each machine's earnings, and lists those that might beat their break-even, most promising first.
+    fn bound_earnings(
+        &self,
+        knapsack: &mut Knapsack,
         duals: &Duals,
         scope: Scope,
-    ) -> (Vec<f64>, Vec<PricedMachine>) {
-        let problem = self.problem;
-        let cap_duals = master.cap_duals();
-        let mut earnings = vec![0.0; problem.machines.len()];
-        let mut priced_machines = Vec::new();
+    ) -> (Vec<f64>, Vec<Promising>) {
+        let cap_duals = self.cap_duals();
+        let (mut earnings, mut promising) = (vec![0.0; self.problem.machines.len()], Vec::new());
         let machines = match scope {
-            Scope::Everything { .. } => (0..problem.machines.len()).collect(),
+            Scope::Everything { .. } => (0..earnings.len()).collect(),
             Scope::Shortlist(machines) => machines.to_vec(),
         };
         for machine in machines {
-            let open = problem.machines[machine]
-                .offers
-                .clone()
-                .filter(|offer| master.stock.supply(problem, *offer) > 0);
-            let least_break_even = open
-                .clone()
-                .map(|offer| break_even(problem, master, duals, offer))
-                .fold(f64::INFINITY, f64::min);
-            let thresholds = open
-                .map(|offer| (break_even(problem, master, duals, offer) + cap_duals[offer], offer));
+            let mut least_break_even = f64::INFINITY;
+            let thresholds = self.open_offers(machine).map(|offer| {
+                let break_even = self.break_even(duals, offer);
+                least_break_even = least_break_even.min(break_even);
+                (break_even + cap_duals[offer], offer)
+            });
             let Some((threshold, offer)) = thresholds.min_by(|a, b| a.0.total_cmp(&b.0)) else {
                 continue;
             };
-            // A sold-out offer's exact earnings count in the bound, so its cap's dual must not excuse it here.
-
-            earnings[machine] = self.knapsack.bound(
-                machine,
-                &master.stock,
-                profit(problem, master, duals, machine),
-                least_break_even,
-            );
-            if earnings[machine] > least_break_even * (1.0 + 1e-9) {
-                priced_machines.push(PricedMachine {
-                    machine,
-                    offer,
-                    threshold,
-                    least_break_even,
-                    promise: earnings[machine] / threshold,
-                });
+            let profit = self.profit(duals, machine);
+            earnings[machine] = knapsack.bound(machine, &self.residual, profit, least_break_even);
+            if earnings[machine] > least_break_even * MARGIN {
+                let promise = earnings[machine] / threshold;
+                promising.push(Promising { machine, offer, threshold, least_break_even, promise });
             }
         }
-        priced_machines.sort_by(|a, b| b.promise.total_cmp(&a.promise));
-        (earnings, priced_machines)
+        promising.sort_by(|a, b| b.promise.total_cmp(&a.promise));
+        (earnings, promising)
     }
 
     /// Finds patterns that complement each other: each one found lowers the dual price of its shapes for the next.
-    fn search_varied(
+    fn price_heuristically(
         &mut self,
-        master: &mut Master,
-        duals: &Duals,
-        priced_machines: &[PricedMachine],
+        knapsack: &mut Knapsack,
+        mut duals: Duals,
+        promising: &[Promising],
     ) -> usize {
-        let wanted = 10 + master.solution().count();
-        let mut duals = duals.clone();
-        let mut queue: std::collections::VecDeque<&PricedMachine> = priced_machines
-            .iter()
-            .take_while(|priced| priced.promise > 1.0)
-            .take(3 * wanted)
-            .collect();
-        let (mut added, mut tries) = (0, 0);
-        while let Some(priced) = queue.pop_front() {
-            let profit = profit(self.problem, master, &duals, priced.machine);
-            let filling =
-                self.knapsack.fill(priced.machine, &master.stock, profit, priced.threshold, 0);
-            if filling.profit > priced.threshold * (1.0 + 1e-9) {
-                let dual_value: f64 = filling
-                    .units
-                    .iter()
-                    .map(|&(shape, units)| duals.units[shape as usize] * f64::from(units))
-                    .sum();
-                let factor = 1.0 - (filling.profit - priced.threshold) / dual_value;
+        // About enough to replace the basis.
+        let wanted = 10 + self.solution().count();
+        let paying = promising.iter().take_while(|next| next.promise > 1.0);
+        let (mut queue, mut added) = (VecDeque::from_iter(paying.take(3 * wanted)), 0);
+        for _ in 0..4 * wanted {
+            let Some(next) = queue.pop_front().filter(|_| added < wanted) else { break };
+            let profit = self.profit(&duals, next.machine);
+            let filling = knapsack.fill(next.machine, &self.residual, profit, next.threshold, 0);
+            if filling.profit > next.threshold * MARGIN {
+                let factor = 1.0 - (filling.profit - next.threshold) / duals.of(&filling.units);
                 filling.units.iter().for_each(|(shape, _)| duals.units[*shape as usize] *= factor);
                 added +=
-                    usize::from(master.add(&Pattern { offer: priced.offer, units: filling.units }));
-                queue.push_back(priced);
-            }
-            tries += 1;
-            if added >= wanted || tries >= 4 * wanted {
-                break;
+                    usize::from(self.add(&Pattern { offer: next.offer, units: filling.units }));
+                queue.push_back(next);
             }
         }
         added
     }
 
-    /// Searches every prospect in whole units, which also tightens its earnings.
-    fn search_all(
+    /// Searches every promising machine in whole units, which also tightens its earnings.
+    fn price_exactly(
         &mut self,
-        master: &mut Master,
+        knapsack: &mut Knapsack,
         duals: &Duals,
-        priced_machines: &[PricedMachine],
+        promising: &[Promising],
         earnings: &mut [f64],
-        patience: usize,
+        branches: usize,
         allowance: Allowance,
     ) -> usize {
         let mut added = 0;
-        for priced in priced_machines {
-            let profit = profit(self.problem, master, duals, priced.machine);
-
-            let filling = self.knapsack.fill(
-                priced.machine,
-                &master.stock,
-                profit,
-                priced.least_break_even,
-                patience,
-            );
-            earnings[priced.machine] = earnings[priced.machine].min(filling.bound);
-            if filling.profit > priced.threshold * (1.0 + 1e-9) {
-                added +=
-                    usize::from(master.add(&Pattern { offer: priced.offer, units: filling.units }));
+        for &Promising { machine, offer, threshold, least_break_even, .. } in promising {
+            let profit = self.profit(duals, machine);
+            let filling =
+                knapsack.fill(machine, &self.residual, profit, least_break_even, branches);
+            earnings[machine] = earnings[machine].min(filling.bound);
+            if filling.profit > threshold * MARGIN {
+                added += usize::from(self.add(&Pattern { offer, units: filling.units }));
             }
-            allowance.spend(self.knapsack.take_steps());
+            allowance.spend(knapsack.take_steps());
             if allowance.is_spent() {
                 break;
             }
@@ -285,38 +207,23 @@ impl<'a> Generator<'a> {
     }
 
     /// Nodes that earn more than their break-even are counted up to their supply, as far as `ceiling` could pay for them.
-    fn bound(&self, master: &Master, duals: &Duals, earnings: &[f64], ceiling: f64) -> f64 {
-        let (problem, stock) = (self.problem, &master.stock);
-        let dual_value: f64 = duals
-            .units
-            .iter()
-            .zip(&stock.units)
-            .map(|(dual, units)| dual * f64::from(*units))
-            .sum();
-        let quotas: f64 = duals
-            .quotas
-            .iter()
-            .zip(&stock.quotas)
-            .filter(|(dual, _)| **dual > 0.0)
-            .map(|(dual, left)| dual * left.max(0.0))
-            .sum();
-        let mut bound = dual_value - quotas - duals.budget * master.budget.unwrap_or(0.0);
+    fn lagrangian_bound(&self, duals: &Duals, earnings: &[f64], ceiling: f64) -> f64 {
+        let Self { problem, residual, .. } = self;
+        let binding = duals.quotas.iter().zip(&residual.quotas).filter(|(dual, _)| **dual > 0.0);
+        let mut bound = residual.valued_at(&duals.units)
+            - binding.map(|(dual, left)| dual * left.max(0.0)).sum::<f64>()
+            - duals.budget * self.budget.unwrap_or(0.0);
 
-        let excess = |offer: usize| {
-            earnings[problem.offers[offer].machine] - break_even(problem, master, duals, offer)
-        };
-        let by_dollar = (0..problem.offers.len())
-            .map(|offer| (excess(offer) / problem.offers[offer].price, offer));
-        let mut bargains: Vec<(f64, usize)> =
-            by_dollar.filter(|(excess, _)| *excess > 0.0).collect();
+        let excess_per_dollar = problem.offers.iter().enumerate().map(|(at, offer)| {
+            ((earnings[offer.machine] - self.break_even(duals, at)) / offer.price, at)
+        });
+        let mut bargains: Vec<_> = excess_per_dollar.filter(|(excess, _)| *excess > 0.0).collect();
         bargains.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut dollars =
-            (ceiling / master.weights.price).min(master.budget.unwrap_or(f64::INFINITY));
-        let most_nodes = stock.total_units() as f64;
+        let mut dollars = (ceiling / self.weights.price).min(self.budget.unwrap_or(f64::INFINITY));
+        let most_nodes = residual.total_units() as f64;
         for (excess, offer) in bargains {
-            let spent = dollars.min(
-                problem.offers[offer].price * most_nodes.min(stock.supply(problem, offer).into()),
-            );
+            let nodes = most_nodes.min(residual.supply(problem, offer).into());
+            let spent = dollars.min(problem.price(offer) * nodes);
             bound -= excess * spent;
             dollars -= spent;
         }

@@ -1,11 +1,33 @@
 //! When to stop. The solver counts its own steps, so that only the caller's `stop` can make two runs differ.
+//!
+//! A step is roughly a nanosecond. The factors in calls of `spend` are the rough cost of each item of that work.
 
 use std::cell::Cell;
+
+/// How hard to search.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quality {
+    /// One greedy pass, to see whether everything has a place.
+    Greedy,
+    /// For figures that are only advice.
+    Rough,
+    Full,
+}
+
+impl Quality {
+    pub fn lower(self) -> Self {
+        if self == Self::Full { Self::Rough } else { Self::Greedy }
+    }
+
+    /// The gap at which a search over many shapes ends. A plan is meant to come within 2%, and this leaves a margin.
+    pub(super) fn tolerance(self) -> f64 {
+        if self == Self::Full { 0.016 } else { 0.03 }
+    }
+}
 
 pub struct Effort<'a> {
     stop: &'a dyn Fn() -> bool,
     stopped: Cell<bool>,
-    /// In steps of roughly a nanosecond.
     spent: Cell<u64>,
 }
 
@@ -27,10 +49,6 @@ impl<'a> Effort<'a> {
         self.stopped.get()
     }
 
-    pub fn spend(&self, steps: usize) {
-        self.spent.set(self.spent.get().saturating_add(steps as u64));
-    }
-
     /// A limit that is reached after `steps` more.
     pub fn allow(&self, steps: u64) -> Allowance<'_> {
         Allowance { effort: self, until: self.spent.get().saturating_add(steps) }
@@ -40,7 +58,7 @@ impl<'a> Effort<'a> {
 /// A share of the effort.
 #[derive(Clone, Copy)]
 pub struct Allowance<'a> {
-    pub effort: &'a Effort<'a>,
+    effort: &'a Effort<'a>,
     until: u64,
 }
 
@@ -50,6 +68,6 @@ impl Allowance<'_> {
     }
 
     pub fn spend(&self, steps: usize) {
-        self.effort.spend(steps);
+        self.effort.spent.update(|spent| spent.saturating_add(steps as u64));
     }
 }

@@ -1,77 +1,61 @@
-//! First fit, as Karpenter packs pods that have no topology rules. Every search starts from this mix.
+//! First fit decreasing, as Karpenter packs pods that have no topology rules. No search returns a worse mix.
 //!
 //! Pods go largest first onto a node for as long as any machine could still hold them all. The node is then
 //! the cheapest offer that does.
 
 use std::cmp::Reverse;
 
-use super::node::Node;
+use super::bin::Bin;
 use super::problem::{Mix, Pattern, Problem};
-use super::stock::Stock;
+use super::residual::Residual;
 
-/// Places all that it can, and takes it from `stock`.
-pub fn first_fit(problem: &Problem, stock: &mut Stock) -> Mix {
-    let mut order: Vec<u32> = (0..).take(problem.shapes.len()).collect();
-    order.sort_by_key(|&shape| {
-        let size = &problem.shapes[shape as usize].size;
-        Reverse((size.need(super::CPU), size.need(super::MEMORY)))
-    });
-    let mut mix = Mix::new();
-    let mut from = 0;
-    while let Some(&first) = order.get(from) {
-        let pattern = (stock.units[first as usize] > 0)
-            .then(|| fill_node(problem, stock, &order[from..]))
-            .flatten();
-        if pattern.is_none_or(|pattern| stock.buy(problem, pattern, u32::MAX, &mut mix) == 0) {
-            from += 1;
-        }
+/// Places all that it can.
+pub fn first_fit(problem: &Problem, residual: &Residual) -> Mix {
+    let mut order: Vec<u32> = residual.wanted().map(|(shape, _)| shape).collect();
+    order.sort_by_key(|&shape| Reverse(problem.shapes[shape as usize].size.cpu_and_memory()));
+    let (mut left, mut mix) = (residual.clone(), Mix::new());
+    for from in 0..order.len() {
+        while let Some(pattern) = fill_node(problem, &left, &order[from..])
+            && left.buy(problem, pattern, u32::MAX, &mut mix) > 0
+        {}
     }
     mix
 }
 
-/// A node for the first of `order` and whatever else fits, or `None` if that shape has no place.
-fn fill_node(problem: &Problem, stock: &Stock, order: &[u32]) -> Option<Pattern> {
-    let first = *order.first()?;
-    let wanted = stock.units[first as usize];
-    let (mut most, mut candidates) = (1, Vec::new());
+/// A node for the first of `order` and whatever else fits, or `None` if that shape needs or has no place.
+fn fill_node(problem: &Problem, left: &Residual, order: &[u32]) -> Option<Pattern> {
+    let first = *order.first().filter(|shape| left.units[**shape as usize] > 0)?;
+    let (mut most, mut bins) = (1, Vec::new());
     for machine in problem.machines.iter().rev() {
-        let Some(offer) = machine
-            .fit(first)
-            .filter(|fit| fit.most >= most)
-            .and_then(|_| stock.open_offer(problem, machine))
-        else {
-            continue;
-        };
-        let node = Node::new(problem, machine, stock);
-        let holds = node.most(first).min(wanted);
-        if holds > most {
-            most = holds;
-            candidates.clear();
-        }
-        if holds == most {
-            candidates.push((offer, node, 0));
+        if machine.fit(first).is_some_and(|fit| fit.most >= most)
+            && let Some(offer) = left.open_offer(problem, machine)
+        {
+            let bin = Bin::new(problem, machine, left);
+            let holds = bin.most(first).min(left.units[first as usize]);
+            if holds > most {
+                most = holds;
+                bins.clear();
+            }
+            bins.extend((holds == most).then_some((offer, bin, 0)));
         }
     }
 
     let mut units = Vec::new();
-    for &shape in order.iter().filter(|shape| stock.units[**shape as usize] > 0) {
-        for (offer, node, holds) in &mut candidates {
-            *holds = node.most(shape).min(stock.units[shape as usize]);
+    for &shape in order.iter().filter(|shape| left.units[**shape as usize] > 0) {
+        for (offer, bin, holds) in &mut bins {
+            *holds = bin.most(shape).min(left.units[shape as usize]);
             if *holds > 0 && problem.machine_of(*offer).fit(shape).is_none() {
                 *holds = 0;
             }
         }
-        let most = candidates.iter().map(|(.., holds)| *holds).max()?;
+        let most = bins.iter().map(|(.., holds)| *holds).max()?;
         if most > 0 {
-            candidates.retain(|(.., holds)| *holds == most);
-            candidates.iter_mut().for_each(|(_, node, _)| node.add(shape, most));
+            bins.retain(|(.., holds)| *holds == most);
+            bins.iter_mut().for_each(|(_, bin, _)| bin.add(shape, most));
             units.push((shape, most));
         }
     }
     units.sort_unstable();
-    let offers = candidates.iter().map(|(offer, ..)| *offer);
-    let offer = offers.min_by(|&a, &b| {
-        problem.offers[a].price.total_cmp(&problem.offers[b].price).then(a.cmp(&b))
-    })?;
+    let (_, offer) = bins.iter().map(|&(at, ..)| (problem.price(at).to_bits(), at)).min()?;
     Some(Pattern { offer, units })
 }

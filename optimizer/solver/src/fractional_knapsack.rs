@@ -29,18 +29,17 @@ impl FractionalKnapsack {
         self.amounts.clear();
         self.amounts.extend(limits);
         for (resource, row) in shares.chunks(items).enumerate() {
-            self.tableau.extend(
-                row.iter().copied().chain((0..resources).map(|slack| f64::from(slack == resource))),
-            );
-            self.amounts.push(
-                1.0 - row.iter().zip(limits).map(|(share, limit)| share * limit).sum::<f64>(),
-            );
+            let slacks = (0..resources).map(|slack| f64::from(slack == resource));
+            self.tableau.extend(row.iter().copied().chain(slacks));
+            let used: f64 = row.iter().zip(limits).map(|(share, limit)| share * limit).sum();
+            self.amounts.push(1.0 - used);
         }
         self.reduced.clear();
         self.reduced.extend(profits.iter().copied().chain(std::iter::repeat_n(0.0, resources)));
         self.basis.clear();
         self.basis.extend(items..width);
 
+        // The limit only guards against cycling: any prices give a valid bound.
         for _ in 0..8 * resources {
             let excess =
                 |column: usize| (-self.amounts[column]).max(self.amounts[column] - limit(column));
@@ -79,10 +78,9 @@ impl FractionalKnapsack {
             self.amounts[leaving] = if sign > 0.0 { 0.0 } else { limit(leaving) };
             self.pivot(row, entering, width);
         }
-        prices
-            .iter_mut()
-            .zip(&self.reduced[items..])
-            .for_each(|(price, reduced)| *price = (-reduced).max(0.0));
+        for (price, reduced) in prices.iter_mut().zip(&self.reduced[items..]) {
+            *price = (-reduced).max(0.0);
+        }
     }
 
     fn pivot(&mut self, row: usize, entering: usize, width: usize) {

@@ -6,13 +6,14 @@
 
 use spotwright_core::Objective;
 
-use super::problem::{Mix, Pattern, Problem, Weights, Yield};
-use super::stock::{QUOTA_SLACK, Stock};
+use super::problem::{Mix, Pattern, Problem, Sums, Weights};
+use super::residual::{QUOTA_SLACK, Residual};
+use super::trace::Trace;
 
-/// Gaps below this are rounding error.
-pub const PROVEN: f64 = 5e-7;
+/// Gaps below this are rounding error: the relaxation is solved to 1e-7.
+const PROVEN: f64 = 5e-7;
 
-/// The gap where nothing is proven.
+/// The gap where nothing is proven. It is finite so that JSON can hold it.
 const UNKNOWN: f64 = 1e3;
 
 #[derive(Debug, Clone, Copy)]
@@ -24,7 +25,7 @@ pub struct Goal {
 impl Goal {
     pub const CHEAPEST: Self = Self { objective: Objective::Cost, budget: None };
 
-    pub fn value(self, sum: Yield) -> f64 {
+    pub fn value(self, sum: Sums) -> f64 {
         match self.objective {
             Objective::WorkPerDollar => sum.ratio(),
             Objective::Cost => sum.cost,
@@ -32,7 +33,7 @@ impl Goal {
         }
     }
 
-    pub fn affords(self, sum: Yield) -> bool {
+    pub fn affords(self, sum: Sums) -> bool {
         self.budget.is_none_or(|budget| sum.cost <= budget + QUOTA_SLACK)
     }
 
@@ -56,40 +57,43 @@ pub fn gap(objective: Objective, value: f64, bound: f64) -> f64 {
     if gap <= PROVEN || value == 0.0 { 0.0 } else { gap.min(UNKNOWN) }
 }
 
-pub(super) struct Best<'a> {
-    problem: &'a Problem,
-    pub stock: &'a Stock,
+/// The best mix so far.
+pub(super) struct Incumbent<'a> {
+    pub problem: &'a Problem,
+    pub residual: &'a Residual,
     pub goal: Goal,
     pub mix: Mix,
-    pub sum: Yield,
+    pub sum: Sums,
     pub bound: f64,
+    pub trace: Trace,
     least_cost: f64,
 }
 
-impl<'a> Best<'a> {
-    /// `mix` must place all of `stock`, and no mix may cost less than `least_cost`.
+impl<'a> Incumbent<'a> {
+    /// `mix` must place all of `residual`, and no mix may cost less than `least_cost`.
     pub fn new(
         problem: &'a Problem,
-        stock: &'a Stock,
+        residual: &'a Residual,
         goal: Goal,
         mix: Mix,
         least_cost: f64,
     ) -> Self {
-        let most_work = problem.best_work(&stock.units);
-        let bound = goal.value(Yield { cost: least_cost, work: most_work });
-        Self { problem, stock, goal, sum: problem.yield_of(&mix), mix, bound, least_cost }
+        let most_work = problem.best_work(&residual.units);
+        let bound = goal.value(Sums { cost: least_cost, work: most_work });
+        let sum = problem.sums_of(&mix);
+        Self { problem, residual, goal, mix, sum, bound, trace: Trace::new(sum), least_cost }
     }
 
     /// Keeps `mix` if it is complete, possible and better.
     pub fn offer(&mut self, mix: &[(Pattern, u32)]) -> bool {
-        let sum = self.problem.yield_of(mix);
+        let sum = self.problem.sums_of(mix);
         let (new, old) = (self.goal.value(sum), self.goal.value(self.sum));
         let gain = if self.goal.objective == Objective::Cost { old - new } else { new - old } / old;
         let better =
             gain > 1e-12 || (gain >= -1e-12 && sum.ratio() > self.sum.ratio() * (1.0 + 1e-12));
         let kept = better
             && self.goal.affords(sum)
-            && self.stock.after(self.problem, mix).is_some_and(|left| left.is_done());
+            && self.residual.after(self.problem, mix).is_some_and(|left| left.is_done());
         if kept {
             (self.mix, self.sum) = (mix.to_vec(), sum);
         }
@@ -98,7 +102,7 @@ impl<'a> Best<'a> {
 
     /// Records that no mix is charged less than `bound` at `weights`.
     pub fn prove(&mut self, weights: Weights, bound: f64) {
-        let (mut goal, best_work) = (self.goal, self.problem.best_work(&self.stock.units));
+        let (mut goal, best_work) = (self.goal, self.problem.best_work(&self.residual.units));
         if goal.objective == Objective::WorkPerDollar {
             // No dearer mix could match the ratio in hand.
             goal.budget =
@@ -120,10 +124,10 @@ impl<'a> Best<'a> {
         match self.goal.objective {
             Objective::Cost => Weights::COST,
             Objective::WorkPerDollar => Weights::at_ratio(self.sum.ratio()),
-            // Price only breaks ties.
+            // Price only breaks ties, so its weight is below any gap that counts.
             _ => Weights {
                 price: 1e-7,
-                work: self.least_cost / self.problem.best_work(&self.stock.units),
+                work: self.least_cost / self.problem.best_work(&self.residual.units),
             },
         }
     }

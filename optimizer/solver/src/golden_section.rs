@@ -1,5 +1,8 @@
 //! Golden-section search for the weight in (0, 1) with the highest value.
 
+/// The width to which the weight is narrowed, as in the KubePACS paper.
+pub const WEIGHT_TOLERANCE: f64 = 0.01;
+
 /// Narrows the interval to `tolerance`, one call of `value` a step. `None` from it ends the search.
 ///
 /// The value is a step function of the weight, so the search can settle on a plateau short of the top.

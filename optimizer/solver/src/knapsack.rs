@@ -4,14 +4,17 @@
 //! unit's surplus over its own. The prices of the linear relaxation make that bound tightest, and order a
 //! depth-first search. A machine's last prices are kept, since they usually dismiss it again at once.
 
+use super::bin::Bin;
 use super::fractional_knapsack::FractionalKnapsack;
-use super::node::Node;
 use super::problem::{Fit, Problem};
-use super::stock::Stock;
+use super::residual::Residual;
 use super::waste::Waste;
 use super::{CPU, MEMORY};
 
-#[derive(Clone, Copy)]
+/// Branches for filling the space that rounding the relaxation down leaves, which holds only a few units.
+const ROUNDING_BRANCHES: usize = 40;
+
+#[derive(Clone, Copy, Default)]
 struct Item {
     shape: u32,
     most: u32,
@@ -26,6 +29,12 @@ struct Item {
     surplus_ahead: f64,
 }
 
+impl Item {
+    fn efficiency(&self) -> f64 {
+        self.profit / self.weight.max(f64::MIN_POSITIVE)
+    }
+}
+
 /// The best filling found, as `(shape, units)` in order of shape.
 #[derive(Default)]
 pub(super) struct Filling {
@@ -36,7 +45,7 @@ pub(super) struct Filling {
 }
 
 pub(super) struct Knapsack<'a> {
-    problem: &'a Problem,
+    pub problem: &'a Problem,
     /// By machine, then resource: the price of all that is free on it.
     prices: Vec<f64>,
     /// By shape, then resource.
@@ -68,28 +77,28 @@ impl<'a> Knapsack<'a> {
         std::mem::take(&mut self.steps)
     }
 
-    /// Looks for a filling that earns more than `to_beat`. `patience` is the number of branches to try for a proof.
+    /// Looks for a filling that earns more than `to_beat`. With `max_branches` of 0 it seeks no proof.
     pub fn fill(
         &mut self,
         machine: usize,
-        stock: &Stock,
+        residual: &Residual,
         profit: impl Fn(&Fit) -> f64,
         to_beat: f64,
-        patience: usize,
+        max_branches: usize,
     ) -> Filling {
-        let mut bound = self.relax(machine, stock, profit, to_beat, false);
+        let mut bound = self.relax(machine, residual, profit, to_beat, false);
         if bound <= to_beat || self.items.is_empty() {
             return Filling { bound, ..Filling::default() };
         }
-        let mut search = self.search(machine, stock, 0.0, 40);
+        let mut search = self.search(machine, residual, 0.0, ROUNDING_BRANCHES);
         search.start_from_relaxation();
-        if patience > 0 && search.best.profit < bound * (1.0 - 1e-9) {
+        if max_branches > 0 && search.best.profit < bound * (1.0 - 1e-9) {
             search.floor = search.floor.max(to_beat);
-            search.branches_left = patience;
-            if patience > Waste::STEPS_PER_ITEM {
+            search.branches_left = max_branches;
+            if max_branches > Waste::STEPS_PER_ITEM {
                 search.learn_waste(bound);
             }
-            search.descend(0, 0.0, search.priced_room);
+            search.descend(0, 0.0, search.free_value);
             bound = if search.branches_left > 0 { search.floor } else { bound };
         }
         let (steps, mut best) = (search.steps, search.best);
@@ -102,30 +111,30 @@ impl<'a> Knapsack<'a> {
     pub fn bound(
         &mut self,
         machine: usize,
-        stock: &Stock,
+        residual: &Residual,
         profit: impl Fn(&Fit) -> f64,
         to_beat: f64,
     ) -> f64 {
-        self.relax(machine, stock, profit, to_beat, false)
+        self.relax(machine, residual, profit, to_beat, false)
     }
 
-    /// Every filling that earns more than `floor`, or `None` past `patience` branches.
+    /// Every filling that earns more than `floor`, or `None` past `max_branches`.
     pub fn all_above(
         &mut self,
         machine: usize,
-        stock: &Stock,
+        residual: &Residual,
         profit: impl Fn(&Fit) -> f64,
         floor: f64,
-        patience: usize,
+        max_branches: usize,
     ) -> Option<Vec<Filling>> {
-        let bound = self.relax(machine, stock, profit, floor, true);
+        let bound = self.relax(machine, residual, profit, floor, true);
         if bound <= floor {
             return Some(Vec::new());
         }
-        let mut search = self.search(machine, stock, floor, patience);
+        let mut search = self.search(machine, residual, floor, max_branches);
         search.collected = Some(Vec::new());
         search.learn_waste(bound);
-        search.descend(0, 0.0, search.priced_room);
+        search.descend(0, 0.0, search.free_value);
         let (steps, collected) =
             (search.steps, search.collected.filter(|_| search.branches_left > 0));
         self.steps += steps;
@@ -136,28 +145,19 @@ impl<'a> Knapsack<'a> {
     fn relax(
         &mut self,
         index: usize,
-        stock: &Stock,
+        residual: &Residual,
         profit: impl Fn(&Fit) -> f64,
         to_beat: f64,
         keep_losses: bool,
     ) -> f64 {
         let (machine, resources) = (&self.problem.machines[index], self.problem.resources);
         self.items.clear();
-        for fit in machine.fits.iter().filter(|fit| stock.units[fit.shape as usize] > 0) {
-            let profit = profit(fit);
+        let needs_of = |shape: u32| &self.needs[shape as usize * resources..][..resources];
+        for (fit, most) in residual.wanted_on(machine) {
+            let (shape, profit) = (fit.shape, profit(fit));
             if profit > 0.0 || keep_losses {
-                let most = fit.most.min(stock.units[fit.shape as usize]);
-                let needs = [CPU, MEMORY]
-                    .map(|resource| self.needs[fit.shape as usize * resources + resource]);
-                self.items.push(Item {
-                    shape: fit.shape,
-                    most,
-                    profit,
-                    needs,
-                    weight: 0.0,
-                    amount: 0.0,
-                    surplus_ahead: 0.0,
-                });
+                let needs = [CPU, MEMORY].map(|resource| needs_of(shape)[resource]);
+                self.items.push(Item { shape, most, profit, needs, ..Item::default() });
             }
         }
         self.steps += 20 + 3 * machine.fits.len() + 4 * self.items.len();
@@ -169,33 +169,22 @@ impl<'a> Knapsack<'a> {
         let [shares, profits, limits] = &mut self.scratch;
         shares.clear();
         for resource in 0..resources {
-            let per_unit = 1.0 / machine.room.free[resource].max(1) as f64;
-            shares.extend(
-                self.items
-                    .iter()
-                    .map(|item| self.needs[item.shape as usize * resources + resource] * per_unit),
-            );
+            let per_unit = 1.0 / machine.capacity.free[resource].max(1) as f64;
+            let need = |item: &Item| self.needs[item.shape as usize * resources + resource];
+            shares.extend(self.items.iter().map(|item| need(item) * per_unit));
         }
         profits.clear();
         profits.extend(self.items.iter().map(|item| item.profit.max(0.0)));
         limits.clear();
         limits.extend(self.items.iter().map(|item| f64::from(item.most)));
-        self.relaxation.solve(
-            shares,
-            profits,
-            limits,
-            &mut self.prices[index * resources..][..resources],
-        );
-        self.items
-            .iter_mut()
-            .zip(&self.relaxation.amounts)
-            .for_each(|(item, amount)| item.amount = *amount);
+        let prices = &mut self.prices[index * resources..][..resources];
+        self.relaxation.solve(shares, profits, limits, prices);
+        self.items.iter_mut().zip(&self.relaxation.amounts).for_each(|(item, n)| item.amount = *n);
         self.steps += 200 + 90 * self.items.len();
         let bound = self.reprice(index);
 
         if bound > to_beat {
-            let efficiency = |item: &Item| item.profit / item.weight.max(f64::MIN_POSITIVE);
-            self.items.sort_by(|a, b| efficiency(b).total_cmp(&efficiency(a)));
+            self.items.sort_by(|a, b| b.efficiency().total_cmp(&a.efficiency()));
             let mut ahead = 0.0;
             for item in self.items.iter_mut().rev() {
                 ahead += (item.profit - item.weight).max(0.0) * f64::from(item.most);
@@ -212,12 +201,8 @@ impl<'a> Knapsack<'a> {
         let prices = &self.prices[index * resources..][..resources];
         let per_unit = &mut self.scratch[0];
         per_unit.clear();
-        per_unit.extend(
-            prices
-                .iter()
-                .zip(&self.problem.machines[index].room.free)
-                .map(|(price, free)| price / (*free).max(1) as f64),
-        );
+        let free = &self.problem.machines[index].capacity.free;
+        per_unit.extend(prices.iter().zip(free).map(|(price, free)| price / (*free).max(1) as f64));
         let mut bound: f64 = prices.iter().sum();
         for item in &mut self.items {
             let needs = &self.needs[item.shape as usize * resources..][..resources];
@@ -230,7 +215,7 @@ impl<'a> Knapsack<'a> {
     fn search<'s>(
         &'s self,
         machine: usize,
-        stock: &'s Stock,
+        residual: &'s Residual,
         floor: f64,
         branches: usize,
     ) -> Search<'s> {
@@ -239,8 +224,8 @@ impl<'a> Knapsack<'a> {
             items: &self.items,
             prices,
             waste: Vec::new(),
-            node: Node::new(self.problem, &self.problem.machines[machine], stock),
-            priced_room: prices.iter().sum(),
+            node: Bin::new(self.problem, &self.problem.machines[machine], residual),
+            free_value: prices.iter().sum(),
             taken: vec![0; self.items.len()],
             floor,
             best: Filling::default(),
@@ -251,12 +236,14 @@ impl<'a> Knapsack<'a> {
     }
 }
 
+/// Depth-first branch and bound.
 struct Search<'a> {
     items: &'a [Item],
-    node: Node<'a>,
+    node: Bin<'a>,
     prices: &'a [f64],
+    /// The empty node at those prices.
+    free_value: f64,
     waste: Vec<Waste>,
-    priced_room: f64,
     /// Units, by item.
     taken: Vec<u32>,
     /// Only fillings that earn more are of interest.
@@ -269,9 +256,9 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Takes the relaxation's whole units, and searches only for what to put in the room that they leave.
+    /// Takes the relaxation's whole units, and searches only for what to put in the space that they leave.
     fn start_from_relaxation(&mut self) {
-        let (mut profit, mut room) = (0.0, self.priced_room);
+        let (mut profit, mut free_value) = (0.0, self.free_value);
         for (at, item) in
             self.items.iter().enumerate().filter(|(_, item)| item.amount >= 1.0 - 1e-9)
         {
@@ -280,9 +267,9 @@ impl Search<'_> {
             self.node.add(item.shape, units);
             self.taken[at] = units;
             profit += item.profit * f64::from(units);
-            room -= item.weight * f64::from(units);
+            free_value -= item.weight * f64::from(units);
         }
-        self.descend(0, profit, room);
+        self.descend(0, profit, free_value);
         for (item, units) in self.items.iter().zip(&mut self.taken).filter(|(_, units)| **units > 0)
         {
             self.node.remove(item.shape, std::mem::take(units));
@@ -305,7 +292,7 @@ impl Search<'_> {
         }
     }
 
-    fn descend(&mut self, from: usize, profit: f64, priced_room: f64) {
+    fn descend(&mut self, from: usize, profit: f64, free_value: f64) {
         if profit > self.floor {
             self.record(profit);
         }
@@ -315,14 +302,10 @@ impl Search<'_> {
             if item.needs[CPU] > free[CPU] || item.needs[MEMORY] > free[MEMORY] {
                 continue;
             }
-            // Items are in falling order of profit for their weight, so past break-even the room earns less.
-            let yield_of_room = if item.profit < item.weight {
-                item.profit.max(0.0) / item.weight.max(f64::MIN_POSITIVE)
-            } else {
-                1.0
-            };
+            // Items are in falling order of profit for their weight, so past break-even what is free earns less.
+            let rate = if item.profit < item.weight { item.efficiency().max(0.0) } else { 1.0 };
             if self.branches_left == 0
-                || profit + priced_room.max(0.0) * yield_of_room + item.surplus_ahead <= self.floor
+                || profit + free_value.max(0.0) * rate + item.surplus_ahead <= self.floor
             {
                 return;
             }
@@ -330,27 +313,24 @@ impl Search<'_> {
             let surplus_after = self.items.get(at + 1).map_or(0.0, |next| next.surplus_ahead);
             for units in (1..=self.node.most(item.shape).min(item.most - self.taken[at])).rev() {
                 let count = f64::from(units);
-                let (profit, priced_room) =
-                    (profit + item.profit * count, priced_room - item.weight * count);
+                let (profit, free_value) =
+                    (profit + item.profit * count, free_value - item.weight * count);
                 if self.branches_left == 0 {
                     return;
                 }
                 self.branches_left -= 1;
                 self.steps += 15;
-                let hope = profit + priced_room.max(0.0) + surplus_after - self.floor;
+                let hope = profit + free_value.max(0.0) + surplus_after - self.floor;
                 if hope <= 0.0 && item.profit >= item.weight {
                     break;
                 }
-                if hope <= 0.0
-                    || self.waste.iter().any(|waste| {
-                        waste.at(free[waste.resource] - item.needs[waste.resource] * count) >= hope
-                    })
-                {
+                let left = |resource: usize| free[resource] - item.needs[resource] * count;
+                if hope <= 0.0 || self.waste.iter().any(|own| own.at(left(own.resource)) >= hope) {
                     continue;
                 }
                 self.node.add(item.shape, units);
                 self.taken[at] += units;
-                self.descend(at + 1, profit, priced_room);
+                self.descend(at + 1, profit, free_value);
                 self.taken[at] -= units;
                 self.node.remove(item.shape, units);
             }
@@ -359,11 +339,8 @@ impl Search<'_> {
 
     fn record(&mut self, profit: f64) {
         let taken = self.items.iter().zip(&self.taken).filter(|(_, units)| **units > 0);
-        let mut filling = Filling {
-            units: taken.map(|(item, units)| (item.shape, *units)).collect(),
-            profit,
-            bound: profit,
-        };
+        let units = taken.map(|(item, units)| (item.shape, *units)).collect();
+        let mut filling = Filling { units, profit, bound: profit };
         self.steps += 40 + self.items.len();
         match &mut self.collected {
             Some(_) if filling.units.is_empty() => {}

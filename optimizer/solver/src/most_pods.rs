@@ -1,149 +1,103 @@
 //! When supply is short: the mix that places the most pods, higher priorities first.
+//!
+//! A pod that is left out is charged 1, or more at a higher priority. Price only breaks ties, since the
+//! cheapest mix for the pods that are placed is found afterwards.
 
-use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::closing;
-use super::column_generation::{Generator, Scope};
+use super::column_generation::Scope;
 use super::dive::Dive;
-use super::effort::Effort;
+use super::effort::{Effort, Quality};
 use super::greedy::greedy;
+use super::knapsack::Knapsack;
 use super::master::Master;
-use super::problem::{Mix, Problem, Weights};
-use super::stock::Stock;
+use super::problem::{Mix, Problem, Shape, Weights};
+use super::residual::Residual;
 
 /// The most that one priority's pods outweigh the lowest one's. More would drown prices in rounding error.
 const MAX_WEIGHT: f64 = 1e6;
+/// The charge of the dearest node, so small that no saving is worth a pod.
+const TIE_BREAK: f64 = 1e-3;
+/// Steps for the relaxation and the dive, and for the integer programme: as in the main search's dive and proof.
+const DIVE_STEPS: u64 = 300_000_000;
+const PROOF_STEPS: u64 = 100_000_000;
 
-/// The best of `starts` and of what a search finds, which it skips unless `thorough`.
+/// The best of `starts` and of what a search finds.
 pub(super) fn most_pods(
     problem: &Problem,
-    stock: &Stock,
+    residual: &Residual,
     mut starts: Vec<Mix>,
     effort: &Effort,
-    thorough: bool,
+    quality: Quality,
 ) -> Mix {
-    let mut priorities: Vec<i32> = problem.shapes.iter().map(|shape| shape.priority).collect();
-    priorities.sort_unstable_by_key(|priority| Reverse(*priority));
-    priorities.dedup();
-    let mut generator = Generator::new(problem);
+    let priorities: BTreeSet<i32> = problem.shapes.iter().map(|shape| shape.priority).collect();
+    let knapsack = &mut Knapsack::new(problem);
     if priorities.len() > 1 {
-        starts.push(in_order_of_priority(problem, &mut generator, stock, &priorities));
+        let (mut left, mut mix) = (residual.clone(), Mix::new());
+        for priority in priorities.iter().rev() {
+            left.units = units_at(problem, residual, *priority).map(|(_, units)| units).collect();
+            mix.extend(greedy(knapsack, &mut left, Weights::COST));
+        }
+        starts.push(mix);
     }
-    let unplaced = |mix: &Mix| -> Vec<u64> {
-        let left = stock.after(problem, mix).unwrap_or_else(|| stock.clone());
-        priorities.iter().map(|priority| pods_at(problem, &left, *priority)).collect()
-    };
+    let left_by = |mix: &Mix| residual.after(problem, mix).unwrap_or_else(|| residual.clone());
     let pick = |mixes: Vec<Mix>| {
-        let cost = |mix: &Mix| problem.yield_of(mix).cost;
-        mixes
-            .into_iter()
-            .min_by(|a, b| unplaced(a).cmp(&unplaced(b)).then(cost(a).total_cmp(&cost(b))))
-            .unwrap_or_default()
+        let rank = |mix: &Mix| {
+            let left = left_by(mix);
+            let unplaced = priorities.iter().rev().map(|at| pods_at(problem, &left, *at));
+            (Vec::from_iter(unplaced), problem.sums_of(mix).cost.to_bits())
+        };
+        mixes.into_iter().min_by_key(rank).unwrap_or_default()
     };
-    if !thorough || effort.must_stop() {
+    if quality == Quality::Greedy || effort.must_stop() {
         return pick(starts);
     }
 
-    // Price only breaks ties here: the cheapest mix for the pods that are placed is found afterwards.
     let dearest = problem.offers.iter().map(|offer| offer.price).fold(0.0, f64::max);
-    let weights = Weights { price: 1e-3 / dearest, work: 0.0 };
-    let penalties = penalties(problem, stock, &priorities);
-    let charge = |mix: &Mix| {
-        let left = stock.after(problem, mix).unwrap_or_else(|| stock.clone());
-        problem.mix_charge(mix, weights)
-            + left
-                .units
-                .iter()
-                .zip(&penalties)
-                .map(|(units, penalty)| f64::from(*units) * penalty)
-                .sum::<f64>()
-    };
-    let mut master = Master::new(problem, stock.clone(), None, weights, &penalties);
-    starts.iter().flatten().for_each(|(pattern, _)| _ = master.add(pattern));
-    let allowance = effort.allow(300_000_000);
-    let tolerance = 0.01 + 1e-3 * stock.total_units() as f64;
+    let weights = Weights { price: TIE_BREAK / dearest, work: 0.0 };
+    let penalties = penalties(problem, residual, &priorities);
+    let mut master = Master::new(problem, residual.clone(), None, weights, penalties);
+    master.add_all(starts.iter().flatten().map(|(pattern, _)| pattern));
+    let allowance = effort.allow(DIVE_STEPS);
     master.solve(allowance);
-    let guess = master.duals();
-    let proof = generator.run(
-        &mut master,
-        &guess,
-        Scope::Everything { ceiling: f64::INFINITY },
-        tolerance,
-        100,
-        allowance,
-    );
-    let guess = proof.as_ref().map_or(&guess, |proof| &proof.duals);
-    let mut dive = Dive {
-        problem,
-        guess,
-        rounds: 4,
-        generator: &mut generator,
-        penalties: &penalties,
-        allowance,
-    };
-    starts.push(dive.run(&master, 0));
-
+    let (guess, scope) = (master.duals(), Scope::Everything { ceiling: f64::INFINITY });
+    let tolerance = 0.01 + TIE_BREAK * residual.total_units() as f64;
+    let bound = master.generate_columns(knapsack, &guess, scope, tolerance, 100, allowance);
+    let guess = bound.as_ref().map_or(&guess, |bound| &bound.duals);
+    starts.push(Dive { knapsack, guess, rounds: 4, allowance }.run(&master, 0));
     let best = pick(starts);
 
-    let ceiling = charge(&best);
-    let open = proof.filter(|proof| ceiling - proof.bound > 0.9 && !allowance.is_spent());
     // Only a mix with a whole pod more is of interest.
-    let patterns = open.and_then(|proof| {
-        closing::candidate_patterns(
-            problem,
-            &mut generator.knapsack,
-            &master,
-            &proof,
-            ceiling - 0.5,
-        )
-    });
-    let closed = patterns.and_then(|patterns| {
-        closing::solve(
-            problem,
-            &master,
-            &patterns,
-            Some(&penalties),
-            ceiling,
-            effort.allow(100_000_000),
-        )
-        .mix
-    });
-    pick([best].into_iter().chain(closed).collect())
+    let ceiling = problem.mix_charge(&best, weights) + left_by(&best).valued_at(&master.penalties);
+    let better = bound
+        .filter(|bound| ceiling - bound.value > 0.9 && !allowance.is_spent())
+        .and_then(|bound| master.enumerate_patterns(knapsack, &bound, ceiling - 0.5))
+        .and_then(|all| master.solve_integer(&all, true, ceiling, effort.allow(PROOF_STEPS)).1);
+    pick([best].into_iter().chain(better).collect())
 }
 
-fn pods_at(problem: &Problem, stock: &Stock, priority: i32) -> u64 {
-    let shapes =
-        problem.shapes.iter().zip(&stock.units).filter(|(shape, _)| shape.priority == priority);
-    shapes.map(|(shape, units)| u64::from(shape.pods) * u64::from(*units)).sum()
+/// Each shape with its units, or with none if it has another priority.
+fn units_at<'a>(
+    problem: &'a Problem,
+    residual: &Residual,
+    priority: i32,
+) -> impl Iterator<Item = (&'a Shape, u32)> {
+    let shapes = problem.shapes.iter().zip(&residual.units);
+    shapes.map(move |(shape, units)| (shape, if shape.priority == priority { *units } else { 0 }))
+}
+
+fn pods_at(problem: &Problem, residual: &Residual, priority: i32) -> u64 {
+    units_at(problem, residual, priority)
+        .map(|(shape, n)| u64::from(shape.pods) * u64::from(n))
+        .sum()
 }
 
 /// A pod outweighs all pods of lower priority together.
-fn penalties(problem: &Problem, stock: &Stock, priorities: &[i32]) -> Vec<f64> {
-    let mut weight = 1.0;
-    let mut weights = std::collections::BTreeMap::new();
-    for &priority in priorities.iter().rev() {
+fn penalties(problem: &Problem, residual: &Residual, priorities: &BTreeSet<i32>) -> Vec<f64> {
+    let (mut weight, mut weights) = (1.0, BTreeMap::new());
+    for &priority in priorities {
         weights.insert(priority, weight);
-        weight = (weight * (1.0 + pods_at(problem, stock, priority) as f64)).min(MAX_WEIGHT);
+        weight = (weight * (1.0 + pods_at(problem, residual, priority) as f64)).min(MAX_WEIGHT);
     }
     problem.shapes.iter().map(|shape| weights[&shape.priority] * f64::from(shape.pods)).collect()
-}
-
-fn in_order_of_priority(
-    problem: &Problem,
-    generator: &mut Generator,
-    stock: &Stock,
-    priorities: &[i32],
-) -> Mix {
-    let mut left = stock.clone();
-    let mut mix = Mix::new();
-    for priority in priorities {
-        let units = problem
-            .shapes
-            .iter()
-            .zip(&stock.units)
-            .map(|(shape, units)| if shape.priority == *priority { *units } else { 0 });
-        left.units = units.collect();
-        mix.extend(greedy(problem, &mut generator.knapsack, &mut left, Weights::COST));
-    }
-    mix
 }

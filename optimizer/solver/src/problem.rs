@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::node::{Room, Size};
+use super::bin::{Capacity, Size};
+use super::sparse::entry;
 
 /// Pods that are interchangeable for packing.
 #[derive(Debug, Clone)]
@@ -38,7 +39,7 @@ impl PodQuota {
 /// Offerings that hold the same pods and do the same work, and so differ only in price and supply.
 #[derive(Debug, Clone)]
 pub struct Machine {
-    pub room: Rc<Room>,
+    pub capacity: Rc<Capacity>,
     /// One of its candidates, to look up domains by.
     pub candidate: usize,
     /// The quota on pods in its pool.
@@ -81,7 +82,7 @@ pub struct Problem {
     pub offers: Vec<Offer>,
     /// For each way of dividing candidates into domains, each candidate's domain.
     pub partitions: Vec<Rc<[Option<u32>]>>,
-    /// Number of resources in a [`Room`].
+    /// Number of resources in a [`Capacity`].
     pub resources: usize,
 }
 
@@ -96,6 +97,10 @@ pub struct Pattern {
 pub type Mix = Vec<(Pattern, u32)>;
 
 impl Problem {
+    pub fn price(&self, offer: usize) -> f64 {
+        self.offers[offer].price
+    }
+
     pub fn machine_of(&self, offer: usize) -> &Machine {
         &self.machines[self.offers[offer].machine]
     }
@@ -118,39 +123,27 @@ impl Problem {
         let machine = self.machine_of(pattern.offer);
         for &(shape, units) in &pattern.units {
             for (quota, draw) in self.pod_draws(machine, shape) {
-                let amount = f64::from(draw) * f64::from(units);
-                match draws.iter_mut().find(|(q, _)| *q == quota) {
-                    Some((_, sum)) => *sum += amount,
-                    None => draws.push((quota, amount)),
-                }
+                *entry(&mut draws, quota) += f64::from(draw) * f64::from(units);
             }
         }
         draws
     }
 
-    pub fn work(&self, pattern: &Pattern) -> f64 {
-        let machine = self.machine_of(pattern.offer);
-        pattern
-            .units
-            .iter()
-            .filter_map(|&(shape, units)| Some(machine.fit(shape)?.work * f64::from(units)))
-            .sum()
+    fn work(&self, pattern: &Pattern) -> f64 {
+        let (machine, units) = (self.machine_of(pattern.offer), pattern.units.iter());
+        units.filter_map(|&(shape, n)| Some(machine.fit(shape)?.work * f64::from(n))).sum()
     }
 
-    pub fn yield_of(&self, mix: &[(Pattern, u32)]) -> Yield {
-        mix.iter().fold(Yield::default(), |sum, (pattern, nodes)| Yield {
-            cost: sum.cost + self.offers[pattern.offer].price * f64::from(*nodes),
+    pub fn sums_of(&self, mix: &[(Pattern, u32)]) -> Sums {
+        mix.iter().fold(Sums::default(), |sum, (pattern, nodes)| Sums {
+            cost: sum.cost + self.price(pattern.offer) * f64::from(*nodes),
             work: sum.work + self.work(pattern) * f64::from(*nodes),
         })
     }
 
     /// The work of `units` if each ran on its best machine.
     pub fn best_work(&self, units: &[u32]) -> f64 {
-        self.shapes
-            .iter()
-            .zip(units)
-            .map(|(shape, units)| shape.best_work * f64::from(*units))
-            .sum()
+        self.shapes.iter().zip(units).map(|(shape, n)| shape.best_work * f64::from(*n)).sum()
     }
 
     /// The objective's charge for one unit on a machine: the work that it loses against its best one.
@@ -160,12 +153,10 @@ impl Problem {
 
     /// The objective's charge for one node. It is never negative, and taking pods off never raises it.
     pub fn charge(&self, pattern: &Pattern, weights: Weights) -> f64 {
-        let best = pattern
-            .units
-            .iter()
-            .map(|&(shape, units)| self.shapes[shape as usize].best_work * f64::from(units));
-        weights.price * self.offers[pattern.offer].price
-            + weights.work * (best.sum::<f64>() - self.work(pattern)).max(0.0)
+        let best =
+            pattern.units.iter().map(|&(at, n)| self.shapes[at as usize].best_work * f64::from(n));
+        let lost = (best.sum::<f64>() - self.work(pattern)).max(0.0);
+        weights.price * self.price(pattern.offer) + weights.work * lost
     }
 
     pub fn mix_charge(&self, mix: &[(Pattern, u32)], weights: Weights) -> f64 {
@@ -175,12 +166,12 @@ impl Problem {
 
 /// Cost and risk-discounted work.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Yield {
+pub struct Sums {
     pub cost: f64,
     pub work: f64,
 }
 
-impl Yield {
+impl Sums {
     pub fn ratio(self) -> f64 {
         if self.cost > 0.0 { self.work / self.cost } else { 0.0 }
     }

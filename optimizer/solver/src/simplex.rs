@@ -7,16 +7,18 @@
 //! are built in integers.
 
 use super::effort::Allowance;
+use super::sparse::sum_by_key;
 
 /// Dividing by a smaller entry would swamp the basis inverse with rounding error.
 const PIVOT_TOLERANCE: f64 = 1e-7;
-/// A column enters when it gains this share of its own cost.
+/// A column enters when it gains this share of its own cost. Less could be rounding error.
 const ENTRY_TOLERANCE: f64 = 1e-9;
 /// The same with many sets, where the last digits would take most of the pivots.
 const COARSE_ENTRY_TOLERANCE: f64 = 5e-4;
-/// The number of caps from which the coarse tolerance applies.
+/// The number of caps from which the coarse tolerance applies. A problem that large gets no proof anyway.
 const MANY_SETS: usize = 100;
-/// Promising columns that are repriced after each pivot, between scans of all of them.
+/// Promising columns that are repriced after each pivot, between scans of all of them. A third of them may
+/// enter before the next scan, by when the duals have moved too far for the rest.
 const SHORTLIST: usize = 48;
 
 #[derive(Clone)]
@@ -79,9 +81,8 @@ impl Simplex {
         self.columns.len() - 1
     }
 
-    /// Gives the old cost.
-    pub fn set_cost(&mut self, column: usize, cost: f64) -> f64 {
-        std::mem::replace(&mut self.columns[column].cost, cost)
+    pub fn set_cost(&mut self, column: usize, cost: f64) {
+        self.columns[column].cost = cost;
     }
 
     pub fn dual(&self, row: usize) -> f64 {
@@ -96,12 +97,8 @@ impl Simplex {
     /// `(column, value)` of the columns in use.
     pub fn solution(&self) -> impl Iterator<Item = (usize, f64)> {
         let keys = self.sets.iter().map(|set| (set.key, set.key_value));
-        self.basis
-            .iter()
-            .copied()
-            .zip(self.values.iter().copied())
-            .chain(keys)
-            .filter(|(_, value)| *value > 1e-9)
+        let basic = self.basis.iter().copied().zip(self.values.iter().copied());
+        basic.chain(keys).filter(|(_, value)| *value > 1e-9)
     }
 
     pub fn objective(&self) -> f64 {
@@ -118,7 +115,7 @@ impl Simplex {
         self.net_cost(column) - self.columns[column].set.map_or(0.0, |set| self.set_dual(set))
     }
 
-    /// Pivots until no column among `candidates` gains, or the allowance is spent.
+    /// Pivots until no column among `candidates` gains, or the allowance is spent. `scale` is a typical cost.
     pub fn solve(&mut self, candidates: &[usize], scale: f64, allowance: Allowance) {
         self.refresh_duals();
         let tolerance = if self.sets.len() > MANY_SETS && self.basis.len() > super::FEW_SHAPES {
@@ -126,7 +123,7 @@ impl Simplex {
         } else {
             ENTRY_TOLERANCE
         };
-        let gain = |cost: f64, reduced: f64| reduced / (cost + 0.01 * scale);
+        let gain = |cost: f64, reduced: f64| reduced / (cost + 0.01 * scale.max(f64::MIN_POSITIVE));
         let slacks: Vec<usize> =
             (0..self.columns.len()).filter(|&at| self.columns[at].entries.len() <= 1).collect();
         // Degenerate pivots can cycle; the next round of columns breaks that.
@@ -193,43 +190,29 @@ impl Simplex {
         let direction = self.direction(entering);
         let own_set = self.columns[entering].set;
         let mut key_rates: Vec<(usize, f64)> = own_set.map(|set| (set, 1.0)).into_iter().collect();
-        key_rates.extend(
-            self.basis
-                .iter()
-                .zip(&direction)
-                .filter_map(|(&column, rate)| Some((self.columns[column].set?, -rate))),
-        );
+        for (&column, rate) in self.basis.iter().zip(&direction) {
+            key_rates.extend(self.columns[column].set.map(|set| (set, -rate)));
+        }
         key_rates.sort_unstable_by_key(|(set, _)| *set);
-        key_rates.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0.0 };
-            same
-        });
+        sum_by_key(&mut key_rates);
 
-        let working = direction
-            .iter()
-            .zip(&self.values)
-            .enumerate()
-            .map(|(at, (rate, value))| (Leaving::Position(at), *value, *rate));
-        let keys = key_rates
-            .iter()
-            .map(|&(set, rate)| (Leaving::Key(set), self.sets[set].key_value, rate));
-        let falling = working.chain(keys).filter(|(_, _, rate)| *rate > PIVOT_TOLERANCE);
+        let working =
+            (0..direction.len()).map(|at| (Leaving::Position(at), self.values[at], direction[at]));
+        let key = |&(set, rate): &(usize, f64)| (Leaving::Key(set), self.sets[set].key_value, rate);
+        let falling =
+            working.chain(key_rates.iter().map(key)).filter(|own| own.2 > PIVOT_TOLERANCE);
         // Harris's rule: of the nearly tied, the largest pivot.
-        let reach = falling
-            .clone()
-            .map(|(_, value, rate)| (value + 1e-9) / rate)
-            .fold(f64::INFINITY, f64::min);
+        let ratios = falling.clone().map(|(_, value, rate)| (value + 1e-9) / rate);
+        let reach = ratios.fold(f64::INFINITY, f64::min);
         let tied = falling.filter(|(_, value, rate)| value / rate <= reach);
         let Some((leaving, value, rate)) = tied.max_by(|a, b| a.2.total_cmp(&b.2)) else {
             return false;
         };
 
         let step = value / rate;
-        self.values
-            .iter_mut()
-            .zip(&direction)
-            .for_each(|(value, rate)| *value = (*value - step * rate).max(0.0));
+        for (value, rate) in self.values.iter_mut().zip(&direction) {
+            *value = (*value - step * rate).max(0.0);
+        }
         for &(set, rate) in &key_rates {
             self.sets[set].key_value = (self.sets[set].key_value - step * rate).max(0.0);
         }
@@ -238,11 +221,8 @@ impl Simplex {
             Leaving::Key(set) => match self.demote_key(set) {
                 Some(at) => self.pivot(entering, at, &self.direction(entering), step),
                 None => {
-                    let old = std::mem::replace(
-                        &mut self.sets[set],
-                        Set { key: entering, key_value: step },
-                    );
-                    self.columns[old.key].basic = false;
+                    self.columns[self.sets[set].key].basic = false;
+                    self.sets[set] = Set { key: entering, key_value: step };
                     self.columns[entering].basic = true;
                 }
             },

@@ -5,150 +5,124 @@
 //! step times the share of its demand that the pattern covers. Prices stop moving when a pass covers each shape
 //! exactly once, which is the condition for optimal duals. The master's own duals oscillate for many more rounds.
 
-use super::column_generation::{Generator, break_even, profit};
 use super::effort::Allowance;
+use super::knapsack::Knapsack;
 use super::master::{Duals, Master};
 use super::problem::{Mix, Pattern};
-use super::stock::Stock;
+use super::residual::Residual;
 
-/// A step shrinks by this factor after each pass in which its dual price held its place.
-const COOLING: f64 = 0.72;
+/// A step shrinks by this factor after each pass in which its dual price held its place: tenfold in seven passes.
+const DECAY: f64 = 0.72;
 /// The same from this many units, where most of a region sells out and dual prices are slower to settle.
-const SLOW_COOLING: (u64, f64) = (30_000, 0.82);
+const SLOW_DECAY: (u64, f64) = (30_000, 0.82);
+/// A price that is still far from its place covers under the first or over the second share of its demand,
+/// in two passes running. Its step then grows, slowly so as not to overshoot.
+const DRIFT: (f64, f64) = (0.6, 1.6);
+const GROWTH: f64 = 1.1;
 /// Branches for each filling. With fewer, dual prices settle where better fillings still earn a surplus.
-const PATIENCE: usize = 100;
+const BRANCHES: usize = 100;
 /// The natural logarithm of the most that a price rises in one pass. More overshoots.
 pub(super) const MAX_STEP: f64 = 0.25;
 /// By then a step that shrinks at each pass is far below any that is asked for, so this only bounds prices that drift.
 const MAX_PASSES: usize = 40;
-
-/// The most of any shape that one claim takes, unless a single node takes more.
-const BITE: f64 = 0.5;
+/// One pattern covers at most this share of a shape's demand at once, so that prices fall before it is all covered.
+const MAX_COVER: f64 = 0.5;
 
 /// How fast one shape's dual price moves.
 #[derive(Clone, Copy)]
-struct Pace {
+struct StepSize {
     step: f64,
-    /// The share of its units that the last pass claimed.
-    claimed: f64,
+    /// The share of its demand that the last pass covered.
+    covered: f64,
 }
 
-impl Generator<'_> {
-    /// Moves `duals` towards the optimum with steps from `steps.0` down to `steps.1`.
+impl Master<'_> {
+    /// Moves `duals` towards the optimum with steps from `first` down to `last`.
     ///
-    /// Gives the nodes that each pass claimed, the last pass first.
-    pub fn warm_start(
-        &mut self,
-        master: &Master,
+    /// Gives the nodes that each pass took, the last pass first.
+    pub fn subgradient(
+        &self,
+        knapsack: &mut Knapsack,
         duals: &mut Duals,
-        steps: (f64, f64),
+        (first, last): (f64, f64),
         allowance: Allowance,
     ) -> Vec<Mix> {
-        let mut order: Vec<(f64, usize)> =
-            (0..self.problem.machines.len()).map(|machine| (1.0, machine)).collect();
-        let mut paces = vec![Pace { step: steps.0, claimed: 1.0 }; duals.units.len()];
-        let cooling =
-            if master.stock.total_units() < SLOW_COOLING.0 { COOLING } else { SLOW_COOLING.1 };
+        let mut order: Vec<_> = (0..self.problem.machines.len()).map(|at| (1.0, at)).collect();
+        let mut sizes = vec![StepSize { step: first, covered: 1.0 }; duals.units.len()];
+        let decay = if self.residual.total_units() < SLOW_DECAY.0 { DECAY } else { SLOW_DECAY.1 };
         let mut passes = Vec::new();
         while passes.len() < MAX_PASSES && !allowance.is_spent() {
-            let volumes = || {
-                duals
-                    .units
-                    .iter()
-                    .zip(&master.stock.units)
-                    .map(|(dual, units)| dual * f64::from(*units))
-            };
-            let step = volumes().zip(&paces).map(|(volume, pace)| volume * pace.step).sum::<f64>()
-                / volumes().sum::<f64>();
-            if step.is_nan() || step < steps.1 {
+            let shapes = duals.units.iter().zip(&self.residual.units).zip(&sizes);
+            let moves = shapes.map(|((dual, units), size)| dual * f64::from(*units) * size.step);
+            let mean_step = moves.sum::<f64>() / self.residual.valued_at(&duals.units);
+            if mean_step.is_nan() || mean_step < last {
                 break;
             }
-            duals.units.iter_mut().zip(&paces).for_each(|(dual, pace)| *dual *= pace.step.exp());
-            let (mut stock, raised, mut claims) =
-                (master.stock.clone(), duals.units.clone(), Mix::new());
+            duals.units.iter_mut().zip(&sizes).for_each(|(dual, size)| *dual *= size.step.exp());
+            let (mut left, raised, mut pass) = (self.residual.clone(), duals.units.clone(), vec![]);
             for (promise, machine) in &mut order {
-                *promise = self.claim(*machine, master, &mut stock, duals, &paces, &mut claims);
+                *promise =
+                    self.take_paying(knapsack, *machine, &mut left, duals, &sizes, &mut pass);
             }
             order.sort_by(|a, b| b.0.total_cmp(&a.0));
-            for ((pace, raised), dual) in paces
-                .iter_mut()
-                .zip(raised)
-                .zip(&duals.units)
-                .filter(|((_, raised), _)| *raised > 0.0)
-            {
-                // A dual price that keeps moving one way is still far from its place.
-                let claimed = (raised / dual).ln() / pace.step;
-                let drifting = claimed.max(pace.claimed) < 0.6 || claimed.min(pace.claimed) > 1.6;
-                *pace = Pace {
-                    step: (pace.step * if drifting { 1.1 } else { cooling }).min(MAX_STEP),
-                    claimed,
-                };
+            for (shape, size) in sizes.iter_mut().enumerate().filter(|(at, _)| raised[*at] > 0.0) {
+                let covered = (raised[shape] / duals.units[shape]).ln() / size.step;
+                let drifts =
+                    covered.max(size.covered) < DRIFT.0 || covered.min(size.covered) > DRIFT.1;
+                let step = (size.step * if drifts { GROWTH } else { decay }).min(MAX_STEP);
+                *size = StepSize { step, covered };
             }
-            allowance.spend(self.knapsack.take_steps() + 500 * claims.len() + 50 * order.len());
-            passes.push(claims);
+            allowance.spend(knapsack.take_steps() + 500 * pass.len() + 50 * order.len());
+            passes.push(pass);
         }
         passes.reverse();
         passes
     }
 
-    /// Claims nodes of one machine, and says how much its best one earned for its charge.
-    fn claim(
-        &mut self,
+    /// Takes nodes of one machine while they pay, and gives the earnings of its best one over its break-even.
+    fn take_paying(
+        &self,
+        knapsack: &mut Knapsack,
         machine: usize,
-        master: &Master,
-        stock: &mut Stock,
+        left: &mut Residual,
         duals: &mut Duals,
-        paces: &[Pace],
-        claims: &mut Mix,
+        sizes: &[StepSize],
+        pass: &mut Mix,
     ) -> f64 {
-        let problem = self.problem;
+        let (problem, own) = (self.problem, &self.problem.machines[machine]);
         let (mut promise, mut last) = (None, None::<(Vec<(u32, u32)>, f64)>);
-        while let Some(offer) = stock.open_offer(problem, &problem.machines[machine]) {
-            let break_even = break_even(problem, master, duals, offer);
+        while let Some(offer) = left.open_offer(problem, own) {
+            let (break_even, profit) = (self.break_even(duals, offer), self.profit(duals, machine));
             // Filling a node costs far more than checking that the last filling still pays.
-            let earned = |units: &[(u32, u32)]| {
-                let profit = profit(problem, master, duals, machine);
-                units
-                    .iter()
-                    .filter_map(|&(shape, units)| {
-                        Some(profit(problem.machines[machine].fit(shape)?) * f64::from(units))
-                    })
-                    .sum::<f64>()
-            };
             let still_good = last.take().filter(|(units, first)| {
-                earned(units)
-                    > break_even.max(first * (1.0 - paces[units[0].0 as usize].step / 8.0))
+                let each =
+                    units.iter().filter_map(|&(at, n)| Some(profit(own.fit(at)?) * f64::from(n)));
+                let nearly_first = first * (1.0 - sizes[units[0].0 as usize].step / 8.0);
+                each.sum::<f64>() > break_even.max(nearly_first)
             });
             let (units, earned) = still_good.unwrap_or_else(|| {
-                let filling = self.knapsack.fill(
-                    machine,
-                    stock,
-                    profit(problem, master, duals, machine),
-                    break_even,
-                    PATIENCE,
-                );
+                let filling = knapsack.fill(machine, left, profit, break_even, BRANCHES);
                 promise.get_or_insert(filling.bound / break_even);
                 (filling.units, filling.profit)
             });
             last = Some((units.clone(), earned));
             let pattern = Pattern { offer, units };
-            let repeats = if earned > break_even { stock.repeats(problem, &pattern) } else { 0 };
+            let repeats = if earned > break_even { left.repeats(problem, &pattern) } else { 0 };
             if repeats == 0 {
                 break;
             }
-            let share = |&(shape, units): &(u32, u32)| {
-                f64::from(units) / f64::from(master.stock.units[shape as usize])
-            };
-            let nodes = ((BITE / pattern.units.iter().map(share).fold(0.0, f64::max)) as u32)
-                .clamp(1, repeats);
+            let wanted = &self.residual.units;
+            let share = |&(at, n): &(u32, u32)| f64::from(n) / f64::from(wanted[at as usize]);
+            let largest_share = pattern.units.iter().map(share).fold(0.0, f64::max);
+            let nodes = ((MAX_COVER / largest_share) as u32).clamp(1, repeats);
             // Caps and quotas run out within a pass, but units only grow cheaper.
-            stock.take(problem, &pattern, nodes);
+            left.take(problem, &pattern, nodes);
             for entry in &pattern.units {
-                stock.units[entry.0 as usize] = master.stock.units[entry.0 as usize];
-                duals.units[entry.0 as usize] *=
-                    (-paces[entry.0 as usize].step * f64::from(nodes) * share(entry)).exp();
+                let shape = entry.0 as usize;
+                left.units[shape] = wanted[shape];
+                duals.units[shape] *= (-sizes[shape].step * f64::from(nodes) * share(entry)).exp();
             }
-            claims.push((pattern, nodes));
+            pass.push((pattern, nodes));
         }
         promise.unwrap_or(0.0)
     }

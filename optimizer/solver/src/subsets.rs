@@ -3,35 +3,35 @@
 //! It takes no account of caps and quotas running out, so its value is a bound, and an optimum whenever the
 //! nodes that it picks can all be had.
 
-use super::node::Node;
-use super::problem::{Machine, Mix, Pattern, Problem, Weights};
+use super::bin::{Bin, Size};
+use super::problem::{Machine, Mix, Problem, Weights};
 use super::reassign::reassign;
-use super::stock::Stock;
+use super::residual::Residual;
 
-/// Roughly the steps that [`solve`] takes on `stock`.
-pub(super) fn steps(stock: &Stock) -> f64 {
-    let counts = || stock.units.iter().filter(|units| **units > 0).map(|units| f64::from(*units));
+/// Machines that each one is compared with for dominance. Those nearest in price are the likely ones.
+const RIVALS: usize = 64;
+
+/// Roughly the steps that [`solve`] takes on `residual`.
+pub(super) fn steps(residual: &Residual) -> f64 {
+    let counts = || residual.wanted().map(|(_, units)| f64::from(units));
     let subsets: f64 = counts().map(|units| units + 1.0).product();
     let splits: f64 = counts().map(|units| (units + 1.0) * (units + 2.0) / 2.0).product();
     500.0 * subsets + 2.0 * splits
 }
 
-/// The least charge of any mix for `stock`, given that none need exceed `ceiling`, and a mix if one can be had.
+/// The least charge of any mix for `residual`, given that none need exceed `ceiling`, and a mix if one can be had.
 pub(super) fn solve(
     problem: &Problem,
-    stock: &Stock,
+    residual: &Residual,
     weights: Weights,
     ceiling: f64,
 ) -> (f64, Option<Mix>) {
-    let lattice = Lattice::new(stock);
+    let lattice = Lattice::new(residual);
     let mut one_node = vec![f64::INFINITY; lattice.size];
-    for (machine, price) in undominated(problem, stock, &lattice, weights, ceiling) {
-        let mut node = Node::new(problem, machine, stock);
-        let losses: Vec<_> = lattice
-            .axes
-            .iter()
-            .map(|axis| machine.fit(axis.shape).map(|fit| problem.loss(fit, weights)))
-            .collect();
+    for (machine, price) in undominated(problem, residual, &lattice, weights, ceiling) {
+        let mut node = Bin::new(problem, machine, residual);
+        let loss = |axis: &Axis| Some(problem.loss(machine.fit(axis.shape)?, weights));
+        let losses: Vec<_> = lattice.axes.iter().map(loss).collect();
         lattice.each_filling(&mut node, &losses, 0, 0, price, &mut one_node);
     }
 
@@ -69,13 +69,11 @@ pub(super) fn solve(
     if !bound.is_finite() {
         return (ceiling, None);
     }
-    let (mut left, mut mix, mut subset) = (stock.clone(), Mix::new(), lattice.size - 1);
+    let (mut left, mut mix, mut subset) = (residual.clone(), Mix::new(), lattice.size - 1);
     while subset > 0 {
         let units = lattice.axes.iter().map(|axis| (axis.shape, axis.count(first_node[subset])));
         let units: Vec<_> = units.filter(|(_, units)| *units > 0).collect();
-        let Some(pattern): Option<Pattern> =
-            reassign(problem, &left, &units, weights, f64::INFINITY)
-        else {
+        let Some(pattern) = reassign(problem, &left, &units, weights, f64::INFINITY) else {
             return (bound.min(ceiling), None);
         };
         left.take(problem, &pattern, 1);
@@ -104,9 +102,9 @@ impl Axis {
 }
 
 impl Lattice {
-    fn new(stock: &Stock) -> Self {
+    fn new(residual: &Residual) -> Self {
         let mut lattice = Self { axes: Vec::new(), size: 1 };
-        for (shape, &units) in (0..).zip(&stock.units).filter(|(_, units)| **units > 0) {
+        for (shape, units) in residual.wanted() {
             lattice.axes.push(Axis { shape, units, stride: lattice.size });
             lattice.size *= units as usize + 1;
         }
@@ -116,7 +114,7 @@ impl Lattice {
     /// Lowers `least` for every subset that `node` can still grow into.
     fn each_filling(
         &self,
-        node: &mut Node,
+        node: &mut Bin,
         losses: &[Option<f64>],
         from: usize,
         subset: usize,
@@ -129,14 +127,9 @@ impl Lattice {
             let most = node.most(axis.shape).min(axis.units);
             for units in 1..=most {
                 node.add(axis.shape, 1);
-                self.each_filling(
-                    node,
-                    losses,
-                    at + 1,
-                    subset + units as usize * axis.stride,
-                    charge + loss * f64::from(units),
-                    least,
-                );
+                let grown = subset + units as usize * axis.stride;
+                let charge = charge + loss * f64::from(units);
+                self.each_filling(node, losses, at + 1, grown, charge, least);
             }
             if most > 0 {
                 node.remove(axis.shape, most);
@@ -148,50 +141,36 @@ impl Lattice {
 /// Open machines with their charge, less those for which a cheaper one holds as much and is never charged more.
 fn undominated<'a>(
     problem: &'a Problem,
-    stock: &Stock,
+    residual: &Residual,
     lattice: &Lattice,
     weights: Weights,
     ceiling: f64,
 ) -> Vec<(&'a Machine, f64)> {
-    let demand = |resource| {
-        let needs = lattice.axes.iter().map(|axis| {
-            problem.shapes[axis.shape as usize]
-                .size
-                .need(resource)
-                .saturating_mul(axis.units.into())
-        });
-        needs.fold(0, u64::saturating_add)
+    let mut demand = Size::default();
+    lattice.axes.iter().for_each(|a| demand.join(&problem.shapes[a.shape as usize].size, a.units));
+    let demand: Vec<u64> = (0..problem.resources).map(|resource| demand.need(resource)).collect();
+    let cannot_bind = |(quota, draw): (usize, u32)| {
+        residual.quotas[quota] >= f64::from(draw) * residual.total_units() as f64
     };
-    let demand: Vec<u64> = (0..problem.resources).map(demand).collect();
+    let is_affordable = |own: &&Machine| weights.price * problem.price(own.offers.start) <= ceiling;
     let mut kept: Vec<(&Machine, f64)> = Vec::new();
-    for machine in problem
-        .machines
-        .iter()
-        .take_while(|machine| weights.price * problem.offers[machine.offers.start].price <= ceiling)
-    {
-        let Some(offer) = stock.open_offer(problem, machine) else { continue };
-        let price = weights.price * problem.offers[offer].price;
+    for machine in problem.machines.iter().take_while(is_affordable) {
+        let Some(offer) = residual.open_offer(problem, machine) else { continue };
+        let price = weights.price * problem.price(offer);
         let dominates = |&(other, other_price): &(&Machine, f64)| {
-            let mut rooms = other.room.free.iter().zip(&machine.room.free).zip(&demand);
-            rooms.all(|((theirs, ours), demand)| theirs >= ours.min(demand))
-                && other.room.tags == machine.room.tags
-                && lattice
-                    .axes
-                    .iter()
-                    .try_fold(other_price, |charge, axis| {
-                        let Some(fit) = machine.fit(axis.shape) else { return Some(charge) };
-                        let unlimited =
-                            problem.pod_draws(other, axis.shape).all(|(quota, draw)| {
-                                stock.quotas[quota] >= f64::from(draw) * stock.total_units() as f64
-                            });
-                        let extra = problem
-                            .loss(other.fit(axis.shape).filter(|_| unlimited)?, weights)
-                            - problem.loss(fit, weights);
-                        Some(charge + extra.max(0.0) * f64::from(fit.most.min(axis.units)))
-                    })
-                    .is_some_and(|charge| charge <= price)
+            let add_loss = |charge: f64, axis: &Axis| {
+                let Some(fit) = machine.fit(axis.shape) else { return Some(charge) };
+                problem.pod_draws(other, axis.shape).all(cannot_bind).then_some(())?;
+                let extra =
+                    problem.loss(other.fit(axis.shape)?, weights) - problem.loss(fit, weights);
+                Some(charge + extra.max(0.0) * f64::from(fit.most.min(axis.units)))
+            };
+            let mut free = other.capacity.free.iter().zip(&machine.capacity.free).zip(&demand);
+            free.all(|((theirs, ours), demand)| theirs >= ours.min(demand))
+                && other.capacity.rules == machine.capacity.rules
+                && lattice.axes.iter().try_fold(other_price, add_loss).is_some_and(|c| c <= price)
         };
-        if !kept.iter().rev().take(64).any(dominates) {
+        if !kept.iter().rev().take(RIVALS).any(dominates) {
             kept.push((machine, price));
         }
     }

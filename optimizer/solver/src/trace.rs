@@ -4,8 +4,47 @@
 
 use spotwright_core::UsdPerHour;
 
-use super::problem::{Weights, Yield};
-use crate::{Phase, Step};
+use super::problem::{Sums, Weights};
+
+/// One solve at one weight.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The part of the search.
+    pub phase: Phase,
+    /// The weight α.
+    pub weight: f64,
+    /// Cost of the mix found.
+    pub cost: UsdPerHour,
+    /// Its risk-discounted work.
+    pub work: f64,
+    /// True when the mix was allowed fractions of nodes.
+    pub relaxed: bool,
+}
+
+/// A part of the search.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// The cheapest mix.
+    #[default]
+    Cheapest,
+    /// Golden-section search over the weight.
+    GoldenSection,
+    /// Re-solving at the best ratio until nothing improves.
+    Closing,
+}
+
+impl Phase {
+    /// Its name in output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Cheapest => "cheapest",
+            Self::GoldenSection => "golden-section",
+            Self::Closing => "closing",
+        }
+    }
+}
 
 pub(super) struct Trace {
     /// W / C.
@@ -14,7 +53,7 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    pub fn new(cheapest: Yield) -> Self {
+    pub fn new(cheapest: Sums) -> Self {
         let mut trace = Self { base_ratio: cheapest.ratio(), steps: Vec::new() };
         trace.record(Phase::Cheapest, Weights::COST, cheapest, false);
         trace
@@ -29,13 +68,8 @@ impl Trace {
         work / (work + weights.price)
     }
 
-    pub fn record(&mut self, phase: Phase, weights: Weights, sum: Yield, relaxed: bool) {
-        self.steps.push(Step {
-            phase,
-            weight: self.alpha(weights),
-            cost: UsdPerHour(sum.cost),
-            work: sum.work,
-            relaxed,
-        });
+    pub fn record(&mut self, phase: Phase, weights: Weights, sum: Sums, relaxed: bool) {
+        let (weight, cost) = (self.alpha(weights), UsdPerHour(sum.cost));
+        self.steps.push(Step { phase, weight, cost, work: sum.work, relaxed });
     }
 }

@@ -6,6 +6,9 @@
 /// Steps in a node's capacity: fine enough to lose under 0.05% of it a pod, and small enough to stay in cache.
 const GRID: usize = 2048;
 
+/// A pod of fewer steps than this leaves under 0.4% of a node unused, which is not worth a table.
+const SMALL: usize = 8;
+
 pub(super) struct Waste {
     pub resource: usize,
     /// Grid steps in, and the price of, one unit of the resource.
@@ -32,7 +35,7 @@ impl Waste {
             ((need * steps_per_unit * (1.0 - 1e-12)) as usize, need * price_per_unit - shortfall)
         });
         let items = items.filter(|(_, pays)| *pays > 0.0);
-        if price <= 0.0 || items.clone().any(|(size, _)| size < 8) {
+        if price <= 0.0 || items.clone().any(|(size, _)| size < SMALL) {
             return None;
         }
         let mut paid = vec![0.0; GRID + 1];

@@ -1,29 +1,25 @@
 //! A model of Karpenter's choice, which tells when the cost depends on Karpenter's random draws too much to be compared with.
 
-use spotwright_solver::{Care, Effort};
+use itertools::Itertools;
+use spotwright_solver::{Quality, first_fit};
 
-use crate::model::{Candidate, Concessions, Model};
-use crate::planner::{Binding, Buyer, Runs, assemble, head_start};
-use crate::{CapacityType, Comparison, Error, Market, Plan, Request, Strategy, UsdPerHour};
+use crate::model::{Candidate, Relaxations};
+use crate::planner::{Binding, Planner, Provisioner, Runs, assemble};
+use crate::{CapacityType, Comparison, Error, Plan, Request, Strategy, UsdPerHour};
 
 /// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
 const BATCHES: [usize; 2] = [10, 100];
 
-pub(super) fn run(
-    market: &Market,
-    request: &Request,
-    concessions: &Concessions,
-    effort: &Effort,
-) -> Result<Comparison, Error> {
-    let request = &as_karpenter_sees(market, request);
-    let concessions = &without_our_guess(request, concessions);
+pub(super) fn run(planner: Planner, relaxations: &Relaxations) -> Result<Comparison, Error> {
+    let (request, relaxations) = &as_karpenter_sees(planner, relaxations);
+    let planner = Planner { request, ..planner };
     let Runs { model, mut found, complete } =
-        Runs::new(market, request, concessions, Binding::KubeScheduler, effort)?;
+        planner.pod_by_pod(relaxations, Binding::KubeScheduler)?;
     let costs =
         found.first().zip(found.last()).map(|((a, _), (b, _))| [a.totals.cost, b.totals.cost]);
     let cost_range = costs.filter(|_| complete && is_billed_as_priced(request));
     let mut plan = match found.len() {
-        0 => first_fit(&Model::new(market, request, concessions)?, concessions, effort),
+        0 => rough_guess(planner, relaxations)?,
         runs => found.swap_remove(runs / 2).0,
     };
 
@@ -39,24 +35,17 @@ pub(super) fn run(
 
 /// The least that the model pays in any run, whether the pods arrive together or a few at a time.
 pub(crate) fn least_cost(
-    market: &Market,
-    request: &Request,
-    concessions: &Concessions,
-    effort: &Effort,
+    planner: Planner,
+    relaxations: &Relaxations,
 ) -> Result<Option<UsdPerHour>, Error> {
-    let request = &as_karpenter_sees(market, request);
-    let concessions = &without_our_guess(request, concessions);
-    let runs = Runs::new(market, request, concessions, Binding::KubeScheduler, effort)?;
+    let (request, relaxations) = &as_karpenter_sees(planner, relaxations);
+    let runs = Planner { request, ..planner }.pod_by_pod(relaxations, Binding::KubeScheduler)?;
     let is_known = runs.complete && is_billed_as_priced(request);
     let Some((together, _)) = runs.found.first().filter(|_| is_known) else { return Ok(None) };
-    let unplaced = |plan: &Plan| plan.unplaced.iter().map(|pods| pods.count).sum::<u32>();
     let least = BATCHES.into_iter().try_fold(together.totals.cost.0, |least, batch| {
-        let plan = runs.in_batches(batch, concessions, effort)?;
-        Some(if unplaced(&plan) > unplaced(together) {
-            least
-        } else {
-            least.min(plan.totals.cost.0)
-        })
+        let plan = runs.in_batches(batch, planner.effort)?;
+        let places_all = plan.unplaced_pods() <= together.unplaced_pods();
+        Some(if places_all { least.min(plan.totals.cost.0) } else { least })
     });
     Ok(least.map(UsdPerHour))
 }
@@ -66,18 +55,11 @@ fn is_billed_as_priced(request: &Request) -> bool {
     request.policy.overlays.iter().all(|overlay| overlay.price.is_none())
 }
 
-/// Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
-fn without_our_guess(request: &Request, concessions: &Concessions) -> Concessions {
-    let unknown_cap =
-        if request.node_pools.is_empty() { concessions.unknown_cap } else { u32::MAX };
-    Concessions { unknown_cap, ..concessions.clone() }
-}
-
 /// The request without the limits that Karpenter does not read.
 ///
 /// With no NodePool, the policy's choice of types stands in for one.
-fn as_karpenter_sees(market: &Market, request: &Request) -> Request {
-    let mut seen = request.clone();
+fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, Relaxations) {
+    let (mut seen, mut relaxations) = (planner.request.clone(), relaxations.clone());
     for hardware in seen.workloads.iter_mut().map(|workload| &mut workload.pod.hardware) {
         (hardware.max_spot_share, hardware.max_interruption) = (None, None);
         (hardware.min_cpu_score, hardware.min_gpu_memory) = (None, None);
@@ -86,21 +68,22 @@ fn as_karpenter_sees(market: &Market, request: &Request) -> Request {
     (policy.max_pool_share, policy.budget) = (1.0, None);
     policy.namespace_budgets.clear();
     if !seen.node_pools.is_empty() {
-        policy.architectures = market.instance_types.iter().map(|t| t.arch.clone()).collect();
-        policy.architectures.sort();
-        policy.architectures.dedup();
+        // Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
+        relaxations.unknown_cap = u32::MAX;
+        let architectures = planner.market.instance_types.iter().map(|own| &own.arch);
+        policy.architectures = architectures.sorted().dedup().cloned().collect();
         (policy.include, policy.exclude, policy.allow_burstable) = (Vec::new(), Vec::new(), true);
         policy.capacity_types = vec![CapacityType::Spot, CapacityType::OnDemand];
     }
-    seen
+    (seen, relaxations)
 }
 
 /// Packs shape by shape, with zones assigned beforehand. It is quick and always valid, but rough.
-fn first_fit(model: &Model, concessions: &Concessions, effort: &Effort) -> Plan {
-    let buyer = Buyer::new(model, effort, Care::Full);
-    let mut draft = head_start(&buyer);
-    buyer.buy_with(&mut draft, &buyer.all_classes(), None, |stage| {
-        spotwright_solver::first_fit(&stage.problem, &mut stage.stock.clone())
-    });
-    assemble(model, concessions, &draft.layout(model))
+fn rough_guess(planner: Planner, relaxations: &Relaxations) -> Result<Plan, Error> {
+    let model = &planner.model(relaxations)?;
+    let provisioner = Provisioner::new(model, planner.effort, Quality::Full);
+    let (mut solution, classes) = (provisioner.use_prepaid(), provisioner.all_classes());
+    provisioner
+        .buy_with(&mut solution, &classes, None, |sub| first_fit(&sub.problem, &sub.residual));
+    Ok(assemble(model, &solution.packing(model)))
 }

@@ -4,11 +4,13 @@
 //! where a node's performance is its score times its pod slots, subject to caps and enough slots. Golden section
 //! picks the α whose pool has the highest mean score per slot over its cost.
 
-use spotwright_solver::{Item, Mix, Pattern, nodes_for};
+use itertools::Itertools;
+use spotwright_solver::{Item, Mix, Pattern, WEIGHT_TOLERANCE, cover, golden_section, nodes_for};
 
-use crate::model::{Model, Stage};
+use crate::MAX_PODS;
+use crate::model::{Model, Subproblem};
 
-struct Candidate {
+struct Pool {
     offer: usize,
     slots: u32,
     cap: u32,
@@ -16,92 +18,77 @@ struct Candidate {
     score: f64,
 }
 
-/// The stage must have one shape. Its pods fill the fastest nodes first, and some nodes may stay empty.
-pub(super) fn choose(model: &Model, stage: &Stage) -> Mix {
-    let Some(&pods) = stage.stock.units.first() else { return Mix::new() };
-    let candidate = |offer: usize| {
-        let (candidate, fit) =
-            (&model.candidates.new[stage.site_of(offer)], stage.problem.machine_of(offer).fit(0)?);
-        let score = fit.work / model.discount(candidate);
-        Some(Candidate {
-            offer,
-            slots: fit.most,
-            cap: stage.stock.supply(&stage.problem, offer).min(crate::MAX_PODS as u32),
-            price: candidate.price,
-            score,
-        })
-    };
-    let mut candidates: Vec<Candidate> = (0..stage.problem.offers.len())
-        .filter_map(candidate)
-        .filter(|candidate| candidate.cap > 0)
-        .collect();
-    candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+impl Pool {
+    fn performance(&self) -> f64 {
+        self.score * f64::from(self.slots)
+    }
+}
+
+/// The subproblem must have one shape. Its pods fill the fastest nodes first, and some nodes may stay empty.
+pub(super) fn choose(
+    model: &Model,
+    sub @ Subproblem { problem, residual, .. }: &Subproblem,
+) -> Mix {
+    let Some(&pods) = residual.units.first() else { return Mix::new() };
+    let pools = (0..problem.offers.len()).filter_map(|offer| {
+        let (own, fit) =
+            (&model.candidates.new[sub.candidate_of(offer)], problem.machine_of(offer).fit(0)?);
+        let (cap, score) =
+            (residual.supply(problem, offer).min(MAX_PODS as u32), fit.work / model.discount(own));
+        (cap > 0).then_some(Pool { offer, slots: fit.most, cap, price: own.price, score })
+    });
+    let pools = pools.sorted_by(|a, b| b.score.total_cmp(&a.score)).collect_vec();
 
     let mut best: Option<(f64, Vec<u32>)> = None;
-    spotwright_solver::golden_section(spotwright_solver::WEIGHT_TOLERANCE, |alpha| {
-        let nodes = pool(&candidates, pods, alpha);
-        let sum = |of: fn(&Candidate) -> f64| {
-            candidates
-                .iter()
-                .zip(&nodes)
-                .map(|(candidate, nodes)| of(candidate) * f64::from(*nodes))
-                .sum::<f64>()
+    golden_section(WEIGHT_TOLERANCE, |alpha| {
+        let nodes = solve(&pools, pods, alpha);
+        let sum = |of: fn(&Pool) -> f64| -> f64 {
+            pools.iter().zip(&nodes).map(|(pool, nodes)| of(pool) * f64::from(*nodes)).sum()
         };
         let efficiency =
-            sum(|c| c.score * f64::from(c.slots)) / sum(|c| f64::from(c.slots)) / sum(|c| c.price);
+            sum(Pool::performance) / sum(|own| own.slots.into()) / sum(|own| own.price);
         if best.as_ref().is_none_or(|(best, _)| efficiency > *best) {
             best = Some((efficiency, nodes));
         }
         Some(efficiency)
     });
 
-    let (mut stock, mut mix) = (stage.stock.clone(), Mix::new());
-    for (candidate, mut nodes) in
-        candidates.iter().zip(best.map(|(_, nodes)| nodes).unwrap_or_default())
-    {
-        let pods = stock.units[0].min(nodes.saturating_mul(candidate.slots));
-        for (pattern, wanted) in nodes_for(candidate.offer, 0, candidate.slots, pods) {
+    let (mut left, mut mix) = (residual.clone(), Mix::new());
+    for (&Pool { offer, slots, .. }, mut nodes) in pools.iter().zip(best.unwrap_or_default().1) {
+        for (pattern, wanted) in
+            nodes_for(offer, 0, slots, left.units[0].min(nodes.saturating_mul(slots)))
+        {
             nodes -= wanted;
-            stock.buy(&stage.problem, pattern, wanted, &mut mix);
+            left.buy(problem, pattern, wanted, &mut mix);
         }
-        let idle = (
-            Pattern { offer: candidate.offer, units: Vec::new() },
-            nodes.min(stock.supply(&stage.problem, candidate.offer)),
-        );
-        stock.take(&stage.problem, &idle.0, idle.1);
-        mix.extend((idle.1 > 0).then_some(idle));
+        let (empty, idle) =
+            (Pattern { offer, units: Vec::new() }, nodes.min(left.supply(problem, offer)));
+        left.take(problem, &empty, idle);
+        mix.extend((idle > 0).then_some((empty, idle)));
     }
     mix
 }
 
-/// Nodes by candidate. Those with a negative coefficient are bought to their cap; the rest is a covering knapsack.
-fn pool(candidates: &[Candidate], pods: u32, alpha: f64) -> Vec<u32> {
-    let performance = |candidate: &Candidate| candidate.score * f64::from(candidate.slots);
-    let least_price =
-        candidates.iter().map(|candidate| candidate.price).fold(f64::INFINITY, f64::min);
-    let least_performance = candidates.iter().map(performance).fold(f64::INFINITY, f64::min);
-    let coefficient = |candidate: &Candidate| {
-        (1.0 - alpha) * candidate.price / least_price
-            - alpha * performance(candidate) / least_performance
-    };
+/// Nodes by pool. Those with a negative coefficient are bought to their cap; the rest is a covering knapsack.
+fn solve(pools: &[Pool], pods: u32, alpha: f64) -> Vec<u32> {
+    let least = |of: fn(&Pool) -> f64| pools.iter().map(of).fold(f64::INFINITY, f64::min);
+    let (price, performance) = (least(|own| own.price), least(Pool::performance));
+    let coefficient =
+        |own: &Pool| (1.0 - alpha) * own.price / price - alpha * own.performance() / performance;
 
-    let mut nodes: Vec<u32> = candidates
-        .iter()
-        .map(|candidate| if coefficient(candidate) < 0.0 { candidate.cap } else { 0 })
-        .collect();
-    let missing = candidates.iter().zip(&nodes).fold(pods, |missing, (candidate, nodes)| {
-        missing.saturating_sub(nodes.saturating_mul(candidate.slots))
-    });
-    let rest: Vec<usize> =
-        (0..candidates.len()).filter(|at| nodes[*at] == 0 && missing > 0).collect();
-    let item = |&at: &usize| Item {
-        slots: candidates[at].slots.min(missing),
-        cap: candidates[at].cap,
-        fixed: coefficient(&candidates[at]),
+    let mut nodes =
+        pools.iter().map(|own| if coefficient(own) < 0.0 { own.cap } else { 0 }).collect_vec();
+    let slots = pools.iter().zip(&nodes).map(|(pool, nodes)| nodes.saturating_mul(pool.slots));
+    let missing = slots.fold(pods, u32::saturating_sub);
+    let rest = nodes.iter().positions(|nodes| *nodes == 0 && missing > 0).collect_vec();
+    let item = |own: &Pool| Item {
+        slots: own.slots.min(missing),
+        cap: own.cap,
+        fixed: coefficient(own),
         per_pod: 0.0,
     };
-    let items: Vec<Item> = rest.iter().map(item).collect();
-    for (at, pods) in spotwright_solver::cover(&items, missing, 1e-12).pods {
+    let items = rest.iter().map(|at| item(&pools[*at])).collect_vec();
+    for (at, pods) in cover(&items, missing, 1e-12).pods {
         nodes[rest[at]] = pods.div_ceil(items[at].slots.into()) as u32;
     }
     nodes

@@ -2,81 +2,66 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::labels::{Machine, canonical};
-use super::scene::{Bought, Candidate};
-use super::{Findings, Scene, ViolationKind as Kind, pattern};
-use crate::{NodePool, Operator, Pod, Policy, Requirement, label};
+use spotwright_core::pricing::{matches_any, selects};
 
-pub(super) fn check(scene: &Scene, found: &mut Findings) {
-    for candidate in &scene.candidates {
-        for added in &candidate.added {
+use super::cluster::{Added, Bought, Node};
+use super::labels::canonical;
+use super::{Cluster, Findings, ViolationKind as Kind};
+use crate::{Operator, Pod, Policy, Requirement, label};
+
+pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
+    for node in &cluster.nodes {
+        for added in &node.added {
             let (id, pod) = (&added.workload.id, &added.workload.pod);
-            for selector in pod.node_selectors.iter().filter(|s| !candidate.is_selected_by(s)) {
-                found.add(
-                    Kind::Selector,
-                    id,
-                    format!("its {} rules out {candidate}", selector.origin),
-                );
+            for selector in pod.node_selectors.iter().filter(|s| !node.is_selected_by(s)) {
+                let problem = format!("its {} rules out {node}", selector.origin);
+                found.add(Kind::Selector, id, problem);
             }
-            if let Some(taint) = candidate.untolerated_by(pod) {
-                found.add(Kind::Taint, id, format!("does not tolerate {taint} on {candidate}"));
+            if let Some(taint) = node.untolerated_by(pod) {
+                found.add(Kind::Taint, id, format!("does not tolerate {taint} on {node}"));
             }
         }
     }
 
     let mut counted = HashSet::new();
-    for (candidate, bought) in scene.bought() {
-        check_policy(&scene.request.policy, candidate, bought, found);
-        let class = scene.request.class_of(bought.pool);
-        let unmet = class.launchable.iter().filter(|selector| !candidate.is_selected_by(selector));
-        let lacking = class.features.difference(&bought.machine.instance_type.features);
+    for (node, bought) in cluster.bought() {
+        check_policy(&cluster.request.policy, node, bought, found);
+        let class = cluster.request.class_of(bought.pool);
+        let unmet = class.launchable.iter().filter(|selector| !node.is_selected_by(selector));
+        let lacking = class.features.difference(&bought.instance_type.features);
         for setting in unmet.map(|selector| &selector.origin).chain(lacking) {
-            found.add(
-                Kind::NodePool,
-                candidate,
-                format!("does not suit its node class ({setting})"),
-            );
+            let problem = format!("does not suit its node class ({setting})");
+            found.add(Kind::NodePool, node, problem);
         }
         let Some(pool) = bought.pool else { continue };
         for requirement in &pool.requirements {
-            if !candidate.meets(requirement) {
-                found.add(
-                    Kind::NodePool,
-                    candidate,
-                    format!("fails {requirement} of {}", pool.name),
-                );
+            if !node.meets(requirement) {
+                let problem = format!("fails {requirement} of {}", pool.name);
+                found.add(Kind::NodePool, node, problem);
             }
             let Some(least) = requirement.min_values else { continue };
-            for added in &candidate.added {
-                if counted.insert((&pool.name, &requirement.key, added.index))
-                    && !has_values(
-                        candidate,
-                        bought,
-                        pool,
-                        &added.workload.pod,
-                        &requirement.key,
-                        least,
-                    )
+            for Added { index, workload, .. } in &node.added {
+                let (key, name) = (&requirement.key, &pool.name);
+                if counted.insert((name, key, index))
+                    && !has_values(node, bought, &workload.pod, key, least)
                 {
-                    let problem = format!(
-                        "has fewer than {least} values of {} in NodePool {}",
-                        requirement.key, pool.name
-                    );
-                    found.add(Kind::NodePool, &added.workload.id, problem);
+                    let problem =
+                        format!("has fewer than {least} values of {key} in NodePool {name}");
+                    found.add(Kind::NodePool, &workload.id, problem);
                 }
             }
         }
     }
 }
 
-fn check_policy(policy: &Policy, candidate: &Candidate, bought: Bought, found: &mut Findings) {
-    let instance_type = bought.machine.instance_type;
+fn check_policy(policy: &Policy, node: &Node, bought: Bought, found: &mut Findings) {
+    let instance_type = bought.instance_type;
     let name = &instance_type.name;
-    if !pattern::covers(&policy.include, name) || pattern::any_matches(&policy.exclude, name) {
-        found.add(Kind::Policy, candidate, "is not included, or is excluded");
+    if !selects(&policy.include, name) || matches_any(&policy.exclude, name) {
+        found.add(Kind::Policy, node, "is not included, or is excluded");
     }
     if !policy.capacity_types.contains(&bought.group.capacity_type) {
-        found.add(Kind::Policy, candidate, "has a capacity type that may not be bought");
+        found.add(Kind::Policy, node, "has a capacity type that may not be bought");
     }
 
     let pool_rules = bought.pool.map_or(&[][..], |pool| &pool.requirements);
@@ -88,50 +73,37 @@ fn check_policy(policy: &Policy, candidate: &Candidate, bought: Bought, found: &
     let burst_allowed = !instance_type.burstable
         || policy.allow_burstable
         || pool_labels().any(|(_, value)| is_name(value));
-    for added in &candidate.added {
-        let own = added.workload.pod.node_selectors.iter().flat_map(|s| s.terms.iter().flatten());
-        let rules = || own.clone().chain(pool_rules);
+    for added in &node.added {
+        let rules = || added.workload.pod.required_on_node().chain(pool_rules);
         let names_type =
             |r: &Requirement| r.operator == Operator::In && r.values.iter().any(is_name);
         if !arch_allowed && !rules().any(|r| canonical(&r.key) == label::ARCH || names_type(r)) {
-            let problem = format!("may not run on {}, as {candidate} is", instance_type.arch);
+            let problem = format!("may not run on {}, as {node} is", instance_type.arch);
             found.add(Kind::Policy, &added.workload.id, problem);
         }
         if !burst_allowed && !rules().any(names_type) {
-            found.add(
-                Kind::Policy,
-                &added.workload.id,
-                format!("may not run on burstable {candidate}"),
-            );
+            let problem = format!("may not run on burstable {node}");
+            found.add(Kind::Policy, &added.workload.id, problem);
         }
     }
 }
 
-/// `minValues`: whether the types that `pool` offers `pod` have `least` values of `key`.
-fn has_values(
-    candidate: &Candidate,
-    bought: Bought,
-    pool: &NodePool,
-    pod: &Pod,
-    key: &str,
-    least: u32,
-) -> bool {
-    let market = bought.machine.market;
-    let chosen = |key: &str| candidate.label(key).filter(|_| bought.machine.label(key).is_none());
+/// `minValues`: whether the types that the NodePool offers `pod` have `least` values of `key`.
+fn has_values(node: &Node, bought: Bought, pod: &Pod, key: &str, least: u32) -> bool {
+    let chosen = |key: &str| node.label(key).filter(|_| bought.label(key).is_none());
     if chosen(key).is_some() {
         // A custom label does not narrow the types.
         return true;
     }
     let mut values = BTreeSet::new();
-    let large_enough = (market.instance_types.iter())
+    let large_enough = (bought.market.instance_types.iter())
         .filter(|t| t.cpu >= pod.requests.cpu && t.memory >= pod.requests.memory);
     for instance_type in large_enough {
         for offering in &instance_type.offerings {
-            let machine = Machine { instance_type, offering, ..bought.machine };
-            let Some(value) = machine.label(key).filter(|v| !values.contains(v)) else { continue };
-            let meets =
-                |r: &Requirement| r.allows(machine.label(&r.key).or_else(|| chosen(&r.key)));
-            if pool.requirements.iter().all(meets)
+            let other = Bought { instance_type, offering, ..bought };
+            let Some(value) = other.label(key).filter(|v| !values.contains(v)) else { continue };
+            let meets = |r: &Requirement| r.allows(other.label(&r.key).or_else(|| chosen(&r.key)));
+            if bought.pool.iter().flat_map(|pool| &pool.requirements).all(meets)
                 && pod.node_selectors.iter().all(|s| s.terms.iter().any(|t| t.iter().all(meets)))
             {
                 values.insert(value);

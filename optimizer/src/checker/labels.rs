@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::scene::{Bought, Candidate};
-use super::{Findings, Scene, ViolationKind as Kind};
-use crate::{InstanceType, Market, NodePool, Offering, Pod, Zone, label};
+use super::cluster::{Bought, Node};
+use super::{Cluster, Findings, ViolationKind as Kind};
+use crate::{Pod, label};
 
 /// Stands for a new node's name, which exists but which no selector can know.
 pub(super) const UNKNOWN_HOSTNAME: &str = "(new node)";
@@ -24,17 +24,8 @@ pub(super) fn canonical(key: &str) -> &str {
     }
 }
 
-/// An offering with its type and market, which together fix the cloud's labels.
-#[derive(Clone, Copy)]
-pub(crate) struct Machine<'a> {
-    pub market: &'a Market,
-    pub zones: &'a [Zone],
-    pub instance_type: &'a InstanceType,
-    pub offering: &'a Offering,
-    pub pool: Option<&'a NodePool>,
-}
-
-impl<'a> Machine<'a> {
+impl<'a> Bought<'a> {
+    /// A label that the cloud gives it.
     pub fn label(&self, key: &str) -> Option<&'a str> {
         let own = |key: &str| self.instance_type.label_in(self.pool, key);
         let zone = &self.offering.zone;
@@ -54,73 +45,70 @@ impl<'a> Machine<'a> {
     }
 }
 
-pub(super) fn check(scene: &Scene, found: &mut Findings) {
+pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
     let mut custom = HashMap::new();
-    for (candidate, bought) in scene.bought() {
-        let Bought { group, machine, pool } = bought;
+    for (node, bought) in cluster.bought() {
+        let Bought { group, instance_type, offering, pool, .. } = bought;
         for (key, value) in &group.labels {
-            let truthful = match (machine.label(key), pool) {
+            let truthful = match (bought.label(key), pool) {
                 (Some(truth), _) => truth == value,
                 (None, Some(pool)) if key == label::NODE_POOL => pool.name == *value,
                 (None, Some(pool)) if pool.labels.contains_key(key) => true,
                 (None, _) => *custom
                     .entry((pool.map(|p| &p.name), key))
-                    .or_insert_with(|| may_be_chosen(scene, bought, key)),
+                    .or_insert_with(|| may_be_chosen(cluster, bought, key)),
             };
             if !truthful {
-                found.add(Kind::Labels, candidate, format!("would not carry {key}={value}"));
+                found.add(Kind::Labels, node, format!("would not carry {key}={value}"));
             }
         }
 
-        let of_type = machine.instance_type.labels_in(pool);
-        let of_type = of_type.keys().chain(&scene.market.zone_id_label);
+        let of_type = instance_type.labels_in(pool);
+        let of_type = of_type.keys().chain(&cluster.market.zone_id_label);
         let expected = of_type.map(String::as_str).chain(ALWAYS_PRESENT);
         for key in expected.chain(pool.map(|_| label::NODE_POOL)) {
             if !group.labels.contains_key(key) {
-                found.add(Kind::Labels, candidate, format!("lacks the label {key}"));
+                found.add(Kind::Labels, node, format!("lacks the label {key}"));
             }
         }
-        check_template(candidate, bought, found);
+        check_template(node, bought, found);
 
-        let score = machine.instance_type.scores.cpu;
+        let score = instance_type.scores.cpu;
         if score.is_some_and(|score| score.value != group.cpu_score) {
-            found.add(Kind::Offering, candidate, format!("does not score {}", group.cpu_score));
+            found.add(Kind::Offering, node, format!("does not score {}", group.cpu_score));
         }
-        if group.risk != machine.offering.planned_risk() {
-            found.add(Kind::Offering, candidate, format!("does not have a risk of {}", group.risk));
+        if group.risk != offering.planned_risk() {
+            found.add(Kind::Offering, node, format!("does not have a risk of {}", group.risk));
         }
     }
 }
 
 /// A label can be set at will if the NodePool, or without one a pod, asks for it and the cloud does not own it.
-fn may_be_chosen(scene: &Scene, bought: Bought, key: &str) -> bool {
+fn may_be_chosen(cluster: &Cluster, bought: Bought, key: &str) -> bool {
     let asked_for = match bought.pool {
         Some(pool) => pool.requirements.iter().any(|r| r.key == key),
-        None => scene.request.workloads.iter().any(|w| needs_label(&w.pod, key)),
+        None => cluster.request.workloads.iter().any(|w| needs_label(&w.pod, key)),
     };
     asked_for
         && key != label::HOSTNAME
-        && !scene.market.instance_types.iter().any(|t| t.label_in(None, key).is_some())
+        && !cluster.market.instance_types.iter().any(|t| t.label_in(None, key).is_some())
 }
 
 fn needs_label(pod: &Pod, key: &str) -> bool {
-    pod.node_selectors.iter().flat_map(|s| s.terms.iter().flatten()).any(|r| r.key == key)
+    pod.required_on_node().any(|r| r.key == key)
         || pod.affinity.iter().any(|term| term.topology_key == key)
         || pod.spread.iter().any(|spread| spread.topology_key == key)
 }
 
-fn check_template(candidate: &Candidate, bought: Bought, found: &mut Findings) {
+fn check_template(node: &Node, bought: Bought, found: &mut Findings) {
     let Some(pool) = bought.pool else { return };
-    for (key, value) in pool.labels.iter().filter(|(k, v)| candidate.label(k) != Some(v)) {
-        found.add(
-            Kind::Labels,
-            candidate,
-            format!("lacks {key}={value} of NodePool {}", pool.name),
-        );
+    for (key, value) in pool.labels.iter().filter(|(k, v)| node.label(k) != Some(v)) {
+        let problem = format!("lacks {key}={value} of NodePool {}", pool.name);
+        found.add(Kind::Labels, node, problem);
     }
-    let same_taints = pool.taints.iter().all(|taint| candidate.taints.contains(taint))
-        && candidate.taints.iter().all(|taint| pool.taints.contains(taint));
+    let same_taints = pool.taints.iter().all(|taint| node.taints.contains(taint))
+        && node.taints.iter().all(|taint| pool.taints.contains(taint));
     if !same_taints {
-        found.add(Kind::Labels, candidate, format!("has other taints than NodePool {}", pool.name));
+        found.add(Kind::Labels, node, format!("has other taints than NodePool {}", pool.name));
     }
 }

@@ -1,25 +1,22 @@
-//! Verifies a plan against the market and the request, sharing no logic with the solver.
+//! Verifies a plan against the market and the request, with its own copy of the scheduling rules.
 //!
 //! It asks whether a plan is allowed and truthfully priced, not whether it is the best. Preferred
 //! rules may be given up, so it ignores them. Its work grows with node groups, never with the
 //! number of nodes or pods in them.
 
 mod annotations;
-mod census;
 mod choice;
+mod cluster;
 mod fit;
 mod labels;
 mod money;
-mod pattern;
-mod scene;
+mod pod_counts;
 mod supply;
 mod topology;
 mod violation;
 mod zones;
 
-pub(crate) use labels::Machine;
-pub(crate) use money::node_price;
-use scene::Scene;
+use cluster::Cluster;
 use violation::Findings;
 pub use violation::{Violation, ViolationKind};
 
@@ -32,14 +29,14 @@ use crate::{Market, Plan, Request};
 pub fn check(market: &Market, request: &Request, plan: &Plan) -> Result<(), Vec<Violation>> {
     let mut found = Findings::default();
     let zones = zones::named(market, request, plan);
-    let scene = Scene::new(market, &zones, request, plan, &mut found);
-    census::check(&scene, &mut found);
-    labels::check(&scene, &mut found);
-    choice::check(&scene, &mut found);
-    fit::check(&scene, &mut found);
-    annotations::check(&scene, &mut found);
-    topology::check(&scene, &mut found);
-    supply::check(&scene, &mut found);
-    money::check(&scene, &mut found);
+    let cluster = Cluster::new(market, &zones, request, plan, &mut found);
+    pod_counts::check(&cluster, &mut found);
+    labels::check(&cluster, &mut found);
+    choice::check(&cluster, &mut found);
+    fit::check(&cluster, &mut found);
+    annotations::check(&cluster, &mut found);
+    topology::check(&cluster, &mut found);
+    supply::check(&cluster, &mut found);
+    money::check(&cluster, &mut found);
     found.into_result()
 }

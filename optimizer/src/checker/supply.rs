@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::scene::{OfferingKey, Origin};
-use super::{Findings, Scene, ViolationKind as Kind};
+use super::cluster::{OfferingKey, Origin};
+use super::{Cluster, Findings, ViolationKind as Kind};
 use crate::{CapacityType, NodePool, Resources, label};
 
 /// Shares are decimal fractions: 0.1 × 30 must round as 3 does.
@@ -18,22 +18,21 @@ struct Usage {
     running_pods: f64,
 }
 
-pub(super) fn check(scene: &Scene, found: &mut Findings) {
-    let request = scene.request;
+pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
+    let request = cluster.request;
     let mut usage: BTreeMap<OfferingKey, Usage> = BTreeMap::new();
     let mut all_pods: f64 = request.workloads.iter().map(|w| f64::from(w.count)).sum();
-    for candidate in &scene.candidates {
+    for node in &cluster.nodes {
         let mut unknown = Usage::default();
-        let used = candidate.offering.map_or(&mut unknown, |key| usage.entry(key).or_default());
-        used.new_pods +=
-            candidate.added.iter().map(|a| (a.count * candidate.nodes) as f64).sum::<f64>();
-        match candidate.origin {
+        let used = node.offering.map_or(&mut unknown, |key| usage.entry(key).or_default());
+        used.new_pods += node.added.iter().map(|a| (a.count * node.count) as f64).sum::<f64>();
+        match node.origin {
             Origin::New(bought) => {
-                used.cap = bought.machine.offering.cap;
-                used.new_nodes += candidate.nodes;
+                used.cap = bought.offering.cap;
+                used.new_nodes += node.count;
             }
-            Origin::Running(node) => {
-                let pods: f64 = node.pods.iter().map(|w| f64::from(w.count)).sum();
+            Origin::Running(running) => {
+                let pods: f64 = running.pods.iter().map(|w| f64::from(w.count)).sum();
                 used.running_nodes += 1;
                 used.running_pods += pods;
                 all_pods += pods;
@@ -46,7 +45,7 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
         let spot = key.capacity_type == CapacityType::Spot;
         let (nodes, cap) = match used.cap {
             Some(cap) => (used.new_nodes + used.running_nodes, Some(cap)),
-            None => (used.new_nodes, spot.then_some(scene.plan.unknown_cap)),
+            None => (used.new_nodes, spot.then_some(cluster.plan.unknown_cap)),
         };
         if let Some(cap) = cap.filter(|cap| nodes > u64::from(*cap)) {
             found.add(Kind::Cap, key, format!("has {nodes} nodes, but a cap of {cap}"));
@@ -58,15 +57,14 @@ pub(super) fn check(scene: &Scene, found: &mut Findings) {
     }
 
     for pool in &request.node_pools {
-        check_limits(scene, pool, found);
+        check_limits(cluster, pool, found);
     }
 }
 
-fn check_limits(scene: &Scene, pool: &NodePool, found: &mut Findings) {
-    let new = scene.bought().filter(|(_, b)| b.group.node_pool.as_ref() == Some(&pool.name));
-    let new: Vec<_> = new
-        .map(|(candidate, b)| (&b.machine.instance_type.kubelet.capacity, candidate.nodes))
-        .collect();
+fn check_limits(cluster: &Cluster, pool: &NodePool, found: &mut Findings) {
+    let new = cluster.bought().filter(|(_, b)| b.group.node_pool.as_ref() == Some(&pool.name));
+    let new: Vec<_> =
+        new.map(|(node, b)| (&b.instance_type.kubelet.capacity, node.count)).collect();
     let mut compare = |name: &str, limit: Option<u64>, amount: &dyn Fn(&Resources) -> u64| {
         let Some(limit) = limit else { return };
         let added: u128 =
@@ -74,17 +72,13 @@ fn check_limits(scene: &Scene, pool: &NodePool, found: &mut Findings) {
         if added == 0 {
             return;
         }
-        let running = scene
-            .running()
-            .filter(|(candidate, _)| candidate.label(label::NODE_POOL) == Some(&pool.name));
+        let running =
+            cluster.running().filter(|(node, _)| node.label(label::NODE_POOL) == Some(&pool.name));
         let total =
-            added + running.map(|(_, node)| u128::from(amount(&node.capacity))).sum::<u128>();
+            added + running.map(|(_, running)| u128::from(amount(&running.capacity))).sum::<u128>();
         if total > limit.into() {
-            found.add(
-                Kind::Limit,
-                &pool.name,
-                format!("has {total} of {name}, but a limit of {limit}"),
-            );
+            let problem = format!("has {total} of {name}, but a limit of {limit}");
+            found.add(Kind::Limit, &pool.name, problem);
         }
     };
     compare("cpu", pool.limits.cpu.map(|cpu| cpu.0), &|r| r.cpu.0);

@@ -13,7 +13,7 @@ pub(super) fn named(market: &Market, request: &Request, plan: &Plan) -> Vec<Zone
         return zones;
     }
     let stated = request.zone_names.iter().map(|(id, name)| (id.0.clone(), name.clone()));
-    let shown = request.running_nodes.iter().filter_map(|node| id_and_name(&node.labels));
+    let shown = request.running_nodes.iter().filter_map(|running| id_and_name(&running.labels));
     let seen: std::collections::BTreeMap<_, _> = stated.chain(shown).collect();
     let is_taken = |name: &String| seen.values().any(|taken| taken == name);
     for zone in zones.iter_mut().filter(|zone| zone.name_assumed) {

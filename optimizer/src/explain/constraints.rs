@@ -2,7 +2,7 @@
 
 use super::Variant;
 use super::frontier::{FrontierPoint, frontier};
-use super::lift::lifts;
+use super::removal::constraints;
 use crate::{Error, Market, Plan, Request};
 
 /// What holds a plan back, and what more money would buy.
@@ -40,22 +40,22 @@ pub fn explain(
     stop: &dyn Fn() -> bool,
 ) -> Result<Explanation, Error> {
     let mut explanation = Explanation::default();
-    for lift in lifts(market, request) {
+    for constraint in constraints(market, request) {
         if stop() {
-            explanation.unexamined.push(lift.name);
+            explanation.unexamined.push(constraint.name);
             continue;
         }
-        let (market, request) = lift.apply(market, request);
+        let (market, request) = constraint.removed_from(market, request);
         let changed = crate::plan(&market, &request, stop)?;
         let lifted = Variant::new(plan, &changed);
         let is_better = lifted.placed_change > 0
             || (lifted.placed_change == 0 && !lifted.within_gaps && lifted.objective_gain > 0.0);
         if is_better {
-            explanation.binding.push(BindingConstraint { name: lift.name, lifted });
+            explanation.binding.push(BindingConstraint { name: constraint.name, lifted });
         } else if changed.search.stopped {
-            explanation.unexamined.push(lift.name);
+            explanation.unexamined.push(constraint.name);
         } else {
-            explanation.slack.push(lift.name);
+            explanation.slack.push(constraint.name);
         }
     }
     explanation.binding.sort_by(|a, b| {

@@ -2,7 +2,7 @@
 
 mod constraints;
 mod frontier;
-mod lift;
+mod removal;
 mod reprice;
 mod variant;
 mod why_not;

@@ -1,8 +1,10 @@
 //! An earlier plan at today's prices.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use crate::checker::{Machine, node_price};
+use spotwright_core::{Catalog, OfferingKey};
+
+use crate::model::cloud_label;
 use crate::{CapacityType, Market, NodeGroup, Policy, UsdPerHour, ZoneId, label};
 
 /// What an earlier plan's nodes cost now.
@@ -36,41 +38,35 @@ pub struct GoneOffering {
 /// Only each group's type, zone, capacity type, NodePool, labels, commitment, count and price are read. A commitment
 /// that the policy no longer has gives way to the market's price.
 pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Repriced {
-    let types: HashMap<_, _> = market.instance_types.iter().map(|t| (&t.name, t)).collect();
-    let mut repriced = Repriced::default();
-    let mut gone: BTreeMap<_, u64> = BTreeMap::new();
-    for group in nodes {
-        let machine = types.get(&group.instance_type).and_then(|instance_type| {
-            let mut offerings = instance_type.offerings.iter();
-            let offering = offerings
-                .find(|o| o.zone == group.zone && o.capacity_type == group.capacity_type)?;
-            Some(Machine { market, zones: &market.zones, instance_type, offering, pool: None })
-        });
-        let price = match machine {
-            Some(machine) => {
-                let label = |key: &str| match key {
-                    label::NODE_POOL => group.node_pool.as_deref(),
-                    _ => group.labels.get(key).map(String::as_str).or(machine.label(key)),
-                };
-                let commitment = group.commitment.as_deref();
-                node_price(policy, &group.instance_type, machine.offering, commitment, label)
-            }
-            None => {
-                let key = (&group.instance_type, &group.zone, group.capacity_type);
-                *gone.entry(key).or_default() += u64::from(group.count);
-                group.price
-            }
+    let (catalog, zones) = (Catalog::new(market), market.zones_named([]));
+    let price_now = |group: &NodeGroup| {
+        let own = catalog.instance_type(&group.instance_type)?;
+        let offering = own.offering(&group.zone.0, group.capacity_type)?;
+        let zone = zones
+            .iter()
+            .find(|zone| zone.id == group.zone)
+            .map_or(&group.zone.0, |zone| &zone.name);
+        let label = |key: &str| match (key, group.labels.get(key)) {
+            (label::NODE_POOL, _) => group.node_pool.as_deref(),
+            (_, Some(value)) => Some(value.as_str()),
+            _ => cloud_label(key, market, own, offering, zone, None),
         };
+        Some(match policy.commitments.iter().find(|c| Some(&c.name) == group.commitment.as_ref()) {
+            Some(commitment) => policy.price_under(commitment, offering),
+            None => policy.price_of_node(&own.name, offering, label),
+        })
+    };
+    let (mut repriced, mut gone) = (Repriced::default(), BTreeMap::<OfferingKey, u64>::new());
+    for group in nodes {
+        let price = price_now(group).unwrap_or_else(|| {
+            *gone.entry(group.into()).or_default() += u64::from(group.count);
+            group.price
+        });
         repriced.earlier_cost.0 += group.price.0 * f64::from(group.count);
         repriced.cost.0 += price.0 * f64::from(group.count);
     }
-    repriced.gone.extend(gone.into_iter().map(|((instance_type, zone, capacity_type), count)| {
-        GoneOffering {
-            instance_type: instance_type.clone(),
-            zone: zone.clone(),
-            capacity_type,
-            count,
-        }
-    }));
+    for (OfferingKey { instance_type, zone, capacity_type }, count) in gone {
+        repriced.gone.push(GoneOffering { instance_type, zone, capacity_type, count });
+    }
     repriced
 }

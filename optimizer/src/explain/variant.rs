@@ -38,16 +38,11 @@ impl Variant {
         let (before, after) = (&original.totals, &changed.totals);
         let worth = worth(original, changed);
         let objective_gain = relative(before.cost.0 - worth, before.cost.0);
-        let placed_change = unplaced(original) - unplaced(changed);
+        let placed_change = original.unplaced_pods() as i64 - changed.unplaced_pods() as i64;
         let doubt = if objective_gain > 0.0 { original.gap } else { changed.gap };
-        let (work_change, work_per_dollar_change) = if before.work > 0.0 {
-            (
-                relative(before.work, after.work),
-                relative(before.work_per_dollar, after.work_per_dollar),
-            )
-        } else {
-            let per_dollar = relative(before.gpu_work_per_dollar, after.gpu_work_per_dollar);
-            (relative(before.gpu_work, after.gpu_work), per_dollar)
+        let work = |of: &Totals| match before.work > 0.0 {
+            true => (of.work, of.work_per_dollar),
+            false => (of.gpu_work, of.gpu_work_per_dollar),
         };
         Self {
             totals: after.clone(),
@@ -55,8 +50,8 @@ impl Variant {
             over_budget: changed.over_budget,
             placed_change,
             cost_change: UsdPerHour(after.cost.0 - before.cost.0),
-            work_change,
-            work_per_dollar_change,
+            work_change: relative(work(before).0, work(after).0),
+            work_per_dollar_change: relative(work(before).1, work(after).1),
             objective_gain,
             worth: UsdPerHour(worth),
             within_gaps: placed_change == 0 && objective_gain.abs() <= doubt + NOISE,
@@ -66,10 +61,6 @@ impl Variant {
 
 fn relative(before: f64, after: f64) -> f64 {
     if before > 0.0 && after > 0.0 { after / before - 1.0 } else { 0.0 }
-}
-
-fn unplaced(plan: &Plan) -> i64 {
-    plan.unplaced.iter().map(|pods| i64::from(pods.count)).sum()
 }
 
 /// GPU pods are optimised apart from the rest, so each part of the bill has its own gain.

@@ -1,7 +1,11 @@
 //! Why a plan does without an instance type.
 
+use std::collections::HashSet;
+
 use super::Variant;
-use crate::{Error, Market, NodeSelector, Operator, Plan, Request, Requirement, label};
+use crate::{
+    Error, InstanceType, Market, NodeSelector, Operator, Plan, Request, Requirement, label,
+};
 
 /// Why a plan has no nodes of a type, or no more of them.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -39,12 +43,9 @@ pub fn why_not(
     instance_type: &str,
     stop: &dyn Fn() -> bool,
 ) -> Result<WhyNot, Error> {
-    let name = known_name(market, instance_type)?;
-    let workloads: Vec<_> = crate::model::exclusions(market, request, name)?
-        .into_iter()
-        .map(|(workload, excluded_by)| Eligibility { workload, excluded_by })
-        .collect();
-    let eligible: std::collections::HashSet<_> =
+    let instance_type @ InstanceType { name, .. } = find_type(market, instance_type)?;
+    let workloads = crate::model::exclusions(market, request, instance_type)?;
+    let eligible: HashSet<_> =
         workloads.iter().filter(|w| w.excluded_by.is_none()).map(|w| &w.workload).collect();
 
     let mut forced = None;
@@ -56,7 +57,7 @@ pub fn why_not(
         }
         forced = Some(Variant::new(plan, &crate::plan(market, &request, stop)?));
     }
-    let bought = plan.nodes.iter().filter(|group| group.instance_type == name);
+    let bought = plan.nodes.iter().filter(|group| group.instance_type == *name);
     Ok(WhyNot {
         instance_type: name.to_owned(),
         nodes_in_plan: bought.map(|group| u64::from(group.count)).sum(),
@@ -65,7 +66,7 @@ pub fn why_not(
     })
 }
 
-/// Selects new nodes of the type, and running nodes of any: their room is paid for.
+/// Selects new nodes of the type, and running nodes of any: they are paid for.
 fn only(instance_type: &str, request: &Request) -> NodeSelector {
     let mut terms =
         vec![vec![Requirement::new(label::INSTANCE_TYPE, Operator::In, [instance_type])]];
@@ -80,22 +81,20 @@ fn only(instance_type: &str, request: &Request) -> NodeSelector {
     selector
 }
 
-fn known_name<'a>(market: &'a Market, asked: &str) -> Result<&'a str, Error> {
+fn find_type<'a>(market: &'a Market, asked: &str) -> Result<&'a InstanceType, Error> {
     /// Longer than any real name; bounds the time that a suggestion takes.
     const LONGEST: usize = 64;
-    let names = || market.instance_types.iter().map(|t| t.name.as_str());
-    if let Some(name) = names().find(|name| name.eq_ignore_ascii_case(asked.trim())) {
-        return Ok(name);
+    let types = market.instance_types.iter();
+    if let Some(found) = types.clone().find(|own| own.name.eq_ignore_ascii_case(asked.trim())) {
+        return Ok(found);
     }
     let asked: String = asked.chars().take(LONGEST).collect();
     let lower = asked.to_lowercase();
-    let nearest = names().min_by_key(|name| {
+    let nearest = types.map(|own| own.name.as_str()).min_by_key(|name| {
         let is_its_family = name.split_once('.').is_some_and(|(family, _)| family == lower);
         (!is_its_family, strsim::osa_distance(name, &lower), *name)
     });
     let advice = nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
-    Err(Error::invalid(
-        "why-not",
-        format!("{asked:?} is not an instance type of this market{advice}"),
-    ))
+    let problem = format!("{asked:?} is not an instance type of this market{advice}");
+    Err(Error::invalid("why-not", problem))
 }

@@ -1,47 +1,87 @@
 //! A *candidate* is a kind of node that a pod could go to: each offering under each template, then each running node.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
+use itertools::Itertools;
+use spotwright_core::Catalog;
+use spotwright_core::fit::Filter;
 use spotwright_core::pricing::{matches_any, selects};
 
-use super::label_keys::Facet;
+use super::labels::{LabelKind, cloud_label};
 use super::templates::Template;
 use crate::{
-    CapacityType, Error, InstanceType, Market, NodeClass, NodeSelector, Offering, Policy, Request,
-    Requirement, RunningNode, Zone, label,
+    CapacityType, Commitment, Error, InstanceType, Market, NodeClass, NodePool, NodeSelector,
+    Offering, Policy, Request, Requirement, RunningNode, Taint, Zone, label,
 };
 
 /// Keeps memory within a few hundred megabytes.
 const MAX_CANDIDATES: usize = 2_000_000;
-/// A host name that no rule can name.
-const NEW_HOST: &str = "(new node)";
 
 pub(crate) type CandidateSet = FixedBitSet;
+/// Reads one label of a node.
+pub(crate) type LabelReader<'r, 'v> = &'r dyn Fn(&str) -> Option<&'v str>;
 
 /// An offering under a template.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Candidate<'a> {
-    pub template: u32,
-    /// Index into [`Candidates::types`].
-    pub kind: u32,
-    pub zone: u32,
+    pub instance_type: &'a InstanceType,
     pub offering: &'a Offering,
+    pub pool: Option<&'a NodePool>,
+    /// Indices into the lists of [`Candidates`].
+    pub template: usize,
+    pub type_index: usize,
+    pub zone: usize,
     /// Index into the policy's commitments.
     pub commitment: Option<u32>,
     pub price: f64,
 }
 
-impl Candidate<'_> {
+impl<'a> Candidate<'a> {
     pub fn is_spot(&self) -> bool {
         self.offering.capacity_type == CapacityType::Spot
     }
 
-    /// Candidates of one run share a template and a type, and lie side by side.
+    pub fn has_assumed_cap(&self) -> bool {
+        self.is_spot() && self.offering.cap.is_none()
+    }
+
+    pub fn taints(&self) -> &'a [Taint] {
+        self.pool.map_or(&[], |pool| &pool.taints)
+    }
+
+    /// Candidates of one *run* share a template and a type, and lie side by side.
     pub fn same_run(&self, other: &Self) -> bool {
-        (self.template, self.kind) == (other.template, other.kind)
+        (self.template, self.type_index) == (other.template, other.type_index)
+    }
+}
+
+/// A running node, with its type and zone as indices where the market knows them.
+pub(crate) struct Running<'a> {
+    pub node: &'a RunningNode,
+    pub type_index: Option<usize>,
+    pub zone: Option<usize>,
+    pub is_spot: bool,
+}
+
+/// Candidates divided by their value of a label.
+pub(crate) struct Partition {
+    pub domain_of: Rc<[Option<u32>]>,
+    pub domains: Vec<CandidateSet>,
+    /// Candidates in no domain.
+    pub outside: CandidateSet,
+}
+
+impl Partition {
+    pub fn domain(&self, candidate: usize) -> Option<usize> {
+        self.domain_of[candidate].map(|domain| domain as usize)
+    }
+
+    /// Each domain with its candidates, and then the candidates outside.
+    pub fn pieces(&self) -> impl Iterator<Item = (Option<usize>, &CandidateSet)> {
+        (0..).map(Some).zip(&self.domains).chain([(None, &self.outside)])
     }
 }
 
@@ -54,10 +94,11 @@ pub(crate) struct Candidates<'a> {
     pub templates: Vec<Template<'a>>,
     pub new: Vec<Candidate<'a>>,
     /// In order of name. Their indices follow those of `new`.
-    pub running: Vec<&'a RunningNode>,
-    /// For each template that has no candidate, the rule that leaves it none.
-    pub barren: Vec<String>,
-    matching: RefCell<HashMap<Requirement, Rc<CandidateSet>>>,
+    pub running: Vec<Running<'a>>,
+    /// For each NodePool that has no candidate, the rule that leaves it none.
+    pub empty_pools: Vec<String>,
+    passing: RefCell<HashMap<Filter<'a>, Rc<CandidateSet>>>,
+    partitions: RefCell<HashMap<(&'a str, CandidateSet), Rc<Partition>>>,
 }
 
 impl<'a> Candidates<'a> {
@@ -66,239 +107,196 @@ impl<'a> Candidates<'a> {
         market: &'a Market,
         request: &'a Request,
         templates: Vec<Template<'a>>,
-        wanted: impl Fn(&InstanceType) -> bool,
+        wanted: &dyn Fn(&InstanceType) -> bool,
     ) -> Result<Self, Error> {
-        let mut types: Vec<_> = market.instance_types.iter().collect();
-        types.sort_by_key(|instance_type| &instance_type.name);
+        let types = market.instance_types.iter().sorted_by_key(|own| &own.name).collect_vec();
         if let Some(pair) = types.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            return Err(Error::invalid(
-                format!("instance type {}", pair[0].name),
-                "appears twice in the market; merge the two",
-            ));
+            let field = format!("instance type {}", pair[0].name);
+            return Err(Error::invalid(field, "appears twice in the market; merge the two"));
         }
-        let mut running: Vec<_> = request.running_nodes.iter().collect();
-        running.sort_by_key(|node| &node.name);
         let zones = request.zones(market);
+        let catalog = Catalog::new(market).with_zones(&zones);
+        let locate = |node: &'a RunningNode| {
+            let (name, zone) =
+                (node.labels.get(label::INSTANCE_TYPE), catalog.zone_of(&node.labels));
+            Running {
+                node,
+                type_index: name
+                    .and_then(|name| types.binary_search_by_key(&name, |t| &t.name).ok()),
+                zone: zones.iter().position(|own| Some(&own.id) == zone.as_ref()),
+                is_spot: node.labels.get(label::CAPACITY_TYPE).is_some_and(|value| value == "spot"),
+            }
+        };
+        let running =
+            request.running_nodes.iter().sorted_by_key(|node| &node.name).map(locate).collect();
+        let (new, empty_pools, passing, partitions) = Default::default();
         let mut candidates = Self {
             market,
             types,
             zones,
             templates,
-            new: Vec::new(),
+            new,
             running,
-            barren: Vec::new(),
-            matching: RefCell::default(),
+            empty_pools,
+            passing,
+            partitions,
         };
 
-        let policy = &request.policy;
-        let mut offered = Vec::new();
-        for (kind, instance_type) in (0..).zip(&candidates.types) {
-            if wanted(instance_type)
-                && selects(&policy.include, &instance_type.name)
-                && !matches_any(&policy.exclude, &instance_type.name)
-            {
-                candidates.list_offerings(policy, kind, &mut offered)?;
+        let (policy, mut offered) = (&request.policy, Vec::new());
+        for (index, own) in candidates.types.iter().enumerate().filter(|(_, own)| wanted(own)) {
+            if selects(&policy.include, &own.name) && !matches_any(&policy.exclude, &own.name) {
+                offered.extend(candidates.offerings_of(index, policy)?);
             }
         }
-        let (mut new, mut barren) = (Vec::new(), Vec::new());
-        for (index, template) in (0..).zip(&candidates.templates) {
-            let rules =
-                template.requirements.iter().map(|rule| (Facet::of(&rule.key, market), rule));
-            let (by_offering, by_type): (Vec<_>, Vec<_>) =
-                rules.partition(|(facet, _)| facet.varies_by_offering());
-            let meets = |candidate: &Candidate, rules: &[(Facet, &Requirement)]| {
-                rules.iter().all(|(facet, rule)| {
-                    rule.allows(candidates.new_label(candidate, *facet, &rule.key))
-                })
-            };
-            let (class, first) = (request.class_of(template.pool), new.len());
-            for run in offered
-                .chunk_by(Candidate::same_run)
-                .filter(|run| meets(&Candidate { template: index, ..run[0] }, &by_type))
-            {
-                new.extend(
-                    run.iter()
-                        .map(|candidate| Candidate { template: index, ..*candidate })
-                        .filter(|candidate| meets(candidate, &by_offering))
-                        .filter(|candidate| candidates.unlaunchable(candidate, class).is_none()),
+        for template in 0..candidates.templates.len() {
+            candidates.add_template(template, request, &offered);
+            if candidates.new.len() > MAX_CANDIDATES {
+                let problem = format!(
+                    "together they allow over {MAX_CANDIDATES} offerings; plan fewer pools at once"
                 );
-            }
-            if new.len() == first {
-                barren.extend(candidates.why_barren(index, class, &offered));
-            }
-            if new.len() > MAX_CANDIDATES {
-                return Err(Error::invalid(
-                    "NodePools",
-                    format!(
-                        "together they allow over {MAX_CANDIDATES} offerings; plan fewer pools at once"
-                    ),
-                ));
+                return Err(Error::invalid("NodePools", problem));
             }
         }
-        let priced_by_overlay = |candidate: &&mut Candidate| {
-            candidate.commitment.is_none() && !policy.overlays.is_empty()
-        };
-        for candidate in new.iter_mut().filter(priced_by_overlay) {
-            let name = &candidates.type_of(candidate).name;
-            candidate.price = policy
-                .price_of_node(name, candidate.offering, |key| candidates.label(candidate, key))
-                .0;
-        }
-        barren.dedup();
-        (candidates.new, candidates.barren) = (new, barren);
+        candidates.empty_pools.dedup();
         Ok(candidates)
     }
 
+    /// The type's offerings in order, each on-demand one followed by itself under every commitment that covers it.
+    fn offerings_of(
+        &self,
+        type_index: usize,
+        policy: &Policy,
+    ) -> Result<Vec<Candidate<'a>>, Error> {
+        let (instance_type, mut offered) = (self.types[type_index], Vec::new());
+        let refuse = |offering: &Offering, problem| {
+            Error::invalid(format!("{} in {}", instance_type.name, offering.zone), problem)
+        };
+        let is_allowed = |own: &&Offering| policy.capacity_types.contains(&own.capacity_type);
+        for offering in instance_type.offerings.iter().filter(is_allowed) {
+            let zone = self.zones.binary_search_by_key(&&offering.zone, |zone| &zone.id);
+            let zone = zone.map_err(|_| refuse(offering, "the market does not list that zone"))?;
+            let price = policy.price_of(&instance_type.name, offering).0;
+            let (pool, template, commitment) = (None, 0, None);
+            let plain = Candidate {
+                instance_type,
+                offering,
+                pool,
+                template,
+                type_index,
+                zone,
+                commitment,
+                price,
+            };
+            offered.push(plain);
+            for (index, commitment) in (0..).zip(&policy.commitments) {
+                if !plain.is_spot() && self.covers(commitment, &instance_type.name, Some(zone)) {
+                    let price = policy.price_under(commitment, offering).0;
+                    offered.push(Candidate { commitment: Some(index), price, ..plain });
+                }
+            }
+        }
+        let key = |own: &Candidate| (own.offering.capacity_type, own.zone, own.commitment);
+        offered.sort_by_key(key);
+        match offered.windows(2).find(|pair| key(&pair[0]) == key(&pair[1])) {
+            Some(pair) => Err(refuse(pair[0].offering, "is offered twice; keep one price")),
+            None => Ok(offered),
+        }
+    }
+
+    /// Adds those of `offered` that the template allows, at the prices of any NodeOverlays.
+    fn add_template(&mut self, template: usize, request: &Request, offered: &[Candidate<'a>]) {
+        let Template { pool, requirements, .. } = &self.templates[template];
+        let (class, policy, mut added) = (request.class_of(*pool), &request.policy, Vec::new());
+        let under = |own: &Candidate<'a>| Candidate { template, pool: *pool, ..*own };
+        let (by_offering, by_type): (Vec<_>, Vec<_>) =
+            requirements.iter().partition(|rule| self.varies_by_offering(&rule.key));
+        let meets =
+            |own: &Candidate<'a>, rule: &Requirement| rule.allows(self.label(own, &rule.key));
+        let runs = offered.chunk_by(Candidate::same_run);
+        let allowed = runs.filter(|run| by_type.iter().all(|rule| meets(&under(&run[0]), rule)));
+        for mut own in allowed.flatten().map(under) {
+            if by_offering.iter().all(|rule| meets(&own, rule))
+                && self.unlaunchable(&own, class).is_none()
+            {
+                if own.commitment.is_none() && !policy.overlays.is_empty() {
+                    let label = |key: &str| self.label(&own, key);
+                    own.price =
+                        policy.price_of_node(&own.instance_type.name, own.offering, label).0;
+                }
+                added.push(own);
+            }
+        }
+        if let Some(pool) = pool.filter(|_| added.is_empty() && !offered.is_empty()) {
+            let mut left = offered.iter().map(under).collect_vec();
+            let unmet = requirements.iter().find(|rule| {
+                left.retain(|own| meets(own, rule));
+                left.is_empty()
+            });
+            let why = unmet.map(|rule| format!("no offering on sale meets {rule}")).or_else(|| {
+                let setting = self.unlaunchable(&left[0], class)?;
+                Some(format!("no type that it allows suits its node class ({setting})"))
+            });
+            self.empty_pools.extend(why.map(|why| format!("NodePool {}: {why}", pool.name)));
+        }
+        self.new.extend(added);
+    }
+
     /// What keeps `class` from launching a node at `candidate`, if anything does.
-    fn unlaunchable(&self, candidate: &Candidate, class: &NodeClass) -> Option<String> {
-        let lacking = class.features.difference(&self.type_of(candidate).features).next();
+    fn unlaunchable(&self, candidate: &Candidate<'a>, class: &NodeClass) -> Option<String> {
+        let lacking = class.features.difference(&candidate.instance_type.features).next();
         let unmet = |selector: &&NodeSelector| !selector.selects(|key| self.label(candidate, key));
         lacking.or_else(|| Some(&class.launchable.iter().find(unmet)?.origin)).cloned()
     }
 
-    /// The first rule of a NodePool that leaves it none of the `offered` candidates.
-    fn why_barren(
-        &self,
-        template: u32,
-        class: &NodeClass,
-        offered: &[Candidate],
-    ) -> Option<String> {
-        let mut left: Vec<_> =
-            offered.iter().map(|candidate| Candidate { template, ..*candidate }).collect();
-        let Template { pool, requirements, .. } = self.template_of(left.first()?);
-        let name = &(*pool)?.name;
-        for rule in requirements {
-            left.retain(|candidate| rule.allows(self.label(candidate, &rule.key)));
-            if left.is_empty() {
-                return Some(format!("NodePool {name}: no offering on sale meets {rule}"));
-            }
-        }
-        let setting = self.unlaunchable(left.first()?, class)?;
-        Some(format!("NodePool {name}: no type that it allows suits its node class ({setting})"))
-    }
-
-    fn list_offerings(
-        &self,
-        policy: &Policy,
-        kind: u32,
-        offered: &mut Vec<Candidate<'a>>,
-    ) -> Result<(), Error> {
-        let (instance_type, start) = (self.types[kind as usize], offered.len());
-        let refuse = |offering: &Offering, problem| {
-            Error::invalid(format!("{} in {}", instance_type.name, offering.zone), problem)
-        };
-        for offering in instance_type
-            .offerings
-            .iter()
-            .filter(|offering| policy.capacity_types.contains(&offering.capacity_type))
-        {
-            // Offerings usually come in order of zone, so the search starts where the last one ended.
-            let from = offered.last().map_or(0, |candidate| candidate.zone as usize);
-            let zone = (from..self.zones.len())
-                .chain(0..from)
-                .find(|zone| self.zones[*zone].id == offering.zone)
-                .ok_or_else(|| refuse(offering, "the market does not list that zone"))?;
-            let price = policy.price_of(&instance_type.name, offering).0;
-            let candidate = Candidate {
-                template: 0,
-                kind,
-                zone: zone as u32,
-                offering,
-                commitment: None,
-                price,
-            };
-            offered.push(candidate);
-            for (index, commitment) in (0..).zip(&policy.commitments) {
-                if !candidate.is_spot() && self.covers(commitment, &instance_type.name, Some(zone))
-                {
-                    offered.push(Candidate {
-                        commitment: Some(index),
-                        price: commitment.rate.applied_to(offering.price).0 + policy.node_cost.0,
-                        ..candidate
-                    });
-                }
-            }
-        }
-        let key = |candidate: &Candidate| {
-            (candidate.offering.capacity_type, candidate.zone, candidate.commitment)
-        };
-        offered[start..].sort_by_key(key);
-        match offered[start..].windows(2).find(|pair| key(&pair[0]) == key(&pair[1])) {
-            Some(pair) => Err(refuse(pair[0].offering, "is offered twice; keep one price")),
-            None => Ok(()),
-        }
-    }
-
     pub fn covers(
         &self,
-        commitment: &crate::Commitment,
+        commitment: &Commitment,
         instance_type: &str,
         zone: Option<usize>,
     ) -> bool {
-        let in_zone = |name: &String| {
-            zone.is_some_and(|zone| {
-                self.zones[zone].id.0 == *name || self.zones[zone].name == *name
-            })
-        };
+        let zone = zone.map(|zone| &self.zones[zone]);
+        let is_here =
+            |name: &String| zone.is_some_and(|zone| zone.id.0 == *name || zone.name == *name);
         selects(&commitment.instance_types, instance_type)
-            && commitment.zone.as_ref().is_none_or(in_zone)
+            && commitment.zone.as_ref().is_none_or(is_here)
     }
 
     pub fn len(&self) -> usize {
         self.new.len() + self.running.len()
     }
 
-    pub fn type_of(&self, candidate: &Candidate) -> &'a InstanceType {
-        self.types[candidate.kind as usize]
-    }
-
-    pub fn template_of(&self, candidate: &Candidate) -> &Template<'a> {
-        &self.templates[candidate.template as usize]
-    }
-
     /// `(candidate, node)` of each running node.
     pub fn running_nodes(&self) -> impl Iterator<Item = (usize, &'a RunningNode)> {
-        (self.new.len()..).zip(self.running.iter().copied())
+        (self.new.len()..).zip(self.running.iter().map(|running| running.node))
     }
 
-    pub fn new_label(&self, candidate: &Candidate, facet: Facet, key: &str) -> Option<&str> {
-        let instance_type = self.type_of(candidate);
-        Some(match facet {
-            Facet::Arch => &instance_type.arch,
-            Facet::Os => instance_type.labels.get(label::OS).map_or("linux", String::as_str),
-            Facet::InstanceType => &instance_type.name,
-            Facet::Region => &self.market.region,
-            Facet::Zone => &self.zones[candidate.zone as usize].name,
-            Facet::ZoneId => &self.zones[candidate.zone as usize].id.0,
-            Facet::CapacityType => candidate.offering.capacity_type.as_str(),
-            Facet::Hostname => NEW_HOST,
-            Facet::Other => {
-                let Template { labels, pool, .. } = self.template_of(candidate);
-                let own = labels.get(key).map(String::as_str);
-                own.or_else(|| instance_type.label_in(*pool, key))?
-            }
-        })
+    pub fn running_type(&self, running: &Running) -> Option<&'a InstanceType> {
+        Some(self.types[running.type_index?])
+    }
+
+    /// The taints of every template.
+    pub fn taints(&self) -> impl Iterator<Item = &'a Taint> {
+        self.templates.iter().filter_map(|template| template.pool).flat_map(|pool| &pool.taints)
     }
 
     /// One label of a new node.
-    pub fn label(&self, candidate: &Candidate, key: &str) -> Option<&str> {
-        self.new_label(candidate, Facet::of(key, self.market), key)
+    pub fn label(&self, candidate: &Candidate<'a>, key: &str) -> Option<&str> {
+        let Candidate { instance_type, offering, pool, template, zone, .. } = *candidate;
+        let custom = self.templates[template].labels.get(key).map(String::as_str);
+        custom.or_else(|| {
+            cloud_label(key, self.market, instance_type, offering, &self.zones[zone].name, pool)
+        })
+    }
+
+    pub fn varies_by_offering(&self, key: &str) -> bool {
+        use LabelKind::{CapacityType, Zone, ZoneId};
+        matches!(LabelKind::of(key, self.market), Zone | ZoneId | CapacityType)
     }
 
     /// Each candidate's value of a label.
-    pub fn labels<'s>(&'s self, key: &'s str) -> impl Iterator<Item = Option<&'s str>> {
-        let facet = Facet::of(key, self.market);
-        let new = self.new.chunk_by(Candidate::same_run).flat_map(move |run| {
-            let shared = self.new_label(&run[0], facet, key);
-            run.iter().map(move |candidate| {
-                if facet.varies_by_offering() {
-                    self.new_label(candidate, facet, key)
-                } else {
-                    shared
-                }
-            })
-        });
-        new.chain(self.running.iter().map(move |node| node.labels.get(key).map(String::as_str)))
+    pub fn labels(&self, key: &str) -> impl Iterator<Item = Option<&str>> {
+        let new = self.new.iter().map(move |candidate| self.label(candidate, key));
+        new.chain(self.running.iter().map(move |own| own.node.labels.get(key).map(String::as_str)))
     }
 
     pub fn none(&self) -> CandidateSet {
@@ -311,74 +309,92 @@ impl<'a> Candidates<'a> {
         all
     }
 
-    pub fn collect(&self, members: impl Iterator<Item = bool>) -> CandidateSet {
+    /// The new candidates that are in `set`.
+    pub fn new_in(&self, set: &CandidateSet) -> impl Iterator<Item = &Candidate<'a>> {
+        set.ones().map_while(|candidate| self.new.get(candidate))
+    }
+
+    pub fn has_new(&self, set: &CandidateSet) -> bool {
+        set.contains_any_in_range(..self.new.len())
+    }
+
+    /// The new candidates that `test` accepts.
+    pub fn select_new(&self, test: impl Fn(&Candidate<'a>) -> bool) -> CandidateSet {
         let mut set = self.none();
-        members
-            .enumerate()
-            .filter(|(_, member)| *member)
-            .for_each(|(candidate, _)| set.insert(candidate));
+        set.extend(self.new.iter().positions(test));
         set
     }
 
-    /// The candidates whose template and type pass `new`, asked once a run, and the nodes that pass `running`.
-    pub fn select(
-        &self,
-        mut new: impl FnMut(&Candidate) -> bool,
-        mut running: impl FnMut(&RunningNode) -> bool,
+    /// The new candidates that `test` accepts. It is asked once a run, unless it reads a label that differs within one.
+    pub fn select_by_label<'s>(
+        &'s self,
+        test: impl Fn(&Candidate<'a>, LabelReader<'_, 's>) -> bool,
     ) -> CandidateSet {
         let (mut set, mut start) = (self.none(), 0);
         for run in self.new.chunk_by(Candidate::same_run) {
-            set.set_range(start..start + run.len(), new(&run[0]));
+            let varies = Cell::new(false);
+            let first = test(&run[0], &|key| {
+                varies.set(varies.get() || self.varies_by_offering(key));
+                self.label(&run[0], key)
+            });
+            set.set_range(start..start + run.len(), first);
+            for (at, own) in (start..).zip(if varies.get() { run } else { &[] }).skip(1) {
+                set.set(at, test(own, &|key| self.label(own, key)));
+            }
             start += run.len();
         }
-        self.running_nodes().for_each(|(candidate, node)| set.set(candidate, running(node)));
         set
     }
 
-    pub fn meeting(&self, requirement: &Requirement) -> Rc<CandidateSet> {
-        let mut known = self.matching.borrow_mut();
-        let set = known.entry(requirement.clone());
-        set.or_insert_with(|| {
+    /// The new candidates whose template and type `test` accepts.
+    pub fn select_by_type(&self, test: impl Fn(&Candidate<'a>) -> bool) -> CandidateSet {
+        self.select_by_label(|candidate, _| test(candidate))
+    }
+
+    /// `set` and the running nodes that `test` accepts.
+    pub fn with_running(
+        &self,
+        mut set: CandidateSet,
+        test: impl Fn(&Running) -> bool,
+    ) -> CandidateSet {
+        set.extend(self.running.iter().positions(test).map(|at| self.new.len() + at));
+        set
+    }
+
+    pub fn passing(&self, filter: Filter<'a>) -> Rc<CandidateSet> {
+        let select = || {
+            let new = self.select_by_label(|own, label| filter.passes(label, own.taints()));
             Rc::new(
-                self.collect(self.labels(&requirement.key).map(|value| requirement.allows(value))),
+                self.with_running(new, |own| filter.matches(&own.node.labels, &own.node.taints)),
             )
-        })
-        .clone()
+        };
+        self.passing.borrow_mut().entry(filter).or_insert_with(select).clone()
     }
 
-    pub fn meeting_all(&self, requirements: &[Requirement]) -> CandidateSet {
+    pub fn passing_all(&self, filters: impl IntoIterator<Item = Filter<'a>>) -> CandidateSet {
         let mut set = self.all();
-        requirements.iter().for_each(|requirement| set.intersect_with(&self.meeting(requirement)));
+        filters.into_iter().for_each(|filter| set.intersect_with(&self.passing(filter)));
         set
     }
 
-    pub fn selected_by(&self, selector: &NodeSelector) -> CandidateSet {
-        let mut set = self.none();
-        selector
-            .terms
-            .iter()
-            .filter(|term| !term.is_empty())
-            .for_each(|term| set.union_with(&self.meeting_all(term)));
-        set
+    /// The domains of `key` among the `counted` candidates, in order of name.
+    pub fn partition(&self, key: &'a str, counted: CandidateSet) -> Rc<Partition> {
+        let divide = |(_, counted): &(_, CandidateSet)| {
+            let values =
+                self.labels(key).enumerate().map(|(at, value)| value.filter(|_| counted[at]));
+            let values = values.collect_vec();
+            let names = Vec::from_iter(BTreeSet::from_iter(values.iter().flatten()));
+            let number =
+                |value: &Option<&str>| Some(names.binary_search(&value.as_ref()?).ok()? as u32);
+            let domain_of: Rc<[Option<u32>]> = values.iter().map(number).collect();
+            let (mut domains, mut outside) = (vec![self.none(); names.len()], self.none());
+            for (candidate, domain) in domain_of.iter().enumerate() {
+                domain
+                    .map_or(&mut outside, |domain| &mut domains[domain as usize])
+                    .insert(candidate);
+            }
+            Rc::new(Partition { domain_of, domains, outside })
+        };
+        self.partitions.borrow_mut().entry((key, counted)).or_insert_with_key(divide).clone()
     }
-
-    /// The market's type of a running node.
-    pub fn kind_of(&self, node: &RunningNode) -> Option<usize> {
-        let name = node.labels.get(label::INSTANCE_TYPE)?;
-        self.types.binary_search_by(|instance_type| instance_type.name.cmp(name)).ok()
-    }
-
-    pub fn zone_of(&self, node: &RunningNode) -> Option<usize> {
-        match self.market.zone_id_label.as_ref().and_then(|key| node.labels.get(key)) {
-            Some(id) => self.zones.iter().position(|zone| zone.id.0 == *id),
-            None => node
-                .labels
-                .get(label::ZONE)
-                .and_then(|name| self.zones.iter().position(|zone| zone.name == *name)),
-        }
-    }
-}
-
-pub(crate) fn is_spot(node: &RunningNode) -> bool {
-    node.labels.get(label::CAPACITY_TYPE).is_some_and(|value| value == CapacityType::Spot.as_str())
 }

@@ -1,45 +1,74 @@
-//! Merges units that the solver need not tell apart.
+//! A *unit* is a pod, or a group of pods that must share a node. A *class* is units that the solver need not tell apart.
 
 use std::collections::BTreeMap;
 
 use spotwright_solver::{PodQuota, Size};
 
+use super::Model;
 use super::candidates::{CandidateSet, Candidates};
-use super::members::Member;
 use super::scoring::Work;
-use super::units::Unit;
-use crate::{Pod, Policy};
+use crate::Pod;
 
-/// Pods whose work or prices are so unlike that one ratio over both would reward overpaying.
+/// `(workload, pods)`.
+pub(crate) type Pods = Vec<(usize, u32)>;
+
+/// A number of equal units, with the candidates that are open to them.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Unit {
+    /// In one unit, in the order in which they can be scheduled.
+    pub pods: Pods,
+    pub count: u32,
+    pub size: Size,
+    pub candidates: CandidateSet,
+    pub quotas: Vec<PodQuota>,
+    /// True when other pods' rules hold only if this one is placed.
+    pub is_anchor: bool,
+}
+
+impl Unit {
+    pub fn pod_count(&self) -> u32 {
+        self.pods.iter().map(|(_, pods)| pods).sum()
+    }
+
+    /// `count` of this unit, confined to `candidates`.
+    pub fn confined(&self, count: u32, candidates: &CandidateSet) -> Self {
+        Self { count, candidates: &self.candidates & candidates, ..self.clone() }
+    }
+}
+
+/// Pods that no candidate can take.
+pub(crate) struct Refusal {
+    pub workload: usize,
+    pub pods: u32,
+    pub reason: String,
+}
+
+/// Pods that differ in this are optimised apart: their work and prices are so unlike that one ratio over
+/// both would reward overpaying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Part {
-    Plain,
-    /// Needs a device other than a GPU that few types have.
+pub(crate) enum Accelerator {
+    None,
+    /// A device other than a GPU that under a quarter of the types have.
     Device,
     Gpu,
 }
 
-impl Part {
-    pub fn of(pod: &Pod, candidates: &Candidates) -> Self {
-        let is_rare = |name: &String| {
-            4 * candidates
-                .types
-                .iter()
-                .filter(|kind| kind.kubelet.capacity.extended(name) > 0)
-                .count()
-                < candidates.types.len()
-        };
-        match pod.requests.extended.iter().any(|(name, amount)| *amount > 0 && is_rare(name)) {
-            _ if pod.requests.gpus() > 0 => Self::Gpu,
-            true => Self::Device,
-            false => Self::Plain,
+impl Accelerator {
+    pub fn of(pod: &Pod, Candidates { types, .. }: &Candidates) -> Self {
+        let having =
+            |name| types.iter().filter(|own| own.kubelet.capacity.extended(name) > 0).count();
+        let mut wanted = pod.requests.extended.iter().filter(|(_, amount)| **amount > 0);
+        match pod.requests.gpus() {
+            0 if wanted.any(|(name, _)| 4 * having(name) < types.len()) => Self::Device,
+            0 => Self::None,
+            _ => Self::Gpu,
         }
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Traits<'a> {
-    pub part: Part,
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Class<'a> {
+    pub accelerator: Accelerator,
     /// Set only where it has a budget.
     pub namespace: Option<&'a str>,
     pub size: Size,
@@ -47,50 +76,62 @@ pub(crate) struct Traits<'a> {
     pub pods: u32,
     pub priority: i32,
     pub quotas: Vec<PodQuota>,
-    pub anchor: bool,
+    pub is_anchor: bool,
     pub candidates: CandidateSet,
+    /// The pods of each kind of unit in it, and how many such units there are.
+    pub units: Vec<(Pods, u32)>,
 }
 
-/// The pods of one unit as `(member, pods)`, and how many such units there are.
-pub(crate) type Lot = (Vec<(usize, u32)>, u32);
-
-#[derive(Debug, Clone)]
-pub(crate) struct Class<'a> {
-    pub traits: Traits<'a>,
-    pub lots: Vec<Lot>,
-}
-
-/// `work` and `parts` are by member.
-pub(crate) fn classes<'a>(
-    units: Vec<Unit>,
-    members: &[Member<'a>],
-    work: &[Work],
-    parts: &[Part],
-    policy: &Policy,
-) -> Vec<Class<'a>> {
-    let mut classes: BTreeMap<Traits, Vec<Lot>> = BTreeMap::new();
-    for unit in units {
-        let own = || unit.parts.iter().map(|(member, _)| *member);
-        let part = own().map(|member| parts[member]).max().unwrap_or(Part::Plain);
-        let traits = Traits {
-            part,
-            namespace: own()
-                .map(|member| members[member].pod.namespace.as_str())
-                .find(|name| policy.namespace_budgets.contains_key(*name)),
-            work: unit
-                .parts
-                .iter()
-                .filter(|(member, _)| parts[*member] == part)
-                .map(|&(member, pods)| work[member].times(pods))
-                .collect(),
-            pods: unit.pods(),
-            priority: own().map(|member| members[member].pod.priority).max().unwrap_or(0),
-            size: unit.size,
-            quotas: unit.quotas,
-            anchor: unit.anchor,
-            candidates: unit.candidates,
-        };
-        classes.entry(traits).or_default().push((unit.parts, unit.count));
+impl Class<'_> {
+    pub fn workloads(&self) -> impl Iterator<Item = usize> {
+        self.units.iter().flat_map(|(pods, _)| pods).map(|(workload, _)| *workload)
     }
-    classes.into_iter().map(|(traits, lots)| Class { traits, lots }).collect()
+}
+
+impl Model<'_> {
+    /// Keeps `unit`, or refuses its pods for `rule` if it has no candidate.
+    pub(super) fn keep(&mut self, unit: Unit, rule: impl FnOnce(&Self) -> String) {
+        if unit.count > 0 && unit.candidates.is_clear() {
+            self.refuse(&unit, unit.count, &rule(self));
+        } else if unit.count > 0 {
+            self.units.push(unit);
+        }
+    }
+
+    pub(super) fn refuse(&mut self, unit: &Unit, count: u32, rule: &str) {
+        for &(workload, pods) in unit.pods.iter().filter(|_| count > 0) {
+            let reason = format!("no node is left after {rule}");
+            self.refusals.push(Refusal { workload, pods: pods * count, reason });
+        }
+    }
+
+    pub(super) fn merge_units(&mut self) {
+        let (budgets, mut classes) = (&self.request.policy.namespace_budgets, BTreeMap::new());
+        for unit in std::mem::take(&mut self.units) {
+            let pods = || unit.pods.iter().map(|(workload, _)| self.workloads[*workload].pod);
+            let accelerators = unit.pods.iter().map(|(workload, _)| self.accelerators[*workload]);
+            let accelerator = accelerators.max().unwrap_or(Accelerator::None);
+            let working =
+                unit.pods.iter().filter(|(own, _)| self.accelerators[*own] == accelerator);
+            let class = Class {
+                accelerator,
+                namespace: pods()
+                    .map(|pod| &*pod.namespace)
+                    .find(|name| budgets.contains_key(*name)),
+                work: working.map(|&(workload, pods)| self.work[workload].times(pods)).collect(),
+                pods: unit.pod_count(),
+                priority: pods().map(|pod| pod.priority).max().unwrap_or(0),
+                size: unit.size,
+                quotas: unit.quotas,
+                is_anchor: unit.is_anchor,
+                candidates: unit.candidates,
+                units: Vec::new(),
+            };
+            classes.entry(class).or_insert_with(Vec::new).push((unit.pods, unit.count));
+        }
+        for (class, units) in classes {
+            self.residual.units.push(units.iter().map(|(_, count)| count).sum());
+            self.classes.push(Class { units, ..class });
+        }
+    }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::candidates::{Candidate, CandidateSet, Candidates};
-use super::label_keys::is_custom;
-use super::rooms::tolerates;
+use itertools::Itertools;
+use spotwright_core::fit::filters;
+
+use super::candidates::{CandidateSet, Candidates};
+use super::labels::is_custom;
 use crate::{Bytes, LateLabels, Request, Resources, Workload};
 
 pub(crate) struct Daemon {
@@ -16,59 +18,45 @@ pub(crate) struct Daemon {
 /// The request's own and the market's assumed ones, in order of id.
 pub(super) fn daemons(
     request: &Request,
-    candidates: &Candidates,
+    all: &Candidates,
     warnings: &mut Vec<String>,
 ) -> Vec<Daemon> {
-    let late = LateLabels::of(request);
-    let mut daemons = assumed(request, candidates, warnings);
+    let (late, mut daemons) = (LateLabels::of(request), assumed(request, all, warnings));
     for workload in &request.daemon_sets {
-        let runs_on = |candidate: &Candidate| {
-            let (template, instance_type) =
-                (candidates.template_of(candidate), candidates.type_of(candidate));
-            let pool = template.pool.map(|pool| pool.name.as_str());
-            let label = |key: &str| {
-                let gained = || late.get(pool, &instance_type.kubelet.capacity, key);
-                candidates.label(candidate, key).or_else(gained)
-            };
-            tolerates(&workload.pod, template.taints())
-                && workload.pod.node_selectors.iter().all(|selector| selector.selects(label))
-        };
-        let mut own = candidates.none();
-        own.extend(
-            (0..)
-                .zip(&candidates.new)
-                .filter(|(_, candidate)| runs_on(candidate))
-                .map(|(at, _)| at),
-        );
-        if own.is_clear() {
-            warnings.extend(unknown_label(workload, request, candidates));
+        let candidates = all.select_by_label(|own, label| {
+            let (pool, capacity) =
+                (own.pool.map(|pool| &*pool.name), &own.instance_type.kubelet.capacity);
+            let label = |key: &str| label(key).or_else(|| late.get(pool, capacity, key));
+            filters(&workload.pod).all(|(_, filter)| filter.passes(label, own.taints()))
+        });
+        if candidates.is_clear() {
+            warnings.extend(unknown_label(workload, request, all));
         }
-        daemons.push(Daemon { workload: workload.clone(), candidates: own });
+        daemons.push(Daemon { workload: workload.clone(), candidates });
     }
     daemons.sort_by(|a, b| a.workload.id.cmp(&b.workload.id));
     daemons
 }
 
 fn assumed(request: &Request, candidates: &Candidates, warnings: &mut Vec<String>) -> Vec<Daemon> {
-    let mut templates_of: BTreeMap<_, Vec<u32>> = BTreeMap::new();
-    for (index, template) in (0..).zip(&candidates.templates) {
+    let mut templates_of: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, template) in candidates.templates.iter().enumerate() {
         for daemon in request.assumed_daemon_sets(candidates.market, template.pool) {
             templates_of.entry(daemon).or_default().push(index);
         }
     }
     if !templates_of.is_empty() {
-        let names = templates_of.keys().map(|(name, cpu)| format!("{name} ({}m)", cpu.0));
-        let names = names.collect::<Vec<_>>().join(" and ");
-        warnings.push(if request.daemon_sets.is_empty() {
-            format!("the input has no DaemonSets, so every node is assumed to run {names}")
-        } else {
-            format!("beside the input's DaemonSets, every node is assumed to run {names}")
-        });
+        let names =
+            templates_of.keys().map(|(name, cpu)| format!("{name} ({}m)", cpu.0)).join(" and ");
+        let given = match request.daemon_sets.len() {
+            0 => "the input has no DaemonSets, so",
+            _ => "beside the input's DaemonSets,",
+        };
+        warnings.push(format!("{given} every node is assumed to run {names}"));
     }
-    let daemon = |((name, cpu), templates): (_, Vec<u32>)| Daemon {
+    let daemon = |((name, cpu), templates): (_, Vec<usize>)| Daemon {
         workload: Workload::new(name, 1, Resources::new(cpu, Bytes(0))),
-        candidates: candidates
-            .select(|candidate| templates.contains(&candidate.template), |_| false),
+        candidates: candidates.select_by_type(|own| templates.contains(&own.template)),
     };
     templates_of.into_iter().map(daemon).collect()
 }

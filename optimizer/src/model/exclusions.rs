@@ -2,57 +2,38 @@
 
 use spotwright_core::pricing::{matches_any, selects};
 
-use super::{Concessions, Model, predicates};
-use crate::{Error, Market, Request};
+use super::{Model, Relaxations, predicates};
+use crate::{Eligibility, Error, InstanceType, Market, Request};
 
-/// Each workload's id, with the rule that keeps it off `instance_type` if any does.
 pub(crate) fn exclusions(
     market: &Market,
     request: &Request,
-    instance_type: &str,
-) -> Result<Vec<(String, Option<String>)>, Error> {
-    let policy = &request.policy;
-    let model = Model::of_types(
-        market,
-        request,
-        &Concessions { unknown_cap: policy.unknown_cap, ..Concessions::default() },
-        |_| true,
-    )?;
-    let own =
-        model.new_sites(|candidate| model.candidates.type_of(candidate).name == instance_type);
-    let offerings =
-        market.instance_type(instance_type).into_iter().flat_map(|kind| &kind.offerings);
+    InstanceType { name, offerings, .. }: &InstanceType,
+) -> Result<Vec<Eligibility>, Error> {
+    let model = Model::of_types(market, request, &Relaxations::none(request), &|_| true)?;
+    let (policy, own) =
+        (&request.policy, model.candidates.select_by_type(|c| c.instance_type.name == *name));
     let unsold = [
-        (offerings.clone().next().is_none(), "the market has no offering of it"),
-        (!selects(&policy.include, instance_type), "--include"),
-        (matches_any(&policy.exclude, instance_type), "--exclude"),
+        (offerings.is_empty(), "the market has no offering of it"),
+        (!selects(&policy.include, name), "--include"),
+        (matches_any(&policy.exclude, name), "--exclude"),
         (
-            !offerings
-                .clone()
-                .any(|offering| policy.capacity_types.contains(&offering.capacity_type)),
+            !offerings.iter().any(|o| policy.capacity_types.contains(&o.capacity_type)),
             "--capacity-type",
         ),
         (own.is_clear(), "the NodePools' requirements"),
     ];
     let unsold = unsold.into_iter().find(|(applies, _)| *applies).map(|(_, rule)| rule);
-    let rule = |member: usize| {
-        let usable = |class: &super::Class| {
-            !class.traits.candidates.is_disjoint(&own)
-                && class.lots.iter().flat_map(|(parts, _)| parts).any(|(part, _)| *part == member)
-        };
-        let among_pods = || {
-            (!model.classes.iter().any(usable))
-                .then_some("its pod affinity, topology spread or preferred node affinity")
-        };
-        unsold
-            .or_else(|| predicates::blocking(own.clone(), &model.predicates[member]))
-            .or_else(among_pods)
-            .map(String::from)
+    let mut among_pods = vec![
+        Some("its pod affinity, topology spread or preferred node affinity");
+        model.workloads.len()
+    ];
+    let usable = model.classes.iter().filter(|class| !class.candidates.is_disjoint(&own));
+    usable.flat_map(|class| class.workloads()).for_each(|workload| among_pods[workload] = None);
+    let eligibility = |at: usize| {
+        let rule = unsold.or_else(|| predicates::blocking(own.clone(), &model.predicates[at]));
+        let excluded_by = rule.or(among_pods[at]).map(String::from);
+        Eligibility { workload: model.workloads[at].id.into(), excluded_by }
     };
-    Ok(model
-        .members
-        .iter()
-        .enumerate()
-        .map(|(index, member)| (member.workload.id.clone(), rule(index)))
-        .collect())
+    Ok((0..model.workloads.len()).map(eligibility).collect())
 }

@@ -1,97 +1,75 @@
-//! Turns host ports, and anti-affinity and spread over hosts, into the solver's tags.
+//! Turns host ports, and anti-affinity and spread over hosts, into limits on the pods of one node.
 
 use std::collections::BTreeSet;
 
-use spotwright_solver::TagUse;
+use itertools::Itertools;
+use spotwright_core::fit::{TopologyKind, TopologyRule};
+use spotwright_solver::HostRule;
 
-use super::members::Member;
-use crate::{HostPort, Pod, PodAffinity, PodSelector, Request, Spread, label};
+use super::workloads::PendingWorkload;
+use crate::{HostPort, Pod, PodSelector, Request, RunningNode};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rule<'a> {
+enum Selection<'a> {
     Port(&'a HostPort),
-    /// At most this many selected pods on the node.
-    Crowd(&'a PodSelector, u32),
+    Pods(&'a PodSelector),
 }
 
-pub(crate) struct HostRules<'a> {
-    /// In order; a rule's index is its tag.
-    rules: Vec<Rule<'a>>,
-}
+/// A node may hold at most this many of the selected pods.
+type Limit<'a> = (Selection<'a>, u32);
+
+/// In order, so that a limit's index is its id.
+pub(crate) struct HostRules<'a>(Vec<Limit<'a>>);
 
 impl<'a> HostRules<'a> {
-    pub fn new(request: &'a Request, members: &[Member<'a>]) -> Self {
-        let mut rules: BTreeSet<Rule> =
-            members.iter().flat_map(|member| carried_by_new(*member)).collect();
-        let running =
-            request.running_nodes.iter().flat_map(|node| node.pods.iter().chain(&node.daemons));
-        let others: BTreeSet<Rule> = running
-            .chain(&request.daemon_sets)
-            .flat_map(|workload| carried_by_other(&workload.pod))
-            .collect();
-        rules.extend(
-            others.into_iter().filter(|rule| members.iter().any(|member| rule.counts(member.pod))),
-        );
-        Self { rules: rules.into_iter().collect() }
+    pub fn new(request: &'a Request, workloads: &[PendingWorkload<'a>]) -> Self {
+        let others = request.running_nodes.iter().flat_map(RunningNode::residents);
+        let others = others.chain(&request.daemon_sets).map(|workload| &workload.pod);
+        let mut all =
+            BTreeSet::from_iter(others.flat_map(|pod| limits(pod, TopologyRule::of_running(pod))));
+        all.retain(|(selection, _)| workloads.iter().any(|own| selection.selects(own.pod)));
+        all.extend(workloads.iter().flat_map(|own| limits(own.pod, own.rules())));
+        Self(Vec::from_iter(all))
     }
 
-    pub fn of_new(&self, member: Member) -> Vec<TagUse> {
-        self.tags(member.pod, &carried_by_new(member).collect::<Vec<_>>())
+    pub fn of_pending(&self, workload: &PendingWorkload) -> Vec<HostRule> {
+        self.of(workload.pod, &limits(workload.pod, workload.rules()).collect_vec())
     }
 
     /// For a pod that runs already, or a DaemonSet's.
-    pub fn of_other(&self, pod: &Pod) -> Vec<TagUse> {
-        if self.rules.is_empty() {
-            Vec::new()
-        } else {
-            self.tags(pod, &carried_by_other(pod).collect::<Vec<_>>())
-        }
+    pub fn of_running(&self, pod: &Pod) -> Vec<HostRule> {
+        self.of(pod, &limits(pod, TopologyRule::of_running(pod)).collect_vec())
     }
 
-    fn tags(&self, pod: &Pod, carried: &[Rule]) -> Vec<TagUse> {
-        let tags = (0..).zip(&self.rules).map(|(tag, rule)| TagUse {
-            tag,
-            limit: match rule {
-                Rule::Port(_) => 1,
-                Rule::Crowd(_, limit) => *limit,
-            },
-            bearers: rule.counts(pod).into(),
-            carriers: carried.contains(rule).into(),
+    fn of(&self, pod: &Pod, owned: &[Limit]) -> Vec<HostRule> {
+        let rules = (0..).zip(&self.0).map(|(id, own @ (selection, limit))| {
+            let (selected, owners) = (selection.selects(pod).into(), owned.contains(own).into());
+            HostRule { id, limit: *limit, selected, owners }
         });
-        tags.filter(|tag| tag.bearers + tag.carriers > 0).collect()
+        rules.filter(|rule| rule.selected + rule.owners > 0).collect()
     }
 }
 
-impl Rule<'_> {
-    fn counts(&self, pod: &Pod) -> bool {
+impl Selection<'_> {
+    fn selects(self, pod: &Pod) -> bool {
         match self {
-            Self::Port(port) => pod.host_ports.iter().any(|own| own.clashes_with(port)),
-            Self::Crowd(selector, _) => pod.is_selected_by(selector),
+            Self::Port(port) => pod.takes_port(port),
+            Self::Pods(selector) => pod.is_selected_by(selector),
         }
     }
 }
 
-/// A new node can always be added, so the emptiest host counts as empty and the skew is a limit per node.
-fn carried_by_new(member: Member<'_>) -> impl Iterator<Item = Rule<'_>> {
-    let over_hosts = |spread: &&Spread| spread.topology_key == label::HOSTNAME;
-    let spread = member
-        .spread()
-        .filter(over_hosts)
-        .map(|spread| Rule::Crowd(&spread.selector, spread.max_skew));
-    ports_and_repulsion(member.pod, member.anti_affinity()).chain(spread)
-}
-
-/// Spread and preferences bind a pod only when it is scheduled.
-fn carried_by_other(pod: &Pod) -> impl Iterator<Item = Rule<'_>> {
-    ports_and_repulsion(pod, pod.anti_affinity.iter().filter(|term| !term.preferred))
-}
-
-fn ports_and_repulsion<'a>(
+/// A new node can always be added, so the emptiest host counts as empty and a skew is a limit for each node.
+fn limits<'a>(
     pod: &'a Pod,
-    terms: impl Iterator<Item = &'a PodAffinity>,
-) -> impl Iterator<Item = Rule<'a>> {
-    let over_hosts = terms.filter(|term| term.topology_key == label::HOSTNAME);
-    let repulsion = over_hosts
-        .map(|term| Rule::Crowd(&term.selector, pod.is_selected_by(&term.selector).into()));
-    pod.host_ports.iter().map(Rule::Port).chain(repulsion)
+    rules: impl Iterator<Item = TopologyRule<'a>>,
+) -> impl Iterator<Item = Limit<'a>> {
+    let among_pods = rules.filter(|rule| rule.is_over_hosts()).filter_map(|rule| match rule.kind {
+        TopologyKind::Spread { max_skew, .. } => Some((Selection::Pods(rule.selector), max_skew)),
+        TopologyKind::AntiAffinity => {
+            Some((Selection::Pods(rule.selector), rule.counts(pod).into()))
+        }
+        TopologyKind::Affinity => None,
+    });
+    pod.host_ports.iter().map(|port| (Selection::Port(port), 1)).chain(among_pods)
 }

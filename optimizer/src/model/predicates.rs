@@ -1,372 +1,281 @@
 //! Which candidates one pod may use, as a series of named rules, so that a refusal can say which one it was.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Debug;
 use std::rc::Rc;
 
+use itertools::Itertools;
+use spotwright_core::fit::{Filter, filters};
 use spotwright_solver::Size;
 
+use super::Model;
 use super::candidates::{Candidate, CandidateSet, Candidates};
-use super::label_keys::Facet;
-use super::members::{GivenUp, Member};
-use super::rooms::{Rooms, tolerates};
-use crate::{Error, InstanceType, Operator, Pod, Policy, Requirement, RunningNode, TaintEffect};
+use super::labels::LabelKind;
+use super::workloads::{GivenUp, PendingWorkload};
+use crate::prose::{list, percent};
+use crate::{CapacityType, Error, InstanceType, Offering, Operator, Pod, Requirement};
 
 /// A rule, and the candidates that pass it.
-#[derive(Clone)]
-pub(crate) struct Predicate {
-    pub rule: String,
-    pub candidates: Rc<CandidateSet>,
+pub(super) struct Predicate {
+    rule: String,
+    candidates: Rc<CandidateSet>,
 }
 
-pub(crate) struct Gatekeeper<'a, 'm> {
-    pub candidates: &'m Candidates<'a>,
-    pub rooms: &'m Rooms<'a>,
-    pub policy: &'a Policy,
-    /// Candidates that are not sold out or cordoned.
-    pub open: Rc<CandidateSet>,
-    pub known: HashMap<String, Rc<CandidateSet>>,
+pub(super) struct Compiler<'m, 'a> {
+    model: &'m Model<'a>,
+    candidates: &'m Candidates<'a>,
+    /// Those of the workload in hand.
+    predicates: Vec<Predicate>,
+    /// The candidates of each rule that has come up before.
+    known: HashMap<String, Rc<CandidateSet>>,
     pub warnings: BTreeSet<String>,
 }
 
-/// Whether a rule asks for this type or its family by name.
-pub(crate) fn names_type(rule: &Requirement, instance_type: &InstanceType) -> bool {
-    let about_type = rule.key.ends_with("/instance-type") || rule.key.ends_with("/instance-family");
-    about_type
-        && rule.operator == Operator::In
-        && rule
-            .values
-            .iter()
-            .any(|value| *value == instance_type.name || *value == instance_type.family)
-}
+impl<'m, 'a> Compiler<'m, 'a> {
+    pub fn new(model: &'m Model<'a>) -> Self {
+        let (predicates, known, warnings) = Default::default();
+        Self { model, candidates: &model.candidates, predicates, known, warnings }
+    }
 
-impl Gatekeeper<'_, '_> {
-    /// The rules for a pod of `size`. `own_template` is the only one that it may use, if any.
-    pub fn predicates(
+    /// A workload's predicates, and the candidates that pass them and that it prefers.
+    ///
+    /// `own_template` is the only one that it may use, if any.
+    pub fn compile(
         &mut self,
-        member: Member,
-        size: &Size,
+        index: usize,
         own_template: Option<usize>,
-    ) -> Result<Vec<Predicate>, Error> {
-        let (candidates, pod) = (self.candidates, member.pod);
-        let mut predicates = Vec::new();
+    ) -> Result<(Vec<Predicate>, CandidateSet), Error> {
+        let (model @ Model { candidates, capacities, .. }, size) =
+            (self.model, &self.model.sizes[index]);
+        let workload = &model.workloads[index];
         if let Some(own) = own_template.filter(|_| candidates.templates.len() > 1) {
-            predicates.push(self.predicate("a pool of its own".into(), own, |_| {
-                candidates.select(|candidate| candidate.template as usize == own, |_| true)
-            }));
+            self.add_for_new("a pool of its own".into(), own, |candidate| {
+                candidate.template == own
+            });
         }
-        for selector in &pod.node_selectors {
-            match &selector.terms[..] {
-                [term] if !term.is_empty() => {
-                    predicates.extend(term.iter().map(|rule| Predicate {
-                        rule: format!("{}: {rule}", selector.origin),
-                        candidates: candidates.meeting(rule),
-                    }))
-                }
-                _ => predicates.push(Predicate {
-                    rule: selector.origin.clone(),
-                    candidates: Rc::new(candidates.selected_by(selector)),
-                }),
-            }
+        for (origin, filter) in filters(workload.pod) {
+            let rule = filter.describe(origin, candidates.taints());
+            self.predicates.push(Predicate { rule, candidates: candidates.passing(filter) });
         }
-        self.taint_gate(pod, &mut predicates);
-        self.hardware_gates(member, &mut predicates)?;
+        self.add_annotations(workload)?;
         for &(resource, amount) in size.needs.iter().rev() {
-            let rule = format!("room for {}", self.rooms.resources[resource].describe(amount));
-            predicates.push(self.predicate(rule, amount, |keeper| {
-                keeper.rooms.holding(&Size { needs: vec![(resource, amount)], tags: Vec::new() })
-            }));
+            let rule = format!("room for {}", capacities.resources[resource].describe(amount));
+            let need = || Size { needs: vec![(resource, amount)], rules: Vec::new() };
+            self.add(rule, amount, || capacities.holding(&need()));
         }
-        if !size.tags.is_empty() {
-            let candidates =
-                Rc::new(self.rooms.holding(&Size { needs: Vec::new(), tags: size.tags.clone() }));
-            predicates.push(Predicate { rule: "its host ports, anti-affinity and spread over hosts, given the pods already there".into(), candidates });
+        if !size.rules.is_empty() {
+            let rule =
+                "its host ports, anti-affinity and spread over hosts, given the pods already there";
+            let holding =
+                capacities.holding(&Size { needs: Vec::new(), rules: size.rules.clone() });
+            self.predicates.push(Predicate { rule: rule.into(), candidates: Rc::new(holding) });
         }
-        self.policy_gates(pod, &mut predicates);
-        self.min_values_gate(&mut predicates);
-        predicates.push(Predicate {
-            rule: "the caps and NodePool limits".into(),
-            candidates: self.open.clone(),
+        self.add_policy_defaults(workload.pod);
+        self.add_min_values();
+        self.add("the caps and NodePool limits".into(), (), || model.available());
+        let mut allowed = self.passing();
+        if workload.given_up < GivenUp::NodePreferences {
+            self.apply_preferences(workload, &mut allowed);
+        }
+        Ok((std::mem::take(&mut self.predicates), allowed))
+    }
+
+    /// Adds a predicate whose candidates depend only on its rule and `detail`, and so are selected once.
+    fn add(&mut self, rule: String, detail: impl Debug, select: impl FnOnce() -> CandidateSet) {
+        let known = self.known.entry(format!("{rule}{detail:?}"));
+        let candidates = known.or_insert_with(|| Rc::new(select())).clone();
+        self.predicates.push(Predicate { rule, candidates });
+    }
+
+    /// For a rule about what may be bought. kube-scheduler knows nothing of it, so any running node will do.
+    fn add_for_new(&mut self, rule: String, detail: impl Debug, test: impl Fn(&Candidate) -> bool) {
+        let all = self.candidates;
+        self.add(rule, detail, || all.with_running(all.select_by_type(test), |_| true));
+    }
+
+    fn add_for_type(
+        &mut self,
+        rule: String,
+        detail: impl Debug,
+        test: impl Fn(&InstanceType) -> bool,
+    ) {
+        let all = self.candidates;
+        let new = || all.select_by_type(|candidate| test(candidate.instance_type));
+        self.add(rule, detail, || {
+            all.with_running(new(), |own| all.running_type(own).is_some_and(&test))
         });
-        Ok(predicates)
+    }
+
+    fn passing(&self) -> CandidateSet {
+        let mut set = self.candidates.all();
+        self.predicates.iter().for_each(|predicate| set.intersect_with(&predicate.candidates));
+        set
     }
 
     /// Narrows the new candidates in `allowed` to what the pod prefers, as far as any remain.
-    pub fn apply_preferences(&mut self, member: Member, allowed: &mut CandidateSet) {
-        if member.given_up >= GivenUp::NodePreferences {
-            return;
-        }
-        let (candidates, pod) = (self.candidates, member.pod);
+    fn apply_preferences(&mut self, workload: &PendingWorkload<'a>, allowed: &mut CandidateSet) {
+        let (candidates, PendingWorkload { id, pod, .. }) = (self.candidates, workload);
         let mut narrow = |mut preferred: CandidateSet| {
             preferred.insert_range(candidates.new.len()..);
             preferred.intersect_with(allowed);
-            let any_new = preferred.contains_any_in_range(..candidates.new.len());
-            if any_new {
-                *allowed = preferred;
+            candidates.has_new(&preferred).then(|| *allowed = preferred).is_some()
+        };
+        for term in pod.preferred_nodes.iter().sorted_by_key(|term| (Reverse(term.weight), *term)) {
+            if !narrow(candidates.passing_all(term.requirements.iter().map(Filter::Requirement))) {
+                let rules = term.requirements.iter().join(" and ");
+                self.warnings.insert(format!(
+                    "{id}: no node that it can use meets its preferred node affinity {rules}"
+                ));
             }
-            any_new
-        };
-        let mut terms: Vec<_> = pod.preferred_nodes.iter().collect();
-        terms.sort_by_key(|term| (std::cmp::Reverse(term.weight), *term));
-        for term in
-            terms.into_iter().filter(|term| !narrow(candidates.meeting_all(&term.requirements)))
-        {
-            let rules: Vec<_> = term.requirements.iter().map(Requirement::to_string).collect();
-            self.warnings.insert(format!(
-                "{}: no node that it can use meets its preferred node affinity {}",
-                member.workload.id,
-                rules.join(" and ")
-            ));
         }
-        let put_off = |candidate: &Candidate| {
-            let mut soft = candidates
-                .template_of(candidate)
-                .taints()
-                .iter()
-                .filter(|taint| taint.effect == TaintEffect::PreferNoSchedule);
-            soft.any(|taint| !pod.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
-        };
-        if candidates.templates.iter().any(|template| !template.taints().is_empty()) {
-            narrow(candidates.select(|candidate| !put_off(candidate), |_| true));
+        if candidates.taints().next().is_some() {
+            narrow(candidates.passing_all([Filter::SoftTolerations(&pod.tolerations)]));
         }
     }
 
-    /// A predicate whose candidates depend only on its rule and `detail`, and so are worked out once.
-    fn predicate(
-        &mut self,
-        rule: String,
-        detail: impl std::fmt::Debug,
-        candidates: impl FnOnce(&Self) -> CandidateSet,
-    ) -> Predicate {
-        let key = format!("{rule}{detail:?}");
-        let candidates = self.known.get(&key).cloned().unwrap_or_else(|| Rc::new(candidates(self)));
-        self.known.insert(key, candidates.clone());
-        Predicate { rule, candidates }
-    }
-
-    fn taint_gate(&mut self, pod: &Pod, predicates: &mut Vec<Predicate>) {
-        let candidates = self.candidates;
-        let taints = candidates.templates.iter().flat_map(|template| template.taints());
-        let refused: BTreeSet<String> = taints
-            .filter(|taint| !tolerates(pod, std::slice::from_ref(taint)))
-            .map(ToString::to_string)
-            .collect();
-        if !refused.is_empty() || !candidates.running.is_empty() {
-            let rule = format!(
-                "its tolerations, against the taints {}",
-                Vec::from_iter(refused).join(", ")
-            );
-            let select = |_: &Self| {
-                candidates.select(
-                    |candidate| tolerates(pod, candidates.template_of(candidate).taints()),
-                    |node| tolerates(pod, &node.taints),
-                )
-            };
-            predicates.push(self.predicate(rule, &pod.tolerations, select));
-        }
-    }
-
-    fn hardware_gates(
-        &mut self,
-        member: Member,
-        predicates: &mut Vec<Predicate>,
-    ) -> Result<(), Error> {
-        let (candidates, hardware) = (self.candidates, &member.pod.hardware);
-        let by_type = |passes: &dyn Fn(&InstanceType) -> bool| {
-            candidates.select(
-                |candidate| passes(candidates.type_of(candidate)),
-                |node| candidates.kind_of(node).is_some_and(|kind| passes(candidates.types[kind])),
-            )
-        };
+    fn add_annotations(&mut self, workload: &PendingWorkload) -> Result<(), Error> {
+        let hardware = &workload.pod.hardware;
         if let Some(least) = hardware.min_gpu_memory {
-            let passes = |kind: &InstanceType| {
-                kind.gpu.as_ref().and_then(|gpu| gpu.memory).is_some_and(|memory| memory >= least)
-            };
-            predicates.push(self.predicate(
-                format!("spotwright.io/min-gpu-memory: {} GiB", least.gib()),
-                least,
-                |_| by_type(&passes),
-            ));
+            let rule = format!("spotwright.io/min-gpu-memory: {} GiB", least.gib());
+            self.add_for_type(rule, least, |own| {
+                own.gpu.as_ref().and_then(|gpu| gpu.memory) >= Some(least)
+            });
         }
         if let Some(family) = &hardware.min_cpu_score {
-            let measured = |kind: &InstanceType| {
-                kind.scores.cpu.filter(|score| !score.inferred).map(|score| score.value)
-            };
-            let in_family = |kind: &InstanceType| kind.family.eq_ignore_ascii_case(family);
-            let scores = candidates
-                .types
-                .iter()
-                .filter(|kind| in_family(kind))
-                .filter_map(|kind| Some(kind.scores.cpu?.value));
-            let least = scores.reduce(f64::min).ok_or_else(|| {
-                let field = format!("{}: spotwright.io/min-cpu-score", member.workload.id);
-                let families: BTreeSet<&str> = candidates
-                    .types
-                    .iter()
-                    .filter(|kind| kind.scores.cpu.is_some())
-                    .map(|kind| &*kind.family)
-                    .collect();
-                Error::invalid(
-                    field,
-                    format!(
-                        "{family:?} is not a family with a score in this market; choose from {}",
-                        Vec::from_iter(families).join(", ")
-                    ),
-                )
-            })?;
-            let unscored =
-                candidates.types.iter().filter(|kind| measured(kind).is_none() && !in_family(kind));
-            let unscored =
-                Vec::from_iter(unscored.map(|kind| &*kind.family).collect::<BTreeSet<_>>());
-            if !unscored.is_empty() {
-                self.warnings.insert(format!(
-                    "min-cpu-score {family} leaves out types with no measured score, in the families {}",
-                    crate::prose::list(&unscored)
-                ));
-            }
-            let passes = |kind: &InstanceType| {
-                in_family(kind) || measured(kind).is_some_and(|score| score >= least)
-            };
-            predicates.push(self.predicate(
-                format!("spotwright.io/min-cpu-score: {family}"),
-                (),
-                |_| by_type(&passes),
-            ));
+            self.add_min_cpu_score(workload.id, family)?;
         }
         if let Some(limit) = hardware.max_interruption {
-            let calm = |offering: &crate::Offering| {
-                offering.risk.is_some_and(|risk| risk <= limit + 1e-12)
-            };
-            let pool_is_calm = |node: &RunningNode| {
-                let Some((kind, zone)) = candidates.kind_of(node).zip(candidates.zone_of(node))
-                else {
-                    return false;
-                };
-                let mut offerings = candidates.types[kind].offerings.iter();
-                offerings.any(|offering| {
-                    offering.capacity_type == crate::CapacityType::Spot
-                        && offering.zone == candidates.zones[zone].id
-                        && calm(offering)
-                })
-            };
-            let unbanded = candidates
-                .new
-                .iter()
-                .filter(|candidate| candidate.is_spot() && candidate.offering.risk.is_none());
-            let unbanded: BTreeSet<&str> =
-                unbanded.map(|candidate| candidates.type_of(candidate).family.as_str()).collect();
-            if !unbanded.is_empty() {
-                self.warnings.insert(format!(
-                    "max-interruption leaves out spot pools with no risk band, in the families {}",
-                    crate::prose::list(&Vec::from_iter(unbanded))
-                ));
-            }
-            let new = candidates
-                .new
-                .iter()
-                .map(|candidate| !candidate.is_spot() || calm(candidate.offering));
-            let running = candidates
-                .running
-                .iter()
-                .map(|node| !super::candidates::is_spot(node) || pool_is_calm(node));
-            predicates.push(self.predicate(
-                format!("spotwright.io/max-interruption: {}", crate::prose::percent(limit)),
-                limit,
-                |_| candidates.collect(new.chain(running)),
-            ));
+            self.add_max_interruption(limit);
         }
         Ok(())
     }
 
-    /// The policy's defaults, which yield to a pod's or a NodePool's own word.
-    fn policy_gates(&mut self, pod: &Pod, predicates: &mut Vec<Predicate>) {
-        let (candidates, policy) = (self.candidates, self.policy);
-        let about_arch =
-            |rule: &Requirement| Facet::of(&rule.key, candidates.market) == Facet::Arch;
-        let own: Vec<&Requirement> =
-            pod.required_on_node().filter(|rule| rule.key.contains("/instance-")).collect();
-        let named = |candidate: &Candidate| {
-            own.iter()
-                .copied()
-                .chain(&candidates.template_of(candidate).requirements)
-                .any(|rule| names_type(rule, candidates.type_of(candidate)))
-        };
-        if !pod.required_on_node().any(about_arch) {
-            let allowed = |arch: &String| policy.architectures.contains(arch);
-            let new = |candidate: &Candidate| {
-                allowed(&candidates.type_of(candidate).arch)
-                    || candidates.template_of(candidate).requirements.iter().any(about_arch)
-                    || named(candidate)
-            };
-            // kube-scheduler knows nothing of the policy, so any running node will do.
-            predicates.push(self.predicate(
+    fn add_min_cpu_score(&mut self, workload: &str, family: &str) -> Result<(), Error> {
+        let types = self.candidates.types.iter().copied();
+        let measured =
+            |own: &InstanceType| Some(own.scores.cpu.filter(|score| !score.inferred)?.value);
+        let in_family = |own: &InstanceType| own.family.eq_ignore_ascii_case(family);
+        let scores = types.clone().filter(|own| in_family(own)).filter_map(|own| own.scores.cpu);
+        let Some(least) = scores.map(|score| score.value).reduce(f64::min) else {
+            let known = families(types.filter(|own| own.scores.cpu.is_some())).iter().join(", ");
+            return Err(Error::invalid(
+                format!("{workload}: spotwright.io/min-cpu-score"),
                 format!(
-                    "the allowed architectures ({}); see --arch",
-                    policy.architectures.join(", ")
+                    "{family:?} is not a family with a score in this market; choose from {known}"
                 ),
-                &own,
-                |_| candidates.select(new, |_| true),
+            ));
+        };
+        if let Some(unscored) =
+            list(families(types.filter(|own| measured(own).is_none() && !in_family(own))))
+        {
+            self.warnings.insert(format!(
+                "min-cpu-score {family} leaves out types with no measured score, in the families {unscored}"
             ));
         }
-        if !policy.allow_burstable {
-            let select = |_: &Self| {
-                candidates.select(
-                    |candidate| !candidates.type_of(candidate).burstable || named(candidate),
-                    |_| true,
-                )
-            };
-            predicates.push(self.predicate(
-                "the rule against burstable types; see --allow-burstable".into(),
-                &own,
-                select,
+        let rule = format!("spotwright.io/min-cpu-score: {family}");
+        self.add_for_type(rule, (), |own| in_family(own) || measured(own) >= Some(least));
+        Ok(())
+    }
+
+    fn add_max_interruption(&mut self, limit: f64) {
+        let all = self.candidates;
+        let unbanded = all.new.iter().filter(|own| own.is_spot() && own.offering.risk.is_none());
+        if let Some(unbanded) = list(families(unbanded.map(|own| own.instance_type))) {
+            self.warnings.insert(format!(
+                "max-interruption leaves out spot pools with no risk band, in the families {unbanded}"
             ));
+        }
+        let is_calm = |offering: &Offering| offering.risk.is_some_and(|risk| risk <= limit + 1e-12);
+        self.add(format!("spotwright.io/max-interruption: {}", percent(limit)), limit, || {
+            all.with_running(all.select_new(|own| !own.is_spot() || is_calm(own.offering)), |own| {
+                let pool = || {
+                    all.running_type(own)?.offering(&all.zones[own.zone?].id.0, CapacityType::Spot)
+                };
+                !own.is_spot || pool().is_some_and(is_calm)
+            })
+        });
+    }
+
+    /// The policy's defaults, which yield to a pod's or a NodePool's own word.
+    fn add_policy_defaults(&mut self, pod: &Pod) {
+        let (all, policy) = (self.candidates, &self.model.request.policy);
+        let about_arch = |rule: &Requirement| LabelKind::Arch.is_read_by(rule, all.market);
+        let own =
+            pod.required_on_node().filter(|rule| rule.key.contains("/instance-")).collect_vec();
+        let of_pool = |candidate: &Candidate| all.templates[candidate.template].requirements.iter();
+        let is_named = |candidate: &Candidate| {
+            own.iter()
+                .copied()
+                .chain(of_pool(candidate))
+                .any(|rule| names_type(rule, candidate.instance_type))
+        };
+        if !pod.required_on_node().any(about_arch) {
+            let allowed = &policy.architectures;
+            let rule = format!("the allowed architectures ({}); see --arch", allowed.join(", "));
+            self.add_for_new(rule, &own, |new| {
+                allowed.contains(&new.instance_type.arch)
+                    || of_pool(new).any(about_arch)
+                    || is_named(new)
+            });
+        }
+        if !policy.allow_burstable {
+            let rule = "the rule against burstable types; see --allow-burstable";
+            self.add_for_new(rule.into(), &own, |new| {
+                !new.instance_type.burstable || is_named(new)
+            });
         }
     }
 
     /// Karpenter refuses a NodePool to a pod for which too few of its types remain.
-    fn min_values_gate(&self, predicates: &mut Vec<Predicate>) {
-        let candidates = self.candidates;
-        for (index, template) in (0..).zip(&candidates.templates) {
-            for (rule, least) in
-                template.requirements.iter().filter_map(|rule| Some((rule, rule.min_values?)))
-            {
-                let (allowed, facet) =
-                    (passing(candidates, predicates), Facet::of(&rule.key, candidates.market));
-                let own = allowed
-                    .ones()
-                    .filter_map(|candidate| candidates.new.get(candidate))
-                    .filter(|candidate| candidate.template == index);
-                let values: BTreeSet<&str> = own
-                    .filter_map(|candidate| candidates.new_label(candidate, facet, &rule.key))
-                    .collect();
-                if values.len() < least as usize {
-                    let rule = format!(
-                        "minValues {least} on {} of NodePool {}",
-                        rule.key,
-                        template.pool.map_or("", |pool| &pool.name)
-                    );
-                    predicates.push(Predicate {
-                        rule,
-                        candidates: Rc::new(
-                            candidates.select(|candidate| candidate.template != index, |_| true),
-                        ),
-                    });
+    fn add_min_values(&mut self) {
+        let all = self.candidates;
+        for (index, template) in all.templates.iter().enumerate() {
+            for Requirement { key, min_values, .. } in &template.requirements {
+                let (Some(least), Some(pool)) = (*min_values, template.pool) else { continue };
+                let allowed = self.passing();
+                let own = all.new_in(&allowed).filter(|own| own.template == index);
+                if BTreeSet::from_iter(own.filter_map(|own| all.label(own, key))).len()
+                    < least as usize
+                {
+                    let rule = format!("minValues {least} on {key} of NodePool {}", pool.name);
+                    self.add_for_new(rule, index, |own| own.template != index);
                 }
             }
         }
     }
 }
 
-pub(crate) fn passing(candidates: &Candidates, predicates: &[Predicate]) -> CandidateSet {
-    let mut set = candidates.all();
-    predicates.iter().for_each(|predicate| set.intersect_with(&predicate.candidates));
-    set
+fn families<'t>(types: impl Iterator<Item = &'t InstanceType>) -> BTreeSet<&'t str> {
+    types.map(|own| own.family.as_str()).collect()
+}
+
+/// Whether a rule asks for this type or its family by name.
+fn names_type(rule: &Requirement, InstanceType { name, family, .. }: &InstanceType) -> bool {
+    (rule.key.ends_with("/instance-type") || rule.key.ends_with("/instance-family"))
+        && rule.operator == Operator::In
+        && rule.values.iter().any(|value| value == name || value == family)
 }
 
 /// The first rule after which none of `candidates` is left.
-pub(crate) fn blocking(mut candidates: CandidateSet, predicates: &[Predicate]) -> Option<&str> {
+pub(super) fn blocking(mut candidates: CandidateSet, predicates: &[Predicate]) -> Option<&str> {
     let blocks = |predicate: &&Predicate| {
         candidates.intersect_with(&predicate.candidates);
         candidates.is_clear()
     };
     predicates.iter().find(blocks).map(|predicate| predicate.rule.as_str())
+}
+
+/// What leaves a pod no new node.
+pub(super) fn why_none(candidates: &Candidates, predicates: &[Predicate]) -> String {
+    let empty_pools = &candidates.empty_pools;
+    match blocking(candidates.select_new(|_| true), predicates) {
+        Some(rule) if !candidates.new.is_empty() => {
+            let pooled = candidates.templates.iter().any(|template| template.pool.is_some());
+            let among = if pooled { ", among the types that the NodePools allow" } else { "" };
+            [&format!("{rule}{among}")].into_iter().chain(empty_pools).join("; ")
+        }
+        _ if !empty_pools.is_empty() => empty_pools.join("; "),
+        _ => "what the market sells, --include, --exclude, --capacity-type and the NodePools' requirements".into(),
+    }
 }

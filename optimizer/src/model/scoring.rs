@@ -3,8 +3,12 @@
 //! Work is requested vCPUs × the score per vCPU, or GPUs × the score per GPU. Under a preference the score is
 //! the reference score × Π ratio(d) ^ share(d), where ratio(d) is the type's figure per vCPU over the reference's.
 
-use super::{Candidate, Model};
-use crate::{Dimension, Error, InstanceType, Market, Pod, Preference, Score, Scores, Workload};
+use itertools::Itertools;
+
+use super::{Candidate, Model, PendingWorkload};
+use crate::{
+    Bytes, Dimension, Error, InstanceType, Market, Millicores, Pod, Preference, Score, Scores,
+};
 
 /// More than this many times the reference earns nothing more, so that a bare preference at most doubles a score.
 const SATURATION: f64 = 4.0;
@@ -14,7 +18,7 @@ const ABSENT: f64 = 1.0 / 16.0;
 const REFERENCE_MEMORY: f64 = 4.0;
 /// GiB per vCPU of m6id.large, since m6i.large has no local disk.
 const REFERENCE_LOCAL_DISK: f64 = 55.0;
-/// The least share of work that risk leaves.
+/// The least share of work that risk leaves, so that pools can still be ranked under a large availability weight.
 const DISCOUNT_FLOOR: f64 = 0.01;
 
 impl Model<'_> {
@@ -26,8 +30,8 @@ impl Model<'_> {
 }
 
 /// What a pod counts as work.
-#[derive(Debug, Clone, PartialEq)]
-struct Taste {
+#[derive(PartialEq)]
+struct Metric {
     prefer: Preference,
     custom: Option<String>,
     gpu: bool,
@@ -36,11 +40,11 @@ struct Taste {
 pub(crate) struct Scoring<'a> {
     market: &'a Market,
     types: Vec<&'a InstanceType>,
-    tastes: Vec<Taste>,
-    /// By taste, then type.
-    tables: Vec<Vec<Score>>,
-    /// By type.
+    /// Each metric with its score on each type.
+    tables: Vec<(Metric, Vec<Score>)>,
+    /// The plain benchmarks, by type.
     pub cpu: Vec<Score>,
+    pub gpu: Vec<Score>,
 }
 
 /// A pod's work: an amount, and the table to multiply it by.
@@ -58,143 +62,94 @@ impl Work {
 }
 
 /// A pod that requests no CPU still does some work.
-pub(crate) fn working_cpu(pod: &Pod) -> crate::Millicores {
+pub(crate) fn working_cpu(pod: &Pod) -> Millicores {
     if pod.requests.cpu.0 == 0 { Pod::DEFAULT_CPU } else { pod.requests.cpu }
 }
 
 impl<'a> Scoring<'a> {
     pub fn new(market: &'a Market, types: &[&'a InstanceType]) -> Self {
-        let mut scoring = Self {
-            market,
-            types: types.to_vec(),
-            tastes: Vec::new(),
-            tables: Vec::new(),
-            cpu: Vec::new(),
-        };
-        scoring.cpu = scoring.column(|scores| scores.cpu).0;
-        scoring
+        let (tables, cpu, gpu) = Default::default();
+        let new = Self { market, types: types.to_vec(), tables, cpu, gpu };
+        Self {
+            cpu: new.column(|scores| scores.cpu).0,
+            gpu: new.column(|scores| scores.gpu).0,
+            ..new
+        }
     }
 
-    pub fn work_of(&mut self, workload: &Workload, default: Preference) -> Result<Work, Error> {
-        let (pod, gpus) = (&workload.pod, workload.pod.requests.gpus());
-        let taste = Taste {
-            prefer: pod.hardware.prefer.unwrap_or(default),
-            custom: pod.hardware.score.clone(),
-            gpu: gpus > 0,
-        };
-        let table = match self.tastes.iter().position(|known| *known == taste) {
-            Some(table) => table,
-            None => {
-                self.require_custom(workload)?;
-                self.tables.push(self.table(&taste));
-                self.tastes.push(taste);
-                self.tables.len() - 1
-            }
-        };
-        Ok(Work {
-            table,
-            millis: if gpus > 0 { gpus.saturating_mul(1000) } else { working_cpu(pod).0 },
-        })
+    pub fn work_of(
+        &mut self,
+        workload: &PendingWorkload,
+        default: Preference,
+    ) -> Result<Work, Error> {
+        let (hardware, gpus) = (&workload.pod.hardware, workload.pod.requests.gpus());
+        let (prefer, custom) = (hardware.prefer.unwrap_or(default), hardware.score.clone());
+        let metric = Metric { prefer, custom, gpu: gpus > 0 };
+        let table = self.tables.iter().take_while(|(known, _)| *known != metric).count();
+        if table == self.tables.len() {
+            metric.custom.iter().try_for_each(|name| self.require_benchmark(workload.id, name))?;
+            let scores = self.table(&metric);
+            self.tables.push((metric, scores));
+        }
+        let millis = if gpus > 0 { gpus.saturating_mul(1000) } else { working_cpu(workload.pod).0 };
+        Ok(Work { table, millis })
     }
 
     /// Before the discount for risk.
-    pub fn on(&self, work: Work, kind: u32) -> Score {
-        let score = self.tables[work.table][kind as usize];
+    pub fn on(&self, work: Work, candidate: &Candidate) -> Score {
+        let score = self.tables[work.table].1[candidate.type_index];
         score.with_value(score.value * (work.millis as f64 / 1000.0))
     }
 
-    /// By type.
-    pub fn gpu(&self) -> Vec<Score> {
-        self.column(|scores| scores.gpu).0
+    fn require_benchmark(&self, workload: &str, name: &str) -> Result<(), Error> {
+        let names = self.types.iter().flat_map(|own| own.scores.custom.keys());
+        let advice = match &names.sorted().dedup().collect_vec()[..] {
+            known if known.iter().any(|known| *known == name) => return Ok(()),
+            [] => "add it with `market import`".into(),
+            known => format!("choose from {}", known.iter().join(", ")),
+        };
+        let problem = format!("the market has no benchmark {name:?}; {advice}");
+        Err(Error::invalid(format!("{workload}: spotwright.io/score"), problem))
     }
 
-    fn require_custom(&self, workload: &Workload) -> Result<(), Error> {
-        let names =
-            || self.types.iter().flat_map(|instance_type| instance_type.scores.custom.keys());
-        let Some(name) = workload
-            .pod
-            .hardware
-            .score
-            .as_ref()
-            .filter(|name| !names().any(|known| known == *name))
-        else {
-            return Ok(());
-        };
-        let known: std::collections::BTreeSet<&str> = names().map(String::as_str).collect();
-        let advice = if known.is_empty() {
-            "add it with `market import`".into()
-        } else {
-            format!("choose from {}", Vec::from_iter(known).join(", "))
-        };
-        Err(Error::invalid(
-            format!("{}: spotwright.io/score", workload.id),
-            format!("the market has no benchmark {name:?}; {advice}"),
-        ))
-    }
-
-    /// Each type's score, the lowest standing in for a missing one, and the reference's.
+    /// Each type's score, the lowest standing in for a missing one, and the reference's, or else the median.
     fn column(&self, pick: impl Fn(&Scores) -> Option<Score>) -> (Vec<Score>, f64) {
-        let mut known: Vec<f64> = self
-            .types
-            .iter()
-            .filter_map(|instance_type| Some(pick(&instance_type.scores)?.value))
-            .collect();
+        let scores = self.types.iter().map(|own| pick(&own.scores));
+        let mut known = scores.clone().flatten().map(|score| score.value).collect_vec();
         let lowest = Score::inferred(known.iter().copied().reduce(f64::min).unwrap_or(1.0));
         let median = || {
             known.sort_by(f64::total_cmp);
             known.get(known.len() / 2).copied().unwrap_or(lowest.value)
         };
         let reference = pick(&self.market.reference).map_or_else(median, |score| score.value);
-        (
-            self.types
-                .iter()
-                .map(|instance_type| pick(&instance_type.scores).unwrap_or(lowest))
-                .collect(),
-            reference,
-        )
+        (scores.map(|score| score.unwrap_or(lowest)).collect(), reference)
     }
 
-    fn table(&self, taste: &Taste) -> Vec<Score> {
-        let (mut base, reference) =
-            self.column(|scores| if taste.gpu { scores.gpu } else { scores.cpu });
-        if let Some(name) = &taste.custom {
-            let (custom, custom_reference) = self.column(|scores| scores.custom.get(name).copied());
-            let per_gpu = |instance_type: &InstanceType| {
-                instance_type.cpu.vcpus() / instance_type.kubelet.capacity.gpus().max(1) as f64
-            };
-            let scale = |instance_type| {
-                reference / custom_reference * if taste.gpu { per_gpu(instance_type) } else { 1.0 }
-            };
-            base = custom
-                .iter()
-                .zip(&self.types)
-                .map(|(score, kind)| score.with_value(score.value * scale(kind)))
-                .collect();
+    fn table(&self, Metric { prefer, custom, gpu }: &Metric) -> Vec<Score> {
+        let (mut table, reference) =
+            self.column(|scores| if *gpu { scores.gpu } else { scores.cpu });
+        if let Some(name) = custom {
+            let custom_reference;
+            (table, custom_reference) = self.column(|scores| scores.custom.get(name).copied());
+            for (score, own) in table.iter_mut().zip(&self.types) {
+                let vcpus_per_gpu = own.cpu.vcpus() / own.kubelet.capacity.gpus().max(1) as f64;
+                score.value *=
+                    reference / custom_reference * if *gpu { vcpus_per_gpu } else { 1.0 };
+            }
         }
         // A GPU pod's speed is its GPU's, so `cpu` and `gpu` both weigh that.
-        let is_speed =
-            |dimension| dimension == Dimension::Cpu || (taste.gpu && dimension == Dimension::Gpu);
-        let speed: f64 = taste
-            .prefer
+        let (speeds, others): (Vec<_>, Vec<_>) = prefer
             .shares()
-            .filter(|(dimension, _)| is_speed(*dimension))
-            .map(|(_, share)| share)
-            .sum();
+            .partition(|(own, _)| *own == Dimension::Cpu || (*gpu && *own == Dimension::Gpu));
+        let speed: f64 = speeds.iter().map(|(_, share)| share).sum();
         if speed >= 1.0 {
-            return base;
+            return table;
         }
-        let mut table: Vec<Score> = base
-            .iter()
-            .map(|score| {
-                let mut weighed =
-                    score.with_value(reference * (score.value / reference).powf(speed));
-                weighed.inferred &= speed > 0.0;
-                weighed
-            })
-            .collect();
-        for (dimension, share) in
-            taste.prefer.shares().filter(|(dimension, _)| !is_speed(*dimension))
-        {
+        for score in &mut table {
+            score.value = reference * (score.value / reference).powf(speed);
+            score.inferred &= speed > 0.0;
+        }
+        for (dimension, share) in others {
             for (score, ratio) in table.iter_mut().zip(self.ratios(dimension)) {
                 score.value *= ratio.value.powf(share);
                 score.inferred |= ratio.inferred;
@@ -204,33 +159,27 @@ impl<'a> Scoring<'a> {
     }
 
     fn ratios(&self, dimension: Dimension) -> Vec<Score> {
-        let per_vcpu = |size: fn(&InstanceType) -> crate::Bytes, reference| {
-            (
-                self.types
-                    .iter()
-                    .map(|kind| Score::measured(size(kind).gib() / kind.cpu.vcpus().max(1e-3)))
-                    .collect(),
-                reference,
-            )
+        let per_vcpu = |size: fn(&InstanceType) -> Bytes| {
+            let gib = self.types.iter().map(|own| size(own).gib() / own.cpu.vcpus().max(1e-3));
+            gib.map(Score::measured).collect()
         };
-        let (scores, reference): (Vec<Score>, f64) = match dimension {
+        let (scores, reference) = match dimension {
             Dimension::Cpu => self.column(|scores| scores.cpu),
             Dimension::Gpu => self.column(|scores| scores.gpu),
             Dimension::MemoryBandwidth => self.column(|scores| scores.memory_bandwidth),
             Dimension::Network => self.column(|scores| scores.network),
             Dimension::Disk => self.column(|scores| scores.disk),
-            Dimension::Memory => per_vcpu(|kind| kind.memory, REFERENCE_MEMORY),
-            _ => per_vcpu(|kind| kind.local_disk, REFERENCE_LOCAL_DISK),
+            Dimension::Memory => (per_vcpu(|own| own.memory), REFERENCE_MEMORY),
+            _ => (per_vcpu(|own| own.local_disk), REFERENCE_LOCAL_DISK),
         };
-        let ratio = |(score, kind): (Score, &&InstanceType)| match dimension {
-            Dimension::Gpu if kind.kubelet.capacity.gpus() == 0 => Score::measured(ABSENT),
-            Dimension::Cpu | Dimension::Gpu => score.with_value(score.value / reference),
-            _ if score.value == 0.0 => Score::measured(ABSENT),
-            Dimension::LocalDisk => {
-                Score::measured((score.value / reference).clamp(ABSENT, SATURATION))
-            }
-            _ => score.with_value((score.value / reference).min(SATURATION)),
-        };
+        let ratio =
+            |(score, own): (Score, &&InstanceType)| match (dimension, score.value / reference) {
+                (Dimension::Gpu, _) if own.kubelet.capacity.gpus() == 0 => Score::measured(ABSENT),
+                (Dimension::Cpu | Dimension::Gpu, ratio) => score.with_value(ratio),
+                (_, 0.0) => Score::measured(ABSENT),
+                (Dimension::LocalDisk, ratio) => Score::measured(ratio.clamp(ABSENT, SATURATION)),
+                (_, ratio) => score.with_value(ratio.min(SATURATION)),
+            };
         scores.into_iter().zip(&self.types).map(ratio).collect()
     }
 }

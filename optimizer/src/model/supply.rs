@@ -1,38 +1,26 @@
 //! What can run out: caps, pool shares, NodePool limits and commitments, less what running nodes have used.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use spotwright_solver::Stock;
+use spotwright_solver::{PodQuota, Residual};
 
-use super::candidates::{Candidate, Candidates, is_spot};
-use super::members::Concessions;
+use super::Model;
+use super::candidates::{Candidate, CandidateSet, Candidates, Running};
+use super::workloads::Relaxations;
 use crate::{
-    Commitment, Coverage, InstanceType, Limits, Policy, Request, Resources, UsdPerHour, label,
+    CapacityType, Commitment, Coverage, InstanceType, Limits, Offering, Policy, Request, Resources,
+    Workload, label,
 };
 
-/// What is left, as pods are placed.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Ledger {
-    /// By class.
-    pub units: Vec<u32>,
-    /// Nodes, by offering as numbered by [`Supply::offering`].
-    pub caps: Vec<u32>,
-    pub quotas: Vec<f64>,
-}
-
-impl Ledger {
-    /// Adds quotas, and gives the index of the first.
-    pub fn open(&mut self, amounts: impl IntoIterator<Item = f64>) -> usize {
-        let first = self.quotas.len();
-        self.quotas.extend(amounts);
-        first
-    }
-}
+/// Shares are decimal fractions: 0.1 × 30 must round as 3 does.
+const SHARE_ROUNDING: f64 = 1e-9;
 
 pub(crate) struct Supply<'a> {
     policy: &'a Policy,
     zones: usize,
-    /// The first quota of each template's limits.
+    /// Nodes that can be had, by [`Supply::offering`], even where the model ignores caps.
+    pub caps: Vec<u32>,
+    /// The first quota of each template's limits, and that of the commitments.
     limits: Vec<usize>,
     commitments: usize,
     /// By candidate, the quota on pods in its spot pool. Empty when the policy sets none.
@@ -40,34 +28,48 @@ pub(crate) struct Supply<'a> {
 }
 
 impl<'a> Supply<'a> {
+    /// Also gives the caps and quotas before any pod is placed.
     pub fn new(
         request: &'a Request,
         candidates: &Candidates,
-        concessions: &Concessions,
-        ledger: &mut Ledger,
-    ) -> Self {
-        let mut supply = Self {
-            policy: &request.policy,
-            zones: candidates.zones.len(),
-            limits: Vec::new(),
-            commitments: 0,
-            shares: Vec::new(),
-        };
-        supply.open_caps(candidates, concessions, ledger);
-        supply.open_limits(candidates, ledger);
-        supply.open_commitments(candidates, ledger);
-        if request.policy.max_pool_share < 1.0 {
-            supply.open_shares(request, candidates, ledger);
+        relax: &Relaxations,
+    ) -> (Self, Residual) {
+        let (policy, zones, mut left) =
+            (&request.policy, candidates.zones.len(), Residual::default());
+        let limits = add_limits(candidates, &mut left);
+        let commitments = add_commitments(&policy.commitments, candidates, &mut left);
+        let shares = add_shares(request, candidates, &mut left);
+        let caps = vec![0; 2 * zones * candidates.types.len()];
+        let mut supply = Self { policy, zones, caps, limits, commitments, shares };
+
+        let mut running = supply.caps.clone();
+        for own in &candidates.running {
+            if let Some((type_index, zone)) = own.type_index.zip(own.zone) {
+                running[supply.number(type_index, zone, own.is_spot)] += 1;
+            }
         }
-        supply
+        for candidate in &candidates.new {
+            let offering = supply.offering(candidate);
+            supply.caps[offering] = match candidate.offering.cap {
+                Some(cap) => cap.saturating_sub(running[offering]),
+                None if candidate.is_spot() => relax.unknown_cap,
+                None => Residual::UNCAPPED,
+            };
+        }
+        left.caps.clone_from(&supply.caps);
+        if relax.ignore_caps {
+            left.caps.fill(Residual::UNCAPPED);
+        }
+        (supply, left)
     }
 
-    fn number(&self, kind: usize, zone: usize, spot: bool) -> usize {
-        (kind * self.zones + zone) * 2 + usize::from(spot)
+    fn number(&self, type_index: usize, zone: usize, is_spot: bool) -> usize {
+        (type_index * self.zones + zone) * 2 + usize::from(is_spot)
     }
 
+    /// A number for the candidate's offering, which it shares with those of other templates and commitments.
     pub fn offering(&self, candidate: &Candidate) -> usize {
-        self.number(candidate.kind as usize, candidate.zone as usize, candidate.is_spot())
+        self.number(candidate.type_index, candidate.zone, candidate.is_spot())
     }
 
     pub fn share(&self, candidate: usize) -> Option<usize> {
@@ -75,144 +77,137 @@ impl<'a> Supply<'a> {
     }
 
     /// What one node draws from limits and its commitment.
-    pub fn draws(&self, candidates: &Candidates, candidate: &Candidate) -> Vec<(usize, f64)> {
-        let instance_type = candidates.type_of(candidate);
-        let limits = candidates
-            .template_of(candidate)
-            .pool
-            .into_iter()
-            .flat_map(|pool| limited(&pool.limits, &instance_type.kubelet.capacity));
-        let limits = (self.limits[candidate.template as usize]..)
-            .zip(limits)
-            .map(|(quota, (_, used))| (quota, used));
-        let commitment = candidate.commitment.map(|index| {
-            let draw = covered(
-                &self.policy.commitments[index as usize],
-                instance_type,
-                Some(candidate.offering.price),
-            );
-            (self.commitments + index as usize, draw)
+    pub fn draws(&self, candidate: &Candidate) -> Vec<(usize, f64)> {
+        let Candidate { instance_type, offering, pool, .. } = *candidate;
+        let limits =
+            pool.iter().flat_map(|pool| limited(&pool.limits, &instance_type.kubelet.capacity));
+        let limits = (self.limits[candidate.template]..).zip(limits.map(|(_, used)| used));
+        let commitment = candidate.commitment.map(|index| index as usize).map(|at| {
+            (
+                self.commitments + at,
+                covered(&self.policy.commitments[at], instance_type, Some(offering)),
+            )
         });
         limits.chain(commitment).filter(|(_, draw)| *draw > 0.0).collect()
     }
+}
 
-    fn open_caps(&self, candidates: &Candidates, concessions: &Concessions, ledger: &mut Ledger) {
-        let mut running: HashMap<usize, u32> = HashMap::new();
-        for node in &candidates.running {
-            if let (Some(kind), Some(zone)) = (candidates.kind_of(node), candidates.zone_of(node)) {
-                *running.entry(self.number(kind, zone, is_spot(node))).or_default() += 1;
+impl Model<'_> {
+    /// The candidates that are not sold out or cordoned. An assumed cap of 0 is still relaxed if need be.
+    pub(super) fn available(&self) -> CandidateSet {
+        let Self { candidates, supply, residual, .. } = self;
+        let new = candidates.select_new(|own| {
+            (own.offering.cap.is_none() || residual.caps[supply.offering(own)] > 0)
+                && residual.allows(&supply.draws(own))
+        });
+        candidates.with_running(new, |running| !running.node.unschedulable)
+    }
+
+    /// Gives each workload with `max-spot-share` a quota of pods on spot, less those that run there already.
+    pub(super) fn limit_spot_shares(&mut self) {
+        let Candidates { new, running, .. } = &self.candidates;
+        for (index, workload) in self.workloads.iter().enumerate() {
+            let Some(share @ ..1.0) = workload.pod.hardware.max_spot_share else { continue };
+            let own =
+                |on: &Running| count(on.node.pods.iter().filter(|pods| pods.id == workload.id));
+            let all = f64::from(workload.requested) + running.iter().map(own).sum::<f64>();
+            let on_spot: f64 = running.iter().filter(|on| on.is_spot).map(own).sum();
+            if self.partitions.is_empty() {
+                let is_spot =
+                    new.iter().map(Candidate::is_spot).chain(running.iter().map(|on| on.is_spot));
+                self.partitions.push(is_spot.map(|spot| spot.then_some(0)).collect());
             }
-        }
-        ledger.caps = vec![0; self.number(candidates.types.len(), 0, false)];
-        for candidate in &candidates.new {
-            let offering = self.offering(candidate);
-            ledger.caps[offering] = match candidate.offering.cap {
-                _ if concessions.ignore_caps => Stock::UNCAPPED,
-                Some(cap) if running.is_empty() => cap,
-                Some(cap) => cap.saturating_sub(running.get(&offering).copied().unwrap_or(0)),
-                None if candidate.is_spot() => concessions.unknown_cap,
-                None => Stock::UNCAPPED,
-            };
-        }
-    }
-
-    fn open_limits(&mut self, candidates: &Candidates, ledger: &mut Ledger) {
-        let mut opened = BTreeMap::new();
-        for template in &candidates.templates {
-            let first = template.pool.map_or(0, |pool| {
-                *opened.entry(&pool.name).or_insert_with(|| {
-                    let first = ledger
-                        .open(limited(&pool.limits, &Resources::default()).map(|(limit, _)| limit));
-                    for node in candidates
-                        .running
-                        .iter()
-                        .filter(|node| node.labels.get(label::NODE_POOL) == Some(&pool.name))
-                    {
-                        ledger.quotas[first..]
-                            .iter_mut()
-                            .zip(limited(&pool.limits, &node.capacity))
-                            .for_each(|(left, (_, used))| *left -= used);
-                    }
-                    first
-                })
-            });
-            self.limits.push(first);
-        }
-    }
-
-    fn open_commitments(&mut self, candidates: &Candidates, ledger: &mut Ledger) {
-        let commitments = &self.policy.commitments;
-        self.commitments =
-            ledger.open(commitments.iter().map(|commitment| match commitment.covers {
-                Coverage::Nodes(nodes) => f64::from(nodes),
-                Coverage::Cpu(cpu) => cpu.0 as f64,
-                Coverage::Spend(spend) => spend.0,
-                _ => 0.0,
-            }));
-        for node in
-            candidates.running.iter().filter(|node| !commitments.is_empty() && !is_spot(node))
-        {
-            let Some(instance_type) = candidates.kind_of(node).map(|kind| candidates.types[kind])
-            else {
-                continue;
-            };
-            let zone = candidates.zone_of(node);
-            let on_demand = instance_type
-                .offerings
-                .iter()
-                .filter(|offering| offering.capacity_type == crate::CapacityType::OnDemand);
-            let list_price = on_demand
-                .max_by_key(|offering| {
-                    zone.is_some_and(|zone| candidates.zones[zone].id == offering.zone)
-                })
-                .map(|offering| offering.price);
-            let mut open = commitments
-                .iter()
-                .zip(&mut ledger.quotas[self.commitments..])
-                .filter(|(_, left)| **left > 0.0);
-            if let Some((commitment, left)) = open
-                .find(|(commitment, _)| candidates.covers(commitment, &instance_type.name, zone))
-            {
-                *left -= covered(commitment, instance_type, list_price);
+            let first =
+                self.residual.add_quotas([(share * all + SHARE_ROUNDING).floor() - on_spot]);
+            for unit in &mut self.units {
+                let own = unit.pods.iter().filter(|(workload, _)| *workload == index);
+                unit.quotas.extend(own.map(|&(_, draw)| PodQuota { first, partition: 0, draw }));
             }
-        }
-    }
-
-    fn open_shares(&mut self, request: &Request, candidates: &Candidates, ledger: &mut Ledger) {
-        let pods = |workloads: &[crate::Workload]| {
-            workloads.iter().map(|workload| f64::from(workload.count)).sum::<f64>()
-        };
-        let total = pods(&request.workloads)
-            + candidates.running.iter().map(|node| pods(&node.pods)).sum::<f64>();
-        let limit = (request.policy.max_pool_share * total - 1e-9).ceil().max(1.0);
-        let mut opened = HashMap::new();
-        let mut quota = |pool: (&str, &str), ledger: &mut Ledger| {
-            *opened
-                .entry((pool.0.to_owned(), pool.1.to_owned()))
-                .or_insert_with(|| ledger.open([limit]))
-        };
-        for candidate in &candidates.new {
-            self.shares.push(candidate.is_spot().then(|| {
-                quota((&candidates.type_of(candidate).name, &candidate.offering.zone.0), ledger)
-            }));
-        }
-        for node in &candidates.running {
-            let named = |key| node.labels.get(key).map_or("", String::as_str);
-            let zone = candidates
-                .zone_of(node)
-                .map_or(named(label::ZONE), |zone| &candidates.zones[zone].id.0);
-            let share = is_spot(node).then(|| quota((named(label::INSTANCE_TYPE), zone), ledger));
-            share.inspect(|&share| ledger.quotas[share] -= pods(&node.pods));
-            self.shares.push(share);
         }
     }
 }
 
+fn count<'w>(workloads: impl IntoIterator<Item = &'w Workload>) -> f64 {
+    workloads.into_iter().map(|workload| f64::from(workload.count)).sum()
+}
+
+/// Gives the first quota of each template. Those of one NodePool share theirs.
+fn add_limits(candidates: &Candidates, left: &mut Residual) -> Vec<usize> {
+    let mut firsts = Vec::new();
+    for same_pool in
+        candidates.templates.chunk_by(|a, b| a.pool.map(|p| &p.name) == b.pool.map(|p| &p.name))
+    {
+        let first = left.quotas.len();
+        if let Some(pool) = same_pool[0].pool {
+            left.add_quotas(limited(&pool.limits, &Resources::default()).map(|(limit, _)| limit));
+            let nodes = candidates.running_nodes().map(|(_, node)| node);
+            for node in nodes.filter(|node| node.labels.get(label::NODE_POOL) == Some(&pool.name)) {
+                let draws = (first..).zip(limited(&pool.limits, &node.capacity));
+                draws.for_each(|(quota, (_, used))| left.quotas[quota] -= used);
+            }
+        }
+        firsts.extend(same_pool.iter().map(|_| first));
+    }
+    firsts
+}
+
+/// Gives the first quota. Each running on-demand node uses up the first commitment that covers it.
+fn add_commitments(
+    commitments: &[Commitment],
+    candidates: &Candidates,
+    left: &mut Residual,
+) -> usize {
+    let first = left.add_quotas(commitments.iter().map(|commitment| match commitment.covers {
+        Coverage::Nodes(nodes) => f64::from(nodes),
+        Coverage::Cpu(cpu) => cpu.0 as f64,
+        Coverage::Spend(spend) => spend.0,
+        _ => 0.0,
+    }));
+    for running in candidates.running.iter().filter(|running| !running.is_spot) {
+        let Some(own) = candidates.running_type(running) else { continue };
+        let mut open =
+            commitments.iter().zip(&mut left.quotas[first..]).filter(|(_, left)| **left > 0.0);
+        if let Some((commitment, left)) =
+            open.find(|(one, _)| candidates.covers(one, &own.name, running.zone))
+        {
+            let zone = running.zone.map(|zone| &candidates.zones[zone].id);
+            let listed = own.offerings.iter().filter(|o| o.capacity_type == CapacityType::OnDemand);
+            *left -= covered(commitment, own, listed.max_by_key(|o| Some(&o.zone) == zone));
+        }
+    }
+    first
+}
+
+fn add_shares(
+    request: &Request,
+    candidates: &Candidates,
+    left: &mut Residual,
+) -> Vec<Option<usize>> {
+    if request.policy.max_pool_share >= 1.0 {
+        return Vec::new();
+    }
+    let total =
+        count(&request.workloads) + count(request.running_nodes.iter().flat_map(|node| &node.pods));
+    let limit = (request.policy.max_pool_share * total - SHARE_ROUNDING).ceil().max(1.0);
+    let new = candidates.new.iter().map(|own| {
+        own.is_spot().then_some(((&*own.instance_type.name, &*own.offering.zone.0), 0.0))
+    });
+    let running = candidates.running.iter().map(|own| {
+        let named = |key| own.node.labels.get(key).map_or("", String::as_str);
+        let zone = own.zone.map_or(named(label::ZONE), |zone| &candidates.zones[zone].id.0);
+        own.is_spot.then(|| ((named(label::INSTANCE_TYPE), zone), count(&own.node.pods)))
+    });
+    let mut quotas = HashMap::new();
+    let mut quota_of = |(pool, pods): (_, f64)| {
+        let quota = *quotas.entry(pool).or_insert_with(|| left.add_quotas([limit]));
+        left.quotas[quota] -= pods;
+        quota
+    };
+    new.chain(running).map(|spot| spot.map(&mut quota_of)).collect()
+}
+
 /// `(limit, what a node of this capacity uses)` for each limit that is set.
-fn limited<'a>(
-    limits: &'a Limits,
-    capacity: &'a Resources,
-) -> impl Iterator<Item = (f64, f64)> + 'a {
+fn limited(limits: &Limits, capacity: &Resources) -> impl Iterator<Item = (f64, f64)> {
     let fixed = [
         limits.cpu.map(|cpu| (cpu.0, capacity.cpu.0)),
         limits.memory.map(|memory| (memory.0, capacity.memory.0)),
@@ -222,15 +217,17 @@ fn limited<'a>(
     fixed.into_iter().flatten().chain(extended).map(|(limit, used)| (limit as f64, used as f64))
 }
 
-/// How much of a commitment one node uses.
+/// How much of a commitment one node uses, given its on-demand offering.
 fn covered(
     commitment: &Commitment,
     instance_type: &InstanceType,
-    list_price: Option<UsdPerHour>,
+    listed: Option<&Offering>,
 ) -> f64 {
     match commitment.covers {
         Coverage::Cpu(_) => instance_type.cpu.0 as f64,
-        Coverage::Spend(_) => commitment.rate.applied_to(list_price.unwrap_or_default()).0,
+        Coverage::Spend(_) => {
+            commitment.rate.applied_to(listed.map(|o| o.price).unwrap_or_default()).0
+        }
         _ => 1.0,
     }
 }

@@ -1,17 +1,20 @@
 //! The kinds of node that can be launched, hardware aside: one per NodePool and choice of its custom labels.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::label_keys::is_custom;
-use super::members::Member;
-use crate::{Labels, Market, NodePool, Operator, Pod, Request, Requirement, Taint, label};
+use itertools::Itertools;
+use spotwright_core::fit::{TopologyKind, TopologyRule};
+
+use super::labels::is_custom;
+use super::workloads::PendingWorkload;
+use crate::{Labels, Market, NodePool, Operator, Pod, Request, Requirement, label};
 
 /// Label choices per NodePool that are tried. Each multiplies the offerings.
 const MAX_VARIANTS: usize = 32;
 /// The value of a custom label that only has to exist.
 const ANY_VALUE: &str = "true";
 
-#[derive(Debug, Clone, Default)]
 pub(crate) struct Template<'a> {
     pub pool: Option<&'a NodePool>,
     /// Custom labels only.
@@ -20,116 +23,66 @@ pub(crate) struct Template<'a> {
     pub requirements: Vec<Requirement>,
 }
 
-impl Template<'_> {
-    pub fn taints(&self) -> &[Taint] {
-        self.pool.map_or(&[], |pool| &pool.taints)
+/// The templates, heaviest first. With no NodePool, also the only template that each workload may use.
+pub(super) fn all<'a>(
+    market: &Market,
+    request: &'a Request,
+    workloads: &[PendingWorkload],
+    warnings: &mut Vec<String>,
+) -> (Vec<Template<'a>>, Option<Vec<usize>>) {
+    let pods =
+        workloads.iter().map(|own| own.pod).chain(request.daemon_sets.iter().map(|d| &d.pod));
+    let read: BTreeSet<&str> = pods.clone().flat_map(Pod::node_label_keys).collect();
+    let mut custom = read.clone();
+    custom.extend(request.node_pools.iter().flat_map(NodePool::label_keys));
+    custom.retain(|key| is_custom(key, market));
+    if request.node_pools.is_empty() {
+        return implied(workloads, &custom, warnings);
     }
-
-    pub fn weight(&self) -> i32 {
-        self.pool.map_or(0, |pool| pool.weight)
-    }
+    let asked =
+        pods.flat_map(Pod::required_on_node).filter(|r| custom.contains(&*r.key)).collect_vec();
+    let pools = request.node_pools.iter().sorted_by_key(|pool| (Reverse(pool.weight), &pool.name));
+    (pools.flat_map(|pool| variants(pool, &custom, &read, &asked, warnings)).collect(), None)
 }
 
-pub(crate) struct Templates<'a> {
-    pub all: Vec<Template<'a>>,
-    /// With no NodePool given: by member, the only template that it may use.
-    pub own: Option<Vec<usize>>,
-}
-
-impl<'a> Templates<'a> {
-    pub fn new(
-        market: &Market,
-        request: &'a Request,
-        members: &[Member],
-        warnings: &mut Vec<String>,
-    ) -> Self {
-        let pods = || {
-            members
-                .iter()
-                .map(|member| member.pod)
-                .chain(request.daemon_sets.iter().map(|daemon| &daemon.pod))
-        };
-        let pool_keys = request
-            .node_pools
-            .iter()
-            .flat_map(|pool| pool.labels.keys().chain(pool.requirements.iter().map(|r| &r.key)));
-        let read: BTreeSet<&str> = pods().flat_map(Pod::node_label_keys).collect();
-        let keys: BTreeSet<&str> =
-            read.iter().copied().chain(pool_keys.map(String::as_str)).collect();
-        let custom: BTreeSet<&str> =
-            keys.into_iter().filter(|key| is_custom(key, market)).collect();
-        if request.node_pools.is_empty() {
-            return Self::implied(members, &custom, warnings);
-        }
-        let mut pools: Vec<&NodePool> = request.node_pools.iter().collect();
-        pools.sort_by_key(|pool| (std::cmp::Reverse(pool.weight), &pool.name));
-        let asked: Vec<&Requirement> = pods()
-            .flat_map(Pod::required_on_node)
-            .filter(|r| custom.contains(r.key.as_str()))
-            .collect();
-        let all = pools
-            .into_iter()
-            .flat_map(|pool| variants(pool, &custom, &read, &asked, warnings))
-            .collect();
-        Self { all, own: None }
+/// A plain template, and one for each set of custom labels that pods select.
+fn implied<'a>(
+    workloads: &[PendingWorkload],
+    custom: &BTreeSet<&str>,
+    warnings: &mut Vec<String>,
+) -> (Vec<Template<'a>>, Option<Vec<usize>>) {
+    let wanted = workloads.iter().map(|own| wanted_labels(own.pod, custom)).collect_vec();
+    let mut users: BTreeMap<&Labels, Vec<&str>> = BTreeMap::new();
+    wanted
+        .iter()
+        .zip(workloads)
+        .for_each(|(labels, own)| users.entry(labels).or_default().push(own.id));
+    for (labels, ids) in users.iter().filter(|(labels, _)| !labels.is_empty()) {
+        let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).join(", ");
+        warnings.extend(crate::prose::list(ids).map(|ids| {
+            format!("no NodePool is given, so the label {labels} is taken to mean a pool of its own for {ids}")
+        }));
     }
 
-    /// A plain template, and one for each set of custom labels that pods select.
-    fn implied(members: &[Member], custom: &BTreeSet<&str>, warnings: &mut Vec<String>) -> Self {
-        let wanted: Vec<Labels> =
-            members.iter().map(|member| wanted_labels(member.pod, custom)).collect();
-        let mut users: BTreeMap<&Labels, Vec<&str>> = BTreeMap::new();
-        wanted.iter().zip(members).for_each(|(labels, member)| {
-            users.entry(labels).or_default().push(&member.workload.id)
-        });
-        for (labels, ids) in users.iter().filter(|(labels, _)| !labels.is_empty()) {
-            let labels: Vec<_> =
-                labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            warnings.push(format!(
-                "no NodePool is given, so the label {} is taken to mean a pool of its own for {}",
-                labels.join(", "),
-                crate::prose::list(ids)
-            ));
-        }
-
-        let mut topology = Labels::new();
-        for member in members {
-            let needed = member
-                .pod
-                .affinity
-                .iter()
-                .filter(|term| !term.preferred)
-                .map(|term| &term.topology_key);
-            let needed = needed.chain(
-                member
-                    .pod
-                    .spread
-                    .iter()
-                    .filter(|spread| !spread.preferred)
-                    .map(|spread| &spread.topology_key),
-            );
-            let apart = member.pod.anti_affinity.iter().map(|term| &term.topology_key);
-            topology.extend(
-                needed
-                    .clone()
-                    .filter(|key| custom.contains(key.as_str()))
-                    .map(|key| (key.clone(), ANY_VALUE.into())),
-            );
-            for key in needed.chain(apart).filter(|key| custom.contains(key.as_str())) {
-                let id = &member.workload.id;
+    let mut topology = Labels::new();
+    for PendingWorkload { id, pod, .. } in workloads {
+        for TopologyRule { kind, key, preferred, .. } in TopologyRule::all_of(pod) {
+            if custom.contains(key) && (!preferred || kind == TopologyKind::AntiAffinity) {
+                topology
+                    .extend((!kind.admits_unlabelled()).then(|| (key.into(), ANY_VALUE.into())));
                 warnings.push(format!("{id}: the rule over {key} cannot be honoured without a NodePool that gives that label its values"));
             }
         }
-
-        let template = |labels: &&Labels| Template {
-            labels: topology.clone().into_iter().chain((*labels).clone()).collect(),
-            requirements: labels.iter().filter_map(managed_capacity_type).collect(),
-            pool: None,
-        };
-        let order: Vec<&Labels> = users.into_keys().collect();
-        let own = wanted.iter().map(|labels| order.binary_search(&labels).unwrap_or(0)).collect();
-        Self { all: order.iter().map(template).collect(), own: Some(own) }
     }
+
+    let template = |labels: &&Labels| Template {
+        labels: topology.clone().into_iter().chain((*labels).clone()).collect(),
+        requirements: labels.iter().filter_map(managed_capacity_type).collect(),
+        pool: None,
+    };
+    let order = users.into_keys().collect_vec();
+    let own = wanted.iter().map(|labels| order.binary_search(&labels).unwrap_or(0)).collect();
+    (order.iter().map(template).collect(), Some(own))
 }
 
 /// A managed node group's `capacityType: ON_DEMAND` says how its nodes are paid for.
@@ -141,50 +94,39 @@ fn managed_capacity_type((key, value): (&String, &String)) -> Option<Requirement
 
 /// The custom labels without which no node would match the pod.
 fn wanted_labels(pod: &Pod, custom: &BTreeSet<&str>) -> Labels {
-    let is_custom = |requirement: &&Requirement| custom.contains(requirement.key.as_str());
-    let unmet = |term: &Vec<Requirement>| {
-        term.iter().filter(is_custom).any(|requirement| !requirement.allows(None))
-    };
-    let terms = pod
-        .node_selectors
-        .iter()
-        .filter(|selector| selector.terms.iter().all(unmet))
-        .filter_map(|selector| selector.terms.first());
-    let requirements: Vec<&Requirement> = terms.flatten().filter(is_custom).collect();
-    let needed = requirements.iter().filter(|requirement| !requirement.allows(None));
+    let is_custom = |rule: &&Requirement| custom.contains(rule.key.as_str());
+    let is_unmet =
+        |term: &Vec<Requirement>| term.iter().filter(is_custom).any(|rule| !rule.allows(None));
+    let unmet = pod.node_selectors.iter().filter(|selector| selector.terms.iter().all(is_unmet));
+    let rules = unmet
+        .filter_map(|selector| selector.terms.first())
+        .flatten()
+        .filter(is_custom)
+        .collect_vec();
+    let needed = rules.iter().filter(|rule| !rule.allows(None)).map(|rule| &rule.key);
     needed
-        .filter_map(|needed| {
-            Some((needed.key.clone(), values(&needed.key, &requirements, &[]).into_iter().next()?))
-        })
+        .filter_map(|key| Some((key.clone(), values(key, &rules, &[]).into_iter().next()?)))
         .collect()
 }
 
 /// Values of `key` that meet all of `rules`, drawn from those that they and `hints` name.
 fn values(key: &str, rules: &[&Requirement], hints: &[&Requirement]) -> Vec<String> {
-    let mut candidates = Vec::new();
-    for requirement in rules.iter().chain(hints).filter(|requirement| requirement.key == key) {
-        let bound = requirement.values.first().and_then(|value| value.parse::<i64>().ok());
-        match requirement.operator {
-            Operator::In | Operator::Gte | Operator::Lte => {
-                candidates.extend(requirement.values.iter().cloned())
-            }
-            Operator::Gt => {
-                candidates.extend(bound.map(|bound| bound.saturating_add(1).to_string()))
-            }
-            Operator::Lt => {
-                candidates.extend(bound.map(|bound| bound.saturating_sub(1).to_string()))
-            }
+    let mut named = BTreeSet::new();
+    for rule in rules.iter().chain(hints).filter(|rule| rule.key == key) {
+        let next = |by: i64| {
+            Some(rule.values.first()?.parse::<i64>().ok()?.saturating_add(by).to_string())
+        };
+        match rule.operator {
+            Operator::In | Operator::Gte | Operator::Lte => named.extend(rule.values.clone()),
+            Operator::Gt => named.extend(next(1)),
+            Operator::Lt => named.extend(next(-1)),
             _ => {}
         }
     }
-    candidates.sort();
-    candidates.push(ANY_VALUE.into());
-    let mut seen = BTreeSet::new();
-    candidates.retain(|value| {
-        rules.iter().all(|rule| rule.key != key || rule.allows(Some(value)))
-            && seen.insert(value.clone())
-    });
-    candidates
+    let any = (!named.contains(ANY_VALUE)).then(|| ANY_VALUE.into());
+    let is_allowed =
+        |value: &String| rules.iter().all(|rule| rule.key != key || rule.allows(Some(value)));
+    named.into_iter().chain(any).filter(is_allowed).collect()
 }
 
 fn variants<'a>(
@@ -196,37 +138,28 @@ fn variants<'a>(
 ) -> Vec<Template<'a>> {
     let labels =
         pool.labels.iter().map(|(key, value)| Requirement::new(key, Operator::In, [value]));
-    let (open, requirements): (Vec<_>, Vec<_>) = labels
-        .chain(pool.requirements.iter().cloned())
-        .partition(|r| custom.contains(r.key.as_str()));
-    let open: Vec<&Requirement> = open.iter().collect();
-    let keys: BTreeSet<&str> = open
-        .iter()
-        .filter(|r| r.operator != Operator::DoesNotExist)
-        .map(|r| r.key.as_str())
-        .collect();
+    let (open, requirements): (Vec<_>, Vec<_>) =
+        labels.chain(pool.requirements.clone()).partition(|rule| custom.contains(&*rule.key));
+    let present = open.iter().filter(|rule| rule.operator != Operator::DoesNotExist);
+    let keys =
+        present.map(|rule| &*rule.key).filter(|key| *key != label::NODE_POOL).sorted().dedup();
 
     let mut choices = vec![Labels::from([(label::NODE_POOL.into(), pool.name.clone())])];
-    for key in keys.into_iter().filter(|key| *key != label::NODE_POOL) {
-        let mut values = values(key, &open, asked);
+    for key in keys {
+        let mut values = values(key, &open.iter().collect_vec(), asked);
         if !read.contains(key) {
             values.truncate(1);
         }
-        let with = |labels: &Labels, value: &String| {
-            labels.clone().into_iter().chain([(key.into(), value.clone())]).collect()
-        };
-        choices = choices
-            .iter()
-            .flat_map(|labels| values.iter().map(move |value| with(labels, value)))
-            .take(MAX_VARIANTS + 1)
-            .collect();
-        if choices.len() > MAX_VARIANTS {
-            choices.truncate(MAX_VARIANTS);
+        if choices.len() * values.len() > MAX_VARIANTS {
             warnings.push(format!("NodePool {}: only {MAX_VARIANTS} combinations of {key} and its other custom labels are planned for", pool.name));
         }
+        let with = |(labels, value): (Labels, _)| {
+            labels.into_iter().chain([(key.into(), value)]).collect()
+        };
+        choices =
+            choices.into_iter().cartesian_product(values).take(MAX_VARIANTS).map(with).collect();
     }
-    choices
-        .into_iter()
-        .map(|labels| Template { pool: Some(pool), labels, requirements: requirements.clone() })
-        .collect()
+    let template =
+        |labels| Template { pool: Some(pool), labels, requirements: requirements.clone() };
+    choices.into_iter().map(template).collect()
 }

@@ -2,45 +2,37 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::draft::Layout;
-use crate::model::{Concessions, Facet, Model, is_spot, matches_any};
+use itertools::Itertools;
+use spotwright_core::pricing::matches_any;
+
+use super::budgets::exceeds_budget;
+use super::packing::Packing;
+use crate::model::{LabelKind, Model};
 use crate::prose::{list, percent};
-use crate::{Operator, Plan, Pod};
+use crate::{Commitment, Operator, Plan, Pod, UsdPerHour};
 
 /// A premium over the cheapest plan beyond this points to `--max-premium`.
 const NOTABLE_PREMIUM: f64 = 0.1;
 /// With fewer instance types than this, one shortage can leave a workload without nodes.
 const FEW_TYPES: usize = 5;
 
-pub(crate) fn advise(
-    model: &Model,
-    concessions: &Concessions,
-    layout: &Layout,
-    plan: &Plan,
-) -> Vec<String> {
+pub(super) fn advise(model: &Model, packing: &Packing, plan: &Plan) -> Vec<String> {
     let mut warnings = model.candidates.market.notes.clone();
-    if !model.members.is_empty() {
+    if !model.workloads.is_empty() {
         warnings.extend(model.warnings.iter().cloned());
     }
     warnings.extend(unmatched_settings(model));
     warnings.extend(default_requests(model));
     warnings.extend(assumed_zone_names(model));
-    warnings.extend(conceded(model, concessions, plan));
+    warnings.extend(relaxed(model, plan));
     warnings.extend(low_diversity(model));
-    warnings.extend(crowded_pool(model, layout));
-    warnings.extend(overlaid_prices(model, layout));
-    warnings.extend(money(model, layout, plan));
-    let inferred: BTreeSet<&str> = plan
-        .nodes
-        .iter()
-        .filter(|group| group.assumed.score)
-        .map(|group| &*group.instance_type)
-        .collect();
-    if !inferred.is_empty() {
-        warnings.push(format!(
-            "the score of {} is inferred, not measured",
-            list(&Vec::from_iter(inferred))
-        ));
+    warnings.extend(crowded_pool(model, packing));
+    warnings.extend(overlaid_prices(model, packing));
+    warnings.extend(money(model, packing, plan));
+    let inferred =
+        plan.nodes.iter().filter(|group| group.assumed.score).map(|group| &group.instance_type);
+    if let Some(types) = list(inferred.sorted().dedup()) {
+        warnings.push(format!("the score of {types} is inferred, not measured"));
     }
     if plan.search.stopped {
         warnings
@@ -50,209 +42,152 @@ pub(crate) fn advise(
 }
 
 /// A mistyped pattern or name would otherwise just have no effect.
-fn unmatched_settings(model: &Model) -> Vec<String> {
-    let (policy, candidates) = (&model.request.policy, &model.candidates);
-    let flags =
-        [("--include".to_owned(), &policy.include), ("--exclude".to_owned(), &policy.exclude)];
-    let discounts =
-        policy.discounts.iter().map(|discount| ("a discount".to_owned(), &discount.instance_types));
-    let commitments = policy
-        .commitments
-        .iter()
-        .map(|own| (format!("commitment {}", own.name), &own.instance_types));
-    let mut warnings = Vec::new();
-    for (setting, patterns) in flags.into_iter().chain(discounts).chain(commitments) {
-        for pattern in patterns
-            .chunks(1)
-            .filter(|pattern| !candidates.types.iter().any(|kind| matches_any(pattern, &kind.name)))
+fn unmatched_settings(Model { request, candidates, .. }: &Model) -> Vec<String> {
+    let (policy, types, mut warnings) = (&request.policy, &candidates.types, Vec::new());
+    let mut check = |setting: &str, patterns: &[String]| {
+        for pattern in
+            patterns.chunks(1).filter(|one| !types.iter().any(|t| matches_any(one, &t.name)))
         {
-            let family =
-                candidates.types.iter().find(|kind| kind.family.eq_ignore_ascii_case(&pattern[0]));
-            let hint = family.map_or(String::new(), |kind| {
-                format!("; write \"{}.*\" for the family", kind.family)
-            });
+            let family = types
+                .iter()
+                .map(|own| &own.family)
+                .find(|own| own.eq_ignore_ascii_case(&pattern[0]));
+            let hint =
+                family.map(|own| format!("; write \"{own}.*\" for the family")).unwrap_or_default();
             warnings.push(format!(
                 "{setting}: {:?} matches no instance type in this market{hint}",
                 pattern[0]
             ));
         }
+    };
+    check("--include", &policy.include);
+    check("--exclude", &policy.exclude);
+    policy.discounts.iter().for_each(|own| check("a discount", &own.instance_types));
+    for Commitment { name, instance_types, .. } in &policy.commitments {
+        check(&format!("commitment {name}"), instance_types);
     }
-    for (commitment, zone) in
-        policy.commitments.iter().filter_map(|own| Some((own, own.zone.as_ref()?)))
-    {
-        if !candidates.zones.iter().any(|known| known.id.0 == *zone || known.name == *zone) {
-            warnings
-                .push(format!("commitment {}: the market has no zone {zone:?}", commitment.name));
+    for Commitment { name, zone, .. } in &policy.commitments {
+        let is_known = |zone: &String| {
+            candidates.zones.iter().any(|own| own.id.0 == *zone || own.name == *zone)
+        };
+        if let Some(zone) = zone.as_ref().filter(|zone| !is_known(zone)) {
+            warnings.push(format!("commitment {name}: the market has no zone {zone:?}"));
         }
     }
-    let in_use = |namespace: &&String| {
-        model.request.workloads.iter().any(|workload| workload.pod.namespace == **namespace)
-    };
-    let idle = policy.namespace_budgets.keys().filter(|namespace| !in_use(namespace));
-    warnings.extend(
-        idle.map(|namespace| format!("namespace {namespace} has a budget but no pods to plan")),
-    );
+    for namespace in policy.namespace_budgets.keys() {
+        if !request.workloads.iter().any(|workload| workload.pod.namespace == *namespace) {
+            warnings.push(format!("namespace {namespace} has a budget but no pods to plan"));
+        }
+    }
     warnings
 }
 
 fn default_requests(model: &Model) -> Option<String> {
-    let ids: Vec<&str> = model
-        .members
-        .iter()
-        .filter(|member| member.pod.has_no_requests())
-        .map(|member| &*member.workload.id)
-        .collect();
+    let ids =
+        list(model.workloads.iter().filter(|own| own.pod.has_no_requests()).map(|own| own.id))?;
     let (cpu, mib) = (Pod::DEFAULT_CPU.0, Pod::DEFAULT_MEMORY.0 >> 20);
-    (!ids.is_empty()).then(|| {
-        format!(
-            "pods with no requests are planned as {cpu}m of CPU and {mib}Mi of memory: {}",
-            list(&ids)
-        )
-    })
+    Some(format!("pods with no requests are planned as {cpu}m of CPU and {mib}Mi of memory: {ids}"))
 }
 
-fn assumed_zone_names(model: &Model) -> Option<String> {
-    let pools = model.request.node_pools.iter().flat_map(|pool| &pool.requirements);
-    let rules = model.members.iter().flat_map(|member| member.pod.required_on_node()).chain(pools);
-    let by_name = rules.filter(|rule| {
-        matches!(rule.operator, Operator::In | Operator::NotIn)
-            && Facet::of(&rule.key, model.candidates.market) == Facet::Zone
-    });
+fn assumed_zone_names(Model { request, workloads, candidates, .. }: &Model) -> Option<String> {
+    let pools = request.node_pools.iter().flat_map(|pool| &pool.requirements);
+    let by_name =
+        workloads.iter().flat_map(|own| own.pod.required_on_node()).chain(pools).filter(|rule| {
+            matches!(rule.operator, Operator::In | Operator::NotIn)
+                && LabelKind::Zone.is_read_by(rule, candidates.market)
+        });
     let named: BTreeSet<&String> = by_name.flat_map(|rule| &rule.values).collect();
-    let assumed = model
-        .candidates
-        .zones
-        .iter()
-        .filter(|zone| zone.name_assumed && named.contains(&zone.name));
-    let pairs: Vec<String> = assumed.map(|zone| format!("{} is {}", zone.name, zone.id)).collect();
-    (!pairs.is_empty()).then(|| {
-        format!("zone names differ between accounts; this plan assumes that {}", pairs.join(", "))
-    })
+    let assumed =
+        candidates.zones.iter().filter(|zone| zone.name_assumed && named.contains(&zone.name));
+    let pairs = assumed.map(|zone| format!("{} is {}", zone.name, zone.id)).join(", ");
+    (!pairs.is_empty())
+        .then(|| format!("zone names differ between accounts; this plan assumes that {pairs}"))
 }
 
-fn conceded(model: &Model, concessions: &Concessions, plan: &Plan) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let asked = model.request.policy.unknown_cap;
-    if concessions.unknown_cap > asked {
-        warnings.push(format!(
-            "the assumed cap of pools with no placement score was relaxed from {asked} to {} nodes, to keep pods off on-demand; \
-             the market may not supply that many",
-            concessions.unknown_cap
-        ));
-    }
-    let nowhere = |id: &str, count: u32| {
-        plan.unplaced.iter().any(|unplaced| unplaced.workload == id && unplaced.count == count)
-    };
-    for member in model.members.iter().filter(|member| {
-        member.given_up != Default::default()
-            && !nowhere(&member.workload.id, member.workload.count)
-    }) {
-        warnings.push(format!(
-            "{}: to place pods, its preferences are given up as far as {}",
-            member.workload.id,
-            member.given_up.describe()
-        ));
-    }
-    warnings
+fn relaxed(model: &Model, plan: &Plan) -> impl Iterator<Item = String> {
+    let (asked, raised) = (model.request.policy.unknown_cap, model.relaxations.unknown_cap);
+    let cap = (raised > asked).then(|| format!(
+        "the assumed cap of pools with no placement score was relaxed from {asked} to {raised} nodes, to keep pods off on-demand; \
+         the market may not supply that many"
+    ));
+    cap.into_iter().chain(model.workloads.iter().filter_map(|own| {
+        let (id, step) = (own.id, own.given_up.describe()?);
+        let is_nowhere =
+            plan.unplaced.iter().any(|left| left.workload == id && left.count == own.requested);
+        (!is_nowhere)
+            .then(|| format!("{id}: to place pods, its preferences are given up as far as {step}"))
+    }))
 }
 
 fn low_diversity(model: &Model) -> Vec<String> {
-    let mut kinds: Vec<BTreeSet<u32>> = vec![BTreeSet::new(); model.members.len()];
+    let mut usable = vec![BTreeSet::new(); model.workloads.len()];
     for class in &model.classes {
-        let mut own: Vec<u32> = Vec::new();
-        for candidate in class
-            .traits
-            .candidates
-            .ones()
-            .filter_map(|candidate| model.candidates.new.get(candidate))
-        {
-            own.extend((!own.contains(&candidate.kind)).then_some(candidate.kind));
-            if own.len() >= FEW_TYPES {
-                break;
-            }
-        }
-        class
-            .lots
-            .iter()
-            .flat_map(|(parts, _)| parts)
-            .for_each(|(member, _)| kinds[*member].extend(&own));
+        let mut seen = BTreeSet::new();
+        let types = model.candidates.new_in(&class.candidates).map(|c| &*c.instance_type.name);
+        let own = types.filter(|name| seen.insert(*name)).take(FEW_TYPES).collect_vec();
+        class.workloads().for_each(|workload| usable[workload].extend(&own));
     }
-    let mut scarce: BTreeMap<&BTreeSet<u32>, Vec<&str>> = BTreeMap::new();
-    for (kinds, member) in
-        kinds.iter().zip(&model.members).filter(|(kinds, _)| (1..FEW_TYPES).contains(&kinds.len()))
+    let mut scarce: BTreeMap<BTreeSet<&str>, Vec<&str>> = BTreeMap::new();
+    for (types, own) in
+        usable.into_iter().zip(&model.workloads).filter(|(own, _)| own.len() < FEW_TYPES)
     {
-        scarce.entry(kinds).or_default().push(&member.workload.id);
+        scarce.entry(types).or_default().push(own.id);
     }
-    let warning = |(kinds, ids): (&BTreeSet<u32>, Vec<&str>)| {
-        let names: Vec<&str> =
-            kinds.iter().map(|kind| &*model.candidates.types[*kind as usize].name).collect();
-        format!(
-            "low diversity: only {} can run {}, so one shortage could leave it without nodes",
-            list(&names),
-            list(&ids)
-        )
-    };
-    scarce.into_iter().map(warning).collect()
+    let lists = scarce.into_iter().filter_map(|(types, ids)| list(types).zip(list(ids)));
+    lists.map(|(types, ids)| {
+        format!("low diversity: only {types} can run {ids}, so one shortage could leave it without nodes")
+    }).collect()
 }
 
 /// Counts the pods that run already too, since an interruption would take those as well.
-fn crowded_pool(model: &Model, layout: &Layout) -> Option<String> {
-    let candidates = &model.candidates;
-    let pool_of = |candidate: usize| match candidates.new.get(candidate) {
-        Some(candidate) => {
-            candidate.is_spot().then_some((candidate.kind as usize, candidate.zone as usize))
-        }
-        None => {
-            let node = candidates.running[candidate - candidates.new.len()];
-            candidates.kind_of(node).zip(candidates.zone_of(node)).filter(|_| is_spot(node))
-        }
-    };
-    let planned = layout.new.iter().chain(&layout.running).map(|group| {
-        let each: u64 = group.pods.iter().map(|(_, count)| u64::from(*count)).sum();
-        (group.candidate, each * u64::from(group.nodes))
-    });
-    let running = (candidates.running_nodes()).map(|(candidate, node)| {
-        (candidate, node.pods.iter().map(|pods| u64::from(pods.count)).sum())
-    });
+fn crowded_pool(Model { candidates, .. }: &Model, packing: &Packing) -> Option<String> {
     let (mut pools, mut all) = (BTreeMap::new(), 0);
-    for (candidate, pods) in planned.chain(running) {
+    let mut add = |candidate: usize, pods: u64| {
+        let pool =
+            match candidate.checked_sub(candidates.new.len()).map(|at| &candidates.running[at]) {
+                Some(own) => own.type_index.zip(own.zone).filter(|_| own.is_spot),
+                None => Some(&candidates.new[candidate])
+                    .filter(|own| own.is_spot())
+                    .map(|own| (own.type_index, own.zone)),
+            };
+        *pools.entry(pool).or_insert(0) += pods;
         all += pods;
-        *pools.entry(pool_of(candidate)).or_insert(0) += pods;
+    };
+    for set in packing.new.iter().chain(&packing.running) {
+        set.pods
+            .iter()
+            .for_each(|(_, each)| add(set.candidate, u64::from(*each) * u64::from(set.nodes)));
     }
-    let ((kind, zone), pods) = (pools.into_iter())
-        .find_map(|(pool, pods)| pool.zip((pods > 1 && 2 * pods > all).then_some(pods)))?;
-    let (instance_type, zone) = (&candidates.types[kind].name, &candidates.zones[zone].id);
+    for (candidate, node) in candidates.running_nodes() {
+        node.pods.iter().for_each(|own| add(candidate, own.count.into()));
+    }
+    let (pool, pods) = pools.into_iter().find(|(_, pods)| *pods > 1 && 2 * pods > all)?;
+    let (name, zone) =
+        pool.map(|(at, zone)| (&candidates.types[at].name, &candidates.zones[zone].id))?;
     let share = percent(pods as f64 / all as f64);
     Some(format!(
-        "one spot pool, {instance_type} in {zone}, holds {share} of the pods; --max-pool-share spreads them"
+        "one spot pool, {name} in {zone}, holds {share} of the pods; --max-pool-share spreads them"
     ))
 }
 
 /// An overlay may only be there to steer Karpenter, and then its price is not the one on the bill.
-fn overlaid_prices(model: &Model, layout: &Layout) -> Option<String> {
+fn overlaid_prices(model: &Model, packing: &Packing) -> Option<String> {
     let (candidates, policy) = (&model.candidates, &model.request.policy);
-    let bought = layout.new.iter().map(|group| &candidates.new[group.candidate]);
-    let names: BTreeSet<&str> = (bought.filter(|candidate| candidate.commitment.is_none()))
-        .filter_map(|candidate| {
-            Some(&*policy.pricing_overlay(|key| candidates.label(candidate, key))?.name)
-        })
-        .collect();
-    (!names.is_empty()).then(|| {
-        let names = list(&Vec::from_iter(names));
-        format!("costs are at the prices of NodeOverlay {names}, which may not be what AWS bills")
-    })
+    let bought = packing.bought(model).filter(|(_, own)| own.commitment.is_none());
+    let overlays =
+        bought.filter_map(|(_, own)| policy.pricing_overlay(|key| candidates.label(own, key)));
+    let names = list(overlays.map(|overlay| &overlay.name).sorted().dedup())?;
+    Some(format!("costs are at the prices of NodeOverlay {names}, which may not be what AWS bills"))
 }
 
-fn money(model: &Model, layout: &Layout, plan: &Plan) -> Vec<String> {
-    let (policy, cost) = (&model.request.policy, plan.totals.cost.0);
-    let mut warnings = Vec::new();
-    if let Some(budget) = policy.budget.filter(|budget| cost > budget.0 + 1e-9) {
+fn money(model: &Model, packing: &Packing, plan: &Plan) -> Vec<String> {
+    let (policy, cost, mut warnings) = (&model.request.policy, plan.totals.cost.0, Vec::new());
+    if let Some(UsdPerHour(budget)) = policy.budget.filter(|_| exceeds_budget(policy, cost)) {
         warnings.push(format!(
-            "the cheapest plan costs ${cost:.4} an hour, over the budget of ${}",
-            budget.0
+            "the cheapest plan costs ${cost:.4} an hour, over the budget of ${budget}"
         ));
     }
-    for (namespace, share) in layout.overdrawn(model) {
+    for (namespace, share) in packing.overdrawn(model) {
         let budget = policy.namespace_budgets[namespace].0;
         warnings.push(format!("namespace {namespace} costs ${share:.4} an hour in the cheapest plan, over its budget of ${budget}"));
     }

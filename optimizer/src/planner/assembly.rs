@@ -1,161 +1,131 @@
-//! Writes a layout out as a plan.
+//! Writes a packing out as a plan.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spotwright_solver::{Goal, Stock};
+use itertools::Itertools;
+use spotwright_solver::{Goal, Residual};
 
-use super::draft::{Group, Layout};
-use crate::model::{Candidate, Concessions, Facet, Model, Part, STANDARD, working_cpu};
+use super::packing::{NodeSet, Packing};
+use crate::model::{Accelerator, Candidate, Model, STANDARD_LABELS, working_cpu};
 use crate::{
-    Assumed, CapacityType, Demand, NodeGroup, Objective, Placed, Plan, Pod, RunningPlacement,
-    Totals, Unplaced, UsdPerHour, WorkloadCost,
+    Assumed, Bytes, CapacityType, Demand, Millicores, NodeGroup, NodePool, Objective, Placed, Plan,
+    Pod, Request, Resources, RunningNode, RunningPlacement, Totals, Unplaced, UsdPerHour,
+    WorkloadCost, label,
 };
 
-/// Everything that follows from the layout alone.
-pub(crate) fn assemble(model: &Model, concessions: &Concessions, layout: &Layout) -> Plan {
-    let pods = model
-        .members
-        .iter()
-        .map(|member| member.pod)
-        .chain(model.rooms.daemons.iter().map(|daemon| &daemon.workload.pod));
-    let running =
-        model.candidates.running.iter().flat_map(|node| node.pods.iter().chain(&node.daemons));
-    let shunning = running
-        .flat_map(|workload| &workload.pod.anti_affinity)
-        .map(|term| term.topology_key.as_str());
-    let pools =
-        model.request.node_pools.iter().flat_map(|pool| {
-            pool.labels.keys().chain(pool.requirements.iter().map(|rule| &rule.key))
-        });
-    let overlays = model.request.policy.overlays.iter().flat_map(|overlay| &overlay.requirements);
-    let named = pods
-        .flat_map(Pod::node_label_keys)
-        .chain(shunning)
-        .chain(overlays.map(|rule| rule.key.as_str()))
-        .chain(pools.chain(&model.candidates.market.zone_id_label).map(String::as_str));
-    let keys: BTreeSet<&str> = named.chain(STANDARD).collect();
-
-    let mut nodes: Vec<NodeGroup> =
-        layout.new.iter().map(|group| node_group(model, concessions, group, &keys)).collect();
-    nodes.sort_by(|a, b| {
-        (b.price.0 * f64::from(b.count)).total_cmp(&(a.price.0 * f64::from(a.count)))
-    });
-    let on_running = |group: &Group| RunningPlacement {
-        node: model.candidates.running[group.candidate - model.candidates.new.len()].name.clone(),
-        pods: placed(model, group),
+/// Everything that follows from the packing alone.
+pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
+    let keys = label_keys(model);
+    let cost = |group: &NodeGroup| group.price.0 * f64::from(group.count);
+    let nodes = packing.new.iter().map(|set| node_group(model, set, &keys));
+    let on_running = |set: &NodeSet| RunningPlacement {
+        node: model.candidates.running[set.candidate - model.candidates.new.len()]
+            .node
+            .name
+            .clone(),
+        pods: placed(model, set),
     };
+    let costs =
+        model.workloads.iter().zip(packing.by_workload(model)).filter(|(_, (pods, _))| *pods > 0);
+    let costs = costs.map(|(own, (pods, cost))| {
+        let (workload, namespace) = (own.id.into(), own.pod.namespace.clone());
+        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost) }
+    });
     Plan {
-        totals: totals(model, layout),
         objective: model.request.policy.objective,
-        objective_value: objective_value(model, layout),
-        demand: demand(model),
-        nodes,
-        on_running_nodes: layout.running.iter().map(on_running).collect(),
-        unplaced: unplaced(model, layout),
-        workload_costs: workload_costs(model, layout),
-        unknown_cap: concessions.unknown_cap,
+        objective_value: objective_value(model, packing),
+        totals: totals(model, packing),
+        demand: demand(model.request),
+        nodes: nodes.sorted_by(|a, b| cost(b).total_cmp(&cost(a))).collect(),
+        on_running_nodes: packing.running.iter().map(on_running).collect(),
+        unplaced: unplaced(model, packing),
+        workload_costs: costs.collect(),
+        unknown_cap: model.relaxations.unknown_cap,
         ..Plan::default()
     }
 }
 
-fn placed(model: &Model, group: &Group) -> Vec<Placed> {
-    group
-        .pods
+/// The node labels that anything in the request reads, under the names that it reads them by.
+fn label_keys<'m>(model: &'m Model) -> BTreeSet<&'m str> {
+    let Request { running_nodes, node_pools, policy, daemon_sets, .. } = model.request;
+    let pods =
+        model.workloads.iter().map(|own| own.pod).chain(daemon_sets.iter().map(|own| &own.pod));
+    let mut keys = BTreeSet::from_iter(pods.flat_map(Pod::node_label_keys).chain(STANDARD_LABELS));
+    let running = running_nodes.iter().flat_map(RunningNode::residents);
+    keys.extend(running.flat_map(|own| &own.pod.anti_affinity).map(|term| &*term.topology_key));
+    keys.extend(node_pools.iter().flat_map(NodePool::label_keys));
+    keys.extend(policy.overlays.iter().flat_map(|own| &own.requirements).map(|rule| &*rule.key));
+    keys.extend(model.candidates.market.zone_id_label.as_deref());
+    keys.remove(label::HOSTNAME);
+    keys
+}
+
+fn placed(model: &Model, set: &NodeSet) -> Vec<Placed> {
+    set.pods
         .iter()
-        .map(|&(member, count)| Placed {
-            workload: model.members[member].workload.id.clone(),
-            count,
-        })
+        .map(|&(at, count)| Placed { workload: model.workloads[at].id.into(), count })
         .collect()
 }
 
-fn node_group(
-    model: &Model,
-    concessions: &Concessions,
-    group: &Group,
-    keys: &BTreeSet<&str>,
-) -> NodeGroup {
-    let (candidates, candidate) = (&model.candidates, &model.candidates.new[group.candidate]);
-    let (instance_type, template, offering) =
-        (candidates.type_of(candidate), candidates.template_of(candidate), candidate.offering);
-    let mut labels = instance_type.labels_in(template.pool);
-    labels.extend(template.labels.clone());
-    let facets = keys
-        .iter()
-        .map(|key| (*key, Facet::of(key, candidates.market)))
-        .filter(|(_, facet)| *facet != Facet::Hostname);
-    labels.extend(facets.filter_map(|(key, facet)| {
-        Some((key.into(), candidates.new_label(candidate, facet, key)?.into()))
-    }));
-    let cap_assumed = candidate.is_spot() && offering.cap.is_none();
+fn node_group(model: &Model, set: &NodeSet, keys: &BTreeSet<&str>) -> NodeGroup {
+    let Model { candidates, capacities, scoring, .. } = model;
+    let own @ Candidate { instance_type, offering, pool, .. } = &candidates.new[set.candidate];
+    let mut labels = instance_type.labels_in(*pool);
+    labels.extend(candidates.templates[own.template].labels.clone());
+    labels.extend(
+        keys.iter().filter_map(|&key| Some((key.into(), candidates.label(own, key)?.into()))),
+    );
+    let daemons = capacities.daemons.iter().filter(|daemon| daemon.candidates[set.candidate]);
+    let assumed_cap = own.has_assumed_cap().then_some(model.relaxations.unknown_cap);
     NodeGroup {
         instance_type: instance_type.name.clone(),
         zone: offering.zone.clone(),
         capacity_type: offering.capacity_type,
-        node_pool: template.pool.map(|pool| pool.name.clone()),
-        commitment: candidate
+        node_pool: pool.map(|pool| pool.name.clone()),
+        commitment: own
             .commitment
-            .map(|index| model.request.policy.commitments[index as usize].name.clone()),
-        count: group.nodes,
-        price: UsdPerHour(candidate.price),
-        allocatable: model.rooms.allocatable(candidates, candidate),
+            .map(|at| model.request.policy.commitments[at as usize].name.clone()),
+        count: set.nodes,
+        price: UsdPerHour(own.price),
+        allocatable: capacities.allocatable(candidates, own),
         labels,
-        taints: template.taints().to_vec(),
-        daemon_sets: model
-            .rooms
-            .daemons
-            .iter()
-            .filter(|daemon| daemon.candidates[group.candidate])
-            .map(|daemon| daemon.workload.id.clone())
-            .collect(),
-        pods: placed(model, group),
-        cpu_score: model.scoring.cpu[candidate.kind as usize].value,
+        taints: own.taints().to_vec(),
+        daemon_sets: daemons.map(|daemon| daemon.workload.id.clone()).collect(),
+        pods: placed(model, set),
+        cpu_score: scoring.cpu[own.type_index].value,
         risk: offering.planned_risk(),
         volatility: offering.volatility,
-        cap: if cap_assumed {
-            Some(concessions.unknown_cap)
-        } else {
-            offering.cap.filter(|cap| *cap != Stock::UNCAPPED)
-        },
+        cap: assumed_cap.or(offering.cap.filter(|cap| *cap != Residual::UNCAPPED)),
         assumed: Assumed {
             price: offering.price_estimated,
-            score: group
-                .pods
-                .iter()
-                .any(|(member, _)| model.scoring.on(model.work[*member], candidate.kind).inferred),
-            risk: candidate.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
-            cap: cap_assumed,
+            score: set.pods.iter().any(|(at, _)| scoring.on(model.work[*at], own).inferred),
+            risk: own.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
+            cap: assumed_cap.is_some(),
         },
     }
 }
 
-pub(crate) fn totals(model: &Model, layout: &Layout) -> Totals {
-    let gpu_scores = model.parts.contains(&Part::Gpu).then(|| model.scoring.gpu());
+pub(super) fn totals(model: &Model, packing: &Packing) -> Totals {
     let mut totals = Totals { on_demand_cost: Some(UsdPerHour(0.0)), ..Totals::default() };
-    let (mut pods, mut interrupted, mut gpu_cost, mut spot_nodes, mut measured_nodes) =
-        (0.0, 0.0, 0.0, 0.0, 0.0);
-    for group in &layout.new {
-        let (candidate, nodes) = (&model.candidates.new[group.candidate], f64::from(group.nodes));
-        let risk = candidate.offering.planned_risk();
-        totals.nodes += u64::from(group.nodes);
-        totals.cost.0 += candidate.price * nodes;
-        totals.on_demand_cost = totals
-            .on_demand_cost
-            .zip(list_price(model, candidate))
-            .map(|(sum, price)| UsdPerHour(sum.0 + price * nodes));
+    let [mut pods, mut interrupted, mut gpu_cost, mut spot_nodes, mut measured_nodes] = [0.0; 5];
+    for (set, own) in packing.bought(model) {
+        let (nodes, risk) = (f64::from(set.nodes), own.offering.planned_risk());
+        totals.nodes += u64::from(set.nodes);
+        totals.cost.0 += own.price * nodes;
+        let listed = totals.on_demand_cost.zip(list_price(model, own));
+        totals.on_demand_cost = listed.map(|(sum, price)| UsdPerHour(sum.0 + price * nodes));
         totals.node_interruptions += risk * nodes;
-        spot_nodes += if candidate.is_spot() { nodes } else { 0.0 };
-        measured_nodes +=
-            if candidate.is_spot() && candidate.offering.cap.is_some() { nodes } else { 0.0 };
-        for (&(member, each), (_, cost)) in group.pods.iter().zip(group.costs(model)) {
-            let (pod, count) = (model.members[member].pod, f64::from(each) * nodes);
+        spot_nodes += if own.is_spot() { nodes } else { 0.0 };
+        measured_nodes += if own.is_spot() && !own.has_assumed_cap() { nodes } else { 0.0 };
+        for (workload, count, cost) in set.shares(model) {
+            let (pod, count) = (model.workloads[workload].pod, f64::from(count));
             pods += count;
             interrupted += count * risk;
             totals.work +=
-                count * working_cpu(pod).vcpus() * model.scoring.cpu[candidate.kind as usize].value;
-            if let Some(scores) = gpu_scores.as_ref().filter(|_| model.parts[member] == Part::Gpu) {
+                count * working_cpu(pod).vcpus() * model.scoring.cpu[own.type_index].value;
+            if model.accelerators[workload] == Accelerator::Gpu {
                 totals.gpu_work +=
-                    count * pod.requests.gpus() as f64 * scores[candidate.kind as usize].value;
+                    count * pod.requests.gpus() as f64 * model.scoring.gpu[own.type_index].value;
                 gpu_cost += cost;
             }
         }
@@ -173,124 +143,86 @@ pub(crate) fn totals(model: &Model, layout: &Layout) -> Totals {
 /// The type's on-demand price, in the same zone if it has one there, with the node charge.
 ///
 /// `None` under a NodeOverlay's price, which may not be what is billed, so that no saving is worked out from it.
-fn list_price(model: &Model, candidate: &Candidate) -> Option<f64> {
-    if model.request.policy.pricing_overlay(|key| model.candidates.label(candidate, key)).is_some()
-    {
-        return None;
-    }
-    let on_demand = model
-        .candidates
-        .type_of(candidate)
-        .offerings
-        .iter()
-        .filter(|offering| offering.capacity_type == CapacityType::OnDemand);
-    let nearest = on_demand
-        .min_by_key(|offering| (offering.zone != candidate.offering.zone, &offering.zone))?;
-    Some(nearest.price.0 + model.request.policy.node_cost.0)
+fn list_price<'a>(model: &Model<'a>, own: &Candidate<'a>) -> Option<f64> {
+    let policy = &model.request.policy;
+    let listed =
+        own.instance_type.offerings.iter().filter(|o| o.capacity_type == CapacityType::OnDemand);
+    let nearest =
+        listed.min_by_key(|offering| (offering.zone != own.offering.zone, &offering.zone))?;
+    let overlay = policy.pricing_overlay(|key| model.candidates.label(own, key));
+    overlay.is_none().then_some(nearest.price.0 + policy.node_cost.0)
 }
 
 /// Committed nodes were not chosen for their work, so they count only where there are no others.
-pub(crate) fn objective_value(model: &Model, layout: &Layout) -> f64 {
+fn objective_value(model: &Model, packing: &Packing) -> f64 {
     let goal = Goal { objective: model.request.policy.objective, budget: None };
-    let all = layout.yields(model, |_| true);
     if goal.objective == Objective::Cost {
-        return layout
-            .new
+        return packing.bought(model).map(|(set, own)| own.price * f64::from(set.nodes)).sum();
+    }
+    let first = |with_committed| packing.sums(model, with_committed).into_values().next();
+    first(false).or_else(|| first(true)).map_or(0.0, |sum| goal.value(sum))
+}
+
+fn demand(Request { workloads, running_nodes, .. }: &Request) -> Demand {
+    let sum = |each: fn(&Resources) -> u64| {
+        let all =
+            workloads.iter().map(|own| each(&own.pod.requests).saturating_mul(own.count.into()));
+        all.fold(0, u64::saturating_add)
+    };
+    Demand {
+        pods: sum(|_| 1),
+        cpu: Millicores(sum(|requests| requests.cpu.0)),
+        memory: Bytes(sum(|requests| requests.memory.0)),
+        gpus: sum(Resources::gpus),
+        running_pods: running_nodes
             .iter()
-            .map(|group| model.candidates.new[group.candidate].price * f64::from(group.nodes))
-            .sum();
+            .flat_map(|node| &node.pods)
+            .map(|own| u64::from(own.count))
+            .sum(),
     }
-    let chosen = layout.yields(model, |candidate| candidate.commitment.is_none());
-    chosen.values().chain(all.values()).next().map_or(0.0, |sum| goal.value(*sum))
 }
 
-fn demand(model: &Model) -> Demand {
-    let mut demand = Demand::default();
-    for workload in &model.request.workloads {
-        let (count, requests) = (u64::from(workload.count), &workload.pod.requests);
-        demand.pods += count;
-        for (sum, each) in [
-            (&mut demand.cpu.0, requests.cpu.0),
-            (&mut demand.memory.0, requests.memory.0),
-            (&mut demand.gpus, requests.gpus()),
-        ] {
-            *sum = sum.saturating_add(each.saturating_mul(count));
-        }
-    }
-    let running = model.request.running_nodes.iter().flat_map(|node| &node.pods);
-    demand.running_pods = running.map(|workload| u64::from(workload.count)).sum();
-    demand
-}
-
-fn unplaced(model: &Model, layout: &Layout) -> Vec<Unplaced> {
-    let refused =
-        model.refusals.iter().map(|refusal| (refusal.member, refusal.pods, refusal.reason.clone()));
+fn unplaced(model: &Model, packing: &Packing) -> Vec<Unplaced> {
+    const SHED: &str = "the supply runs out before its topology spread or pod affinity is met";
+    let refused = model.refusals.iter().map(|own| (own.workload, own.pods, own.reason.clone()));
     let leftover =
-        layout.leftover.iter().map(|&(class, member, pods)| (member, pods, shortage(model, class)));
-    let shed = model.members.iter().enumerate().map(|(index, member)| {
-        (
-            index,
-            member.workload.count - member.count,
-            "the supply runs out before its topology spread or pod affinity is met".into(),
-        )
-    });
-    let mut by_member: BTreeMap<usize, (u32, BTreeSet<String>)> = BTreeMap::new();
-    for (member, pods, reason) in
+        packing.leftover.iter().map(|own| (own.workload, own.pods, shortage(model, own.class)));
+    let shed =
+        (0..).zip(&model.workloads).map(|(at, own)| (at, own.requested - own.count, SHED.into()));
+    let mut by_workload: BTreeMap<usize, (u32, BTreeSet<String>)> = BTreeMap::new();
+    for (workload, pods, reason) in
         refused.chain(leftover).chain(shed).filter(|(_, pods, _)| *pods > 0)
     {
-        let (count, reasons) = by_member.entry(member).or_default();
+        let (count, reasons) = by_workload.entry(workload).or_default();
         *count += pods;
         reasons.insert(reason);
     }
-    let entry = |(member, (count, reasons)): (usize, (u32, BTreeSet<String>))| Unplaced {
-        workload: model.members[member].workload.id.clone(),
+    let entries = by_workload.into_iter().map(|(at, (count, reasons))| Unplaced {
+        workload: model.workloads[at].id.into(),
         count,
-        reason: Vec::from_iter(reasons).join("; "),
-    };
-    by_member.into_iter().map(entry).collect()
+        reason: reasons.iter().join("; "),
+    });
+    entries.collect()
 }
 
 /// The limits that bear on a class which has candidates and yet was not placed.
 fn shortage(model: &Model, class: usize) -> String {
-    let traits = &model.classes[class].traits;
-    let new =
-        || traits.candidates.ones().filter_map(|candidate| model.candidates.new.get(candidate));
+    let class = &model.classes[class];
+    let new = || model.candidates.new_in(&class.candidates);
+    let is_capped = new().any(|own| own.is_spot() || own.offering.cap.is_some());
+    let is_limited =
+        new().any(|own| own.commitment.is_none() && !model.supply.draws(own).is_empty());
     let limits = [
         (new().next().is_none(), "the free room of the running nodes that alone can take it"),
-        (
-            new().any(|candidate| candidate.is_spot() || candidate.offering.cap.is_some()),
-            "the caps of the offerings that can take it",
-        ),
-        (
-            new().any(|candidate| {
-                candidate.commitment.is_none()
-                    && !model.supply.draws(&model.candidates, candidate).is_empty()
-            }),
-            "NodePool limits",
-        ),
+        (is_capped, "the caps of the offerings that can take it"),
+        (is_limited, "NodePool limits"),
         (model.request.policy.max_pool_share < 1.0, "--max-pool-share"),
-        (!traits.quotas.is_empty(), "its topology spread, anti-affinity or max-spot-share"),
+        (!class.quotas.is_empty(), "its topology spread, anti-affinity or max-spot-share"),
     ];
-    let limits: Vec<&str> =
-        limits.into_iter().filter(|(bears, _)| *bears).map(|(_, limit)| limit).collect();
+    let limits =
+        limits.into_iter().filter(|(bears, _)| *bears).map(|(_, limit)| limit).join(" and ");
     format!(
         "no room is left within {}",
-        if limits.is_empty() { "the commitments".into() } else { limits.join(" and ") }
+        if limits.is_empty() { "the commitments" } else { &limits }
     )
-}
-
-fn workload_costs(model: &Model, layout: &Layout) -> Vec<WorkloadCost> {
-    let mut pods = vec![0; model.members.len()];
-    for group in &layout.new {
-        group.pods.iter().for_each(|&(member, each)| pods[member] += each * group.nodes);
-    }
-    let entries =
-        model.members.iter().zip(pods).zip(layout.costs(model)).filter(|((_, pods), _)| *pods > 0);
-    let entry = |((member, pods), cost): ((&crate::model::Member, u32), f64)| WorkloadCost {
-        workload: member.workload.id.clone(),
-        namespace: member.pod.namespace.clone(),
-        pods,
-        cost: UsdPerHour(cost),
-    };
-    entries.map(entry).collect()
 }

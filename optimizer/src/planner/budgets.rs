@@ -1,124 +1,109 @@
-//! The best draft that the budget, the premium and the namespaces' budgets allow.
+//! The best solution that the budget, the premium and the namespaces' budgets allow.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::buyer::Buyer;
-use super::draft::Draft;
-use crate::model::Part;
+use spotwright_solver::QUOTA_SLACK;
+
+use super::{Provisioner, Solution};
+use crate::model::Accelerator;
 use crate::{Objective, Policy};
 
-pub(crate) struct Choice {
-    pub draft: Draft,
-    pub over_budget: bool,
-}
-
-/// Classes that are optimised together: one part's, of one namespace if that has been set apart.
-type Errands<'a> = BTreeMap<(std::cmp::Reverse<Part>, Option<&'a str>), Vec<usize>>;
-
 /// The lesser of the budget, and the premium over the cheapest plan's cost `least`.
-pub(crate) fn ceiling(policy: &Policy, least: f64) -> Option<f64> {
+pub(super) fn ceiling(policy: &Policy, least: f64) -> Option<f64> {
     let premium = policy.max_premium.map(|premium| least * (1.0 + premium));
     policy.budget.map(|budget| budget.0).into_iter().chain(premium).reduce(f64::min)
 }
 
-pub(crate) fn choose(buyer: &Buyer, start: &Draft, cheapest: &Draft) -> Choice {
-    let (model, policy) = (buyer.model, &buyer.model.request.policy);
-    let least = cheapest.cost(model);
-    if policy.budget.is_some_and(|budget| least > budget.0 + 1e-9) {
-        return fall_back(buyer, cheapest, true);
-    }
-    let budget = ceiling(policy, least);
-
-    // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
-    let mut apart = BTreeSet::new();
-    while !(cheapest.piecemeal && buyer.effort.must_stop()) {
-        let complete = |draft: &Draft| {
-            draft.ledger.units.iter().zip(&cheapest.ledger.units).all(|(left, least)| left <= least)
-        };
-        let affordable =
-            |draft: &Draft| budget.is_none_or(|budget| draft.cost(model) <= budget + 1e-9);
-        let Some(draft) =
-            run(buyer, start, budget, &apart).filter(|draft| complete(draft) && affordable(draft))
-        else {
-            break;
-        };
-        let overdrawn = if policy.namespace_budgets.is_empty() {
-            BTreeMap::new()
-        } else {
-            draft.layout(model).overdrawn(model)
-        };
-        if overdrawn.is_empty() {
-            return Choice { draft, over_budget: false };
-        }
-        if overdrawn.keys().all(|namespace| apart.contains(namespace)) {
-            break;
-        }
-        apart.extend(overdrawn.into_keys());
-    }
-    fall_back(buyer, cheapest, !cheapest.layout(model).overdrawn(model).is_empty())
+pub(crate) fn exceeds_budget(policy: &Policy, cost: f64) -> bool {
+    policy.budget.is_some_and(|budget| cost > budget.0 + QUOTA_SLACK)
 }
 
-fn fall_back(buyer: &Buyer, cheapest: &Draft, over_budget: bool) -> Choice {
-    let other_objective = buyer.model.request.policy.objective != Objective::Cost;
-    Choice {
-        draft: Draft { piecemeal: cheapest.piecemeal || other_objective, ..cheapest.clone() },
-        over_budget,
-    }
-}
+impl Provisioner<'_, '_> {
+    /// Falls back on `cheapest`, and then tells whether even that is over a budget.
+    pub(super) fn best_within_budgets(
+        &self,
+        start: &Solution,
+        cheapest: &Solution,
+    ) -> (Solution, bool) {
+        let (model, policy) = (self.model, &self.model.request.policy);
+        let is_over = exceeds_budget(policy, cheapest.cost(model));
+        let budget = ceiling(policy, cheapest.cost(model));
+        let overdrawn = |own: &Solution| match policy.namespace_budgets.len() {
+            0 => BTreeSet::new(),
+            _ => own.packing(model).overdrawn(model).into_keys().collect(),
+        };
 
-/// `None` when even the cheapest mixes of the errands, each on its own nodes, are over `budget`.
-fn run(buyer: &Buyer, start: &Draft, budget: Option<f64>, apart: &BTreeSet<&str>) -> Option<Draft> {
-    let (model, policy) = (buyer.model, &buyer.model.request.policy);
-    let mut errands = Errands::new();
-    for (index, class) in
-        model.classes.iter().enumerate().filter(|(index, _)| start.ledger.units[*index] > 0)
-    {
-        let part =
-            if policy.objective == Objective::Cost { Part::Plain } else { class.traits.part };
-        let namespace = class.traits.namespace.filter(|namespace| apart.contains(namespace));
-        errands.entry((std::cmp::Reverse(part), namespace)).or_default().push(index);
-    }
-
-    // Without a budget to share out, each errand is simply at its best.
-    if apart.is_empty()
-        && (budget.is_none() || (errands.len() > 1 && policy.objective != Objective::Work))
-    {
-        let mut draft = start.clone();
-        errands
-            .values()
-            .for_each(|classes| _ = buyer.buy(&mut draft, classes, policy.objective, None));
-        if budget.is_none_or(|budget| draft.cost(model) <= budget) {
-            return Some(draft);
+        // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
+        let mut apart = BTreeSet::new();
+        while !(is_over || (cheapest.is_decomposed && self.effort.must_stop()))
+            && let Some(best) = self.buy_by_block(start, budget, &apart)
+            && best.left.units.iter().zip(&cheapest.left.units).all(|(left, least)| left <= least)
+            && budget.is_none_or(|budget| best.cost(model) <= budget + QUOTA_SLACK)
+        {
+            match overdrawn(&best) {
+                none if none.is_empty() => return (best, false),
+                known if known.is_subset(&apart) => break,
+                more => apart.extend(more),
+            }
         }
+        let is_decomposed = cheapest.is_decomposed || policy.objective != Objective::Cost;
+        (Solution { is_decomposed, ..cheapest.clone() }, is_over || !overdrawn(cheapest).is_empty())
     }
 
-    let mut frugal = start.clone();
-    let mut cost_of = |classes: &Vec<usize>| {
-        let before = frugal.cost(model);
-        buyer.buy(&mut frugal, classes, Objective::Cost, None);
-        frugal.cost(model) - before
-    };
-    let costs: Vec<f64> = errands.values().map(&mut cost_of).collect();
-    let mut slack = budget.map(|budget| budget - frugal.cost(model));
-    if slack.is_some_and(|slack| slack < -1e-9) {
-        return None;
-    }
-    let spent = frugal.layout(model).namespace_costs(model);
-    let left = |namespace: &str| policy.namespace_budgets[namespace].0 - spent[namespace];
-    let mut own_slack: BTreeMap<String, f64> =
-        apart.iter().map(|namespace| (namespace.to_string(), left(namespace))).collect();
+    /// A *block* is the classes that are optimised together: those of one accelerator, and of one namespace if
+    /// that is set `apart`. `None` when even their cheapest mixes, each on its own nodes, are over `budget`.
+    fn buy_by_block(
+        &self,
+        start: &Solution,
+        budget: Option<f64>,
+        apart: &BTreeSet<&str>,
+    ) -> Option<Solution> {
+        let (model, Policy { objective, namespace_budgets, .. }) =
+            (self.model, &self.model.request.policy);
+        let mut blocks = BTreeMap::<_, Vec<usize>>::new();
+        for index in start.unplaced_of(&self.all_classes()) {
+            let class = &model.classes[index];
+            let accelerator =
+                if *objective == Objective::Cost { Accelerator::None } else { class.accelerator };
+            let namespace = class.namespace.filter(|namespace| apart.contains(namespace));
+            blocks.entry((Reverse(accelerator), namespace)).or_default().push(index);
+        }
 
-    let mut draft = Draft { piecemeal: errands.len() > 1, ..start.clone() };
-    for (at, ((_, namespace), classes)) in errands.iter().enumerate() {
-        let share = costs[at] / costs[at..].iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        let own = namespace.and_then(|namespace| own_slack.get_mut(namespace));
-        let allowed = slack
-            .map(|slack| slack * share)
-            .into_iter()
-            .chain(own.as_deref().copied())
-            .reduce(f64::min);
-        let premium = buyer.buy(&mut draft, classes, policy.objective, allowed);
-        slack.iter_mut().chain(own).for_each(|slack| *slack -= premium);
+        // Without a budget to share out, each block is simply at its best.
+        if apart.is_empty()
+            && (budget.is_none() || (blocks.len() > 1 && *objective != Objective::Work))
+        {
+            let mut best = start.clone();
+            blocks.values().for_each(|classes| _ = self.buy(&mut best, classes, *objective, None));
+            if budget.is_none_or(|budget| best.cost(model) <= budget) {
+                return Some(best);
+            }
+        }
+
+        // Otherwise the slack over the cheapest mixes is shared out in proportion to their costs.
+        let (mut cheapest, mut costs) = (start.clone(), Vec::new());
+        for classes in blocks.values() {
+            let before = cheapest.cost(model);
+            self.buy(&mut cheapest, classes, Objective::Cost, None);
+            costs.push(cheapest.cost(model) - before);
+        }
+        let mut slack = budget.map(|budget| budget - cheapest.cost(model));
+        if slack.is_some_and(|slack| slack < -QUOTA_SLACK) {
+            return None;
+        }
+        let mut own_slack = cheapest.packing(model).namespace_costs(model);
+        own_slack.iter_mut().for_each(|(name, spent)| *spent = namespace_budgets[*name].0 - *spent);
+
+        let mut best = Solution { is_decomposed: blocks.len() > 1, ..start.clone() };
+        for (at, ((_, namespace), classes)) in blocks.iter().enumerate() {
+            let share = costs[at] / costs[at..].iter().sum::<f64>().max(f64::MIN_POSITIVE);
+            let own = namespace.and_then(|namespace| own_slack.get_mut(namespace));
+            let limits =
+                slack.map(|slack| slack * share).into_iter().chain(own.as_deref().copied());
+            let premium = self.buy(&mut best, classes, *objective, limits.reduce(f64::min));
+            slack.iter_mut().chain(own).for_each(|slack| *slack -= premium);
+        }
+        Some(best)
     }
-    Some(draft)
 }

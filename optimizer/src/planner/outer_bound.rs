@@ -2,138 +2,134 @@
 //!
 //! The bound comes from an easier problem: the same pods with no rules between them across nodes, on any NodePool.
 
-use spotwright_solver::{Care, Effort, Goal, Weights, Yield};
+use itertools::Itertools;
+use spotwright_solver::{self as solver, Goal, Quality, Sums, Weights};
 
-use super::buyer::{MAX_SHAPES, chunks};
-use super::draft::Layout;
-use crate::model::{Concessions, Model, Part, Stage};
-use crate::{Error, Objective, Request, label};
+use super::packing::Packing;
+use super::provisioner::{MAX_SHAPES, chunks};
+use super::{Planner, budgets};
+use crate::model::{Accelerator, GivenUp, Model, Subproblem};
+use crate::{Error, Objective, Request, Spread, Workload, label};
 
-pub(crate) fn outer_gap(
-    model: &Model,
-    concessions: &Concessions,
-    layout: &Layout,
-    budget: Option<f64>,
-    effort: &Effort,
-) -> Result<f64, Error> {
-    let objective = model.request.policy.objective;
-    let concessions = Concessions { fewer: Default::default(), ..concessions.clone() };
-    let (with_spread, without) = (easier(model, layout, true), easier(model, layout, false));
-    let tighter = (with_spread != without && !effort.must_stop())
-        .then(|| Model::new(model.candidates.market, &with_spread, &concessions))
-        .transpose()?;
-    let exact = |model: &Model| {
-        !model.narrowed && model.refusals.is_empty() && model.classes.len() <= MAX_SHAPES
-    };
-    let easier = tighter
-        .filter(exact)
-        .map_or_else(|| Model::new(model.candidates.market, &without, &concessions), Ok)?;
-    let mut yields = layout.yields(model, |candidate| candidate.commitment.is_none());
-    if objective == Objective::Cost {
-        yields =
-            [(Part::Plain, Yield { cost: yields.values().map(|sum| sum.cost).sum(), work: 0.0 })]
-                .into();
-    }
-    let market = easier.new_sites(|candidate| candidate.commitment.is_none());
-    let stage = |classes: &[usize]| {
-        let wanted: Vec<_> = classes
-            .iter()
-            .map(|&class| (class, &easier.classes[class].traits.candidates & &market))
-            .collect();
-        Stage::new(&easier, &easier.ledger, &wanted, |candidate| candidate.price)
-    };
-    let gap_of = |(part, sum): (Part, Yield)| {
-        let own = |class: &usize| {
-            objective == Objective::Cost || easier.classes[*class].traits.part == part
+impl Planner<'_> {
+    /// `least_cost` is that of the cheapest plan.
+    pub(super) fn outer_gap(
+        self,
+        model: &Model,
+        packing: &Packing,
+        least_cost: f64,
+    ) -> Result<f64, Error> {
+        let (objective, mut relax) = (self.request.policy.objective, model.relaxations.clone());
+        (relax.fewer, relax.ignore_caps, relax.pod_by_pod) = Default::default();
+        let [with_spread, without] = [true, false].map(|spread| easier(model, packing, spread));
+        let is_tighter = with_spread != without && !self.effort.must_stop();
+        let tighter =
+            is_tighter.then(|| Model::new(self.market, &with_spread, &relax)).transpose()?;
+        let is_exact = |own: &Model| {
+            !own.narrowed && own.refusals.is_empty() && own.classes.len() <= MAX_SHAPES
         };
-        let classes: Vec<usize> = (0..easier.classes.len()).filter(own).collect();
-        let goal = Goal {
-            objective,
-            budget: budget
-                .filter(|_| objective == Objective::Work)
-                .map(|budget| budget.max(sum.cost)),
+        let easier = tighter
+            .filter(is_exact)
+            .map_or_else(|| Model::new(self.market, &without, &relax), Ok)?;
+
+        let mut sums = packing.sums(model, false);
+        if objective == Objective::Cost {
+            let cost = sums.values().map(|sum| sum.cost).sum();
+            sums = [(Accelerator::None, Sums { cost, work: 0.0 })].into();
+        }
+        let budget = budgets::ceiling(&self.request.policy, least_cost)
+            .filter(|_| objective == Objective::Work);
+        let uncommitted = easier.candidates.select_new(|candidate| candidate.commitment.is_none());
+        let subproblem = |classes: &Vec<usize>| {
+            let wanted =
+                classes.iter().map(|&at| (at, &easier.classes[at].candidates & &uncommitted));
+            Subproblem::new(&easier, &easier.residual, &wanted.collect_vec(), |candidate| {
+                candidate.price
+            })
         };
-        let solved = (classes.len() <= MAX_SHAPES && !effort.must_stop())
-            .then(|| solved_bound(&stage(&classes), goal, effort))
-            .flatten();
-        let bound = solved.unwrap_or_else(|| {
-            resource_bound(chunks(&easier, &classes).iter().map(|chunk| stage(chunk)), goal, sum)
+        let gaps = sums.into_iter().map(|(accelerator, sum)| {
+            let own = easier
+                .classes
+                .iter()
+                .positions(|c| objective == Objective::Cost || c.accelerator == accelerator);
+            let (classes, goal) =
+                (own.collect_vec(), Goal { objective, budget: budget.map(|b| b.max(sum.cost)) });
+            let is_small = classes.len() <= MAX_SHAPES && !self.effort.must_stop();
+            let bound = is_small.then(|| self.solved_bound(&subproblem(&classes), goal)).flatten();
+            let bound = bound.unwrap_or_else(|| {
+                resource_bound(chunks(&easier, classes).iter().map(subproblem), goal, sum)
+            });
+            solver::gap(objective, goal.value(sum), bound)
         });
-        spotwright_solver::gap(objective, goal.value(sum), bound)
-    };
-    Ok(yields.into_iter().map(gap_of).fold(0.0, f64::max))
+        Ok(gaps.fold(0.0, f64::max))
+    }
+
+    /// `None` if the search did not place every pod, so that its bound is for fewer.
+    fn solved_bound(
+        self,
+        Subproblem { problem, residual, .. }: &Subproblem,
+        goal: Goal,
+    ) -> Option<f64> {
+        let cheapest = solver::cheapest(problem, residual, self.effort, Quality::Rough);
+        residual.after(problem, &cheapest.mix).filter(|left| left.is_done())?;
+        let goal = Goal { budget: goal.budget.map(|budget| budget.max(cheapest.sum.cost)), ..goal };
+        Some(
+            solver::best_mix(problem, residual, &cheapest, goal, self.effort, Quality::Rough).bound,
+        )
+    }
 }
 
-/// The pods that `layout` puts on market nodes, keeping only rules that the solver is exact on.
+/// The pods that `packing` puts on uncommitted new nodes, keeping only rules that the solver is exact on.
 /// `one_spread` keeps each workload's first spread over domains, where all pods are on such nodes.
-fn easier(model: &Model, layout: &Layout, one_spread: bool) -> Request {
-    let mut counts = vec![0; model.members.len()];
-    for group in
-        layout.new.iter().filter(|group| model.candidates.new[group.candidate].commitment.is_none())
-    {
-        group.pods.iter().for_each(|&(member, pods)| counts[member] += pods * group.nodes);
+fn easier(model: &Model, packing: &Packing, one_spread: bool) -> Request {
+    let mut counts = vec![0; model.workloads.len()];
+    for (set, _) in packing.bought(model).filter(|(_, own)| own.commitment.is_none()) {
+        set.pods.iter().for_each(|&(workload, pods)| counts[workload] += pods * set.nodes);
     }
-    let whole =
-        model.members.iter().zip(&counts).all(|(member, count)| member.workload.count == *count);
-    let workloads = model.members.iter().zip(counts).map(|(member, count)| {
-        let mut workload = member.workload.clone();
-        workload.count = count;
-        // Rules over hosts give each workload a class of its own, and too many classes weaken the bound more.
-        let keeps = |key: &String| key == label::HOSTNAME && model.members.len() <= MAX_SHAPES;
-        workload.pod.affinity.clear();
-        workload.pod.anti_affinity.retain(|term| keeps(&term.topology_key));
-        let first = member
-            .spread()
-            .find(|spread| spread.topology_key != label::HOSTNAME)
-            .filter(|_| one_spread && whole);
-        workload.pod.spread.retain(|spread| keeps(&spread.topology_key) || Some(spread) == first);
+    let is_whole = model.workloads.iter().zip(&counts).all(|(own, count)| own.requested == *count);
+    // Rules over hosts give each workload a class of its own, and too many classes weaken the bound more.
+    let keeps = |key: &String| key == label::HOSTNAME && model.workloads.len() <= MAX_SHAPES;
+    let workloads = model.workloads.iter().zip(counts).map(|(own, count)| {
+        let mut workload = Workload::new(own.id, count, Default::default());
+        let pod = &mut workload.pod;
+        pod.clone_from(own.pod);
+        pod.affinity.clear();
+        pod.anti_affinity.retain(|term| keeps(&term.topology_key));
+        let binds = |spread: &&Spread| !spread.preferred || own.given_up < GivenUp::Spread;
+        let first = own
+            .pod
+            .spread
+            .iter()
+            .filter(binds)
+            .find(|spread| spread.topology_key != label::HOSTNAME);
+        pod.spread.retain(|spread| {
+            keeps(&spread.topology_key) || (one_spread && is_whole && Some(spread) == first)
+        });
         // Shares are of the whole request, of which this may be a part.
-        workload.pod.hardware.max_spot_share.take_if(|_| count != member.workload.count);
+        pod.hardware.max_spot_share.take_if(|_| count != own.requested);
         workload
     });
     let mut request = model.request.clone();
     request.workloads = workloads.collect();
-    if !whole {
+    if !is_whole {
         request.policy.max_pool_share = 1.0;
     }
     request
 }
 
-/// `None` if the search did not place every pod, so that its bound is for fewer.
-fn solved_bound(stage: &Stage, goal: Goal, effort: &Effort) -> Option<f64> {
-    let cheapest = spotwright_solver::cheapest(&stage.problem, &stage.stock, effort, Care::Rough);
-    stage.stock.after(&stage.problem, &cheapest.mix).filter(|left| left.is_done())?;
-    let goal = Goal { budget: goal.budget.map(|budget| budget.max(cheapest.sum.cost)), ..goal };
-    Some(match goal.objective {
-        Objective::Cost => cheapest.bound,
-        _ => {
-            spotwright_solver::most_work(
-                &stage.problem,
-                &stage.stock,
-                &cheapest,
-                goal,
-                effort,
-                Care::Rough,
-            )
-            .bound
-        }
-    })
-}
-
-fn resource_bound(stages: impl Iterator<Item = Stage>, goal: Goal, sum: Yield) -> f64 {
+fn resource_bound(parts: impl Iterator<Item = Subproblem>, goal: Goal, sum: Sums) -> f64 {
     let weights = if goal.objective == Objective::Cost {
         Weights::COST
     } else {
         Weights::at_ratio(sum.ratio())
     };
     let (mut charges, mut costs, mut best_work) = ([0.0; 3], [0.0; 3], 0.0);
-    for stage in stages {
+    for Subproblem { problem, residual, .. } in parts {
         for (sums, weights) in [(&mut charges, weights), (&mut costs, Weights::COST)] {
-            sums.iter_mut()
-                .zip(spotwright_solver::resource_bounds(&stage.problem, &stage.stock, weights))
-                .for_each(|(sum, bound)| *sum += bound);
+            let bounds = solver::resource_bounds(&problem, &residual, weights);
+            sums.iter_mut().zip(bounds).for_each(|(sum, bound)| *sum += bound);
         }
-        best_work += stage.problem.best_work(&stage.stock.units);
+        best_work += problem.best_work(&residual.units);
     }
     let most = |bounds: [f64; 3]| bounds.into_iter().fold(0.0, f64::max);
     goal.value_bound(weights, most(charges), best_work, most(costs))

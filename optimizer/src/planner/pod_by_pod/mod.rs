@@ -8,13 +8,16 @@ mod topology;
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+use spotwright_core::fit::TopologyRule;
 use spotwright_solver::Effort;
 
 pub(crate) use self::scheduler::Binding;
 use self::scheduler::Scheduler;
-use super::{Layout, Settled, advice, assemble, budgets, outer_bound};
-use crate::model::{Concessions, Model};
-use crate::{Error, Market, Objective, Plan, Request, Unplaced, label};
+use super::packing::Packing;
+use super::{Planner, advice, assemble};
+use crate::model::{Model, Relaxations};
+use crate::{Error, Objective, Plan, Pod, Totals, Unplaced};
 
 /// Enough runs for a median, and to notice a cost that varies.
 const RUNS: u64 = 9;
@@ -27,111 +30,93 @@ const MOST_PODS: u64 = 100_000;
 pub(crate) struct Runs<'a> {
     pub model: Model<'a>,
     /// From the cheapest up.
-    pub found: Vec<(Plan, Layout)>,
+    pub found: Vec<(Plan, Packing)>,
     /// False if a run was stopped, broke a rule or was not made.
     pub complete: bool,
 }
 
-impl<'a> Runs<'a> {
-    pub fn new(
-        market: &'a Market,
-        request: &'a Request,
-        concessions: &Concessions,
+impl Runs<'_> {
+    /// One run in which the pods arrive `batch` at a time. `None` if it was stopped.
+    pub fn in_batches(&self, batch: usize, effort: &Effort) -> Option<Plan> {
+        let packing = Scheduler::new(&self.model, 0).run(Binding::AsPlanned, batch, effort)?;
+        Some(assemble(&self.model, &packing))
+    }
+}
+
+/// Whether the pod has a rule over zones or other domains wider than a host.
+fn has_domain_rules(pod: &Pod) -> bool {
+    TopologyRule::all_of(pod).any(|rule| !rule.is_over_hosts())
+}
+
+impl<'a> Planner<'a> {
+    pub fn pod_by_pod(
+        self,
+        relaxations: &Relaxations,
         binding: Binding,
-        effort: &Effort,
-    ) -> Result<Self, Error> {
+    ) -> Result<Runs<'a>, Error> {
         // Karpenter learns of a cap only by running into it.
-        let blind = Concessions { ignore_caps: true, pod_by_pod: true, ..concessions.clone() };
-        let model = Model::new(market, request, &blind)?;
-        let pods: u64 = model.members.iter().map(|member| u64::from(member.count)).sum();
-        let affinity = || model.members.iter().flat_map(|member| member.affinity());
-        let has_ties = model.members.len() > 1
-            || model.members.iter().any(|member| topology::has_rules(member.pod));
-        let runs = match pods {
+        let model = self.model(&Relaxations {
+            ignore_caps: true,
+            pod_by_pod: true,
+            ..relaxations.clone()
+        })?;
+        let has_ties = model.workloads.len() > 1
+            || model.workloads.iter().any(|own| has_domain_rules(own.pod));
+        let runs = match model.pod_count() {
+            pods if pods > MOST_PODS => 0,
             // Pods that must share a host are not followed.
-            _ if pods > MOST_PODS
-                || affinity().any(|term| term.topology_key == label::HOSTNAME) =>
-            {
-                0
-            }
-            _ if has_ties && pods <= MOST_PODS_TO_REPEAT => RUNS,
+            _ if model.workloads.iter().any(|own| own.host_affinity().next().is_some()) => 0,
+            ..=MOST_PODS_TO_REPEAT if has_ties => RUNS,
             _ => 1,
         };
         // One run could not tell a stranding that is likely from one that is not.
         let binding = if runs == RUNS { binding } else { Binding::AsPlanned };
-        let run = |seed| {
-            Scheduler::new(&model, concessions.unknown_cap, seed).run(binding, usize::MAX, effort)
+        let found = (0..runs)
+            .map_while(|seed| Scheduler::new(&model, seed).run(binding, usize::MAX, self.effort))
+            .map(|packing| (assemble(&model, &packing), packing))
+            .filter(|(plan, _)| crate::check(self.market, self.request, plan).is_ok())
+            .sorted_by(|(a, _), (b, _)| a.totals.cost.0.total_cmp(&b.totals.cost.0))
+            .collect_vec();
+        Ok(Runs { complete: runs > 0 && found.len() as u64 == runs, model, found })
+    }
+
+    /// A plan of these runs that is better than `old`.
+    pub(super) fn better_pod_by_pod(self, old: &Plan, relaxations: &Relaxations) -> Option<Plan> {
+        let (request, policy) = (self.request, &self.request.policy);
+        // The runs know neither of these, and use a lighter NodePool's claim where one is open.
+        let is_plain = policy.commitments.is_empty()
+            && policy.max_premium.is_none()
+            && request.node_pools.iter().map(|pool| pool.weight).all_equal();
+        let has_domains = request.workloads.iter().any(|workload| has_domain_rules(&workload.pod));
+        if !(is_plain && has_domains && old.demand.pods <= MOST_PODS_TO_REPEAT) {
+            return None;
+        }
+        let Runs { model, mut found, .. } =
+            self.pod_by_pod(relaxations, Binding::AsPlanned).ok()?;
+        // These are the runs that a plan is compared with, and under caps one may be lucky.
+        found.extend(self.pod_by_pod(relaxations, Binding::KubeScheduler).ok()?.found);
+        // Over 1 for a better plan. A ratio over pods with and without GPUs is not one figure.
+        let gain = |plan: &Plan| match (policy.objective, old.demand.gpus) {
+            (Objective::Cost, _) => old.objective_value / plan.objective_value.abs(),
+            (_, 0) => plan.objective_value / old.objective_value,
+            _ => 0.0,
         };
-        let mut found: Vec<_> = (0..runs)
-            .map_while(run)
-            .map(|layout| (assemble(&model, concessions, &layout), layout))
-            .filter(|(plan, _)| crate::check(market, request, plan).is_ok())
-            .collect();
-        found.sort_by(|(a, _), (b, _)| a.totals.cost.0.total_cmp(&b.totals.cost.0));
-        Ok(Self { complete: runs > 0 && found.len() as u64 == runs, model, found })
-    }
-
-    /// One run in which the pods arrive `batch` at a time. `None` if it was stopped.
-    pub fn in_batches(
-        &self,
-        batch: usize,
-        concessions: &Concessions,
-        effort: &Effort,
-    ) -> Option<Plan> {
-        let scheduler = Scheduler::new(&self.model, concessions.unknown_cap, 0);
-        Some(assemble(&self.model, concessions, &scheduler.run(Binding::AsPlanned, batch, effort)?))
-    }
-}
-
-/// A plan of these runs that is better than the settled one.
-pub(super) fn improve(
-    market: &Market,
-    request: &Request,
-    settled: &Settled,
-    effort: &Effort,
-) -> Option<Plan> {
-    let (Settled { plan: old, concessions }, policy) = (settled, &request.policy);
-    // The runs know neither of these, and use a lighter NodePool's claim where one is open.
-    let is_plain = policy.commitments.is_empty()
-        && policy.max_premium.is_none()
-        && request.node_pools.windows(2).all(|pair| pair[0].weight == pair[1].weight);
-    let has_domains = request.workloads.iter().any(|workload| topology::has_rules(&workload.pod));
-    let is_small = old.demand.pods <= MOST_PODS_TO_REPEAT;
-    if !(is_plain && is_small && has_domains) {
-        return None;
-    }
-    let runs = |binding| Runs::new(market, request, concessions, binding, effort).ok();
-    let Runs { model, mut found, .. } = runs(Binding::AsPlanned)?;
-    // These are the runs that a plan is compared with, and under caps one may be lucky.
-    found.extend(runs(Binding::KubeScheduler)?.found);
-    let is_cost = policy.objective == Objective::Cost;
-    // Over 1 for a better plan. A ratio over pods with and without GPUs is not one figure.
-    let gain = |plan: &Plan| match (is_cost, old.demand.gpus) {
-        (true, _) => old.objective_value / plan.objective_value.abs(),
-        (false, 0) => plan.objective_value / old.objective_value,
-        _ => 0.0,
-    };
-    let places = |plan: &Plan| {
-        let left = |own: &Unplaced| {
+        let was_unplaced = |own: &Unplaced| {
             old.unplaced.iter().any(|o| o.workload == own.workload && o.count >= own.count)
         };
-        plan.unplaced
-            .iter()
-            .all(left)
-            .then(|| Reverse(plan.unplaced.iter().map(|own| own.count).sum::<u32>()))
-    };
-    let merit = |plan: &Plan| (places(plan), gain(plan));
-    let rivals = found.into_iter().filter(|(plan, _)| merit(plan) > (places(old), 1.0 + 1e-9));
-    let (mut plan, layout) =
-        rivals.reduce(|best, next| if merit(&next.0) > merit(&best.0) { next } else { best })?;
-    let cheapest = old
-        .cheapest
-        .clone()
-        .filter(|least| least.cost < plan.totals.cost && places(&plan) == places(old));
-    let cheapest = cheapest.unwrap_or_else(|| plan.totals.clone());
-    let budget = budgets::ceiling(policy, cheapest.cost.0);
-    plan.gap = outer_bound::outer_gap(&model, concessions, &layout, budget, effort).ok()?;
-    (plan.cheapest, plan.search) = (Some(cheapest), old.search.clone());
-    plan.warnings = advice::advise(&model, concessions, &layout, &plan);
-    Some(plan)
+        let places = |plan: &Plan| {
+            plan.unplaced.iter().all(was_unplaced).then(|| Reverse(plan.unplaced_pods()))
+        };
+        let merit = |plan: &Plan| (places(plan), gain(plan));
+        let rivals = found.into_iter().filter(|(plan, _)| merit(plan) > (places(old), 1.0 + 1e-9));
+        let (mut plan, packing) = rivals
+            .reduce(|best, next| if merit(&next.0) > merit(&best.0) { next } else { best })?;
+        let is_cheaper =
+            |least: &&Totals| least.cost < plan.totals.cost && places(&plan) == places(old);
+        let cheapest = old.cheapest.as_ref().filter(is_cheaper).unwrap_or(&plan.totals).clone();
+        plan.gap = self.outer_gap(&model, &packing, cheapest.cost.0).ok()?;
+        (plan.cheapest, plan.search) = (Some(cheapest), old.search.clone());
+        plan.warnings = advice::advise(&model, &packing, &plan);
+        Some(plan)
+    }
 }

@@ -10,11 +10,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use spotwright_solver::{CPU, Effort, MEMORY, Room, Size};
+use itertools::Itertools;
+use spotwright_solver::{CPU, Effort, MEMORY, Residual, Size};
 
 use super::topology::Topology;
-use crate::model::{Model, is_spot};
-use crate::planner::{Group, Layout};
+use crate::model::{Model, Pods};
+use crate::planner::packing::{Leftover, Packing};
 
 /// How many times kube-scheduler may strand pods. After that they go where Karpenter meant them to.
 const STRANDINGS: u32 = 2;
@@ -27,15 +28,16 @@ pub(crate) enum Binding {
 }
 
 /// A running node, or a claim that may still become any of several offerings.
+#[derive(Default)]
 struct Bin {
-    candidates: Vec<u32>,
-    /// Starts with no limit, so that what is gone from it is the pods' sum.
-    taken: Room,
-    /// By member.
+    candidates: Vec<usize>,
+    /// The sum of `pods`.
+    taken: Size,
+    /// Each pod's workload.
     pods: Vec<usize>,
     /// How many of `pods`, from the first, kube-scheduler has bound.
     bound: usize,
-    /// The last member for which it had no room.
+    /// The last workload for which it had no room.
     full_for: Option<usize>,
 }
 
@@ -47,71 +49,57 @@ pub(super) struct Scheduler<'m, 'a> {
     nodes: Vec<Bin>,
     /// In order of their number of pods.
     claims: Vec<Bin>,
-    /// Nodes left, by offering, and what is left of limits and commitments.
-    caps: BTreeMap<usize, u32>,
-    quotas: Vec<f64>,
-    unknown_cap: u32,
+    /// The true caps, and what is left of limits and commitments.
+    left: Residual,
     /// Candidates that a launch has found to be full.
-    avoided: HashSet<u32>,
+    avoided: HashSet<usize>,
+}
+
+impl Bin {
+    fn new(candidates: &[usize]) -> Self {
+        Self { candidates: candidates.to_vec(), ..Self::default() }
+    }
 }
 
 impl<'m, 'a> Scheduler<'m, 'a> {
-    pub fn new(model: &'m Model<'a>, unknown_cap: u32, seed: u64) -> Self {
-        let mut scheduler = Self {
+    pub fn new(model: &'m Model<'a>, seed: u64) -> Self {
+        Self {
             model,
             topology: Topology::new(model),
             rng: fastrand::Rng::with_seed(seed),
-            nodes: Vec::new(),
+            nodes: model.candidates.running_nodes().map(|(at, _)| Bin::new(&[at])).collect(),
             claims: Vec::new(),
-            caps: BTreeMap::new(),
-            quotas: model.ledger.quotas.clone(),
-            unknown_cap,
+            left: Residual { caps: model.supply.caps.clone(), ..model.residual.clone() },
             avoided: HashSet::new(),
-        };
-        scheduler.nodes = model
-            .candidates
-            .running_nodes()
-            .map(|(candidate, _)| scheduler.bin(vec![candidate as u32]))
-            .collect();
-        scheduler
-    }
-
-    fn bin(&self, candidates: Vec<u32>) -> Bin {
-        let taken =
-            Room { free: vec![u64::MAX; self.model.rooms.resources.len()], tags: Vec::new() };
-        Bin { candidates, taken, pods: Vec::new(), bound: 0, full_for: None }
+        }
     }
 
     /// Pods arrive `batch` at a time, workload after workload. `None` if it was stopped.
-    pub fn run(mut self, binding: Binding, batch: usize, effort: &Effort) -> Option<Layout> {
+    pub fn run(mut self, binding: Binding, batch: usize, effort: &Effort) -> Option<Packing> {
         let model = self.model;
-        // A class of each member, by which the plan explains pods that are left over.
+        // A class of each workload, by which the plan explains pods that are left over.
         let (mut waiting, mut class_of) = (Vec::new(), BTreeMap::new());
         for (index, class) in model.classes.iter().enumerate() {
-            for (parts, units) in &class.lots {
-                for &(member, pods) in parts {
-                    waiting.extend(std::iter::repeat_n(member, (pods * units) as usize));
-                    class_of.insert(member, index);
+            for (own, units) in &class.units {
+                for &(workload, pods) in own {
+                    waiting.extend(std::iter::repeat_n(workload, (pods * units) as usize));
+                    class_of.insert(workload, index);
                 }
             }
         }
         // Among pods of one size the older go first, and one workload's are made together.
-        let ages: Vec<u32> = model.members.iter().map(|_| self.rng.u32(..)).collect();
-        waiting.sort_by_key(|member| ages[*member]);
+        let ages: Vec<u32> = model.workloads.iter().map(|_| self.rng.u32(..)).collect();
+        waiting.sort_by_key(|workload| ages[*workload]);
         let mut left = Vec::new();
         for arrived in waiting.chunks(batch) {
             left.extend(self.provision(arrived.to_vec(), &ages, binding, effort)?);
         }
-        let leftover =
-            tally(&left).into_iter().map(|(member, pods)| (class_of[&member], member, pods));
-        let mut groups = BTreeMap::new();
+        let leftover = |(workload, pods)| Leftover { class: class_of[&workload], workload, pods };
+        let mut counts = BTreeMap::new();
         for node in self.nodes.iter().filter(|node| !node.pods.is_empty()) {
-            *groups.entry((node.candidates[0] as usize, tally(&node.pods))).or_insert(0) += 1;
+            *counts.entry((node.candidates[0], tally(&node.pods))).or_insert(0) += 1;
         }
-        let groups =
-            groups.into_iter().map(|((candidate, pods), nodes)| Group { candidate, nodes, pods });
-        let (new, running) = groups.partition(|group| group.candidate < model.candidates.new.len());
-        Some(Layout { new, running, leftover: leftover.collect() })
+        Some(Packing::new(model, counts, tally(&left).into_iter().map(leftover).collect()))
     }
 
     /// Launches nodes until no more of one batch can be placed, and returns the pods that are left.
@@ -125,21 +113,19 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         let model = self.model;
         let mut strandings = if binding == Binding::KubeScheduler { STRANDINGS } else { 0 };
         loop {
-            waiting.sort_by_key(|member| {
-                let size = &model.sizes[*member];
-                (Reverse((size.need(CPU), size.need(MEMORY))), ages[*member])
-            });
+            waiting.sort_by_key(|at| (Reverse(model.sizes[*at].cpu_and_memory()), ages[*at]));
             let (before, avoided) = (waiting.len(), self.avoided.len());
             let mut left = Vec::new();
-            for (turn, member) in waiting.into_iter().enumerate() {
+            for (turn, workload) in waiting.into_iter().enumerate() {
+                // The first few pods are always placed, so that a small request is followed even when time is up.
                 if turn % 64 == 9 && effort.must_stop() {
                     return None;
                 }
                 // What failed for the last pod fails for its like.
-                let placed = left.last() != Some(&member)
-                    && (self.place(member, false)
-                        || (self.topology.has_preferences(member) && self.place(member, true)));
-                left.extend((!placed).then_some(member));
+                let placed = left.last() != Some(&workload)
+                    && (self.place(workload, false)
+                        || (self.topology.has_preferences(workload) && self.place(workload, true)));
+                left.extend((!placed).then_some(workload));
             }
             let ready = self.nodes.len();
             left.extend(self.launch());
@@ -155,75 +141,55 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         }
     }
 
-    fn place(&mut self, member: usize, relaxed: bool) -> bool {
+    fn place(&mut self, workload: usize, relaxed: bool) -> bool {
         let mut nodes = std::mem::take(&mut self.nodes);
-        let on_node = nodes.iter_mut().any(|node| self.add(node, member, relaxed));
+        let on_node = nodes.iter_mut().any(|node| self.add(node, workload, relaxed));
         self.nodes = nodes;
         if on_node {
             return true;
         }
         let mut claims = std::mem::take(&mut self.claims);
-        let at = claims.iter_mut().position(|claim| self.add(claim, member, relaxed));
-        let claim = at.map(|at| claims.remove(at)).or_else(|| self.new_claim(member, relaxed));
+        let at = claims.iter_mut().position(|claim| self.add(claim, workload, relaxed));
+        let claim = at.map(|at| claims.remove(at)).or_else(|| self.new_claim(workload, relaxed));
         let placed = claim.is_some();
         if let Some(claim) = claim {
-            claims
-                .insert(claims.partition_point(|other| other.pods.len() < claim.pods.len()), claim);
+            let at = claims.partition_point(|other| other.pods.len() < claim.pods.len());
+            claims.insert(at, claim);
         }
         self.claims = claims;
         placed
     }
 
     /// From the heaviest NodePool that can take the pod.
-    fn new_claim(&mut self, member: usize, relaxed: bool) -> Option<Bin> {
-        let candidates = &self.model.candidates.new;
-        let open =
-            self.model.open_to(member).ones().take_while(|candidate| *candidate < candidates.len());
+    fn new_claim(&mut self, workload: usize, relaxed: bool) -> Option<Bin> {
+        let new = &self.model.candidates.new;
+        let open = self.model.open_to[workload].ones().take_while(|at| *at < new.len());
         let open = open
-            .filter(|candidate| candidates[*candidate].commitment.is_none())
-            .map(|candidate| candidate as u32);
-        let open: Vec<u32> = open.filter(|candidate| !self.avoided.contains(candidate)).collect();
-        let template = |candidate: &u32| candidates[*candidate as usize].template;
-        open.chunk_by(|a, b| template(a) == template(b)).find_map(|own| {
-            let mut claim = self.bin(own.to_vec());
-            self.add(&mut claim, member, relaxed).then_some(claim)
-        })
+            .filter(|at| new[*at].commitment.is_none() && !self.avoided.contains(at))
+            .collect_vec();
+        let mut claims = open.chunk_by(|a, b| new[*a].template == new[*b].template).map(Bin::new);
+        claims.find_map(|mut claim| self.add(&mut claim, workload, relaxed).then_some(claim))
     }
 
     /// Adds a pod if some candidate of the bin can take it, and keeps only those candidates.
-    fn add(&mut self, bin: &mut Bin, member: usize, relaxed: bool) -> bool {
-        let (model, size) = (self.model, &self.model.sizes[member]);
-        if bin.full_for == Some(member) || bin.taken.most(size) == 0 {
+    fn add(&mut self, bin: &mut Bin, workload: usize, relaxed: bool) -> bool {
+        let (model, size) = (self.model, &self.model.sizes[workload]);
+        if bin.full_for == Some(workload) {
             return false;
         }
-        let open = model.open_to(member);
-        let holds = |candidate: &u32| {
-            let free = &model.rooms.at(*candidate as usize).free;
-            let fits = |&(resource, amount): &(usize, u64)| {
-                (u64::MAX - bin.taken.free[resource]).saturating_add(amount) <= free[resource]
-            };
-            open[*candidate as usize] && size.needs.iter().all(fits)
-        };
-        let mut candidates: Vec<u32> = bin.candidates.iter().copied().filter(holds).collect();
-        if !size.tags.is_empty() {
-            // A node's own pods and its DaemonSets count against rules over hosts too.
-            candidates.retain(|candidate| {
-                let own = &model.rooms.at(*candidate as usize).tags;
-                own.is_empty() || {
-                    let mut room = Room { free: bin.taken.free.clone(), tags: own.clone() };
-                    room.add(&Size { needs: Vec::new(), tags: bin.taken.tags.clone() }, 1);
-                    room.most(size) > 0
-                }
-            });
+        let (open, mut candidates) = (&model.open_to[workload], Vec::new());
+        if let Some(total) = size.beside(&bin.taken) {
+            let holds = |at: &&usize| open[**at] && model.capacities.at(**at).holds(&total);
+            candidates.extend(bin.candidates.iter().filter(holds));
         }
         if candidates.is_empty() {
-            bin.full_for = Some(member);
+            bin.full_for = Some(workload);
         }
-        self.topology.narrow(member, relaxed, &mut candidates, &mut self.rng);
+        self.topology.narrow(workload, relaxed, &mut candidates, &mut self.rng);
         let Some(candidate) = candidates.first() else { return false };
-        self.topology.record(member, *candidate, 1);
-        bin.taken.add(size, 1);
-        bin.pods.push(member);
+        self.topology.record(workload, *candidate, 1);
+        bin.taken.join(size, 1);
+        bin.pods.push(workload);
         bin.candidates = candidates;
         true
     }
@@ -235,15 +201,13 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         self.rng.shuffle(&mut claims);
         for mut claim in claims {
             let any = claim.candidates[0];
-            claim.candidates.sort_by(|a, b| {
-                candidates[*a as usize].price.total_cmp(&candidates[*b as usize].price)
-            });
+            claim.candidates.sort_by_key(|at| candidates[*at].price.to_bits());
             match claim.candidates.iter().find_map(|candidate| self.buy(*candidate)) {
                 Some(candidate) => {
                     self.nodes.push(Bin { candidates: vec![candidate], full_for: None, ..claim })
                 }
                 None => {
-                    claim.pods.iter().for_each(|member| self.topology.record(*member, any, -1));
+                    claim.pods.iter().for_each(|workload| self.topology.record(*workload, any, -1));
                     stranded.extend(claim.pods);
                 }
             }
@@ -258,23 +222,23 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         let (model, mut queue) = (self.model, Vec::new());
         let mut nodes = std::mem::take(&mut self.nodes);
         for node in nodes.iter_mut().filter(|node| node.pods.len() > node.bound) {
-            for member in node.pods.drain(node.bound..) {
-                self.topology.record(member, node.candidates[0], -1);
-                queue.push(member);
+            for workload in node.pods.drain(node.bound..) {
+                self.topology.record(workload, node.candidates[0], -1);
+                queue.push(workload);
             }
-            (node.taken, node.full_for) = (self.bin(Vec::new()).taken, None);
-            node.pods.iter().for_each(|member| node.taken.add(&model.sizes[*member], 1));
+            (node.taken, node.full_for) = (Size::default(), None);
+            node.pods.iter().for_each(|workload| node.taken.join(&model.sizes[*workload], 1));
         }
         self.rng.shuffle(&mut queue);
         // By index, from the emptiest.
         let mut open: Vec<usize> = (0..nodes.len()).collect();
         open.sort_by(|a, b| self.load(&nodes[*a]).total_cmp(&self.load(&nodes[*b])));
         let mut refused = HashSet::new();
-        queue.retain(|&member| {
-            let takes = |node: &usize| self.add(&mut nodes[*node], member, false);
-            let at = (!refused.contains(&member)).then(|| open.iter().position(takes));
+        queue.retain(|&workload| {
+            let takes = |node: &usize| self.add(&mut nodes[*node], workload, false);
+            let at = (!refused.contains(&workload)).then(|| open.iter().position(takes));
             let Some(node) = at.flatten().map(|at| open.remove(at)) else {
-                refused.insert(member);
+                refused.insert(workload);
                 return true;
             };
             let load = self.load(&nodes[node]);
@@ -288,45 +252,34 @@ impl<'m, 'a> Scheduler<'m, 'a> {
 
     /// The shares of a node's free CPU and memory that this run has taken, summed.
     fn load(&self, node: &Bin) -> f64 {
-        let free = &self.model.rooms.at(node.candidates[0] as usize).free;
-        let share = |of: usize| (u64::MAX - node.taken.free[of]) as f64 / free[of].max(1) as f64;
+        let free = &self.model.capacities.at(node.candidates[0]).free;
+        let share = |of: usize| node.taken.need(of) as f64 / free[of].max(1) as f64;
         share(CPU) + share(MEMORY)
     }
 
     /// Takes one node of `candidate` from the supply, and returns the candidate that it is billed as.
-    fn buy(&mut self, candidate: u32) -> Option<u32> {
-        let Model { candidates, supply, .. } = self.model;
-        let own = &candidates.new[candidate as usize];
-        let offering = supply.offering(own);
-        let left = self.caps.entry(offering).or_insert_with(|| {
-            let running = candidates.running.iter().filter(|node| {
-                let pool = (candidates.kind_of(node), candidates.zone_of(node), is_spot(node));
-                pool == (Some(own.kind as usize), Some(own.zone as usize), own.is_spot())
-            });
-            let assumed = if own.is_spot() { self.unknown_cap } else { u32::MAX };
-            own.offering.cap.map_or(assumed, |cap| cap.saturating_sub(running.count() as u32))
-        });
+    fn buy(&mut self, candidate: usize) -> Option<usize> {
+        let (Model { candidates, supply, .. }, left) = (self.model, &mut self.left);
+        let (new, offering) = (&candidates.new, supply.offering(&candidates.new[candidate]));
         // The candidates of an offering under a commitment follow its plain one.
-        let committed = (candidate + 1..).zip(&candidates.new[candidate as usize + 1..]);
-        let committed = committed.take_while(|(_, next)| next.commitment.is_some());
-        let affordable = committed.chain([(candidate, own)]).find_map(|(candidate, billed)| {
-            let draws = supply.draws(candidates, billed);
-            let is_covered = draws.iter().all(|&(quota, draw)| self.quotas[quota] + 1e-9 >= draw);
-            is_covered.then_some((candidate, draws))
-        });
-        let Some((billed, draws)) = affordable.filter(|_| *left > 0) else {
+        let committed =
+            (candidate + 1..new.len()).take_while(|next| new[*next].commitment.is_some());
+        let billed = committed.chain([candidate]).find(|at| left.allows(&supply.draws(&new[*at])));
+        let Some(billed) = billed.filter(|_| left.caps[offering] > 0) else {
             self.avoided.insert(candidate);
             return None;
         };
-        *left -= 1;
-        draws.into_iter().for_each(|(quota, draw)| self.quotas[quota] -= draw);
+        left.caps[offering] -= 1;
+        supply.draws(&new[billed]).into_iter().for_each(|(quota, draw)| left.quotas[quota] -= draw);
         Some(billed)
     }
 }
 
-/// `(member, pods)` in order of member.
-fn tally(pods: &[usize]) -> Vec<(usize, u32)> {
-    let mut counts = BTreeMap::new();
-    pods.iter().for_each(|member| *counts.entry(*member).or_insert(0) += 1);
-    counts.into_iter().collect()
+/// The number of pods of each workload, in order.
+fn tally(pods: &[usize]) -> Pods {
+    pods.iter()
+        .sorted()
+        .dedup_with_count()
+        .map(|(count, workload)| (*workload, count as u32))
+        .collect()
 }

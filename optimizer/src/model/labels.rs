@@ -2,10 +2,13 @@
 
 use spotwright_core::node_labels::AUTO_MODE_HARDWARE;
 
-use crate::{Market, label};
+use crate::{InstanceType, Market, NodePool, Offering, Requirement, label};
+
+/// A host name that no rule can name.
+const NEW_HOST: &str = "(new node)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Facet {
+pub(crate) enum LabelKind {
     Arch,
     Os,
     InstanceType,
@@ -19,7 +22,7 @@ pub(crate) enum Facet {
 }
 
 /// The labels that every node gets.
-pub(crate) const STANDARD: [&str; 6] = [
+pub(crate) const STANDARD_LABELS: [&str; 6] = [
     label::ARCH,
     label::OS,
     label::INSTANCE_TYPE,
@@ -28,7 +31,7 @@ pub(crate) const STANDARD: [&str; 6] = [
     label::CAPACITY_TYPE,
 ];
 
-impl Facet {
+impl LabelKind {
     /// Older and storage drivers' spellings mean the same as the standard ones, as they do to Karpenter.
     pub fn of(key: &str, market: &Market) -> Self {
         match key {
@@ -46,10 +49,31 @@ impl Facet {
         }
     }
 
-    /// Whether the value depends on the offering and not only on the type and the NodePool.
-    pub fn varies_by_offering(self) -> bool {
-        matches!(self, Self::Zone | Self::ZoneId | Self::CapacityType)
+    pub fn is_read_by(self, rule: &Requirement, market: &Market) -> bool {
+        Self::of(&rule.key, market) == self
     }
+}
+
+/// A label of a new node, unless it is one that only a NodePool gives.
+pub(crate) fn cloud_label<'a>(
+    key: &str,
+    market: &'a Market,
+    instance_type: &'a InstanceType,
+    offering: &'a Offering,
+    zone_name: &'a str,
+    pool: Option<&NodePool>,
+) -> Option<&'a str> {
+    Some(match LabelKind::of(key, market) {
+        LabelKind::Arch => &instance_type.arch,
+        LabelKind::Os => instance_type.labels.get(label::OS).map_or("linux", String::as_str),
+        LabelKind::InstanceType => &instance_type.name,
+        LabelKind::Region => &market.region,
+        LabelKind::Zone => zone_name,
+        LabelKind::ZoneId => &offering.zone.0,
+        LabelKind::CapacityType => offering.capacity_type.as_str(),
+        LabelKind::Hostname => NEW_HOST,
+        LabelKind::Other => instance_type.label_in(pool, key)?,
+    })
 }
 
 /// Whether only a NodePool could give a node this label.
@@ -60,7 +84,7 @@ pub(crate) fn is_custom(key: &str, market: &Market) -> bool {
         instance_type.labels.contains_key(key)
             || (stem != key && instance_type.labels.keys().any(|known| known.starts_with(stem)))
     });
-    Facet::of(key, market) == Facet::Other
+    LabelKind::of(key, market) == LabelKind::Other
         && key != "node.kubernetes.io/windows-build"
         && !key.starts_with(AUTO_MODE_HARDWARE)
         && !describes_hardware

@@ -1,25 +1,65 @@
-//! The pods and the supply that remain, as a mix is bought.
+//! The residual problem: the demand and the supply that remain as nodes are bought.
 
-use super::problem::{Machine, Mix, Pattern, Problem};
+use super::problem::{Fit, Machine, Mix, Pattern, Problem};
 
-/// Slack for quotas that are sums of prices.
+/// Slack for the rounding error in quotas and budgets that are sums of prices: far below any real price.
 pub const QUOTA_SLACK: f64 = 1e-9;
 
 /// What is left to place, and what is left to place it on.
 #[derive(Debug, Clone, Default)]
-pub struct Stock {
+pub struct Residual {
     /// Units, by shape.
     pub units: Vec<u32>,
-    /// Nodes, by offer. [`Stock::UNCAPPED`] is never used up.
+    /// Nodes, by offer. [`Residual::UNCAPPED`] is never used up.
     pub caps: Vec<u32>,
     pub quotas: Vec<f64>,
 }
 
-impl Stock {
+impl Residual {
     pub const UNCAPPED: u32 = u32::MAX;
 
     pub fn is_done(&self) -> bool {
         self.units.iter().all(|units| *units == 0)
+    }
+
+    /// Adds quotas, and gives the index of the first.
+    pub fn add_quotas(&mut self, amounts: impl IntoIterator<Item = f64>) -> usize {
+        let first = self.quotas.len();
+        self.quotas.extend(amounts);
+        first
+    }
+
+    /// Whether enough is left of each quota for `(quota, draw)`.
+    pub fn allows(&self, draws: &[(usize, f64)]) -> bool {
+        draws.iter().all(|&(quota, draw)| self.quotas[quota] + QUOTA_SLACK >= draw)
+    }
+
+    /// `(shape, units)` of the shapes that have units left.
+    pub(super) fn wanted(&self) -> impl Iterator<Item = (u32, u32)> {
+        (0..).zip(self.units.iter().copied()).filter(|(_, units)| *units > 0)
+    }
+
+    /// Those of them that `machine` can hold, each with the most units that one node could take.
+    pub(super) fn wanted_on<'m>(
+        &self,
+        machine: &'m Machine,
+    ) -> impl Iterator<Item = (&'m Fit, u32)> {
+        let fits = machine.fits.iter().map(|fit| (fit, self.units[fit.shape as usize]));
+        fits.filter(|(_, units)| *units > 0).map(|(fit, units)| (fit, fit.most.min(units)))
+    }
+
+    /// The same supply, with only the demand that `mix` meets.
+    pub(super) fn wanting_only(&self, mix: &Mix) -> Self {
+        let mut units = vec![0; self.units.len()];
+        for (pattern, nodes) in mix {
+            pattern.units.iter().for_each(|&(shape, count)| units[shape as usize] += count * nodes);
+        }
+        Self { units, ..self.clone() }
+    }
+
+    /// The value of all units, given that of one unit of each shape.
+    pub(super) fn valued_at(&self, each: &[f64]) -> f64 {
+        each.iter().zip(&self.units).map(|(each, units)| each * f64::from(*units)).sum()
     }
 
     pub fn total_units(&self) -> u64 {
@@ -38,13 +78,8 @@ impl Stock {
 
     /// Nodes of `pattern` that pods and supply allow.
     pub fn repeats(&self, problem: &Problem, pattern: &Pattern) -> u32 {
-        let by_units = pattern
-            .units
-            .iter()
-            .map(|&(shape, units)| self.units[shape as usize] / units)
-            .min()
-            .unwrap_or(0);
-        self.limit(self.caps[pattern.offer].min(by_units), &problem.draws(pattern))
+        let by_units = pattern.units.iter().map(|&(shape, n)| self.units[shape as usize] / n).min();
+        self.limit(self.caps[pattern.offer].min(by_units.unwrap_or(0)), &problem.draws(pattern))
     }
 
     fn limit(&self, most: u32, draws: &[(usize, f64)]) -> u32 {
@@ -53,7 +88,7 @@ impl Stock {
         })
     }
 
-    /// Buys `nodes` of `pattern`, which [`Stock::repeats`] must allow.
+    /// Buys `nodes` of `pattern`, which [`Residual::repeats`] must allow.
     pub fn take(&mut self, problem: &Problem, pattern: &Pattern, nodes: u32) {
         self.adjust(problem, pattern, -i64::from(nodes));
     }
@@ -100,10 +135,7 @@ impl Stock {
 
     /// `pattern` without the units that are no longer wanted.
     pub fn trim(&self, pattern: &Pattern) -> Pattern {
-        let units = pattern
-            .units
-            .iter()
-            .map(|&(shape, units)| (shape, units.min(self.units[shape as usize])));
+        let units = pattern.units.iter().map(|&(at, n)| (at, n.min(self.units[at as usize])));
         Pattern { offer: pattern.offer, units: units.filter(|(_, units)| *units > 0).collect() }
     }
 }

@@ -4,27 +4,22 @@
 //! where the budget is about met, so it lies in that weight's core. This lists the core's covers that no
 //! other beats on both the nodes' costs and the pods'.
 
-use super::one_shape::{Core, Cover, Item, Linear, MAX_STATES, summed, undominated};
+use super::covering_knapsack::{Core, Cover, Item, Linear, MAX_STATES, Trail, undominated};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct State {
     pods: u64,
     of_nodes: f64,
     of_pods: f64,
     /// The last `(item, pods)` taken, as an index into the trail.
-    trail: Option<u32>,
+    last: Option<u32>,
 }
 
 impl State {
     fn plus(self, item: &Item, pods: u64) -> Self {
-        let of_pods = item.per_pod * pods as f64;
-        let of_nodes = item.fixed * pods.div_ceil(item.slots.into()) as f64;
-        Self {
-            pods: self.pods + pods,
-            of_nodes: self.of_nodes + of_nodes,
-            of_pods: self.of_pods + of_pods,
-            ..self
-        }
+        let of_pods = self.of_pods + item.per_pod * pods as f64;
+        let of_nodes = self.of_nodes + item.fixed * pods.div_ceil(item.slots.into()) as f64;
+        Self { pods: self.pods + pods, of_nodes, of_pods, ..self }
     }
 }
 
@@ -41,28 +36,21 @@ pub(super) fn front(
     budget: f64,
     visited: &mut usize,
 ) -> Option<Vec<Cover>> {
-    let near =
-        (0..items.len()).filter(|at| items[*at].least_reduced(linear.marginal) <= slack).collect();
-    let near =
-        undominated(items, near, &linear.nodes, pods, |other, item| other.per_pod <= item.per_pod);
+    let near = undominated(items, linear, slack, pods, |other, item| other.per_pod <= item.per_pod);
     let core = Core::new(items, &near, linear, pods, slack, false);
     let gain =
         |&(at, nodes): &(usize, u64)| (nodes as f64 * items[at].reduced(linear.marginal)).min(0.0);
     let mut gains_ahead: f64 = core.lots.iter().map(gain).sum();
-    let least_per_pod = near
-        .iter()
-        .map(|&at| items[at].fixed / f64::from(items[at].slots))
-        .fold(f64::MAX, f64::min);
+    let rates = near.iter().map(|&at| items[at].fixed / f64::from(items[at].slots));
+    let (least_per_pod, pods) = (rates.fold(f64::MAX, f64::min), u64::from(pods));
 
-    let (pods, empty) =
-        (u64::from(pods), State { pods: 0, of_nodes: 0.0, of_pods: 0.0, trail: None });
-    let mut states =
-        vec![core.settled.iter().fold(empty, |state, &(at, pods)| state.plus(&items[at], pods))];
-    let mut trail: Vec<(Option<u32>, (usize, u64))> = Vec::new();
+    let settled =
+        core.settled.iter().fold(State::default(), |sum, &(at, n)| sum.plus(&items[at], n));
+    let (mut states, mut trail) = (vec![settled], Trail::default());
     for lot in &core.lots {
         gains_ahead -= gain(lot);
         let grown = states.iter().filter(|state| state.pods < pods).map(|state| {
-            let taken = items[lot.0].room(lot.1).min(pods - state.pods);
+            let taken = items[lot.0].slots_in(lot.1).min(pods - state.pods);
             (state.plus(&items[lot.0], taken), Some((lot.0, taken)))
         });
         let is_hopeful = |(state, _): &Candidate| {
@@ -81,22 +69,15 @@ pub(super) fn front(
             next.pods == kept.pods && next.of_pods >= kept.of_pods * (1.0 - 1e-12)
         });
         states.clear();
-        for (mut state, taken) in candidates {
-            if let Some(taken) = taken {
-                trail.push((state.trail, taken));
-                state.trail = Some(trail.len() as u32 - 1);
-            }
-            states.push(state);
+        for (state, taken) in candidates {
+            let last = taken.map_or(state.last, |taken| trail.push(state.last, taken));
+            states.push(State { last, ..state });
         }
         *visited += states.len();
         if *visited > 2 * MAX_STATES {
             return None;
         }
     }
-    let cover = |state: &State| {
-        let steps = std::iter::successors(state.trail, |at| trail[*at as usize].0)
-            .map(|at| trail[at as usize].1);
-        summed(items, steps.chain(core.settled.iter().copied()).collect())
-    };
-    Some(states.iter().filter(|state| state.pods == pods).map(cover).collect())
+    let complete = states.iter().filter(|state| state.pods == pods);
+    Some(complete.map(|state| trail.cover(state.last, &core, items)).collect())
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use spotwright_core::node_labels::AUTO_MODE_HARDWARE;
 
 use crate::{
@@ -9,22 +10,26 @@ use crate::{
     UsdPerHour, label,
 };
 
-/// A rule that more workloads or NodePools than this have is lifted for all of them at once,
-/// since each lift takes a whole solve.
+/// A rule that more workloads or NodePools than this have is removed for all of them at once,
+/// since each removal takes a whole solve.
 const MOST_NAMED: usize = 6;
 
-pub(super) struct Lift {
+pub(super) struct Constraint {
     pub name: String,
     request: Box<dyn Fn(&mut Request)>,
     market: Option<fn(&mut Market)>,
 }
 
-impl Lift {
+impl Constraint {
     fn new(name: impl Into<String>, edit: impl Fn(&mut Request) + 'static) -> Self {
         Self { name: name.into(), request: Box::new(edit), market: None }
     }
 
-    pub fn apply<'a>(&self, market: &'a Market, request: &Request) -> (Cow<'a, Market>, Request) {
+    pub fn removed_from<'a>(
+        &self,
+        market: &'a Market,
+        request: &Request,
+    ) -> (Cow<'a, Market>, Request) {
         let (mut market, mut request) = (Cow::Borrowed(market), request.clone());
         (self.request)(&mut request);
         if let Some(edit) = self.market {
@@ -103,76 +108,71 @@ fn has<T: Clone + PartialEq>(thing: &T, remove: fn(&mut T)) -> bool {
     without != *thing
 }
 
-pub(super) fn lifts(market: &Market, request: &Request) -> Vec<Lift> {
-    let mut lifts = market_lifts(market, request);
+pub(super) fn constraints(market: &Market, request: &Request) -> Vec<Constraint> {
+    let mut all = of_market(market, request);
     let any_burstable = market.instance_types.iter().any(|t| t.burstable);
     for (name, remove) in POLICY_RULES {
         if has(&request.policy, remove) && (any_burstable || name != "no burstable types") {
-            lifts.push(Lift::new(name, move |r| remove(&mut r.policy)));
+            all.push(Constraint::new(name, move |r| remove(&mut r.policy)));
         }
     }
-    for (rule, remove) in POD_RULES {
-        let holders = request
-            .workloads
-            .iter()
-            .enumerate()
-            .filter(|(_, w)| w.count > 0 && has(&w.pod, remove));
-        for (name, members) in batches(holders.map(|(i, w)| (i, w.id.clone())), "workloads") {
-            lifts.push(Lift::new(format!("{rule} of {name}"), move |r| {
-                members.iter().for_each(|i| remove(&mut r.workloads[*i].pod));
-            }));
-        }
-    }
-    for (rule, remove) in POOL_RULES {
-        let holders = request.node_pools.iter().enumerate().filter(|(_, pool)| has(*pool, remove));
-        for (name, members) in
-            batches(holders.map(|(i, p)| (i, format!("NodePool {}", p.name))), "NodePools")
-        {
-            lifts.push(Lift::new(format!("{rule} of {name}"), move |r| {
-                members.iter().for_each(|i| remove(&mut r.node_pools[*i]));
-            }));
-        }
-    }
-    lifts
+    let workloads = request.workloads.iter().enumerate().filter(|(_, own)| own.count > 0);
+    let pods = workloads.map(|(at, own)| (own.id.clone(), at, &own.pod));
+    all.extend(of_each(&POD_RULES, pods, "workloads", |r, at| &mut r.workloads[at].pod));
+    let pools =
+        (0..).zip(&request.node_pools).map(|(at, own)| (format!("NodePool {}", own.name), at, own));
+    all.extend(of_each(&POOL_RULES, pools, "NodePools", |r, at| &mut r.node_pools[at]));
+    all
 }
 
-fn batches(
-    holders: impl Iterator<Item = (usize, String)>,
+/// A constraint for each rule that each of `things` has. They come with their names, and the indices that `get` takes.
+fn of_each<'a, T: Clone + PartialEq + 'static>(
+    rules: &[Rule<T>],
+    things: impl Iterator<Item = (String, usize, &'a T)>,
     plural: &str,
-) -> Vec<(String, Vec<usize>)> {
-    let mut each: Vec<_> = holders.map(|(i, name)| (name, vec![i])).collect();
-    each.sort();
-    if each.len() <= MOST_NAMED {
-        return each;
+    get: fn(&mut Request, usize) -> &mut T,
+) -> Vec<Constraint> {
+    let (things, mut all) = (things.sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec(), Vec::new());
+    for &(rule, remove) in rules {
+        let holders = things.iter().filter(|(.., thing)| has(*thing, remove)).collect_vec();
+        for batch in holders.chunks(if holders.len() > MOST_NAMED { holders.len() } else { 1 }) {
+            let name = match batch {
+                [(name, ..)] => format!("{rule} of {name}"),
+                _ => format!("{rule} of {} {plural}", batch.len()),
+            };
+            let indices = batch.iter().map(|(_, at, _)| *at).collect_vec();
+            all.push(Constraint::new(name, move |r| {
+                indices.iter().for_each(|at| remove(get(r, *at)))
+            }));
+        }
     }
-    vec![(format!("{} {plural}", each.len()), each.into_iter().flat_map(|(_, i)| i).collect())]
+    all
 }
 
 /// The constraints that depend on what the market holds.
-fn market_lifts(market: &Market, request: &Request) -> Vec<Lift> {
+fn of_market(market: &Market, request: &Request) -> Vec<Constraint> {
     let policy = &request.policy;
-    let mut lifts = Vec::new();
+    let mut found = Vec::new();
     let mut offerings = market.instance_types.iter().flat_map(|t| &t.offerings);
     if offerings.any(|o| o.cap.is_some() || o.capacity_type == CapacityType::Spot) {
         let uncap = |market: &mut Market| {
             let offerings = market.instance_types.iter_mut().flat_map(|t| &mut t.offerings);
             offerings.for_each(|offering| offering.cap = Some(u32::MAX));
         };
-        lifts.push(Lift { market: Some(uncap), ..Lift::new("caps", |_| ()) });
+        found.push(Constraint { market: Some(uncap), ..Constraint::new("caps", |_| ()) });
     }
 
-    let mut architectures: Vec<_> = market.instance_types.iter().map(|t| &t.arch).collect();
-    architectures.sort();
-    architectures.dedup();
-    if architectures.iter().any(|arch| !policy.architectures.contains(arch)) {
-        let all: Vec<String> = architectures.into_iter().cloned().collect();
-        lifts.push(Lift::new("architecture", move |r| r.policy.architectures.clone_from(&all)));
+    let all = market.instance_types.iter().map(|t| &t.arch).sorted().dedup().cloned().collect_vec();
+    if all.iter().any(|arch| !policy.architectures.contains(arch)) {
+        found.push(Constraint::new("architecture", move |r| {
+            r.policy.architectures.clone_from(&all)
+        }));
     }
 
     let assumed = policy.overhead == Overhead::Karpenter && !market.assumed_daemon_sets.is_empty();
     if assumed || !request.daemon_sets.is_empty() {
-        let lift = Lift::new("DaemonSets", |r| r.daemon_sets.clear());
-        lifts.push(Lift { market: Some(|m| m.assumed_daemon_sets.clear()), ..lift });
+        let constraint = Constraint::new("DaemonSets", |r| r.daemon_sets.clear());
+        found.push(Constraint { market: Some(|m| m.assumed_daemon_sets.clear()), ..constraint });
     }
-    lifts
+    found
 }

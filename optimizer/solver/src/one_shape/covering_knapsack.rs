@@ -10,6 +10,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::sparse::sum_by_key;
+
 /// States to visit before the linear bound has to do. Only counts far beyond 1,000 pods get there.
 pub(super) const MAX_STATES: usize = 1_500_000;
 
@@ -37,11 +39,11 @@ impl Item {
     }
 
     /// The least reduced cost of a node, full or not.
-    pub(super) fn least_reduced(&self, marginal: f64) -> f64 {
+    fn least_reduced(&self, marginal: f64) -> f64 {
         self.reduced(marginal).min(self.fixed + self.per_pod - marginal)
     }
 
-    pub(super) fn room(&self, nodes: u64) -> u64 {
+    pub(super) fn slots_in(&self, nodes: u64) -> u64 {
         nodes * u64::from(self.slots)
     }
 }
@@ -56,6 +58,7 @@ pub struct Cover {
 }
 
 /// The cover that may use fractions of nodes.
+#[derive(Default)]
 pub(super) struct Linear {
     /// `(item, pods)` in order of rate.
     pub filled: Vec<(usize, u64)>,
@@ -70,21 +73,13 @@ pub(super) struct Linear {
 impl Linear {
     pub fn new(items: &[Item], pods: u32) -> Self {
         // Costs are not negative, so their bits order as they do.
-        let mut by_rate: BinaryHeap<_> = items
-            .iter()
-            .enumerate()
-            .map(|(at, item)| Reverse((item.rate().to_bits(), at)))
-            .collect();
-        let mut linear = Self {
-            filled: Vec::new(),
-            nodes: vec![0; items.len()],
-            left: pods.into(),
-            bound: 0.0,
-            marginal: 0.0,
-        };
-        while linear.left > 0 {
-            let Some(Reverse((_, at))) = by_rate.pop() else { break };
-            let taken = linear.left.min(items[at].room(items[at].cap.into()));
+        let rates = items.iter().enumerate().map(|(at, item)| Reverse((item.rate().to_bits(), at)));
+        let mut by_rate: BinaryHeap<_> = rates.collect();
+        let mut linear = Self { nodes: vec![0; items.len()], left: pods.into(), ..Self::default() };
+        while linear.left > 0
+            && let Some(Reverse((_, at))) = by_rate.pop()
+        {
+            let taken = linear.left.min(items[at].slots_in(items[at].cap.into()));
             linear.marginal = items[at].rate();
             linear.bound += linear.marginal * taken as f64;
             linear.left -= taken;
@@ -103,14 +98,7 @@ pub fn cover(items: &[Item], pods: u32, tolerance: f64) -> Cover {
     if left > 0 || greedy.cost - bound <= tolerance * greedy.cost {
         return Cover { bound: if left > 0 { greedy.cost } else { bound }, ..greedy };
     }
-    let within = |at: &usize| items[*at].least_reduced(marginal) <= greedy.cost - bound;
-    let near = undominated(
-        items,
-        (0..items.len()).filter(within).collect(),
-        &linear.nodes,
-        pods,
-        |_, _| true,
-    );
+    let near = undominated(items, &linear, greedy.cost - bound, pods, |_, _| true);
     // The optimum is usually far nearer the bound than the greedy cover is, and a narrow core is quick.
     let (mut best, mut slack, mut visited) = (greedy, marginal / 4.0, 0);
     loop {
@@ -127,15 +115,17 @@ pub fn cover(items: &[Item], pods: u32, tolerance: f64) -> Cover {
     }
 }
 
-/// `near` without items that enough other nodes beat at any filling, apart from those in the linear solution.
-/// One item only beats another if `also` agrees.
+/// The items whose reduced cost is within `slack`, less those outside the linear cover that enough other nodes
+/// beat at any filling. One item only beats another if `also` agrees.
 pub(super) fn undominated(
     items: &[Item],
-    mut near: Vec<usize>,
-    linear_nodes: &[u64],
+    linear: &Linear,
+    slack: f64,
     pods: u32,
     also: impl Fn(&Item, &Item) -> bool,
 ) -> Vec<usize> {
+    let is_near = |at: &usize| items[*at].least_reduced(linear.marginal) <= slack;
+    let mut near: Vec<usize> = (0..items.len()).filter(is_near).collect();
     near.sort_unstable_by_key(|&at| (items[at].fixed.to_bits(), at));
     let mut kept: Vec<usize> = Vec::new();
     for at in near {
@@ -144,13 +134,13 @@ pub(super) fn undominated(
         let better = kept.iter().rev().map(|&other| &items[other]).filter(|other| {
             other.slots >= item.slots && full(other) <= full(item) && also(other, item)
         });
-        let mut room = 0;
-        let mut better = better.map(|other| other.room(other.cap.into()));
+        let mut slots = 0;
+        let mut better = better.map(|other| other.slots_in(other.cap.into()));
         let beaten = better.any(|more| {
-            room += more;
-            room >= pods.into()
+            slots += more;
+            slots >= pods.into()
         });
-        if linear_nodes[at] > 0 || !beaten {
+        if linear.nodes[at] > 0 || !beaten {
             kept.push(at);
         }
     }
@@ -164,7 +154,7 @@ fn round_off(items: &[Item], mut pods: Vec<(usize, u64)>, full_nodes: &[u64]) ->
         let mut closer = (last, items[last].cost(rest));
         for (at, item) in items.iter().enumerate() {
             if item.fixed < closer.1
-                && item.room(u64::from(item.cap) - full_nodes[at]) >= rest
+                && item.slots_in(u64::from(item.cap) - full_nodes[at]) >= rest
                 && item.cost(rest) < closer.1
             {
                 closer = (at, item.cost(rest));
@@ -175,14 +165,10 @@ fn round_off(items: &[Item], mut pods: Vec<(usize, u64)>, full_nodes: &[u64]) ->
     summed(items, pods)
 }
 
-pub(super) fn summed(items: &[Item], mut parts: Vec<(usize, u64)>) -> Cover {
+fn summed(items: &[Item], mut parts: Vec<(usize, u64)>) -> Cover {
     parts.retain(|(_, pods)| *pods > 0);
     parts.sort_unstable();
-    parts.dedup_by(|next, kept| {
-        let same = next.0 == kept.0;
-        kept.1 += if same { next.1 } else { 0 };
-        same
-    });
+    sum_by_key(&mut parts);
     let cost = parts.iter().map(|&(at, pods)| items[at].cost(pods)).sum();
     Cover { pods: parts, cost, bound: 0.0 }
 }
@@ -201,8 +187,24 @@ pub(super) struct Core {
 struct State {
     pods: u64,
     cost: f64,
-    /// The last lot taken, as an index into the trail.
-    trail: Option<u32>,
+    last: Option<u32>,
+}
+
+/// Every `(item, pods)` that a state has taken, each with the index of the one before, so that a state need only
+/// hold the index of its last.
+#[derive(Default)]
+pub(super) struct Trail(Vec<(Option<u32>, (usize, u64))>);
+
+impl Trail {
+    pub fn push(&mut self, before: Option<u32>, taken: (usize, u64)) -> Option<u32> {
+        self.0.push((before, taken));
+        Some(self.0.len() as u32 - 1)
+    }
+
+    pub fn cover(&self, last: Option<u32>, core: &Core, items: &[Item]) -> Cover {
+        let steps = std::iter::successors(last, |at| self.0[*at as usize].0);
+        summed(items, steps.map(|at| self.0[at as usize].1).chain(core.settled.clone()).collect())
+    }
 }
 
 impl Core {
@@ -219,12 +221,7 @@ impl Core {
         let slack = slack * (1.0 + 1e-9);
         let mut open: Vec<usize> =
             near.iter().copied().filter(|&at| items[at].least_reduced(marginal) <= slack).collect();
-        open.sort_by(|&a, &b| {
-            items[a]
-                .per_pod
-                .total_cmp(&items[b].per_pod)
-                .then(items[a].rate().total_cmp(&items[b].rate()))
-        });
+        open.sort_by_key(|&at| (items[at].per_pod.to_bits(), items[at].rate().to_bits()));
         // Among more changed nodes than this, some add up to no change in pods, and undoing them costs nothing.
         let reach = 4 * open.iter().map(|&at| u64::from(items[at].slots)).max().unwrap_or(0) + 4;
         let reach = if any_optimum { reach } else { pods.into() };
@@ -236,8 +233,8 @@ impl Core {
             let most = (linear + change)
                 .min(item.cap.into())
                 .min(u64::from(pods).div_ceil(item.slots.into()));
-            core.settled.push((at, item.room(least)));
-            core.pods -= item.room(least);
+            core.settled.push((at, item.slots_in(least)));
+            core.pods -= item.slots_in(least);
             let (mut free, mut lot) = (most - least, 1);
             while free > 0 {
                 core.lots.push((at, lot.min(free)));
@@ -250,44 +247,45 @@ impl Core {
 
     /// The best of `incumbent` and the covers that cost less than `horizon`.
     fn improve(
-        mut self,
+        &self,
         items: &[Item],
         incumbent: Cover,
         horizon: f64,
         visited: &mut usize,
     ) -> Cover {
         let gain = |&(at, nodes): &(usize, u64)| {
-            (items[at].room(nodes) as f64 * (items[at].rate() - self.marginal)).min(0.0)
+            (items[at].slots_in(nodes) as f64 * (items[at].rate() - self.marginal)).min(0.0)
         };
         let mut gains_ahead: f64 = self.lots.iter().map(gain).sum();
-        let mut room_ahead: u64 = self.lots.iter().map(|&(at, nodes)| items[at].room(nodes)).sum();
+        let mut slots_ahead: u64 =
+            self.lots.iter().map(|&(at, nodes)| items[at].slots_in(nodes)).sum();
         let mut rate_ahead = vec![f64::MAX; self.lots.len() + 1];
         for (index, (at, _)) in self.lots.iter().enumerate().rev() {
             rate_ahead[index] = rate_ahead[index + 1].min(items[*at].rate());
         }
         let settled: f64 = self.settled.iter().map(|&(at, pods)| items[at].cost(pods)).sum();
         let (mut to_beat, mut best) = (incumbent.cost * (1.0 - 1e-13), None);
-        let mut states = vec![State { pods: 0, cost: settled, trail: None }];
-        let (mut next, mut trail) = (Vec::new(), Vec::<(Option<u32>, usize)>::new());
+        let mut states = vec![State { pods: 0, cost: settled, last: None }];
+        let (mut next, mut trail) = (Vec::new(), Trail::default());
         for (index, lot) in self.lots.iter().enumerate() {
-            let (item, room) = (&items[lot.0], items[lot.0].room(lot.1));
-            let lot_cost = item.cost(room);
+            let (item, slots) = (&items[lot.0], items[lot.0].slots_in(lot.1));
+            let lot_cost = item.cost(slots);
             // States are in falling order of pods, so those that this lot completes come first.
-            let completed = states.partition_point(|state| state.pods + room >= self.pods);
+            let completed = states.partition_point(|state| state.pods + slots >= self.pods);
             for state in &states[..completed] {
                 let cost = state.cost + item.cost(self.pods - state.pods);
                 if cost < to_beat {
-                    (to_beat, best) = (cost, Some((state.trail, lot.0, self.pods - state.pods)));
+                    (to_beat, best) = (cost, Some((state.last, (lot.0, self.pods - state.pods))));
                 }
             }
             gains_ahead -= gain(lot);
-            room_ahead -= room;
+            slots_ahead -= slots;
             let (mut without, mut with) =
                 (states.iter().peekable(), states[completed..].iter().peekable());
             let mut least_cost = f64::INFINITY;
             loop {
                 let takes = match (without.peek(), with.peek()) {
-                    (Some(a), Some(b)) => (b.pods + room, a.cost) > (a.pods, b.cost + lot_cost),
+                    (Some(a), Some(b)) => (b.pods + slots, a.cost) > (a.pods, b.cost + lot_cost),
                     (None, Some(_)) => true,
                     _ => false,
                 };
@@ -295,10 +293,10 @@ impl Core {
                     break;
                 };
                 if takes {
-                    (state.pods, state.cost) = (state.pods + room, state.cost + lot_cost);
+                    (state.pods, state.cost) = (state.pods + slots, state.cost + lot_cost);
                 }
                 let missing = self.pods - state.pods;
-                if state.cost >= least_cost || missing > room_ahead {
+                if state.cost >= least_cost || missing > slots_ahead {
                     continue;
                 }
                 least_cost = state.cost;
@@ -306,8 +304,7 @@ impl Core {
                     .max(rate_ahead[index + 1] * missing as f64);
                 if state.cost + to_come < to_beat.min(horizon) {
                     if takes {
-                        trail.push((state.trail, index));
-                        state.trail = Some(trail.len() as u32 - 1);
+                        state.last = trail.push(state.last, (lot.0, slots));
                     }
                     next.push(state);
                 }
@@ -319,14 +316,7 @@ impl Core {
                 break;
             }
         }
-        best.map_or(incumbent, |(mut step, item, pods)| {
-            self.settled.push((item, pods));
-            while let Some(at) = step {
-                let (item, nodes) = self.lots[trail[at as usize].1];
-                self.settled.push((item, items[item].room(nodes)));
-                step = trail[at as usize].0;
-            }
-            summed(items, self.settled)
-        })
+        let last = best.and_then(|(before, taken)| trail.push(before, taken));
+        if last.is_some() { trail.cover(last, self, items) } else { incumbent }
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::labels::{self, Machine};
+use super::labels;
 use super::{Findings, ViolationKind as Kind};
 use crate::{
     CapacityType, InstanceType, Labels, LateLabels, Market, NodeGroup, NodePool, NodeSelector,
-    Placed, Plan, Pod, Request, Requirement, RunningNode, Taint, TaintEffect, Workload, Zone,
-    label,
+    Offering, Placed, Plan, Pod, Request, Requirement, RunningNode, Taint, TaintEffect, Workload,
+    Zone, label,
 };
 
-pub(super) struct Scene<'a> {
+pub(super) struct Cluster<'a> {
     pub market: &'a Market,
     pub zones: &'a [Zone],
     pub request: &'a Request,
@@ -19,14 +19,14 @@ pub(super) struct Scene<'a> {
     /// Each workload's position in the request, by id.
     pub index: HashMap<&'a str, usize>,
     /// The plan's node groups, then the running nodes.
-    pub candidates: Vec<Candidate<'a>>,
+    pub nodes: Vec<Node<'a>>,
     late: LateLabels,
 }
 
 /// Identical new nodes, or one running node.
-pub(super) struct Candidate<'a> {
+pub(super) struct Node<'a> {
     pub origin: Origin<'a>,
-    pub nodes: u64,
+    pub count: u64,
     pub labels: &'a Labels,
     pub taints: &'a [Taint],
     /// `None` for a running node whose labels do not name a spot or on-demand offering.
@@ -45,10 +45,14 @@ pub(super) enum Origin<'a> {
     Running(&'a RunningNode),
 }
 
+/// A node group, with all that fixes the cloud's labels for it.
 #[derive(Clone, Copy)]
 pub(super) struct Bought<'a> {
     pub group: &'a NodeGroup,
-    pub machine: Machine<'a>,
+    pub market: &'a Market,
+    pub zones: &'a [Zone],
+    pub instance_type: &'a InstanceType,
+    pub offering: &'a Offering,
     pub pool: Option<&'a NodePool>,
 }
 
@@ -66,7 +70,7 @@ pub(super) struct OfferingKey<'a> {
     pub capacity_type: CapacityType,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Cluster<'a> {
     /// Reports, and leaves out, whatever the plan names that does not exist.
     pub fn new(
         market: &'a Market,
@@ -76,41 +80,34 @@ impl<'a> Scene<'a> {
         found: &mut Findings,
     ) -> Self {
         let index = request.workloads.iter().enumerate().map(|(i, w)| (w.id.as_str(), i)).collect();
-        let mut scene = Self {
-            market,
-            zones,
-            request,
-            plan,
-            index,
-            candidates: Vec::new(),
-            late: LateLabels::of(request),
-        };
+        let late = LateLabels::of(request);
+        let mut cluster = Self { market, zones, request, plan, index, nodes: Vec::new(), late };
         let mut types = HashMap::new();
         let mut type_named =
             |name: &'a str| *types.entry(name).or_insert_with(|| market.instance_type(name));
 
         for group in &plan.nodes {
-            let candidate = scene.new_site(group, type_named(&group.instance_type), found);
-            scene.candidates.extend(candidate);
+            let node = cluster.new_node(group, type_named(&group.instance_type), found);
+            cluster.nodes.extend(node);
         }
 
         let mut arrivals: HashMap<&str, Vec<Added>> = HashMap::new();
         for placement in &plan.on_running_nodes {
-            let added = scene.resolve(&placement.pods, found);
+            let added = cluster.resolve(&placement.pods, found);
             arrivals.entry(&placement.node).or_default().extend(added);
         }
-        for node in &request.running_nodes {
-            let added = arrivals.remove(node.name.as_str()).unwrap_or_default();
-            if node.unschedulable && !added.is_empty() {
-                found.add(Kind::RunningNode, &node.name, "takes no new pods");
+        for running in &request.running_nodes {
+            let added = arrivals.remove(running.name.as_str()).unwrap_or_default();
+            if running.unschedulable && !added.is_empty() {
+                found.add(Kind::RunningNode, &running.name, "takes no new pods");
             }
-            scene.candidates.push(Candidate {
-                origin: Origin::Running(node),
-                nodes: 1,
-                labels: &node.labels,
-                taints: &node.taints,
-                offering: OfferingKey::of_running(market, zones, &node.labels),
-                instance_type: node.labels.get(label::INSTANCE_TYPE).and_then(|n| type_named(n)),
+            cluster.nodes.push(Node {
+                origin: Origin::Running(running),
+                count: 1,
+                labels: &running.labels,
+                taints: &running.taints,
+                offering: OfferingKey::of_running(market, zones, &running.labels),
+                instance_type: running.labels.get(label::INSTANCE_TYPE).and_then(|n| type_named(n)),
                 added,
                 daemon_sets: Vec::new(),
             });
@@ -118,37 +115,36 @@ impl<'a> Scene<'a> {
         for stray in plan.on_running_nodes.iter().filter(|p| arrivals.contains_key(&*p.node)) {
             found.add(Kind::RunningNode, &stray.node, "is not a running node");
         }
-        scene
+        cluster
     }
 
-    fn new_site(
+    fn new_node(
         &self,
         group: &'a NodeGroup,
         instance_type: Option<&'a InstanceType>,
         found: &mut Findings,
-    ) -> Option<Candidate<'a>> {
+    ) -> Option<Node<'a>> {
         let key = OfferingKey::of_group(group);
-        let pools = &self.request.node_pools;
+        let Self { market, zones, request: Request { node_pools: pools, .. }, .. } = *self;
         let pool = pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref());
-        let machine = instance_type.and_then(|instance_type| {
-            Some(Machine {
-                market: self.market,
-                zones: self.zones,
-                instance_type,
-                offering: key.find(instance_type)?,
-                pool,
-            })
-        });
-        let Some(machine) = machine else {
+        let Some((sold, offering)) = instance_type.and_then(|own| Some((own, key.find(own)?)))
+        else {
             found.add(Kind::Offering, key, "is not for sale");
             return None;
         };
         if pool.is_none() && (group.node_pool.is_some() || !pools.is_empty()) {
             found.add(Kind::NodePool, key, "belongs to none of the request's NodePools");
         }
-        let mut candidate = Candidate {
-            origin: Origin::New(Bought { group, machine, pool }),
-            nodes: group.count.into(),
+        let mut node = Node {
+            origin: Origin::New(Bought {
+                group,
+                market,
+                zones,
+                instance_type: sold,
+                offering,
+                pool,
+            }),
+            count: group.count.into(),
             labels: &group.labels,
             taints: &group.taints,
             offering: Some(key),
@@ -156,17 +152,14 @@ impl<'a> Scene<'a> {
             added: self.resolve(&group.pods, found),
             daemon_sets: Vec::new(),
         };
-        let capacity = &machine.instance_type.kubelet.capacity;
-        let gained = |key: &str| self.late.get(group.node_pool.as_deref(), capacity, key);
+        let gained =
+            |key: &str| self.late.get(group.node_pool.as_deref(), &sold.kubelet.capacity, key);
+        let selects = |own: &NodeSelector| own.selects(|key| node.label(key).or(gained(key)));
         let runs = |d: &&Workload| {
-            d.pod
-                .node_selectors
-                .iter()
-                .all(|s| s.selects(|key| candidate.label(key).or(gained(key))))
-                && candidate.untolerated_by(&d.pod).is_none()
+            d.pod.node_selectors.iter().all(selects) && node.untolerated_by(&d.pod).is_none()
         };
-        candidate.daemon_sets = self.request.daemon_sets.iter().filter(runs).collect();
-        Some(candidate)
+        node.daemon_sets = self.request.daemon_sets.iter().filter(runs).collect();
+        Some(node)
     }
 
     fn resolve(&self, pods: &[Placed], found: &mut Findings) -> Vec<Added<'a>> {
@@ -175,46 +168,43 @@ impl<'a> Scene<'a> {
                 found.add(Kind::PodCount, &placed.workload, "is not in the request");
                 return None;
             };
-            Some(Added {
-                index,
-                workload: &self.request.workloads[index],
-                count: placed.count.into(),
-            })
+            let (workload, count) = (&self.request.workloads[index], placed.count.into());
+            Some(Added { index, workload, count })
         };
         pods.iter().filter(|placed| placed.count > 0).filter_map(resolve).collect()
     }
 
-    pub fn bought(&self) -> impl Iterator<Item = (&Candidate<'a>, Bought<'a>)> {
-        self.candidates.iter().map_while(|candidate| match candidate.origin {
-            Origin::New(bought) => Some((candidate, bought)),
+    pub fn bought(&self) -> impl Iterator<Item = (&Node<'a>, Bought<'a>)> {
+        self.nodes.iter().map_while(|node| match node.origin {
+            Origin::New(bought) => Some((node, bought)),
             Origin::Running(_) => None,
         })
     }
 
-    pub fn running(&self) -> impl Iterator<Item = (&Candidate<'a>, &'a RunningNode)> {
-        self.candidates.iter().filter_map(|candidate| match candidate.origin {
+    pub fn running(&self) -> impl Iterator<Item = (&Node<'a>, &'a RunningNode)> {
+        self.nodes.iter().filter_map(|node| match node.origin {
             Origin::New(_) => None,
-            Origin::Running(node) => Some((candidate, node)),
+            Origin::Running(running) => Some((node, running)),
         })
     }
 
-    /// Each workload's new pods on the candidates that `wanted` accepts.
-    pub fn placed(&self, wanted: impl Fn(&Candidate) -> bool) -> Vec<u64> {
+    /// Each workload's new pods on the nodes that `wanted` accepts.
+    pub fn placed(&self, wanted: impl Fn(&Node) -> bool) -> Vec<u64> {
         let mut pods = vec![0u64; self.request.workloads.len()];
-        for candidate in self.candidates.iter().filter(|candidate| wanted(candidate)) {
-            for added in &candidate.added {
-                pods[added.index] = pods[added.index].saturating_add(added.count * candidate.nodes);
+        for node in self.nodes.iter().filter(|node| wanted(node)) {
+            for added in &node.added {
+                pods[added.index] = pods[added.index].saturating_add(added.count * node.count);
             }
         }
         pods
     }
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> Node<'a> {
     pub fn label(&self, key: &str) -> Option<&'a str> {
         self.labels.get(key).map(String::as_str).or_else(|| match self.origin {
             Origin::New(_) if key == label::HOSTNAME => Some(labels::UNKNOWN_HOSTNAME),
-            Origin::New(bought) => bought.machine.label(key),
+            Origin::New(bought) => bought.label(key),
             Origin::Running(_) => None,
         })
     }
@@ -234,6 +224,10 @@ impl<'a> Candidate<'a> {
         })
     }
 
+    pub fn sold_as(&self) -> Option<&'a Offering> {
+        self.offering?.find(self.instance_type?)
+    }
+
     pub fn is_spot(&self) -> bool {
         match self.origin {
             Origin::New(bought) => bought.group.capacity_type == CapacityType::Spot,
@@ -242,34 +236,29 @@ impl<'a> Candidate<'a> {
     }
 
     /// The pods that each node holds whatever the plan adds, with their number.
-    pub fn settled(&self) -> impl Iterator<Item = (&'a Pod, u64)> {
-        let (pods, daemons): (&[Workload], &[Workload]) = match self.origin {
-            Origin::New(_) => (&[], &[]),
-            Origin::Running(node) => (&node.pods, &node.daemons),
+    pub fn residents(&self) -> impl Iterator<Item = (&'a Pod, u64)> {
+        let running = match self.origin {
+            Origin::New(_) => None,
+            Origin::Running(running) => Some(running.residents().filter(|w| w.count > 0)),
         };
-        let running = pods.iter().chain(daemons).filter(|w| w.count > 0);
-        running
-            .map(|w| (&w.pod, w.count.into()))
-            .chain(self.daemon_sets.iter().map(|d| (&d.pod, 1)))
+        let running = running.into_iter().flatten().map(|w| (&w.pod, w.count.into()));
+        running.chain(self.daemon_sets.iter().map(|d| (&d.pod, 1)))
     }
 }
 
-impl fmt::Display for Candidate<'_> {
+impl fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.origin {
             Origin::New(bought) => OfferingKey::of_group(bought.group).fmt(f),
-            Origin::Running(node) => f.write_str(&node.name),
+            Origin::Running(running) => f.write_str(&running.name),
         }
     }
 }
 
 impl<'a> OfferingKey<'a> {
     fn of_group(group: &'a NodeGroup) -> Self {
-        Self {
-            instance_type: &group.instance_type,
-            zone: &group.zone.0,
-            capacity_type: group.capacity_type,
-        }
+        let NodeGroup { instance_type, zone, capacity_type, .. } = group;
+        Self { instance_type, zone: &zone.0, capacity_type: *capacity_type }
     }
 
     fn of_running(market: &Market, zones: &'a [Zone], labels: &'a Labels) -> Option<Self> {
@@ -286,9 +275,8 @@ impl<'a> OfferingKey<'a> {
         Some(Self { instance_type: labels.get(label::INSTANCE_TYPE)?, zone, capacity_type })
     }
 
-    pub fn find<'t>(&self, instance_type: &'t InstanceType) -> Option<&'t crate::Offering> {
-        let mut offerings = instance_type.offerings.iter();
-        offerings.find(|o| o.zone.0 == self.zone && o.capacity_type == self.capacity_type)
+    fn find<'t>(&self, instance_type: &'t InstanceType) -> Option<&'t Offering> {
+        instance_type.offering(self.zone, self.capacity_type)
     }
 }
 

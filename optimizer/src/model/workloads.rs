@@ -1,0 +1,106 @@
+//! The workloads to place, with the rules that are in force for each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use spotwright_core::fit::{TopologyKind, TopologyRule};
+
+use crate::{Pod, Request, Workload};
+
+/// How far a pod's preferences have been given up. They go in the order that Karpenter relaxes them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum GivenUp {
+    #[default]
+    Nothing,
+    PodAffinity,
+    PodAntiAffinity,
+    NodePreferences,
+    Spread,
+}
+
+impl GivenUp {
+    /// The step at which a preferred rule of this kind goes.
+    fn of(kind: TopologyKind) -> Self {
+        match kind {
+            TopologyKind::Affinity => Self::PodAffinity,
+            TopologyKind::AntiAffinity => Self::PodAntiAffinity,
+            TopologyKind::Spread { .. } => Self::Spread,
+        }
+    }
+
+    pub fn describe(self) -> Option<&'static str> {
+        match self {
+            Self::Nothing => None,
+            Self::PodAffinity => Some("preferred pod affinity"),
+            Self::PodAntiAffinity => Some("preferred pod anti-affinity"),
+            Self::NodePreferences => Some("preferred node affinity and PreferNoSchedule taints"),
+            Self::Spread => Some("ScheduleAnyway topology spread"),
+        }
+    }
+}
+
+/// How the model departs from the request, mostly so that its pods can be placed.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Relaxations {
+    pub unknown_cap: u32,
+    /// For baselines that know nothing of caps.
+    pub ignore_caps: bool,
+    /// For the baseline that places pods one at a time, and so needs each workload's own candidates.
+    pub pod_by_pod: bool,
+    /// If given, the only types to consider apart from those of the last allowed architecture.
+    pub shortlist: Option<BTreeSet<String>>,
+    pub given_up: BTreeMap<String, GivenUp>,
+    /// Workloads cut down to this many pods, since more would break a rule that ties their pods together.
+    pub fewer: BTreeMap<String, u32>,
+    /// Plans that were given up for a further relaxation.
+    pub attempts: usize,
+}
+
+impl Relaxations {
+    pub fn none(request: &Request) -> Self {
+        Self { unknown_cap: request.policy.unknown_cap, ..Self::default() }
+    }
+}
+
+pub(crate) struct PendingWorkload<'a> {
+    pub id: &'a str,
+    pub pod: &'a Pod,
+    /// The pods that the request has, and those of them that are to be placed.
+    pub requested: u32,
+    pub count: u32,
+    pub given_up: GivenUp,
+}
+
+impl<'a> PendingWorkload<'a> {
+    /// In order of id, so that the order of the input does not matter.
+    pub fn all(request: &'a Request, relaxations: &Relaxations) -> Vec<Self> {
+        let pending = |Workload { id, pod, count, .. }: &'a Workload| Self {
+            id,
+            pod,
+            requested: *count,
+            count: relaxations.fewer.get(id).copied().unwrap_or(*count),
+            given_up: relaxations.given_up.get(id).copied().unwrap_or_default(),
+        };
+        let wanted = request.workloads.iter().filter(|workload| workload.count > 0);
+        wanted.sorted_by_key(|workload| &workload.id).map(pending).collect()
+    }
+
+    /// Its required rules between pods, and the preferred ones that it has not given up.
+    pub fn rules(&self) -> impl Iterator<Item = TopologyRule<'a>> + use<'a> {
+        let given_up = self.given_up;
+        TopologyRule::all_of(self.pod)
+            .filter(move |rule| !rule.preferred || given_up < GivenUp::of(rule.kind))
+    }
+
+    pub fn host_affinity(&self) -> impl Iterator<Item = TopologyRule<'a>> + use<'a> {
+        self.rules().filter(|rule| rule.kind == TopologyKind::Affinity && rule.is_over_hosts())
+    }
+
+    /// The next preferences that it could give up. `soft_taints` tells whether any NodePool has one.
+    pub fn next_to_give_up(&self, soft_taints: bool) -> Option<GivenUp> {
+        let of_nodes = soft_taints || !self.pod.preferred_nodes.is_empty();
+        let held = self.rules().filter(|rule| rule.preferred).map(|rule| GivenUp::of(rule.kind));
+        let held = held.chain(of_nodes.then_some(GivenUp::NodePreferences));
+        held.filter(|step| *step > self.given_up).min()
+    }
+}

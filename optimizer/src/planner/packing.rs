@@ -1,0 +1,180 @@
+//! A plan in the making: a [`Solution`] in classes of pods, and then a [`Packing`] in workloads.
+
+use std::collections::BTreeMap;
+
+use spotwright_solver::{Mix, QUOTA_SLACK, Residual, Sums};
+
+use crate::Search;
+use crate::model::{Accelerator, Candidate, Model, Pods, Purchase, Subproblem};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Solution {
+    pub left: Residual,
+    pub purchases: Vec<Purchase>,
+    /// The widest gap of its subproblems.
+    pub gap: f64,
+    /// True when those gaps say nothing about the whole, which was split or is a fallback.
+    pub is_decomposed: bool,
+    /// Of the subproblem that the objective value is reported for.
+    pub search: Search,
+}
+
+/// Identical nodes at one candidate, with the pods on each.
+pub(crate) struct NodeSet {
+    pub candidate: usize,
+    pub nodes: u32,
+    pub pods: Pods,
+}
+
+/// Pods that had candidates, and yet were not placed.
+pub(crate) struct Leftover {
+    pub class: usize,
+    pub workload: usize,
+    pub pods: u32,
+}
+
+pub(crate) struct Packing {
+    pub new: Vec<NodeSet>,
+    pub running: Vec<NodeSet>,
+    pub leftover: Vec<Leftover>,
+}
+
+impl Solution {
+    pub fn add(&mut self, model: &Model, subproblem: &Subproblem, mix: &Mix) {
+        self.purchases.extend(subproblem.buy(model, mix, &mut self.left));
+    }
+
+    /// Those of `classes` that have units left.
+    pub fn unplaced_of(&self, classes: &[usize]) -> Vec<usize> {
+        classes.iter().copied().filter(|class| self.left.units[*class] > 0).collect()
+    }
+
+    pub fn cost(&self, model: &Model) -> f64 {
+        let cost = |own: &Purchase| {
+            Some(model.candidates.new.get(own.candidate)?.price * f64::from(own.nodes))
+        };
+        self.purchases.iter().filter_map(cost).sum()
+    }
+
+    pub fn packing(&self, model: &Model) -> Packing {
+        // A class's units are used from the back, so reversing them places the first workloads first.
+        let classes =
+            model.classes.iter().map(|class| class.units.iter().rev().map(|(pods, n)| (pods, *n)));
+        let mut unused: Vec<Vec<_>> = classes.map(Iterator::collect).collect();
+        let mut counts: BTreeMap<(usize, Pods), u32> = BTreeMap::new();
+        for &Purchase { candidate, nodes: mut left, ref units } in &self.purchases {
+            while left > 0 {
+                let alike = units
+                    .iter()
+                    .map(|&(class, n)| unused[class].last().map_or(0, |(_, count)| count / n));
+                let (nodes, mut pods) = (alike.fold(left, u32::min).max(1), BTreeMap::new());
+                for &(class, mut units) in units {
+                    while let Some((own, count)) = unused[class].last_mut().filter(|_| units > 0) {
+                        let taken = units.min(*count);
+                        own.iter()
+                            .for_each(|&(at, each)| *pods.entry(at).or_default() += each * taken);
+                        (units, *count) = (units - taken, *count - taken * nodes);
+                        unused[class].pop_if(|(_, count)| *count == 0);
+                    }
+                }
+                *counts.entry((candidate, pods.into_iter().collect())).or_default() += nodes;
+                left -= nodes;
+            }
+        }
+        let mut leftover = Vec::new();
+        for (class, units) in unused.iter().enumerate() {
+            for (own, count) in units {
+                leftover.extend(own.iter().map(|&(workload, n)| Leftover {
+                    class,
+                    workload,
+                    pods: n * count,
+                }));
+            }
+        }
+        Packing::new(model, counts, leftover)
+    }
+}
+
+impl NodeSet {
+    /// `(workload, pods, dollars)` over all its nodes. Each pod pays by its largest share of any resource.
+    pub fn shares(&self, model: &Model) -> impl Iterator<Item = (usize, u32, f64)> {
+        let free = &model.capacities.at(self.candidate).free;
+        let weight = move |&(workload, pods): &(usize, u32)| {
+            let shares = model.sizes[workload]
+                .needs
+                .iter()
+                .map(|&(of, n)| n as f64 / free[of].max(1) as f64);
+            f64::from(pods) * shares.fold(0.0, f64::max)
+        };
+        let cost = model.candidates.new[self.candidate].price * f64::from(self.nodes);
+        let rate = cost / self.pods.iter().map(weight).sum::<f64>();
+        self.pods.iter().map(move |own| (own.0, own.1 * self.nodes, weight(own) * rate))
+    }
+}
+
+impl Packing {
+    /// `counts` has the nodes of each candidate and set of pods.
+    pub fn new(
+        model: &Model,
+        counts: BTreeMap<(usize, Pods), u32>,
+        leftover: Vec<Leftover>,
+    ) -> Self {
+        let sets =
+            counts.into_iter().map(|((candidate, pods), nodes)| NodeSet { candidate, nodes, pods });
+        let (new, running) = sets.partition(|set| set.candidate < model.candidates.new.len());
+        Self { new, running, leftover }
+    }
+
+    pub fn bought<'m, 'a>(
+        &self,
+        model: &'m Model<'a>,
+    ) -> impl Iterator<Item = (&NodeSet, &'m Candidate<'a>)> {
+        self.new.iter().map(|set| (set, &model.candidates.new[set.candidate]))
+    }
+
+    /// By workload, its pods on new nodes and their cost.
+    pub fn by_workload(&self, model: &Model) -> Vec<(u32, f64)> {
+        let mut sums = vec![(0, 0.0); model.workloads.len()];
+        for (workload, pods, cost) in self.new.iter().flat_map(|set| set.shares(model)) {
+            sums[workload] = (sums[workload].0 + pods, sums[workload].1 + cost);
+        }
+        sums
+    }
+
+    /// Cost and discounted work by accelerator, with or without the nodes under a commitment.
+    pub fn sums(&self, model: &Model, with_committed: bool) -> BTreeMap<Accelerator, Sums> {
+        let (mut sums, mut idle) = (BTreeMap::<_, Sums>::new(), 0.0);
+        for (set, own) in
+            self.bought(model).filter(|(_, own)| with_committed || own.commitment.is_none())
+        {
+            for (&(_, each), (workload, _, cost)) in set.pods.iter().zip(set.shares(model)) {
+                let work = model.scoring.on(model.work[workload], own).value * model.discount(own);
+                let sum = sums.entry(model.accelerators[workload]).or_default();
+                sum.cost += cost;
+                sum.work += work * f64::from(each) * f64::from(set.nodes);
+            }
+            idle += if set.pods.is_empty() { own.price * f64::from(set.nodes) } else { 0.0 };
+        }
+        // Only the paper's method buys nodes that stay empty.
+        sums.values_mut().take(1).for_each(|sum| sum.cost += idle);
+        sums
+    }
+
+    /// The share of the cost of each namespace that has a budget.
+    pub fn namespace_costs<'a>(&self, model: &Model<'a>) -> BTreeMap<&'a str, f64> {
+        let budgeted = model.request.policy.namespace_budgets.keys();
+        let mut sums: BTreeMap<_, _> = budgeted.map(|name| (name.as_str(), 0.0)).collect();
+        for (workload, (_, cost)) in model.workloads.iter().zip(self.by_workload(model)) {
+            sums.entry(workload.pod.namespace.as_str()).and_modify(|sum| *sum += cost);
+        }
+        sums
+    }
+
+    /// Those of them that are over their budget.
+    pub fn overdrawn<'a>(&self, model: &Model<'a>) -> BTreeMap<&'a str, f64> {
+        let (budgets, mut costs) =
+            (&model.request.policy.namespace_budgets, self.namespace_costs(model));
+        costs.retain(|namespace, cost| *cost > budgets[*namespace].0 + QUOTA_SLACK);
+        costs
+    }
+}

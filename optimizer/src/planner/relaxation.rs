@@ -1,0 +1,97 @@
+//! What to give up when a solution leaves pods without a place, or sends them on-demand for want of assumed caps.
+//!
+//! Each step says whether it relaxed anything.
+
+use std::collections::BTreeMap;
+
+use spotwright_core::fit::{TopologyKind, TopologyRule};
+
+use super::Solution;
+use super::packing::Leftover;
+use crate::model::{Model, PendingWorkload, Relaxations};
+use crate::{MAX_PODS, TaintEffect};
+
+/// Attempts in which a workload is cut to the pods that were placed. After that it is halved, which must end.
+const GENTLE_ATTEMPTS: usize = 24;
+
+impl Relaxations {
+    /// If the assumed cap alone kept pods off spot, multiplies it by enough to take them, and at least by 2.
+    pub(super) fn raise_assumed_cap(
+        &mut self,
+        model: &Model,
+        Solution { left, purchases, .. }: &Solution,
+    ) -> bool {
+        let mut off_spot: Vec<u64> = left.units.iter().map(|units| u64::from(*units)).collect();
+        let mut on_spot = 0;
+        for purchase in purchases {
+            let bought = model.candidates.new.get(purchase.candidate);
+            let Some(bought) = bought.filter(|own| own.commitment.is_none()) else { continue };
+            for &(class, units) in &purchase.units {
+                let sum = if bought.is_spot() { &mut on_spot } else { &mut off_spot[class] };
+                *sum += u64::from(units) * u64::from(purchase.nodes);
+            }
+        }
+        if off_spot.iter().all(|units| *units == 0) {
+            return false;
+        }
+        // Giving up an on-demand node may free a limit, so only a limit that was never there rules a pool out.
+        let sold_out = model.candidates.select_new(|own| {
+            own.has_assumed_cap()
+                && left.caps[model.supply.offering(own)] == 0
+                && model.residual.allows(&model.supply.draws(own))
+        });
+        let could_use = |class: &usize| {
+            let has_quota = |at| {
+                model.pod_draws(*class, at).all(|(quota, n)| left.quotas[quota] >= f64::from(n))
+            };
+            off_spot[*class] > 0
+                && model.classes[*class].candidates.intersection(&sold_out).any(has_quota)
+        };
+        let displaced: u64 =
+            (0..off_spot.len()).filter(could_use).map(|class| off_spot[class]).sum();
+        let factor = if on_spot > 0 { (on_spot + displaced).div_ceil(on_spot).max(2) } else { 2 };
+        let raised = (u64::from(self.unknown_cap) * factor).clamp(1, MAX_PODS) as u32;
+        (displaced > 0 && raised > self.unknown_cap).then(|| self.unknown_cap = raised).is_some()
+    }
+
+    /// Gives up the next preference of each `stranded` workload, or failing that of those whose preferences shun them.
+    pub(super) fn give_up_preferences(
+        &mut self,
+        model: &Model,
+        stranded: impl Iterator<Item = usize>,
+    ) -> bool {
+        let soft_taints =
+            model.candidates.taints().any(|taint| taint.effect == TaintEffect::PreferNoSchedule);
+        let mut give_up = |workloads: &[&PendingWorkload]| {
+            let next = workloads
+                .iter()
+                .filter_map(|own| Some((own.id, own.next_to_give_up(soft_taints)?)));
+            next.map(|(id, next)| self.given_up.insert(id.into(), next)).count() > 0
+        };
+        let stranded = Vec::from_iter(stranded.map(|at| &model.workloads[at]));
+        let shuns = |rule: TopologyRule| {
+            rule.preferred
+                && rule.kind != TopologyKind::Affinity
+                && stranded.iter().any(|own| rule.counts(own.pod))
+        };
+        give_up(&stranded)
+            || give_up(&Vec::from_iter(model.workloads.iter().filter(|own| own.rules().any(shuns))))
+    }
+
+    /// Cuts down each workload that lost a pod on which its spread or another's affinity rests.
+    pub(super) fn shed_pods(&mut self, model: &Model, leftover: &[Leftover]) -> bool {
+        let anchors = leftover.iter().filter(|own| model.classes[own.class].is_anchor);
+        let mut placed = BTreeMap::from_iter(
+            anchors.map(|own| (own.workload, model.workloads[own.workload].count)),
+        );
+        let refused = model.refusals.iter().map(|own| (own.workload, own.pods));
+        for (workload, pods) in leftover.iter().map(|own| (own.workload, own.pods)).chain(refused) {
+            placed.entry(workload).and_modify(|placed| *placed -= pods);
+        }
+        let divisor = if self.attempts < GENTLE_ATTEMPTS { 1 } else { 2 };
+        self.fewer.extend(
+            placed.iter().map(|(at, pods)| (model.workloads[*at].id.into(), pods / divisor)),
+        );
+        !placed.is_empty()
+    }
+}
