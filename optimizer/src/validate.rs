@@ -28,7 +28,7 @@ const RISK: Range = Range(0.0, 1.0, "a risk is from 0 to 1");
 impl Range {
     fn check(self, value: impl Into<Option<f64>>, field: impl Display) -> Result<(), Error> {
         let Self(least, most, advice) = self;
-        let Some(value) = value.into().filter(|own| !(least..=most).contains(own)) else {
+        let Some(value) = value.into().filter(|value| !(least..=most).contains(value)) else {
             return Ok(());
         };
         refuse(field, format!("{value} is out of range; {advice}"))
@@ -101,7 +101,7 @@ fn rate(rate: Rate, field: impl Display) -> Result<(), Error> {
 }
 
 fn demand(request: &Request) -> Result<(), Error> {
-    let pods: u64 = request.workloads.iter().map(|workload| u64::from(workload.count)).sum();
+    let pods = Workload::total(&request.workloads);
     if pods > MAX_PODS {
         return refuse(
             "pods",

@@ -73,8 +73,7 @@ impl<'a> Catalog<'a> {
         let instance_type = self.instance_type(labels.get(label::INSTANCE_TYPE)?)?;
         let (zone, capacity_type) = (self.zone_of(labels), CapacityType::of_node(labels));
         let label = |key: &str| labels.get(key).map(String::as_str);
-        let sold = instance_type.offerings.iter().filter(|o| o.capacity_type == capacity_type);
-        let prices = sold.map(|offering| NodePrice {
+        let prices = instance_type.offerings_of(capacity_type).map(|offering| NodePrice {
             hourly: policy.price_of_node(&instance_type.name, offering, label),
             is_exact: Some(&offering.zone) == zone.as_ref(),
         });

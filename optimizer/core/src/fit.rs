@@ -112,8 +112,8 @@ pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
         }
         let admitted = rule.kind.admitted(counts.values().copied(), rule.counts(pod).into());
         for (at, fits) in fits.iter_mut().enumerate() {
-            *fits &= domain(at).map_or(rule.kind.admits_unlabelled(), |own| {
-                admitted.contains(&counts.get(&own).copied().unwrap_or(0).into())
+            *fits &= domain(at).map_or(rule.kind.admits_unlabelled(), |domain| {
+                admitted.contains(&counts.get(&domain).copied().unwrap_or(0).into())
             });
         }
     }
@@ -157,7 +157,8 @@ mod tests {
         pod.spread = vec![over(label::ZONE), over("rack")];
         let zone = |name: &str| (label::ZONE.into(), name.into());
         let labels = [[zone("a"), ("rack".into(), "1".into())].into(), [zone("b")].into()];
-        let mut bins = labels.each_ref().map(|own| Bin::new(own, &[], &Resources::default(), []));
+        let mut bins =
+            labels.each_ref().map(|labels| Bin::new(labels, &[], &Resources::default(), []));
         bins[0].add(&Arc::new(pod.clone()));
         assert_eq!(feasible(&pod, &bins), [true, false]);
     }

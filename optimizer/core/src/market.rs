@@ -90,6 +90,13 @@ pub struct Zone {
     pub name_assumed: bool,
 }
 
+impl Zone {
+    /// Whether `name` is its id or its name.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.id.0 == name || self.name == name
+    }
+}
+
 /// The origin and age of one kind of figure.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -145,7 +152,12 @@ pub struct InstanceType {
 impl InstanceType {
     /// How it is sold in the zone with this id.
     pub fn offering(&self, zone: &str, capacity_type: CapacityType) -> Option<&Offering> {
-        self.offerings.iter().find(|o| o.zone.0 == zone && o.capacity_type == capacity_type)
+        self.offerings_of(capacity_type).find(|offering| offering.zone.0 == zone)
+    }
+
+    /// Its offerings of one capacity type.
+    pub fn offerings_of(&self, capacity_type: CapacityType) -> impl Iterator<Item = &Offering> {
+        self.offerings.iter().filter(move |offering| offering.capacity_type == capacity_type)
     }
 }
 

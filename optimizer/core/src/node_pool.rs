@@ -20,7 +20,7 @@ pub struct NodePool {
     pub taints: Vec<Taint>,
     /// The most that its nodes may add up to, running ones included.
     pub limits: Limits,
-    /// Settings that change which types can launch, and their room.
+    /// Settings that change which types can launch, and their allocatable resources.
     pub node_class: NodeClass,
 }
 
@@ -127,7 +127,7 @@ pub struct RunningNode {
     pub allocatable: Resources,
     /// Pods bound to it, other than those of DaemonSets, under the ids of their workloads.
     pub pods: Vec<Workload>,
-    /// DaemonSet and static pods that it runs or will run. They take room but no part of a pool's share.
+    /// DaemonSet and static pods that it runs or will run. They take resources but no part of a pool's share.
     pub daemons: Vec<Workload>,
 }
 

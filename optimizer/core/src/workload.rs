@@ -27,6 +27,11 @@ impl Workload {
             pod: Pod { namespace: "default".into(), requests, ..Pod::default() },
         }
     }
+
+    /// The pods of all `workloads`.
+    pub fn total<'a>(workloads: impl IntoIterator<Item = &'a Self>) -> u64 {
+        workloads.into_iter().map(|workload| u64::from(workload.count)).sum()
+    }
 }
 
 /// The parts of a pod that decide where it can run and what it gains there.

@@ -38,7 +38,7 @@ impl Size {
     /// This unit with what `others` on its node take of its resources and rules. `None` if a rule keeps them apart.
     pub fn beside(&self, others: &Self) -> Option<Self> {
         let mut rules = self.rules.clone();
-        let is_shared = |other: &&HostRule| self.rules.iter().any(|own| own.id == other.id);
+        let is_shared = |other: &&HostRule| self.rules.iter().any(|rule| rule.id == other.id);
         add_rules(&mut rules, others.rules.iter().filter(is_shared), 1);
         let needs =
             self.needs.iter().map(|&(of, amount)| (of, amount.saturating_add(others.need(of))));

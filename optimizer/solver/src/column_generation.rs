@@ -78,8 +78,8 @@ impl Master<'_> {
         self.solve(allowance);
         let is_exact = tolerance <= 1e-5 * self.objective();
         for round in 0..rounds {
-            let (objective, own) = (self.objective(), self.duals());
-            let duals = if smoothing > 0.0 { centre.blend(&own, smoothing) } else { own };
+            let (objective, latest) = (self.objective(), self.duals());
+            let duals = if smoothing > 0.0 { centre.blend(&latest, smoothing) } else { latest };
             let (mut earnings, promising) = self.bound_earnings(knapsack, &duals, scope);
             // Only exact pricing tightens the bound, but it is slow, so most rounds use the heuristic.
             let is_due = smoothing == 0.0 || round % 3 == 1;

@@ -113,7 +113,8 @@ fn fix_nodes(master: &Master, left: &mut Residual, mix: &mut Mix, first: usize) 
     used.sort_by(|a, b| b.1.fract().total_cmp(&a.1.fract()).then(a.0.cmp(b.0)));
     let total: f64 = used.iter().map(|(_, nodes)| nodes).sum();
     let mut buy = |pattern: &Pattern, nodes| left.buy(master.problem, pattern.clone(), nodes, mix);
-    let mut bought: u32 = used.iter().map(|(own, nodes)| buy(own, (nodes + 1e-6) as u32)).sum();
+    let mut bought: u32 =
+        used.iter().map(|(pattern, nodes)| buy(pattern, (nodes + 1e-6) as u32)).sum();
     if bought == 0 && !used.is_empty() {
         let first = first % used.len();
         used[..=first].rotate_right(1);

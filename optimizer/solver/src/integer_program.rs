@@ -68,7 +68,7 @@ impl Master<'_> {
     /// Drops a pattern when the same pods can always go on a node that is charged less, costs no more and cannot run out.
     fn undominated(&self, patterns: Vec<Pattern>, ceiling: f64) -> Vec<Pattern> {
         let Self { problem, residual, weights, .. } = self;
-        let charged = patterns.into_iter().map(|own| (problem.charge(&own, *weights), own));
+        let charged = patterns.into_iter().map(|node| (problem.charge(&node, *weights), node));
         let mut ranked: Vec<_> = charged.filter(|(charge, _)| *charge <= ceiling).collect();
         ranked.sort_by(|a, b| a.1.units.cmp(&b.1.units).then(a.0.total_cmp(&b.0)));
         let mut kept = Vec::new();

@@ -1,8 +1,14 @@
 //! The most profitable way to fill one node, with a bound that holds for every way.
 //!
-//! For any resource prices, no filling earns more than the node's resources at those prices plus each
-//! unit's surplus over its own. The prices of the linear relaxation make that bound tightest, and order a
-//! depth-first search. A machine's last prices are kept, since they usually dismiss it again at once.
+//! This is the pricing problem, a bounded knapsack over several resources. At any resource prices, with
+//! `weight` a unit's resources at those prices, no filling earns more than
+//!
+//! ```text
+//! Σ price(r) + Σ most(s) × max(0, profit(s) − weight(s))
+//! ```
+//!
+//! The prices of the linear relaxation make that bound tightest, and order a depth-first search. A machine's
+//! last prices are kept, since they usually dismiss it again at once.
 
 use super::bin::Bin;
 use super::fractional_knapsack::FractionalKnapsack;
@@ -259,11 +265,9 @@ impl Search<'_> {
     /// Takes the relaxation's whole units, and searches only for what to put in the space that they leave.
     fn start_from_relaxation(&mut self) {
         let (mut profit, mut free_value) = (0.0, self.free_value);
-        for (at, item) in
-            self.items.iter().enumerate().filter(|(_, item)| item.amount >= 1.0 - 1e-9)
-        {
-            let units =
-                ((item.amount + 1e-9) as u32).min(item.most).min(self.node.most(item.shape));
+        let whole = |item: &Item| ((item.amount + 1e-9) as u32).min(item.most);
+        for (at, item) in self.items.iter().enumerate().filter(|(_, item)| whole(item) > 0) {
+            let units = whole(item).min(self.node.most(item.shape));
             self.node.add(item.shape, units);
             self.taken[at] = units;
             profit += item.profit * f64::from(units);
@@ -276,7 +280,7 @@ impl Search<'_> {
         }
     }
 
-    /// Only items that fall short by less than the distance from `bound` to the floor can be part of a find.
+    /// Only items that fall short by less than the distance from `bound` to the floor can be in a better filling.
     fn learn_waste(&mut self, bound: f64) {
         let (items, floor) = (self.items, self.floor);
         let usable = || items.iter().filter(move |item| item.weight - item.profit < bound - floor);
@@ -320,12 +324,14 @@ impl Search<'_> {
                 }
                 self.branches_left -= 1;
                 self.steps += 15;
-                let hope = profit + free_value.max(0.0) + surplus_after - self.floor;
-                if hope <= 0.0 && item.profit >= item.weight {
+                let margin = profit + free_value.max(0.0) + surplus_after - self.floor;
+                if margin <= 0.0 && item.profit >= item.weight {
                     break;
                 }
                 let left = |resource: usize| free[resource] - item.needs[resource] * count;
-                if hope <= 0.0 || self.waste.iter().any(|own| own.at(left(own.resource)) >= hope) {
+                if margin <= 0.0
+                    || self.waste.iter().any(|waste| waste.at(left(waste.resource)) >= margin)
+                {
                     continue;
                 }
                 self.node.add(item.shape, units);

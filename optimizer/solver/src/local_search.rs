@@ -21,7 +21,8 @@ pub(super) fn improve(dive: &mut Dive, root: &Master, best: &mut Incumbent, tole
     let (mut failures, mut tries) = (0, 0);
     while failures < MAX_FAILURES && best.gap() > tolerance && !dive.allowance.is_spent() {
         let strict = dive.with_budget_dual(best.weights());
-        let reduced_cost = |own: &Pattern| problem.charge(own, strict) - dive.guess.of(&own.units);
+        let reduced_cost =
+            |pattern: &Pattern| problem.charge(pattern, strict) - dive.guess.of(&pattern.units);
         let (mut kept, mut emptied) = (best.mix.clone(), Mix::new());
         kept.sort_by(|a, b| reduced_cost(&b.0).total_cmp(&reduced_cost(&a.0)));
         // Two to six nodes. The powers bend the choice towards the wasteful end.

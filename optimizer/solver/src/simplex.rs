@@ -200,7 +200,7 @@ impl Simplex {
             (0..direction.len()).map(|at| (Leaving::Position(at), self.values[at], direction[at]));
         let key = |&(set, rate): &(usize, f64)| (Leaving::Key(set), self.sets[set].key_value, rate);
         let falling =
-            working.chain(key_rates.iter().map(key)).filter(|own| own.2 > PIVOT_TOLERANCE);
+            working.chain(key_rates.iter().map(key)).filter(|(.., rate)| *rate > PIVOT_TOLERANCE);
         // Harris's rule: of the nearly tied, the largest pivot.
         let ratios = falling.clone().map(|(_, value, rate)| (value + 1e-9) / rate);
         let reach = ratios.fold(f64::INFINITY, f64::min);

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 /// The value of `key`, which is added as 0 if it is missing.
 pub(super) fn entry<V: Default>(pairs: &mut Vec<(usize, V)>, key: usize) -> &mut V {
-    let at = pairs.iter().position(|(own, _)| *own == key).unwrap_or_else(|| {
+    let at = pairs.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
         pairs.push((key, V::default()));
         pairs.len() - 1
     });

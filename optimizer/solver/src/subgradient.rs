@@ -83,25 +83,26 @@ impl Master<'_> {
     fn take_paying(
         &self,
         knapsack: &mut Knapsack,
-        machine: usize,
+        index: usize,
         left: &mut Residual,
         duals: &mut Duals,
         sizes: &[StepSize],
         pass: &mut Mix,
     ) -> f64 {
-        let (problem, own) = (self.problem, &self.problem.machines[machine]);
+        let (problem, machine) = (self.problem, &self.problem.machines[index]);
         let (mut promise, mut last) = (None, None::<(Vec<(u32, u32)>, f64)>);
-        while let Some(offer) = left.open_offer(problem, own) {
-            let (break_even, profit) = (self.break_even(duals, offer), self.profit(duals, machine));
+        while let Some(offer) = left.open_offer(problem, machine) {
+            let (break_even, profit) = (self.break_even(duals, offer), self.profit(duals, index));
             // Filling a node costs far more than checking that the last filling still pays.
             let still_good = last.take().filter(|(units, first)| {
-                let each =
-                    units.iter().filter_map(|&(at, n)| Some(profit(own.fit(at)?) * f64::from(n)));
+                let each = units
+                    .iter()
+                    .filter_map(|&(at, n)| Some(profit(machine.fit(at)?) * f64::from(n)));
                 let nearly_first = first * (1.0 - sizes[units[0].0 as usize].step / 8.0);
                 each.sum::<f64>() > break_even.max(nearly_first)
             });
             let (units, earned) = still_good.unwrap_or_else(|| {
-                let filling = knapsack.fill(machine, left, profit, break_even, BRANCHES);
+                let filling = knapsack.fill(index, left, profit, break_even, BRANCHES);
                 promise.get_or_insert(filling.bound / break_even);
                 (filling.units, filling.profit)
             });

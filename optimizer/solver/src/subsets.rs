@@ -152,7 +152,8 @@ fn undominated<'a>(
     let cannot_bind = |(quota, draw): (usize, u32)| {
         residual.quotas[quota] >= f64::from(draw) * residual.total_units() as f64
     };
-    let is_affordable = |own: &&Machine| weights.price * problem.price(own.offers.start) <= ceiling;
+    let is_affordable =
+        |machine: &&Machine| weights.price * problem.price(machine.offers.start) <= ceiling;
     let mut kept: Vec<(&Machine, f64)> = Vec::new();
     for machine in problem.machines.iter().take_while(is_affordable) {
         let Some(offer) = residual.open_offer(problem, machine) else { continue };

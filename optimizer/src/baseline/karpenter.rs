@@ -70,7 +70,7 @@ fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, R
     if !seen.node_pools.is_empty() {
         // Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
         relaxations.unknown_cap = u32::MAX;
-        let architectures = planner.market.instance_types.iter().map(|own| &own.arch);
+        let architectures = planner.market.instance_types.iter().map(|sold| &sold.arch);
         policy.architectures = architectures.sorted().dedup().cloned().collect();
         (policy.include, policy.exclude, policy.allow_burstable) = (Vec::new(), Vec::new(), true);
         policy.capacity_types = vec![CapacityType::Spot, CapacityType::OnDemand];

@@ -46,7 +46,7 @@ fn run_by_class(
     let provisioner = &Provisioner::new(model, planner.effort, Quality::Full);
     let (solution, warnings) = match strategy {
         Strategy::Paper => {
-            shape_by_shape(provisioner, |own| own.is_spot(), |sub| paper::choose(model, sub))
+            shape_by_shape(provisioner, |new| new.is_spot(), |sub| paper::choose(model, sub))
         }
         Strategy::SpotVerseNode | Strategy::SpotVersePod => {
             let per_pod = strategy == Strategy::SpotVersePod;

@@ -31,11 +31,13 @@ pub(super) fn choose(
 ) -> Mix {
     let Some(&pods) = residual.units.first() else { return Mix::new() };
     let pools = (0..problem.offers.len()).filter_map(|offer| {
-        let (own, fit) =
+        let (candidate, fit) =
             (&model.candidates.new[sub.candidate_of(offer)], problem.machine_of(offer).fit(0)?);
-        let (cap, score) =
-            (residual.supply(problem, offer).min(MAX_PODS as u32), fit.work / model.discount(own));
-        (cap > 0).then_some(Pool { offer, slots: fit.most, cap, price: own.price, score })
+        let (cap, score) = (
+            residual.supply(problem, offer).min(MAX_PODS as u32),
+            fit.work / model.discount(candidate),
+        );
+        (cap > 0).then_some(Pool { offer, slots: fit.most, cap, price: candidate.price, score })
     });
     let pools = pools.sorted_by(|a, b| b.score.total_cmp(&a.score)).collect_vec();
 
@@ -46,7 +48,7 @@ pub(super) fn choose(
             pools.iter().zip(&nodes).map(|(pool, nodes)| of(pool) * f64::from(*nodes)).sum()
         };
         let efficiency =
-            sum(Pool::performance) / sum(|own| own.slots.into()) / sum(|own| own.price);
+            sum(Pool::performance) / sum(|pool| pool.slots.into()) / sum(|pool| pool.price);
         if best.as_ref().is_none_or(|(best, _)| efficiency > *best) {
             best = Some((efficiency, nodes));
         }
@@ -72,19 +74,19 @@ pub(super) fn choose(
 /// Nodes by pool. Those with a negative coefficient are bought to their cap; the rest is a covering knapsack.
 fn solve(pools: &[Pool], pods: u32, alpha: f64) -> Vec<u32> {
     let least = |of: fn(&Pool) -> f64| pools.iter().map(of).fold(f64::INFINITY, f64::min);
-    let (price, performance) = (least(|own| own.price), least(Pool::performance));
+    let (price, performance) = (least(|pool| pool.price), least(Pool::performance));
     let coefficient =
-        |own: &Pool| (1.0 - alpha) * own.price / price - alpha * own.performance() / performance;
+        |pool: &Pool| (1.0 - alpha) * pool.price / price - alpha * pool.performance() / performance;
 
     let mut nodes =
-        pools.iter().map(|own| if coefficient(own) < 0.0 { own.cap } else { 0 }).collect_vec();
+        pools.iter().map(|pool| if coefficient(pool) < 0.0 { pool.cap } else { 0 }).collect_vec();
     let slots = pools.iter().zip(&nodes).map(|(pool, nodes)| nodes.saturating_mul(pool.slots));
     let missing = slots.fold(pods, u32::saturating_sub);
     let rest = nodes.iter().positions(|nodes| *nodes == 0 && missing > 0).collect_vec();
-    let item = |own: &Pool| Item {
-        slots: own.slots.min(missing),
-        cap: own.cap,
-        fixed: coefficient(own),
+    let item = |pool: &Pool| Item {
+        slots: pool.slots.min(missing),
+        cap: pool.cap,
+        fixed: coefficient(pool),
         per_pod: 0.0,
     };
     let items = rest.iter().map(|at| item(&pools[*at])).collect_vec();

@@ -127,23 +127,17 @@ impl<'a> Cluster<'a> {
         let key = OfferingKey::of_group(group);
         let Self { market, zones, request: Request { node_pools: pools, .. }, .. } = *self;
         let pool = pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref());
-        let Some((sold, offering)) = instance_type.and_then(|own| Some((own, key.find(own)?)))
-        else {
+        let offering = instance_type.and_then(|sold| key.find(sold));
+        let Some((sold, offering)) = instance_type.zip(offering) else {
             found.add(Kind::Offering, key, "is not for sale");
             return None;
         };
         if pool.is_none() && (group.node_pool.is_some() || !pools.is_empty()) {
             found.add(Kind::NodePool, key, "belongs to none of the request's NodePools");
         }
+        let bought = Bought { group, market, zones, instance_type: sold, offering, pool };
         let mut node = Node {
-            origin: Origin::New(Bought {
-                group,
-                market,
-                zones,
-                instance_type: sold,
-                offering,
-                pool,
-            }),
+            origin: Origin::New(bought),
             count: group.count.into(),
             labels: &group.labels,
             taints: &group.taints,
@@ -154,7 +148,7 @@ impl<'a> Cluster<'a> {
         };
         let gained =
             |key: &str| self.late.get(group.node_pool.as_deref(), &sold.kubelet.capacity, key);
-        let selects = |own: &NodeSelector| own.selects(|key| node.label(key).or(gained(key)));
+        let selects = |rule: &NodeSelector| rule.selects(|key| node.label(key).or(gained(key)));
         let runs = |d: &&Workload| {
             d.pod.node_selectors.iter().all(selects) && node.untolerated_by(&d.pod).is_none()
         };

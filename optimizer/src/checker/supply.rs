@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cluster::{OfferingKey, Origin};
 use super::{Cluster, Findings, ViolationKind as Kind};
-use crate::{CapacityType, NodePool, Resources, label};
+use crate::{CapacityType, NodePool, Resources, Workload, label};
 
 /// Shares are decimal fractions: 0.1 × 30 must round as 3 does.
 pub(super) const SHARE_ROUNDING: f64 = 1e-9;
@@ -21,7 +21,7 @@ struct Usage {
 pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
     let request = cluster.request;
     let mut usage: BTreeMap<OfferingKey, Usage> = BTreeMap::new();
-    let mut all_pods: f64 = request.workloads.iter().map(|w| f64::from(w.count)).sum();
+    let mut all_pods = Workload::total(&request.workloads) as f64;
     for node in &cluster.nodes {
         let mut unknown = Usage::default();
         let used = node.offering.map_or(&mut unknown, |key| usage.entry(key).or_default());
@@ -32,7 +32,7 @@ pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
                 used.new_nodes += node.count;
             }
             Origin::Running(running) => {
-                let pods: f64 = running.pods.iter().map(|w| f64::from(w.count)).sum();
+                let pods = Workload::total(&running.pods) as f64;
                 used.running_nodes += 1;
                 used.running_pods += pods;
                 all_pods += pods;

@@ -116,11 +116,12 @@ pub(super) fn constraints(market: &Market, request: &Request) -> Vec<Constraint>
             all.push(Constraint::new(name, move |r| remove(&mut r.policy)));
         }
     }
-    let workloads = request.workloads.iter().enumerate().filter(|(_, own)| own.count > 0);
-    let pods = workloads.map(|(at, own)| (own.id.clone(), at, &own.pod));
+    let workloads = request.workloads.iter().enumerate().filter(|(_, workload)| workload.count > 0);
+    let pods = workloads.map(|(at, workload)| (workload.id.clone(), at, &workload.pod));
     all.extend(of_each(&POD_RULES, pods, "workloads", |r, at| &mut r.workloads[at].pod));
-    let pools =
-        (0..).zip(&request.node_pools).map(|(at, own)| (format!("NodePool {}", own.name), at, own));
+    let pools = (0..)
+        .zip(&request.node_pools)
+        .map(|(at, pool)| (format!("NodePool {}", pool.name), at, pool));
     all.extend(of_each(&POOL_RULES, pools, "NodePools", |r, at| &mut r.node_pools[at]));
     all
 }

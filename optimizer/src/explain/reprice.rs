@@ -40,8 +40,8 @@ pub struct GoneOffering {
 pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Repriced {
     let (catalog, zones) = (Catalog::new(market), market.zones_named([]));
     let price_now = |group: &NodeGroup| {
-        let own = catalog.instance_type(&group.instance_type)?;
-        let offering = own.offering(&group.zone.0, group.capacity_type)?;
+        let sold = catalog.instance_type(&group.instance_type)?;
+        let offering = sold.offering(&group.zone.0, group.capacity_type)?;
         let zone = zones
             .iter()
             .find(|zone| zone.id == group.zone)
@@ -49,11 +49,11 @@ pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Reprice
         let label = |key: &str| match (key, group.labels.get(key)) {
             (label::NODE_POOL, _) => group.node_pool.as_deref(),
             (_, Some(value)) => Some(value.as_str()),
-            _ => cloud_label(key, market, own, offering, zone, None),
+            _ => cloud_label(key, market, sold, offering, zone, None),
         };
         Some(match policy.commitments.iter().find(|c| Some(&c.name) == group.commitment.as_ref()) {
             Some(commitment) => policy.price_under(commitment, offering),
-            None => policy.price_of_node(&own.name, offering, label),
+            None => policy.price_of_node(&sold.name, offering, label),
         })
     };
     let (mut repriced, mut gone) = (Repriced::default(), BTreeMap::<OfferingKey, u64>::new());

@@ -85,12 +85,12 @@ fn find_type<'a>(market: &'a Market, asked: &str) -> Result<&'a InstanceType, Er
     /// Longer than any real name; bounds the time that a suggestion takes.
     const LONGEST: usize = 64;
     let types = market.instance_types.iter();
-    if let Some(found) = types.clone().find(|own| own.name.eq_ignore_ascii_case(asked.trim())) {
+    if let Some(found) = types.clone().find(|sold| sold.name.eq_ignore_ascii_case(asked.trim())) {
         return Ok(found);
     }
     let asked: String = asked.chars().take(LONGEST).collect();
     let lower = asked.to_lowercase();
-    let nearest = types.map(|own| own.name.as_str()).min_by_key(|name| {
+    let nearest = types.map(|sold| sold.name.as_str()).min_by_key(|name| {
         let is_its_family = name.split_once('.').is_some_and(|(family, _)| family == lower);
         (!is_its_family, strsim::osa_distance(name, &lower), *name)
     });

@@ -35,7 +35,7 @@ pub(crate) struct Candidate<'a> {
     pub type_index: usize,
     pub zone: usize,
     /// Index into the policy's commitments.
-    pub commitment: Option<u32>,
+    pub commitment: Option<usize>,
     pub price: f64,
 }
 
@@ -109,7 +109,7 @@ impl<'a> Candidates<'a> {
         templates: Vec<Template<'a>>,
         wanted: &dyn Fn(&InstanceType) -> bool,
     ) -> Result<Self, Error> {
-        let types = market.instance_types.iter().sorted_by_key(|own| &own.name).collect_vec();
+        let types = market.instance_types.iter().sorted_by_key(|sold| &sold.name).collect_vec();
         if let Some(pair) = types.windows(2).find(|pair| pair[0].name == pair[1].name) {
             let field = format!("instance type {}", pair[0].name);
             return Err(Error::invalid(field, "appears twice in the market; merge the two"));
@@ -117,13 +117,12 @@ impl<'a> Candidates<'a> {
         let zones = request.zones(market);
         let catalog = Catalog::new(market).with_zones(&zones);
         let locate = |node: &'a RunningNode| {
-            let (name, zone) =
-                (node.labels.get(label::INSTANCE_TYPE), catalog.zone_of(&node.labels));
+            let zone = catalog.zone_of(&node.labels);
+            let index_of = |name| types.binary_search_by_key(&name, |sold| &sold.name).ok();
             Running {
                 node,
-                type_index: name
-                    .and_then(|name| types.binary_search_by_key(&name, |t| &t.name).ok()),
-                zone: zones.iter().position(|own| Some(&own.id) == zone.as_ref()),
+                type_index: node.labels.get(label::INSTANCE_TYPE).and_then(index_of),
+                zone: zones.iter().position(|known| Some(&known.id) == zone.as_ref()),
                 is_spot: node.labels.get(label::CAPACITY_TYPE).is_some_and(|value| value == "spot"),
             }
         };
@@ -143,8 +142,8 @@ impl<'a> Candidates<'a> {
         };
 
         let (policy, mut offered) = (&request.policy, Vec::new());
-        for (index, own) in candidates.types.iter().enumerate().filter(|(_, own)| wanted(own)) {
-            if selects(&policy.include, &own.name) && !matches_any(&policy.exclude, &own.name) {
+        for (index, sold) in candidates.types.iter().enumerate().filter(|(_, sold)| wanted(sold)) {
+            if selects(&policy.include, &sold.name) && !matches_any(&policy.exclude, &sold.name) {
                 offered.extend(candidates.offerings_of(index, policy)?);
             }
         }
@@ -171,7 +170,8 @@ impl<'a> Candidates<'a> {
         let refuse = |offering: &Offering, problem| {
             Error::invalid(format!("{} in {}", instance_type.name, offering.zone), problem)
         };
-        let is_allowed = |own: &&Offering| policy.capacity_types.contains(&own.capacity_type);
+        let is_allowed =
+            |offering: &&Offering| policy.capacity_types.contains(&offering.capacity_type);
         for offering in instance_type.offerings.iter().filter(is_allowed) {
             let zone = self.zones.binary_search_by_key(&&offering.zone, |zone| &zone.id);
             let zone = zone.map_err(|_| refuse(offering, "the market does not list that zone"))?;
@@ -195,7 +195,7 @@ impl<'a> Candidates<'a> {
                 }
             }
         }
-        let key = |own: &Candidate| (own.offering.capacity_type, own.zone, own.commitment);
+        let key = |new: &Candidate| (new.offering.capacity_type, new.zone, new.commitment);
         offered.sort_by_key(key);
         match offered.windows(2).find(|pair| key(&pair[0]) == key(&pair[1])) {
             Some(pair) => Err(refuse(pair[0].offering, "is offered twice; keep one price")),
@@ -207,29 +207,29 @@ impl<'a> Candidates<'a> {
     fn add_template(&mut self, template: usize, request: &Request, offered: &[Candidate<'a>]) {
         let Template { pool, requirements, .. } = &self.templates[template];
         let (class, policy, mut added) = (request.class_of(*pool), &request.policy, Vec::new());
-        let under = |own: &Candidate<'a>| Candidate { template, pool: *pool, ..*own };
+        let under = |new: &Candidate<'a>| Candidate { template, pool: *pool, ..*new };
         let (by_offering, by_type): (Vec<_>, Vec<_>) =
             requirements.iter().partition(|rule| self.varies_by_offering(&rule.key));
         let meets =
-            |own: &Candidate<'a>, rule: &Requirement| rule.allows(self.label(own, &rule.key));
+            |new: &Candidate<'a>, rule: &Requirement| rule.allows(self.label(new, &rule.key));
         let runs = offered.chunk_by(Candidate::same_run);
         let allowed = runs.filter(|run| by_type.iter().all(|rule| meets(&under(&run[0]), rule)));
-        for mut own in allowed.flatten().map(under) {
-            if by_offering.iter().all(|rule| meets(&own, rule))
-                && self.unlaunchable(&own, class).is_none()
+        for mut new in allowed.flatten().map(under) {
+            if by_offering.iter().all(|rule| meets(&new, rule))
+                && self.unlaunchable(&new, class).is_none()
             {
-                if own.commitment.is_none() && !policy.overlays.is_empty() {
-                    let label = |key: &str| self.label(&own, key);
-                    own.price =
-                        policy.price_of_node(&own.instance_type.name, own.offering, label).0;
+                if new.commitment.is_none() && !policy.overlays.is_empty() {
+                    let label = |key: &str| self.label(&new, key);
+                    new.price =
+                        policy.price_of_node(&new.instance_type.name, new.offering, label).0;
                 }
-                added.push(own);
+                added.push(new);
             }
         }
         if let Some(pool) = pool.filter(|_| added.is_empty() && !offered.is_empty()) {
             let mut left = offered.iter().map(under).collect_vec();
             let unmet = requirements.iter().find(|rule| {
-                left.retain(|own| meets(own, rule));
+                left.retain(|new| meets(new, rule));
                 left.is_empty()
             });
             let why = unmet.map(|rule| format!("no offering on sale meets {rule}")).or_else(|| {
@@ -254,9 +254,7 @@ impl<'a> Candidates<'a> {
         instance_type: &str,
         zone: Option<usize>,
     ) -> bool {
-        let zone = zone.map(|zone| &self.zones[zone]);
-        let is_here =
-            |name: &String| zone.is_some_and(|zone| zone.id.0 == *name || zone.name == *name);
+        let is_here = |name: &String| zone.is_some_and(|at| self.zones[at].is_called(name));
         selects(&commitment.instance_types, instance_type)
             && commitment.zone.as_ref().is_none_or(is_here)
     }
@@ -296,7 +294,11 @@ impl<'a> Candidates<'a> {
     /// Each candidate's value of a label.
     pub fn labels(&self, key: &str) -> impl Iterator<Item = Option<&str>> {
         let new = self.new.iter().map(move |candidate| self.label(candidate, key));
-        new.chain(self.running.iter().map(move |own| own.node.labels.get(key).map(String::as_str)))
+        new.chain(
+            self.running
+                .iter()
+                .map(move |running| running.node.labels.get(key).map(String::as_str)),
+        )
     }
 
     pub fn none(&self) -> CandidateSet {
@@ -338,8 +340,8 @@ impl<'a> Candidates<'a> {
                 self.label(&run[0], key)
             });
             set.set_range(start..start + run.len(), first);
-            for (at, own) in (start..).zip(if varies.get() { run } else { &[] }).skip(1) {
-                set.set(at, test(own, &|key| self.label(own, key)));
+            for (at, new) in (start..).zip(if varies.get() { run } else { &[] }).skip(1) {
+                set.set(at, test(new, &|key| self.label(new, key)));
             }
             start += run.len();
         }
@@ -363,10 +365,10 @@ impl<'a> Candidates<'a> {
 
     pub fn passing(&self, filter: Filter<'a>) -> Rc<CandidateSet> {
         let select = || {
-            let new = self.select_by_label(|own, label| filter.passes(label, own.taints()));
-            Rc::new(
-                self.with_running(new, |own| filter.matches(&own.node.labels, &own.node.taints)),
-            )
+            let new = self.select_by_label(|new, label| filter.passes(label, new.taints()));
+            let passes =
+                |Running { node, .. }: &Running| filter.matches(&node.labels, &node.taints);
+            Rc::new(self.with_running(new, passes))
         };
         self.passing.borrow_mut().entry(filter).or_insert_with(select).clone()
     }
@@ -389,9 +391,8 @@ impl<'a> Candidates<'a> {
             let domain_of: Rc<[Option<u32>]> = values.iter().map(number).collect();
             let (mut domains, mut outside) = (vec![self.none(); names.len()], self.none());
             for (candidate, domain) in domain_of.iter().enumerate() {
-                domain
-                    .map_or(&mut outside, |domain| &mut domains[domain as usize])
-                    .insert(candidate);
+                let piece = domain.map_or(&mut outside, |at| &mut domains[at as usize]);
+                piece.insert(candidate);
             }
             Rc::new(Partition { domain_of, domains, outside })
         };

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use spotwright_core::fit::{FreeResources, Resource};
 use spotwright_solver::{Capacity, HostRule, Size};
 
-use super::candidates::{Candidate, CandidateSet, Candidates};
+use super::candidates::{Candidate, CandidateSet, Candidates, Running};
 use super::daemons::{Daemon, daemons};
 use super::host_rules::HostRules;
-use super::workloads::PendingWorkload;
+use super::workloads::{PendingWorkload, new_pods};
 use crate::{Bytes, Overhead, Pod, Request, Resources};
 
 pub(crate) struct Capacities<'a> {
@@ -34,16 +34,12 @@ impl<'a> Capacities<'a> {
         rules: &HostRules,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let pods =
-            workloads.iter().map(|own| own.pod).chain(request.daemon_sets.iter().map(|d| &d.pod));
+        let needs = new_pods(request, workloads).flat_map(|pod| Resource::requested(&pod.requests));
         let mut resources = BTreeSet::from([Resource::Cpu, Resource::Memory, Resource::Pods]);
-        resources
-            .extend(pods.flat_map(|pod| Resource::requested(&pod.requests)).map(|(own, _)| own));
+        resources.extend(needs.map(|(resource, _)| resource));
         let mut observed = HashMap::new();
-        for running in &candidates.running {
-            if let (Some(index), seen @ Bytes(1..)) =
-                (running.type_index, running.node.allocatable.memory)
-            {
+        for Running { node, type_index, .. } in &candidates.running {
+            if let (Some(index), seen @ Bytes(1..)) = (*type_index, node.allocatable.memory) {
                 observed.entry(index).and_modify(|least| *least = seen.min(*least)).or_insert(seen);
             }
         }
@@ -62,7 +58,7 @@ impl<'a> Capacities<'a> {
         for span in (0..candidates.new.len()).collect_vec().chunk_by(is_alike) {
             let mut capacity = all.empty(&all.allocatable(candidates, &candidates.new[span[0]]));
             for (_, size) in
-                all.daemons.iter().zip(&sizes).filter(|(own, _)| own.candidates[span[0]])
+                all.daemons.iter().zip(&sizes).filter(|(daemon, _)| daemon.candidates[span[0]])
             {
                 // Karpenter launches no node that its DaemonSets do not fit.
                 if size.needs.iter().any(|&(resource, amount)| capacity.free[resource] < amount) {
@@ -75,7 +71,7 @@ impl<'a> Capacities<'a> {
         for running in &candidates.running {
             let mut capacity =
                 all.empty(&request.allocatable(running.node, candidates.running_type(running)));
-            running.node.residents().for_each(|own| capacity.add(&size(&own.pod), own.count));
+            running.node.residents().for_each(|pods| capacity.add(&size(&pods.pod), pods.count));
             spans.push((Rc::new(capacity), 1));
         }
         all.span_of =
@@ -89,8 +85,10 @@ impl<'a> Capacities<'a> {
         let mut has = instance_type.allocatable(self.request.class_of(candidate.pool));
         // Karpenter gives an overlay's resources to a whole type, in every zone and capacity type.
         has.overlay(policy.overlays.iter().filter(|overlay| {
-            let mut rules =
-                overlay.requirements.iter().filter(|own| !candidates.varies_by_offering(&own.key));
+            let mut rules = overlay
+                .requirements
+                .iter()
+                .filter(|rule| !candidates.varies_by_offering(&rule.key));
             rules.all(|rule| rule.allows(candidates.label(candidate, &rule.key)))
         }));
         if policy.overhead != Overhead::Karpenter {
@@ -103,10 +101,8 @@ impl<'a> Capacities<'a> {
 
     fn empty(&self, allocatable: &Resources) -> Capacity {
         let free = FreeResources::new(allocatable);
-        Capacity {
-            free: self.resources.iter().map(|own| free.get(own)).collect(),
-            rules: Vec::new(),
-        }
+        let free = self.resources.iter().map(|resource| free.get(resource)).collect();
+        Capacity { free, rules: Vec::new() }
     }
 
     pub fn size(&self, requests: &Resources, rules: Vec<HostRule>) -> Size {

@@ -56,7 +56,7 @@ pub(crate) enum Accelerator {
 impl Accelerator {
     pub fn of(pod: &Pod, Candidates { types, .. }: &Candidates) -> Self {
         let having =
-            |name| types.iter().filter(|own| own.kubelet.capacity.extended(name) > 0).count();
+            |name| types.iter().filter(|sold| sold.kubelet.capacity.extended(name) > 0).count();
         let mut wanted = pod.requests.extended.iter().filter(|(_, amount)| **amount > 0);
         match pod.requests.gpus() {
             0 if wanted.any(|(name, _)| 4 * having(name) < types.len()) => Self::Device,
@@ -111,8 +111,7 @@ impl Model<'_> {
             let pods = || unit.pods.iter().map(|(workload, _)| self.workloads[*workload].pod);
             let accelerators = unit.pods.iter().map(|(workload, _)| self.accelerators[*workload]);
             let accelerator = accelerators.max().unwrap_or(Accelerator::None);
-            let working =
-                unit.pods.iter().filter(|(own, _)| self.accelerators[*own] == accelerator);
+            let working = unit.pods.iter().filter(|(at, _)| self.accelerators[*at] == accelerator);
             let class = Class {
                 accelerator,
                 namespace: pods()

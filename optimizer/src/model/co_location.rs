@@ -45,10 +45,10 @@ impl<'a> Model<'a> {
         for rule in self.needs(&guest) {
             let by_daemons = self.capacities.running_daemon(|pod| rule.counts(pod));
             let present = self.candidates.with_running(by_daemons, |running| {
-                running.node.residents().any(|own| own.count > 0 && rule.counts(&own.pod))
+                running.node.residents().any(|pods| pods.count > 0 && rule.counts(&pods.pod))
             });
             any_partner |=
-                !present.is_clear() || self.units.iter().any(|own| self.meets(own, rule));
+                !present.is_clear() || self.units.iter().any(|unit| self.meets(unit, rule));
             hosted.intersect_with(&present);
         }
         // Otherwise a DaemonSet is the partner, and comes with the node.

@@ -23,11 +23,11 @@ pub(super) fn daemons(
 ) -> Vec<Daemon> {
     let (late, mut daemons) = (LateLabels::of(request), assumed(request, all, warnings));
     for workload in &request.daemon_sets {
-        let candidates = all.select_by_label(|own, label| {
+        let candidates = all.select_by_label(|new, label| {
             let (pool, capacity) =
-                (own.pool.map(|pool| &*pool.name), &own.instance_type.kubelet.capacity);
+                (new.pool.map(|pool| &*pool.name), &new.instance_type.kubelet.capacity);
             let label = |key: &str| label(key).or_else(|| late.get(pool, capacity, key));
-            filters(&workload.pod).all(|(_, filter)| filter.passes(label, own.taints()))
+            filters(&workload.pod).all(|(_, filter)| filter.passes(label, new.taints()))
         });
         if candidates.is_clear() {
             warnings.extend(unknown_label(workload, request, all));
@@ -56,7 +56,7 @@ fn assumed(request: &Request, candidates: &Candidates, warnings: &mut Vec<String
     }
     let daemon = |((name, cpu), templates): (_, Vec<usize>)| Daemon {
         workload: Workload::new(name, 1, Resources::new(cpu, Bytes(0))),
-        candidates: candidates.select_by_type(|own| templates.contains(&own.template)),
+        candidates: candidates.select_by_type(|new| templates.contains(&new.template)),
     };
     templates_of.into_iter().map(daemon).collect()
 }

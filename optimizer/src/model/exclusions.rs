@@ -11,7 +11,7 @@ pub(crate) fn exclusions(
     InstanceType { name, offerings, .. }: &InstanceType,
 ) -> Result<Vec<Eligibility>, Error> {
     let model = Model::of_types(market, request, &Relaxations::none(request), &|_| true)?;
-    let (policy, own) =
+    let (policy, of_type) =
         (&request.policy, model.candidates.select_by_type(|c| c.instance_type.name == *name));
     let unsold = [
         (offerings.is_empty(), "the market has no offering of it"),
@@ -21,17 +21,17 @@ pub(crate) fn exclusions(
             !offerings.iter().any(|o| policy.capacity_types.contains(&o.capacity_type)),
             "--capacity-type",
         ),
-        (own.is_clear(), "the NodePools' requirements"),
+        (of_type.is_clear(), "the NodePools' requirements"),
     ];
     let unsold = unsold.into_iter().find(|(applies, _)| *applies).map(|(_, rule)| rule);
     let mut among_pods = vec![
         Some("its pod affinity, topology spread or preferred node affinity");
         model.workloads.len()
     ];
-    let usable = model.classes.iter().filter(|class| !class.candidates.is_disjoint(&own));
+    let usable = model.classes.iter().filter(|class| !class.candidates.is_disjoint(&of_type));
     usable.flat_map(|class| class.workloads()).for_each(|workload| among_pods[workload] = None);
     let eligibility = |at: usize| {
-        let rule = unsold.or_else(|| predicates::blocking(own.clone(), &model.predicates[at]));
+        let rule = unsold.or_else(|| predicates::blocking(of_type.clone(), &model.predicates[at]));
         let excluded_by = rule.or(among_pods[at]).map(String::from);
         Eligibility { workload: model.workloads[at].id.into(), excluded_by }
     };

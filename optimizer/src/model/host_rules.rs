@@ -27,8 +27,10 @@ impl<'a> HostRules<'a> {
         let others = others.chain(&request.daemon_sets).map(|workload| &workload.pod);
         let mut all =
             BTreeSet::from_iter(others.flat_map(|pod| limits(pod, TopologyRule::of_running(pod))));
-        all.retain(|(selection, _)| workloads.iter().any(|own| selection.selects(own.pod)));
-        all.extend(workloads.iter().flat_map(|own| limits(own.pod, own.rules())));
+        all.retain(|(selection, _)| {
+            workloads.iter().any(|workload| selection.selects(workload.pod))
+        });
+        all.extend(workloads.iter().flat_map(|workload| limits(workload.pod, workload.rules())));
         Self(Vec::from_iter(all))
     }
 
@@ -42,8 +44,8 @@ impl<'a> HostRules<'a> {
     }
 
     fn of(&self, pod: &Pod, owned: &[Limit]) -> Vec<HostRule> {
-        let rules = (0..).zip(&self.0).map(|(id, own @ (selection, limit))| {
-            let (selected, owners) = (selection.selects(pod).into(), owned.contains(own).into());
+        let rules = (0..).zip(&self.0).map(|(id, entry @ (selection, limit))| {
+            let (selected, owners) = (selection.selects(pod).into(), owned.contains(entry).into());
             HostRule { id, limit: *limit, selected, owners }
         });
         rules.filter(|rule| rule.selected + rule.owners > 0).collect()

@@ -22,17 +22,17 @@ mod workloads;
 use std::rc::Rc;
 
 pub(crate) use candidates::{Candidate, CandidateSet, Partition};
-pub(crate) use classes::{Accelerator, Pods};
+pub(crate) use classes::{Accelerator, Class, Pods};
 pub(crate) use exclusions::exclusions;
 pub(crate) use labels::{LabelKind, STANDARD_LABELS, cloud_label};
 pub(crate) use scoring::working_cpu;
 use spotwright_solver::{Residual, Size};
 pub(crate) use subproblem::{Purchase, Subproblem};
-pub(crate) use workloads::{GivenUp, PendingWorkload, Relaxations};
+pub(crate) use workloads::{GivenUp, PendingWorkload, Relaxations, new_pods};
 
 use self::candidates::Candidates;
 use self::capacities::Capacities;
-use self::classes::{Class, Refusal, Unit};
+use self::classes::{Refusal, Unit};
 use self::host_rules::HostRules;
 use self::predicates::{Compiler, Predicate};
 use self::scoring::{Scoring, Work};
@@ -79,14 +79,15 @@ impl<'a> Model<'a> {
             |wanted: &dyn Fn(&InstanceType) -> bool| Self::of_types(market, request, relax, wanted);
         let allowed = &request.policy.architectures;
         if let Some(types) = &relax.shortlist {
-            return build(&|own| allowed.last() == Some(&own.arch) || types.contains(&own.name));
+            return build(&|sold| allowed.last() == Some(&sold.arch) || types.contains(&sold.name));
         }
-        let mut rules = request.workloads.iter().flat_map(|own| own.pod.required_on_node());
+        let mut rules =
+            request.workloads.iter().flat_map(|workload| workload.pod.required_on_node());
         let may_choose_arch = !request.node_pools.is_empty()
             || rules.any(|rule| {
                 LabelKind::Arch.is_read_by(rule, market) || rule.key.contains("/instance-")
             });
-        let model = build(&|own| may_choose_arch || allowed.contains(&own.arch))?;
+        let model = build(&|sold| may_choose_arch || allowed.contains(&sold.arch))?;
         // A refusal names the architecture as its reason only if the other ones were there to be refused.
         if may_choose_arch || model.refusals.is_empty() { Ok(model) } else { build(&|_| true) }
     }
@@ -110,16 +111,15 @@ impl<'a> Model<'a> {
         let capacities = Capacities::new(request, &workloads, &candidates, &rules, &mut warnings);
         let (supply, residual) = Supply::new(request, &candidates, relaxations);
         let mut scoring = Scoring::new(market, &candidates.types);
-        let work = workloads.iter().map(|own| scoring.work_of(own, request.policy.prefer));
-        let size = |own: &PendingWorkload| {
-            capacities.size(&own.pod.planned_requests(), rules.of_pending(own))
+        let work =
+            workloads.iter().map(|workload| scoring.work_of(workload, request.policy.prefer));
+        let size = |workload: &PendingWorkload| {
+            capacities.size(&workload.pod.planned_requests(), rules.of_pending(workload))
         };
+        let accelerator = |workload: &PendingWorkload| Accelerator::of(workload.pod, &candidates);
         let mut model = Self {
             work: work.collect::<Result<_, _>>()?,
-            accelerators: workloads
-                .iter()
-                .map(|own| Accelerator::of(own.pod, &candidates))
-                .collect(),
+            accelerators: workloads.iter().map(accelerator).collect(),
             sizes: workloads.iter().map(size).collect(),
             relaxations: relaxations.clone(),
             request,
@@ -150,8 +150,8 @@ impl<'a> Model<'a> {
     fn apply_node_rules(&mut self, own_templates: Option<Vec<usize>>) -> Result<(), Error> {
         let (mut compiler, mut compiled) = (Compiler::new(self), Vec::new());
         for workload in 0..self.workloads.len() {
-            compiled
-                .push(compiler.compile(workload, own_templates.as_ref().map(|own| own[workload]))?);
+            let only = own_templates.as_ref().map(|all| all[workload]);
+            compiled.push(compiler.compile(workload, only)?);
         }
         let warnings = compiler.warnings;
         self.warnings.extend(warnings);

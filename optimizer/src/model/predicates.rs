@@ -46,13 +46,10 @@ impl<'m, 'a> Compiler<'m, 'a> {
         index: usize,
         own_template: Option<usize>,
     ) -> Result<(Vec<Predicate>, CandidateSet), Error> {
-        let (model @ Model { candidates, capacities, .. }, size) =
-            (self.model, &self.model.sizes[index]);
-        let workload = &model.workloads[index];
-        if let Some(own) = own_template.filter(|_| candidates.templates.len() > 1) {
-            self.add_for_new("a pool of its own".into(), own, |candidate| {
-                candidate.template == own
-            });
+        let model @ Model { candidates, capacities, .. } = self.model;
+        let (workload, size) = (&model.workloads[index], &model.sizes[index]);
+        if let Some(only) = own_template.filter(|_| candidates.templates.len() > 1) {
+            self.add_for_new("a pool of its own".into(), only, |new| new.template == only);
         }
         for (origin, filter) in filters(workload.pod) {
             let rule = filter.describe(origin, candidates.taints());
@@ -103,7 +100,7 @@ impl<'m, 'a> Compiler<'m, 'a> {
         let all = self.candidates;
         let new = || all.select_by_type(|candidate| test(candidate.instance_type));
         self.add(rule, detail, || {
-            all.with_running(new(), |own| all.running_type(own).is_some_and(&test))
+            all.with_running(new(), |node| all.running_type(node).is_some_and(&test))
         });
     }
 
@@ -138,8 +135,8 @@ impl<'m, 'a> Compiler<'m, 'a> {
         let hardware = &workload.pod.hardware;
         if let Some(least) = hardware.min_gpu_memory {
             let rule = format!("spotwright.io/min-gpu-memory: {} GiB", least.gib());
-            self.add_for_type(rule, least, |own| {
-                own.gpu.as_ref().and_then(|gpu| gpu.memory) >= Some(least)
+            self.add_for_type(rule, least, |sold| {
+                sold.gpu.as_ref().and_then(|gpu| gpu.memory) >= Some(least)
             });
         }
         if let Some(family) = &hardware.min_cpu_score {
@@ -154,45 +151,43 @@ impl<'m, 'a> Compiler<'m, 'a> {
     fn add_min_cpu_score(&mut self, workload: &str, family: &str) -> Result<(), Error> {
         let types = self.candidates.types.iter().copied();
         let measured =
-            |own: &InstanceType| Some(own.scores.cpu.filter(|score| !score.inferred)?.value);
-        let in_family = |own: &InstanceType| own.family.eq_ignore_ascii_case(family);
-        let scores = types.clone().filter(|own| in_family(own)).filter_map(|own| own.scores.cpu);
+            |sold: &InstanceType| Some(sold.scores.cpu.filter(|score| !score.inferred)?.value);
+        let in_family = |sold: &InstanceType| sold.family.eq_ignore_ascii_case(family);
+        let scores =
+            types.clone().filter(|sold| in_family(sold)).filter_map(|sold| sold.scores.cpu);
         let Some(least) = scores.map(|score| score.value).reduce(f64::min) else {
-            let known = families(types.filter(|own| own.scores.cpu.is_some())).iter().join(", ");
-            return Err(Error::invalid(
-                format!("{workload}: spotwright.io/min-cpu-score"),
-                format!(
-                    "{family:?} is not a family with a score in this market; choose from {known}"
-                ),
-            ));
+            let known = families(types.filter(|sold| sold.scores.cpu.is_some())).iter().join(", ");
+            let field = format!("{workload}: spotwright.io/min-cpu-score");
+            let problem = format!("{family:?} is not a family with a score in this market");
+            return Err(Error::invalid(field, format!("{problem}; choose from {known}")));
         };
         if let Some(unscored) =
-            list(families(types.filter(|own| measured(own).is_none() && !in_family(own))))
+            list(families(types.filter(|sold| measured(sold).is_none() && !in_family(sold))))
         {
             self.warnings.insert(format!(
                 "min-cpu-score {family} leaves out types with no measured score, in the families {unscored}"
             ));
         }
         let rule = format!("spotwright.io/min-cpu-score: {family}");
-        self.add_for_type(rule, (), |own| in_family(own) || measured(own) >= Some(least));
+        self.add_for_type(rule, (), |sold| in_family(sold) || measured(sold) >= Some(least));
         Ok(())
     }
 
     fn add_max_interruption(&mut self, limit: f64) {
         let all = self.candidates;
-        let unbanded = all.new.iter().filter(|own| own.is_spot() && own.offering.risk.is_none());
-        if let Some(unbanded) = list(families(unbanded.map(|own| own.instance_type))) {
+        let unbanded = all.new.iter().filter(|new| new.is_spot() && new.offering.risk.is_none());
+        if let Some(unbanded) = list(families(unbanded.map(|new| new.instance_type))) {
             self.warnings.insert(format!(
                 "max-interruption leaves out spot pools with no risk band, in the families {unbanded}"
             ));
         }
         let is_calm = |offering: &Offering| offering.risk.is_some_and(|risk| risk <= limit + 1e-12);
         self.add(format!("spotwright.io/max-interruption: {}", percent(limit)), limit, || {
-            all.with_running(all.select_new(|own| !own.is_spot() || is_calm(own.offering)), |own| {
-                let pool = || {
-                    all.running_type(own)?.offering(&all.zones[own.zone?].id.0, CapacityType::Spot)
-                };
-                !own.is_spot || pool().is_some_and(is_calm)
+            let new = all.select_new(|new| !new.is_spot() || is_calm(new.offering));
+            all.with_running(new, |node| {
+                let zone = node.zone.map(|zone| &all.zones[zone].id.0);
+                let pool = || all.running_type(node)?.offering(zone?, CapacityType::Spot);
+                !node.is_spot || pool().is_some_and(is_calm)
             })
         });
     }
@@ -201,19 +196,17 @@ impl<'m, 'a> Compiler<'m, 'a> {
     fn add_policy_defaults(&mut self, pod: &Pod) {
         let (all, policy) = (self.candidates, &self.model.request.policy);
         let about_arch = |rule: &Requirement| LabelKind::Arch.is_read_by(rule, all.market);
-        let own =
+        let about_type =
             pod.required_on_node().filter(|rule| rule.key.contains("/instance-")).collect_vec();
         let of_pool = |candidate: &Candidate| all.templates[candidate.template].requirements.iter();
         let is_named = |candidate: &Candidate| {
-            own.iter()
-                .copied()
-                .chain(of_pool(candidate))
-                .any(|rule| names_type(rule, candidate.instance_type))
+            let mut rules = about_type.iter().copied().chain(of_pool(candidate));
+            rules.any(|rule| names_type(rule, candidate.instance_type))
         };
         if !pod.required_on_node().any(about_arch) {
             let allowed = &policy.architectures;
             let rule = format!("the allowed architectures ({}); see --arch", allowed.join(", "));
-            self.add_for_new(rule, &own, |new| {
+            self.add_for_new(rule, &about_type, |new| {
                 allowed.contains(&new.instance_type.arch)
                     || of_pool(new).any(about_arch)
                     || is_named(new)
@@ -221,7 +214,7 @@ impl<'m, 'a> Compiler<'m, 'a> {
         }
         if !policy.allow_burstable {
             let rule = "the rule against burstable types; see --allow-burstable";
-            self.add_for_new(rule.into(), &own, |new| {
+            self.add_for_new(rule.into(), &about_type, |new| {
                 !new.instance_type.burstable || is_named(new)
             });
         }
@@ -234,12 +227,11 @@ impl<'m, 'a> Compiler<'m, 'a> {
             for Requirement { key, min_values, .. } in &template.requirements {
                 let (Some(least), Some(pool)) = (*min_values, template.pool) else { continue };
                 let allowed = self.passing();
-                let own = all.new_in(&allowed).filter(|own| own.template == index);
-                if BTreeSet::from_iter(own.filter_map(|own| all.label(own, key))).len()
-                    < least as usize
-                {
+                let new = all.new_in(&allowed).filter(|new| new.template == index);
+                let values = BTreeSet::from_iter(new.filter_map(|new| all.label(new, key)));
+                if values.len() < least as usize {
                     let rule = format!("minValues {least} on {key} of NodePool {}", pool.name);
-                    self.add_for_new(rule, index, |own| own.template != index);
+                    self.add_for_new(rule, index, |new| new.template != index);
                 }
             }
         }
@@ -247,7 +239,7 @@ impl<'m, 'a> Compiler<'m, 'a> {
 }
 
 fn families<'t>(types: impl Iterator<Item = &'t InstanceType>) -> BTreeSet<&'t str> {
-    types.map(|own| own.family.as_str()).collect()
+    types.map(|sold| sold.family.as_str()).collect()
 }
 
 /// Whether a rule asks for this type or its family by name.

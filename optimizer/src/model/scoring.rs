@@ -102,7 +102,7 @@ impl<'a> Scoring<'a> {
     }
 
     fn require_benchmark(&self, workload: &str, name: &str) -> Result<(), Error> {
-        let names = self.types.iter().flat_map(|own| own.scores.custom.keys());
+        let names = self.types.iter().flat_map(|sold| sold.scores.custom.keys());
         let advice = match &names.sorted().dedup().collect_vec()[..] {
             known if known.iter().any(|known| *known == name) => return Ok(()),
             [] => "add it with `market import`".into(),
@@ -114,7 +114,7 @@ impl<'a> Scoring<'a> {
 
     /// Each type's score, the lowest standing in for a missing one, and the reference's, or else the median.
     fn column(&self, pick: impl Fn(&Scores) -> Option<Score>) -> (Vec<Score>, f64) {
-        let scores = self.types.iter().map(|own| pick(&own.scores));
+        let scores = self.types.iter().map(|sold| pick(&sold.scores));
         let mut known = scores.clone().flatten().map(|score| score.value).collect_vec();
         let lowest = Score::inferred(known.iter().copied().reduce(f64::min).unwrap_or(1.0));
         let median = || {
@@ -131,8 +131,8 @@ impl<'a> Scoring<'a> {
         if let Some(name) = custom {
             let custom_reference;
             (table, custom_reference) = self.column(|scores| scores.custom.get(name).copied());
-            for (score, own) in table.iter_mut().zip(&self.types) {
-                let vcpus_per_gpu = own.cpu.vcpus() / own.kubelet.capacity.gpus().max(1) as f64;
+            for (score, sold) in table.iter_mut().zip(&self.types) {
+                let vcpus_per_gpu = sold.cpu.vcpus() / sold.kubelet.capacity.gpus().max(1) as f64;
                 score.value *=
                     reference / custom_reference * if *gpu { vcpus_per_gpu } else { 1.0 };
             }
@@ -140,7 +140,7 @@ impl<'a> Scoring<'a> {
         // A GPU pod's speed is its GPU's, so `cpu` and `gpu` both weigh that.
         let (speeds, others): (Vec<_>, Vec<_>) = prefer
             .shares()
-            .partition(|(own, _)| *own == Dimension::Cpu || (*gpu && *own == Dimension::Gpu));
+            .partition(|(side, _)| *side == Dimension::Cpu || (*gpu && *side == Dimension::Gpu));
         let speed: f64 = speeds.iter().map(|(_, share)| share).sum();
         if speed >= 1.0 {
             return table;
@@ -160,7 +160,7 @@ impl<'a> Scoring<'a> {
 
     fn ratios(&self, dimension: Dimension) -> Vec<Score> {
         let per_vcpu = |size: fn(&InstanceType) -> Bytes| {
-            let gib = self.types.iter().map(|own| size(own).gib() / own.cpu.vcpus().max(1e-3));
+            let gib = self.types.iter().map(|sold| size(sold).gib() / sold.cpu.vcpus().max(1e-3));
             gib.map(Score::measured).collect()
         };
         let (scores, reference) = match dimension {
@@ -169,12 +169,12 @@ impl<'a> Scoring<'a> {
             Dimension::MemoryBandwidth => self.column(|scores| scores.memory_bandwidth),
             Dimension::Network => self.column(|scores| scores.network),
             Dimension::Disk => self.column(|scores| scores.disk),
-            Dimension::Memory => (per_vcpu(|own| own.memory), REFERENCE_MEMORY),
-            _ => (per_vcpu(|own| own.local_disk), REFERENCE_LOCAL_DISK),
+            Dimension::Memory => (per_vcpu(|sold| sold.memory), REFERENCE_MEMORY),
+            _ => (per_vcpu(|sold| sold.local_disk), REFERENCE_LOCAL_DISK),
         };
         let ratio =
-            |(score, own): (Score, &&InstanceType)| match (dimension, score.value / reference) {
-                (Dimension::Gpu, _) if own.kubelet.capacity.gpus() == 0 => Score::measured(ABSENT),
+            |(score, sold): (Score, &&InstanceType)| match (dimension, score.value / reference) {
+                (Dimension::Gpu, _) if sold.kubelet.capacity.gpus() == 0 => Score::measured(ABSENT),
                 (Dimension::Cpu | Dimension::Gpu, ratio) => score.with_value(ratio),
                 (_, 0.0) => Score::measured(ABSENT),
                 (Dimension::LocalDisk, ratio) => Score::measured(ratio.clamp(ABSENT, SATURATION)),

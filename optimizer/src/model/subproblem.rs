@@ -5,10 +5,20 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use spotwright_solver::{Fit, Machine, Mix, Offer, Problem, Residual, Shape};
+use spotwright_solver::{
+    Effort, Fit, Goal, Machine, Mix, Offer, Problem, Quality, Residual, Shape, Solved,
+};
 
 use super::classes::Class;
+use super::scoring::Work;
 use super::{Candidate, CandidateSet, Model};
+
+/// A committed node is paid for already. Its price is scaled by this, so that it beats any other yet is not wasted.
+const SUNK: f64 = 1e-3;
+
+fn price(candidate: &Candidate) -> f64 {
+    candidate.price * if candidate.commitment.is_some() { SUNK } else { 1.0 }
+}
 
 /// Identical nodes at one candidate, or one running node, with `(class, units)` on each.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,12 +41,7 @@ pub(crate) struct Subproblem {
 
 impl Subproblem {
     /// `wanted` lists classes, each with the new candidates that it may use here. `left` is in the model's terms.
-    pub fn new(
-        model: &Model,
-        left: &Residual,
-        wanted: &[(usize, CandidateSet)],
-        price: impl Fn(&Candidate) -> f64,
-    ) -> Self {
+    pub fn new(model: &Model, left: &Residual, wanted: &[(usize, CandidateSet)]) -> Self {
         let (mut sub, mut usable) = (Self::default(), model.candidates.none());
         for (class, candidates) in wanted {
             let Class { size, pods, priority, quotas, .. } = &model.classes[*class];
@@ -62,7 +67,7 @@ impl Subproblem {
             usable.ones().filter(|&at| at < new.len() && left.caps[offering(at)] > 0).collect_vec();
         let (mut sharers, mut shared_caps) = (vec![0u32; left.caps.len()], HashMap::new());
         usable.iter().for_each(|&candidate| sharers[offering(candidate)] += 1);
-        for span in sub.group(model, wanted, &usable, &price) {
+        for span in sub.group(model, wanted, &usable) {
             let (first_offer, machine) = (sub.problem.offers.len(), sub.problem.machines.len());
             for at in span.clone() {
                 let (candidate, number) = (&new[sub.candidates[at]], offering(sub.candidates[at]));
@@ -90,10 +95,9 @@ impl Subproblem {
         model: &Model,
         wanted: &[(usize, CandidateSet)],
         usable: &[usize],
-        price: &impl Fn(&Candidate) -> f64,
     ) -> Vec<Range<usize>> {
         let (new, capacity) = (&model.candidates.new, |at| model.capacities.at(at));
-        let distinct = wanted.iter().map(|(_, own)| own).sorted_unstable().dedup().collect_vec();
+        let distinct = wanted.iter().map(|(_, open)| open).sorted_unstable().dedup().collect_vec();
         let alike = |a: usize, b: usize| {
             new[a].offering.planned_risk() == new[b].offering.planned_risk()
                 && (Rc::ptr_eq(capacity(a), capacity(b)) || capacity(a) == capacity(b))
@@ -144,17 +148,23 @@ impl Subproblem {
     ) {
         let (candidate, capacity) = (&model.candidates.new[at], model.capacities.at(at).clone());
         let (discount, mut fits) = (model.discount(candidate), Vec::new());
-        for (index, (class, _)) in wanted.iter().enumerate().filter(|(_, (_, own))| own[at]) {
-            let each = model.classes[*class]
-                .work
-                .iter()
-                .map(|own| model.scoring.on(*own, candidate).value);
+        for (index, (class, _)) in wanted.iter().enumerate().filter(|(_, (_, open))| open[at]) {
+            let score = |work: &Work| model.scoring.on(*work, candidate).value;
+            let each = model.classes[*class].work.iter().map(score);
             let (work, shape) = (each.sum::<f64>() * discount, &mut self.problem.shapes[index]);
             shape.best_work = shape.best_work.max(work);
             fits.push(Fit { shape: index as u32, most: capacity.most(&shape.size), work });
         }
         let (offers, share) = (first_offer..self.problem.offers.len(), model.supply.share(at));
         self.problem.machines.push(Machine { capacity, candidate: at, share, fits, offers });
+    }
+
+    pub fn cheapest(&self, effort: &Effort, quality: Quality) -> Solved {
+        spotwright_solver::cheapest(&self.problem, &self.residual, effort, quality)
+    }
+
+    pub fn best(&self, cheapest: &Solved, goal: Goal, effort: &Effort, quality: Quality) -> Solved {
+        spotwright_solver::best_mix(&self.problem, &self.residual, cheapest, goal, effort, quality)
     }
 
     /// One of the offer's candidates.
@@ -164,11 +174,11 @@ impl Subproblem {
 
     /// Takes `mix` from `left`. The nodes of an offer that several zones share are spread over them.
     pub fn buy(&self, model: &Model, mix: &Mix, left: &mut Residual) -> Vec<Purchase> {
-        let (mut own, mut purchases) = (self.residual.clone(), Vec::new());
+        let (mut after, mut purchases) = (self.residual.clone(), Vec::new());
         let mut bought = HashMap::<usize, u32>::new();
         let offering = |candidate: usize| model.supply.offering(&model.candidates.new[candidate]);
         for &(ref pattern, mut wanted) in mix {
-            own.take(&self.problem, pattern, wanted);
+            after.take(&self.problem, pattern, wanted);
             let units = pattern
                 .units
                 .iter()
@@ -193,8 +203,8 @@ impl Subproblem {
                 }));
             }
         }
-        self.classes.iter().zip(own.units).for_each(|(class, units)| left.units[*class] = units);
-        left.quotas.iter_mut().zip(own.quotas).for_each(|(quota, amount)| *quota = amount);
+        self.classes.iter().zip(after.units).for_each(|(class, units)| left.units[*class] = units);
+        left.quotas.iter_mut().zip(after.quotas).for_each(|(quota, amount)| *quota = amount);
         purchases
     }
 }

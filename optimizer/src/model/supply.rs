@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use spotwright_solver::{PodQuota, Residual};
 
 use super::Model;
-use super::candidates::{Candidate, CandidateSet, Candidates, Running};
+use super::candidates::{Candidate, CandidateSet, Candidates};
 use super::workloads::Relaxations;
 use crate::{
     CapacityType, Commitment, Coverage, InstanceType, Limits, Offering, Policy, Request, Resources,
@@ -34,8 +34,8 @@ impl<'a> Supply<'a> {
         candidates: &Candidates,
         relax: &Relaxations,
     ) -> (Self, Residual) {
-        let (policy, zones, mut left) =
-            (&request.policy, candidates.zones.len(), Residual::default());
+        let (policy, zones) = (&request.policy, candidates.zones.len());
+        let mut left = Residual::default();
         let limits = add_limits(candidates, &mut left);
         let commitments = add_commitments(&policy.commitments, candidates, &mut left);
         let shares = add_shares(request, candidates, &mut left);
@@ -43,9 +43,9 @@ impl<'a> Supply<'a> {
         let mut supply = Self { policy, zones, caps, limits, commitments, shares };
 
         let mut running = supply.caps.clone();
-        for own in &candidates.running {
-            if let Some((type_index, zone)) = own.type_index.zip(own.zone) {
-                running[supply.number(type_index, zone, own.is_spot)] += 1;
+        for node in &candidates.running {
+            if let Some((type_index, zone)) = node.type_index.zip(node.zone) {
+                running[supply.number(type_index, zone, node.is_spot)] += 1;
             }
         }
         for candidate in &candidates.new {
@@ -82,12 +82,8 @@ impl<'a> Supply<'a> {
         let limits =
             pool.iter().flat_map(|pool| limited(&pool.limits, &instance_type.kubelet.capacity));
         let limits = (self.limits[candidate.template]..).zip(limits.map(|(_, used)| used));
-        let commitment = candidate.commitment.map(|index| index as usize).map(|at| {
-            (
-                self.commitments + at,
-                covered(&self.policy.commitments[at], instance_type, Some(offering)),
-            )
-        });
+        let draw = |at: usize| covered(&self.policy.commitments[at], instance_type, Some(offering));
+        let commitment = candidate.commitment.map(|at| (self.commitments + at, draw(at)));
         limits.chain(commitment).filter(|(_, draw)| *draw > 0.0).collect()
     }
 }
@@ -96,9 +92,9 @@ impl Model<'_> {
     /// The candidates that are not sold out or cordoned. An assumed cap of 0 is still relaxed if need be.
     pub(super) fn available(&self) -> CandidateSet {
         let Self { candidates, supply, residual, .. } = self;
-        let new = candidates.select_new(|own| {
-            (own.offering.cap.is_none() || residual.caps[supply.offering(own)] > 0)
-                && residual.allows(&supply.draws(own))
+        let new = candidates.select_new(|new| {
+            (new.offering.cap.is_none() || residual.caps[supply.offering(new)] > 0)
+                && residual.allows(&supply.draws(new))
         });
         candidates.with_running(new, |running| !running.node.unschedulable)
     }
@@ -108,27 +104,26 @@ impl Model<'_> {
         let Candidates { new, running, .. } = &self.candidates;
         for (index, workload) in self.workloads.iter().enumerate() {
             let Some(share @ ..1.0) = workload.pod.hardware.max_spot_share else { continue };
-            let own =
-                |on: &Running| count(on.node.pods.iter().filter(|pods| pods.id == workload.id));
-            let all = f64::from(workload.requested) + running.iter().map(own).sum::<f64>();
-            let on_spot: f64 = running.iter().filter(|on| on.is_spot).map(own).sum();
+            let running_on = |spot_only: bool| {
+                let nodes = running.iter().filter(|node| node.is_spot || !spot_only);
+                let pods = nodes.flat_map(|running| &running.node.pods);
+                Workload::total(pods.filter(|pods| pods.id == workload.id)) as f64
+            };
+            let allowed = share * (f64::from(workload.requested) + running_on(false));
+            let spare = (allowed + SHARE_ROUNDING).floor() - running_on(true);
             if self.partitions.is_empty() {
                 let is_spot =
                     new.iter().map(Candidate::is_spot).chain(running.iter().map(|on| on.is_spot));
                 self.partitions.push(is_spot.map(|spot| spot.then_some(0)).collect());
             }
-            let first =
-                self.residual.add_quotas([(share * all + SHARE_ROUNDING).floor() - on_spot]);
+            let first = self.residual.add_quotas([spare]);
             for unit in &mut self.units {
-                let own = unit.pods.iter().filter(|(workload, _)| *workload == index);
-                unit.quotas.extend(own.map(|&(_, draw)| PodQuota { first, partition: 0, draw }));
+                if let Some(&(_, draw)) = unit.pods.iter().find(|(at, _)| *at == index) {
+                    unit.quotas.push(PodQuota { first, partition: 0, draw });
+                }
             }
         }
     }
-}
-
-fn count<'w>(workloads: impl IntoIterator<Item = &'w Workload>) -> f64 {
-    workloads.into_iter().map(|workload| f64::from(workload.count)).sum()
 }
 
 /// Gives the first quota of each template. Those of one NodePool share theirs.
@@ -164,15 +159,15 @@ fn add_commitments(
         _ => 0.0,
     }));
     for running in candidates.running.iter().filter(|running| !running.is_spot) {
-        let Some(own) = candidates.running_type(running) else { continue };
+        let Some(sold) = candidates.running_type(running) else { continue };
         let mut open =
             commitments.iter().zip(&mut left.quotas[first..]).filter(|(_, left)| **left > 0.0);
         if let Some((commitment, left)) =
-            open.find(|(one, _)| candidates.covers(one, &own.name, running.zone))
+            open.find(|(one, _)| candidates.covers(one, &sold.name, running.zone))
         {
             let zone = running.zone.map(|zone| &candidates.zones[zone].id);
-            let listed = own.offerings.iter().filter(|o| o.capacity_type == CapacityType::OnDemand);
-            *left -= covered(commitment, own, listed.max_by_key(|o| Some(&o.zone) == zone));
+            let listed = sold.offerings_of(CapacityType::OnDemand);
+            *left -= covered(commitment, sold, listed.max_by_key(|o| Some(&o.zone) == zone));
         }
     }
     first
@@ -186,16 +181,17 @@ fn add_shares(
     if request.policy.max_pool_share >= 1.0 {
         return Vec::new();
     }
-    let total =
-        count(&request.workloads) + count(request.running_nodes.iter().flat_map(|node| &node.pods));
+    let running = request.running_nodes.iter().flat_map(|node| &node.pods);
+    let total = Workload::total(running.chain(&request.workloads)) as f64;
     let limit = (request.policy.max_pool_share * total - SHARE_ROUNDING).ceil().max(1.0);
-    let new = candidates.new.iter().map(|own| {
-        own.is_spot().then_some(((&*own.instance_type.name, &*own.offering.zone.0), 0.0))
+    let new = candidates.new.iter().map(|new| {
+        new.is_spot().then_some(((&*new.instance_type.name, &*new.offering.zone.0), 0.0))
     });
-    let running = candidates.running.iter().map(|own| {
-        let named = |key| own.node.labels.get(key).map_or("", String::as_str);
-        let zone = own.zone.map_or(named(label::ZONE), |zone| &candidates.zones[zone].id.0);
-        own.is_spot.then(|| ((named(label::INSTANCE_TYPE), zone), count(&own.node.pods)))
+    let running = candidates.running.iter().map(|running| {
+        let named = |key| running.node.labels.get(key).map_or("", String::as_str);
+        let zone = running.zone.map_or(named(label::ZONE), |zone| &candidates.zones[zone].id.0);
+        let pods = Workload::total(&running.node.pods) as f64;
+        running.is_spot.then_some(((named(label::INSTANCE_TYPE), zone), pods))
     });
     let mut quotas = HashMap::new();
     let mut quota_of = |(pool, pods): (_, f64)| {

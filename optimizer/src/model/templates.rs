@@ -7,7 +7,7 @@ use itertools::Itertools;
 use spotwright_core::fit::{TopologyKind, TopologyRule};
 
 use super::labels::is_custom;
-use super::workloads::PendingWorkload;
+use super::workloads::{PendingWorkload, new_pods};
 use crate::{Labels, Market, NodePool, Operator, Pod, Request, Requirement, label};
 
 /// Label choices per NodePool that are tried. Each multiplies the offerings.
@@ -30,8 +30,7 @@ pub(super) fn all<'a>(
     workloads: &[PendingWorkload],
     warnings: &mut Vec<String>,
 ) -> (Vec<Template<'a>>, Option<Vec<usize>>) {
-    let pods =
-        workloads.iter().map(|own| own.pod).chain(request.daemon_sets.iter().map(|d| &d.pod));
+    let pods = new_pods(request, workloads);
     let read: BTreeSet<&str> = pods.clone().flat_map(Pod::node_label_keys).collect();
     let mut custom = read.clone();
     custom.extend(request.node_pools.iter().flat_map(NodePool::label_keys));
@@ -51,12 +50,11 @@ fn implied<'a>(
     custom: &BTreeSet<&str>,
     warnings: &mut Vec<String>,
 ) -> (Vec<Template<'a>>, Option<Vec<usize>>) {
-    let wanted = workloads.iter().map(|own| wanted_labels(own.pod, custom)).collect_vec();
+    let wanted = workloads.iter().map(|workload| wanted_labels(workload.pod, custom)).collect_vec();
     let mut users: BTreeMap<&Labels, Vec<&str>> = BTreeMap::new();
-    wanted
-        .iter()
-        .zip(workloads)
-        .for_each(|(labels, own)| users.entry(labels).or_default().push(own.id));
+    for (labels, workload) in wanted.iter().zip(workloads) {
+        users.entry(labels).or_default().push(workload.id);
+    }
     for (labels, ids) in users.iter().filter(|(labels, _)| !labels.is_empty()) {
         let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).join(", ");
         warnings.extend(crate::prose::list(ids).map(|ids| {
@@ -81,8 +79,9 @@ fn implied<'a>(
         pool: None,
     };
     let order = users.into_keys().collect_vec();
-    let own = wanted.iter().map(|labels| order.binary_search(&labels).unwrap_or(0)).collect();
-    (order.iter().map(template).collect(), Some(own))
+    let template_of =
+        wanted.iter().map(|labels| order.binary_search(&labels).unwrap_or(0)).collect();
+    (order.iter().map(template).collect(), Some(template_of))
 }
 
 /// A managed node group's `capacityType: ON_DEMAND` says how its nodes are paid for.

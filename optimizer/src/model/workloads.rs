@@ -104,3 +104,12 @@ impl<'a> PendingWorkload<'a> {
         held.filter(|step| *step > self.given_up).min()
     }
 }
+
+/// The pods that new nodes may get: those of `workloads`, and the request's DaemonSets.
+pub(crate) fn new_pods<'a>(
+    request: &'a Request,
+    workloads: &[PendingWorkload<'a>],
+) -> impl Iterator<Item = &'a Pod> + Clone {
+    let daemons = request.daemon_sets.iter().map(|daemon| &daemon.pod);
+    workloads.iter().map(|workload| workload.pod).chain(daemons)
+}

@@ -9,7 +9,7 @@ use super::budgets::exceeds_budget;
 use super::packing::Packing;
 use crate::model::{LabelKind, Model};
 use crate::prose::{list, percent};
-use crate::{Commitment, Operator, Plan, Pod, UsdPerHour};
+use crate::{Commitment, Operator, Plan, Pod, Unplaced, UsdPerHour, Workload};
 
 /// A premium over the cheapest plan beyond this points to `--max-premium`.
 const NOTABLE_PREMIUM: f64 = 0.1;
@@ -45,31 +45,26 @@ pub(super) fn advise(model: &Model, packing: &Packing, plan: &Plan) -> Vec<Strin
 fn unmatched_settings(Model { request, candidates, .. }: &Model) -> Vec<String> {
     let (policy, types, mut warnings) = (&request.policy, &candidates.types, Vec::new());
     let mut check = |setting: &str, patterns: &[String]| {
-        for pattern in
-            patterns.chunks(1).filter(|one| !types.iter().any(|t| matches_any(one, &t.name)))
-        {
-            let family = types
-                .iter()
-                .map(|own| &own.family)
-                .find(|own| own.eq_ignore_ascii_case(&pattern[0]));
-            let hint =
-                family.map(|own| format!("; write \"{own}.*\" for the family")).unwrap_or_default();
-            warnings.push(format!(
-                "{setting}: {:?} matches no instance type in this market{hint}",
-                pattern[0]
-            ));
+        for pattern in patterns {
+            if !types.iter().any(|sold| matches_any(std::slice::from_ref(pattern), &sold.name)) {
+                let hint = match types.iter().find(|sold| sold.family.eq_ignore_ascii_case(pattern))
+                {
+                    Some(sold) => format!("; write \"{}.*\" for the family", sold.family),
+                    None => String::new(),
+                };
+                let problem = "matches no instance type in this market";
+                warnings.push(format!("{setting}: {pattern:?} {problem}{hint}"));
+            }
         }
     };
     check("--include", &policy.include);
     check("--exclude", &policy.exclude);
-    policy.discounts.iter().for_each(|own| check("a discount", &own.instance_types));
+    policy.discounts.iter().for_each(|discount| check("a discount", &discount.instance_types));
     for Commitment { name, instance_types, .. } in &policy.commitments {
         check(&format!("commitment {name}"), instance_types);
     }
     for Commitment { name, zone, .. } in &policy.commitments {
-        let is_known = |zone: &String| {
-            candidates.zones.iter().any(|own| own.id.0 == *zone || own.name == *zone)
-        };
+        let is_known = |name: &str| candidates.zones.iter().any(|zone| zone.is_called(name));
         if let Some(zone) = zone.as_ref().filter(|zone| !is_known(zone)) {
             warnings.push(format!("commitment {name}: the market has no zone {zone:?}"));
         }
@@ -83,19 +78,19 @@ fn unmatched_settings(Model { request, candidates, .. }: &Model) -> Vec<String> 
 }
 
 fn default_requests(model: &Model) -> Option<String> {
-    let ids =
-        list(model.workloads.iter().filter(|own| own.pod.has_no_requests()).map(|own| own.id))?;
+    let empty = model.workloads.iter().filter(|workload| workload.pod.has_no_requests());
+    let ids = list(empty.map(|workload| workload.id))?;
     let (cpu, mib) = (Pod::DEFAULT_CPU.0, Pod::DEFAULT_MEMORY.0 >> 20);
     Some(format!("pods with no requests are planned as {cpu}m of CPU and {mib}Mi of memory: {ids}"))
 }
 
 fn assumed_zone_names(Model { request, workloads, candidates, .. }: &Model) -> Option<String> {
     let pools = request.node_pools.iter().flat_map(|pool| &pool.requirements);
-    let by_name =
-        workloads.iter().flat_map(|own| own.pod.required_on_node()).chain(pools).filter(|rule| {
-            matches!(rule.operator, Operator::In | Operator::NotIn)
-                && LabelKind::Zone.is_read_by(rule, candidates.market)
-        });
+    let rules = workloads.iter().flat_map(|workload| workload.pod.required_on_node()).chain(pools);
+    let by_name = rules.filter(|rule| {
+        matches!(rule.operator, Operator::In | Operator::NotIn)
+            && LabelKind::Zone.is_read_by(rule, candidates.market)
+    });
     let named: BTreeSet<&String> = by_name.flat_map(|rule| &rule.values).collect();
     let assumed =
         candidates.zones.iter().filter(|zone| zone.name_assumed && named.contains(&zone.name));
@@ -110,11 +105,10 @@ fn relaxed(model: &Model, plan: &Plan) -> impl Iterator<Item = String> {
         "the assumed cap of pools with no placement score was relaxed from {asked} to {raised} nodes, to keep pods off on-demand; \
          the market may not supply that many"
     ));
-    cap.into_iter().chain(model.workloads.iter().filter_map(|own| {
-        let (id, step) = (own.id, own.given_up.describe()?);
-        let is_nowhere =
-            plan.unplaced.iter().any(|left| left.workload == id && left.count == own.requested);
-        (!is_nowhere)
+    cap.into_iter().chain(model.workloads.iter().filter_map(|workload| {
+        let (id, step) = (workload.id, workload.given_up.describe()?);
+        let is_all = |left: &Unplaced| left.workload == id && left.count == workload.requested;
+        (!plan.unplaced.iter().any(is_all))
             .then(|| format!("{id}: to place pods, its preferences are given up as far as {step}"))
     }))
 }
@@ -124,14 +118,14 @@ fn low_diversity(model: &Model) -> Vec<String> {
     for class in &model.classes {
         let mut seen = BTreeSet::new();
         let types = model.candidates.new_in(&class.candidates).map(|c| &*c.instance_type.name);
-        let own = types.filter(|name| seen.insert(*name)).take(FEW_TYPES).collect_vec();
-        class.workloads().for_each(|workload| usable[workload].extend(&own));
+        let first_few = types.filter(|name| seen.insert(*name)).take(FEW_TYPES).collect_vec();
+        class.workloads().for_each(|workload| usable[workload].extend(&first_few));
     }
     let mut scarce: BTreeMap<BTreeSet<&str>, Vec<&str>> = BTreeMap::new();
-    for (types, own) in
-        usable.into_iter().zip(&model.workloads).filter(|(own, _)| own.len() < FEW_TYPES)
+    for (types, workload) in
+        usable.into_iter().zip(&model.workloads).filter(|(types, _)| types.len() < FEW_TYPES)
     {
-        scarce.entry(types).or_default().push(own.id);
+        scarce.entry(types).or_default().push(workload.id);
     }
     let lists = scarce.into_iter().filter_map(|(types, ids)| list(types).zip(list(ids)));
     lists.map(|(types, ids)| {
@@ -141,26 +135,22 @@ fn low_diversity(model: &Model) -> Vec<String> {
 
 /// Counts the pods that run already too, since an interruption would take those as well.
 fn crowded_pool(Model { candidates, .. }: &Model, packing: &Packing) -> Option<String> {
-    let (mut pools, mut all) = (BTreeMap::new(), 0);
-    let mut add = |candidate: usize, pods: u64| {
-        let pool =
-            match candidate.checked_sub(candidates.new.len()).map(|at| &candidates.running[at]) {
-                Some(own) => own.type_index.zip(own.zone).filter(|_| own.is_spot),
-                None => Some(&candidates.new[candidate])
-                    .filter(|own| own.is_spot())
-                    .map(|own| (own.type_index, own.zone)),
-            };
-        *pools.entry(pool).or_insert(0) += pods;
-        all += pods;
+    let running =
+        candidates.running.iter().map(|on| on.type_index.zip(on.zone).filter(|_| on.is_spot));
+    let running = running.collect_vec();
+    let pool_of = |candidate: usize| match candidates.new.get(candidate) {
+        Some(new) => new.is_spot().then_some((new.type_index, new.zone)),
+        None => running[candidate - candidates.new.len()],
     };
+    let mut pools = BTreeMap::<_, u64>::new();
     for set in packing.new.iter().chain(&packing.running) {
-        set.pods
-            .iter()
-            .for_each(|(_, each)| add(set.candidate, u64::from(*each) * u64::from(set.nodes)));
+        let each: u64 = set.pods.iter().map(|(_, pods)| u64::from(*pods)).sum();
+        *pools.entry(pool_of(set.candidate)).or_default() += each * u64::from(set.nodes);
     }
     for (candidate, node) in candidates.running_nodes() {
-        node.pods.iter().for_each(|own| add(candidate, own.count.into()));
+        *pools.entry(pool_of(candidate)).or_default() += Workload::total(&node.pods);
     }
+    let all: u64 = pools.values().sum();
     let (pool, pods) = pools.into_iter().find(|(_, pods)| *pods > 1 && 2 * pods > all)?;
     let (name, zone) =
         pool.map(|(at, zone)| (&candidates.types[at].name, &candidates.zones[zone].id))?;
@@ -173,9 +163,9 @@ fn crowded_pool(Model { candidates, .. }: &Model, packing: &Packing) -> Option<S
 /// An overlay may only be there to steer Karpenter, and then its price is not the one on the bill.
 fn overlaid_prices(model: &Model, packing: &Packing) -> Option<String> {
     let (candidates, policy) = (&model.candidates, &model.request.policy);
-    let bought = packing.bought(model).filter(|(_, own)| own.commitment.is_none());
+    let bought = packing.bought(model).filter(|(_, new)| new.commitment.is_none());
     let overlays =
-        bought.filter_map(|(_, own)| policy.pricing_overlay(|key| candidates.label(own, key)));
+        bought.filter_map(|(_, new)| policy.pricing_overlay(|key| candidates.label(new, key)));
     let names = list(overlays.map(|overlay| &overlay.name).sorted().dedup())?;
     Some(format!("costs are at the prices of NodeOverlay {names}, which may not be what AWS bills"))
 }

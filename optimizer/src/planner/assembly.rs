@@ -6,10 +6,10 @@ use itertools::Itertools;
 use spotwright_solver::{Goal, Residual};
 
 use super::packing::{NodeSet, Packing};
-use crate::model::{Accelerator, Candidate, Model, STANDARD_LABELS, working_cpu};
+use crate::model::{Accelerator, Candidate, Model, STANDARD_LABELS, new_pods, working_cpu};
 use crate::{
     Assumed, Bytes, CapacityType, Demand, Millicores, NodeGroup, NodePool, Objective, Placed, Plan,
-    Pod, Request, Resources, RunningNode, RunningPlacement, Totals, Unplaced, UsdPerHour,
+    Pod, Request, Resources, RunningNode, RunningPlacement, Totals, Unplaced, UsdPerHour, Workload,
     WorkloadCost, label,
 };
 
@@ -18,17 +18,14 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
     let keys = label_keys(model);
     let cost = |group: &NodeGroup| group.price.0 * f64::from(group.count);
     let nodes = packing.new.iter().map(|set| node_group(model, set, &keys));
-    let on_running = |set: &NodeSet| RunningPlacement {
-        node: model.candidates.running[set.candidate - model.candidates.new.len()]
-            .node
-            .name
-            .clone(),
-        pods: placed(model, set),
+    let on_running = |set: &NodeSet| {
+        let running = &model.candidates.running[set.candidate - model.candidates.new.len()];
+        RunningPlacement { node: running.node.name.clone(), pods: placed(model, set) }
     };
     let costs =
         model.workloads.iter().zip(packing.by_workload(model)).filter(|(_, (pods, _))| *pods > 0);
-    let costs = costs.map(|(own, (pods, cost))| {
-        let (workload, namespace) = (own.id.into(), own.pod.namespace.clone());
+    let costs = costs.map(|(pending, (pods, cost))| {
+        let (workload, namespace) = (pending.id.into(), pending.pod.namespace.clone());
         WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost) }
     });
     Plan {
@@ -47,85 +44,82 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
 
 /// The node labels that anything in the request reads, under the names that it reads them by.
 fn label_keys<'m>(model: &'m Model) -> BTreeSet<&'m str> {
-    let Request { running_nodes, node_pools, policy, daemon_sets, .. } = model.request;
-    let pods =
-        model.workloads.iter().map(|own| own.pod).chain(daemon_sets.iter().map(|own| &own.pod));
+    let Request { running_nodes, node_pools, policy, .. } = model.request;
+    let pods = new_pods(model.request, &model.workloads);
     let mut keys = BTreeSet::from_iter(pods.flat_map(Pod::node_label_keys).chain(STANDARD_LABELS));
     let running = running_nodes.iter().flat_map(RunningNode::residents);
-    keys.extend(running.flat_map(|own| &own.pod.anti_affinity).map(|term| &*term.topology_key));
+    keys.extend(running.flat_map(|pods| &pods.pod.anti_affinity).map(|term| &*term.topology_key));
     keys.extend(node_pools.iter().flat_map(NodePool::label_keys));
-    keys.extend(policy.overlays.iter().flat_map(|own| &own.requirements).map(|rule| &*rule.key));
+    let overlaid = policy.overlays.iter().flat_map(|overlay| &overlay.requirements);
+    keys.extend(overlaid.map(|rule| &*rule.key));
     keys.extend(model.candidates.market.zone_id_label.as_deref());
     keys.remove(label::HOSTNAME);
     keys
 }
 
 fn placed(model: &Model, set: &NodeSet) -> Vec<Placed> {
-    set.pods
-        .iter()
-        .map(|&(at, count)| Placed { workload: model.workloads[at].id.into(), count })
-        .collect()
+    let id = |workload: usize| model.workloads[workload].id.into();
+    set.pods.iter().map(|&(at, count)| Placed { workload: id(at), count }).collect()
 }
 
 fn node_group(model: &Model, set: &NodeSet, keys: &BTreeSet<&str>) -> NodeGroup {
-    let Model { candidates, capacities, scoring, .. } = model;
-    let own @ Candidate { instance_type, offering, pool, .. } = &candidates.new[set.candidate];
+    let Model { request, candidates, capacities, scoring, .. } = model;
+    let candidate @ Candidate { instance_type, offering, pool, .. } =
+        &candidates.new[set.candidate];
     let mut labels = instance_type.labels_in(*pool);
-    labels.extend(candidates.templates[own.template].labels.clone());
+    labels.extend(candidates.templates[candidate.template].labels.clone());
     labels.extend(
-        keys.iter().filter_map(|&key| Some((key.into(), candidates.label(own, key)?.into()))),
+        keys.iter().filter_map(|&key| Some((key.into(), candidates.label(candidate, key)?.into()))),
     );
     let daemons = capacities.daemons.iter().filter(|daemon| daemon.candidates[set.candidate]);
-    let assumed_cap = own.has_assumed_cap().then_some(model.relaxations.unknown_cap);
+    let assumed_cap = candidate.has_assumed_cap().then_some(model.relaxations.unknown_cap);
     NodeGroup {
         instance_type: instance_type.name.clone(),
         zone: offering.zone.clone(),
         capacity_type: offering.capacity_type,
         node_pool: pool.map(|pool| pool.name.clone()),
-        commitment: own
-            .commitment
-            .map(|at| model.request.policy.commitments[at as usize].name.clone()),
+        commitment: candidate.commitment.map(|at| request.policy.commitments[at].name.clone()),
         count: set.nodes,
-        price: UsdPerHour(own.price),
-        allocatable: capacities.allocatable(candidates, own),
+        price: UsdPerHour(candidate.price),
+        allocatable: capacities.allocatable(candidates, candidate),
         labels,
-        taints: own.taints().to_vec(),
+        taints: candidate.taints().to_vec(),
         daemon_sets: daemons.map(|daemon| daemon.workload.id.clone()).collect(),
         pods: placed(model, set),
-        cpu_score: scoring.cpu[own.type_index].value,
+        cpu_score: scoring.cpu[candidate.type_index].value,
         risk: offering.planned_risk(),
         volatility: offering.volatility,
         cap: assumed_cap.or(offering.cap.filter(|cap| *cap != Residual::UNCAPPED)),
         assumed: Assumed {
             price: offering.price_estimated,
-            score: set.pods.iter().any(|(at, _)| scoring.on(model.work[*at], own).inferred),
-            risk: own.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
+            score: set.pods.iter().any(|(at, _)| scoring.on(model.work[*at], candidate).inferred),
+            risk: candidate.is_spot() && (offering.risk.is_none() || offering.risk_estimated),
             cap: assumed_cap.is_some(),
         },
     }
 }
 
-pub(super) fn totals(model: &Model, packing: &Packing) -> Totals {
+pub(super) fn totals(model @ Model { scoring, .. }: &Model, packing: &Packing) -> Totals {
     let mut totals = Totals { on_demand_cost: Some(UsdPerHour(0.0)), ..Totals::default() };
     let [mut pods, mut interrupted, mut gpu_cost, mut spot_nodes, mut measured_nodes] = [0.0; 5];
-    for (set, own) in packing.bought(model) {
-        let (nodes, risk) = (f64::from(set.nodes), own.offering.planned_risk());
+    for (set, candidate) in packing.bought(model) {
+        let (nodes, risk) = (f64::from(set.nodes), candidate.offering.planned_risk());
         totals.nodes += u64::from(set.nodes);
-        totals.cost.0 += own.price * nodes;
-        let listed = totals.on_demand_cost.zip(list_price(model, own));
+        totals.cost.0 += candidate.price * nodes;
+        let listed = totals.on_demand_cost.zip(list_price(model, candidate));
         totals.on_demand_cost = listed.map(|(sum, price)| UsdPerHour(sum.0 + price * nodes));
         totals.node_interruptions += risk * nodes;
-        spot_nodes += if own.is_spot() { nodes } else { 0.0 };
-        measured_nodes += if own.is_spot() && !own.has_assumed_cap() { nodes } else { 0.0 };
+        spot_nodes += if candidate.is_spot() { nodes } else { 0.0 };
+        measured_nodes +=
+            if candidate.is_spot() && !candidate.has_assumed_cap() { nodes } else { 0.0 };
+        let [cpu, gpu] = [&scoring.cpu, &scoring.gpu].map(|all| all[candidate.type_index].value);
         for (workload, count, cost) in set.shares(model) {
             let (pod, count) = (model.workloads[workload].pod, f64::from(count));
             pods += count;
             interrupted += count * risk;
-            totals.work +=
-                count * working_cpu(pod).vcpus() * model.scoring.cpu[own.type_index].value;
+            totals.work += count * working_cpu(pod).vcpus() * cpu;
             if model.accelerators[workload] == Accelerator::Gpu {
-                totals.gpu_work +=
-                    count * pod.requests.gpus() as f64 * model.scoring.gpu[own.type_index].value;
+                totals.gpu_work += count * pod.requests.gpus() as f64 * gpu;
                 gpu_cost += cost;
             }
         }
@@ -143,13 +137,12 @@ pub(super) fn totals(model: &Model, packing: &Packing) -> Totals {
 /// The type's on-demand price, in the same zone if it has one there, with the node charge.
 ///
 /// `None` under a NodeOverlay's price, which may not be what is billed, so that no saving is worked out from it.
-fn list_price<'a>(model: &Model<'a>, own: &Candidate<'a>) -> Option<f64> {
+fn list_price<'a>(model: &Model<'a>, candidate: &Candidate<'a>) -> Option<f64> {
     let policy = &model.request.policy;
-    let listed =
-        own.instance_type.offerings.iter().filter(|o| o.capacity_type == CapacityType::OnDemand);
+    let listed = candidate.instance_type.offerings_of(CapacityType::OnDemand);
     let nearest =
-        listed.min_by_key(|offering| (offering.zone != own.offering.zone, &offering.zone))?;
-    let overlay = policy.pricing_overlay(|key| model.candidates.label(own, key));
+        listed.min_by_key(|offering| (offering.zone != candidate.offering.zone, &offering.zone))?;
+    let overlay = policy.pricing_overlay(|key| model.candidates.label(candidate, key));
     overlay.is_none().then_some(nearest.price.0 + policy.node_cost.0)
 }
 
@@ -157,7 +150,7 @@ fn list_price<'a>(model: &Model<'a>, own: &Candidate<'a>) -> Option<f64> {
 fn objective_value(model: &Model, packing: &Packing) -> f64 {
     let goal = Goal { objective: model.request.policy.objective, budget: None };
     if goal.objective == Objective::Cost {
-        return packing.bought(model).map(|(set, own)| own.price * f64::from(set.nodes)).sum();
+        return packing.new.iter().map(|set| set.cost(model)).sum();
     }
     let first = |with_committed| packing.sums(model, with_committed).into_values().next();
     first(false).or_else(|| first(true)).map_or(0.0, |sum| goal.value(sum))
@@ -165,38 +158,34 @@ fn objective_value(model: &Model, packing: &Packing) -> f64 {
 
 fn demand(Request { workloads, running_nodes, .. }: &Request) -> Demand {
     let sum = |each: fn(&Resources) -> u64| {
-        let all =
-            workloads.iter().map(|own| each(&own.pod.requests).saturating_mul(own.count.into()));
-        all.fold(0, u64::saturating_add)
+        let all = |pods: &Workload| each(&pods.pod.requests).saturating_mul(pods.count.into());
+        workloads.iter().map(all).fold(0, u64::saturating_add)
     };
     Demand {
         pods: sum(|_| 1),
         cpu: Millicores(sum(|requests| requests.cpu.0)),
         memory: Bytes(sum(|requests| requests.memory.0)),
         gpus: sum(Resources::gpus),
-        running_pods: running_nodes
-            .iter()
-            .flat_map(|node| &node.pods)
-            .map(|own| u64::from(own.count))
-            .sum(),
+        running_pods: Workload::total(running_nodes.iter().flat_map(|node| &node.pods)),
     }
 }
 
 fn unplaced(model: &Model, packing: &Packing) -> Vec<Unplaced> {
     const SHED: &str = "the supply runs out before its topology spread or pod affinity is met";
-    let refused = model.refusals.iter().map(|own| (own.workload, own.pods, own.reason.clone()));
-    let leftover =
-        packing.leftover.iter().map(|own| (own.workload, own.pods, shortage(model, own.class)));
-    let shed =
-        (0..).zip(&model.workloads).map(|(at, own)| (at, own.requested - own.count, SHED.into()));
     let mut by_workload: BTreeMap<usize, (u32, BTreeSet<String>)> = BTreeMap::new();
-    for (workload, pods, reason) in
-        refused.chain(leftover).chain(shed).filter(|(_, pods, _)| *pods > 0)
-    {
-        let (count, reasons) = by_workload.entry(workload).or_default();
-        *count += pods;
-        reasons.insert(reason);
-    }
+    let mut add = |workload: usize, pods: u32, reason: &str| {
+        if pods > 0 {
+            let (count, reasons) = by_workload.entry(workload).or_default();
+            *count += pods;
+            reasons.insert(reason.into());
+        }
+    };
+    model.refusals.iter().for_each(|refusal| add(refusal.workload, refusal.pods, &refusal.reason));
+    packing
+        .leftover
+        .iter()
+        .for_each(|left| add(left.workload, left.pods, &shortage(model, left.class)));
+    (0..).zip(&model.workloads).for_each(|(at, all)| add(at, all.requested - all.count, SHED));
     let entries = by_workload.into_iter().map(|(at, (count, reasons))| Unplaced {
         workload: model.workloads[at].id.into(),
         count,
@@ -209,9 +198,10 @@ fn unplaced(model: &Model, packing: &Packing) -> Vec<Unplaced> {
 fn shortage(model: &Model, class: usize) -> String {
     let class = &model.classes[class];
     let new = || model.candidates.new_in(&class.candidates);
-    let is_capped = new().any(|own| own.is_spot() || own.offering.cap.is_some());
-    let is_limited =
-        new().any(|own| own.commitment.is_none() && !model.supply.draws(own).is_empty());
+    let is_capped = new().any(|candidate| candidate.is_spot() || candidate.offering.cap.is_some());
+    let is_limited = new().any(|candidate| {
+        candidate.commitment.is_none() && !model.supply.draws(candidate).is_empty()
+    });
     let limits = [
         (new().next().is_none(), "the free room of the running nodes that alone can take it"),
         (is_capped, "the caps of the offerings that can take it"),
@@ -221,8 +211,6 @@ fn shortage(model: &Model, class: usize) -> String {
     ];
     let limits =
         limits.into_iter().filter(|(bears, _)| *bears).map(|(_, limit)| limit).join(" and ");
-    format!(
-        "no room is left within {}",
-        if limits.is_empty() { "the commitments" } else { &limits }
-    )
+    let limits = if limits.is_empty() { "the commitments" } else { &limits };
+    format!("no room is left within {limits}")
 }

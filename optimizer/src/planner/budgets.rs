@@ -29,9 +29,9 @@ impl Provisioner<'_, '_> {
         let (model, policy) = (self.model, &self.model.request.policy);
         let is_over = exceeds_budget(policy, cheapest.cost(model));
         let budget = ceiling(policy, cheapest.cost(model));
-        let overdrawn = |own: &Solution| match policy.namespace_budgets.len() {
+        let overdrawn = |solution: &Solution| match policy.namespace_budgets.len() {
             0 => BTreeSet::new(),
-            _ => own.packing(model).overdrawn(model).into_keys().collect(),
+            _ => solution.packing(model).overdrawn(model).into_keys().collect(),
         };
 
         // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
@@ -98,11 +98,11 @@ impl Provisioner<'_, '_> {
         let mut best = Solution { is_decomposed: blocks.len() > 1, ..start.clone() };
         for (at, ((_, namespace), classes)) in blocks.iter().enumerate() {
             let share = costs[at] / costs[at..].iter().sum::<f64>().max(f64::MIN_POSITIVE);
-            let own = namespace.and_then(|namespace| own_slack.get_mut(namespace));
+            let its_slack = namespace.and_then(|namespace| own_slack.get_mut(namespace));
             let limits =
-                slack.map(|slack| slack * share).into_iter().chain(own.as_deref().copied());
+                slack.map(|slack| slack * share).into_iter().chain(its_slack.as_deref().copied());
             let premium = self.buy(&mut best, classes, *objective, limits.reduce(f64::min));
-            slack.iter_mut().chain(own).for_each(|slack| *slack -= premium);
+            slack.iter_mut().chain(its_slack).for_each(|slack| *slack -= premium);
         }
         Some(best)
     }

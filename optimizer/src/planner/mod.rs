@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
         quality: Quality,
     ) -> Result<Option<Plan>, Error> {
         let model = &self.model(relaxations)?;
-        if relaxations.give_up_preferences(model, model.refusals.iter().map(|own| own.workload)) {
+        if relaxations.give_up_preferences(model, model.refusals.iter().map(|pods| pods.workload)) {
             return Ok(None);
         }
         let provisioner = Provisioner::new(model, self.effort, quality);
@@ -104,7 +104,8 @@ impl<'a> Planner<'a> {
         let cheapest = provisioner.cheapest(start.clone());
         let least = cheapest.packing(model);
         if relaxations.raise_assumed_cap(model, &cheapest)
-            || relaxations.give_up_preferences(model, least.leftover.iter().map(|own| own.workload))
+            || relaxations
+                .give_up_preferences(model, least.leftover.iter().map(|pods| pods.workload))
             || relaxations.shed_pods(model, &least.leftover)
         {
             return Ok(None);

@@ -8,7 +8,7 @@ use spotwright_solver::{self as solver, Goal, Quality, Sums, Weights};
 use super::packing::Packing;
 use super::provisioner::{MAX_SHAPES, chunks};
 use super::{Planner, budgets};
-use crate::model::{Accelerator, GivenUp, Model, Subproblem};
+use crate::model::{Accelerator, Class, GivenUp, Model, Subproblem};
 use crate::{Error, Objective, Request, Spread, Workload, label};
 
 impl Planner<'_> {
@@ -25,15 +25,16 @@ impl Planner<'_> {
         let is_tighter = with_spread != without && !self.effort.must_stop();
         let tighter =
             is_tighter.then(|| Model::new(self.market, &with_spread, &relax)).transpose()?;
-        let is_exact = |own: &Model| {
-            !own.narrowed && own.refusals.is_empty() && own.classes.len() <= MAX_SHAPES
+        let is_exact = |model: &Model| {
+            !model.narrowed && model.refusals.is_empty() && model.classes.len() <= MAX_SHAPES
         };
         let easier = tighter
             .filter(is_exact)
             .map_or_else(|| Model::new(self.market, &without, &relax), Ok)?;
 
         let mut sums = packing.sums(model, false);
-        if objective == Objective::Cost {
+        let is_cost = objective == Objective::Cost;
+        if is_cost {
             let cost = sums.values().map(|sum| sum.cost).sum();
             sums = [(Accelerator::None, Sums { cost, work: 0.0 })].into();
         }
@@ -43,17 +44,12 @@ impl Planner<'_> {
         let subproblem = |classes: &Vec<usize>| {
             let wanted =
                 classes.iter().map(|&at| (at, &easier.classes[at].candidates & &uncommitted));
-            Subproblem::new(&easier, &easier.residual, &wanted.collect_vec(), |candidate| {
-                candidate.price
-            })
+            Subproblem::new(&easier, &easier.residual, &wanted.collect_vec())
         };
         let gaps = sums.into_iter().map(|(accelerator, sum)| {
-            let own = easier
-                .classes
-                .iter()
-                .positions(|c| objective == Objective::Cost || c.accelerator == accelerator);
-            let (classes, goal) =
-                (own.collect_vec(), Goal { objective, budget: budget.map(|b| b.max(sum.cost)) });
+            let is_in = |class: &Class| is_cost || class.accelerator == accelerator;
+            let classes = easier.classes.iter().positions(is_in).collect_vec();
+            let goal = Goal { objective, budget: budget.map(|budget| budget.max(sum.cost)) };
             let is_small = classes.len() <= MAX_SHAPES && !self.effort.must_stop();
             let bound = is_small.then(|| self.solved_bound(&subproblem(&classes), goal)).flatten();
             let bound = bound.unwrap_or_else(|| {
@@ -65,17 +61,11 @@ impl Planner<'_> {
     }
 
     /// `None` if the search did not place every pod, so that its bound is for fewer.
-    fn solved_bound(
-        self,
-        Subproblem { problem, residual, .. }: &Subproblem,
-        goal: Goal,
-    ) -> Option<f64> {
-        let cheapest = solver::cheapest(problem, residual, self.effort, Quality::Rough);
-        residual.after(problem, &cheapest.mix).filter(|left| left.is_done())?;
+    fn solved_bound(self, sub: &Subproblem, goal: Goal) -> Option<f64> {
+        let cheapest = sub.cheapest(self.effort, Quality::Rough);
+        sub.residual.after(&sub.problem, &cheapest.mix).filter(|left| left.is_done())?;
         let goal = Goal { budget: goal.budget.map(|budget| budget.max(cheapest.sum.cost)), ..goal };
-        Some(
-            solver::best_mix(problem, residual, &cheapest, goal, self.effort, Quality::Rough).bound,
-        )
+        Some(sub.best(&cheapest, goal, self.effort, Quality::Rough).bound)
     }
 }
 
@@ -83,30 +73,25 @@ impl Planner<'_> {
 /// `one_spread` keeps each workload's first spread over domains, where all pods are on such nodes.
 fn easier(model: &Model, packing: &Packing, one_spread: bool) -> Request {
     let mut counts = vec![0; model.workloads.len()];
-    for (set, _) in packing.bought(model).filter(|(_, own)| own.commitment.is_none()) {
+    for (set, _) in packing.bought(model).filter(|(_, new)| new.commitment.is_none()) {
         set.pods.iter().for_each(|&(workload, pods)| counts[workload] += pods * set.nodes);
     }
-    let is_whole = model.workloads.iter().zip(&counts).all(|(own, count)| own.requested == *count);
+    let is_whole =
+        model.workloads.iter().zip(&counts).all(|(pending, count)| pending.requested == *count);
     // Rules over hosts give each workload a class of its own, and too many classes weaken the bound more.
     let keeps = |key: &String| key == label::HOSTNAME && model.workloads.len() <= MAX_SHAPES;
-    let workloads = model.workloads.iter().zip(counts).map(|(own, count)| {
-        let mut workload = Workload::new(own.id, count, Default::default());
+    let workloads = model.workloads.iter().zip(counts).map(|(pending, count)| {
+        let mut workload = Workload::new(pending.id, count, Default::default());
         let pod = &mut workload.pod;
-        pod.clone_from(own.pod);
+        pod.clone_from(pending.pod);
         pod.affinity.clear();
         pod.anti_affinity.retain(|term| keeps(&term.topology_key));
-        let binds = |spread: &&Spread| !spread.preferred || own.given_up < GivenUp::Spread;
-        let first = own
-            .pod
-            .spread
-            .iter()
-            .filter(binds)
-            .find(|spread| spread.topology_key != label::HOSTNAME);
-        pod.spread.retain(|spread| {
-            keeps(&spread.topology_key) || (one_spread && is_whole && Some(spread) == first)
-        });
+        let binds = |spread: &&Spread| !spread.preferred || pending.given_up < GivenUp::Spread;
+        let mut spreads = pending.pod.spread.iter().filter(binds);
+        let kept = spreads.find(|spread| one_spread && spread.topology_key != label::HOSTNAME);
+        pod.spread.retain(|rule| keeps(&rule.topology_key) || (is_whole && Some(rule) == kept));
         // Shares are of the whole request, of which this may be a part.
-        pod.hardware.max_spot_share.take_if(|_| count != own.requested);
+        pod.hardware.max_spot_share.take_if(|_| count != pending.requested);
         workload
     });
     let mut request = model.request.clone();

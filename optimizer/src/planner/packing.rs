@@ -50,8 +50,8 @@ impl Solution {
     }
 
     pub fn cost(&self, model: &Model) -> f64 {
-        let cost = |own: &Purchase| {
-            Some(model.candidates.new.get(own.candidate)?.price * f64::from(own.nodes))
+        let cost = |bought: &Purchase| {
+            Some(model.candidates.new.get(bought.candidate)?.price * f64::from(bought.nodes))
         };
         self.purchases.iter().filter_map(cost).sum()
     }
@@ -69,9 +69,9 @@ impl Solution {
                     .map(|&(class, n)| unused[class].last().map_or(0, |(_, count)| count / n));
                 let (nodes, mut pods) = (alike.fold(left, u32::min).max(1), BTreeMap::new());
                 for &(class, mut units) in units {
-                    while let Some((own, count)) = unused[class].last_mut().filter(|_| units > 0) {
+                    while let Some((unit, count)) = unused[class].last_mut().filter(|_| units > 0) {
                         let taken = units.min(*count);
-                        own.iter()
+                        unit.iter()
                             .for_each(|&(at, each)| *pods.entry(at).or_default() += each * taken);
                         (units, *count) = (units - taken, *count - taken * nodes);
                         unused[class].pop_if(|(_, count)| *count == 0);
@@ -83,12 +83,10 @@ impl Solution {
         }
         let mut leftover = Vec::new();
         for (class, units) in unused.iter().enumerate() {
-            for (own, count) in units {
-                leftover.extend(own.iter().map(|&(workload, n)| Leftover {
-                    class,
-                    workload,
-                    pods: n * count,
-                }));
+            for (unit, count) in units {
+                for &(workload, each) in *unit {
+                    leftover.push(Leftover { class, workload, pods: each * count });
+                }
             }
         }
         Packing::new(model, counts, leftover)
@@ -96,19 +94,19 @@ impl Solution {
 }
 
 impl NodeSet {
+    pub fn cost(&self, model: &Model) -> f64 {
+        model.candidates.new[self.candidate].price * f64::from(self.nodes)
+    }
+
     /// `(workload, pods, dollars)` over all its nodes. Each pod pays by its largest share of any resource.
     pub fn shares(&self, model: &Model) -> impl Iterator<Item = (usize, u32, f64)> {
         let free = &model.capacities.at(self.candidate).free;
         let weight = move |&(workload, pods): &(usize, u32)| {
-            let shares = model.sizes[workload]
-                .needs
-                .iter()
-                .map(|&(of, n)| n as f64 / free[of].max(1) as f64);
-            f64::from(pods) * shares.fold(0.0, f64::max)
+            let share = |&(of, amount): &(usize, u64)| amount as f64 / free[of].max(1) as f64;
+            f64::from(pods) * model.sizes[workload].needs.iter().map(share).fold(0.0, f64::max)
         };
-        let cost = model.candidates.new[self.candidate].price * f64::from(self.nodes);
-        let rate = cost / self.pods.iter().map(weight).sum::<f64>();
-        self.pods.iter().map(move |own| (own.0, own.1 * self.nodes, weight(own) * rate))
+        let rate = self.cost(model) / self.pods.iter().map(weight).sum::<f64>();
+        self.pods.iter().map(move |each| (each.0, each.1 * self.nodes, weight(each) * rate))
     }
 }
 
@@ -144,16 +142,16 @@ impl Packing {
     /// Cost and discounted work by accelerator, with or without the nodes under a commitment.
     pub fn sums(&self, model: &Model, with_committed: bool) -> BTreeMap<Accelerator, Sums> {
         let (mut sums, mut idle) = (BTreeMap::<_, Sums>::new(), 0.0);
-        for (set, own) in
-            self.bought(model).filter(|(_, own)| with_committed || own.commitment.is_none())
-        {
+        let counts = |candidate: &Candidate| with_committed || candidate.commitment.is_none();
+        for (set, candidate) in self.bought(model).filter(|(_, candidate)| counts(candidate)) {
             for (&(_, each), (workload, _, cost)) in set.pods.iter().zip(set.shares(model)) {
-                let work = model.scoring.on(model.work[workload], own).value * model.discount(own);
+                let work = model.scoring.on(model.work[workload], candidate).value
+                    * model.discount(candidate);
                 let sum = sums.entry(model.accelerators[workload]).or_default();
                 sum.cost += cost;
                 sum.work += work * f64::from(each) * f64::from(set.nodes);
             }
-            idle += if set.pods.is_empty() { own.price * f64::from(set.nodes) } else { 0.0 };
+            idle += if set.pods.is_empty() { set.cost(model) } else { 0.0 };
         }
         // Only the paper's method buys nodes that stay empty.
         sums.values_mut().take(1).for_each(|sum| sum.cost += idle);

@@ -7,10 +7,7 @@ use spotwright_solver::Capacity;
 
 use super::provisioner::chunks;
 use super::{Provisioner, Solution};
-use crate::model::{Candidate, Purchase, Subproblem};
-
-/// A committed node's price is scaled by this while choosing, so that it beats any other yet is not wasted.
-const SUNK: f64 = 1e-3;
+use crate::model::{Purchase, Subproblem};
 
 impl Provisioner<'_, '_> {
     pub fn use_prepaid(&self) -> Solution {
@@ -33,9 +30,10 @@ impl Provisioner<'_, '_> {
         });
         let mut nodes = nodes.collect_vec();
         // Pods with nowhere else to go, and then those that would be dearest to house.
-        let order = model.classes.iter().enumerate().sorted_by_cached_key(|(_, own)| {
-            let urgency = (own.priority, own.accelerator, own.is_anchor, own.size.cpu_and_memory());
-            (model.candidates.has_new(&own.candidates), Reverse(urgency))
+        let order = model.classes.iter().enumerate().sorted_by_cached_key(|(_, class)| {
+            let urgency =
+                (class.priority, class.accelerator, class.is_anchor, class.size.cpu_and_memory());
+            (model.candidates.has_new(&class.candidates), Reverse(urgency))
         });
         for (index, class) in order {
             for (free, node) in
@@ -65,14 +63,10 @@ impl Provisioner<'_, '_> {
         for chunk in chunks(model, solution.unplaced_of(&self.all_classes())) {
             let wanted =
                 chunk.iter().map(|&at| (at, model.classes[at].candidates.clone())).collect_vec();
-            let price =
-                |own: &Candidate| own.price * if own.commitment.is_some() { SUNK } else { 1.0 };
-            let sub = Subproblem::new(model, &solution.left, &wanted, price);
-            let mut mix =
-                spotwright_solver::cheapest(&sub.problem, &sub.residual, self.effort, self.quality)
-                    .mix;
-            mix.retain(|(own, _)| {
-                model.candidates.new[sub.candidate_of(own.offer)].commitment.is_some()
+            let sub = Subproblem::new(model, &solution.left, &wanted);
+            let mut mix = sub.cheapest(self.effort, self.quality).mix;
+            mix.retain(|(pattern, _)| {
+                model.candidates.new[sub.candidate_of(pattern.offer)].commitment.is_some()
             });
             solution.add(model, &sub, &mix);
         }

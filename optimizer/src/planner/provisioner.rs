@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use spotwright_solver::{self as solver, Effort, FEW_SHAPES, Goal, Mix, Quality, Solved};
+use spotwright_solver::{Effort, FEW_SHAPES, Goal, Mix, Quality, Solved, gap};
 
 use super::Solution;
-use crate::model::{Candidate, CandidateSet, Model, Purchase, Subproblem};
+use crate::model::{CandidateSet, Model, Purchase, Subproblem};
 use crate::{NodePool, Objective};
 
 /// The relaxation's time grows with the cube of its shapes, so more than this are solved in chunks.
@@ -57,15 +57,11 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         let weight = |pool: Option<&NodePool>| pool.map_or(0, |pool| pool.weight);
         let weights =
             model.candidates.templates.iter().map(|template| weight(template.pool)).dedup();
-        let tier =
-            |own| model.candidates.select_new(|c| c.commitment.is_none() && weight(c.pool) == own);
-        Self {
-            model,
-            effort,
-            quality,
-            tiers: weights.map(tier).collect(),
-            cache: RefCell::default(),
-        }
+        let tier = |level| {
+            model.candidates.select_new(|c| c.commitment.is_none() && weight(c.pool) == level)
+        };
+        let tiers = weights.map(tier).collect();
+        Self { model, effort, quality, tiers, cache: RefCell::default() }
     }
 
     pub fn all_classes(&self) -> Vec<usize> {
@@ -97,16 +93,9 @@ impl<'m, 'a> Provisioner<'m, 'a> {
                 let spare =
                     slack.map(|slack| (slack - premium).max(0.0) / (chunks.len() - at) as f64);
                 let goal = Goal { objective, budget: spare.map(|spare| cheapest.sum.cost + spare) };
-                let best = solver::best_mix(
-                    &sub.problem,
-                    &sub.residual,
-                    cheapest,
-                    goal,
-                    self.effort,
-                    quality,
-                );
+                let best = sub.best(cheapest, goal, self.effort, quality);
                 premium += best.sum.cost - cheapest.sum.cost;
-                into.gap = into.gap.max(solver::gap(objective, goal.value(best.sum), best.bound));
+                into.gap = into.gap.max(gap(objective, goal.value(best.sum), best.bound));
                 into.add(self.model, sub, &best.mix);
                 if round == 0 && at == 0 {
                     (into.search.weight, into.search.steps) = (best.weight, best.steps);
@@ -142,14 +131,14 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         within: Option<&CandidateSet>,
     ) -> Subproblem {
         let candidates = |&class: &usize| {
-            let own = &self.model.classes[class].candidates;
-            let mut own =
-                own & self.tiers.iter().filter(|tier| !tier.is_disjoint(own)).nth(round)?;
-            within.inspect(|within| own.intersect_with(within));
-            Some((class, own))
+            let open = &self.model.classes[class].candidates;
+            let mut open =
+                open & self.tiers.iter().filter(|tier| !tier.is_disjoint(open)).nth(round)?;
+            within.inspect(|within| open.intersect_with(within));
+            Some((class, open))
         };
         let wanted = classes.iter().filter_map(candidates).collect_vec();
-        Subproblem::new(self.model, &after.left, &wanted, |own: &Candidate| own.price)
+        Subproblem::new(self.model, &after.left, &wanted)
     }
 
     fn solve_cheapest(
@@ -160,8 +149,8 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         quality: Quality,
     ) -> Cheapest {
         let (mut cache, policy) = (self.cache.borrow_mut(), &self.model.request.policy);
-        let is_same = |(own, at, before): &CacheKey| {
-            own == classes && *at == round && *before == after.purchases
+        let is_same = |(known, at, before): &CacheKey| {
+            known == classes && *at == round && *before == after.purchases
         };
         if let Some((_, known)) = cache.iter().find(|(key, _)| is_same(key)) {
             return known.clone();
@@ -174,7 +163,7 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         let quality =
             if cost_counts || classes.len() <= FEW_SHAPES { quality } else { quality.lower() };
         let sub = self.subproblem(after, classes, round, None);
-        let cheapest = solver::cheapest(&sub.problem, &sub.residual, self.effort, quality);
+        let cheapest = sub.cheapest(self.effort, quality);
         let solved = Rc::new((sub, cheapest));
         if cache.len() < MAX_CACHED {
             cache.push(((classes.to_vec(), round, after.purchases.clone()), solved.clone()));

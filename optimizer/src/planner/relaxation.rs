@@ -25,7 +25,7 @@ impl Relaxations {
         let mut on_spot = 0;
         for purchase in purchases {
             let bought = model.candidates.new.get(purchase.candidate);
-            let Some(bought) = bought.filter(|own| own.commitment.is_none()) else { continue };
+            let Some(bought) = bought.filter(|new| new.commitment.is_none()) else { continue };
             for &(class, units) in &purchase.units {
                 let sum = if bought.is_spot() { &mut on_spot } else { &mut off_spot[class] };
                 *sum += u64::from(units) * u64::from(purchase.nodes);
@@ -35,10 +35,10 @@ impl Relaxations {
             return false;
         }
         // Giving up an on-demand node may free a limit, so only a limit that was never there rules a pool out.
-        let sold_out = model.candidates.select_new(|own| {
-            own.has_assumed_cap()
-                && left.caps[model.supply.offering(own)] == 0
-                && model.residual.allows(&model.supply.draws(own))
+        let sold_out = model.candidates.select_new(|new| {
+            new.has_assumed_cap()
+                && left.caps[model.supply.offering(new)] == 0
+                && model.residual.allows(&model.supply.draws(new))
         });
         let could_use = |class: &usize| {
             let has_quota = |at| {
@@ -65,27 +65,31 @@ impl Relaxations {
         let mut give_up = |workloads: &[&PendingWorkload]| {
             let next = workloads
                 .iter()
-                .filter_map(|own| Some((own.id, own.next_to_give_up(soft_taints)?)));
+                .filter_map(|workload| Some((workload.id, workload.next_to_give_up(soft_taints)?)));
             next.map(|(id, next)| self.given_up.insert(id.into(), next)).count() > 0
         };
         let stranded = Vec::from_iter(stranded.map(|at| &model.workloads[at]));
         let shuns = |rule: TopologyRule| {
             rule.preferred
                 && rule.kind != TopologyKind::Affinity
-                && stranded.iter().any(|own| rule.counts(own.pod))
+                && stranded.iter().any(|workload| rule.counts(workload.pod))
         };
         give_up(&stranded)
-            || give_up(&Vec::from_iter(model.workloads.iter().filter(|own| own.rules().any(shuns))))
+            || give_up(&Vec::from_iter(
+                model.workloads.iter().filter(|workload| workload.rules().any(shuns)),
+            ))
     }
 
     /// Cuts down each workload that lost a pod on which its spread or another's affinity rests.
     pub(super) fn shed_pods(&mut self, model: &Model, leftover: &[Leftover]) -> bool {
-        let anchors = leftover.iter().filter(|own| model.classes[own.class].is_anchor);
+        let anchors = leftover.iter().filter(|left| model.classes[left.class].is_anchor);
         let mut placed = BTreeMap::from_iter(
-            anchors.map(|own| (own.workload, model.workloads[own.workload].count)),
+            anchors.map(|left| (left.workload, model.workloads[left.workload].count)),
         );
-        let refused = model.refusals.iter().map(|own| (own.workload, own.pods));
-        for (workload, pods) in leftover.iter().map(|own| (own.workload, own.pods)).chain(refused) {
+        let refused = model.refusals.iter().map(|refusal| (refusal.workload, refusal.pods));
+        for (workload, pods) in
+            refused.chain(leftover.iter().map(|left| (left.workload, left.pods)))
+        {
             placed.entry(workload).and_modify(|placed| *placed -= pods);
         }
         let divisor = if self.attempts < GENTLE_ATTEMPTS { 1 } else { 2 };

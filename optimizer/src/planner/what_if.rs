@@ -20,8 +20,11 @@ impl Planner<'_> {
         plan: &Plan,
         relaxations: &Relaxations,
     ) -> Option<String> {
-        let choosy =
-            self.request.workloads.iter().filter(|own| own.count > 0 && own.pod.has_preferences());
+        let choosy = self
+            .request
+            .workloads
+            .iter()
+            .filter(|workload| workload.count > 0 && workload.pod.has_preferences());
         let ids = prose::list(choosy.map(|workload| &workload.id).sorted())?;
         if plan.nodes.is_empty() || self.effort.must_stop() {
             return None;
@@ -45,15 +48,15 @@ impl Planner<'_> {
 
     pub(super) fn with_arm64(self, plan: &Plan) -> Option<Totals> {
         let Self { market, request, effort } = self;
-        let names_arch = |own: &Workload| {
-            own.pod.required_on_node().any(|r| LabelKind::Arch.is_read_by(r, market))
+        let names_arch = |workload: &Workload| {
+            workload.pod.required_on_node().any(|r| LabelKind::Arch.is_read_by(r, market))
         };
         let is_sold =
-            |own: &InstanceType| own.offerings.iter().any(|offering| offering.cap != Some(0));
+            |sold: &InstanceType| sold.offerings.iter().any(|offering| offering.cap != Some(0));
         let is_worth_asking = !request.policy.architectures.iter().any(|arch| arch == ARM64)
             && !plan.nodes.is_empty()
             && !request.workloads.iter().all(names_arch)
-            && market.instance_types.iter().any(|own| own.arch == ARM64 && is_sold(own));
+            && market.instance_types.iter().any(|sold| sold.arch == ARM64 && is_sold(sold));
         if !is_worth_asking || effort.must_stop() {
             return None;
         }
@@ -71,7 +74,7 @@ impl Planner<'_> {
             .nodes
             .iter()
             .filter_map(|group| group.labels.get(label::ARCH))
-            .any(|own| own == ARM64);
+            .any(|arch| arch == ARM64);
         (helps && uses_it && other.unplaced == plan.unplaced && !effort.was_stopped())
             .then_some(other.totals)
     }

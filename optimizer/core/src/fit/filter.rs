@@ -44,8 +44,9 @@ impl<'a> Filter<'a> {
 
     fn fails_on(self, taint: &Taint) -> bool {
         match (self, taint.effect == TaintEffect::PreferNoSchedule) {
-            (Self::Tolerations(own), false) | (Self::SoftTolerations(own), true) => {
-                !own.iter().any(|toleration| toleration.tolerates(taint))
+            (Self::Tolerations(tolerations), false)
+            | (Self::SoftTolerations(tolerations), true) => {
+                !tolerations.iter().any(|toleration| toleration.tolerates(taint))
             }
             _ => false,
         }

@@ -61,7 +61,8 @@ pub struct TopologyRule<'a> {
     pub key: &'a str,
     pub preferred: bool,
     pub selector: &'a PodSelector,
-    owner: &'a Pod,
+    /// The pod that states it.
+    pub owner: &'a Pod,
     spread: Option<&'a Spread>,
     /// Anti-affinity as the pods that it selects see it: it counts the pods that state it.
     is_inverse: bool,
@@ -130,7 +131,8 @@ impl<'a> TopologyRule<'a> {
 
     pub fn counts(self, pod: &Pod) -> bool {
         if self.is_inverse {
-            let is_same = |own: TopologyRule| own.key == self.key && own.selector == self.selector;
+            let is_same =
+                |rule: TopologyRule| rule.key == self.key && rule.selector == self.selector;
             return TopologyRule::of_running(pod).any(is_same);
         }
         self.selectors().all(|selector| pod.is_selected_by(selector))

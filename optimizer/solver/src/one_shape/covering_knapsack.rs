@@ -100,6 +100,7 @@ pub fn cover(items: &[Item], pods: u32, tolerance: f64) -> Cover {
     }
     let near = undominated(items, &linear, greedy.cost - bound, pods, |_, _| true);
     // The optimum is usually far nearer the bound than the greedy cover is, and a narrow core is quick.
+    // So the slack starts at a quarter of one pod, or six doublings short of the whole gap.
     let (mut best, mut slack, mut visited) = (greedy, marginal / 4.0, 0);
     loop {
         slack = slack.max((best.cost - bound) / 64.0).min(best.cost - bound);
@@ -177,7 +178,7 @@ fn summed(items: &[Item], mut parts: Vec<(usize, u64)>) -> Cover {
 pub(super) struct Core {
     /// `(item, pods)` that every better cover has.
     pub settled: Vec<(usize, u64)>,
-    /// `(item, nodes)` to take or leave whole, in powers of two.
+    /// `(item, nodes)` to take or leave whole: each item's open nodes, split into powers of two.
     pub lots: Vec<(usize, u64)>,
     pods: u64,
     marginal: f64,

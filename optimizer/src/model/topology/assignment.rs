@@ -115,7 +115,8 @@ impl Model<'_> {
         for &(group, role) in roles {
             for cell in std::mem::take(&mut cells) {
                 let pieces = groups[group].partition.pieces();
-                for (domain, piece) in pieces.filter(|(_, own)| !own.is_disjoint(&cell.candidates))
+                for (domain, piece) in
+                    pieces.filter(|(_, piece)| !piece.is_disjoint(&cell.candidates))
                 {
                     let domains = [&cell.domains[..], &[(group, role, domain)]].concat();
                     cells.push(Cell { candidates: &cell.candidates & piece, domains, ..cell });

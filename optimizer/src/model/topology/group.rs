@@ -36,23 +36,19 @@ impl<'a> Group<'a> {
     pub fn all(model: &Model<'a>) -> Vec<Self> {
         let candidates = &model.candidates;
         let pending = model.workloads.iter().enumerate().flat_map(|(at, workload)| {
-            workload.rules().map(move |rule| (rule, workload.pod, Owner::Workload(at)))
+            workload.rules().map(move |rule| (rule, Owner::Workload(at)))
         });
         let running = candidates.running_nodes().flat_map(|(at, node)| {
-            let pods = node.residents().filter(|own| own.count > 0).map(|own| &own.pod);
-            pods.flat_map(move |pod| {
-                TopologyRule::of_running(pod).map(move |rule| (rule, pod, Owner::Node(at)))
-            })
+            let pods = node.residents().filter(|pods| pods.count > 0).map(|pods| &pods.pod);
+            pods.flat_map(TopologyRule::of_running).map(move |rule| (rule, Owner::Node(at)))
         });
         let mut groups = BTreeMap::new();
-        for (rule, pod, owner) in pending.chain(running).filter(|(rule, ..)| !rule.is_over_hosts())
-        {
-            let (selects_own, counted) =
-                (rule.counts(pod), candidates.passing_all(rule.node_filters()));
+        for (rule, owner) in pending.chain(running).filter(|(rule, _)| !rule.is_over_hosts()) {
+            let counted = candidates.passing_all(rule.node_filters());
             let selectors = rule.selectors().sorted().dedup().collect_vec();
             let group = groups
-                .entry((rule.kind, rule.key, selectors, selects_own, counted))
-                .or_insert_with_key(|(.., counted)| Self::new(model, rule, selects_own, counted));
+                .entry((rule.kind, rule.key, selectors, rule.counts(rule.owner), counted))
+                .or_insert_with_key(|(.., counted)| Self::new(model, rule, counted));
             match owner {
                 Owner::Workload(at) => _ = group.owners.insert(at),
                 Owner::Node(at) => {
@@ -64,22 +60,15 @@ impl<'a> Group<'a> {
     }
 
     /// With the pods that run already counted.
-    fn new(
-        model: &Model<'a>,
-        rule: TopologyRule<'a>,
-        selects_own: bool,
-        counted: &CandidateSet,
-    ) -> Self {
+    fn new(model: &Model<'a>, rule: TopologyRule<'a>, counted: &CandidateSet) -> Self {
+        let (selects_own, owners) = (rule.counts(rule.owner), BTreeSet::new());
         let partition = model.candidates.partition(rule.key, counted.clone());
         let (placed, live) = partition.domains.iter().map(|_| (Role::default(), true)).unzip();
-        let mut group =
-            Self { rule, selects_own, owners: BTreeSet::new(), partition, placed, live };
+        let mut group = Self { rule, selects_own, owners, partition, placed, live };
         for (candidate, node) in model.candidates.running_nodes() {
-            for own in node.residents().filter(|own| rule.counts(&own.pod)) {
-                group.record(
-                    group.partition.domain(candidate),
-                    Role { selected: own.count, ..Role::default() },
-                );
+            for pods in node.residents().filter(|pods| rule.counts(&pods.pod)) {
+                let role = Role { selected: pods.count, ..Role::default() };
+                group.record(group.partition.domain(candidate), role);
             }
         }
         // A DaemonSet that the pod must avoid could come to any domain that it runs in.
@@ -124,7 +113,8 @@ impl<'a> Group<'a> {
         };
         let admits = |arriving: u32| {
             let live = self.placed.iter().zip(&self.live).filter(|(_, live)| **live);
-            let admitted = self.rule.kind.admitted(live.map(|(own, _)| own.selected), arriving);
+            let admitted =
+                self.rule.kind.admitted(live.map(|(domain, _)| domain.selected), arriving);
             admitted.contains(&placed.selected.into())
         };
         let joins_owner = role.selected > 0 && placed.owners > 0;

@@ -26,7 +26,7 @@ struct Member {
 
 impl Member {
     fn role(&self, group: usize) -> Role {
-        self.roles.iter().find(|(own, _)| *own == group).map(|(_, role)| *role).unwrap_or_default()
+        self.roles.iter().find(|(at, _)| *at == group).map(|(_, role)| *role).unwrap_or_default()
     }
 }
 
@@ -63,13 +63,19 @@ impl Model<'_> {
     }
 
     /// Settles a rule for which no new pod's place depends on another's. `own` are its members.
-    fn close_domains(&mut self, index: usize, group: &Group, own: &[usize], all: &mut [Member]) {
-        let any = |has: fn(Role) -> u32| own.iter().any(|at| has(all[*at].role(index)) > 0);
+    fn close_domains(
+        &mut self,
+        index: usize,
+        group: &Group,
+        members: &[usize],
+        all: &mut [Member],
+    ) {
+        let any = |has: fn(Role) -> u32| members.iter().any(|at| has(all[*at].role(index)) > 0);
         let by_daemons = group.daemons_for(TopologyKind::Affinity, self);
         if any(|role| role.selected) && any(|role| role.owners) && by_daemons.is_clear() {
             return;
         }
-        for &at in own {
+        for &at in members {
             let (mut open, mut role) = (by_daemons.clone(), all[at].role(index));
             if !by_daemons.is_clear() {
                 // Where a DaemonSet is the partner, no pod is the first of its kind.
@@ -94,12 +100,12 @@ impl Model<'_> {
         &mut self,
         index: usize,
         group: &mut Group,
-        own: &[usize],
+        members: &[usize],
         all: &mut [Member],
     ) {
         let TopologyKind::Spread { max_skew, .. } = group.rule.kind else { return };
         let selected =
-            own.iter().copied().filter(|at| all[*at].role(index).selected > 0).collect_vec();
+            members.iter().copied().filter(|at| all[*at].role(index).selected > 0).collect_vec();
         let pods = selected
             .iter()
             .map(|at| u64::from(all[*at].unit.count) * u64::from(all[*at].unit.pod_count()));
@@ -123,9 +129,9 @@ impl Model<'_> {
 
     fn limit_by_quota(&mut self, group: &Group, mut unit: Unit) {
         let Partition { domain_of, domains, outside } = &*group.partition;
-        let own = Role { selected: 1, owners: 1, brings_partner: false };
+        let one_pod = Role { selected: 1, owners: 1, brings_partner: false };
         let mut quotas: Vec<u32> =
-            (0..domains.len()).map(|at| group.allows(Some(at), own).into()).collect();
+            (0..domains.len()).map(|at| group.allows(Some(at), one_pod).into()).collect();
         if let TopologyKind::Spread { max_skew, min_domains } = group.rule.kind {
             let live = group.live.iter().positions(|live| *live).collect_vec();
             let domain = |&at: &usize| Domain {
@@ -150,8 +156,10 @@ impl Model<'_> {
             unit.candidates.difference_with(full);
         }
         if unit.candidates.is_disjoint(outside) {
-            let reachable =
-                domains.iter().zip(&quotas).filter(|(own, _)| !own.is_disjoint(&unit.candidates));
+            let reachable = domains
+                .iter()
+                .zip(&quotas)
+                .filter(|(domain, _)| !domain.is_disjoint(&unit.candidates));
             let most =
                 reachable.map(|(_, quota)| *quota).fold(0, u32::saturating_add).min(unit.count);
             self.refuse(&unit, unit.count - most, &group.describe());

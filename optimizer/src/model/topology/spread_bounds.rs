@@ -19,22 +19,26 @@ pub(super) fn spread_bounds(
     skew: u32,
     too_few: bool,
 ) -> (Vec<(u32, u32)>, bool) {
-    let fill =
-        |own: &Domain, level: u64| level.saturating_sub(own.count.into()).min(own.free.into());
-    let total = |level: u64| domains.iter().map(|own| fill(own, level)).sum::<u64>();
+    let fill = |domain: &Domain, level: u64| {
+        level.saturating_sub(domain.count.into()).min(domain.free.into())
+    };
+    let total = |level: u64| domains.iter().map(|domain| fill(domain, level)).sum::<u64>();
     let least =
         |of: fn(&Domain) -> u64| domains.iter().map(of).min().filter(|_| !too_few).unwrap_or(0);
-    let (pods, skew, floor) = (u64::from(pods), u64::from(skew), least(|own| own.count.into()));
-    let ceiling = least(|own| u64::from(own.count) + u64::from(own.free)).min(floor + pods);
+    let (pods, skew, floor) =
+        (u64::from(pods), u64::from(skew), least(|domain| domain.count.into()));
+    let ceiling =
+        least(|domain| u64::from(domain.count) + u64::from(domain.free)).min(floor + pods);
 
     let highest = first(floor, ceiling + 1, |level| total(level) > pods) - 1;
     let lowest = first(floor, highest, |level| total(level + skew) >= pods);
-    let is_slack = domains.iter().all(|own| u64::from(own.count) + pods <= floor + skew);
+    let is_slack = domains.iter().all(|domain| u64::from(domain.count) + pods <= floor + skew);
     // The middle level leaves the most freedom, and with a skew of 1 loses none.
     let level = if is_slack { floor } else { (lowest + highest).div_ceil(2) };
-    let bounds =
-        domains.iter().map(|own| (fill(own, level) as u32, fill(own, level + skew) as u32));
-    let is_even = domains.iter().all(|own| own.count == domains[0].count);
+    let bounds = domains
+        .iter()
+        .map(|domain| (fill(domain, level) as u32, fill(domain, level + skew) as u32));
+    let is_even = domains.iter().all(|domain| domain.count == domains[0].count);
     (bounds.collect(), is_slack || lowest == highest || (skew == 1 && is_even))
 }
 

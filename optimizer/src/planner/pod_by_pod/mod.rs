@@ -61,11 +61,17 @@ impl<'a> Planner<'a> {
             ..relaxations.clone()
         })?;
         let has_ties = model.workloads.len() > 1
-            || model.workloads.iter().any(|own| has_domain_rules(own.pod));
+            || model.workloads.iter().any(|workload| has_domain_rules(workload.pod));
         let runs = match model.pod_count() {
             pods if pods > MOST_PODS => 0,
             // Pods that must share a host are not followed.
-            _ if model.workloads.iter().any(|own| own.host_affinity().next().is_some()) => 0,
+            _ if model
+                .workloads
+                .iter()
+                .any(|workload| workload.host_affinity().next().is_some()) =>
+            {
+                0
+            }
             ..=MOST_PODS_TO_REPEAT if has_ties => RUNS,
             _ => 1,
         };
@@ -101,8 +107,8 @@ impl<'a> Planner<'a> {
             (_, 0) => plan.objective_value / old.objective_value,
             _ => 0.0,
         };
-        let was_unplaced = |own: &Unplaced| {
-            old.unplaced.iter().any(|o| o.workload == own.workload && o.count >= own.count)
+        let was_unplaced = |pods: &Unplaced| {
+            old.unplaced.iter().any(|o| o.workload == pods.workload && o.count >= pods.count)
         };
         let places = |plan: &Plan| {
             plan.unplaced.iter().all(was_unplaced).then(|| Reverse(plan.unplaced_pods()))

@@ -43,7 +43,7 @@ struct Bin {
 
 pub(super) struct Scheduler<'m, 'a> {
     model: &'m Model<'a>,
-    topology: Topology,
+    topology: Topology<'a>,
     rng: fastrand::Rng,
     /// Running nodes, and then those that have launched.
     nodes: Vec<Bin>,
@@ -80,8 +80,8 @@ impl<'m, 'a> Scheduler<'m, 'a> {
         // A class of each workload, by which the plan explains pods that are left over.
         let (mut waiting, mut class_of) = (Vec::new(), BTreeMap::new());
         for (index, class) in model.classes.iter().enumerate() {
-            for (own, units) in &class.units {
-                for &(workload, pods) in own {
+            for (unit, units) in &class.units {
+                for &(workload, pods) in unit {
                     waiting.extend(std::iter::repeat_n(workload, (pods * units) as usize));
                     class_of.insert(workload, index);
                 }
