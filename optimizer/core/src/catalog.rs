@@ -46,8 +46,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn offering(&self, key: &OfferingKey) -> Option<&'a Offering> {
-        let offerings = &self.instance_type(&key.instance_type)?.offerings;
-        offerings.iter().find(|o| o.zone == key.zone && o.capacity_type == key.capacity_type)
+        self.instance_type(&key.instance_type)?.offering(&key.zone.0, key.capacity_type)
     }
 
     /// What a node with these labels was bought as. `None` until they name a type and a zone.
@@ -74,8 +73,7 @@ impl<'a> Catalog<'a> {
         let instance_type = self.instance_type(labels.get(label::INSTANCE_TYPE)?)?;
         let (zone, capacity_type) = (self.zone_of(labels), CapacityType::of_node(labels));
         let label = |key: &str| labels.get(key).map(String::as_str);
-        let sold = instance_type.offerings.iter().filter(|o| o.capacity_type == capacity_type);
-        let prices = sold.map(|offering| NodePrice {
+        let prices = instance_type.offerings_of(capacity_type).map(|offering| NodePrice {
             hourly: policy.price_of_node(&instance_type.name, offering, label),
             is_exact: Some(&offering.zone) == zone.as_ref(),
         });

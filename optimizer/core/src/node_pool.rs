@@ -20,8 +20,15 @@ pub struct NodePool {
     pub taints: Vec<Taint>,
     /// The most that its nodes may add up to, running ones included.
     pub limits: Limits,
-    /// Settings that change which types can launch, and their room.
+    /// Settings that change which types can launch, and their allocatable resources.
     pub node_class: NodeClass,
+}
+
+impl NodePool {
+    /// Every node label that its template sets or constrains.
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.labels.keys().chain(self.requirements.iter().map(|rule| &rule.key)).map(String::as_str)
+    }
 }
 
 /// Bounds on the summed capacity of a NodePool's nodes.
@@ -120,6 +127,13 @@ pub struct RunningNode {
     pub allocatable: Resources,
     /// Pods bound to it, other than those of DaemonSets, under the ids of their workloads.
     pub pods: Vec<Workload>,
-    /// DaemonSet and static pods that it runs or will run. They take room but no part of a pool's share.
+    /// DaemonSet and static pods that it runs or will run. They take resources but no part of a pool's share.
     pub daemons: Vec<Workload>,
+}
+
+impl RunningNode {
+    /// Its pods and its daemons.
+    pub fn residents(&self) -> impl Iterator<Item = &Workload> {
+        self.pods.iter().chain(&self.daemons)
+    }
 }
