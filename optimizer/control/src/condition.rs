@@ -2,13 +2,13 @@
 
 /// Why a condition is false.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Obstacle {
+pub struct Blocker {
     pub reason: &'static str,
     pub message: String,
 }
 
-impl Obstacle {
-    /// The reason that is the user's choice, and no trouble.
+impl Blocker {
+    /// The reason that is the user's own choice, and so needs no warning.
     pub const OBSERVING: &str = "Observing";
 
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
@@ -16,5 +16,22 @@ impl Obstacle {
     }
 }
 
-/// A condition's type, its reason when true, and what makes it false.
-pub type Finding = (&'static str, &'static str, Option<Obstacle>);
+#[derive(Debug, Clone, PartialEq)]
+pub struct Condition {
+    /// Its `type`.
+    pub kind: &'static str,
+    /// Its reason if it is true.
+    pub status: Result<&'static str, Blocker>,
+}
+
+impl Condition {
+    /// True for `reason`, unless there is a `blocker`.
+    pub fn new(kind: &'static str, reason: &'static str, blocker: Option<Blocker>) -> Self {
+        Self { kind, status: blocker.map_or(Ok(reason), Err) }
+    }
+
+    /// `Ready` and `activity`, both false for one reason.
+    pub fn not_ready(activity: &'static str, blocker: &Blocker) -> Vec<Self> {
+        ["Ready", activity].map(|kind| Self { kind, status: Err(blocker.clone()) }).into()
+    }
+}

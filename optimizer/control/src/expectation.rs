@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use crate::scaling::{Decision, Settings};
+
 /// By workload, such as `default/Deployment/web`. One that is not expected to grow is absent.
 pub type Expectations = BTreeMap<Arc<str>, Expectation>;
 
@@ -18,4 +20,23 @@ pub struct Expectation {
     pub expires: DateTime<Utc>,
     /// The scaler only observes, so nothing may be launched.
     pub observing: bool,
+}
+
+impl Expectation {
+    /// `None` unless a sound forecast calls for more replicas than the decision itself.
+    pub fn of(
+        decision: &Decision,
+        settings: &Settings,
+        observing: bool,
+        now: DateTime<Utc>,
+    ) -> Option<Self> {
+        let (replicas, expires) = (decision.replicas_ahead, now + 2 * settings.interval);
+        let due = expires + settings.node_startup + settings.pod_startup;
+        (replicas > decision.replicas && decision.forecast.is_some()).then_some(Self {
+            replicas,
+            due,
+            expires,
+            observing,
+        })
+    }
 }

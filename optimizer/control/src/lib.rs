@@ -7,12 +7,13 @@ mod condition;
 mod demand;
 mod expectation;
 pub mod forecast;
+mod mean;
 pub mod nodes;
 pub mod placement;
 pub mod referee;
 pub mod risk;
 pub mod scaling;
 
-pub use self::condition::{Finding, Obstacle};
+pub use self::condition::{Blocker, Condition};
 pub use self::demand::{Demand, PodDemand};
 pub use self::expectation::{Expectation, Expectations};

@@ -2,14 +2,16 @@
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
+
 use prometheus_client::registry::Registry;
-use spotwright_k8s::informers::Change;
+
+use crate::metrics::{Labelled, Register};
 
 /// A lasting error is logged this often.
 const REPEAT: Duration = Duration::from_mins(1);
@@ -17,11 +19,11 @@ const REPEAT: Duration = Duration::from_mins(1);
 const MOST_PER_STEP: usize = 10;
 
 /// Clones refer to the same state.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Errors {
     /// Tells the parts apart in the log.
     metric: &'static str,
-    counts: Family<[(&'static str, &'static str); 1], Counter>,
+    counts: Labelled<Counter>,
     logged: Arc<Mutex<Logged>>,
 }
 
@@ -37,8 +39,7 @@ impl Errors {
         help: &str,
         steps: &[&'static str],
     ) -> Self {
-        let errors = Self { metric, ..Self::default() };
-        registry.register(metric, help, errors.counts.clone());
+        let errors = Self { metric, counts: registry.add(metric, help), logged: Arc::default() };
         for step in steps {
             errors.counts.get_or_create(&[("step", *step)]).inc_by(0);
         }
@@ -48,8 +49,7 @@ impl Errors {
     pub fn add(&self, step: &'static str, error: impl Display) {
         self.counts.get_or_create(&[("step", step)]).inc();
         let text = error.to_string();
-        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        if logged.admit(step, &text, Instant::now()) {
+        if self.logged.lock().admit(step, &text, Instant::now()) {
             tracing::warn!(metric = self.metric, step, "{text}");
         }
     }
@@ -60,13 +60,9 @@ impl Errors {
         move |error| errors.add(step, error)
     }
 
-    /// Counts a change that is a watch's error.
-    pub fn watch<T>(&self, change: &Change<T>) {
-        match change {
-            Change::Unreadable(problem) => self.add("watch", problem),
-            Change::Failed(failure) if !failure.is_routine() => self.add("watch", failure),
-            _ => {}
-        }
+    /// `None` for an error, which is counted.
+    pub fn ok<T>(&self, step: &'static str, outcome: Result<T, impl Display>) -> Option<T> {
+        outcome.map_err(|error| self.add(step, error)).ok()
     }
 
     /// `None` if `work` panics, which counts as an error of `step`.

@@ -1,8 +1,10 @@
 //! Internal to Spotwright: the loops that run in a cluster. Each gathers, calls `spotwright-control` and applies.
 //!
-//! None of [`nodes`], [`scaling`], [`placement`] and [`risk`] knows another. They meet in the [`state`] that they share.
+//! None of [`nodes`], [`scaling`], [`placement`] and [`risk`] knows another. They read one cache, and meet in the
+//! [`state`] that they share.
 
 mod errors;
+mod metrics;
 pub mod nodes;
 pub mod placement;
 pub mod prometheus;

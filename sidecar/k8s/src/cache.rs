@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Namespace;
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_core::cluster::{ClusterSnapshot, Karpenter, Pool, Table};
+use spotwright_control::scaling::Target;
+use spotwright_core::cluster::{ClusterSnapshot, ContainerSizes, Karpenter, Pool, Table};
 use spotwright_core::time::Time;
 use spotwright_core::{Workload, ZoneId};
 
 use crate::crds::karpenter::{AutoModeClass, Ec2NodeClass};
 use crate::crds::manifest;
+use crate::crds::predictive_scaler::WatchedScaler;
 use crate::manifests::{self, ClusterSettings, ConvertedPool, Overlay};
 use crate::objects::{WatchedPolicy, WatchedPool};
 
@@ -24,12 +26,30 @@ pub struct Cache {
     /// `Err` for one that cannot be read.
     pub overlays: Table<Result<Overlay, String>>,
     pub daemon_sets: Table<(Workload, ClusterSettings)>,
-    pub karpenters: Table<(Karpenter, ClusterSettings)>,
+    /// Only Karpenter's, unless scalers are watched.
+    pub deployments: Table<WatchedDeployment>,
+    pub stateful_sets: Table<WatchedStatefulSet>,
+    pub scalers: Table<WatchedScaler>,
+    /// The workload of each HorizontalPodAutoscaler, if scalers are watched.
+    pub hpas: Table<String>,
     pub namespaces: Table<Namespace>,
     /// When the watch of a kind that deletions depend on last failed.
     pub watch_failed: Option<Time>,
-    /// Goes up whenever a pod is refused or a claim changes, which calls for a round at once.
-    pub alarms: u64,
+    /// Goes up whenever a pod is unschedulable or a claim changes, which calls for a round at once.
+    pub urgent_changes: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct WatchedDeployment {
+    pub target: Target,
+    /// If it is Karpenter's own.
+    pub karpenter: Option<(Karpenter, ClusterSettings)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WatchedStatefulSet {
+    pub target: Target,
+    pub template: Option<Arc<ContainerSizes>>,
 }
 
 impl Cache {
@@ -39,7 +59,8 @@ impl Cache {
 
     pub fn snapshot(&self) -> ClusterSnapshot {
         let mut settings = ClusterSettings::default();
-        self.karpenters.iter().for_each(|karpenter| settings.merge(&karpenter.1));
+        let karpenters = || self.deployments.iter().flat_map(|deployment| &deployment.karpenter);
+        karpenters().for_each(|karpenter| settings.merge(&karpenter.1));
         self.daemon_sets.iter().for_each(|daemon_set| settings.merge(&daemon_set.1));
         let overlays = self.overlays.iter().filter(|_| !settings.ignores_overlays);
         let (readable, unreadable): (Vec<_>, Vec<_>) =
@@ -49,17 +70,19 @@ impl Cache {
             .extend(unreadable.into_iter().filter_map(|overlay| overlay.as_ref().clone().err()));
 
         let pools = self.node_pools.rows.iter();
-        let pools =
-            pools.map(|(name, pool)| (name.clone(), Arc::new(self.resolve(pool, &settings))));
+        let pools = pools.map(|(name, pool)| (name.clone(), self.resolve(pool, &settings)));
         let of_ec2 = self.node_classes.iter().map(|class| &class.status);
         let statuses = of_ec2.chain(self.auto_mode_classes.iter().map(|class| &class.status));
         let zones = statuses.flat_map(|status| &status.subnets).filter_map(|subnet| {
             Some((ZoneId(subnet.get("zoneID")?.clone()), subnet.get("zone")?.clone()))
         });
+        let sets = self.stateful_sets.rows.iter();
+        let templates = sets.filter_map(|(key, set)| Some((key.clone(), set.template.clone()?)));
         let snapshot = ClusterSnapshot {
-            node_pools: Table { rows: Arc::new(pools.collect()), listed: self.node_pools.listed },
+            node_pools: pools.collect(),
             daemon_sets: self.daemon_sets.iter().map(|daemon_set| daemon_set.0.clone()).collect(),
-            karpenters: self.karpenters.iter().map(|karpenter| karpenter.0.clone()).collect(),
+            stateful_sets: Table { rows: Arc::new(templates.collect()), ..Table::default() },
+            karpenters: karpenters().map(|karpenter| karpenter.0.clone()).collect(),
             overlays: Overlay::in_force(readable.into_iter().flat_map(|overlay| overlay.iter())),
             ignores_preferences: settings.ignores_preferences,
             zone_names: zones.collect(),
@@ -109,13 +132,13 @@ impl Cache {
             ("NodeOverlays", self.overlays.listed),
             ("CSINodes", cluster.volume_slots.listed),
             ("ReplicaSets", cluster.replica_sets.listed),
-            ("StatefulSets", cluster.stateful_sets.listed),
+            ("StatefulSets", self.stateful_sets.listed),
             ("NodeClaims", cluster.claims.listed),
             ("Nodes", cluster.nodes.listed),
             ("Namespaces", self.namespaces.listed),
             ("Pods", cluster.pods.listed),
             ("DaemonSets", self.daemon_sets.listed),
-            ("Deployments", self.karpenters.listed),
+            ("Deployments", self.deployments.listed),
             ("PersistentVolumeClaims", cluster.volume_claims.listed),
             ("PersistentVolumes", cluster.volumes.listed),
             ("StorageClasses", cluster.storage_classes.listed),

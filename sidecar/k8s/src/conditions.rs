@@ -1,9 +1,9 @@
 //! The conditions in the status of a SpotPolicy or a PredictiveScaler.
 
 use chrono::{DateTime, Utc};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{self as meta, Time};
 use k8s_openapi::jiff::Timestamp;
-use spotwright_control::Finding;
+use spotwright_control::{Blocker, Condition};
 
 /// To the second, as the API server stores it.
 pub fn stamp(time: DateTime<Utc>) -> Time {
@@ -12,22 +12,25 @@ pub fn stamp(time: DateTime<Utc>) -> Time {
 
 /// Each condition keeps its transition time for as long as its status stays.
 pub fn conditions(
-    findings: &[Finding],
-    before: &[Condition],
+    conditions: &[Condition],
+    before: &[meta::Condition],
     generation: Option<i64>,
     now: DateTime<Utc>,
-) -> Vec<Condition> {
-    let condition = |(kind, good, obstacle): &Finding| {
-        let status = if obstacle.is_some() { "False" } else { "True" };
+) -> Vec<meta::Condition> {
+    let stamped = |Condition { kind, status }: &Condition| {
+        let (status, reason, message) = match status {
+            Ok(reason) => ("True", *reason, ""),
+            Err(Blocker { reason, message }) => ("False", *reason, message.as_str()),
+        };
         let kept = before.iter().find(|old| (&*old.type_, &*old.status) == (*kind, status));
-        Condition {
+        meta::Condition {
             last_transition_time: kept.map_or(stamp(now), |old| old.last_transition_time.clone()),
-            message: obstacle.as_ref().map(|obstacle| obstacle.message.clone()).unwrap_or_default(),
+            message: message.into(),
             observed_generation: generation,
-            reason: obstacle.as_ref().map_or(*good, |obstacle| obstacle.reason).into(),
+            reason: reason.into(),
             status: status.into(),
             type_: (*kind).into(),
         }
     };
-    findings.iter().map(condition).collect()
+    conditions.iter().map(stamped).collect()
 }

@@ -3,15 +3,20 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 use spotwright_control::nodes::policy::LivePolicy;
+use spotwright_control::scaling::LiveScaler;
 use spotwright_core::cluster::LivePod;
 use spotwright_core::names::SPOTWRIGHT;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+
 use tokio_stream::wrappers::ReceiverStream;
+
+use crate::crds::predictive_scaler::PredictiveScaler;
+use crate::crds::spot_policy::SpotPolicy;
+use crate::writer::within;
 
 /// The API server refuses a longer note.
 const LONGEST_NOTE: usize = 1024;
@@ -29,8 +34,7 @@ pub struct Notice {
 }
 
 impl Notice {
-    /// About an object of the kind `K`.
-    pub fn on<K: kube::Resource<DynamicType = ()>>(
+    fn on<K: kube::Resource<DynamicType = ()>>(
         namespace: Option<&str>,
         name: &str,
         uid: &str,
@@ -49,18 +53,17 @@ impl Notice {
     }
 
     pub fn on_policy(policy: &LivePolicy, reason: &'static str, note: impl Into<String>) -> Self {
-        Self::on::<crate::crds::spot_policy::SpotPolicy>(
-            None,
-            &policy.name,
-            &policy.uid,
-            reason,
-            note,
-        )
+        Self::on::<SpotPolicy>(None, &policy.name, &policy.uid, reason, note)
     }
 
     pub fn on_pod(pod: &LivePod, reason: &'static str, note: impl Into<String>) -> Self {
         let namespace = Some(pod.shape.namespace.as_str());
-        Self::on::<k8s_openapi::api::core::v1::Pod>(namespace, &pod.name, &pod.uid, reason, note)
+        Self::on::<Pod>(namespace, &pod.name, &pod.uid, reason, note)
+    }
+
+    pub fn on_scaler(scaler: &LiveScaler, reason: &'static str, note: impl Into<String>) -> Self {
+        let LiveScaler { namespace, name, uid, .. } = scaler;
+        Self::on::<PredictiveScaler>(Some(namespace), name, uid, reason, note)
     }
 
     #[must_use]
@@ -111,8 +114,6 @@ async fn send(
         action: reason.into(),
         secondary: None,
     };
-    match timeout(REQUEST_TIMEOUT, recorder.publish(&event, &about)).await {
-        Ok(sent) => sent.map_err(|error| format!("cannot create an Event: {error}")),
-        Err(_) => Err("cannot create an Event: no answer".into()),
-    }
+    let sent = within(REQUEST_TIMEOUT, recorder.publish(&event, &about)).await;
+    sent.map_err(|error| format!("cannot create an Event: {error}"))
 }

@@ -1,198 +1,194 @@
-//! One watch for each kind, however many controllers follow it.
+//! One watch for each kind, which all controllers of the process share through the [`Cache`].
 //!
-//! A reflector's store would keep whole objects, at ten times the memory. Here each subscriber
-//! keeps only what its `read` makes of an object.
+//! kube's own reflector would store whole objects, at ten times the memory. This one stores only what
+//! `read` makes of each.
 
-use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
 use std::fmt::{Debug, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
+use chrono::Utc;
+use futures::StreamExt;
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use tokio::task::JoinSet;
+use spotwright_control::risk::FailureLog;
+use spotwright_core::cluster::Table;
+use tokio::sync::watch;
+
+use crate::cache::Cache;
 
 /// A page of whole objects is the most memory that a list takes.
 const PAGE_SIZE: u32 = 200;
 /// Short, since a watch that lags behind the others delays every plan.
 const RETRY: Duration = Duration::from_secs(1);
-/// For a kind that the cluster lacks. A subscriber forgets a failure after twice this.
+/// For a kind that the cluster lacks. It is half of [`CATCH_UP`](spotwright_core::cluster::CATCH_UP), so the failure never lapses.
 const SLOW_RETRY: Duration = Duration::from_secs(5);
+/// Kinds that must be current before a claim is deleted.
+const GUARD_DELETIONS: [&str; 4] = ["nodes", "nodeclaims", "pods", "poddisruptionbudgets"];
+/// Kinds whose CRDs a cluster may lack: those of AWS, and an alpha one.
+const OPTIONAL: [&str; 3] = ["ec2nodeclasses", "nodeclasses", "nodeoverlays"];
+/// Kinds that the chart lets us watch only with scaling on.
+const OF_SCALING: [&str; 2] = ["predictivescalers", "horizontalpodautoscalers"];
 const PANIC: &str = "internal error, please report it with the panic message above";
 
-/// What a subscriber is told. Objects go by `name` or `namespace/name`.
-pub enum Change<T> {
-    /// Everything there is.
-    List(BTreeMap<Arc<str>, T>),
-    Put(Arc<str>, T),
-    /// With its last form, if it was deleted and is not merely one that `read` passes over.
-    Delete(Arc<str>, Option<T>),
-    /// An object could not be read, and counts as absent.
-    Unreadable(String),
-    /// The watch has failed, and will be tried again.
-    Failed(Failure),
+pub(crate) type ErrorSink = Arc<dyn Fn(String) + Send + Sync>;
+
+/// Clones refer to the same state. Agents say what more they need before [`Self::run`] is called.
+#[derive(Clone, Default)]
+pub struct Informers {
+    pub(crate) cache: watch::Sender<Cache>,
+    pub(crate) scaler_errors: Arc<OnceLock<ErrorSink>>,
+    pub(crate) failures: Arc<OnceLock<watch::Sender<FailureLog>>>,
 }
 
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot watch {plural}: {cause}")]
-pub struct Failure {
-    pub plural: String,
-    /// The HTTP status.
-    pub code: Option<u16>,
-    pub cause: String,
+impl Informers {
+    pub fn cache(&self) -> watch::Receiver<Cache> {
+        self.cache.subscribe()
+    }
+
+    /// Adds PredictiveScalers, HorizontalPodAutoscalers and every Deployment to the cache.
+    pub fn watch_scalers(&self, errors: impl Fn(String) + Send + Sync + 'static) {
+        self.scaler_errors.get_or_init(|| Arc::new(errors));
+    }
+
+    /// Has the failures of pods logged.
+    pub fn watch_failures(&self) -> watch::Receiver<FailureLog> {
+        self.failures.get_or_init(Default::default).subscribe()
+    }
 }
 
 /// A kind that can be watched.
-pub trait Kind:
+pub(crate) trait Kind:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
 {
 }
 impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static> Kind for K {}
 
-/// Clones refer to the same state.
-#[derive(Clone, Default)]
-pub struct Informers(Arc<Mutex<HashMap<TypeId, Box<dyn Watch>>>>);
+/// `None` for an object that is of no interest.
+type Read<K, T> = Box<dyn FnMut(&K) -> Result<Option<T>, String> + Send>;
+/// Gets an object's old and new form, when they differ. A list does not call it.
+pub(crate) type OnChange<T> = Box<dyn Fn(&mut Cache, Option<Arc<T>>, Option<&T>) + Send>;
 
-trait Watch: Any + Send {
-    fn run(self: Box<Self>, client: Client) -> BoxFuture<'static, ()>;
+/// Keeps one table of the cache in step with the objects of the kind `K`.
+pub(crate) struct Reflector<K, T> {
+    pub cache: watch::Sender<Cache>,
+    pub errors: ErrorSink,
+    pub selection: Config,
+    pub table: fn(&mut Cache) -> &mut Table<T>,
+    pub read: Read<K, T>,
+    pub on_change: OnChange<T>,
 }
 
-type Subscriber<K> = Box<dyn FnMut(Result<&Event<K>, &Failure>) + Send>;
+impl<K: Kind, T: PartialEq> Reflector<K, T> {
+    #[must_use]
+    pub fn selecting(self, selection: Config) -> Self {
+        Self { selection, ..self }
+    }
 
-struct Informer<K> {
-    /// `None` until someone subscribes.
-    selection: Option<Config>,
-    not_before: Option<BoxFuture<'static, ()>>,
-    subscribers: Vec<Subscriber<K>>,
-}
-
-impl Informers {
-    /// Has `apply` told of each change to what `read` makes of the objects. Call it before [`Self::run`].
-    ///
-    /// `selection` only saves traffic: if another subscriber wants more, `read` gets that too.
-    pub fn subscribe<K: Kind, T: Send + 'static, E: Display>(
-        &self,
-        selection: Config,
-        mut read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
-        mut apply: impl FnMut(Change<T>) + Send + 'static,
-    ) {
-        let mut listing = BTreeMap::new();
-        let subscriber = move |event: Result<&Event<K>, &Failure>| {
-            let mut tell = |change| {
-                if catch_unwind(AssertUnwindSafe(|| apply(change))).is_err() {
-                    apply(Change::Unreadable(PANIC.into()));
+    pub async fn run(mut self, client: Client) {
+        let config = self.selection.clone().page_size(PAGE_SIZE);
+        let mut events = pin!(watcher::watcher(Api::<K>::all(client), config));
+        let mut listing = Vec::new();
+        while let Some(event) = events.next().await {
+            match event.map(|event| event.modify(|object| object.meta_mut().managed_fields = None))
+            {
+                Ok(Event::Init) => listing.clear(),
+                Ok(Event::InitApply(object)) => {
+                    listing.extend(self.row(&object).map(|row| (key(&object), row)))
                 }
-            };
-            let (event, object) = match event {
-                Err(failure) => return tell(Change::Failed(failure.clone())),
-                Ok(Event::Init) => return listing.clear(),
-                Ok(Event::InitDone) => return tell(Change::List(std::mem::take(&mut listing))),
-                Ok(
-                    event @ (Event::InitApply(object)
-                    | Event::Apply(object)
-                    | Event::Delete(object)),
-                ) => (event, object),
-            };
-            let key = key(object);
-            let row =
-                catch_unwind(AssertUnwindSafe(|| read(object).map_err(|error| error.to_string())));
-            let row = row.unwrap_or_else(|_| Err(PANIC.into())).unwrap_or_else(|error| {
-                tell(Change::Unreadable(format!("cannot read {} {key}: {error}", K::kind(&()))));
-                None
-            });
-            match (event, row) {
-                (Event::InitApply(_), row) => listing.extend(row.map(|row| (key, row))),
-                (Event::Apply(_), Some(row)) => tell(Change::Put(key, row)),
-                (_, row) => tell(Change::Delete(key, row)),
-            }
-        };
-        self.edit(|informer: &mut Informer<K>| {
-            let is_shared = informer.selection.as_ref().is_none_or(|other| *other == selection);
-            informer.selection = Some(if is_shared { selection } else { Config::default() });
-            informer.subscribers.push(Box::new(subscriber));
-        });
-    }
-
-    /// Holds back the watch of `K` until `ready` ends.
-    pub fn delay<K: Kind>(&self, ready: impl Future<Output = ()> + Send + 'static) {
-        self.edit(|informer: &mut Informer<K>| informer.not_before = Some(ready.boxed()));
-    }
-
-    /// Runs every watch until it is dropped.
-    pub async fn run(&self, client: &Client) {
-        let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let watches: JoinSet<()> =
-            all.into_values().map(|watch| watch.run(client.clone())).collect();
-        watches.join_all().await;
-    }
-
-    fn edit<K: Kind>(&self, edit: impl FnOnce(&mut Informer<K>)) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Informer::<K> { selection: None, not_before: None, subscribers: Vec::new() };
-        let own: &mut dyn Any =
-            &mut **all.entry(TypeId::of::<K>()).or_insert_with(|| Box::new(new()));
-        if let Some(informer) = own.downcast_mut() {
-            edit(informer);
-        }
-    }
-}
-
-impl<K: Kind> Watch for Informer<K> {
-    fn run(mut self: Box<Self>, client: Client) -> BoxFuture<'static, ()> {
-        Box::pin(async move {
-            if let Some(ready) = self.not_before.take() {
-                ready.await;
-            }
-            let config = self.selection.take().unwrap_or_default().page_size(PAGE_SIZE);
-            let mut events = pin!(watcher::watcher(Api::<K>::all(client), config));
-            while let Some(event) = events.next().await {
-                let event = event
-                    .map(|event| event.modify(|object| object.meta_mut().managed_fields = None));
-                let event = event.map_err(|error| failure::<K>(&error));
-                let pause = match event.as_ref().err().map(|failure| failure.code) {
-                    None => None,
-                    // An expired watch is routine, and the objects are listed again.
-                    Some(Some(410)) => Some(Duration::ZERO),
-                    Some(Some(404)) => Some(SLOW_RETRY),
-                    // A starting API server refuses everyone until it has read its RBAC rules, so 403 is here too.
-                    Some(_) => Some(RETRY),
-                };
-                self.subscribers.iter_mut().for_each(|tell| tell(event.as_ref()));
-                drop(event);
-                if let Some(pause) = pause {
+                Ok(Event::InitDone) => self.cache.send_modify(|cache| {
+                    *(self.table)(cache) = std::mem::take(&mut listing).into_iter().collect();
+                    cache.urgent_changes += 1;
+                }),
+                Ok(Event::Apply(object)) => {
+                    let row = self.row(&object);
+                    self.put(key(&object), row);
+                }
+                Ok(Event::Delete(object)) => {
+                    // A pod's last form may be the first to show that it failed.
+                    self.row(&object);
+                    self.put(key(&object), None);
+                }
+                Err(error) => {
+                    let pause = self.fail(&error);
                     tokio::time::sleep(pause).await;
                 }
             }
+        }
+    }
+
+    /// An object that cannot be read is reported, and counts as absent.
+    fn row(&mut self, object: &K) -> Option<T> {
+        let row = catch_unwind(AssertUnwindSafe(|| (self.read)(object)));
+        row.unwrap_or_else(|_| Err(PANIC.into())).unwrap_or_else(|error| {
+            (self.errors)(format!("cannot read {} {}: {error}", K::kind(&()), key(object)));
+            None
         })
     }
-}
 
-impl Failure {
-    /// The watch had only grown too old. What it showed is out of date until the new list is in.
-    pub fn is_routine(&self) -> bool {
-        self.code == Some(410)
+    fn put(&self, key: String, row: Option<T>) {
+        self.cache.send_if_modified(|cache| {
+            let table = (self.table)(cache);
+            if table.get(&key).map(|old| &**old) == row.as_ref() {
+                return false;
+            }
+            let (rows, row) = (Arc::make_mut(&mut table.rows), row.map(Arc::new));
+            let old = match &row {
+                Some(row) => rows.insert(key.into(), row.clone()),
+                None => rows.remove(&*key),
+            };
+            (self.on_change)(cache, old, row.as_deref());
+            true
+        });
+    }
+
+    /// Returns how long to wait before the next try.
+    fn fail(&self, error: &watcher::Error) -> Duration {
+        let code = match error {
+            watcher::Error::InitialListFailed(kube::Error::Api(status))
+            | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+            | watcher::Error::WatchError(status) => Some(status.code),
+            _ => None,
+        };
+        let (plural, now) = (&*K::plural(&()), Utc::now());
+        if GUARD_DELETIONS.contains(&plural) {
+            self.cache.send_modify(|cache| cache.watch_failed = Some(now));
+        }
+        let cause: &dyn Display = match code {
+            // An expired watch is routine, and the objects are listed again.
+            Some(410) => return Duration::ZERO,
+            Some(404) if OPTIONAL.contains(&plural) => {
+                // A NodePool that needs a missing node class must not be planned for, but overlays are never needed.
+                if plural == "nodeoverlays" {
+                    let none = Table { listed: true, ..Table::default() };
+                    self.cache.send_modify(|cache| *(self.table)(cache) = none);
+                }
+                return SLOW_RETRY;
+            }
+            Some(403) if OF_SCALING.contains(&plural) => {
+                &"it is forbidden; set the chart's scaling.enabled"
+            }
+            Some(404) if OF_SCALING.contains(&plural) => {
+                &"there is no such kind; apply the chart's crds folder"
+            }
+            _ => error,
+        };
+        let why = format!("cannot watch {plural}: {cause}");
+        self.cache
+            .send_modify(|cache| (self.table)(cache).failure = Some((now, why.as_str().into())));
+        (self.errors)(why);
+        // A starting API server refuses everyone until it has read its RBAC rules, so 403 is retried soon too.
+        if code == Some(404) { SLOW_RETRY } else { RETRY }
     }
 }
 
-fn failure<K: Kind>(error: &watcher::Error) -> Failure {
-    let code = match error {
-        watcher::Error::InitialListFailed(kube::Error::Api(status))
-        | watcher::Error::WatchStartFailed(kube::Error::Api(status))
-        | watcher::Error::WatchError(status) => Some(status.code),
-        _ => None,
-    };
-    Failure { plural: K::plural(&()).into(), code, cause: error.to_string() }
-}
-
-fn key(object: &impl Resource) -> Arc<str> {
+/// `name` or `namespace/name`.
+pub(crate) fn key(object: &impl Resource) -> String {
     match object.namespace() {
-        Some(namespace) => format!("{namespace}/{}", object.name_any()).into(),
-        None => object.name_any().into(),
+        Some(namespace) => format!("{namespace}/{}", object.name_any()),
+        None => object.name_any(),
     }
 }

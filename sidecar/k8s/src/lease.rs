@@ -12,7 +12,9 @@ use kube::Api;
 use kube::api::PostParams;
 use spotwright_core::names::SPOTWRIGHT;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
+
+use crate::writer::within;
 
 /// How long others wait for a silent leader.
 const DURATION: Duration = Duration::from_secs(15);
@@ -23,12 +25,12 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Whether this process leads.
 #[derive(Debug, Clone)]
-pub struct Leadership(watch::Receiver<Term>);
+pub struct Leadership(watch::Receiver<LeaseState>);
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Term {
+struct LeaseState {
     until: Option<Instant>,
-    number: i32,
+    transitions: i32,
 }
 
 impl Leadership {
@@ -38,40 +40,42 @@ impl Leadership {
     }
 
     /// Differs from its earlier value if another process has led in between.
-    pub fn term(&self) -> i32 {
-        self.0.borrow().number
+    pub fn transitions(&self) -> i32 {
+        self.0.borrow().transitions
     }
 }
 
 pub struct Election {
     api: Api<Lease>,
     identity: String,
-    term: watch::Sender<Term>,
+    state: watch::Sender<LeaseState>,
 }
 
 impl Election {
     pub fn new(api: Api<Lease>, identity: String) -> Self {
-        Self { api, identity, term: watch::Sender::default() }
+        Self { api, identity, state: watch::Sender::default() }
     }
 
     pub fn leadership(&self) -> Leadership {
-        Leadership(self.term.subscribe())
+        Leadership(self.state.subscribe())
     }
 
     pub async fn run(&self, failed: impl Fn(String)) {
         let mut last_change = None;
         loop {
-            match timeout(REQUEST_TIMEOUT, self.stand(&mut last_change)).await {
-                Ok(Ok(())) => {}
-                Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
-                Ok(Err(error)) => failed(format!("cannot hold the Lease {SPOTWRIGHT}: {error}")),
-                Err(_) => failed(format!("no answer about the Lease {SPOTWRIGHT}")),
+            let outcome = within(REQUEST_TIMEOUT, self.acquire_or_renew(&mut last_change)).await;
+            // A conflict is another candidate that was faster.
+            if let Some(error) = outcome.err().filter(|error| !error.is(409)) {
+                failed(format!("cannot hold the Lease {SPOTWRIGHT}: {error}"));
             }
             sleep(RETRY).await;
         }
     }
 
-    async fn stand(&self, last_change: &mut Option<(Option<String>, Instant)>) -> kube::Result<()> {
+    async fn acquire_or_renew(
+        &self,
+        last_change: &mut Option<(Option<String>, Instant)>,
+    ) -> kube::Result<()> {
         let asked = Instant::now();
         let mut lease = self.api.get_opt(SPOTWRIGHT).await?.unwrap_or_default();
         let version = lease.metadata.resource_version.clone();
@@ -82,7 +86,7 @@ impl Election {
         let spec = lease.spec.get_or_insert_default();
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         if holder != self.identity {
-            self.term.send_modify(|term| term.until = None);
+            self.state.send_modify(|state| state.until = None);
             if !holder.is_empty() && changed.elapsed() < DURATION {
                 return Ok(());
             }
@@ -93,19 +97,19 @@ impl Election {
         }
         spec.renew_time = Some(MicroTime(Timestamp::now()));
         spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
-        let number = spec.lease_transitions.unwrap_or_default();
+        let transitions = spec.lease_transitions.unwrap_or_default();
         lease.metadata.name = Some(SPOTWRIGHT.into());
         match version {
             Some(_) => self.api.replace(SPOTWRIGHT, &PostParams::default(), &lease).await?,
             None => self.api.create(&PostParams::default(), &lease).await?,
         };
-        self.term.send_replace(Term { until: Some(asked + TRUSTED_FOR), number });
+        self.state.send_replace(LeaseState { until: Some(asked + TRUSTED_FOR), transitions });
         Ok(())
     }
 
     /// Lets another replica take over without waiting.
-    pub async fn resign(&self) -> kube::Result<()> {
-        if self.term.send_replace(Term::default()).until.is_none() {
+    pub async fn release(&self) -> kube::Result<()> {
+        if self.state.send_replace(LeaseState::default()).until.is_none() {
             return Ok(());
         }
         let mut lease = self.api.get(SPOTWRIGHT).await?;

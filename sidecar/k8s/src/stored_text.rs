@@ -6,7 +6,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::PostParams;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+
+use crate::writer::within;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -50,11 +51,7 @@ impl StoredText {
         verb: &str,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, String> {
-        let problem = match timeout(REQUEST_TIMEOUT, request).await {
-            Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "no answer".into(),
-        };
-        Err(format!("cannot {verb} the ConfigMap {}: {problem}", self.name))
+        let reply = within(REQUEST_TIMEOUT, request).await;
+        reply.map_err(|error| format!("cannot {verb} the ConfigMap {}: {error}", self.name))
     }
 }

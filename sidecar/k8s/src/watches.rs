@@ -1,122 +1,92 @@
-//! Keeps the [`Cache`] current, each object cut down as it arrives.
+//! The kinds that the [`Cache`] holds, and what is kept of each object.
 
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use chrono::Utc;
-use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
-use k8s_openapi::api::core::v1::{Namespace, PersistentVolume, Pod};
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::core::v1::{Event, Namespace, PersistentVolume, Pod};
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
+use kube::Client;
 use kube::core::ObjectMeta;
 use kube::runtime::watcher::Config;
-use spotwright_core::cluster::{Claim, LivePod, Table};
-use tokio::sync::watch;
+use spotwright_core::cluster::{Claim, Interruption, LivePod, Table};
+use tokio::task::JoinSet;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, WatchedDeployment, WatchedStatefulSet};
 use crate::crds::karpenter::{AutoModeClass, Ec2NodeClass, NodeOverlay};
 use crate::crds::manifest;
-use crate::informers::{Change, Informers, Kind};
-use crate::manifests::{Context, Overlay, storage, volume_slots};
+use crate::crds::predictive_scaler::{WatchedScaler, hpa_workload, scale_target};
+use crate::informers::{ErrorSink, Informers, Kind, Reflector, key};
+use crate::manifests::{Context, Error, Overlay, storage, volume_slots};
 use crate::objects::{self, INTERRUPTIONS, KARPENTER, PodReader, UNFINISHED};
 
-/// Kinds that must be current before a claim is deleted.
-const GUARD_DELETIONS: [&str; 4] = ["nodes", "nodeclaims", "pods", "poddisruptionbudgets"];
-/// Kinds whose CRDs a cluster may lack: those of AWS, and an alpha one.
-const OPTIONAL: [&str; 3] = ["ec2nodeclasses", "nodeclasses", "nodeoverlays"];
 /// More than one plan makes.
 const MOST_DEPARTED: usize = 2048;
 
-pub struct Watches<'a> {
-    pub informers: &'a Informers,
-    pub cache: watch::Sender<Cache>,
-    pub failed: Arc<dyn Fn(String) + Send + Sync>,
+impl Informers {
+    /// Runs every watch until it is dropped.
+    pub async fn run(&self, client: &Client, errors: impl Fn(String) + Send + Sync + 'static) {
+        let mut watches =
+            Watches { informers: self, client, errors: Arc::new(errors), tasks: JoinSet::new() };
+        watches.pods();
+        watches.interruptions();
+        watches.nodes();
+        watches.storage();
+        watches.workloads();
+        if let Some(errors) = self.scaler_errors.get() {
+            watches.errors = errors.clone();
+            watches.keep(|c| &mut c.scalers, |scaler| WatchedScaler::read(scaler).map(Some));
+            watches.keep(|c| &mut c.hpas, infallible(hpa_workload));
+        }
+        watches.tasks.join_all().await;
+    }
 }
 
-/// Where the objects of one kind are kept.
-type Place<T> = fn(&mut Cache) -> &mut Table<T>;
-/// Called with an object's old and new form, when they differ.
-type Hook<T> = fn(&mut Cache, Option<Arc<T>>, Option<&T>);
+struct Watches<'a> {
+    informers: &'a Informers,
+    client: &'a Client,
+    errors: ErrorSink,
+    tasks: JoinSet<()>,
+}
 
-fn sure<K, T>(read: impl Fn(&K) -> Option<T>) -> impl Fn(&K) -> Result<Option<T>, Infallible> {
+fn infallible<K, T>(
+    read: impl Fn(&K) -> Option<T>,
+) -> impl Fn(&K) -> Result<Option<T>, Infallible> {
     move |object| Ok(read(object))
 }
 
 impl Watches<'_> {
-    /// Subscribes to every kind that the cache holds.
-    pub fn subscribe(&self) {
-        self.pods();
-        let claim = |object: &_| objects::claim(object, Utc::now()).map(Some);
-        self.keep_some(Config::default(), |c| &mut c.cluster.claims, claim, claim_changed);
-        self.keep(|c| &mut c.cluster.nodes, |node| objects::node(node).map(Some));
-        self.keep(|c| &mut c.policies, sure(|policy| Some(objects::policy(policy))));
-        self.keep(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
-        self.keep(|c| &mut c.node_classes, sure(|class: &Ec2NodeClass| Some(class.clone())));
-        self.keep(|c| &mut c.auto_mode_classes, sure(|class: &AutoModeClass| Some(class.clone())));
-        let overlay =
-            |object: &NodeOverlay| Some(Overlay::of(&manifest(object)).map_err(|e| e.to_string()));
-        self.keep(|c| &mut c.overlays, sure(overlay));
-        self.keep(|c| &mut c.daemon_sets, |set| objects::daemon_set(set).map(Some));
-        self.keep(
-            |c| &mut c.cluster.replica_sets,
-            |set: &ReplicaSet| {
-                set.spec.as_ref().map_or(Ok(None), |spec| {
-                    objects::template(spec.replicas, spec.template.as_ref())
-                })
-            },
-        );
-        self.keep(
-            |c| &mut c.cluster.stateful_sets,
-            |set: &StatefulSet| {
-                set.spec
-                    .as_ref()
-                    .map_or(Ok(None), |spec| objects::template(spec.replicas, Some(&spec.template)))
-            },
-        );
-        self.keep(|c| &mut c.cluster.volume_slots, |node: &CSINode| volume_slots(&manifest(node)));
-        self.keep(
-            |c| &mut c.namespaces,
-            sure(|Namespace { metadata, .. }: &Namespace| {
-                let (name, labels) = (metadata.name.clone(), metadata.labels.clone());
-                Some(Namespace {
-                    metadata: ObjectMeta { name, labels, ..ObjectMeta::default() },
-                    ..Namespace::default()
-                })
-            }),
-        );
-        self.keep(
-            |c| &mut c.cluster.volume_claims,
-            sure(|claim| Some(objects::volume_claim(claim))),
-        );
-        self.keep(
-            |c| &mut c.cluster.volumes,
-            |volume: &PersistentVolume| storage(&manifest(volume)).map(Some),
-        );
-        self.keep(
-            |c| &mut c.cluster.storage_classes,
-            |class: &StorageClass| storage(&manifest(class)).map(Some),
-        );
-        self.keep(|c| &mut c.cluster.disruption_budgets, sure(objects::disruption_budget));
-        let (events, karpenters) =
-            (Config::default().fields(INTERRUPTIONS), Config::default().labels(KARPENTER));
-        self.keep_some(
-            events,
-            |c| &mut c.cluster.interruptions,
-            sure(objects::interruption),
-            |_, _, _| {},
-        );
-        self.keep_some(karpenters, |c| &mut c.karpenters, sure(objects::karpenter), |_, _, _| {});
-    }
-
     /// A pod's namespace selectors are resolved as it is read, so the namespaces come first.
-    fn pods(&self) {
-        let (cache, mut first) = (self.cache.subscribe(), self.cache.subscribe());
-        self.informers.delay::<Pod>(async move {
-            drop(first.wait_for(|cache| cache.namespaces.listed).await)
-        });
+    fn pods(&mut self) {
+        let namespace = |namespace: &Namespace| {
+            let ObjectMeta { name, uid, labels, .. } = namespace.metadata.clone();
+            let metadata = ObjectMeta { name, uid, labels, ..ObjectMeta::default() };
+            Some(Namespace { metadata, ..Namespace::default() })
+        };
+        self.keep(|c| &mut c.namespaces, infallible(namespace));
+
+        let (cache, failures) = (self.informers.cache(), self.informers.failures.get().cloned());
+        // The selector would hide how each pod ended.
+        let selection = if failures.is_some() {
+            Config::default()
+        } else {
+            Config::default().fields(UNFINISHED)
+        };
         let (mut reader, mut context, mut known) =
             (PodReader::default(), Context::default(), Arc::default());
         let read = move |pod: &Pod| {
+            if let Some(failures) = &failures {
+                let before = cache.borrow().cluster.pods.get(&key(pod)).cloned();
+                if let Some(before) =
+                    before.filter(|old| pod.metadata.uid.as_deref() == Some(&old.uid))
+                {
+                    failures.send_modify(|log| {
+                        log.observe(&before, PodReader::status(pod), Utc::now())
+                    });
+                }
+            }
             let namespaces = cache.borrow().namespaces.rows.clone();
             if !Arc::ptr_eq(&namespaces, &known) {
                 context = Context::default();
@@ -127,92 +97,120 @@ impl Watches<'_> {
             }
             reader.read(pod, &context)
         };
-        let changed: Hook<LivePod> = |cache, _, new| {
-            cache.alarms += u64::from(new.is_some_and(|p| p.unschedulable_since.is_some()))
+        let mut pods = self.reflector(|c| &mut c.cluster.pods, read).selecting(selection);
+        pods.on_change = Box::new(|cache, _, new: Option<&LivePod>| {
+            cache.urgent_changes +=
+                u64::from(new.is_some_and(|pod| pod.unschedulable_since.is_some()));
+        });
+        let (mut cache, client) = (self.informers.cache(), self.client.clone());
+        self.tasks.spawn(async move {
+            drop(cache.wait_for(|cache| cache.namespaces.listed).await);
+            pods.run(client).await;
+        });
+    }
+
+    fn interruptions(&mut self) {
+        let read = infallible::<Event, _>(objects::interruption);
+        let mut events = self.reflector(|c| &mut c.cluster.interruptions, read);
+        let failures = self.informers.failures.get().cloned();
+        events.on_change = Box::new(move |cache, _, new: Option<&Interruption>| {
+            if let (Some(failures), Some(new)) = (&failures, new) {
+                let pods = cache.cluster.pods.iter();
+                failures.send_modify(|log| log.interrupt(&new.object, pods, Utc::now()));
+            }
+        });
+        self.spawn(events.selecting(Config::default().fields(INTERRUPTIONS)));
+    }
+
+    fn nodes(&mut self) {
+        let claim = |object: &_| objects::claim(object, Utc::now()).map(Some);
+        let claims = self.reflector(|c| &mut c.cluster.claims, claim);
+        self.spawn(Reflector { on_change: Box::new(claim_changed), ..claims });
+        self.keep(|c| &mut c.cluster.nodes, |node| objects::node(node).map(Some));
+        self.keep(|c| &mut c.policies, infallible(|policy| Some(objects::policy(policy))));
+        self.keep(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
+        self.keep(|c| &mut c.node_classes, infallible(|class: &Ec2NodeClass| Some(class.clone())));
+        self.keep(|c| &mut c.auto_mode_classes, infallible(|c: &AutoModeClass| Some(c.clone())));
+        let overlay =
+            |object: &NodeOverlay| Some(Overlay::of(&manifest(object)).map_err(|e| e.to_string()));
+        self.keep(|c| &mut c.overlays, infallible(overlay));
+    }
+
+    fn storage(&mut self) {
+        self.keep(|c| &mut c.cluster.volume_slots, |node: &CSINode| volume_slots(&manifest(node)));
+        let claim = infallible(|claim| Some(objects::volume_claim(claim)));
+        self.keep(|c| &mut c.cluster.volume_claims, claim);
+        let volume = |volume: &PersistentVolume| storage(&manifest(volume)).map(Some);
+        self.keep(|c| &mut c.cluster.volumes, volume);
+        let class = |class: &StorageClass| storage(&manifest(class)).map(Some);
+        self.keep(|c| &mut c.cluster.storage_classes, class);
+    }
+
+    fn workloads(&mut self) {
+        self.keep(|c| &mut c.daemon_sets, |set| objects::daemon_set(set).map(Some));
+        self.keep(|c| &mut c.cluster.disruption_budgets, infallible(objects::disruption_budget));
+        let replica_set = |set: &ReplicaSet| {
+            let Some(spec) = &set.spec else { return Ok(None) };
+            objects::template(spec.replicas, spec.template.as_ref())
         };
-        self.keep_some(
-            Config::default().fields(UNFINISHED),
-            |c| &mut c.cluster.pods,
-            read,
-            changed,
+        self.keep(|c| &mut c.cluster.replica_sets, replica_set);
+        let stateful_set = |set: &StatefulSet| -> Result<_, Error> {
+            let Some(spec) = &set.spec else { return Ok(None) };
+            let ready = set.status.as_ref().and_then(|status| status.ready_replicas);
+            let target = scale_target(spec.replicas, ready, &spec.template);
+            let template = objects::template(spec.replicas, Some(&spec.template))?.map(Arc::new);
+            Ok(Some(WatchedStatefulSet { target, template }))
+        };
+        self.keep(|c| &mut c.stateful_sets, stateful_set);
+        let deployment = |deployment: &Deployment| {
+            let spec = deployment.spec.as_ref()?;
+            let ready = deployment.status.as_ref().and_then(|status| status.ready_replicas);
+            let target = scale_target(spec.replicas, ready, &spec.template);
+            Some(WatchedDeployment { target, karpenter: objects::karpenter(deployment) })
+        };
+        let selection = match self.informers.scaler_errors.get() {
+            Some(_) => Config::default(),
+            None => Config::default().labels(KARPENTER),
+        };
+        self.spawn(
+            self.reflector(|c| &mut c.deployments, infallible(deployment)).selecting(selection),
         );
     }
 
-    fn keep<K: Kind, T: PartialEq + Send + Sync + 'static, E: Display>(
-        &self,
-        place: Place<T>,
+    /// Keeps what `read` makes of every object of its kind.
+    fn keep<K: Kind, T: PartialEq + Send + 'static, E: Display>(
+        &mut self,
+        table: fn(&mut Cache) -> &mut Table<T>,
         read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
     ) {
-        self.keep_some(Config::default(), place, read, |_, _, _| {});
+        self.spawn(self.reflector(table, read));
     }
 
-    fn keep_some<K: Kind, T: PartialEq + Send + Sync + 'static, E: Display>(
+    fn reflector<K, T, E: Display>(
         &self,
-        selection: Config,
-        place: Place<T>,
-        read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
-        changed: Hook<T>,
-    ) {
-        let (cache, failed) = (self.cache.clone(), self.failed.clone());
-        self.informers.subscribe(selection, read, move |change| match change {
-            Change::List(rows) => cache.send_modify(|cache| {
-                let rows = rows.into_iter().map(|(key, row)| (key, Arc::new(row))).collect();
-                *place(cache) = Table { rows: Arc::new(rows), listed: true };
-                cache.alarms += 1;
-            }),
-            Change::Put(key, row) => {
-                _ = cache.send_if_modified(|c| put(c, place, changed, key, Some(row)))
-            }
-            Change::Delete(key, _) => {
-                _ = cache.send_if_modified(|c| put(c, place, changed, key, None))
-            }
-            Change::Unreadable(problem) => failed(problem),
-            Change::Failed(failure) => {
-                if GUARD_DELETIONS.contains(&failure.plural.as_str()) {
-                    cache.send_modify(|cache| cache.watch_failed = Some(Utc::now()));
-                }
-                let is_absent =
-                    failure.code == Some(404) && OPTIONAL.contains(&failure.plural.as_str());
-                // A NodePool that needs a missing node class must not be planned for, but overlays are never needed.
-                if is_absent && failure.plural == "nodeoverlays" {
-                    cache.send_modify(|cache| {
-                        *place(cache) = Table { listed: true, ..Table::default() }
-                    });
-                }
-                if !is_absent && !failure.is_routine() {
-                    failed(failure.to_string());
-                }
-            }
-        });
+        table: fn(&mut Cache) -> &mut Table<T>,
+        mut read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
+    ) -> Reflector<K, T> {
+        Reflector {
+            cache: self.informers.cache.clone(),
+            errors: self.errors.clone(),
+            selection: Config::default(),
+            table,
+            read: Box::new(move |object| read(object).map_err(|error| error.to_string())),
+            on_change: Box::new(|_, _, _| {}),
+        }
+    }
+
+    fn spawn<K: Kind, T: PartialEq + Send + 'static>(&mut self, reflector: Reflector<K, T>) {
+        self.tasks.spawn(reflector.run(self.client.clone()));
     }
 }
 
 fn claim_changed(cache: &mut Cache, old: Option<Arc<Claim>>, new: Option<&Claim>) {
-    cache.alarms += 1;
+    cache.urgent_changes += 1;
     if let (Some(old), None) = (old, new) {
         let departed = Arc::make_mut(&mut cache.cluster.departed_claims);
         departed.push_front(old);
         departed.truncate(MOST_DEPARTED);
     }
-}
-
-/// Returns whether anything has changed.
-fn put<T: PartialEq>(
-    cache: &mut Cache,
-    place: Place<T>,
-    changed: Hook<T>,
-    key: Arc<str>,
-    row: Option<T>,
-) -> bool {
-    let table = place(cache);
-    if table.get(&key).map(|old| &**old) == row.as_ref() {
-        return false;
-    }
-    let (rows, row) = (Arc::make_mut(&mut table.rows), row.map(Arc::new));
-    let old = match &row {
-        Some(row) => rows.insert(key, row.clone()),
-        None => rows.remove(&key),
-    };
-    changed(cache, old, row.as_deref());
-    true
 }

@@ -39,18 +39,15 @@ pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
     }
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let connected = Connection::new(variable("POD_NAMESPACE"), variable("POD_NAME")).await;
-    connected.map(|connection| Some(Controller { connection, read_only: args.read_only })).map_err(
-        |error| {
-            Failure::input(format!(
-                "--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"
-            ))
-        },
-    )
+    let connection = connected.map_err(|error| {
+        Failure::input(format!("--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"))
+    })?;
+    Ok(Some(Controller { connection, read_only: args.read_only }))
 }
 
 /// Spawns the controller on `shared.tasks` and returns. `registry` adds the prefix `spotwright_`.
 pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
-    let (host, state) = (Arc::new(Server { shared: shared.clone() }), shared.state.clone());
+    let (host, state) = (Arc::new(shared.clone()), shared.state.clone());
     state.referee.register(registry);
     let metrics = Metrics::register(registry);
     shared.tasks.spawn(controller.run(host, state, metrics, shared.shutdown.clone()));
@@ -60,21 +57,14 @@ pub fn start(controller: Controller, shared: &Shared, registry: &mut Registry) {
 pub fn ledger_store(controller: &Controller, shared: &Shared) -> Arc<dyn LedgerStore> {
     let leader = shared.state.leader.subscribe();
     let elected_by = Instant::now() + FIRST_ELECTION;
-    Arc::new(SharedLedger {
-        text: controller.connection.stored("spotwright-score-ledger", "ledger.json"),
-        leader,
-        elected_by,
-    })
+    let text = controller.connection.stored("spotwright-score-ledger", "ledger.json");
+    Arc::new(SharedLedger { text, leader, elected_by })
 }
 
-struct Server {
-    shared: Shared,
-}
-
-impl Host for Server {
+impl Host for Shared {
     fn market(&self) -> Option<Arc<Market>> {
-        let markets = self.shared.markets.borrow();
-        match self.shared.regions.first() {
+        let markets = self.markets.borrow();
+        match self.regions.first() {
             Some(region) => markets.get(region).cloned(),
             None => markets.values().next().cloned(),
         }
@@ -82,7 +72,7 @@ impl Host for Server {
 
     fn planned(&self, request: &Request, plan: &Plan) {
         if let Some(market) = self.market() {
-            let (plans, running) = (&self.shared.recent_pools, &request.running_nodes);
+            let (plans, running) = (&self.recent_pools, &request.running_nodes);
             plans.record_beside(&market.region, plan, running, Utc::now());
         }
     }

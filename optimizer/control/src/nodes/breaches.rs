@@ -32,7 +32,7 @@ pub struct Breach {
     pub message: String,
 }
 
-pub fn of_budgets(resolved: &ResolvedPolicy, spend: &Spend) -> Vec<Breach> {
+pub(super) fn of_budgets(resolved: &ResolvedPolicy, spend: &Spend) -> Vec<Breach> {
     let policy = &resolved.settings.plan;
     let whole =
         policy.budget.map(|budget| ("budget", "the NodePools".into(), spend.total, budget.0));
@@ -54,7 +54,7 @@ pub fn of_budgets(resolved: &ResolvedPolicy, spend: &Spend) -> Vec<Breach> {
 }
 
 /// One for each workload and rule.
-pub fn of_annotations(
+pub(super) fn of_annotations(
     resolved: &ResolvedPolicy,
     fleet: &[StateNode],
     catalog: &Catalog,
@@ -83,19 +83,12 @@ pub fn of_annotations(
         }
     }
     for (workload, (spot, pod)) in on_spot {
-        let pods = fleet.iter().flat_map(|node| node.pods.iter().chain(&node.nominated));
+        let pods = fleet.iter().flat_map(|node| node.all_pods());
         let all = pods.filter(|pod| &*pod.workload == workload && !pod.terminating).count();
-        if pod
-            .shape
-            .hardware
-            .max_spot_share
-            .is_some_and(|share| spot as f64 > share * all as f64 + 1e-9)
-        {
-            report(
-                "max-spot-share",
-                pod,
-                format!("{spot} of {all} pods of {workload} run on spot"),
-            );
+        let most = pod.shape.hardware.max_spot_share.unwrap_or(1.0);
+        if spot as f64 > most * all as f64 + 1e-9 {
+            let problem = format!("{spot} of {all} pods of {workload} run on spot");
+            report("max-spot-share", pod, problem);
         }
     }
     found.into_values().collect()

@@ -7,8 +7,8 @@ use std::time::Duration;
 use spotwright_core::cluster::{ClusterSnapshot, Pool};
 use spotwright_core::time::spoken;
 
-use crate::Obstacle;
-use crate::nodes::anticipation::unfit;
+use crate::Blocker;
+use crate::nodes::anticipation::unsuitable;
 use crate::nodes::policy::Settings;
 use crate::nodes::resolved_policy::ResolvedPolicy;
 
@@ -25,7 +25,7 @@ pub fn untested(
     cluster: &ClusterSnapshot,
     pools: &[Arc<Pool>],
     settings: &Settings,
-) -> Option<Obstacle> {
+) -> Option<Blocker> {
     if settings.allow_untested_karpenter {
         return None;
     }
@@ -43,11 +43,11 @@ pub fn untested(
         "{found} is outside the known releases, {first_major}.{first} to {last_major}.{last}; \
          upgrade Spotwright, or set provisioning.allowUntestedKarpenter"
     );
-    Some(Obstacle::new("UntestedKarpenter", message))
+    Some(Blocker::new("UntestedKarpenter", message))
 }
 
 /// The NodePools whose nodes plans describe in full, and what is in the way of the rest.
-pub fn modelled(pools: &[Arc<Pool>]) -> (Vec<Arc<Pool>>, Option<Obstacle>) {
+pub fn modelled(pools: &[Arc<Pool>]) -> (Vec<Arc<Pool>>, Option<Blocker>) {
     let (mut modelled, mut problems, mut reason) = (Vec::new(), Vec::new(), "AutoMode");
     for pool in pools {
         let name = &pool.name;
@@ -62,25 +62,25 @@ pub fn modelled(pools: &[Arc<Pool>]) -> (Vec<Arc<Pool>>, Option<Obstacle>) {
             modelled.push(pool.clone());
         }
     }
-    (modelled, (!problems.is_empty()).then(|| Obstacle::new(reason, problems.join(". "))))
+    (modelled, (!problems.is_empty()).then(|| Blocker::new(reason, problems.join(". "))))
 }
 
 /// Karpenter fills prepaid reservations first. No market lists them, so our nodes would be paid on top.
-pub fn reservations(pools: &[Arc<Pool>]) -> Option<Obstacle> {
+pub fn reservations(pools: &[Arc<Pool>]) -> Option<Blocker> {
     let pool = pools.iter().find(|pool| pool.allows("reserved") && pool.has_reservations)?;
     let message = format!(
         "NodePool {} launches into capacity reservations; give those a heavier NodePool outside this policy",
         pool.name
     );
-    Some(Obstacle::new("CapacityReservations", message))
+    Some(Blocker::new("CapacityReservations", message))
 }
 
 /// Karpenter does not check limits on our claims, and plans do not count these two.
-pub fn unplanned_limits(pools: &[Arc<Pool>]) -> Option<Obstacle> {
+pub fn unplanned_limits(pools: &[Arc<Pool>]) -> Option<Blocker> {
     pools.iter().find_map(|pool| {
         let limit = pool.unplanned_limit?;
         let message = format!("NodePool {} limits {limit}, which plans cannot keep to", pool.name);
-        Some(Obstacle::new("UnplannedLimit", message))
+        Some(Blocker::new("UnplannedLimit", message))
     })
 }
 
@@ -110,7 +110,7 @@ pub fn contested(resolved: &ResolvedPolicy, cluster: &ClusterSnapshot) -> Vec<St
         ));
     }
     for pool in resolved.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
-        findings.extend(unfit(pool).map(|why| {
+        findings.extend(unsuitable(pool).map(|why| {
             format!(
                 "NodePool {}: no node is launched ahead, since {why}; \
                  set disruption.consolidateAfter to a few minutes",

@@ -1,18 +1,29 @@
 //! Which nodes to launch and to delete, from a snapshot of the cluster and the time.
 
-pub mod advised_market;
+mod advised_market;
 pub mod anticipation;
 pub mod breaches;
-pub mod context;
-pub mod gain;
+mod context;
+mod gain;
 pub mod karpenter_check;
 pub mod learning;
 pub mod node_claim;
 pub mod observe;
-pub mod planner;
+mod pending_writes;
+mod planner;
 pub mod policy;
 pub mod provisioning;
 pub mod rebalancing;
-pub mod resolved_policy;
-pub mod spend;
+mod resolved_policy;
+mod spend;
+mod status;
 pub mod view;
+
+pub use self::advised_market::AdvisedMarket;
+pub use self::context::ReconcileContext;
+pub use self::gain::{Gain, gain_over_karpenter, rounded};
+pub use self::pending_writes::PendingWrites;
+pub use self::planner::{Pods, offering_health};
+pub use self::resolved_policy::{ResolvedPolicy, resolve_policies};
+pub use self::spend::Spend;
+pub use self::status::PolicyStatus;

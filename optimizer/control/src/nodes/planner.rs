@@ -53,7 +53,7 @@ pub fn offering_health(
     fleet: &[StateNode],
 ) -> OfferingHealth {
     let (pools, half_life) = (&resolved.policy.node_pools, resolved.settings.half_life);
-    OfferingHealth::draw(context.history, fleet, context.catalog, pools, half_life, context.now)
+    OfferingHealth::of(context.history, fleet, context.catalog, pools, half_life, context.now)
 }
 
 impl<'a> Planner<'a> {
@@ -66,15 +66,11 @@ impl<'a> Planner<'a> {
         let mut market = context.catalog.market.clone();
         offering_health.apply(&mut market);
         name_zones(&mut market, context.cluster);
-        // With nowhere else to go, sheltering pods from spot would only leave them to Karpenter.
+        // With nowhere else to go, keeping pods off spot would only leave them to Karpenter.
         let on_demand = resolved.settings.plan.capacity_types.contains(&CapacityType::OnDemand)
             && resolved.pools.iter().any(|pool| pool.allows("on-demand"));
-        Self {
-            context,
-            resolved,
-            market,
-            spot_share: offering_health.spot_share.filter(|_| on_demand),
-        }
+        let spot_share = offering_health.spot_share.filter(|_| on_demand);
+        Self { context, resolved, market, spot_share }
     }
 
     /// Plans within the policy's NodePools, and within what is left of its budgets.
@@ -90,10 +86,11 @@ impl<'a> Planner<'a> {
     }
 
     /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.
-    pub fn afresh(self, fleet: &[StateNode]) -> PolicyPods {
+    pub fn policy_pods(self, fleet: &[StateNode]) -> PolicyPods {
         let policy = &self.resolved.policy;
-        let (own, others): (Vec<_>, Vec<_>) = fleet.iter().cloned().partition(|m| policy.covers(m));
-        let pods = own.iter().flat_map(|node| node.pods.iter().chain(&node.nominated));
+        let (own, others): (Vec<_>, Vec<_>) =
+            fleet.iter().cloned().partition(|node| policy.covers(node));
+        let pods = own.iter().flat_map(|node| node.all_pods());
         let pods: Pods = pods.filter(|pod| !pod.terminating).cloned().collect();
         let (mut request, _) = self.request(&pods, &others);
         // Karpenter would also use those of the policy's NodePools that we leave to it.
@@ -180,7 +177,7 @@ impl<'a> Planner<'a> {
             if cluster.ignores_preferences {
                 workload.pod.drop_preferences();
             }
-            self.shelter(&mut workload);
+            self.limit_spot_share(&mut workload);
             if members.contains_key(&workload.id) {
                 workload.id = format!("{}#{}", workload.id, members.len());
             }
@@ -191,14 +188,17 @@ impl<'a> Planner<'a> {
         request.daemon_sets_complete = !request.daemon_sets.is_empty();
         request.node_pools = self.resolved.pools.iter().map(|pool| pool.plan.clone()).collect();
         request.running_nodes =
-            fleet.iter().filter(|m| m.is_bought()).map(StateNode::running_node).collect();
+            fleet.iter().filter(|node| node.is_bought()).map(StateNode::running_node).collect();
         request.policy = self.resolved.settings.plan.clone();
         (request, members)
     }
 
-    fn shelter(&self, workload: &mut Workload) {
-        let mut rules = workload.pod.node_selectors.iter().flat_map(|s| s.terms.iter().flatten());
-        let insists = rules.any(|r| r.key == label::CAPACITY_TYPE && !r.allows(Some("on-demand")));
+    /// After a storm, unless the pods require spot.
+    fn limit_spot_share(&self, workload: &mut Workload) {
+        let insists = workload
+            .pod
+            .required_on_node()
+            .any(|r| r.key == label::CAPACITY_TYPE && !r.allows(Some("on-demand")));
         if let Some(share) = self.spot_share.filter(|_| !insists) {
             let own = &mut workload.pod.hardware.max_spot_share;
             *own = Some(own.map_or(share, |own| own.min(share)));

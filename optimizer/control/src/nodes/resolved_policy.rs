@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::cluster::Pool;
-use spotwright_core::time::{Time, since, spoken};
-use spotwright_core::{Catalog, time};
+use spotwright_core::time::{self, Time, since, spoken};
+
 use spotwright_optimizer::{Market, label};
 
-use crate::Obstacle;
+use crate::Blocker;
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::karpenter_check;
 use crate::nodes::learning::{History, SetbackKind};
@@ -30,14 +30,14 @@ pub struct ResolvedPolicy {
     /// Its NodePools that Karpenter launches from.
     pub pools: Vec<Arc<Pool>>,
     /// Why some of its NodePools are left to Karpenter. Unless it observes anyway, `pools` lacks those.
-    pub unmodelled: Option<Obstacle>,
+    pub unmodelled: Option<Blocker>,
     /// Why it only observes.
-    pub obstacle: Option<Obstacle>,
+    pub blocker: Option<Blocker>,
 }
 
 impl ResolvedPolicy {
     pub fn provisions(&self) -> bool {
-        self.obstacle.is_none()
+        self.blocker.is_none()
     }
 
     /// Whether its plans may buy nodes in this NodePool.
@@ -49,17 +49,15 @@ impl ResolvedPolicy {
 /// Policies that can plan, those with heavier NodePools first, and policies that cannot.
 ///
 /// `paused` is why the referee stops every action, if it does.
-pub fn assess(
+pub fn resolve_policies(
     context: &ReconcileContext,
     paused: Option<&str>,
-) -> (Vec<ResolvedPolicy>, Vec<(Arc<LivePolicy>, Obstacle)>) {
-    let ReconcileContext {
-        cluster, policies, catalog: Catalog { market, .. }, history, now, ..
-    } = *context;
+) -> (Vec<ResolvedPolicy>, Vec<(Arc<LivePolicy>, Blocker)>) {
+    let ReconcileContext { cluster, policies, catalog, history, now, .. } = *context;
     let (mut able, mut unable) = (Vec::new(), Vec::new());
     for policy in policies {
         match prerequisites(policy, context) {
-            Err(obstacle) => unable.push((policy.clone(), obstacle)),
+            Err(blocker) => unable.push((policy.clone(), blocker)),
             Ok((mut settings, mut pools)) => {
                 let overlays = cluster.overlays.clone();
                 if !overlays.is_empty() {
@@ -70,22 +68,17 @@ pub fn assess(
                 if !settings.observes && !none_is_modelled {
                     pools = modelled;
                 }
-                let obstacle = (settings.observes)
-                    .then(|| Obstacle::new(Obstacle::OBSERVING, "the mode is Observe"))
+                let blocker = (settings.observes)
+                    .then(|| Blocker::new(Blocker::OBSERVING, "the mode is Observe"))
                     .or_else(|| unmodelled.clone().filter(|_| none_is_modelled))
                     .or_else(|| karpenter_check::untested(cluster, &pools, &settings))
                     .or_else(|| karpenter_check::reservations(&pools))
                     .or_else(|| karpenter_check::unplanned_limits(&pools))
-                    .or_else(|| stale(market, settings.max_price_age, now))
-                    .or_else(|| set_back(&pools, history, now))
-                    .or_else(|| paused.map(|why| Obstacle::new("Paused", why)));
-                able.push(ResolvedPolicy {
-                    policy: policy.clone(),
-                    settings,
-                    pools,
-                    unmodelled,
-                    obstacle,
-                });
+                    .or_else(|| stale(catalog.market, settings.max_price_age, now))
+                    .or_else(|| backing_off(&pools, history, now))
+                    .or_else(|| paused.map(|why| Blocker::new("Paused", why)));
+                let policy = policy.clone();
+                able.push(ResolvedPolicy { policy, settings, pools, unmodelled, blocker });
             }
         }
     }
@@ -96,16 +89,16 @@ pub fn assess(
 fn prerequisites(
     policy: &LivePolicy,
     context: &ReconcileContext,
-) -> Result<(Arc<Settings>, Vec<Arc<Pool>>), Obstacle> {
+) -> Result<(Arc<Settings>, Vec<Arc<Pool>>), Blocker> {
     let (cluster, market) = (context.cluster, context.catalog.market);
-    let settings = policy.settings.clone().map_err(|e| Obstacle::new("InvalidSettings", e))?;
+    let settings = policy.settings.clone().map_err(|e| Blocker::new("InvalidSettings", e))?;
     let unread = &cluster.unread;
     if !unread.is_empty() {
         let message = format!("cannot list {} yet; check the CRDs and RBAC", unread.join(", "));
-        return Err(Obstacle::new("ClusterUnread", message));
+        return Err(Blocker::new("ClusterUnread", message));
     }
     if market.instance_types.is_empty() {
-        return Err(Obstacle::new("NoMarket", "no market has been loaded yet"));
+        return Err(Blocker::new("NoMarket", "no market has been loaded yet"));
     }
     let regions = || cluster.nodes.iter().filter_map(|node| node.labels.get(label::REGION));
     if let Some(region) = regions().next().filter(|_| regions().all(|r| *r != market.region)) {
@@ -113,7 +106,7 @@ fn prerequisites(
             "the nodes are in {region} and the market is that of {}; set --region or --market",
             market.region
         );
-        return Err(Obstacle::new("WrongRegion", message));
+        return Err(Blocker::new("WrongRegion", message));
     }
     let (mut pools, mut problems) = (Vec::new(), Vec::new());
     for name in &policy.node_pools {
@@ -122,7 +115,7 @@ fn prerequisites(
         };
         if let Some(other) = context.policies.iter().find(older) {
             let message = format!("NodePool {name} belongs to the older SpotPolicy {}", other.name);
-            return Err(Obstacle::new("Conflict", message));
+            return Err(Blocker::new("Conflict", message));
         }
         match cluster.node_pools.get(name) {
             None => problems.push(format!("NodePool {name} does not exist")),
@@ -133,12 +126,12 @@ fn prerequisites(
         }
     }
     if pools.is_empty() {
-        return Err(Obstacle::new("NoNodePool", problems.join("; ")));
+        return Err(Blocker::new("NoNodePool", problems.join("; ")));
     }
     Ok((settings, pools))
 }
 
-fn stale(market: &Market, limit: Option<Duration>, now: Time) -> Option<Obstacle> {
+fn stale(market: &Market, limit: Option<Duration>, now: Time) -> Option<Blocker> {
     let limit = limit?;
     let source = market.sources.iter().find(|source| source.name == "spot-prices");
     let as_of = source.and_then(|source| source.as_of.as_ref()).or(market.as_of.as_ref());
@@ -151,10 +144,11 @@ fn stale(market: &Market, limit: Option<Duration>, now: Time) -> Option<Obstacle
         Some(_) => return None,
     };
     let advice = "use a live market, or set provisioning.maxPriceAge to Never";
-    Some(Obstacle::new("StalePrices", format!("the spot prices {problem}; {advice}")))
+    Some(Blocker::new("StalePrices", format!("the spot prices {problem}; {advice}")))
 }
 
-fn set_back(pools: &[Arc<Pool>], history: &History, now: Time) -> Option<Obstacle> {
+/// Whether recent setbacks in one of the NodePools call for a pause.
+fn backing_off(pools: &[Arc<Pool>], history: &History, now: Time) -> Option<Blocker> {
     pools.iter().find_map(|pool| {
         let recent = |kind| {
             let of_pool = history.setbacks.iter().filter(move |s| {
@@ -169,7 +163,7 @@ fn set_back(pools: &[Arc<Pool>], history: &History, now: Time) -> Option<Obstacl
                 undone.len(),
                 pool.name
             );
-            return Some(Obstacle::new("UndoneByKarpenter", message));
+            return Some(Blocker::new("UndoneByKarpenter", message));
         }
         let latest = stuck.iter().min()?;
         let pause = FIRST_STUCK_PAUSE.saturating_mul(2u32.saturating_pow(stuck.len() as u32 - 1));
@@ -179,7 +173,7 @@ fn set_back(pools: &[Arc<Pool>], history: &History, now: Time) -> Option<Obstacl
                 pool.name,
                 spoken(pause.min(SETBACK_WINDOW))
             );
-            Obstacle::new("LaunchesStuck", message)
+            Blocker::new("LaunchesStuck", message)
         })
     })
 }

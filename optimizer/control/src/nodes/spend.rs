@@ -39,7 +39,7 @@ impl Spend {
             if policy.namespace_budgets.is_empty() {
                 continue;
             }
-            let pods = || node.pods.iter().chain(&node.nominated);
+            let pods = || node.all_pods();
             let share = |requests| largest_share(requests, &node.allocatable);
             let all: f64 = pods().map(|pod| share(&pod.shape.requests)).sum();
             for pod in pods().filter(|_| all > 0.0) {

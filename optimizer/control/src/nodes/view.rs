@@ -1,13 +1,12 @@
 //! The cluster and the plan, as the controller posts them.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use spotwright_core::OfferingKey;
-use spotwright_core::fit::Bin;
-use spotwright_optimizer::{
-    Labels, Market, Plan, Pod, Request, Resources, Taint, UsdPerHour, Workload,
-};
+use spotwright_core::cluster::StateNode;
+use spotwright_optimizer::{Market, Plan, Request, UsdPerHour};
 
 #[derive(Debug, Clone, Default)]
 pub struct FleetView {
@@ -30,59 +29,27 @@ pub struct PolicyPods {
     pub request: Request,
 }
 
+/// A node, with what the market and the policies say of it.
 #[derive(Debug, Clone, Default)]
 pub struct NodeView {
-    /// The Node's name, once it has registered.
-    pub name: Option<String>,
-    pub claim: Option<String>,
+    pub state: StateNode,
     /// The SpotPolicy that names its NodePool.
     pub policy: Option<String>,
     pub claimed_by_spotwright: bool,
-    pub created: Option<DateTime<Utc>>,
-    pub initialized: Option<DateTime<Utc>>,
-    /// Ready, and neither cordoned nor being deleted.
-    pub open: bool,
-    pub leaving: bool,
-    pub labels: Labels,
-    pub taints: Vec<Taint>,
-    pub allocatable: Resources,
-    pub daemons: Vec<Workload>,
     pub pool: Option<OfferingKey>,
     pub price: Option<UsdPerHour>,
     /// Per vCPU.
     pub cpu_score: Option<f64>,
     /// The published band, raised by the interruptions that this cluster has seen.
     pub monthly_risk: Option<f64>,
-    /// Bound pods, other than those of DaemonSets.
-    pub pods: Vec<PodView>,
 }
 
-impl NodeView {
-    pub fn bin(&self) -> Bin<'_> {
-        let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
-        let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
-        self.pods.iter().for_each(|pod| bin.add_bound(&pod.shape, pod.terminating));
-        bin.is_open = self.open;
-        bin
+impl Deref for NodeView {
+    type Target = StateNode;
+
+    fn deref(&self) -> &StateNode {
+        &self.state
     }
-}
-
-#[derive(Debug, Clone)]
-pub struct PodView {
-    pub name: String,
-    pub uid: Arc<str>,
-    /// Such as `default/Deployment/web`. Bare pods share `default/Pod/*`.
-    pub workload: Arc<str>,
-    /// Namespace, labels, priority, requests and rules.
-    pub shape: Arc<Pod>,
-    /// The pod that an eviction would bring, with its volumes' zones. It is larger if this one was shrunk in place.
-    ///
-    /// `None` if a volume of its is unknown.
-    pub successor: Option<Arc<Pod>>,
-    pub created: Option<DateTime<Utc>>,
-    pub terminating: bool,
-    /// A controller would make another, and it is not marked `do-not-disrupt`.
-    pub movable: bool,
 }
 
 #[derive(Debug)]

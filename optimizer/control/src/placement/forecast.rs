@@ -174,10 +174,6 @@ mod tests {
 
     const WINDOW: Duration = Duration::from_mins(2);
 
-    fn cpu(cores: f64) -> Load {
-        Load { cpu: cores, ..Load::ZERO }
-    }
-
     /// The time of a reading, of which there is one every 30 seconds.
     fn at(reading: u32) -> Duration {
         Duration::from_secs(30) * reading
@@ -185,7 +181,7 @@ mod tests {
 
     fn after(readings: impl IntoIterator<Item = f64>) -> NodeForecast {
         let mut node = NodeForecast::new(WINDOW);
-        readings.into_iter().zip(0..).for_each(|(cores, n)| node.observe(cpu(cores), at(n)));
+        readings.into_iter().zip(0..).for_each(|(cores, n)| node.observe(Load::cpu(cores), at(n)));
         node
     }
 
@@ -210,10 +206,10 @@ mod tests {
     #[test]
     fn counts_a_new_pod_once_while_metrics_catch_up() {
         let mut node = after([1.0]);
-        node.place(7, cpu(2.0), at(0));
+        node.place(7, Load::cpu(2.0), at(0));
         assert_ahead(&node, 3.0);
         for (reading, n) in [1.0, 1.0, 1.5, 2.0, 2.5, 3.0, 3.0].into_iter().zip(1..) {
-            node.observe(cpu(reading), at(n));
+            node.observe(Load::cpu(reading), at(n));
             assert_ahead(&node, 3.0);
             if n == 2 {
                 node.start(7, at(n));
@@ -224,9 +220,9 @@ mod tests {
     #[test]
     fn stops_counting_a_pod_that_metrics_still_show() {
         let mut node = after([3.0]);
-        node.remove(7, cpu(2.0), at(0));
+        node.remove(7, Load::cpu(2.0), at(0));
         for (reading, n) in [2.5, 2.0, 1.5, 1.0, 1.0].into_iter().zip(1..) {
-            node.observe(cpu(reading), at(n));
+            node.observe(Load::cpu(reading), at(n));
             assert_ahead(&node, 1.0);
         }
     }
@@ -235,9 +231,9 @@ mod tests {
     fn a_stream_of_pods_that_use_nothing_never_makes_a_node_look_idler() {
         let mut node = after([4.0]);
         for n in 1..30 {
-            node.place(n.into(), cpu(1.0), at(n - 1));
+            node.place(n.into(), Load::cpu(1.0), at(n - 1));
             node.start(n.into(), at(n - 1));
-            node.observe(cpu(4.0), at(n));
+            node.observe(Load::cpu(4.0), at(n));
             assert!(node.ahead().unwrap().cpu >= 4.0, "{node:?}");
         }
     }
@@ -245,11 +241,11 @@ mod tests {
     #[test]
     fn forgets_a_pod_that_never_runs() {
         let mut node = after([1.0]);
-        node.place(7, cpu(2.0), at(0));
-        node.place(8, cpu(4.0), at(0));
+        node.place(7, Load::cpu(2.0), at(0));
+        node.place(8, Load::cpu(4.0), at(0));
         node.remove(7, Load::ZERO, at(0));
         assert_ahead(&node, 5.0);
-        (1..40).for_each(|n| node.observe(cpu(1.0), at(n)));
+        (1..40).for_each(|n| node.observe(Load::cpu(1.0), at(n)));
         assert_ahead(&node, 1.0);
     }
 
@@ -258,7 +254,7 @@ mod tests {
         let mut node = after([1.0, f64::NAN]);
         assert!(node.outlook(Load::all(8.0), Load::ZERO, at(4)).is_some());
         assert_eq!(node.outlook(Load::all(8.0), Load::ZERO, at(5)), None);
-        node.observe(cpu(6.0), at(9));
+        node.observe(Load::cpu(6.0), at(9));
         assert_ahead(&node, 6.0);
     }
 }

@@ -158,12 +158,8 @@ fn scores(pod: &PodLoad, nodes: &[&Outlook]) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn cpu(cores: f64) -> Load {
-        Load { cpu: cores, ..Load::ZERO }
-    }
-
     fn node(now: f64, ahead: f64) -> Outlook {
-        let (now, ahead) = (cpu(now), cpu(ahead));
+        let (now, ahead) = (Load::cpu(now), Load::cpu(ahead));
         Outlook { capacity: Load::all(10.0), now, ahead, requested: Load::ZERO, osd: None }
     }
 
@@ -173,7 +169,7 @@ mod tests {
     }
 
     fn one_core() -> PodLoad {
-        PodLoad::new(cpu(1.0), cpu(1.0))
+        PodLoad::new(Load::cpu(1.0), Load::cpu(1.0))
     }
 
     #[test]
@@ -191,7 +187,7 @@ mod tests {
 
     #[test]
     fn prefers_a_hot_node_to_one_out_of_memory_or_with_a_full_osd() {
-        let swollen = Outlook { now: Load { memory: 9.8, ..cpu(1.0) }, ..node(1.0, 1.0) };
+        let swollen = Outlook { now: Load { memory: 9.8, ..Load::cpu(1.0) }, ..node(1.0, 1.0) };
         let full = Outlook { osd: Some(OsdTrouble::Full), ..node(1.0, 1.0) };
         let pod = PodLoad { io_heavy: true, ..one_core() };
         assert_eq!(
@@ -213,7 +209,7 @@ mod tests {
     #[test]
     fn only_io_heavy_pods_mind_osds_and_disks() {
         let slow = Outlook { osd: Some(OsdTrouble::Slow), ..node(1.0, 1.0) };
-        let thrashing = Outlook { now: Load { storage: 9.0, ..cpu(1.0) }, ..node(1.0, 1.0) };
+        let thrashing = Outlook { now: Load { storage: 9.0, ..Load::cpu(1.0) }, ..node(1.0, 1.0) };
         let nodes = [slow, thrashing, node(5.0, 5.0)].map(Some);
         assert_eq!(judged(one_core(), &nodes), [(None, 10), (None, 10), (None, 0)]);
         assert_eq!(
@@ -230,9 +226,12 @@ mod tests {
 
     #[test]
     fn keeps_the_last_room_of_an_idle_node_for_a_busy_pod() {
-        let crowded = Outlook { requested: cpu(0.9), ..node(3.0, 3.0) };
+        let crowded = Outlook { requested: Load::cpu(0.9), ..node(3.0, 3.0) };
         let nodes = [crowded, node(4.0, 4.0)].map(Some);
-        assert_eq!(judged(PodLoad::new(cpu(0.001), cpu(1.0)), &nodes), [(None, 0), (None, 10)]);
+        assert_eq!(
+            judged(PodLoad::new(Load::cpu(0.001), Load::cpu(1.0)), &nodes),
+            [(None, 0), (None, 10)]
+        );
         assert_eq!(judged(one_core(), &nodes), [(None, 10), (None, 0)]);
     }
 }

@@ -3,6 +3,8 @@
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Mul, Sub};
 
+use spotwright_core::Resources;
+
 /// The baseline of a gp3 volume. No metric gives a disk's throughput, so every node counts as having this.
 pub const DISK_BYTES_PER_SECOND: f64 = 125.0 * 1024.0 * 1024.0;
 
@@ -16,6 +18,16 @@ pub struct Load {
 
 impl Load {
     pub const ZERO: Self = Self::all(0.0);
+
+    /// CPU and memory, with no storage.
+    pub(super) fn of(resources: &Resources) -> Self {
+        Self { cpu: resources.cpu.vcpus(), memory: resources.memory.0 as f64, storage: 0.0 }
+    }
+
+    #[cfg(test)]
+    pub(super) fn cpu(cpu: f64) -> Self {
+        Self { cpu, ..Self::ZERO }
+    }
 
     pub const fn all(value: f64) -> Self {
         Self { cpu: value, memory: value, storage: value }

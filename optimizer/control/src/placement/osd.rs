@@ -31,8 +31,14 @@ pub struct OsdReading {
     pub fill: Option<f64>,
 }
 
+pub struct Osd {
+    pub id: String,
+    pub host: String,
+    pub reading: OsdReading,
+}
+
 #[derive(Debug, Clone, Copy, Default)]
-pub struct OsdWatch {
+pub(super) struct OsdWatch {
     busy: Latch,
     slow: Latch,
     full: Latch,

@@ -10,7 +10,8 @@ pub const ENTRIES_PER_AGENT: usize = 2500;
 /// With the number of entries, this bounds the log's memory.
 const MOST_CHARS: usize = 400;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Observation,
     Proposal,
@@ -20,12 +21,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Observation => "observation",
-            Self::Proposal => "proposal",
-            Self::Conflict => "conflict",
-            Self::Outcome => "outcome",
-        }
+        self.into()
     }
 }
 

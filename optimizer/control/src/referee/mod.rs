@@ -28,7 +28,8 @@ pub use self::rules::Rules;
 /// A refusal that repeats is logged this often.
 const REPEAT: Duration = Duration::from_mins(5);
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Refusal {
     #[error("the agent only observes")]
     Observing,
@@ -46,14 +47,7 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Observing => "observing",
-            Self::Paused(_) => "paused",
-            Self::Hysteresis => "hysteresis",
-            Self::Conflict(_) => "conflict",
-            Self::RateLimit(_) => "rate-limit",
-            Self::Budget(..) => "budget",
-        }
+        self.into()
     }
 }
 
@@ -106,7 +100,7 @@ impl Referee {
     }
 
     /// Whether the proposal would be granted. A refusal counts like any other, and nothing is granted.
-    pub fn rehearse(&mut self, proposal: &Proposal, now: DateTime<Utc>) -> Result<(), Refusal> {
+    pub fn dry_run(&mut self, proposal: &Proposal, now: DateTime<Utc>) -> Result<(), Refusal> {
         self.forget(now);
         let is_same = |other: &Proposal| {
             (other.action, &other.subject) == (proposal.action, &proposal.subject)
@@ -122,7 +116,7 @@ impl Referee {
 
     /// Returns the grant's id, which must come back to [`Self::finish`].
     pub fn decide(&mut self, proposal: Proposal, now: DateTime<Utc>) -> Result<u64, Refusal> {
-        self.rehearse(&proposal, now)?;
+        self.dry_run(&proposal, now)?;
         self.refusals_logged.remove(&(proposal.action, proposal.undo, proposal.subject.clone()));
         let reason = proposal.reason.clone();
         let id = self.log.push(entry(&proposal, Kind::Proposal, None, "granted", reason, now));

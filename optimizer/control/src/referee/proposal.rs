@@ -3,7 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use strum::IntoStaticStr;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Agent {
     Scaling,
     Risk,
@@ -15,17 +18,13 @@ impl Agent {
     pub const ALL: [Self; 4] = [Self::Scaling, Self::Risk, Self::Placement, Self::Rebalancing];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Scaling => "scaling",
-            Self::Risk => "risk",
-            Self::Placement => "placement",
-            Self::Rebalancing => "rebalancing",
-        }
+        self.into()
     }
 }
 
 /// In order of priority: serve demand, then survive failure, then fit, then save.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     ScaleUp,
     /// Nodes for replicas that are only forecast.
@@ -60,16 +59,7 @@ impl Action {
     }
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ScaleUp => "scale-up",
-            Self::LaunchAhead => "launch-ahead",
-            Self::Replicate => "replicate",
-            Self::Migrate => "migrate",
-            Self::Throttle => "throttle",
-            Self::Resize => "resize",
-            Self::ScaleDown => "scale-down",
-            Self::ReplaceNodes => "replace-nodes",
-        }
+        self.into()
     }
 
     /// Whether the two undo or spoil each other when they touch one workload or node.
@@ -114,6 +104,18 @@ impl Proposal {
             observing: false,
             reason: reason.into(),
         }
+    }
+
+    /// Adds to the workloads and the nodes that it touches.
+    #[must_use]
+    pub fn touching<'a>(
+        mut self,
+        workloads: impl IntoIterator<Item = &'a str>,
+        nodes: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        self.workloads.extend(workloads.into_iter().map(String::from));
+        self.nodes.extend(nodes.into_iter().map(String::from));
+        self
     }
 
     /// An undo only restores what the user had, so nothing conflicts with it.

@@ -6,7 +6,8 @@ use spotwright_core::OfferingKey;
 use spotwright_optimizer::{Bytes, Millicores};
 
 use super::assessment::Assessment;
-use crate::risk::PlacedRisk;
+use super::pools::PlacedRisk;
+use crate::mean::Mean;
 use crate::{Demand, PodDemand};
 
 /// Nothing without a model of failure: plans know the published and the learned risks already.
@@ -17,7 +18,7 @@ pub fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>>
         Some(PlacedRisk {
             pool: node.pool.as_ref()?,
             monthly_risk: node.monthly_risk?,
-            workload: &pod.view.workload,
+            workload: &pod.live.workload,
             risk: pod.risk?,
         })
     })
@@ -25,18 +26,16 @@ pub fn placed_risks(assessment: &Assessment) -> Vec<PlacedRisk<'_, OfferingKey>>
 }
 
 pub fn demand(assessment: &Assessment) -> Demand {
-    let mut totals = HashMap::<_, [(f64, f64); 2]>::new();
+    let mut totals = HashMap::<_, [Mean; 2]>::new();
     // A namespace's bare pods share a name and nothing else.
-    for pod in assessment.pods.iter().filter(|pod| !pod.view.workload.ends_with("/*")) {
+    for pod in assessment.pods.iter().filter(|pod| !pod.live.workload.ends_with("/*")) {
         for (resource, predicted) in pod.demand.iter().enumerate() {
-            let Some(predicted) = predicted else { continue };
-            let (sum, count) = &mut totals.entry(pod.view.workload.clone()).or_default()[resource];
-            (*sum, *count) = (*sum + predicted, *count + 1.0);
+            if let Some(predicted) = predicted {
+                totals.entry(pod.live.workload.clone()).or_default()[resource].add(*predicted);
+            }
         }
     }
-    let mean = |(sum, count): (f64, f64), unit: f64| {
-        (count > 0.0).then(|| (sum / count * unit).round() as u64)
-    };
+    let mean = |mean: Mean, unit: f64| mean.get().map(|mean| (mean * unit).round() as u64);
     let workloads = totals.into_iter().map(|(workload, [cpu, memory])| {
         let memory = mean(memory, Bytes::from_gib(1).0 as f64).map(Bytes);
         (workload, PodDemand { cpu: mean(cpu, 1000.0).map(Millicores), memory })

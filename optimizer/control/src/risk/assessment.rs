@@ -1,35 +1,43 @@
-//! Joins the controller's fleet view, the pods' statuses and Prometheus into each pod's features and risk.
+//! Joins the node controller's view of the fleet, recent failures and measured use into each pod's features and risk.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
+use itertools::Itertools;
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
 use spotwright_core::fit::feasible;
-use spotwright_optimizer::{Bytes, CapacityType};
+use spotwright_core::time::Time;
+use spotwright_core::{Bytes, CapacityType};
 
-use super::{Scorer, Sight, Uses, WatchedPod};
-use crate::nodes::view::{FleetView, NodeView, PodView};
-use crate::risk::features::{NodeFacts, PodFacts, Use};
-use crate::risk::{Sighting, features};
+use super::features::{self, NodeFacts, PodFacts, Use};
+use super::{FailureLog, Sighting};
+use crate::nodes::view::{FleetView, NodeView};
 
-const LATELY: TimeDelta = TimeDelta::hours(1);
-const MOST_FAILURES: usize = 20_000;
+/// The age under which a pod counts towards its workload's churn.
+const NEW: TimeDelta = TimeDelta::hours(1);
 
-/// A pod's workload and node.
-type Home = (Arc<str>, Option<String>);
+/// CPU and memory, by `namespace/name` of the pod.
+pub type Uses = HashMap<String, [Use; 2]>;
 
-/// What one round leaves for the next.
-#[derive(Default)]
-pub struct Memory {
-    /// By UID. A pod that has failed may be gone from the fleet view by the time that is known.
-    homes: HashMap<Arc<str>, Home>,
-    failures: VecDeque<(DateTime<Utc>, Home)>,
+/// From a pod's features, in the order of [`features::names`].
+pub type Predict = Box<dyn Fn(&[f32]) -> Option<f64> + Send + Sync>;
+
+/// A trained model, ready to use.
+pub struct Scorer {
+    /// The risk of failure, with what that is a risk of.
+    pub failure: Option<(Predict, String)>,
+    /// Cores and GiB.
+    pub demand: [Option<Predict>; 2],
+    /// Whether it reads measured use.
+    pub needs_use: bool,
+    /// What it was trained on.
+    pub origin: String,
 }
 
 pub struct AssessedPod {
-    pub view: PodView,
-    pub watched: Arc<WatchedPod>,
-    /// Its place in the fleet view.
+    pub live: Arc<LivePod>,
+    /// Its node's index in the fleet view.
     node: usize,
     pub facts: PodFacts,
     /// `None` unless it runs and is staying.
@@ -40,83 +48,82 @@ pub struct AssessedPod {
 }
 
 pub struct Assessment {
-    pub at: DateTime<Utc>,
+    pub at: Time,
     pub pods: Vec<AssessedPod>,
-    view: Arc<FleetView>,
     pub nodes: Vec<NodeFacts>,
+    pub(super) cluster: ClusterSnapshot,
+    view: Arc<FleetView>,
     scorer: Option<Arc<Scorer>>,
 }
 
 impl Assessment {
-    /// `uses` is `None` if Prometheus gave no answer.
+    /// `cluster` may be newer than `view`, and has the last word on pods. `uses` is empty if Prometheus gave no answer.
     pub fn new(
         view: Arc<FleetView>,
-        sight: Sight,
-        uses: Option<Uses>,
+        cluster: ClusterSnapshot,
+        failures: &FailureLog,
+        uses: &Uses,
         scorer: Option<Arc<Scorer>>,
-        memory: &mut Memory,
+        now: Time,
     ) -> Self {
-        let now = sight.at;
-        memory.update(&view, &sight);
         // Without the use that a model was trained on, its answers would mean nothing.
-        let blind = scorer.as_ref().is_some_and(|s| s.needs_use)
-            && uses.as_ref().is_none_or(Uses::is_empty);
-        let uses = uses.unwrap_or_default();
-        let use_of = |pod: &PodView| {
-            uses.get(&(pod.shape.namespace.clone(), pod.name.clone())).copied().unwrap_or_default()
-        };
-        let age = |created: Option<DateTime<Utc>>| {
-            created.map(|at| (now - at).num_seconds().max(0) as f64)
-        };
+        let blind = scorer.as_ref().is_some_and(|s| s.needs_use) && uses.is_empty();
+        let use_of = |pod: &LivePod| uses.get(&pod.key()).copied().unwrap_or_default();
+        let age = |created: Option<Time>| created.map(|at| (now - at).num_seconds().max(0) as f64);
 
         let mut workloads = HashMap::<&str, PodFacts>::new();
         for pod in view.nodes.iter().flat_map(|node| &node.pods) {
             let facts = workloads.entry(&pod.workload).or_default();
             facts.workload_pods += 1;
-            facts.workload_new_pods += u32::from(pod.created.is_some_and(|at| now - at < LATELY));
+            facts.workload_new_pods += u32::from(pod.created.is_some_and(|at| now - at < NEW));
         }
-        let mut node_failures = HashMap::<_, u32>::new();
-        for (_, (workload, node)) in &memory.failures {
-            workloads.entry(workload).or_default().workload_failures += 1;
-            *node_failures.entry(node).or_default() += 1;
+        for failure in failures.recent(now) {
+            workloads.entry(&failure.workload).or_default().workload_failures += 1;
         }
+        let by_node = failures.recent(now).counts_by(|failure| Some(failure.node.as_str()));
         let nodes = view.nodes.iter().map(|node| NodeFacts {
-            age_seconds: age(node.created),
-            failures: node_failures.get(&node.name).copied().unwrap_or(0),
+            age_seconds: age(node.created()),
+            failures: by_node.get(&node.node_name()).map_or(0, |count| *count as u32),
             ..node_facts(node, use_of)
         });
         let (nodes, pods) = (nodes.collect(), Vec::new());
-        let mut assessment = Self { at: now, pods, view: view.clone(), nodes, scorer };
+        let mut assessment = Self { at: now, pods, nodes, cluster, view: view.clone(), scorer };
 
         for (at, node) in view.nodes.iter().enumerate() {
-            for pod in &node.pods {
-                let watched = sight.pods.get(&pod.uid).cloned().unwrap_or_default();
-                let [cpu, memory] = use_of(pod);
+            for seen in &node.pods {
+                let current = assessment.cluster.pods.get(&seen.key());
+                let Some(pod) = current.filter(|pod| pod.uid == seen.uid).cloned() else {
+                    continue;
+                };
+                let [cpu, memory] = use_of(&pod);
                 let facts = PodFacts {
                     priority: pod.shape.priority,
                     cpu_request: pod.shape.requests.cpu.vcpus(),
                     memory_request: pod.shape.requests.memory.gib(),
-                    memory_limit: watched.memory_limit.map(Bytes::gib),
+                    memory_limit: pod.memory_limit.map(Bytes::gib),
                     age_seconds: age(pod.created),
-                    restarts: watched.restarts,
+                    restarts: pod.status.restarts,
                     cpu,
                     memory,
                     ..workloads.get(&*pod.workload).cloned().unwrap_or_default()
                 };
-                let stays = watched.running && !watched.lost && !pod.terminating && !node.leaving;
-                let features = stays.then(|| features::values(&facts, &assessment.nodes[at]));
+                let leaves =
+                    failures.is_lost(&pod) || pod.terminating || node.phase == Phase::Deleting;
+                let features = (pod.status.running && !leaves)
+                    .then(|| features::values(&facts, &assessment.nodes[at]));
                 let known = features.as_deref().filter(|_| !blind);
                 let demand = known.zip(assessment.scorer.as_ref()).map(|(features, scorer)| {
                     scorer.demand.each_ref().map(|predict| predict.as_ref()?(features))
                 });
+                let risk = known.and_then(|features| assessment.risk(features, node));
+                let demand = demand.unwrap_or_default();
                 assessment.pods.push(AssessedPod {
-                    risk: known.and_then(|features| assessment.risk(features, node)),
-                    demand: demand.unwrap_or_default(),
-                    view: pod.clone(),
-                    watched,
+                    live: pod,
                     node: at,
                     facts,
                     features,
+                    risk,
+                    demand,
                 });
             }
         }
@@ -136,18 +143,12 @@ impl Assessment {
 
     /// What the risks are of, for the decision log.
     pub fn basis(&self) -> String {
-        match self
-            .scorer
-            .as_ref()
-            .and_then(|scorer| Some((&scorer.failure.as_ref()?.1, &scorer.origin)))
-        {
-            Some((target, origin)) => format!("{target}, by a model trained on {origin}"),
-            None => "interruption within a month, as published and learned".into(),
+        match self.scorer.as_deref() {
+            Some(Scorer { failure: Some((_, target)), origin, .. }) => {
+                format!("{target}, by a model trained on {origin}")
+            }
+            _ => "interruption within a month, as published and learned".into(),
         }
-    }
-
-    pub fn has_node(&self, name: &str) -> bool {
-        self.view.nodes.iter().any(|node| node.name.as_deref() == Some(name))
     }
 
     pub fn node_of(&self, pod: &AssessedPod) -> &NodeView {
@@ -162,13 +163,16 @@ impl Assessment {
     ) -> impl Iterator<Item = &'a str> {
         /// Each takes a prediction.
         const MOST_TRIED: usize = 50;
-        let mut bins: Vec<_> = self.view.nodes.iter().map(NodeView::bin).collect();
+        let mut bins: Vec<_> = self.view.nodes.iter().map(|node| node.bin()).collect();
+        for (bin, node) in bins.iter_mut().zip(&self.view.nodes) {
+            bin.is_open = node.phase == Phase::Initialized;
+        }
         // The pod that is evicted no longer counts against its successor's rules.
-        let own = self.node_of(pod);
-        let mut left = NodeView { open: false, ..own.clone() };
-        left.pods.retain(|other| other.uid != pod.view.uid);
+        let mut left = StateNode { phase: Phase::Unschedulable, ..self.node_of(pod).state.clone() };
+        left.pods.retain(|other| other.uid != pod.live.uid);
         bins[pod.node] = left.bin();
-        let fits = pod.view.successor.as_ref().map(|shape| feasible(shape, &bins));
+        let successor = self.cluster.constraints(&self.cluster.successor(&pod.live));
+        let fits = successor.map(|shape| feasible(&shape, &bins));
         let nodes = self.view.nodes.iter().zip(&self.nodes).zip(fits.unwrap_or_default());
         let mut fitting: Vec<_> = nodes.filter(|(_, fits)| *fits).map(|(node, _)| node).collect();
         let order =
@@ -176,7 +180,7 @@ impl Assessment {
         fitting.sort_by(|a, b| order(a.1).total_cmp(&order(b.1)));
         fitting.into_iter().take(MOST_TRIED).filter_map(move |(node, facts)| {
             let risk = self.risk(&features::values(&pod.facts, facts), node)?;
-            node.name.as_deref().filter(|_| risk < limit)
+            node.node_name().filter(|_| risk < limit)
         })
     }
 
@@ -184,8 +188,8 @@ impl Assessment {
         let pods = self.pods.iter();
         pods.filter_map(|pod| {
             Some(Sighting {
-                uid: &pod.view.uid,
-                workload: &pod.view.workload,
+                uid: &pod.live.uid,
+                workload: &pod.live.workload,
                 features: pod.features.as_ref()?,
                 uses: [pod.facts.cpu.now, pod.facts.memory.now],
             })
@@ -194,7 +198,7 @@ impl Assessment {
     }
 }
 
-fn node_facts(node: &NodeView, use_of: impl Fn(&PodView) -> [Use; 2]) -> NodeFacts {
+fn node_facts(node: &NodeView, use_of: impl Fn(&LivePod) -> [Use; 2]) -> NodeFacts {
     let pods = || node.pods.iter();
     let used =
         |resource: usize| pods().filter_map(|pod| use_of(pod)[resource].now).reduce(|a, b| a + b);
@@ -209,20 +213,5 @@ fn node_facts(node: &NodeView, use_of: impl Fn(&PodView) -> [Use; 2]) -> NodeFac
         cpu_used: used(0),
         memory_used: used(1),
         ..NodeFacts::default()
-    }
-}
-
-impl Memory {
-    fn update(&mut self, view: &FleetView, sight: &Sight) {
-        let homes = view.nodes.iter().flat_map(|node| {
-            node.pods.iter().map(|pod| (pod.uid.clone(), (pod.workload.clone(), node.name.clone())))
-        });
-        let earlier = std::mem::replace(&mut self.homes, homes.collect());
-        for (uid, at) in &sight.failures {
-            let home = self.homes.get(uid).or(earlier.get(uid));
-            self.failures.extend(home.map(|home| (*at, home.clone())));
-        }
-        self.failures.retain(|(at, _)| sight.at - *at < LATELY);
-        self.failures.drain(..self.failures.len().saturating_sub(MOST_FAILURES));
     }
 }

@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 
+use crate::mean::Mean;
+
 /// Pods with no excess that every pool starts with, so that one sick pod does not condemn it.
 const PRIOR: f64 = 5.0;
 /// Advice outlasts the pods that led to it, or an emptied pool would be bought again at once.
@@ -41,18 +43,6 @@ impl<Pool> Default for PoolAdvice<Pool> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Total {
-    sum: f64,
-    count: f64,
-}
-
-impl Total {
-    fn add(&mut self, value: f64) {
-        (self.sum, self.count) = (self.sum + value, self.count + 1.0);
-    }
-}
-
 impl<Pool: Ord + Clone> PoolAdvice<Pool> {
     /// The monthly risk of each pool that does worse than the others.
     pub fn update(&mut self, pods: &[PlacedRisk<Pool>], now: DateTime<Utc>) -> BTreeMap<Pool, f64> {
@@ -60,24 +50,24 @@ impl<Pool: Ord + Clone> PoolAdvice<Pool> {
         for (_, excess) in self.pools.values_mut() {
             *excess *= (-elapsed / HALF_LIFE_SECONDS).exp2();
         }
-        let mut totals = BTreeMap::<_, Total>::new();
+        let mut totals = BTreeMap::<_, Mean>::new();
         for pod in pods {
             totals.entry((pod.workload, None)).or_default().add(pod.risk);
             totals.entry((pod.workload, Some(pod.pool))).or_default().add(pod.risk);
         }
-        let mut compared = BTreeMap::<_, (f64, Total)>::new();
+        let mut compared = BTreeMap::<_, (f64, Mean)>::new();
         for pod in pods {
             let (all, here) =
                 (totals[&(pod.workload, None)], totals[&(pod.workload, Some(pod.pool))]);
-            if all.count > here.count {
-                let elsewhere = (all.sum - here.sum) / (all.count - here.count);
-                let pool = compared.entry(pod.pool).or_insert((pod.monthly_risk, Total::default()));
+            if all.weight > here.weight {
+                let elsewhere = (all.sum - here.sum) / (all.weight - here.weight);
+                let pool = compared.entry(pod.pool).or_insert((pod.monthly_risk, Mean::default()));
                 pool.1.add(pod.risk - elsewhere);
             }
         }
         for (pool, (monthly_risk, total)) in compared {
             let known = self.pools.entry(pool.clone()).or_default();
-            *known = (monthly_risk, known.1.max(total.sum / (total.count + PRIOR)));
+            *known = (monthly_risk, known.1.max(total.sum / (total.weight + PRIOR)));
         }
         self.pools.retain(|_, (_, excess)| *excess * POINTS >= 1.0);
         let advice = |(monthly, excess): (f64, f64)| 1.0 - (1.0 - monthly) * (1.0 - excess);

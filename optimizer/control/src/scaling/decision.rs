@@ -22,7 +22,7 @@ pub struct Decision {
 }
 
 /// What settled the number of replicas. It displays as a sentence without a full stop.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Reason {
     ScaleUp,
     ScaleDown,
@@ -43,19 +43,7 @@ pub enum Reason {
 impl Reason {
     /// One word, for a condition, an Event or a metric's label.
     pub fn code(self) -> &'static str {
-        match self {
-            Self::ScaleUp => "ScaleUp",
-            Self::ScaleDown => "ScaleDown",
-            Self::Steady => "Steady",
-            Self::CoolingDown => "CoolingDown",
-            Self::AtMinimum => "AtMinimum",
-            Self::AtMaximum => "AtMaximum",
-            Self::PodsNotReady => "PodsNotReady",
-            Self::Suspended => "Suspended",
-            Self::FollowingCpu => "FollowingCpu",
-            Self::UnusableRequests(_) => "UnusableRequests",
-            Self::UnusableCpu(_) => "UnusableCpu",
-        }
+        self.into()
     }
 
     pub fn unusable(self) -> Option<Unusable> {

@@ -34,7 +34,7 @@ impl Reading {
 }
 
 /// A Deployment or StatefulSet.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Target {
     pub replicas: u32,
     pub ready_replicas: u32,

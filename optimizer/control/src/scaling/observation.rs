@@ -75,7 +75,7 @@ pub struct Observation {
 }
 
 /// Why a measurement cannot be trusted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 pub enum Unusable {
     #[error("the query failed")]
     Unavailable,
@@ -96,15 +96,7 @@ pub enum Unusable {
 impl Unusable {
     /// One word, for a condition or a metric's label.
     pub fn code(self) -> &'static str {
-        match self {
-            Self::Unavailable => "Unavailable",
-            Self::Empty => "Empty",
-            Self::ManySeries => "ManySeries",
-            Self::NotANumber => "NotANumber",
-            Self::Negative => "Negative",
-            Self::Gap => "Gap",
-            Self::CounterReset => "CounterReset",
-        }
+        self.into()
     }
 
     pub(super) fn check(measured: Result<f64, Self>) -> Result<f64, Self> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use croner::Cron;
 
 use crate::PodSelector;
-use crate::cluster::{ClusterSnapshot, NodeBudget, Phase, Pool, StateNode};
+use crate::cluster::{ClusterSnapshot, LivePod, NodeBudget, Phase, Pool, StateNode};
 use crate::time::Time;
 
 /// A PodDisruptionBudget.
@@ -18,29 +19,26 @@ pub struct DisruptionBudget {
 
 /// False if `consolidateAfter: Never`, an annotation, a PodDisruptionBudget or a pod that nobody would replace is in the way.
 pub fn is_movable(state: &StateNode, cluster: &ClusterSnapshot) -> bool {
-    let (Some(claim), Some(node)) = (&state.claim, &state.node) else { return false };
-    if state.phase != Phase::Initialized
-        || claim.drifted
-        || claim.do_not_disrupt
-        || node.do_not_disrupt
-    {
-        return false;
-    }
     let pool = state.pool().and_then(|name| cluster.node_pools.get(name));
-    if pool.is_none_or(|pool| pool.consolidate_after.is_none()) {
-        return false;
-    }
-    let pods_may_go = state.pods.iter().all(|pod| {
-        let mut budgets = cluster
-            .disruption_budgets
-            .iter()
-            .filter(|budget| pod.shape.is_selected_by(&budget.selector));
+    let may_go =
+        |pod: &Arc<LivePod>| pod.may_be_evicted() && cluster.blocking_budget(pod).is_none();
+    state.phase == Phase::Initialized
+        && state.node.is_some()
+        && state.claim.as_ref().is_some_and(|claim| !claim.drifted)
+        && !state.forbids_disruption()
+        && pool.is_some_and(|pool| pool.consolidate_after.is_some())
+        && state.pods.iter().all(may_go)
+}
+
+impl ClusterSnapshot {
+    /// The `namespace/name` of a PodDisruptionBudget that keeps the pod from being evicted now.
+    pub fn blocking_budget(&self, pod: &LivePod) -> Option<&str> {
+        let budgets = self.disruption_budgets.rows.iter();
+        let mut covering = budgets.filter(|(_, budget)| pod.shape.is_selected_by(&budget.selector));
+        let (key, first) = covering.next()?;
         // The API server refuses to evict a pod that two budgets cover.
-        let evictable =
-            budgets.next().is_none_or(|b| b.allows_eviction && budgets.next().is_none());
-        pod.may_be_evicted() && evictable
-    });
-    pods_may_go && !state.daemon_forbids_disruption
+        (!first.allows_eviction || covering.next().is_some()).then_some(key)
+    }
 }
 
 /// How many more nodes of each NodePool may be disrupted now.
@@ -51,8 +49,9 @@ pub fn allowances<'a>(
 ) -> BTreeMap<&'a str, usize> {
     let allowance = |pool: &'a Pool| {
         let initialized =
-            |m: &&StateNode| m.claim.as_ref().is_some_and(|c| c.initialized.is_some());
-        let nodes = || fleet.iter().filter(|m| m.pool() == Some(&pool.name)).filter(initialized);
+            |node: &&StateNode| node.claim.as_ref().is_some_and(|c| c.initialized.is_some());
+        let nodes =
+            || fleet.iter().filter(|node| node.pool() == Some(&pool.name)).filter(initialized);
         let allowed = pool.budgets.iter().map(|budget| allows(budget, nodes().count(), now)).min();
         let disrupted = nodes().filter(|state| state.phase != Phase::Initialized).count();
         (pool.name.as_str(), allowed.unwrap_or(usize::MAX).saturating_sub(disrupted))

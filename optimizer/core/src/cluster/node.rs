@@ -2,11 +2,12 @@
 
 use crate::{Labels, Resources, Taint, names};
 
-/// A Node.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Node {
     pub name: String,
     pub provider_id: Option<String>,
+    /// Its IP addresses and host names.
+    pub addresses: Vec<String>,
     pub labels: Labels,
     /// In the order of `spec.taints`.
     pub taints: Vec<Taint>,

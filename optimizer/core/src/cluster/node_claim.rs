@@ -6,7 +6,7 @@ use crate::time::Time;
 use crate::{Labels, Resources, Taint};
 
 /// A NodeClaim.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Claim {
     pub name: String,
     pub created: Time,

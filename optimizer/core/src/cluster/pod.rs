@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
+use super::Resizable;
 use crate::time::Time;
 use crate::{Bytes, Millicores, Pod, Resources, Workload};
 
 /// What becomes of a pod when its node goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Owner {
     /// A controller makes another.
+    #[default]
     Controller,
     /// It is a DaemonSet's or a static pod, and goes with the node.
     Node,
@@ -19,7 +21,7 @@ pub enum Owner {
 }
 
 /// A Pod that has not finished.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct LivePod {
     pub name: String,
     pub uid: Arc<str>,
@@ -51,9 +53,47 @@ pub struct LivePod {
     pub has_tolerations: bool,
     /// What is wrong with its `spotwright.io/` annotations.
     pub mistyped: Vec<String>,
+    pub status: PodStatus,
+    /// `None` unless every container has one.
+    pub memory_limit: Option<Bytes>,
+    pub options: Arc<AgentOptions>,
+}
+
+/// How a pod is faring.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct PodStatus {
+    pub running: bool,
+    pub ready: bool,
+    pub restarts: u32,
+    /// The restarts of those containers that last ended in an error.
+    pub crashes: u32,
+    /// It has failed for good, or is being preempted or evicted by the kubelet, or has lost its node.
+    pub lost: bool,
+}
+
+/// What a pod's annotations ask of the placement and risk agents. Most pods ask nothing, and share one value.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AgentOptions {
+    pub io_heavy: Option<bool>,
+    pub resizable: Option<Box<Resizable>>,
+    /// What is wrong with its `placement.spotwright.io/` annotations.
+    pub placement_mistakes: Vec<String>,
+    /// The names of the risk agent's actions that it allows. None if the annotation is mistyped.
+    pub risk_actions: Vec<&'static str>,
+    pub risk_mistake: Option<String>,
 }
 
 impl LivePod {
+    /// `namespace/name`, as in [`Table`](super::Table).
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.shape.namespace, self.name)
+    }
+
+    /// `namespace/Pod/name`, in the form of a workload's id.
+    pub fn id(&self) -> String {
+        format!("{}/Pod/{}", self.shape.namespace, self.name)
+    }
+
     /// Whether a controller would make another, which a plan could place, and it is not marked `do-not-disrupt`.
     pub fn may_be_evicted(&self) -> bool {
         self.owner == Owner::Controller && self.understood && !self.do_not_disrupt

@@ -47,7 +47,7 @@ pub struct ClusterSnapshot {
 pub enum Topology {
     /// The bins must then be the whole cluster.
     Checked,
-    /// For pods that a scheduler has placed already, where only their room is to be counted.
+    /// For pods that a scheduler has placed already, where only their requests are to be counted.
     Trusted,
 }
 
@@ -151,5 +151,10 @@ impl ClusterSnapshot {
             }
         }
         placed
+    }
+
+    /// Whether [`Self::first_fit`] finds a bin for every pod.
+    pub fn all_fit(&self, pods: &[Arc<LivePod>], bins: &mut [Bin<'_>], topology: Topology) -> bool {
+        self.first_fit(pods, bins, topology).iter().all(|(_, bin)| bin.is_some())
     }
 }

@@ -11,12 +11,13 @@ use crate::{
     Catalog, Labels, LateLabels, OfferingKey, Resources, RunningNode, Taint, Workload, label, names,
 };
 
-/// How long after a node opens its pods may take to bind: three of the scheduler's longest back-offs.
+/// How long after a node is initialized its pods may take to bind: three of the scheduler's longest back-offs.
 pub const BINDING_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Phase {
     /// Claimed, and not yet initialized.
+    #[default]
     InFlight,
     /// Takes pods.
     Initialized,
@@ -27,7 +28,7 @@ pub enum Phase {
 }
 
 /// A NodeClaim with its Node, or either alone.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct StateNode {
     /// The claim's name, if it has one.
     pub name: String,
@@ -53,6 +54,28 @@ pub struct StateNode {
 impl StateNode {
     pub fn pool(&self) -> Option<&str> {
         self.labels.get(label::NODE_POOL).map(String::as_str)
+    }
+
+    /// The Node's name, once it has registered.
+    pub fn node_name(&self) -> Option<&str> {
+        self.node.as_ref().map(|node| node.name.as_str())
+    }
+
+    /// When its NodeClaim was created.
+    pub fn created(&self) -> Option<Time> {
+        self.claim.as_ref().map(|claim| claim.created)
+    }
+
+    /// The bound pods, then the nominated ones.
+    pub fn all_pods(&self) -> impl Iterator<Item = &Arc<LivePod>> {
+        self.pods.iter().chain(&self.nominated)
+    }
+
+    /// Whether its NodeClaim, its Node or a DaemonSet's pod on it is marked `do-not-disrupt`.
+    pub fn forbids_disruption(&self) -> bool {
+        self.daemon_forbids_disruption
+            || self.claim.as_ref().is_some_and(|claim| claim.do_not_disrupt)
+            || self.node.as_ref().is_some_and(|node| node.do_not_disrupt)
     }
 
     /// Why we claimed it, if we did.
@@ -85,12 +108,12 @@ impl StateNode {
         matches!(self.phase, Phase::InFlight | Phase::Initialized)
     }
 
-    /// Whether it is on its way, or opened so lately that its pods may not have bound yet.
+    /// Whether it is on its way, or was initialized so lately that its pods may not have bound yet.
     pub fn is_arriving(&self, now: Time) -> bool {
-        let opened = self.claim.as_ref().and_then(|claim| claim.initialized);
+        let initialized = self.claim.as_ref().and_then(|claim| claim.initialized);
         self.phase == Phase::InFlight
             || (self.phase == Phase::Initialized
-                && opened.is_some_and(|at| since(at, now) < BINDING_TIME))
+                && initialized.is_some_and(|at| since(at, now) < BINDING_TIME))
     }
 
     /// Whether our taint keeps other pods off it, or will when it registers.
@@ -108,29 +131,27 @@ impl StateNode {
         self.phase != Phase::Deleting || self.claim.as_ref().is_none_or(|c| c.provider_id.is_some())
     }
 
-    pub fn room(&self) -> FreeResources {
-        let mut room = FreeResources::new(&self.allocatable);
-        self.daemons.iter().for_each(|daemon| room.take(&daemon.pod.requests));
-        self.pods.iter().chain(&self.nominated).for_each(|pod| room.take(&pod.shape.requests));
-        room
+    pub fn free_resources(&self) -> FreeResources {
+        let mut free = FreeResources::new(&self.allocatable);
+        self.daemons.iter().for_each(|daemon| free.take(&daemon.pod.requests));
+        self.all_pods().for_each(|pod| free.take(&pod.shape.requests));
+        free
     }
 
-    /// It is open if the node takes pods. A node that is leaving holds none.
+    /// It is open if the node takes pods. A node that is being deleted holds none.
     pub fn bin(&self) -> Bin<'_> {
         let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
         let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
-        let pods =
-            self.pods.iter().chain(&self.nominated).filter(|_| self.phase != Phase::Deleting);
+        let pods = self.all_pods().filter(|_| self.phase != Phase::Deleting);
         pods.for_each(|pod| bin.add_bound(&pod.shape, pod.terminating));
         bin.is_open = self.takes_pods();
         bin
     }
 
-    /// As the optimizer sees it. A node that is leaving holds no pods, since they are planned anew.
+    /// As the optimizer sees it. A node that is being deleted holds no pods, since they are planned anew.
     pub fn running_node(&self) -> RunningNode {
         let mut workloads = BTreeMap::new();
-        for pod in self.pods.iter().chain(&self.nominated).filter(|_| self.phase != Phase::Deleting)
-        {
+        for pod in self.all_pods().filter(|_| self.phase != Phase::Deleting) {
             let key = (&pod.workload, pod.shape_id);
             workloads.entry(key).or_insert_with(|| pod.as_workload(0)).count += 1;
         }
@@ -149,10 +170,10 @@ impl StateNode {
     }
 }
 
-/// Every node, in order of name. `unseen` are claims as we left them, which the watch has yet to show.
+/// Every node, in order of name. `written` are claims as we last wrote them, which the watch has yet to show.
 pub fn assemble(
     cluster: &ClusterSnapshot,
-    unseen: &[Arc<Claim>],
+    written: &[Arc<Claim>],
     catalog: &Catalog,
 ) -> Vec<StateNode> {
     let mut bound: HashMap<&str, Vec<&Arc<LivePod>>> = HashMap::new();
@@ -168,8 +189,9 @@ pub fn assemble(
         .collect();
 
     let (mut fleet, defaults) = (Vec::new(), LaunchDefaults::of(cluster));
-    let outdated: HashSet<_> = unseen.iter().map(|claim| &claim.name).collect();
-    for claim in cluster.claims.iter().filter(|claim| !outdated.contains(&claim.name)).chain(unseen)
+    let outdated: HashSet<_> = written.iter().map(|claim| &claim.name).collect();
+    for claim in
+        cluster.claims.iter().filter(|claim| !outdated.contains(&claim.name)).chain(written)
     {
         let node = claim.provider_id.as_deref().and_then(|id| nodes.remove(id));
         fleet.push(claimed(claim, node, &defaults, catalog));
@@ -184,9 +206,9 @@ pub fn assemble(
     }));
     for state in &mut fleet {
         state.offering = catalog.key_of(&state.labels);
-        let pods = state.node.as_ref().and_then(|node| bound.remove(node.name.as_str()));
+        let pods = state.node_name().and_then(|name| bound.remove(name));
         state.allocatable.volumes = defaults.volume_slots(state, cluster, catalog);
-        load(state, pods.unwrap_or_default(), cluster, &defaults.late);
+        add_pods(state, pods.unwrap_or_default(), cluster, &defaults.late);
     }
     fleet.sort_by(|a, b| a.name.cmp(&b.name));
     fleet.dedup_by(|a, b| a.name == b.name);
@@ -204,18 +226,13 @@ fn unclaimed(node: &Arc<Node>) -> StateNode {
     };
     StateNode {
         name: node.name.clone(),
-        claim: None,
         node: Some(node.clone()),
         phase,
         labels: node.labels.clone(),
         taints: without_reservation(&node.taints),
         capacity: node.capacity.clone(),
         allocatable: node.allocatable.clone(),
-        offering: None,
-        pods: Vec::new(),
-        daemons: Vec::new(),
-        daemon_forbids_disruption: false,
-        nominated: Vec::new(),
+        ..StateNode::default()
     }
 }
 
@@ -254,7 +271,6 @@ fn in_flight(
     }
     StateNode {
         name: claim.name.clone(),
-        claim: None,
         node: node.cloned(),
         phase: if node.is_some_and(|node| node.cordoned) {
             Phase::Unschedulable
@@ -265,11 +281,7 @@ fn in_flight(
         taints: without_reservation(&claim.taints),
         capacity,
         allocatable,
-        offering: None,
-        pods: Vec::new(),
-        daemons: Vec::new(),
-        daemon_forbids_disruption: false,
-        nominated: Vec::new(),
+        ..StateNode::default()
     }
 }
 
@@ -277,7 +289,8 @@ fn without_reservation(taints: &[Taint]) -> Vec<Taint> {
     taints.iter().filter(|taint| taint.key != names::RESERVED).cloned().collect()
 }
 
-fn load(
+/// Adds the bound pods, and those of DaemonSets that are still to come.
+fn add_pods(
     state: &mut StateNode,
     bound: Vec<&Arc<LivePod>>,
     cluster: &ClusterSnapshot,
@@ -291,7 +304,7 @@ fn load(
             state.pods.push(pod.clone());
         }
     }
-    // An open node has had the time to gain its labels.
+    // An initialized node has had the time to gain its labels.
     let late = (state.phase == Phase::InFlight).then_some(late);
     for daemon_set in cluster.daemons() {
         let label = |key: &str| {

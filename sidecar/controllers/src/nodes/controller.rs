@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use kube::Api;
 use spotwright_k8s::Connection;
-use spotwright_k8s::watches::Watches;
+
 use spotwright_optimizer::{Market, Plan, Request};
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::reconcile::{self, Means};
+use super::reconcile::{self, Shared};
 use super::report::{Metrics, Reporter};
 use super::writes::Writes;
 use crate::state::SharedState;
@@ -20,7 +20,7 @@ use crate::state::referee_rules::RulesSource;
 
 /// How soon the shared state shows that the Lease has changed hands.
 const LEADER_CHECK: Duration = Duration::from_millis(250);
-const RESIGNATION_TIMEOUT: Duration = Duration::from_secs(2);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The process that the controller runs in.
 pub trait Host: Send + Sync {
@@ -39,7 +39,7 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Runs until `shutdown`, and runs the watches of the agents that have subscribed by now.
+    /// Runs until `shutdown`, and runs the watches, those that agents have asked for by now included.
     ///
     /// No error ends it: as a sidecar, our exit would make Karpenter's pod unready.
     pub async fn run(
@@ -53,19 +53,18 @@ impl Controller {
         let config_maps = Api::namespaced(client.clone(), namespace);
         let mut rules = RulesSource::new(config_maps, state.referee.clone(), self.read_only);
         rules.refresh().await;
-        let (cache, errors) = (watch::Sender::default(), &metrics.errors);
-        let means = Means {
-            cache: cache.subscribe(),
+        let errors = &metrics.errors;
+        let shared = Shared {
+            cache: informers.cache(),
             writes: Writes(self.connection.writer()),
             store: self.connection.stored("spotwright-state", "history.json"),
             host,
             state: state.clone(),
         };
-        Watches { informers, cache, failed: Arc::new(errors.sink("watch")) }.subscribe();
         let (mut reporter, runtime) =
             (Reporter::new(metrics.clone(), events.clone()), Handle::current());
         let rounds = tokio::task::spawn_blocking(move || {
-            runtime.block_on(reconcile::run(&means, &mut reporter, &shutdown))
+            runtime.block_on(reconcile::run(&shared, &mut reporter, &shutdown))
         });
 
         let leadership = election.leadership();
@@ -85,12 +84,12 @@ impl Controller {
         tokio::select! {
             _ = rounds => {}
             () = election.run(|error| errors.add("lease", error)) => {}
-            () = informers.run(client) => {}
+            () = informers.run(client, errors.sink("watch")) => {}
             () = announcing => {}
             () = rules.follow() => {}
         }
         leads(false);
-        if let Ok(Err(error)) = timeout(RESIGNATION_TIMEOUT, election.resign()).await {
+        if let Ok(Err(error)) = timeout(RELEASE_TIMEOUT, election.release()).await {
             errors.add("lease", format!("cannot give up the Lease: {error}"));
         }
     }

@@ -7,7 +7,7 @@ use kube::core::Request;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_control::nodes::provisioning::steering::Ticket;
+use spotwright_control::nodes::provisioning::steering::TolerationPatch;
 use spotwright_core::cluster::Node;
 use spotwright_core::names::{RESERVED, SPOTWRIGHT};
 use spotwright_k8s::crds::karpenter::NodeClaim;
@@ -42,10 +42,10 @@ impl Writes {
         self.0.send(self.claims().delete(name, &DeleteParams::default())).await.map(drop)
     }
 
-    pub async fn tolerate(&self, ticket: &Ticket) -> Result<(), WriteError> {
-        let pod = &ticket.pod;
-        let any = ticket.any.then(|| json!({"key": RESERVED, "operator": "Exists"}));
-        let named = ticket
+    pub async fn tolerate(&self, patch: &TolerationPatch) -> Result<(), WriteError> {
+        let pod = &patch.pod;
+        let any = patch.any.then(|| json!({"key": RESERVED, "operator": "Exists"}));
+        let named = patch
             .nodes
             .iter()
             .map(|name| json!({"key": RESERVED, "operator": "Equal", "value": name}));

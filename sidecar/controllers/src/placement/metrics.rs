@@ -1,51 +1,29 @@
 //! The agent's metrics.
 
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
+
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::Errors;
+use crate::metrics::{Labelled, Register};
 
-type Label = [(&'static str, &'static str); 1];
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Metrics {
-    pods: Family<Label, Counter>,
-    skips: Family<Label, Counter>,
-    nodes: Family<Label, Gauge>,
+    pub pods: Labelled<Counter>,
+    pub skips: Labelled<Counter>,
+    nodes: Labelled<Gauge>,
     pub errors: Errors,
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
-        let this = Self::default();
-        registry.register(
-            "placement_pods",
-            "Pods that the extender was asked to filter for, by result: judged, observed, stale or unreadable",
-            this.pods.clone(),
-        );
-        registry.register(
-            "placement_skips",
-            "Nodes that the extender skipped for a pod, or would have in observe mode, by reason",
-            this.skips.clone(),
-        );
-        registry.register(
-            "placement_nodes",
-            "Nodes, by whether the last reading of Prometheus had their load: measured or unmeasured",
-            this.nodes.clone(),
-        );
-        let errors =
-            Errors::register(registry, "placement_errors", "Errors of placement, by step", &[]);
-        Self { errors, ..this }
-    }
-
-    pub fn asked(&self, result: &'static str) {
-        self.pods.get_or_create(&[("result", result)]).inc();
-    }
-
-    pub fn skipped(&self, reason: &'static str) {
-        self.skips.get_or_create(&[("reason", reason)]).inc();
+        Self {
+pods: registry.add("placement_pods", "Pods that the extender was asked to filter for, by result: judged, observed, stale or unreadable"),
+skips: registry.add("placement_skips", "Nodes that the extender skipped for a pod, or would have in observe mode, by reason"),
+nodes: registry.add("placement_nodes", "Nodes, by whether the last reading of Prometheus had their load: measured or unmeasured"),
+errors: Errors::register(registry, "placement_errors", "Errors of placement, by step", &[]),
+}
     }
 
     pub fn covered(&self, measured: usize, all: usize) {

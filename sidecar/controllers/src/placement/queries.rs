@@ -6,10 +6,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use itertools::Itertools;
 use spotwright_control::placement::{Load, NodeReading, Osd, OsdReading};
 
-use crate::prometheus::promql::{quoted, regex_literal};
-use crate::prometheus::{Error, Prometheus};
+use crate::prometheus::promql::{CONTAINERS, quoted, regex_literal};
+use crate::prometheus::{Error, Prometheus, Values};
 
 /// The labels that may name a node, the surest first.
 const NODE: &[&str] = &["node", "kubernetes_node", "instance"];
@@ -17,11 +18,6 @@ const POD: &[&str] = &["namespace", "pod"];
 const CONTAINER: &[&str] = &["namespace", "pod", "container"];
 /// Two Rook clusters each have an `osd.0`.
 const OSD: &[&str] = &["namespace", "ceph_daemon"];
-/// Leaves out the pod's own cgroup, which repeats its containers' sum, and its sandbox.
-const CONTAINERS: &str = r#"container!="",container!="POD""#;
-
-/// By the values of the labels that were asked for. A label that a series lacks is empty.
-type Values = HashMap<Vec<String>, f64>;
 
 pub(crate) struct Queries {
     prometheus: Prometheus,
@@ -70,15 +66,12 @@ impl Queries {
         &self,
         namespaces: BTreeSet<&str>,
     ) -> Result<[HashMap<String, f64>; 2], Error> {
-        let pattern = namespaces.into_iter().map(regex_literal).collect::<Vec<_>>().join("|");
+        let pattern = namespaces.into_iter().map(regex_literal).join("|");
         let series = format!("{{namespace=~{},{CONTAINERS}}}{}", quoted(&pattern), self.range);
-        let (cpu, memory) = tokio::try_join!(
-            self.max(CONTAINER, format!("1000 * rate(container_cpu_usage_seconds_total{series})")),
-            self.max(
-                CONTAINER,
-                format!("max_over_time(container_memory_working_set_bytes{series})")
-            ),
-        )?;
+        let cpu = format!("1000 * rate(container_cpu_usage_seconds_total{series})");
+        let memory = format!("max_over_time(container_memory_working_set_bytes{series})");
+        let (cpu, memory) =
+            tokio::try_join!(self.max(CONTAINER, cpu), self.max(CONTAINER, memory))?;
         let by_path = |values: Values| values.into_iter().map(|(k, v)| (k.join("/"), v)).collect();
         Ok([cpu, memory].map(by_path))
     }
@@ -135,11 +128,7 @@ impl Queries {
 
     async fn max(&self, by: &[&str], expression: String) -> Result<Values, Error> {
         let query = format!("max by ({}) ({expression})", by.join(","));
-        let values = self.prometheus.query(&query).await?.into_iter().filter_map(|series| {
-            let labels = by.iter().map(|name| series.label(name).unwrap_or_default().to_owned());
-            Some((labels.collect(), series.value()?))
-        });
-        Ok(values.collect())
+        self.prometheus.values_by(by, &query).await
     }
 }
 

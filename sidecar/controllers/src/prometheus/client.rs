@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Url, redirect};
 
-use crate::prometheus::{Error, Series, parse_reply};
+use crate::prometheus::{Error, Series, Values, parse_reply};
 
 /// Well under the interval of any agent that asks once a minute.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,6 +63,15 @@ impl Prometheus {
     /// An instant query, at the server's own time.
     pub async fn query(&self, query: &str) -> Result<Vec<Series>, Error> {
         self.ask("query", &[("query", query)]).await
+    }
+
+    /// The finite values of an instant query, by the values of `labels`. A label that a series lacks is empty.
+    pub(crate) async fn values_by(&self, labels: &[&str], query: &str) -> Result<Values, Error> {
+        let values = self.query(query).await?.into_iter().filter_map(|series| {
+            let key = labels.iter().map(|name| series.label(name).unwrap_or_default().to_owned());
+            Some((key.collect(), series.value()?))
+        });
+        Ok(values.collect())
     }
 
     /// A range query, both ends included. Prometheus refuses one of more than 11,000 steps.

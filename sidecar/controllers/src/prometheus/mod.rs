@@ -1,4 +1,4 @@
-//! asks Prometheus, or anything that speaks its HTTP API.
+//! Asks Prometheus, or anything that speaks its HTTP API.
 
 mod client;
 mod error;
@@ -8,3 +8,6 @@ mod reply;
 pub use self::client::Prometheus;
 pub use self::error::Error;
 pub use self::reply::{Labels, Sample, Series, parse_reply};
+
+/// By the values of the labels that were asked for.
+pub(crate) type Values = std::collections::HashMap<Vec<String>, f64>;

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+/// Matchers that leave out a pod's own cgroup, which repeats its containers' sum, and its sandbox.
+pub(crate) const CONTAINERS: &str = r#"container!="",container!="POD""#;
+
 /// A string literal, with its quotes, for `=` and `!=`.
 pub fn quoted(text: &str) -> String {
     let mut literal = String::from('"');

@@ -1,18 +1,14 @@
 //! The risk agent. While its process leads, each round it assesses every pod, records what it saw,
 //! advises the optimizer and placement, and proposes actions.
 
-mod acting;
 mod actions;
-mod api;
-mod ledger;
+mod actor;
+mod leader;
 mod metrics;
 pub mod model;
-mod pods;
 pub mod records;
 mod scorer;
-mod term;
-#[cfg(test)]
-mod tests;
+
 mod usage;
 
 use std::path::PathBuf;
@@ -20,16 +16,19 @@ use std::pin::pin;
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
-use spotwright_control::risk::Thresholds;
+use spotwright_control::risk::{FailureLog, Thresholds};
+use spotwright_k8s::cache::Cache;
+use spotwright_k8s::writer::Writer;
 use spotwright_k8s::{Connection, StoredText};
+use tokio::sync::watch;
 
-use self::api::Api;
+use self::leader::Leader;
 use self::metrics::Metrics;
-use self::pods::PodWatch;
-use self::term::Term;
 use crate::prometheus::Prometheus;
 use crate::state::SharedState;
 
+/// Holds the actions in force.
+const CONFIG_MAP: &str = "spotwright-risk";
 /// After a round has found the cluster unread.
 const RETRY: Duration = Duration::from_secs(5);
 
@@ -48,10 +47,10 @@ pub struct Config {
 
 pub struct Agent {
     config: Config,
-    api: Api,
-    /// Where the actions in force are written down.
+    cache: watch::Receiver<Cache>,
+    failures: watch::Receiver<FailureLog>,
+    writer: Writer,
     store: StoredText,
-    pods: PodWatch,
     state: SharedState,
     metrics: Metrics,
 }
@@ -63,49 +62,46 @@ impl Agent {
         state: SharedState,
         registry: &mut Registry,
     ) -> Self {
-        let (api, metrics) = (Api(connection.writer()), Metrics::register(registry));
-        let pods = PodWatch::subscribe(&connection.informers, &metrics.errors);
         Self {
             config,
-            api,
-            store: connection.stored(ledger::NAME, ledger::KEY),
-            pods,
+            cache: connection.informers.cache(),
+            failures: connection.informers.watch_failures(),
+            writer: connection.writer(),
+            store: connection.stored(CONFIG_MAP, "actions.json"),
             state,
-            metrics,
+            metrics: Metrics::register(registry),
         }
     }
 
     /// Runs until `shutdown`. No error or panic ends it.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let (mut shutdown, mut leader) = (pin!(shutdown), self.state.leader.subscribe());
-        // It outlasts a term, so that a bad file cannot take the model in use away.
+        let (mut shutdown, mut leads) = (pin!(shutdown), self.state.leader.subscribe());
+        // It outlasts the Lease, so that a bad file cannot take the model in use away.
         let mut models = scorer::ModelFile::default();
         loop {
             tokio::select! {
                 () = &mut shutdown => return,
-                _ = leader.wait_for(|leads| *leads) => {}
+                _ = leads.wait_for(|leads| *leads) => {}
             }
-            // The failures up to now were the last leader's to record.
-            self.pods.look();
-            let mut term = Term::new(&self, &mut models);
+            let mut leader = Leader::new(&self, &mut models);
             let stopping = tokio::select! {
                 () = &mut shutdown => true,
-                _ = leader.wait_for(|leads| !leads) => false,
-                () = self.keep_assessing(&mut term) => false,
+                _ = leads.wait_for(|leads| !leads) => false,
+                () = self.keep_assessing(&mut leader) => false,
             };
-            term.end().await;
+            leader.end().await;
             if stopping {
                 return;
             }
         }
     }
 
-    async fn keep_assessing(&self, term: &mut Term<'_>) {
+    async fn keep_assessing(&self, leader: &mut Leader<'_>) {
         let mut ticks = tokio::time::interval(self.config.interval);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            if self.metrics.errors.survive("round", term.round()).await == Some(None) {
+            if self.metrics.errors.survive("round", leader.round()).await == Some(None) {
                 ticks.reset_after(self.config.interval.min(RETRY));
             }
         }

@@ -118,17 +118,31 @@ async fn version(path: &Path) -> Version {
 
 #[cfg(test)]
 mod tests {
+    use spotwright_control::risk::features::{NodeFacts, PodFacts, Use};
+
     use super::*;
 
-    fn refusal(
-        change: impl FnOnce(&mut Model),
-        horizon: Option<Duration>,
-        has_use: bool,
-    ) -> String {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/model-v1.json");
-        let mut model = Model::load(&path).unwrap();
+    fn model() -> Model {
+        Model::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/model-v1.json")).unwrap()
+    }
+
+    fn refusal(change: fn(&mut Model), horizon: Option<Duration>, has_use: bool) -> String {
+        let mut model = model();
         change(&mut model);
         scorer(model, horizon, has_use, "here").err().unwrap()
+    }
+
+    #[test]
+    fn a_model_reads_its_own_features_from_among_all() {
+        let Scorer { failure, demand: [cpu, memory], needs_use, origin } =
+            scorer(model(), None, true, "here").unwrap();
+        let used = Use { now: Some(0.9), ..Use::default() };
+        let pod = PodFacts { restarts: 1, cpu: used, ..PodFacts::default() };
+        let features = features::values(&pod, &NodeFacts::default());
+        let predicted =
+            [failure.unwrap().0, cpu.unwrap()].map(|predict| predict(&features).unwrap());
+        assert_eq!(predicted.map(|value| (value * 1000.0).round()), [731.0, 1100.0]);
+        assert!(memory.is_none() && needs_use && origin.contains("another cluster"), "{origin}");
     }
 
     #[test]

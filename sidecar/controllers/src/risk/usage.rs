@@ -3,39 +3,33 @@
 use spotwright_control::risk::Uses;
 use spotwright_control::risk::features::Use;
 
+use crate::prometheus::promql::CONTAINERS;
 use crate::prometheus::{Error, Prometheus};
-
-const CPU: &str = r#"container_cpu_usage_seconds_total{container!="",container!="POD"}"#;
-const MEMORY: &str = r#"container_memory_working_set_bytes{container!="",container!="POD"}"#;
 
 /// Prometheus is asked for the past too, so that a new leader's features are like the old one's.
 pub(super) async fn read(prometheus: &Prometheus) -> Result<Uses, Error> {
-    let cores = [format!("rate({CPU}[5m])"), format!("rate({CPU}[5m] offset 5m)"), hourly_cpu()];
+    let cpu = format!("container_cpu_usage_seconds_total{{{CONTAINERS}}}[5m]");
+    let memory = format!("container_memory_working_set_bytes{{{CONTAINERS}}}");
+    // A rate over the whole hour would count the time before a young pod began as idle.
+    let cores = [
+        format!("rate({cpu})"),
+        format!("rate({cpu} offset 5m)"),
+        format!("avg_over_time(rate({cpu})[1h:5m])"),
+    ];
     let bytes =
-        [MEMORY.into(), format!("{MEMORY} offset 5m"), format!("avg_over_time({MEMORY}[1h])")];
+        [memory.clone(), format!("{memory} offset 5m"), format!("avg_over_time({memory}[1h])")];
     let mut uses = Uses::new();
-    for (resource, queries) in
-        [cores, bytes.map(|bytes| format!("{bytes} / 2^30"))].iter().enumerate()
-    {
+    for (resource, queries) in [cores, bytes.map(|b| format!("{b} / 2^30"))].iter().enumerate() {
         for (when, query) in queries.iter().enumerate() {
             // A container has several series after a restart, or if two jobs scrape its kubelet.
             let query =
                 format!("sum by (namespace, pod) (max by (namespace, pod, container) ({query}))");
-            for series in prometheus.query(&query).await? {
-                let Some((namespace, pod)) = series.label("namespace").zip(series.label("pod"))
-                else {
-                    continue;
-                };
+            for (pod, value) in prometheus.values_by(&["namespace", "pod"], &query).await? {
                 let Use { now, before, mean } =
-                    &mut uses.entry((namespace.into(), pod.into())).or_default()[resource];
-                *[now, before, mean][when] = series.value().filter(|value| *value >= 0.0);
+                    &mut uses.entry(pod.join("/")).or_default()[resource];
+                *[now, before, mean][when] = Some(value).filter(|value| *value >= 0.0);
             }
         }
     }
     Ok(uses)
-}
-
-/// A rate over the whole hour would count the time before a young pod began as idle.
-fn hourly_cpu() -> String {
-    format!("avg_over_time(rate({CPU}[5m])[1h:5m])")
 }

@@ -3,6 +3,7 @@
 //! It answers from the scaler's status, since KEDA keeps one connection, and that may be to a replica
 //! that does not lead.
 
+use std::convert::identity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use spotwright_core::time::since;
+use spotwright_k8s::cache::Cache;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::metadata::MetadataMap;
 use tonic::{Extensions, Request, Response, Status};
@@ -20,7 +23,7 @@ use self::wire::{
     GetMetricSpecResponse, GetMetricsRequest, GetMetricsResponse, IsActiveResponse, MetricSpec,
     MetricValue, ScaledObjectRef,
 };
-use crate::scaling::directory::Directory;
+
 use crate::scaling::report::QUIET_INTERVALS;
 
 #[allow(clippy::all, reason = "generated code")]
@@ -36,14 +39,14 @@ const METRIC: &str = "spotwright-forecast";
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// Allows for slow queries, and for the replicas' clocks to differ.
 const SLACK: Duration = Duration::from_secs(30);
-const STREAM_LOOK: Duration = Duration::from_secs(5);
+const STREAM_POLL: Duration = Duration::from_secs(5);
 
 /// Judges a call by its headers and its connection.
 pub type Admit = Arc<dyn Fn(MetadataMap, &Extensions) -> Result<(), Status> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Keda {
-    directory: Directory,
+    cache: watch::Receiver<Cache>,
     admit: Admit,
     shutdown: CancellationToken,
 }
@@ -51,29 +54,30 @@ pub struct Keda {
 impl Keda {
     /// Streams end at `shutdown`.
     pub fn server(
-        directory: Directory,
+        cache: watch::Receiver<Cache>,
         admit: Admit,
         shutdown: CancellationToken,
     ) -> ExternalScalerServer<Self> {
-        ExternalScalerServer::new(Self { directory, admit, shutdown })
+        ExternalScalerServer::new(Self { cache, admit, shutdown })
             .max_decoding_message_size(MAX_REQUEST_BYTES)
     }
 
-    /// KEDA can send no header, so a token in the trigger's metadata stands in for one.
-    fn admit(
+    /// Returns the call's trigger. KEDA can send no header, so a token in the trigger's metadata stands in for one.
+    fn admit<T>(
         &self,
-        mut headers: MetadataMap,
-        extensions: &Extensions,
-        trigger: &ScaledObjectRef,
-    ) -> Result<(), Status> {
-        let mut given =
-            ["tokenFromEnv", "token"].iter().filter_map(|key| trigger.scaler_metadata.get(*key));
+        request: Request<T>,
+        trigger: fn(T) -> ScaledObjectRef,
+    ) -> Result<ScaledObjectRef, Status> {
+        let (mut headers, extensions, message) = request.into_parts();
+        let trigger = trigger(message);
+        let token =
+            ["tokenFromEnv", "token"].iter().find_map(|key| trigger.scaler_metadata.get(*key));
         if let Some(header) =
-            given.next().and_then(|token| format!("Bearer {}", token.trim()).parse().ok())
+            token.and_then(|token| format!("Bearer {}", token.trim()).parse().ok())
         {
             headers.insert("authorization", header);
         }
-        (self.admit)(headers, extensions)
+        (self.admit)(headers, &extensions).map(|()| trigger)
     }
 
     /// A trigger reads only scalers of its own namespace.
@@ -81,10 +85,11 @@ impl Keda {
         let name = trigger.scaler_metadata.get("predictiveScaler").unwrap_or(&trigger.name);
         let key = format!("{}/{name}", trigger.namespace);
         let unavailable = |why: &str| Status::unavailable(format!("{key} has no forecast: {why}"));
-        if !self.directory.lock().scalers.listed {
+        let scalers = self.cache.borrow().scalers.clone();
+        if !scalers.listed {
             return Err(unavailable("PredictiveScalers have not been listed yet"));
         }
-        let scaler = self.directory.scaler(&key).ok_or_else(|| {
+        let scaler = scalers.get(&key).ok_or_else(|| {
             Status::not_found(format!(
                 "there is no PredictiveScaler {key}; name one in predictiveScaler"
             ))
@@ -130,8 +135,7 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<GetMetricSpecResponse>, Status> {
-        let (headers, extensions, trigger) = request.into_parts();
-        self.admit(headers, &extensions, &trigger)?;
+        let trigger = self.admit(request, identity)?;
         let target =
             number(&trigger, "targetValue")?.filter(|target| *target > 0.0).ok_or_else(|| {
                 Status::invalid_argument(
@@ -150,9 +154,7 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<GetMetricsRequest>,
     ) -> Result<Response<GetMetricsResponse>, Status> {
-        let (headers, extensions, asked) = request.into_parts();
-        let trigger = asked.scaled_object_ref.unwrap_or_default();
-        self.admit(headers, &extensions, &trigger)?;
+        let trigger = self.admit(request, |asked| asked.scaled_object_ref.unwrap_or_default())?;
         let forecast = self.forecast(&trigger, Utc::now())?;
         let value = MetricValue {
             metric_name: METRIC.into(),
@@ -166,8 +168,7 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<IsActiveResponse>, Status> {
-        let (headers, extensions, trigger) = request.into_parts();
-        self.admit(headers, &extensions, &trigger)?;
+        let trigger = self.admit(request, identity)?;
         Ok(Response::new(IsActiveResponse { result: self.is_needed(&trigger)? }))
     }
 
@@ -175,13 +176,12 @@ impl ExternalScaler for Keda {
         &self,
         request: Request<ScaledObjectRef>,
     ) -> Result<Response<Self::StreamIsActiveStream>, Status> {
-        let (headers, extensions, trigger) = request.into_parts();
-        self.admit(headers, &extensions, &trigger)?;
+        let trigger = self.admit(request, identity)?;
         let changes =
             stream::unfold((self.clone(), trigger, None), |(keda, trigger, last)| async move {
                 loop {
                     match keda.is_needed(&trigger) {
-                        Ok(result) if Some(result) == last => tokio::time::sleep(STREAM_LOOK).await,
+                        Ok(result) if Some(result) == last => tokio::time::sleep(STREAM_POLL).await,
                         answer => {
                             let last = answer.as_ref().ok().copied();
                             let reply = answer.map(|result| IsActiveResponse { result });
@@ -201,7 +201,7 @@ mod tests {
     use tonic::Code;
 
     use super::*;
-    use crate::scaling::directory::tests::scaler;
+    use crate::scaling::queries::tests::scaler;
 
     /// Knows the scaler `default/web`, which has just decided.
     fn keda(forecast: Option<f64>) -> Keda {
@@ -209,11 +209,11 @@ mod tests {
             "time": stamp(Utc::now()), "replicas": 4, "desiredReplicas": 4, "replicasAhead": 4, "forecast": forecast,
             "targetCpuPercent": 75, "cooldown": "3m", "reason": "", "message": "the value is NaN",
         });
-        let web = scaler("web", |object| object["status"] = json!({"lastDecision": decision}));
-        let directory = Directory::default();
-        directory.lock().scalers.rows.insert("default/web".into(), web);
-        directory.lock().scalers.listed = true;
-        Keda { directory, admit: Arc::new(|_, _| Ok(())), shutdown: CancellationToken::new() }
+        let web = scaler(|object| object["status"] = json!({"lastDecision": decision}));
+        let cache =
+            Cache { scalers: [("default/web", web)].into_iter().collect(), ..Cache::default() };
+        let cache = watch::channel(cache).1;
+        Keda { cache, admit: Arc::new(|_, _| Ok(())), shutdown: CancellationToken::new() }
     }
 
     fn trigger(namespace: &str, metadata: &[(&str, &str)]) -> ScaledObjectRef {

@@ -1,7 +1,6 @@
 //! Asks Prometheus, and says what is wrong with each answer.
 
-use spotwright_control::scaling::Unusable;
-use spotwright_control::scaling::measurement::{Measurement, Reading};
+use spotwright_control::scaling::{Measurement, Reading, Unusable};
 use spotwright_k8s::crds::predictive_scaler::Queries;
 
 use crate::prometheus::{Error, Prometheus, Series};

@@ -9,38 +9,31 @@ use prometheus_client::registry::Registry;
 use spotwright_control::scaling::Decision;
 
 use crate::Errors;
+use crate::metrics::{Labelled, Register};
 
 const STEPS: [&str; 6] = ["decide", "events", "query", "scale", "status", "watch"];
 
 /// By `namespace/name` in one label, since a label `namespace` would collide with the scrape target's.
 type Gauges = Family<[(&'static str, String); 1], Gauge<f64, AtomicU64>>;
-type Counters = Family<[(&'static str, &'static str); 1], Counter>;
 
-#[derive(Clone, Default)]
 pub(crate) struct Metrics {
     forecast: Gauges,
     desired: Gauges,
     usable: Gauges,
-    decisions: Counters,
+    decisions: Labelled<Counter>,
     pub errors: Errors,
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
-        let metrics = Self::default();
-        let Self { forecast, desired, usable, decisions, .. } = metrics.clone();
         let help = "Requests a second for when a pod created now is ready; absent on bad data";
-        registry.register("scaler_forecast", help, forecast);
-        registry.register("scaler_desired_replicas", "The replicas that a scaler wants", desired);
-        registry.register("scaler_data_usable", "1 while a scaler trusts its measurements", usable);
-        registry.register("scaler_decisions", "Scalers' decisions, by reason", decisions);
-        let errors = Errors::register(
-            registry,
-            "scaler_errors",
-            "Errors and panics that scalers survived",
-            &STEPS,
-        );
-        Self { errors, ..metrics }
+        let forecast = registry.add("scaler_forecast", help);
+        let desired = registry.add("scaler_desired_replicas", "The replicas that a scaler wants");
+        let usable = registry.add("scaler_data_usable", "1 while a scaler trusts its measurements");
+        let decisions = registry.add("scaler_decisions", "Scalers' decisions, by reason");
+        let help = "Errors and panics that scalers survived";
+        let errors = Errors::register(registry, "scaler_errors", help, &STEPS);
+        Self { forecast, desired, usable, decisions, errors }
     }
 
     pub fn decided(&self, scaler: &str, decision: &Decision) {

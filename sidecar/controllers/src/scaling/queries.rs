@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use spotwright_k8s::crds::predictive_scaler::{Kind, Queries};
+use itertools::Itertools;
+use spotwright_k8s::crds::predictive_scaler::{Kind, Queries, WatchedScaler};
 
-use crate::prometheus::promql::{quoted, regex_literal};
-use crate::scaling::directory::LiveScaler;
+use crate::prometheus::promql::{CONTAINERS, quoted, regex_literal};
 
 /// The characters of a template's hash and of a pod's suffix.
 const GENERATED: &str = "bcdfghjklmnpqrstvwxz2456789";
@@ -15,7 +15,7 @@ const LONGEST_BASE: usize = 58;
 const MOST_COUNTERS: usize = 4;
 
 /// A scaler's queries, with the defaults filled in.
-pub(crate) fn effective(scaler: &LiveScaler, interval: Duration) -> Queries {
+pub(crate) fn effective(scaler: &WatchedScaler, interval: Duration) -> Queries {
     let (spec, target) = (&scaler.spec, &scaler.spec.scale_target_ref);
     let (namespace, name) = (quoted(&scaler.namespace), quoted(&target.name));
     // Each holds two samples at the usual scrape intervals. cAdvisor's come less regularly.
@@ -30,7 +30,7 @@ pub(crate) fn effective(scaler: &LiveScaler, interval: Duration) -> Queries {
     let cadvisor = || {
         format!(
             "sum(max by (pod,container) (rate(container_cpu_usage_seconds_total{{namespace={namespace},pod=~{},\
-             container!=\"\",container!=\"POD\"}}[{long}s])))",
+             {CONTAINERS}}}[{long}s])))",
             quoted(&pod_names(target.kind, &target.name))
         )
     };
@@ -118,7 +118,7 @@ fn code_characters(query: &str) -> Vec<(usize, char)> {
 /// - `reporting`: the share of the range's series that still report
 /// - `sources`: how many pods or exporters report
 pub(crate) fn audit(counters: &[(&str, Counter)]) -> String {
-    let checks = counters.iter().enumerate().flat_map(|(index, (of, counter))| {
+    let mut checks = counters.iter().enumerate().flat_map(|(index, (of, counter))| {
         // A selector may end in a comment.
         let (now, range) = (format!("{}\n", counter.selector), counter.range.as_millis());
         let resets = format!("sum(resets({now}[{range}ms]))");
@@ -134,15 +134,38 @@ pub(crate) fn audit(counters: &[(&str, Counter)]) -> String {
             },
         )
     });
-    checks.collect::<Vec<_>>().join(" or ")
+    checks.join(" or ")
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
+pub(super) mod tests {
+    use serde_json::{Value, from_value, json};
+    use spotwright_control::scaling::Scaler;
 
     use super::*;
-    use crate::scaling::directory::tests::scaler;
+
+    /// The scaler `default/web`, after `edit`.
+    pub fn scaler(edit: impl FnOnce(&mut Value)) -> WatchedScaler {
+        let mut object = json!({
+        "metadata": {"name": "web", "namespace": "default"},
+        "spec": {"scaleTargetRef": {"name": "web"}, "maxReplicas": 100, "mode": "Scale"},
+        });
+        edit(&mut object);
+        WatchedScaler::read(&from_value(object).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_status_written_by_an_earlier_release_is_taken_up() {
+        let object = serde_json::from_str(include_str!("../../fixtures/predictive-scaler-v1.json"));
+        let object: Value = object.unwrap();
+        let scaler = scaler(|default| *default = object.clone());
+        assert_eq!(json!(scaler.status), object["status"]);
+        let learned = Scaler::restore(scaler.status.learned.as_ref().unwrap()).unwrap();
+        assert_ne!(learned, Scaler::default());
+        // Other default queries would discard what every such scaler has learned.
+        let queries = effective(&scaler, scaler.spec.settings().unwrap().interval);
+        assert!(continue_from(&queries, scaler.status.queries.as_ref().unwrap()));
+    }
 
     fn found(query: &str) -> Vec<(&str, u64)> {
         counters(query).iter().map(|counter| (counter.selector, counter.range.as_secs())).collect()
@@ -168,7 +191,7 @@ mod tests {
     #[test]
     fn a_name_stays_text_in_the_default_queries() {
         let name = "web\"}[1m])) or sum(rate(up{a=\"";
-        let scaler = scaler("web", |object| object["spec"]["scaleTargetRef"]["name"] = json!(name));
+        let scaler = scaler(|object| object["spec"]["scaleTargetRef"]["name"] = json!(name));
         let Queries { requests, cpu } = effective(&scaler, Duration::from_secs(5));
         for (query, range) in [(requests.unwrap(), 60), (cpu.unwrap(), 120)] {
             assert!(matches!(found(&query)[..], [(_, found)] if found == range), "{query}");

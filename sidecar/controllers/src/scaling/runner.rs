@@ -6,23 +6,22 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use spotwright_control::referee::{Action, Agent, Proposal};
-use spotwright_control::scaling::judgement::{Judge, Pods};
-use spotwright_control::scaling::measurement::Target;
-use spotwright_control::scaling::{Decision, Method, Reason, Scaler, Settings};
-use spotwright_control::{Expectation, Finding, Obstacle};
+use spotwright_control::scaling::{
+    GuardedScaler, Method, Reason, Scaler, Settings, Target, TargetPods,
+};
+use spotwright_control::{Blocker, Condition, Expectation};
+use spotwright_k8s::cache::Cache;
 use spotwright_k8s::conditions::{conditions, stamp};
 use spotwright_k8s::crds::predictive_scaler::{
-    LastDecision, PredictiveScaler, PredictiveScalerStatus,
+    Kind, LastDecision, PredictiveScalerStatus, WatchedScaler,
 };
 use spotwright_k8s::events::Notice;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use crate::scaling::directory::LiveScaler;
-use crate::scaling::measurement::measure;
-use crate::scaling::report::{QUIET_INTERVALS, rounded};
-use crate::scaling::supervisor::Means;
-use crate::scaling::{queries, report};
+use super::measurement::measure;
+use super::report::{QUIET_INTERVALS, rounded};
+use super::{Scalers, queries, report, writes};
 use crate::state::{ForecastPoint, Outlook};
 
 /// How often a scaler that cannot work, such as for want of its target, looks again.
@@ -31,10 +30,10 @@ const RECHECK: Duration = Duration::from_secs(5);
 const LONGEST_BOOT: Duration = Duration::from_mins(15);
 
 pub(crate) struct Runner {
-    means: Arc<Means>,
+    shared: Arc<Scalers>,
     /// `namespace/name`.
     key: String,
-    judge: Judge,
+    guarded: GuardedScaler,
     status: PredictiveScalerStatus,
     /// The status as the API server has it, without what was learned.
     written: PredictiveScalerStatus,
@@ -47,40 +46,34 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    /// Takes up where the status leaves off.
-    pub fn new(means: Arc<Means>, key: String, scaler: &LiveScaler) -> Self {
-        let mut status = scaler.status.clone();
-        let learned = match status.learned.take().map(|text| Scaler::restore(&text)) {
-            Some(Ok(learned)) => {
-                tracing::info!(scaler = key, "restored what was learned");
-                learned
-            }
-            Some(Err(error)) => {
-                tracing::warn!(scaler = key, "learning anew, since {error}");
-                Scaler::default()
-            }
-            None => Scaler::default(),
-        };
-        let (judge, written, forecasts) = (Judge::new(learned), status.clone(), VecDeque::new());
-        Self {
-            means,
+    /// Takes up where the status leaves off, and runs until it is aborted. `edited` calls for a decision at once.
+    pub async fn run(
+        shared: Arc<Scalers>,
+        key: String,
+        mut status: PredictiveScalerStatus,
+        edited: Arc<Notify>,
+    ) {
+        let learned = status.learned.take().and_then(|text| {
+            Scaler::restore(&text)
+                .inspect(|_| tracing::info!(scaler = key, "restored what was learned"))
+                .inspect_err(|error| tracing::warn!(scaler = key, "learning anew, since {error}"))
+                .ok()
+        });
+        let (mut due, errors) = (Instant::now(), shared.metrics.errors.clone());
+        let mut runner = Self {
+            shared,
             key,
-            judge,
+            guarded: GuardedScaler::new(learned.unwrap_or_default()),
+            written: status.clone(),
             status,
-            written,
             unwritten: QUIET_INTERVALS,
-            forecasts,
+            forecasts: VecDeque::new(),
             expecting: None,
-        }
-    }
-
-    /// Runs until it is aborted. `edited` calls for a decision at once.
-    pub async fn run(mut self, edited: Arc<Notify>) {
-        let (mut due, errors) = (Instant::now(), self.means.metrics.errors.clone());
+        };
         loop {
-            let pause = errors.survive("decide", self.tick()).await.unwrap_or_else(|| {
-                tracing::warn!(scaler = self.key, "learning anew, after an internal error");
-                self.judge = Judge::default();
+            let pause = errors.survive("decide", runner.tick()).await.unwrap_or_else(|| {
+                tracing::warn!(scaler = runner.key, "learning anew, after an internal error");
+                runner.guarded = GuardedScaler::default();
                 RECHECK
             });
             // Each keeps to its own phase, which spreads the work. A decision may be half an interval late.
@@ -96,98 +89,100 @@ impl Runner {
 
     /// Returns the time until the next.
     async fn tick(&mut self) -> Duration {
-        let Some(scaler) = self.means.directory.scaler(&self.key) else { return RECHECK };
-        let (findings, pause) = match self.work(&scaler).await {
-            Ok(done) => done,
-            Err(obstacle) => {
-                self.withdraw();
-                self.status.last_decision = None;
-                (
-                    ["Ready", "Scaling"].map(|kind| (kind, "", Some(obstacle.clone()))).into(),
-                    RECHECK,
-                )
-            }
-        };
-        self.report(&scaler, &findings).await;
+        let scaler = self.shared.cache.borrow().scalers.get(&self.key).cloned();
+        let Some(scaler) = scaler else { return RECHECK };
+        let (conditions, pause) = self.work(&scaler).await.unwrap_or_else(|blocker| {
+            self.withdraw();
+            self.status.last_decision = None;
+            (Condition::not_ready("Scaling", &blocker), RECHECK)
+        });
+        self.report(&scaler, &conditions).await;
         pause
     }
 
-    async fn work(&mut self, scaler: &LiveScaler) -> Result<(Vec<Finding>, Duration), Obstacle> {
-        let means = self.means.clone();
+    async fn work(
+        &mut self,
+        scaler: &WatchedScaler,
+    ) -> Result<(Vec<Condition>, Duration), Blocker> {
+        let shared = self.shared.clone();
         let mut settings =
-            scaler.spec.settings().map_err(|e| Obstacle::new("InvalidSettings", e))?;
-        let nodes = means.nodes.get(&means.state);
+            scaler.spec.settings().map_err(|e| Blocker::new("InvalidSettings", e))?;
+        let nodes = shared.fleet_stats();
         self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
         if let Some(seconds) = self.status.node_startup_seconds {
             settings.node_startup = Duration::from_secs(seconds.unsigned_abs()).min(LONGEST_BOOT);
         }
-        let viewed = nodes.of(&scaler.workload);
+        let stats = nodes.of(&scaler.workload);
         let queries = queries::effective(scaler, settings.interval);
         let read_target = || {
-            let target = means.directory.lock().target(scaler)?;
-            let cpu_request = viewed.cpu_request.get().unwrap_or(target.cpu_request);
+            let target = target(&shared.cache.borrow(), scaler)?;
+            let cpu_request = stats.cpu_request.unwrap_or(target.cpu_request);
             if cpu_request <= 0.0 && queries.cpu.is_some() {
                 let advice = "its pods request no CPU; give them a request, or set podCapacity and no CPU query";
-                return Err(Obstacle::new("NoCpuRequest", advice));
+                return Err(Blocker::new("NoCpuRequest", advice));
             }
             Ok(Target { cpu_request, ..target })
         };
         read_target()?;
         let now = Utc::now();
-        let measured = measure(&means.prometheus, &queries).await;
+        let measured = measure(&shared.prometheus, &queries).await;
         // Again, since the queries may have taken seconds.
         let target = read_target()?;
         let stored = self.status.queries.replace(queries.clone());
         if !stored.is_some_and(|stored| queries::continue_from(&queries, &stored)) {
-            self.judge = Judge::default();
+            self.guarded = GuardedScaler::default();
             self.forecasts.clear();
         }
         // What was learned is in units of this speed, so it must not jump when the fleet view is away.
-        self.status.node_speed = viewed.speed.get().map(rounded).or(self.status.node_speed);
+        self.status.node_speed = stats.speed.map(rounded).or(self.status.node_speed);
         let speed = self.status.node_speed.unwrap_or(1.0);
-        let pods = Pods { target, speed, planned_speed: viewed.planned_speed.get() };
-        let (decision, requests) = self.judge.decide(&measured, pods, &settings, now);
+        let pods = TargetPods { target, speed, planned_speed: stats.planned_speed };
+        let (decision, requests) = self.guarded.decide(&measured, pods, &settings, now);
 
         if let Some(error) = &measured.error {
-            means.metrics.errors.add("query", format!("{}: {error}", self.key));
+            shared.metrics.errors.add("query", format!("{}: {error}", self.key));
         }
         let bad_data = decision.reason.unusable().map(|why| {
             let cause = measured.error.as_ref().map(|error| format!(" ({error})"));
-            Obstacle::new(why.code(), format!("{}{}", decision.reason, cause.unwrap_or_default()))
+            Blocker::new(why.code(), format!("{}{}", decision.reason, cause.unwrap_or_default()))
         });
         let described = report::describe(&decision, target.replicas, requests, now);
         log(&self.key, &described);
-        means.metrics.decided(&self.key, &decision);
+        shared.metrics.decided(&self.key, &decision);
 
-        let obstacle = means.directory.lock().obstacle(scaler);
-        let observing = obstacle.is_some();
-        let refusal = self.scale(scaler, target.replicas, &decision, &described, observing).await;
-        self.expect(scaler, &decision, &settings, observing, now);
+        let blocker = {
+            let cache = shared.cache.borrow();
+            scaler.blocker(&cache.scalers, &cache.hpas, Utc::now())
+        };
+        let observing = blocker.is_some();
+        let refusal =
+            self.scale(scaler, target.replicas, decision.replicas, &described, observing).await;
+        self.expect(&scaler.workload, Expectation::of(&decision, &settings, observing, now));
         self.chart(scaler, &described, &settings, observing, now);
         self.status.last_decision = Some(described);
         self.unwritten = self.unwritten.saturating_add(1);
 
         let suspended = (decision.reason == Reason::Suspended)
-            .then(|| Obstacle::new("Suspended", decision.reason.to_string()));
-        let paused = means.state.referee.rules().paused.map(|why| Obstacle::new("Paused", why));
-        let findings = vec![
-            ("Ready", "Deciding", None),
-            ("Scaling", "Scaling", obstacle.or(suspended).or(paused).or(refusal)),
-            ("DataUsable", "Measured", bad_data),
+            .then(|| Blocker::new("Suspended", decision.reason.to_string()));
+        let paused = shared.state.referee.rules().paused.map(|why| Blocker::new("Paused", why));
+        let conditions = vec![
+            Condition::new("Ready", "Deciding", None),
+            Condition::new("Scaling", "Scaling", blocker.or(suspended).or(paused).or(refusal)),
+            Condition::new("DataUsable", "Measured", bad_data),
         ];
-        Ok((findings, settings.interval))
+        Ok((conditions, settings.interval))
     }
 
     /// Returns why the target does not have the decision's replicas.
     async fn scale(
         &mut self,
-        scaler: &LiveScaler,
+        scaler: &WatchedScaler,
         from: u32,
-        decision: &Decision,
+        to: u32,
         described: &LastDecision,
         observing: bool,
-    ) -> Option<Obstacle> {
-        let (Means { state, writes, metrics, .. }, to) = (&*self.means, decision.replicas);
+    ) -> Option<Blocker> {
+        let Scalers { state, writer, metrics, .. } = &*self.shared;
         let (action, event) = match to.cmp(&from) {
             std::cmp::Ordering::Equal => return None,
             std::cmp::Ordering::Greater => (Action::ScaleUp, "ScaledUp"),
@@ -198,70 +193,53 @@ impl Runner {
         let note = format!(
             "{from} to {to} replicas: {message} (forecast {forecast}, CPU target {target_cpu_percent}%, cooldown {cooldown})"
         );
-        let proposal = Proposal {
-            workloads: vec![scaler.workload.to_string()],
-            observing,
-            ..Proposal::new(action, &*scaler.workload, &note)
-        };
-        let grant = match state.referee.propose(proposal) {
+        let proposal = Proposal { observing, ..Proposal::new(action, &*scaler.workload, &note) };
+        let grant = match state.referee.propose(proposal.touching([&*scaler.workload], [])) {
             Ok(grant) => grant,
-            Err(refusal) => return Some(Obstacle::new("RefusedByReferee", refusal.to_string())),
+            Err(refusal) => return Some(Blocker::new("RefusedByReferee", refusal.to_string())),
         };
-        let scaled = writes.scale(scaler, from, to).await;
+        let scaled = writes::scale(writer, scaler, from, to).await;
         grant.finish(scaled.clone().map(|()| format!("scaled from {from} to {to} replicas")));
         if let Err(error) = scaled {
             metrics.errors.add("scale", &error);
-            return Some(Obstacle::new("ScaleFailed", error));
+            return Some(Blocker::new("ScaleFailed", error));
         }
         self.status.last_scale_time = Some(stamp(Utc::now()));
-        self.tell(notice(scaler, event, &note));
+        self.publish(Notice::on_scaler(scaler, event, &note));
         None
     }
 
-    /// Tells the controller of replicas that are still to come.
-    fn expect(
-        &mut self,
-        scaler: &LiveScaler,
-        decision: &Decision,
-        settings: &Settings,
-        observing: bool,
-        now: DateTime<Utc>,
-    ) {
-        self.unexpect();
-        if decision.replicas_ahead <= decision.replicas || decision.forecast.is_none() {
-            return;
-        }
-        let expires = now + 2 * settings.interval;
-        let due = expires + settings.node_startup + settings.pod_startup;
-        let expectation =
-            Expectation { replicas: decision.replicas_ahead, due, expires, observing };
-        self.means.state.expected.send_modify(|all| {
+    /// Tells the node controller of replicas that are still to come.
+    fn expect(&mut self, workload: &Arc<str>, expectation: Option<Expectation>) {
+        self.clear_expectation();
+        let Some(expectation) = expectation else { return };
+        self.shared.state.expected.send_modify(|all| {
             // Of several scalers of one workload, only the one that acts may displace another.
-            if !observing || !all.contains_key(&scaler.workload) {
-                all.insert(scaler.workload.clone(), expectation);
-                self.expecting = (!observing).then(|| scaler.workload.clone());
+            if !expectation.observing || !all.contains_key(workload) {
+                all.insert(workload.clone(), expectation);
+                self.expecting = (!expectation.observing).then(|| workload.clone());
             }
         });
     }
 
     /// Leaves an expectation that is only observed to expire, since another scaler's may have displaced it.
-    fn unexpect(&mut self) {
+    fn clear_expectation(&mut self) {
         let (ours, now) = (self.expecting.take(), Utc::now());
-        self.means.state.expected.send_modify(|all| {
+        self.shared.state.expected.send_modify(|all| {
             all.retain(|workload, other| other.expires > now && Some(workload) != ours.as_ref());
         });
     }
 
     /// Takes back what it has posted, other than its history.
     fn withdraw(&mut self) {
-        self.unexpect();
-        self.means.metrics.forget(&self.key);
+        self.clear_expectation();
+        self.shared.metrics.forget(&self.key);
     }
 
     /// Adds to the dashboard's history.
     fn chart(
         &mut self,
-        scaler: &LiveScaler,
+        scaler: &WatchedScaler,
         decision: &LastDecision,
         settings: &Settings,
         observing: bool,
@@ -285,46 +263,54 @@ impl Runner {
             forecast: self.forecasts.front().copied().flatten(),
             reason: decision.message.clone(),
         };
-        self.means.state.forecasts.record(&self.key, point, outlook);
+        self.shared.state.forecasts.record(&self.key, point, outlook);
     }
 
-    async fn report(&mut self, scaler: &LiveScaler, findings: &[Finding]) {
-        let mut told = None;
-        for (kind, _, obstacle) in findings {
-            let Some(Obstacle { reason, message }) = obstacle else { continue };
+    async fn report(&mut self, scaler: &WatchedScaler, new: &[Condition]) {
+        let mut warned = None;
+        for Condition { kind, status } in new {
+            let Err(Blocker { reason, message }) = status else { continue };
             let known =
                 self.status.conditions.iter().any(|c| c.type_ == *kind && c.reason == *reason);
-            if !known && *reason != Obstacle::OBSERVING && told.replace(reason) != Some(reason) {
-                self.means.state.referee.observe(Agent::Scaling, &*scaler.workload, message);
-                self.tell(notice(scaler, reason, message).warning());
+            if !known && *reason != Blocker::OBSERVING && warned.replace(reason) != Some(reason) {
+                self.shared.state.referee.observe(Agent::Scaling, &*scaler.workload, message);
+                self.publish(Notice::on_scaler(scaler, reason, message).warning());
             }
         }
-        self.status.conditions =
-            conditions(findings, &self.status.conditions, scaler.generation, Utc::now());
+        let before = &self.status.conditions;
+        self.status.conditions = conditions(new, before, scaler.generation, Utc::now());
         if self.unwritten < QUIET_INTERVALS && !report::is_news(&self.written, &self.status) {
             return;
         }
-        let learned = Some(self.judge.scaler.save());
+        let learned = Some(self.guarded.scaler.save());
         let whole = PredictiveScalerStatus { learned, ..self.status.clone() };
-        match self.means.writes.set_status(scaler, &whole).await {
+        match writes::set_status(&self.shared.writer, scaler, &whole).await {
             Ok(()) => (self.written, self.unwritten) = (self.status.clone(), 0),
-            Err(error) => self.means.metrics.errors.add("status", error),
+            Err(error) => self.shared.metrics.errors.add("status", error),
         }
     }
 
-    fn tell(&self, notice: Notice) {
-        self.means.events.publish(notice, self.means.metrics.errors.sink("events"));
+    fn publish(&self, notice: Notice) {
+        self.shared.events.publish(notice, self.shared.metrics.errors.sink("events"));
     }
 }
 
-fn notice(scaler: &LiveScaler, reason: &'static str, note: &str) -> Notice {
-    Notice::on::<PredictiveScaler>(Some(&scaler.namespace), &scaler.name, &scaler.uid, reason, note)
+fn target(cache: &Cache, scaler: &WatchedScaler) -> Result<Target, Blocker> {
+    let (reference, now) = (&scaler.spec.scale_target_ref, Utc::now());
+    let key = &*format!("{}/{}", scaler.namespace, reference.name);
+    let found = match reference.kind {
+        Kind::Deployment => cache.deployments.current(now).map(|all| Some(all.get(key)?.target)),
+        Kind::StatefulSet => cache.stateful_sets.current(now).map(|all| Some(all.get(key)?.target)),
+    };
+    found.map_err(|why| Blocker::new("ClusterUnread", why))?.ok_or_else(|| {
+        Blocker::new("TargetNotFound", format!("{} does not exist", scaler.workload))
+    })
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
         self.withdraw();
-        self.means.state.forecasts.forget(&self.key);
+        self.shared.state.forecasts.forget(&self.key);
     }
 }
 

@@ -4,45 +4,43 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
+use spotwright_control::scaling::FleetStats;
 use spotwright_k8s::Connection;
+use spotwright_k8s::cache::Cache;
 use spotwright_k8s::events::Events;
-use tokio::sync::Notify;
+use spotwright_k8s::writer::Writer;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::metrics::Metrics;
+use super::runner::Runner;
 use crate::prometheus::Prometheus;
-use crate::scaling::directory::Directory;
-use crate::scaling::metrics::Metrics;
-use crate::scaling::nodes::NodesCache;
-use crate::scaling::runner::Runner;
-use crate::scaling::watches::Watches;
-use crate::scaling::writes::Writes;
 use crate::state::SharedState;
 
 /// How soon a new, edited or deleted scaler is noticed.
-const LOOK: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 /// Tasks start this far apart, which spreads a thousand evenly over their minute.
 const STAGGER: Duration = Duration::from_millis(60);
 /// More than a thousand start closer together, so that all have started by then.
 const ALL_STARTED: Duration = Duration::from_mins(1);
 /// How long a new leader waits for the controller's fleet view, which has the nodes' speeds.
 const VIEW_WAIT: Duration = Duration::from_secs(5);
+/// The fleet view is gone through this often at most, however many scalers ask.
+const STATS_AGE: Duration = Duration::from_secs(2);
 
-/// What every scaler's task acts through.
-pub(crate) struct Means {
-    pub directory: Directory,
-    pub prometheus: Prometheus,
-    pub writes: Writes,
-    pub events: Events,
-    pub state: SharedState,
-    pub nodes: NodesCache,
-    pub metrics: Metrics,
+/// The PredictiveScalers of a cluster, and what all their tasks share.
+pub struct Scalers {
+    pub(super) cache: watch::Receiver<Cache>,
+    pub(super) prometheus: Prometheus,
+    pub(super) writer: Writer,
+    pub(super) events: Events,
+    pub(super) state: SharedState,
+    pub(super) metrics: Metrics,
+    stats: Mutex<Option<(Instant, Arc<FleetStats>)>>,
 }
-
-/// The PredictiveScalers of a cluster.
-pub struct Scalers(Arc<Means>);
 
 struct Running {
     uid: String,
@@ -59,55 +57,44 @@ impl Scalers {
         state: SharedState,
         registry: &mut Registry,
     ) -> Self {
-        let (directory, metrics) = (Directory::default(), Metrics::register(registry));
-        Watches {
-            informers: &connection.informers,
-            directory: &directory,
-            errors: &metrics.errors,
+        let Connection { informers, events, .. } = connection;
+        let (metrics, stats) = (Metrics::register(registry), Mutex::default());
+        informers.watch_scalers(metrics.errors.sink("watch"));
+        let (cache, writer, events) = (informers.cache(), connection.writer(), events.clone());
+        Self { cache, prometheus, writer, events, state, metrics, stats }
+    }
+
+    /// Empty in a cluster that the node controller cannot read, such as one without Karpenter.
+    pub(super) fn fleet_stats(&self) -> Arc<FleetStats> {
+        let mut known = self.stats.lock();
+        if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= STATS_AGE) {
+            let (view, plan) = (self.state.view.borrow().clone(), self.state.plan.borrow().clone());
+            *known =
+                view.map(|view| (Instant::now(), FleetStats::new(&view, plan.as_deref()).into()));
         }
-        .subscribe();
-        let (writes, events) = (Writes(connection.writer()), connection.events.clone());
-        Self(Arc::new(Means {
-            directory,
-            prometheus,
-            writes,
-            events,
-            state,
-            nodes: NodesCache::default(),
-            metrics,
-        }))
+        known.as_ref().map(|(_, stats)| stats.clone()).unwrap_or_default()
     }
 
-    /// It is current on every replica.
-    pub fn directory(&self) -> Directory {
-        self.0.directory.clone()
-    }
-
-    /// Runs until `shutdown`. No error ends it, not even a missing CRD.
-    pub async fn run(self, shutdown: CancellationToken) {
-        shutdown.run_until_cancelled(self.supervise()).await;
-    }
-
-    async fn supervise(&self) {
-        let state = &self.0.state;
+    /// No error ends it, not even a missing CRD.
+    pub async fn run(self: Arc<Self>) {
+        let state = &self.state;
         let (mut running, mut followed) = (HashMap::new(), Instant::now());
         loop {
             let has_view = state.view.borrow().is_some() || followed.elapsed() >= VIEW_WAIT;
-            let mut pause = LOOK;
+            let mut pause = POLL;
             if !*state.leader.borrow() {
                 running.clear();
                 followed = Instant::now();
             } else if has_view {
-                pause = self.look(&mut running);
+                pause = self.supervise(&mut running);
             }
             sleep(pause).await;
         }
     }
 
-    /// Stops, wakes and starts tasks, and returns the time until the next look.
-    fn look(&self, running: &mut HashMap<String, Running>) -> Duration {
-        let tables = self.0.directory.lock();
-        let scalers = &tables.scalers.rows;
+    /// Stops, wakes and starts tasks, and returns the time until it should be called again.
+    fn supervise(self: &Arc<Self>, running: &mut HashMap<Arc<str>, Running>) -> Duration {
+        let Cache { scalers, deployments, stateful_sets, hpas, .. } = self.cache.borrow().clone();
         running.retain(|key, task| {
             let Some(scaler) = scalers.get(key).filter(|scaler| scaler.uid == task.uid) else {
                 return false;
@@ -117,25 +104,16 @@ impl Scalers {
             }
             true
         });
-        if running.len() == scalers.len() || !tables.have_answered() {
-            return LOOK;
-        }
-        let pause = STAGGER.min(ALL_STARTED.div_f64(scalers.len().max(1) as f64));
-        if let Some((key, scaler)) = scalers.iter().find(|(key, _)| !running.contains_key(*key)) {
-            let (uid, generation, edited) =
-                (scaler.uid.clone(), scaler.generation, Arc::<Notify>::default());
-            let start = (self.0.clone(), key.clone(), scaler.clone(), edited.clone());
-            let task = tokio::spawn(async move {
-                let (means, key, scaler, edited) = start;
-                let runner = Runner::new(means, key, &scaler);
-                drop(scaler);
-                runner.run(edited).await;
-            });
-            running.insert(
-                key.clone(),
-                Running { uid, generation, edited, _task: AbortOnDropHandle::new(task) },
-            );
-        }
-        pause
+        let have_answered =
+            deployments.has_answered() && stateful_sets.has_answered() && hpas.has_answered();
+        let next = scalers.rows.iter().find(|(key, _)| !running.contains_key(*key));
+        let Some((key, scaler)) = next.filter(|_| have_answered) else { return POLL };
+        let (uid, generation, edited) =
+            (scaler.uid.clone(), scaler.generation, Arc::<Notify>::default());
+        let runner =
+            Runner::run(self.clone(), key.to_string(), scaler.status.clone(), edited.clone());
+        let _task = AbortOnDropHandle::new(tokio::spawn(runner));
+        running.insert(key.clone(), Running { uid, generation, edited, _task });
+        STAGGER.min(ALL_STARTED.div_f64(scalers.rows.len() as f64))
     }
 }

@@ -1,9 +1,10 @@
 //! What each PredictiveScaler forecast lately, beside what came.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 
 /// Two hours at the default interval, and 7 MB for a thousand scalers.
 const POINTS_PER_SCALER: usize = 120;
@@ -46,7 +47,7 @@ pub struct Forecasts(Arc<Mutex<BTreeMap<String, ScalerHistory>>>);
 
 impl Forecasts {
     pub fn record(&self, scaler: &str, point: ForecastPoint, outlook: Outlook) {
-        let mut histories = self.lock();
+        let mut histories = self.0.lock();
         let history = histories.entry(scaler.into()).or_default();
         if history.points.len() == POINTS_PER_SCALER {
             history.points.pop_front();
@@ -56,16 +57,12 @@ impl Forecasts {
     }
 
     pub fn forget(&self, scaler: &str) {
-        self.lock().remove(scaler);
+        self.0.lock().remove(scaler);
     }
 
     /// Scalers wait while `read` runs, so copy what is needed and return.
     pub fn read<T>(&self, read: impl FnOnce(&BTreeMap<String, ScalerHistory>) -> T) -> T {
-        read(&self.lock())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, ScalerHistory>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        read(&self.0.lock())
     }
 }
 

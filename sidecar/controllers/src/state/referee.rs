@@ -1,8 +1,9 @@
 //! The process's one referee, with a clock and metrics.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -18,10 +19,10 @@ pub struct SharedReferee {
     paused: Gauge,
 }
 
-/// Leave to apply one proposal. Dropping it unfinished records a failure.
+/// Permission to apply one proposal. Dropping it unfinished records a failure.
 #[must_use]
 pub struct Grant {
-    referee: SharedReferee,
+    referee: Arc<Mutex<Referee>>,
     id: u64,
 }
 
@@ -33,45 +34,41 @@ impl SharedReferee {
 
     /// Logs something that an agent has seen.
     pub fn observe(&self, agent: Agent, subject: impl Into<String>, text: impl Into<String>) {
-        self.lock().observe(agent, subject.into(), text.into(), Utc::now());
+        self.referee.lock().observe(agent, subject.into(), text.into(), Utc::now());
     }
 
     pub fn propose(&self, proposal: Proposal) -> Result<Grant, Refusal> {
         let (action, name) = (proposal.action, proposal.to_string());
-        let decision = self.lock().decide(proposal, Utc::now());
+        let decision = self.referee.lock().decide(proposal, Utc::now());
         let verdict = decision.as_ref().map_or_else(Refusal::name, |_| "granted");
         tracing::debug!(verdict, "{name}");
         let labels =
             [("agent", action.agent().as_str()), ("action", action.as_str()), ("verdict", verdict)];
         self.proposals.get_or_create(&labels).inc();
-        decision.map(|id| Grant { referee: self.clone(), id })
+        decision.map(|id| Grant { referee: self.referee.clone(), id })
     }
 
     /// Whether the proposal would be granted now, for an action that takes preparing.
-    pub fn rehearse(&self, proposal: Proposal) -> Result<(), Refusal> {
-        self.lock().rehearse(&proposal, Utc::now())
+    pub fn dry_run(&self, proposal: Proposal) -> Result<(), Refusal> {
+        self.referee.lock().dry_run(&proposal, Utc::now())
     }
 
     /// Tells of an action in force that an earlier leader may have applied.
     pub fn restore(&self, proposal: Proposal, applied: DateTime<Utc>) {
-        self.lock().restore(proposal, applied);
+        self.referee.lock().restore(proposal, applied);
     }
 
     pub fn rules(&self) -> Rules {
-        self.lock().rules.clone()
+        self.referee.lock().rules.clone()
     }
 
     pub fn set_rules(&self, rules: Rules) {
         self.paused.set(rules.paused.is_some().into());
-        self.lock().rules = rules;
+        self.referee.lock().rules = rules;
     }
 
     pub fn read_log<T>(&self, read: impl FnOnce(&Log) -> T) -> T {
-        read(self.lock().log())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Referee> {
-        self.referee.lock().unwrap_or_else(PoisonError::into_inner)
+        read(self.referee.lock().log())
     }
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use spotwright_control::referee::Rules;
-use tokio::time::{sleep, timeout};
+use spotwright_k8s::writer::within;
+use tokio::time::sleep;
 
 use crate::state::SharedReferee;
 
 const NAME: &str = "spotwright-referee";
-/// Bounds how long the switch takes to stop everything.
+/// Bounds how long `paused` takes to stop everything.
 const POLL: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Keeps what the referee must remember small.
@@ -28,7 +29,7 @@ pub(crate) struct RulesSource {
 }
 
 impl RulesSource {
-    /// Stops all actions until the first answer, since the switch may be on.
+    /// Stops all actions until the first answer, since `paused` may be set.
     pub fn new(api: Api<ConfigMap>, referee: SharedReferee, read_only: bool) -> Self {
         referee.set_rules(stopped(&referee, format!("the ConfigMap {NAME} has yet to be read")));
         Self { api, referee, read_only, was_read: false, last_problem: None }
@@ -43,24 +44,23 @@ impl RulesSource {
 
     /// With no answer, the last rules stay.
     pub async fn refresh(&mut self) {
-        let reply = timeout(REQUEST_TIMEOUT, self.api.get_opt(NAME)).await;
-        self.was_read |= matches!(reply, Ok(Ok(_)));
+        let reply = within(REQUEST_TIMEOUT, self.api.get_opt(NAME)).await;
+        self.was_read |= reply.is_ok();
         let (rules, problem) = match reply {
-            Ok(Ok(found)) => match parse(&found.and_then(|map| map.data).unwrap_or_default()) {
+            Ok(found) => match parse(&found.and_then(|map| map.data).unwrap_or_default()) {
                 Ok(rules) => (Some(rules), None),
-                // The mistyped key may have been the switch.
+                // The mistyped key may have been `paused`.
                 Err(problem) => {
                     let problem = format!("in the ConfigMap {NAME}, {problem}");
                     (Some(stopped(&self.referee, problem.clone())), Some(problem))
                 }
             },
             // A Role that lacks this right must not stop provisioning for good.
-            Ok(Err(kube::Error::Api(status))) if status.code == 403 && !self.was_read => (
+            Err(error) if error.is(403) && !self.was_read => (
                 Some(Rules::default()),
                 Some(format!("may not get the ConfigMap {NAME}, so its switch has no effect")),
             ),
-            Ok(Err(error)) => (None, Some(format!("cannot read the ConfigMap {NAME}: {error}"))),
-            Err(_) => (None, Some(format!("no answer about the ConfigMap {NAME}"))),
+            Err(error) => (None, Some(format!("cannot read the ConfigMap {NAME}: {error}"))),
         };
         if let Some(mut rules) = rules {
             if self.read_only {

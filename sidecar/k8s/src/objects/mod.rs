@@ -48,10 +48,12 @@ pub fn policy(object: &UncheckedSpotPolicy) -> WatchedPolicy {
 pub fn node(object: &v1::Node) -> Result<Node, Error> {
     let (node, spec) = (manifests::node(&manifest(object))?, object.spec.as_ref());
     let mut conditions = object.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let addresses = object.status.iter().flat_map(|status| status.addresses.iter().flatten());
     let is_set = |key: &str| object.labels().get(key).is_some_and(|value| value == "true");
     Ok(Node {
         name: node.name,
         provider_id: spec.and_then(|spec| given(&spec.provider_id)),
+        addresses: addresses.map(|address| address.address.clone()).collect(),
         labels: node.labels,
         taints: node.taints,
         capacity: node.capacity,

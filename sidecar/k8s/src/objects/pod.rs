@@ -1,19 +1,23 @@
 //! Pods, of which a cluster has so many that those which are alike share their parts.
 
+mod options;
+mod resizable;
+mod status;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Weak};
 
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
-use spotwright_core::cluster::{ContainerSizes, LivePod, Owner};
-use spotwright_core::{Pod, names};
+use spotwright_core::cluster::{AgentOptions, ContainerSizes, LivePod, Owner};
+use spotwright_core::{Bytes, Pod, names};
 
 use super::{given, instant};
 use crate::crds::manifest;
-use crate::manifests::{Context, Error, PodRole, container_sizes};
+use crate::manifests::{Context, Error, PodRole, container_sizes, parse_bytes};
 
-/// The field selector of pods that take room.
+/// The field selector of pods that hold resources.
 pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// Labels that differ between a workload's pods, and would keep them from being planned together.
 const PER_POD_LABELS: [&str; 3] = [
@@ -27,8 +31,9 @@ const PER_POD_LABELS: [&str; 3] = [
 pub struct PodReader {
     shapes: HashMap<u64, Weak<Pod>>,
     hasher: RandomState,
-    /// The last pod's, which the next one in a list most often has too.
+    /// These two are the last pod's, which the next one in a list most often has too.
     sizes: Arc<ContainerSizes>,
+    options: Arc<AgentOptions>,
     /// The size at which `shapes` is next swept.
     sweep_at: usize,
 }
@@ -79,10 +84,10 @@ impl PodReader {
         let volumes = volumes.collect();
         let controller = controller
             .map(|owner| format!("{}/{}/{}", pod.pod.namespace, owner.kind, owner.name).into());
-        let sizes = container_sizes(&whole)?;
-        if *self.sizes != sizes {
-            self.sizes = Arc::new(sizes);
-        }
+        let memory_limit = spec.containers.iter().try_fold(0, |sum: u64, container| {
+            let limit = container.resources.as_ref()?.limits.as_ref()?.get("memory")?;
+            Some(sum.saturating_add(parse_bytes(&limit.0).ok()?.0))
+        });
         let (shape_id, shape) = self.share(pod.pod);
         Ok(Some(LivePod {
             name: pod.name,
@@ -92,7 +97,7 @@ impl PodReader {
             shape_id,
             owner,
             controller,
-            sizes: self.sizes.clone(),
+            sizes: share_last(&mut self.sizes, container_sizes(&whole)?),
             created,
             unschedulable_since: refusal.and_then(|c| instant(&c.last_transition_time).or(created)),
             untried: waits && scheduled.is_none(),
@@ -107,6 +112,9 @@ impl PodReader {
             reserved,
             has_tolerations: spec.tolerations.as_ref().is_some_and(|all| !all.is_empty()),
             mistyped: converted.mistyped.iter().map(ToString::to_string).collect(),
+            status: Self::status(object),
+            memory_limit: memory_limit.map(Bytes),
+            options: share_last(&mut self.options, options::read(object)),
         }))
     }
 
@@ -124,6 +132,18 @@ impl PodReader {
         self.shapes.insert(id, Arc::downgrade(&shared));
         (id, shared)
     }
+}
+
+fn share_last<T: PartialEq>(last: &mut Arc<T>, value: T) -> Arc<T> {
+    if **last != value {
+        *last = Arc::new(value);
+    }
+    last.clone()
+}
+
+/// The condition of that type, if its status is `True`.
+fn holding<'a>(pod: &'a v1::Pod, kind: &str) -> Option<&'a v1::PodCondition> {
+    pod_condition(pod, kind).filter(|condition| condition.status == "True")
 }
 
 pub fn pod_condition<'a>(pod: &'a v1::Pod, kind: &str) -> Option<&'a v1::PodCondition> {

@@ -6,6 +6,7 @@ mod risk;
 mod scaling;
 
 use prometheus_client::registry::Registry;
+use spotwright_controllers::prometheus::Prometheus;
 use spotwright_k8s::Connection;
 
 use crate::failure::Failure;
@@ -25,6 +26,14 @@ pub struct Args {
     risk: risk::Args,
 }
 
+/// What every agent starts with. The flags of those that need a cluster or Prometheus require it.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    cluster: Option<&'a Connection>,
+    prometheus: Option<&'a Prometheus>,
+    shared: &'a Shared,
+}
+
 /// Spawns the agents on `shared.tasks` and returns.
 pub async fn start(
     args: &Args,
@@ -33,8 +42,8 @@ pub async fn start(
     registry: &mut Registry,
 ) -> Result<(), Failure> {
     let prometheus = args.prometheus.client()?;
-    scaling::start(&args.scaling, cluster, prometheus.as_ref(), shared, registry);
-    placement::start(&args.placement, cluster, prometheus.as_ref(), shared, registry).await?;
-    risk::start(&args.risk, cluster, prometheus.as_ref(), shared, registry)?;
-    Ok(())
+    let context = Context { cluster, prometheus: prometheus.as_ref(), shared };
+    scaling::start(&args.scaling, context, registry);
+    placement::start(&args.placement, context, registry).await?;
+    risk::start(&args.risk, context, registry)
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use spotwright_controllers::placement::{Mode, Placement, Settings};
-use spotwright_controllers::prometheus::Prometheus;
-use spotwright_k8s::Connection;
+
 use spotwright_k8s::manifests::Text;
 use tokio::net::TcpListener;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
+use super::Context;
 use crate::failure::{Failure, root_cause};
 use crate::flags::{duration, short_duration};
 use crate::server::{Watchful, address, tracked};
@@ -61,16 +61,14 @@ enum ModeFlag {
 }
 
 /// With `--placement` or `--resize`, spawns the agent on `shared.tasks`.
-pub async fn start(
+pub(super) async fn start(
     args: &Args,
-    cluster: Option<&Connection>,
-    prometheus: Option<&Prometheus>,
-    shared: &Shared,
+    context: Context<'_>,
     registry: &mut Registry,
 ) -> Result<(), Failure> {
-    let (Some(_), Some(cluster), Some(prometheus)) =
-        (args.placement.or(args.resize), cluster, prometheus)
-    else {
+    let Context { cluster, prometheus, shared } = context;
+    let is_on = args.placement.or(args.resize).is_some();
+    let Some((cluster, prometheus)) = cluster.zip(prometheus).filter(|_| is_on) else {
         return Ok(());
     };
     let mode = |flag| match flag {
@@ -85,11 +83,11 @@ pub async fn start(
         slow_osd: args.slow_osd,
         patience: args.shrink_after,
     };
-    let agent = Placement::new(settings, cluster, shared.state.clone(), registry);
+    let agent = Placement::new(settings, cluster.clone(), shared.state.clone(), registry);
     if args.placement.is_some() {
         serve_extender(args, &agent, shared).await?;
     }
-    let work = agent.run(cluster.clone(), prometheus.clone());
+    let work = agent.run(prometheus.clone());
     shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(work));
     Ok(())
 }

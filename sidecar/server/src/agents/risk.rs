@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use spotwright_control::risk::Thresholds;
-use spotwright_controllers::prometheus::Prometheus;
-use spotwright_controllers::risk::{Agent, Config};
-use spotwright_k8s::Connection;
 
+use spotwright_controllers::risk::{Agent, Config};
+
+use super::Context;
 use crate::failure::Failure;
 use crate::flags::duration;
-use crate::shared::Shared;
 
 /// Flags of `serve`.
 #[derive(Debug, clap::Args)]
@@ -57,6 +56,7 @@ enum Mode {
     Act,
 }
 
+/// `None` is never. clap would take a bare `Option` for a flag that may be left out.
 #[derive(Debug, Clone, Copy)]
 struct Threshold(Option<f64>);
 
@@ -82,23 +82,18 @@ impl Args {
             ));
         }
         let [replicate, migrate, throttle] = all;
-        Ok(Thresholds {
-            replicate,
-            migrate,
-            throttle,
-            margin: self.risk_margin,
-            hold: self.risk_hold,
-        })
+        let (margin, hold) = (self.risk_margin, self.risk_hold);
+        Ok(Thresholds { replicate, migrate, throttle, margin, hold })
     }
 }
 
-pub fn start(
+/// With `--risk`, spawns the agent on `shared.tasks`.
+pub(super) fn start(
     args: &Args,
-    cluster: Option<&Connection>,
-    prometheus: Option<&Prometheus>,
-    shared: &Shared,
+    context: Context<'_>,
     registry: &mut Registry,
 ) -> Result<(), Failure> {
+    let Context { cluster, prometheus, shared } = context;
     let Some(mode) = args.risk else { return Ok(()) };
     let thresholds = args.thresholds()?;
     // Records need a round soon after every five minutes.

@@ -1,11 +1,12 @@
 //! The scaling agent: PredictiveScalers.
 
-use prometheus_client::registry::Registry;
-use spotwright_controllers::prometheus::Prometheus;
-use spotwright_controllers::scaling::Scalers;
-use spotwright_k8s::Connection;
+use std::sync::Arc;
 
-use crate::shared::Shared;
+use prometheus_client::registry::Registry;
+
+use spotwright_controllers::scaling::Scalers;
+
+use super::Context;
 
 /// Flags of `serve`.
 #[derive(Debug, clap::Args)]
@@ -17,17 +18,12 @@ pub struct Args {
 }
 
 /// With `--scaling`, spawns the agent on `shared.tasks`.
-pub fn start(
-    args: &Args,
-    cluster: Option<&Connection>,
-    prometheus: Option<&Prometheus>,
-    shared: &Shared,
-    registry: &mut Registry,
-) {
+pub(super) fn start(args: &Args, context: Context<'_>, registry: &mut Registry) {
+    let Context { cluster, prometheus, shared } = context;
     let (true, Some(cluster), Some(prometheus)) = (args.scaling, cluster, prometheus) else {
         return;
     };
     let scalers = Scalers::new(cluster, prometheus.clone(), shared.state.clone(), registry);
-    shared.scalers.get_or_init(|| scalers.directory());
-    shared.tasks.spawn(scalers.run(shared.shutdown.clone()));
+    shared.scalers.get_or_init(|| cluster.informers.cache());
+    shared.tasks.spawn(shared.shutdown.clone().run_until_cancelled_owned(Arc::new(scalers).run()));
 }

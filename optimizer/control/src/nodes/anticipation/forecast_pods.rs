@@ -1,4 +1,4 @@
-//! Where forecast replicas would go, and which have no room.
+//! Where forecast replicas would go, and which need a new node.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub struct ForecastPods {
 }
 
 impl ForecastPods {
-    /// Gives forecast pods the free room of `fleet`, that of headroom nodes last.
+    /// Gives forecast pods the free resources of `fleet`, those of headroom nodes last.
     pub fn nominate(
         context: &ReconcileContext,
         fleet: &[StateNode],
@@ -49,18 +49,15 @@ impl ForecastPods {
         open.sort_by_key(|node| is_unused(node));
         let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
 
-        // Forecasts that are only observed take no room from those that are acted on.
+        // Forecasts that are only observed take nothing from those that are acted on.
         let acted_on = expected.iter().filter(|(_, e)| !e.observing);
         for (workload, expectation) in acted_on.chain(expected.iter().filter(|(_, e)| e.observing))
         {
             let Some(live) = live.get(workload) else { continue };
             let mut pods = forecast_replicas(live, expectation.replicas, context.cluster);
-            if pods.first().is_some_and(|pod| fits_by_room(pod)) {
-                for (pod, bin) in context.cluster.first_fit(
-                    &std::mem::take(&mut pods),
-                    &mut bins,
-                    Topology::Trusted,
-                ) {
+            if pods.first().is_some_and(|pod| has_only_node_rules(pod)) {
+                let all = std::mem::take(&mut pods);
+                for (pod, bin) in context.cluster.first_fit(&all, &mut bins, Topology::Trusted) {
                     match bin.and_then(|bin| open.get(bin)) {
                         Some(_) if expectation.observing => {}
                         Some(on) => {
@@ -78,7 +75,7 @@ impl ForecastPods {
         forecast_pods
     }
 
-    /// `fleet` with the room of the nominated forecast pods taken.
+    /// `fleet` with the forecast pods nominated for its nodes.
     pub(super) fn occupy(&self, fleet: &[StateNode]) -> Vec<StateNode> {
         let mut fleet = fleet.to_vec();
         for node in &mut fleet {
@@ -102,8 +99,8 @@ fn forecast_replicas(live: &[&Arc<LivePod>], replicas: u32, cluster: &ClusterSna
     (live.len()..replicas as usize).take(MOST_PER_WORKLOAD).map(forecast_pod).collect()
 }
 
-/// Otherwise only the optimizer can tell whether free room is of use to the pod.
-fn fits_by_room(pod: &LivePod) -> bool {
+/// Otherwise only the optimizer can tell whether free resources are of use to the pod.
+fn has_only_node_rules(pod: &LivePod) -> bool {
     let shape = &pod.shape;
     shape.spread.is_empty()
         && shape.affinity.is_empty()

@@ -19,10 +19,10 @@ pub(super) fn is_unused(state: &StateNode) -> bool {
         && state.claim.as_ref().is_some_and(|claim| !claim.has_had_pods)
 }
 
-/// Whether it counts against the budget. Another workload's pod does not vindicate the forecast.
-pub(super) fn is_a_bet(state: &StateNode, now: Time) -> bool {
+/// Whether it counts against the launch-ahead budget. Another workload's pod on it does not show that the forecast was right.
+pub(super) fn is_speculative(state: &StateNode, now: Time) -> bool {
     ahead(state).is_some_and(|ahead| {
-        let mut pods = state.pods.iter().chain(&state.nominated);
+        let mut pods = state.all_pods();
         is_unused(state) || (now < ahead.due && pods.all(|pod| *pod.workload != ahead.workload))
     })
 }
@@ -34,16 +34,13 @@ pub fn to_release<'a>(
     now: Time,
 ) -> BTreeMap<&'a str, Vec<&'a StateNode>> {
     let mut released: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for state in fleet.iter().filter(|m| m.phase == Phase::Initialized && is_unused(m)) {
+    for state in fleet.iter().filter(|node| node.phase == Phase::Initialized && is_unused(node)) {
         let Some(ahead) = ahead(state).filter(|ahead| now >= ahead.due) else { continue };
         let wanted = forecast_pods.nominated.contains_key(&state.name)
             || (forecast_pods.shortfalls.iter()).any(|shortfall| {
                 *shortfall.workload == ahead.workload && !shortfall.expectation.observing
             });
-        let pinned = state.claim.as_ref().is_some_and(|claim| claim.do_not_disrupt)
-            || state.node.as_ref().is_some_and(|node| node.do_not_disrupt)
-            || state.daemon_forbids_disruption;
-        if !wanted && !pinned {
+        if !wanted && !state.forbids_disruption() {
             released.entry(ahead.workload.as_str()).or_default().push(state);
         }
     }

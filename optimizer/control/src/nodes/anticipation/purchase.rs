@@ -7,7 +7,7 @@ use spotwright_core::cluster::{Ahead, Order, Pool, StateNode};
 use spotwright_optimizer::{Error, Objective, UsdPerHour};
 
 use super::forecast_pods::{ForecastPods, Shortfall};
-use super::headroom::is_a_bet;
+use super::headroom::is_speculative;
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::Planner;
 use crate::nodes::provisioning::{Decision, Outcome};
@@ -20,7 +20,7 @@ const LONGEST_SOLVE: Duration = Duration::from_secs(1);
 const SHORTEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Why no node is launched ahead in this NodePool.
-pub fn unfit(pool: &Pool) -> Option<&'static str> {
+pub fn unsuitable(pool: &Pool) -> Option<&'static str> {
     match pool.consolidate_after {
         None => Some("an unused one would stay for ever if Spotwright stopped"),
         Some(wait) if wait < SHORTEST_WAIT => Some("it would be removed before its pods came"),
@@ -58,22 +58,22 @@ pub fn purchase(
     Ok(None)
 }
 
-/// The policy with only its fit NodePools, and a budget that leaves what may still be bet.
+/// The policy with only its suitable NodePools, and with what is left of the launch-ahead budget.
 fn narrowed(
     context: &ReconcileContext,
     resolved: &ResolvedPolicy,
     fleet: &[StateNode],
 ) -> Option<ResolvedPolicy> {
-    let bets = kept(resolved, fleet).filter(|node| is_a_bet(node, context.now));
-    let staked: f64 = bets
-        .filter_map(|m| context.catalog.price(&m.labels, &resolved.settings.plan))
+    let speculative = kept(resolved, fleet).filter(|node| is_speculative(node, context.now));
+    let spent: f64 = speculative
+        .filter_map(|node| context.catalog.price(&node.labels, &resolved.settings.plan))
         .map(|price| price.hourly.0)
         .sum();
-    let left = resolved.settings.launch_ahead_budget?.0 - staked;
+    let left = resolved.settings.launch_ahead_budget?.0 - spent;
     let ceiling = Spend::of(resolved, fleet, context.catalog).total + left;
 
     let mut narrowed = resolved.clone();
-    narrowed.pools.retain(|pool| unfit(pool).is_none());
+    narrowed.pools.retain(|pool| unsuitable(pool).is_none());
     let plan = &mut Arc::make_mut(&mut narrowed.settings).plan;
     plan.budget = Some(UsdPerHour(plan.budget.map_or(ceiling, |budget| budget.0.min(ceiling))));
     // This budget is a limit, not a target to spend up to.

@@ -59,7 +59,7 @@ pub struct Setback {
     pub kind: SetbackKind,
     pub plan: String,
     pub node_pool: String,
-    /// An edit of the NodePool may be the cure, so it wipes the slate.
+    /// An edit of the NodePool may be the cure, so only setbacks of its present generation count.
     pub node_pool_generation: i64,
     pub at: Time,
 }
@@ -149,9 +149,28 @@ impl History {
         new
     }
 
-    pub fn observe_memory(&mut self, node_pool: &str, instance_type: &str, bytes: Bytes, at: Time) {
+    /// Counts a setback against the plan that `node` was claimed for.
+    pub(in crate::nodes) fn set_back_plan(
+        &mut self,
+        kind: SetbackKind,
+        node: &StateNode,
+        at: Time,
+    ) -> bool {
+        let Some((order, pool)) = node.order().zip(node.pool()) else { return false };
+        let (plan, node_pool_generation) = (order.plan.clone(), order.node_pool_generation);
+        self.set_back(Setback { kind, plan, node_pool: pool.into(), node_pool_generation, at })
+    }
+
+    pub(super) fn observe_memory(
+        &mut self,
+        node_pool: &str,
+        instance_type: &str,
+        bytes: Bytes,
+        at: Time,
+    ) {
         let mut known = self.memory.iter_mut();
-        match known.find(|m| m.node_pool == node_pool && m.instance_type == instance_type) {
+        match known.find(|seen| seen.node_pool == node_pool && seen.instance_type == instance_type)
+        {
             Some(known) if known.bytes == bytes && since(known.at, at) < MEMORY_REFRESH => {}
             Some(known) => (known.bytes, known.at) = (bytes, at),
             None => self.memory.push(ObservedMemory {

@@ -1,4 +1,4 @@
-//! What the cluster has taught us, and how it changes the next plan.
+//! Interruptions, failed launches and undone plans, and how they change the next plan.
 //!
 //! [`History`] holds dated facts and nothing derived, so each policy can let them fade at its own
 //! pace, and a restart loses nothing.

@@ -9,12 +9,12 @@ use spotwright_core::cluster::{Claim, ClusterSnapshot, Phase, StateNode};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::Bytes;
 
-use super::{History, Loss, Setback, SetbackKind};
+use super::{History, Loss, SetbackKind};
 use crate::nodes::policy::LivePolicy;
 
 /// An interruption's Event names neither type nor zone, and can arrive after its node has gone.
 const REMEMBERED_FOR: Duration = Duration::from_mins(10);
-/// A node that Karpenter takes back later than this has earned its keep.
+/// A node that Karpenter takes back later than this has served its purpose, and is no sign of a conflict.
 const UNDO_WINDOW: Duration = Duration::from_mins(30);
 
 /// Something to count and to tell the user about.
@@ -26,7 +26,7 @@ pub enum LifecycleEvent {
     KarpenterClaimed,
 }
 
-struct Known {
+struct TrackedClaim {
     claim: Arc<Claim>,
     node: Option<String>,
     node_pool: String,
@@ -36,7 +36,7 @@ struct Known {
     settled: bool,
 }
 
-impl Known {
+impl TrackedClaim {
     fn loss(&self, at: Time) -> Option<Loss> {
         Some(Loss { offering: self.offering.clone()?, node_claim: self.claim.name.clone(), at })
     }
@@ -44,20 +44,20 @@ impl Known {
 
 #[derive(Default)]
 pub struct LifecycleObserver {
-    claims: HashMap<String, Known>,
+    claims: HashMap<String, TrackedClaim>,
     began: Option<Time>,
 }
 
 impl LifecycleObserver {
     /// Marks a claim whose end is our own doing, and so says nothing about its offering.
-    pub fn excuse(&mut self, claim: &str) {
+    pub fn ignore_end_of(&mut self, claim: &str) {
         if let Some(known) = self.claims.get_mut(claim) {
             known.settled = true;
         }
     }
 
     /// Adds what is new in `fleet` to `history`.
-    pub fn look(
+    pub fn observe(
         &mut self,
         fleet: &[StateNode],
         cluster: &ClusterSnapshot,
@@ -75,9 +75,9 @@ impl LifecycleObserver {
                 let opted_in = policies.iter().any(|policy| policy.names(&node_pool));
                 events.extend(opted_in.then_some(LifecycleEvent::KarpenterClaimed));
             }
-            let known = Known {
+            let known = TrackedClaim {
                 claim: claim.clone(),
-                node: node.node.as_ref().map(|n| n.name.clone()).or(claim.node.clone()),
+                node: node.node_name().map(String::from).or(claim.node.clone()),
                 node_pool,
                 offering: node.offering.clone(),
                 seen: now,
@@ -97,10 +97,8 @@ impl LifecycleObserver {
                 known.settled = true;
                 if let Some(loss) = known.loss(now) {
                     history.fail_launch(loss.clone());
-                    events.push(LifecycleEvent::LaunchFailed {
-                        node_pool: known.node_pool.clone(),
-                        loss,
-                    });
+                    let node_pool = known.node_pool.clone();
+                    events.push(LifecycleEvent::LaunchFailed { node_pool, loss });
                 }
             }
         }
@@ -141,19 +139,9 @@ fn undone(
     } else {
         return None;
     };
-    let node_pool = pool.name.clone();
-    let setback = Setback {
-        kind: SetbackKind::Undone,
-        plan: order.plan.clone(),
-        node_pool: node_pool.clone(),
-        node_pool_generation: pool.generation,
-        at: now,
-    };
-    history.set_back(setback).then(|| LifecycleEvent::Undone {
-        node_pool,
-        claim: claim.name.clone(),
-        how,
-    })
+    let (node_pool, claim) = (pool.name.clone(), claim.name.clone());
+    let is_new = history.set_back_plan(SetbackKind::Undone, node, now);
+    is_new.then_some(LifecycleEvent::Undone { node_pool, claim, how })
 }
 
 /// A pod must fit both what the kubelet reports and what Karpenter expected, or Karpenter adds a node.

@@ -44,7 +44,7 @@ pub struct OfferingHealth {
 }
 
 impl OfferingHealth {
-    pub fn draw(
+    pub fn of(
         history: &History,
         fleet: &[StateNode],
         catalog: &Catalog,
@@ -53,7 +53,7 @@ impl OfferingHealth {
         now: Time,
     ) -> Self {
         let half_lives = |then| since(then, now).div_duration_f64(half_life);
-        let mut offering_health = Self::default();
+        let mut health = Self::default();
 
         let mut interruptions: BTreeMap<&OfferingKey, f64> = BTreeMap::new();
         for loss in &history.interruptions {
@@ -61,16 +61,16 @@ impl OfferingHealth {
         }
         for (key, interruptions) in interruptions {
             let Some(offering) = catalog.offering(key) else { continue };
-            let nodes = fleet.iter().filter(|m| m.offering.as_ref() == Some(key)).count();
+            let nodes = fleet.iter().filter(|node| node.offering.as_ref() == Some(key)).count();
             let node_months = nodes as f64 * half_life.div_duration_f64(MONTH) / LN_2;
             let published = offering.planned_risk();
             let rate = (-(-published).ln_1p() * PRIOR + interruptions) / (PRIOR + node_months);
             let risk = -(-rate).exp_m1();
             // Below a tenth of a point the interruptions have faded, and the published band stands again.
             if risk > published + 0.001 {
-                offering_health.risks.insert(key.clone(), risk);
+                health.risks.insert(key.clone(), risk);
                 if risk >= UNUSABLE_RISK {
-                    offering_health.set_aside.insert(key.clone(), "interruptions");
+                    health.set_aside.insert(key.clone(), "interruptions");
                 }
             }
         }
@@ -84,21 +84,19 @@ impl OfferingHealth {
         for (key, (count, last)) in failures {
             let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(count - 1));
             if since(last, now) < pause.min(LONGEST_PAUSE) {
-                offering_health.set_aside.insert(key.clone(), "a failed launch");
+                health.set_aside.insert(key.clone(), "a failed launch");
             }
         }
 
         for seen in history.memory.iter().filter(|seen| node_pools.contains(&seen.node_pool)) {
-            let least =
-                offering_health.memory.entry(seen.instance_type.clone()).or_insert(seen.bytes);
+            let least = health.memory.entry(seen.instance_type.clone()).or_insert(seen.bytes);
             *least = seen.bytes.min(*least);
         }
 
         let recovery =
             history.storm.map(|at| (half_lives(at) - STORM_SHELTER) / (1.0 - STORM_SHELTER));
-        offering_health.spot_share =
-            recovery.filter(|share| *share < 1.0).map(|share| share.max(0.0));
-        offering_health
+        health.spot_share = recovery.filter(|share| *share < 1.0).map(|share| share.max(0.0));
+        health
     }
 
     pub fn apply(&self, market: &mut Market) {

@@ -5,15 +5,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{LivePod, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, StateNode};
 use spotwright_core::time::{Time, since};
+
+use crate::nodes::ResolvedPolicy;
 
 /// Pods that found no place are tried again this often if nothing else changes.
 const RETRY: Duration = Duration::from_secs(30);
+/// A pod that the scheduler has not tried within this time is not about to join the batch.
+const FIRST_TRY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Default)]
 pub struct Batch {
-    /// Loose pods that the last plan saw.
+    /// Pending pods that the last plan saw.
     planned: HashSet<Arc<str>>,
     /// Pods that have become pending since.
     fresh: HashSet<Arc<str>>,
@@ -38,7 +42,18 @@ impl Batch {
         }
     }
 
-    /// `more_coming` is true while the scheduler has new pods still to try.
+    /// The shortest idle time and the shortest maximum of any policy. `None` with no policy.
+    pub fn window(policies: &[ResolvedPolicy]) -> Option<(Duration, Duration)> {
+        let settings = || policies.iter().map(|resolved| &resolved.settings);
+        settings().map(|s| s.batch_idle).min().zip(settings().map(|s| s.batch_max).min())
+    }
+
+    /// Whether the scheduler has new pods still to try.
+    pub fn is_more_coming(cluster: &ClusterSnapshot, now: Time) -> bool {
+        let mut untried = cluster.pods.iter().filter(|pod| pod.untried);
+        untried.any(|pod| pod.created.is_some_and(|at| since(at, now) < FIRST_TRY))
+    }
+
     pub fn is_due(
         &self,
         (idle, max): (Duration, Duration),

@@ -32,18 +32,18 @@ impl Nominations {
         let uids: HashSet<_> = waiting.iter().map(|pod| &pod.uid).collect();
         self.by_pod.retain(|uid, _| uids.contains(uid));
 
-        let mut rooms: HashMap<_, _> = (fleet.iter_mut())
+        let mut arriving: HashMap<_, _> = (fleet.iter_mut())
             .filter(|node| node.is_arriving(now))
-            .map(|node| (node.name.clone(), (node.room(), node)))
+            .map(|node| (node.name.clone(), (node.free_resources(), node)))
             .collect();
         let mut pending = Vec::new();
         for pod in waiting {
             let nomination = self.by_pod.get(&pod.uid);
             // A steered pod carries its nomination, so that a new leader finds it.
             let name = nomination.map(|nomination| &nomination.node).or(pod.reserved.last());
-            match name.and_then(|name| rooms.get_mut(name)) {
-                Some((room, node)) if room.holds(&pod.shape.requests) => {
-                    room.take(&pod.shape.requests);
+            match name.and_then(|name| arriving.get_mut(name)) {
+                Some((free, node)) if free.holds(&pod.shape.requests) => {
+                    free.take(&pod.shape.requests);
                     node.nominated.push(pod);
                 }
                 _ if nomination
@@ -63,7 +63,7 @@ impl Nominations {
     }
 }
 
-/// The pods that Karpenter would provision for: those the scheduler refused, and those on nodes being deleted.
+/// The pods that Karpenter would provision for: the unschedulable ones, and those on nodes being deleted.
 fn waiting(cluster: &ClusterSnapshot, fleet: &[StateNode], now: Time) -> Pods {
     let unschedulable = cluster.pods.iter().filter(|pod| pod.unschedulable_since.is_some());
     let draining = |node: &&StateNode| {
@@ -77,28 +77,28 @@ fn waiting(cluster: &ClusterSnapshot, fleet: &[StateNode], now: Time) -> Pods {
     unschedulable.chain(displaced).filter(plannable).cloned().collect()
 }
 
-/// Takes out the pods that Karpenter has already provisioned for, and gives them their room.
+/// Takes out the pods that Karpenter has already provisioned for, and nominates them for its nodes.
 ///
 /// Each of its passes covers every pod that waits at that moment.
-pub(super) fn cede(
+pub(super) fn leave_to_karpenter(
     cluster: &ClusterSnapshot,
     pending: &mut Pods,
     fleet: &mut [StateNode],
     now: Time,
 ) {
     let theirs = fleet.iter().filter(|node| node.is_karpenters() && node.is_arriving(now));
-    let Some(pass) = theirs.filter_map(|node| Some(node.claim.as_ref()?.created)).max() else {
+    let Some(pass) = theirs.filter_map(|node| node.created()).max() else {
         return;
     };
     let waits_since = |pod: &LivePod| {
         pod.unschedulable_since.or_else(|| {
-            let on = |m: &&StateNode| m.node.as_ref().map(|node| &node.name) == pod.node.as_ref();
+            let on = |node: &&StateNode| node.node_name() == pod.node.as_deref();
             fleet.iter().find(on)?.claim.as_ref()?.deleted
         })
     };
     let ceded: Pods = pending.extract_if(.., |pod| waits_since(pod) <= Some(pass)).collect();
     let mut open: Vec<_> =
-        fleet.iter_mut().filter(|m| m.takes_pods() && !m.is_reserved()).collect();
+        fleet.iter_mut().filter(|node| node.takes_pods() && !node.is_reserved()).collect();
     let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
     for (pod, bin) in cluster.first_fit(&ceded, &mut bins, Topology::Trusted) {
         if let Some(node) = bin.and_then(|bin| open.get_mut(bin)) {

@@ -11,7 +11,7 @@ use crate::nodes::node_claim::NewClaim;
 use crate::nodes::planner::{Assignment, Planner, Pods};
 use crate::nodes::resolved_policy::ResolvedPolicy;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Outcome {
     Observed,
     OverBudget,
@@ -46,14 +46,16 @@ pub fn decide(
         if fleet.iter().any(StateNode::is_unsized) {
             return Ok(None);
         }
-        nominations::cede(context.cluster, &mut pods, &mut fleet, context.now);
+        nominations::leave_to_karpenter(context.cluster, &mut pods, &mut fleet, context.now);
     } else {
         // Show what we would have done in Karpenter's place.
         pods.retain(|pod| batch.is_fresh(pod));
         let first = pods.iter().filter_map(|pod| pod.unschedulable_since).min();
-        let answers_them = |m: &StateNode| {
-            let created = m.claim.as_ref().map(|claim| claim.created);
-            m.is_karpenters() && m.pods.is_empty() && first.is_some() && created >= first
+        let answers_them = |node: &StateNode| {
+            node.is_karpenters()
+                && node.pods.is_empty()
+                && first.is_some()
+                && node.created() >= first
         };
         fleet.retain(|node| !answers_them(node));
     }
@@ -62,7 +64,10 @@ pub fn decide(
     }
     // A reserved node is no place for a pod that will be made anew, without our toleration.
     if pods.iter().any(|pod| pod.node.is_some()) {
-        fleet.iter_mut().filter(|m| m.is_reserved()).for_each(|m| m.phase = Phase::Unschedulable);
+        fleet
+            .iter_mut()
+            .filter(|node| node.is_reserved())
+            .for_each(|node| node.phase = Phase::Unschedulable);
     }
 
     let planner = Planner::new(context, resolved, &fleet);
@@ -108,18 +113,11 @@ impl Decision {
 }
 
 fn claims(planner: &Planner, assignment: &Assignment, order: &Order) -> Vec<NewClaim> {
-    let resolved = planner.resolved;
+    let Planner { resolved, market, .. } = planner;
     let nodes = assignment.nodes().enumerate().filter_map(|(index, (group, pods))| {
         let pool =
             resolved.pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
-        Some(NewClaim::new(
-            &resolved.policy.name,
-            pool,
-            &planner.market,
-            (group, pods),
-            order,
-            index,
-        ))
+        Some(NewClaim::new(&resolved.policy.name, pool, market, (group, pods), order, index))
     });
     nodes.collect()
 }

@@ -30,7 +30,7 @@ const TOLERABLE_LOSS: f64 = 0.005;
 
 /// Tolerations to append to a pod.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Ticket {
+pub struct TolerationPatch {
     pub pod: Arc<LivePod>,
     /// The nodes that it may use. The last is its nomination.
     pub nodes: Vec<String>,
@@ -80,7 +80,7 @@ pub(super) fn reserve(
 
 /// The share of the work of identical pods that is lost if they fill the slowest nodes first.
 ///
-/// A plan leaves its spare room on its slowest node, and kube-scheduler leaves some on each.
+/// A plan leaves its free resources on its slowest node, and kube-scheduler leaves some on each.
 fn worst_loss(plan: &Assignment, requests: &Resources, cluster: &ClusterSnapshot) -> f64 {
     let weight = plan.request.policy.availability_weight;
     let pods: usize = plan.nodes().map(|(_, pods)| pods.len()).sum();
@@ -88,10 +88,10 @@ fn worst_loss(plan: &Assignment, requests: &Resources, cluster: &ClusterSnapshot
     for (group, own) in plan.nodes() {
         let work = group.cpu_score * (1.0 - weight * group.risk).max(0.0);
         planned += work * own.len() as f64;
-        let mut room = FreeResources::new(&group.allocatable);
+        let mut free = FreeResources::new(&group.allocatable);
         let daemons = cluster.daemons().filter(|d| group.daemon_sets.contains(&d.id));
-        daemons.for_each(|daemon_set| room.take(&daemon_set.pod.requests));
-        let fits = || room.holds(requests).then(|| room.take(requests));
+        daemons.for_each(|daemon_set| free.take(&daemon_set.pod.requests));
+        let fits = || free.holds(requests).then(|| free.take(requests));
         slots.push((work, std::iter::from_fn(fits).take(pods).count()));
     }
     slots.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -107,40 +107,49 @@ fn reservation(node: &str) -> Taint {
 }
 
 /// DaemonSets for whose sake a reservation is only a preference.
-pub fn intolerant_daemon_sets(cluster: &ClusterSnapshot, fleet: &[&StateNode]) -> Vec<String> {
+pub(in crate::nodes) fn intolerant_daemon_sets(
+    cluster: &ClusterSnapshot,
+    fleet: &[&StateNode],
+) -> Vec<String> {
     let runs_here =
-        |pod| fleet.is_empty() || fleet.iter().any(|m| may_run(pod, &m.labels, &m.taints));
+        |pod| fleet.is_empty() || fleet.iter().any(|node| may_run(pod, &node.labels, &node.taints));
     let all = cluster.daemons();
     let intolerant = all.filter(|d| !tolerates(&d.pod, &reservation("any")) && runs_here(&d.pod));
     intolerant.map(|daemon_set| daemon_set.id.clone()).collect()
 }
 
 /// The tolerations that let each pod onto its reserved node, be that new or already on its way.
-pub fn tickets(claims: &[NewClaim], plan: &Assignment, fleet: &[StateNode]) -> Vec<Ticket> {
-    let reserved: HashSet<_> = fleet.iter().filter(|m| m.is_reserved()).map(|m| &m.name).collect();
+pub fn tolerations(
+    claims: &[NewClaim],
+    plan: &Assignment,
+    fleet: &[StateNode],
+) -> Vec<TolerationPatch> {
+    let reserved: HashSet<_> =
+        fleet.iter().filter(|node| node.is_reserved()).map(|node| &node.name).collect();
     let new = claims.iter().filter(|c| c.reservation.is_some()).map(|c| (&c.name, &c.pods));
     let running = plan.on_running.iter().filter(|(name, _)| reserved.contains(name));
     let nominations: Vec<_> = new.chain(running.map(|(name, pods)| (name, pods))).collect();
 
-    let mut homes: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
+    let mut nodes_of: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
     for (node, pods) in &nominations {
         for pod in *pods {
-            homes.entry(&pod.workload).or_default().insert(node);
+            nodes_of.entry(&pod.workload).or_default().insert(node);
         }
     }
-    let ticket = |node: &String, pod: &Arc<LivePod>| {
+    let patch = |node: &String, pod: &Arc<LivePod>| {
         // Under spread or affinity the order of binding decides which node a pod can take.
         let ordered = !(pod.shape.spread.is_empty() && pod.shape.affinity.is_empty());
-        let others = homes.get(&*pod.workload).filter(|_| ordered).into_iter().flatten();
-        let mut nodes: Vec<_> = others.filter(|m| **m != node).map(|m| (*m).clone()).collect();
+        let others = nodes_of.get(&*pod.workload).filter(|_| ordered).into_iter().flatten();
+        let mut nodes: Vec<_> =
+            others.filter(|other| **other != node).map(|other| (*other).clone()).collect();
         let any = nodes.len() >= MOST_TOLERATIONS;
         if any {
             nodes.clear();
         }
         nodes.push(node.clone());
-        Ticket { pod: pod.clone(), nodes, any }
+        TolerationPatch { pod: pod.clone(), nodes, any }
     };
-    let all = nominations.iter().flat_map(|(node, pods)| pods.iter().map(|pod| ticket(node, pod)));
+    let all = nominations.iter().flat_map(|(node, pods)| pods.iter().map(|pod| patch(node, pod)));
     all.filter(|t| t.pod.node.is_none() && t.pod.reserved.last() != t.nodes.last()).collect()
 }
 

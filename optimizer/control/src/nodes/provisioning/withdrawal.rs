@@ -1,4 +1,4 @@
-//! Claims of ours to delete: those that do not launch, and those that Karpenter made too.
+//! Claims of ours to delete: those that do not launch, those of a move that cannot finish, and those that Karpenter made too.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,33 +6,74 @@ use std::time::Duration;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode, Topology};
 use spotwright_core::time::{Time, since};
 
+use crate::nodes::learning::{History, Loss, SetbackKind};
 use crate::nodes::policy::Settings;
-use crate::nodes::resolved_policy::ResolvedPolicy;
+use crate::nodes::rebalancing::abandoned;
+use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// Claims made this close together may each have been planned without sight of the other: Karpenter's
 /// pass takes seconds on a busy machine.
-const CROSSING: Duration = Duration::from_secs(5);
+const RACE_WINDOW: Duration = Duration::from_secs(5);
+
+/// Claims to delete, the reason as a metric's label, and the same as a clause.
+pub type Withdrawal<'a> = (Vec<&'a StateNode>, &'static str, &'static str);
+
+/// What to delete now. The failures among it are added to `history`.
+pub fn decide<'a>(
+    context: &ReconcileContext,
+    fleet: &'a [StateNode],
+    policies: &[ResolvedPolicy],
+    pending: &[Arc<LivePod>],
+    history: &mut History,
+) -> Vec<Withdrawal<'a>> {
+    let at = context.now;
+    let stuck = stuck(fleet, policies, at);
+    for node in &stuck {
+        if let Some(offering) = node.offering.clone() {
+            history.fail_launch(Loss { offering, node_claim: node.name.clone(), at });
+        }
+        history.set_back_plan(SetbackKind::Stuck, node, at);
+    }
+    if !stuck.is_empty() {
+        return vec![(stuck, "stuck", "it did not launch in time, and stalls Karpenter")];
+    }
+    let mut unused = Vec::new();
+    for (node, broken) in abandoned(fleet, at) {
+        // A node that was lost for lack of capacity has set its offering aside instead.
+        let plan = node.name.rsplit_once('-').map_or("", |(plan, _)| plan);
+        let failed = history.launch_failures.iter().any(|loss| loss.node_claim.starts_with(plan));
+        if broken && !failed {
+            history.set_back_plan(SetbackKind::Undone, node, at);
+        }
+        unused.push(node);
+    }
+    let duplicates = duplicates(context.cluster, fleet, pending);
+    vec![
+        (unused, "abandoned", "the move that it was for cannot finish"),
+        (duplicates, "duplicate", "Karpenter claimed room for its pods at the same moment"),
+    ]
+}
 
 /// While any claim has no provider id, Karpenter provisions and disrupts nothing, for up to five minutes.
 ///
 /// Claims whose policy has gone get the default timeout.
-pub fn stuck<'a>(
-    fleet: &'a [StateNode],
-    resolved_policies: &[ResolvedPolicy],
-    now: Time,
-) -> Vec<&'a StateNode> {
+fn stuck<'a>(fleet: &'a [StateNode], policies: &[ResolvedPolicy], now: Time) -> Vec<&'a StateNode> {
     let is_stuck = |node: &&StateNode| {
-        let resolved = resolved_policies.iter().find(|s| s.policy.covers(node));
+        let resolved = policies.iter().find(|s| s.policy.covers(node));
         let timeout = resolved.map_or(Settings::LAUNCH_TIMEOUT, |s| s.settings.launch_timeout);
         let claim = node.claim.as_ref();
         claim.is_some_and(|c| c.provider_id.is_none() && since(c.created, now) > timeout)
     };
-    fleet.iter().filter(|m| m.is_ours() && m.phase == Phase::InFlight).filter(is_stuck).collect()
+    fleet
+        .iter()
+        .filter(|node| node.is_ours() && node.phase == Phase::InFlight)
+        .filter(is_stuck)
+        .collect()
 }
 
 /// Our claims whose pods all fit on claims that Karpenter made at the same moment.
 ///
-/// The `pending` pods get that room first, since Karpenter's claims may be for them. Rules between
+/// The `pending` pods are placed on those first, since Karpenter's claims may be for them. Rules between
 /// pods are not checked: Karpenter's pass obeyed them, and provisions again if we give way wrongly.
 pub fn duplicates<'a>(
     cluster: &ClusterSnapshot,
@@ -40,15 +81,12 @@ pub fn duplicates<'a>(
     pending: &[Arc<LivePod>],
 ) -> Vec<&'a StateNode> {
     let coming = || fleet.iter().filter(|node| node.phase == Phase::InFlight);
-    let crossed = |a: &StateNode, b: &StateNode| match (&a.claim, &b.claim) {
-        (Some(a), Some(b)) => {
-            since(a.created, b.created).max(since(b.created, a.created)) <= CROSSING
-        }
-        _ => false,
+    let raced = |a: &StateNode, b: &StateNode| {
+        a.created().zip(b.created()).is_some_and(|(a, b)| since(a.min(b), a.max(b)) <= RACE_WINDOW)
     };
     let theirs: Vec<_> = coming()
         .filter(|node| node.is_karpenters())
-        .filter(|node| coming().any(|ours| ours.is_ours() && crossed(ours, node)))
+        .filter(|node| coming().any(|ours| ours.is_ours() && raced(ours, node)))
         .collect();
     if theirs.is_empty() {
         return Vec::new();
@@ -60,17 +98,14 @@ pub fn duplicates<'a>(
             return false;
         }
         let mut tried = bins.clone();
-        let fits = cluster
-            .first_fit(&ours.nominated, &mut tried, Topology::Trusted)
-            .iter()
-            .all(|(_, bin)| bin.is_some());
+        let fits = cluster.all_fit(&ours.nominated, &mut tried, Topology::Trusted);
         if fits {
             bins = tried;
         }
         fits
     };
     coming()
-        .filter(|ours| ours.is_ours() && theirs.iter().any(|node| crossed(ours, node)))
+        .filter(|ours| ours.is_ours() && theirs.iter().any(|node| raced(ours, node)))
         .filter(is_duplicate)
         .collect()
 }

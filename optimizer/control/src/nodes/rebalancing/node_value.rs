@@ -26,14 +26,17 @@ impl NodeValue {
 pub(super) struct Valuer<'a> {
     market: &'a Market,
     /// `market` with no offerings. It keeps every type, since one with no score takes the lowest.
-    shelf: Market,
+    bare_market: Market,
     policy: Policy,
 }
 
 impl<'a> Valuer<'a> {
     pub fn new(market: &'a Market, settings: &Policy) -> Self {
-        let mut shelf = market.clone();
-        shelf.instance_types.iter_mut().for_each(|instance_type| instance_type.offerings.clear());
+        let mut bare_market = market.clone();
+        bare_market
+            .instance_types
+            .iter_mut()
+            .for_each(|instance_type| instance_type.offerings.clear());
         let mut policy = Policy::default();
         policy.objective = Objective::WorkPerDollar;
         policy.overhead = Overhead::None;
@@ -43,7 +46,7 @@ impl<'a> Valuer<'a> {
         policy.node_cost = settings.node_cost;
         policy.discounts = settings.discounts.clone();
         policy.overlays = settings.overlays.clone();
-        Self { market, shelf, policy }
+        Self { market, bare_market, policy }
     }
 
     /// `None` if the market does not know the node.
@@ -65,16 +68,11 @@ impl<'a> Valuer<'a> {
         request.policy.overlays.retain(|overlay| overlay.selects(label));
         request.policy.overlays.iter_mut().for_each(|overlay| overlay.requirements.clear());
         let pods = node.pods.iter().map(|pod| cluster.successor(pod)).collect();
-        request.workloads = StateNode { pods, ..node.clone() }
-            .running_node()
-            .pods
-            .into_iter()
-            .enumerate()
-            .map(unbound)
-            .collect();
-        self.shelf.instance_types.get_mut(index)?.offerings.push(offering);
-        let plan = spotwright_optimizer::plan(&self.shelf, &request, &|| false);
-        self.shelf.instance_types.get_mut(index)?.offerings.clear();
+        let workloads = StateNode { pods, ..node.clone() }.running_node().pods;
+        request.workloads = workloads.into_iter().enumerate().map(unbound).collect();
+        self.bare_market.instance_types.get_mut(index)?.offerings.push(offering);
+        let plan = spotwright_optimizer::plan(&self.bare_market, &request, &|| false);
+        self.bare_market.instance_types.get_mut(index)?.offerings.clear();
         plan.ok().filter(|plan| plan.unplaced.is_empty()).map(|plan| NodeValue::of(&plan))
     }
 }

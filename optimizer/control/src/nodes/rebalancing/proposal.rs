@@ -6,7 +6,7 @@
 //! ```
 //!
 //! A move needs `gain ≥ min_gain × old_cost` and `gain × PAYBACK ≥ moving_cost`. Pods that go to the
-//! free room of other nodes are taken to do the same work there, at no cost.
+//! free resources of other nodes are taken to do the same work there, at no cost.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,7 +33,7 @@ use crate::nodes::spend::kept;
 const OVERLAP: f64 = 5.0 / 60.0;
 /// Hours within which a move must pay for itself. Neither prices nor pods can be counted on for longer.
 const PAYBACK: f64 = 6.0;
-/// Nodes valued in one look. A larger fleet is gone through in turns.
+/// Nodes valued in one search. A larger fleet is gone through page by page.
 const MOST_VALUED: usize = 100;
 
 /// A move that is due.
@@ -47,15 +47,15 @@ pub struct Move {
 /// One policy's search for a move.
 #[derive(Debug, Default)]
 pub struct CandidateSearch {
-    pub looked: Option<Time>,
-    turn: usize,
-    /// Nodes that have been worth replacing at every look since then.
+    pub last_run: Option<Time>,
+    failed_searches: usize,
+    /// Nodes that have been worth replacing in every search since then.
     found: Option<(Vec<String>, Time)>,
 }
 
 impl CandidateSearch {
     /// `interrupted` ends a solve early, when pods begin to wait.
-    pub fn look(
+    pub fn run(
         &mut self,
         context: &ReconcileContext,
         resolved: &ResolvedPolicy,
@@ -71,14 +71,15 @@ impl CandidateSearch {
             return Ok(None);
         };
         let interval = (rules.after / 5).clamp(Duration::from_secs(1), Duration::from_mins(1));
-        let unsettled = |m: &StateNode| m.phase == Phase::InFlight || !m.nominated.is_empty();
-        if self.looked.is_some_and(|at| since(at, now) < interval)
+        let unsettled =
+            |node: &StateNode| node.phase == Phase::InFlight || !node.nominated.is_empty();
+        if self.last_run.is_some_and(|at| since(at, now) < interval)
             || kept(resolved, fleet).any(unsettled)
             || is_moving(fleet, now)
         {
             return Ok(None);
         }
-        self.looked = Some(now);
+        self.last_run = Some(now);
 
         // A budget is no target to spend up to by replacing nodes.
         let mut resolved = resolved.clone();
@@ -87,15 +88,20 @@ impl CandidateSearch {
         }
         let planner = Planner::new(context, &resolved, fleet);
         let earlier = self.found.take();
-        for set in self.sets(&planner, rules, fleet, earlier.as_ref().map(|(names, _)| &names[..]))
-        {
-            let weigh = |set: &[_]| {
+        for set in self.candidate_sets(
+            &planner,
+            rules,
+            fleet,
+            earlier.as_ref().map(|(names, _)| &names[..]),
+        ) {
+            let evaluate = |set: &[_]| {
                 let timeout = (context.timer)(resolved.settings.timeout);
-                weigh(&planner, rules, fleet, set, &|| timeout() || interrupted())
+                evaluate(&planner, rules, fleet, set, &|| timeout() || interrupted())
             };
-            let Some(whole) = weigh(&set)? else { continue };
-            let fewer = without_their_likes(&set, &whole.0);
-            let trimmed = if (1..set.len()).contains(&fewer.len()) { weigh(&fewer)? } else { None };
+            let Some(whole) = evaluate(&set)? else { continue };
+            let fewer = without_rebought(&set, &whole.0);
+            let trimmed =
+                if (1..set.len()).contains(&fewer.len()) { evaluate(&fewer)? } else { None };
             let (set, (assignment, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
             let replaces: Vec<_> = set.iter().map(|(node, _)| node.name.clone()).collect();
             let began = earlier.filter(|(names, _)| *names == replaces).map_or(now, |(_, at)| at);
@@ -108,12 +114,12 @@ impl CandidateSearch {
             let decision = Decision::of(Outcome::Rebalanced, planner, assignment, &order);
             return Ok(Some(Move { decision, replaces, gain }));
         }
-        self.turn = self.turn.wrapping_add(1);
+        self.failed_searches = self.failed_searches.wrapping_add(1);
         Ok(None)
     }
 
     /// The sets of nodes to try, best first: the one found earlier, or else the least efficient nodes.
-    fn sets<'a>(
+    fn candidate_sets<'a>(
         &self,
         planner: &Planner,
         rules: &Rebalancing,
@@ -124,22 +130,25 @@ impl CandidateSearch {
         let mut left = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
         let mut movable: Vec<_> = fleet
             .iter()
-            .filter(|m| m.pool().and_then(|pool| left.get(pool)) > Some(&0) && !m.pods.is_empty())
-            .filter(|m| earlier.is_none_or(|names| names.contains(&m.name)))
-            .filter(|m| is_movable(m, context.cluster) && !is_committed(m, resolved))
+            .filter(|node| {
+                node.pool().and_then(|pool| left.get(pool)) > Some(&0) && !node.pods.is_empty()
+            })
+            .filter(|node| earlier.is_none_or(|names| names.contains(&node.name)))
+            .filter(|node| is_movable(node, context.cluster) && !is_committed(node, resolved))
             .collect();
         let pages = movable.len().div_ceil(MOST_VALUED).max(1);
-        movable.drain(..self.turn % pages * MOST_VALUED);
+        movable.drain(..self.failed_searches % pages * MOST_VALUED);
         movable.truncate(MOST_VALUED);
 
         let mut valuer = Valuer::new(&planner.market, &resolved.settings.plan);
         let mut ranked: Vec<_> = movable
             .into_iter()
-            .filter_map(|m| Some((m, valuer.value(m, context.cluster)?)))
+            .filter_map(|node| Some((node, valuer.value(node, context.cluster)?)))
             .collect();
         ranked.sort_by(|(_, a), (_, b)| (a.work / a.cost).total_cmp(&(b.work / b.cost)));
-        // The worst node may be one that nothing can better, so each fruitless look starts further on.
-        let start = if earlier.is_some() { 0 } else { self.turn / pages % ranked.len().max(1) };
+        // The worst node may be one that nothing can better, so each search that finds nothing starts further on.
+        let start =
+            if earlier.is_some() { 0 } else { self.failed_searches / pages % ranked.len().max(1) };
         ranked.rotate_left(start);
 
         let kind = ranked.first().map(|(node, _)| uses_gpus(node));
@@ -163,8 +172,8 @@ impl CandidateSearch {
     }
 }
 
-/// `set` less the nodes that the plan would only buy again, which ride on the others' gain.
-fn without_their_likes<'a>(
+/// `set` less the nodes that the plan would only buy again, and that add nothing to the others' gain.
+fn without_rebought<'a>(
     set: &[(&'a StateNode, NodeValue)],
     plan: &Assignment,
 ) -> Vec<(&'a StateNode, NodeValue)> {
@@ -192,7 +201,7 @@ fn is_committed(node: &StateNode, resolved: &ResolvedPolicy) -> bool {
 }
 
 /// The plan for the pods of `set`, with its gain, if the move is worth making.
-fn weigh(
+fn evaluate(
     planner: &Planner,
     rules: &Rebalancing,
     fleet: &[StateNode],
@@ -201,7 +210,7 @@ fn weigh(
 ) -> Result<Option<(Assignment, Gain)>, Error> {
     let pods = successors(set.iter().map(|(node, _)| *node), planner.context.cluster);
     let mut rest = fleet.to_vec();
-    for node in rest.iter_mut().filter(|m| set.iter().any(|(old, _)| old.name == m.name)) {
+    for node in rest.iter_mut().filter(|node| set.iter().any(|(old, _)| old.name == node.name)) {
         node.phase = Phase::Deleting;
     }
     let assignment = planner.assign(&pods, &rest, stop)?;
@@ -212,7 +221,7 @@ fn weigh(
     if plan.over_budget
         || stopgap
         || assignment.placed().count() < pods.len()
-        || !will_land(&pods, &assignment, &rest, planner)
+        || !will_schedule(&pods, &assignment, &rest, planner)
     {
         return Ok(None);
     }
@@ -237,10 +246,16 @@ fn weigh(
 }
 
 /// Evicted pods are made anew and cannot be steered, so the plan must hold wherever they land.
-fn will_land(pods: &Pods, assignment: &Assignment, rest: &[StateNode], planner: &Planner) -> bool {
+fn will_schedule(
+    pods: &Pods,
+    assignment: &Assignment,
+    rest: &[StateNode],
+    planner: &Planner,
+) -> bool {
     let groups = &assignment.plan.nodes;
     let one_type = groups.windows(2).all(|pair| pair[0].instance_type == pair[1].instance_type);
-    let one_taste = pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
+    let one_preference =
+        pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
     let cluster = planner.context.cluster;
     let new = assignment.nodes().map(|(group, _)| {
         let daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
@@ -248,9 +263,5 @@ fn will_land(pods: &Pods, assignment: &Assignment, rest: &[StateNode], planner: 
         Bin::new(&group.labels, &group.taints, &group.allocatable, daemons)
     });
     let mut bins: Vec<_> = rest.iter().map(StateNode::bin).chain(new).collect();
-    (one_type || one_taste)
-        && cluster
-            .first_fit(pods, &mut bins, Topology::Checked)
-            .iter()
-            .all(|(_, bin)| bin.is_some())
+    (one_type || one_preference) && cluster.all_fit(pods, &mut bins, Topology::Checked)
 }

@@ -30,9 +30,9 @@ fn underway(fleet: &[StateNode], within: Duration, now: Time) -> Vec<Underway<'_
         let claim = node.claim.as_ref().filter(|claim| since(claim.created, now) < within);
         let Some(order) = claim.and_then(|claim| claim.order.as_ref()) else { continue };
         if !order.replaces.is_empty() {
-            let old = fleet
-                .iter()
-                .filter(|m| m.phase != Phase::Deleting && order.replaces.contains(&m.name));
+            let old = fleet.iter().filter(|node| {
+                node.phase != Phase::Deleting && order.replaces.contains(&node.name)
+            });
             let begun = || Underway { order, new: Vec::new(), old: old.collect() };
             moves.entry(&order.plan).or_insert_with(begun).new.push(node);
         }
@@ -55,7 +55,8 @@ pub fn to_terminate<'a>(
     }
     let mut left = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
     let is_due = |Underway { order, new, old }: &Underway| {
-        let ready = new.len() >= order.nodes && new.iter().all(|m| m.phase == Phase::Initialized);
+        let ready =
+            new.len() >= order.nodes && new.iter().all(|node| node.phase == Phase::Initialized);
         let allowed = |node: &&StateNode| {
             let left = node.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
             is_movable(node, context.cluster) && left.map(|left| *left -= 1).is_some()
@@ -73,11 +74,12 @@ pub fn to_terminate<'a>(
 pub fn abandoned(fleet: &[StateNode], now: Time) -> Vec<(&StateNode, bool)> {
     let mut unused = Vec::new();
     for Underway { order, new, .. } in underway(fleet, 2 * MOVE_TIME, now) {
-        let ages = new.iter().filter_map(|m| Some(since(m.claim.as_ref()?.created, now)));
+        let ages = new.iter().filter_map(|node| Some(since(node.created()?, now)));
         let age = ages.max().unwrap_or_default();
         let broken = new.len() < order.nodes && age > CLAIMING_TIME;
         if broken || age >= MOVE_TIME {
-            let empty = new.into_iter().filter(|m| m.pods.is_empty() && m.nominated.is_empty());
+            let empty =
+                new.into_iter().filter(|node| node.pods.is_empty() && node.nominated.is_empty());
             unused.extend(empty.map(|node| (node, broken)));
         }
     }
@@ -119,5 +121,5 @@ fn still_fits(old: &[&StateNode], fleet: &[StateNode], cluster: &ClusterSnapshot
         }
     }
     let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
-    cluster.first_fit(&pods, &mut bins, Topology::Checked).iter().all(|(_, bin)| bin.is_some())
+    cluster.all_fit(&pods, &mut bins, Topology::Checked)
 }

@@ -1,4 +1,4 @@
-//! Launches and releases nodes for forecast replicas, with the referee's leave.
+//! Launches and releases nodes for forecast replicas, if the referee grants it.
 
 use spotwright_control::nodes::anticipation::{ForecastPods, purchase, to_release};
 use spotwright_control::referee::{Action, Proposal};
@@ -9,21 +9,21 @@ use super::{Leader, Round};
 
 impl Leader<'_> {
     pub(super) async fn anticipate(&mut self, round: &Round<'_>) -> Result<(), String> {
-        let Round { context, fleet, resolved_policies, .. } = round;
-        let state = &self.means.state;
-        self.turns.note(fleet, state.referee.rules().dwell, context.now);
-        // Real pods come first, and how much room is free is not known until they have theirs.
+        let Round { context, fleet, policies, .. } = round;
+        let state = &self.shared.state;
+        self.queue.note(fleet, state.referee.rules().dwell, context.now);
+        // Real pods come first, and what is free is not known until they have their nodes.
         if self.batch.opened().is_some()
-            || self.unseen.is_waiting()
+            || self.pending_writes.is_waiting()
             || fleet.iter().any(StateNode::is_unsized)
         {
             return Ok(());
         }
-        let opted_in = resolved_policies.iter().any(|s| s.settings.launch_ahead_budget.is_some());
+        let opted_in = policies.iter().any(|s| s.settings.launch_ahead_budget.is_some());
         let expected = if opted_in { state.expected.borrow().clone() } else { Default::default() };
         let forecast_pods = ForecastPods::nominate(context, fleet, &expected);
         self.release_headroom(round, &forecast_pods).await?;
-        if self.unseen.is_waiting() {
+        if self.pending_writes.is_waiting() {
             return Ok(());
         }
         self.launch_headroom(round, &forecast_pods).await
@@ -34,20 +34,14 @@ impl Leader<'_> {
         round: &Round<'_>,
         forecast_pods: &ForecastPods,
     ) -> Result<(), String> {
-        let Round { context, fleet, resolved_policies, .. } = round;
-        let Some(shortfall) = self.turns.next(&forecast_pods.shortfalls, context.now) else {
+        let Round { context, fleet, policies, .. } = round;
+        let Some(shortfall) = self.queue.next(&forecast_pods.shortfalls, context.now) else {
             return Ok(());
         };
-        for resolved in resolved_policies {
-            let allowance = self.launch_rate.allowance(resolved);
-            let planned = purchase(
-                context,
-                resolved,
-                fleet,
-                (forecast_pods, shortfall),
-                &new_order(),
-                allowance,
-            );
+        for resolved in policies {
+            let (order, allowance) = (new_order(), self.launch_rate.allowance(resolved));
+            let planned =
+                purchase(context, resolved, fleet, (forecast_pods, shortfall), &order, allowance);
             let Some(decision) = planned.map_err(|e| e.to_string())? else { continue };
             let (workload, replicas) = (&*shortfall.workload, shortfall.expectation.replicas);
             let grounds = format!("{workload} is forecast to need {replicas} replicas");
@@ -55,9 +49,9 @@ impl Leader<'_> {
             let reason = format!("{grounds}, which takes {nodes} more nodes at ${cost:.4} an hour");
             let proposal = Proposal {
                 observing: shortfall.expectation.observing || !resolved.provisions(),
-                ..proposal(workload, reason)
+                ..proposal(workload, &reason)
             };
-            let Ok(grant) = self.means.state.referee.propose(proposal) else { continue };
+            let Ok(grant) = self.shared.state.referee.propose(proposal) else { continue };
             let claimed = self.claim(round, resolved, &decision.claims, "forecast", None).await;
             grant.finish(match &claimed {
                 Ok(true) => Ok(format!("claimed {nodes} nodes")),
@@ -65,10 +59,10 @@ impl Leader<'_> {
                 Err(error) => Err(error.clone()),
             });
             if claimed? {
-                self.means.host.planned(&decision.assignment.request, &decision.assignment.plan);
+                self.shared.host.planned(&decision.assignment.request, &decision.assignment.plan);
                 self.announce(resolved, decision, None, Some(grounds), context.now);
             } else {
-                self.turns.again(workload);
+                self.queue.requeue(workload);
             }
             break;
         }
@@ -87,15 +81,9 @@ impl Leader<'_> {
         }
         for (workload, headroom) in released {
             let why = format!("the replicas forecast for {workload} did not come");
-            let proposal = Proposal {
-                undo: true,
-                nodes: headroom
-                    .iter()
-                    .filter_map(|m| Some(m.node.as_ref()?.name.clone()))
-                    .collect(),
-                ..proposal(workload, why.clone())
-            };
-            let Ok(grant) = self.means.state.referee.propose(proposal) else { continue };
+            let nodes = headroom.iter().filter_map(|node| node.node_name());
+            let proposal = Proposal { undo: true, ..proposal(workload, &why).touching([], nodes) };
+            let Ok(grant) = self.shared.state.referee.propose(proposal) else { continue };
             let deleted = self.delete(round, &headroom, "unused", &why).await;
             grant
                 .finish(deleted.clone().map(|()| format!("deleted {} NodeClaims", headroom.len())));
@@ -105,9 +93,6 @@ impl Leader<'_> {
     }
 }
 
-fn proposal(workload: &str, reason: String) -> Proposal {
-    Proposal {
-        workloads: vec![workload.into()],
-        ..Proposal::new(Action::LaunchAhead, workload, reason)
-    }
+fn proposal(workload: &str, reason: &str) -> Proposal {
+    Proposal::new(Action::LaunchAhead, workload, reason).touching([workload], [])
 }

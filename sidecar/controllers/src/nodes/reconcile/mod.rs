@@ -13,12 +13,11 @@
 //! A step that fails or panics is counted, and the others still run.
 
 mod anticipate;
+mod clean_up;
+mod history;
 mod provision;
 mod rebalance;
-mod recall;
 mod report;
-mod tidy;
-mod unseen;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -26,27 +25,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use spotwright_control::nodes::advised_market::AdvisedMarket;
-use spotwright_control::nodes::anticipation::Turns;
-use spotwright_control::nodes::context::ReconcileContext;
+use spotwright_control::nodes::anticipation::ShortfallQueue;
 use spotwright_control::nodes::learning::LifecycleObserver;
-use spotwright_control::nodes::observe::{Demands, view};
+use spotwright_control::nodes::observe::{PolicyPodsCache, view};
 use spotwright_control::nodes::provisioning::{Batch, LaunchRate, Nominations};
 use spotwright_control::nodes::rebalancing::CandidateSearch;
-use spotwright_control::nodes::resolved_policy;
-use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
-use spotwright_core::cluster::StateNode;
+use spotwright_control::nodes::{
+    AdvisedMarket, PendingWrites, ReconcileContext, ResolvedPolicy, resolve_policies,
+};
+use spotwright_core::cluster::{CATCH_UP, StateNode, assemble};
 use spotwright_core::time::since;
-use spotwright_core::{Catalog, cluster};
+use spotwright_core::{Catalog, Market};
 use spotwright_k8s::StoredText;
 use spotwright_k8s::cache::Cache;
-use spotwright_optimizer::Market;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::recall::StoredHistory;
-use self::unseen::Unseen;
+use self::history::StoredHistory;
 use crate::nodes::Host;
 use crate::nodes::report::{Metrics, Reporter};
 use crate::nodes::writes::Writes;
@@ -58,11 +54,9 @@ const BUSY: Duration = Duration::from_millis(50);
 const QUIET: Duration = Duration::from_secs(1);
 /// How long the first lists may take before the status says that they are missing.
 const FIRST_LIST: Duration = Duration::from_secs(20);
-/// After a watch fails, nothing is deleted until it has had this long to catch up.
-const CATCH_UP: Duration = Duration::from_secs(10);
 
-/// What a leader acts through.
-pub(crate) struct Means {
+/// What the loop shares with the rest of the process.
+pub(crate) struct Shared {
     pub cache: watch::Receiver<Cache>,
     pub writes: Writes,
     pub store: StoredText,
@@ -70,16 +64,16 @@ pub(crate) struct Means {
     pub state: SharedState,
 }
 
-/// One term of office. Whatever must outlive it is kept in the cluster.
+/// What a replica remembers while it holds the Lease. Whatever must outlive that is kept in the cluster.
 struct Leader<'a> {
-    means: &'a Means,
+    shared: &'a Shared,
     reporter: &'a mut Reporter,
-    unseen: Unseen,
+    pending_writes: PendingWrites,
     observer: LifecycleObserver,
     nominations: Nominations,
     batch: Batch,
     launch_rate: LaunchRate,
-    turns: Turns,
+    queue: ShortfallQueue,
     market: AdvisedMarket,
     /// By policy uid.
     searches: HashMap<String, CandidateSearch>,
@@ -87,40 +81,41 @@ struct Leader<'a> {
     missed: Option<(String, Instant)>,
     began: Instant,
     viewed: Option<Instant>,
-    demands: Demands,
+    demands: PolicyPodsCache,
 }
 
 /// What the steps of one round share.
 struct Round<'a> {
     context: ReconcileContext<'a>,
     fleet: Vec<StateNode>,
-    resolved_policies: Vec<ResolvedPolicy>,
+    policies: Vec<ResolvedPolicy>,
     /// What the snapshot was made from.
     watched: &'a Cache,
 }
 
 /// Solves run on the calling thread, so it must be one that may block.
-pub(crate) async fn run(means: &Means, reporter: &mut Reporter, shutdown: &CancellationToken) {
-    let (leadership, metrics) = (&means.writes.0.leadership, reporter.metrics.clone());
+pub(crate) async fn run(shared: &Shared, reporter: &mut Reporter, shutdown: &CancellationToken) {
+    let (leadership, metrics) = (&shared.writes.0.leadership, reporter.metrics.clone());
     while !shutdown.is_cancelled() {
         if !leadership.is_held() {
             metrics.clear_gauges();
             sleep(BUSY).await;
             continue;
         }
-        let term = leadership.term();
+        let transitions = leadership.transitions();
         tracing::info!("leading");
-        let (mut leader, mut recall) = (Leader::new(means, reporter), StoredHistory::default());
-        let (mut last, mut alarms) = (None::<Instant>, 0);
-        // A lapse with no other leader in between, as when the API server restarts, costs no memory.
-        while leadership.term() == term && !shutdown.is_cancelled() {
-            let before = std::mem::replace(&mut alarms, means.cache.borrow().alarms);
-            let urgent = before != alarms || leader.batch.opened().is_some();
+        let (mut leader, mut stored) = (Leader::new(shared, reporter), StoredHistory::default());
+        let (mut last, mut urgent_changes) = (None::<Instant>, 0);
+        // A lapse with no other leader in between, as when the API server restarts, loses nothing that the leader remembers.
+        while leadership.transitions() == transitions && !shutdown.is_cancelled() {
+            let before =
+                std::mem::replace(&mut urgent_changes, shared.cache.borrow().urgent_changes);
+            let urgent = before != urgent_changes || leader.batch.opened().is_some();
             if !leadership.is_held() {
                 metrics.clear_gauges();
             } else if urgent || last.is_none_or(|at| at.elapsed() >= QUIET) {
                 last = Some(Instant::now());
-                metrics.errors.survive("round", leader.round(&mut recall)).await;
+                metrics.errors.survive("round", leader.round(&mut stored)).await;
             }
             sleep(BUSY).await;
         }
@@ -146,68 +141,69 @@ async fn guarded<E: Display>(
 }
 
 impl<'a> Leader<'a> {
-    fn new(means: &'a Means, reporter: &'a mut Reporter) -> Self {
+    fn new(shared: &'a Shared, reporter: &'a mut Reporter) -> Self {
         Self {
-            means,
+            shared,
             reporter,
-            unseen: Unseen::default(),
+            pending_writes: PendingWrites::default(),
             observer: LifecycleObserver::default(),
             nominations: Nominations::default(),
             batch: Batch::default(),
             launch_rate: LaunchRate::default(),
-            turns: Turns::default(),
+            queue: ShortfallQueue::default(),
             market: AdvisedMarket::default(),
             searches: HashMap::new(),
             missed: None,
             began: Instant::now(),
             viewed: None,
-            demands: Demands::default(),
+            demands: PolicyPodsCache::default(),
         }
     }
 
-    async fn round(&mut self, recall: &mut StoredHistory) {
-        let (means, metrics) = (self.means, self.reporter.metrics.clone());
-        guarded("learn", &metrics, recall.load(&means.store)).await;
-        let (watched, now) = (means.cache.borrow().clone(), Utc::now());
-        let (cache, policies) = (watched.snapshot(), watched.policies());
-        let published: Arc<Market> = means.host.market().unwrap_or_default();
-        let market = self.market.get(&published, &means.state.pool_risks.borrow());
+    async fn round(&mut self, stored: &mut StoredHistory) {
+        let (shared, metrics) = (self.shared, self.reporter.metrics.clone());
+        guarded("learn", &metrics, stored.load(&shared.store)).await;
+        let (watched, now) = (shared.cache.borrow().clone(), Utc::now());
+        let (cluster, live_policies) = (watched.snapshot(), watched.policies());
+        let published: Arc<Market> = shared.host.market().unwrap_or_default();
+        let market = self.market.get(&published, &shared.state.pool_risks.borrow());
         let catalog = Catalog::new(&market);
 
-        let unseen = self.unseen.remaining(&cache, &mut self.observer, now);
-        let mut fleet = cluster::assemble(&cache, &unseen, &catalog);
-        let whole = cache.unread.is_empty();
+        let written = self.pending_writes.remaining(&cluster, &mut self.observer, now);
+        let mut fleet = assemble(&cluster, &written, &catalog);
+        let is_synced = cluster.unread.is_empty();
         let mut events = Vec::new();
-        if whole {
-            events = self.observer.look(&fleet, &cache, &policies, &mut recall.history, now);
+        if is_synced {
+            events =
+                self.observer.observe(&fleet, &cluster, &live_policies, &mut stored.history, now);
         }
-        let pending = self.nominations.fill(&cache, &mut fleet, now);
+        let pending = self.nominations.fill(&cluster, &mut fleet, now);
         self.batch.note(&pending, now);
         self.launch_rate.note(&fleet, now);
 
-        let history = recall.history.clone();
-        let paused = means.state.referee.rules().paused;
+        let history = stored.history.clone();
+        let paused = shared.state.referee.rules().paused;
         let context = ReconcileContext {
-            cluster: &cache,
-            policies: &policies,
+            cluster: &cluster,
+            policies: &live_policies,
             catalog: &catalog,
             history: &history,
             timer,
             now,
         };
-        let (resolved_policies, unable) = resolved_policy::assess(&context, paused.as_deref());
-        let round = Round { context, fleet, resolved_policies, watched: &watched };
+        let (policies, unable) = resolve_policies(&context, paused.as_deref());
+        let round = Round { context, fleet, policies, watched: &watched };
         events.into_iter().for_each(|event| self.reporter.observed(&round.context, event));
 
-        if whole {
-            let deleted = self.unseen.deletions();
+        if is_synced {
+            let deleted = self.pending_writes.deletions();
             let current = watched.watch_failed.is_none_or(|at| since(at, now) >= CATCH_UP);
             if current {
-                guarded("withdraw", &metrics, self.withdraw(&round, &pending, &mut recall.history))
+                guarded("withdraw", &metrics, self.withdraw(&round, &pending, &mut stored.history))
                     .await;
             }
             // A deletion has put the snapshot out of date.
-            if deleted == self.unseen.deletions() {
+            if deleted == self.pending_writes.deletions() {
                 guarded("provision", &metrics, self.provision(&round, pending)).await;
             }
             guarded("release", &metrics, self.release(&round)).await;
@@ -216,19 +212,18 @@ impl<'a> Leader<'a> {
                 guarded("rebalance", &metrics, self.rebalance(&round)).await;
             }
         }
-        let settled = whole || self.began.elapsed() >= FIRST_LIST;
+        let settled = is_synced || self.began.elapsed() >= FIRST_LIST;
         if settled && self.viewed.is_none_or(|at| at.elapsed() >= QUIET) {
             self.viewed = Some(Instant::now());
-            if whole {
+            if is_synced {
                 let context =
                     ReconcileContext { catalog: &Catalog::new(&published), ..round.context };
-                let view =
-                    view(&context, &round.fleet, &round.resolved_policies, &mut self.demands);
-                means.state.view.send_replace(Some(Arc::new(view)));
+                let view = view(&context, &round.fleet, &round.policies, &mut self.demands);
+                shared.state.view.send_replace(Some(Arc::new(view)));
             }
             guarded("report", &metrics, self.report(&round, &unable)).await;
-            if means.writes.0.leadership.is_held() {
-                guarded("learn", &metrics, recall.save(&means.store)).await;
+            if shared.writes.0.leadership.is_held() {
+                guarded("learn", &metrics, stored.save(&shared.store)).await;
             }
         }
     }

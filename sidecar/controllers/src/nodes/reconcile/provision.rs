@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use chrono::Utc;
 use futures::{StreamExt, stream};
-use spotwright_control::nodes::gain::gain_over_karpenter;
 use spotwright_control::nodes::node_claim::NewClaim;
-use spotwright_control::nodes::planner::Pods;
-use spotwright_control::nodes::provisioning::{Decision, decide, steering};
-use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
+use spotwright_control::nodes::provisioning::{Batch, Decision, decide, steering};
+use spotwright_control::nodes::{Pods, ResolvedPolicy, gain_over_karpenter};
 use spotwright_core::cluster::Order;
 use spotwright_core::time::{Time, since};
 use spotwright_k8s::events::Notice;
@@ -25,8 +23,6 @@ use super::{Leader, Round};
 pub(super) const CONCURRENCY: usize = 16;
 /// Tolerations that take longer than this would lose the race with Karpenter.
 const STEERING_TIME: Duration = Duration::from_secs(4);
-/// A pod that the scheduler has not tried within this time is not about to join the batch.
-const FIRST_TRY: Duration = Duration::from_secs(5);
 /// How long to wait for the watch to show a claim, before solving again without it.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 
@@ -43,17 +39,12 @@ impl Leader<'_> {
         round: &Round<'_>,
         mut pending: Pods,
     ) -> Result<(), String> {
-        let Round { context, fleet, resolved_policies, .. } = round;
-        let settings = || resolved_policies.iter().map(|resolved| &resolved.settings);
-        let window =
-            settings().map(|s| s.batch_idle).min().zip(settings().map(|s| s.batch_max).min());
-        let Some(window) = window else {
+        let Round { context, fleet, policies, .. } = round;
+        let Some(window) = Batch::window(policies) else {
             self.batch.close(fleet, context.now);
             return Ok(());
         };
-        let mut pods = context.cluster.pods.iter();
-        let more_coming = pods
-            .any(|p| p.untried && p.created.is_some_and(|at| since(at, context.now) < FIRST_TRY));
+        let more_coming = Batch::is_more_coming(context.cluster, context.now);
         let lags = |(name, at): &(String, Instant)| {
             context.cluster.claims.get(name).is_none() && at.elapsed() < WATCH_LAG
         };
@@ -67,24 +58,16 @@ impl Leader<'_> {
         self.batch.close(fleet, context.now);
 
         let mut outcome = Ok(());
-        for resolved in resolved_policies {
-            let allowance = self.launch_rate.allowance(resolved);
-            let mut decision = match decide(
-                context,
-                resolved,
-                fleet,
-                &mut pending,
-                &batch,
-                &new_order(),
-                allowance,
-            ) {
+        for resolved in policies {
+            let (order, allowance) = (new_order(), self.launch_rate.allowance(resolved));
+            let decided = decide(context, resolved, fleet, &mut pending, &batch, &order, allowance);
+            let mut decision = match decided {
                 Ok(Some(decision)) => decision,
                 Ok(None) => continue,
                 Err(error) => {
                     let note = format!("Left to Karpenter, since planning failed: {error}");
-                    let notice =
-                        || Notice::on_policy(&resolved.policy, "PlanningFailed", &note).warning();
-                    self.reporter.tell_once(note.clone(), context.now, notice);
+                    let notice = Notice::on_policy(&resolved.policy, "PlanningFailed", &note);
+                    self.reporter.warn_once(note.clone(), context.now, notice);
                     outcome = Err(note);
                     continue;
                 }
@@ -107,7 +90,7 @@ impl Leader<'_> {
                     self.nominations.nominate(pods, node, false);
                 }
             }
-            self.means.host.planned(&decision.assignment.request, &decision.assignment.plan);
+            self.shared.host.planned(&decision.assignment.request, &decision.assignment.plan);
             let gain = gain_over_karpenter(context, &decision);
             self.announce(resolved, decision, gain, None, context.now);
         }
@@ -116,28 +99,28 @@ impl Leader<'_> {
 
     /// Adds the tolerations. A claim any of whose pods goes without one gives up its reservation.
     async fn steer(&mut self, round: &Round<'_>, decision: &mut Decision) {
-        let tickets = steering::tickets(&decision.claims, &decision.assignment, &round.fleet);
-        if tickets.is_empty() {
+        let patches = steering::tolerations(&decision.claims, &decision.assignment, &round.fleet);
+        if patches.is_empty() {
             return;
         }
-        let (writes, began) = (&self.means.writes, Instant::now());
-        let mut replies = stream::iter(&tickets)
+        let (writes, began) = (&self.shared.writes, Instant::now());
+        let mut replies = stream::iter(&patches)
             .take_while(|_| async { began.elapsed() < STEERING_TIME })
-            .map(|ticket| async move { (ticket, writes.tolerate(ticket).await) })
+            .map(|patch| async move { (patch, writes.tolerate(patch).await) })
             .buffer_unordered(CONCURRENCY)
             .boxed_local();
-        let mut lacking: HashSet<_> = tickets.iter().map(|ticket| &ticket.pod.uid).collect();
+        let mut lacking: HashSet<_> = patches.iter().map(|patch| &patch.pod.uid).collect();
         self.reporter.steering_error = None;
-        while let Some((ticket, reply)) = replies.next().await {
+        while let Some((patch, reply)) = replies.next().await {
             match reply {
                 Err(error) if !error.is(404) => {
                     let problem =
-                        format!("cannot add a toleration to pod {}: {error}", ticket.pod.name);
+                        format!("cannot add a toleration to pod {}: {error}", patch.pod.name);
                     self.reporter.metrics.errors.add("steer", &problem);
                     self.reporter.steering_error = Some(problem);
                     break;
                 }
-                _ => lacking.remove(&ticket.pod.uid),
+                _ => lacking.remove(&patch.pod.uid),
             };
         }
         for claim in &mut decision.claims {
@@ -149,10 +132,11 @@ impl Leader<'_> {
 
     /// Whether the round knows every NodeClaim that exists.
     async fn is_current(&mut self, round: &Round<'_>) -> Result<bool, String> {
-        let present = self.means.writes.claim_names().await;
+        let present = self.shared.writes.claim_names().await;
         let mut present = present.map_err(|e| format!("cannot list NodeClaims: {e}"))?.into_iter();
         let known: HashSet<_> = round.fleet.iter().map(|node| &node.name).collect();
-        let missed = present.find(|name| !known.contains(name) && !self.unseen.is_created(name));
+        let missed =
+            present.find(|name| !known.contains(name) && !self.pending_writes.is_created(name));
         self.missed = missed.map(|name| (name, Instant::now()));
         Ok(self.missed.is_none())
     }
@@ -172,7 +156,7 @@ impl Leader<'_> {
         if !self.is_current(round).await? {
             return Ok(false);
         }
-        let writes = &self.means.writes;
+        let writes = &self.shared.writes;
         let pools = &round.watched.node_pools;
         let made = claims
             .iter()
@@ -189,7 +173,7 @@ impl Leader<'_> {
             if let (Ok(()) | Err(WriteError::Unanswered(_)), Ok(claim)) =
                 (&reply, objects::claim(&object, Utc::now()))
             {
-                self.unseen.create(claim);
+                self.pending_writes.create(claim);
             }
             match reply {
                 Ok(()) => {
@@ -199,14 +183,11 @@ impl Leader<'_> {
                 Err(error) => problem = Some(format!("cannot create a NodeClaim: {error}")),
             }
         }
-        self.reporter.created(
-            &resolved.policy,
-            reason,
-            created,
-            waiting_since.map(|at| since(at, Utc::now())),
-        );
+        let waited = waiting_since.map(|at| since(at, Utc::now()));
+        self.reporter.metrics.claimed(&resolved.policy, reason, created, waited);
         let Some(problem) = problem else { return Ok(true) };
-        self.reporter.tell(Notice::on_policy(&resolved.policy, "ClaimFailed", &problem).warning());
+        self.reporter
+            .publish(Notice::on_policy(&resolved.policy, "ClaimFailed", &problem).warning());
         Err(problem)
     }
 }

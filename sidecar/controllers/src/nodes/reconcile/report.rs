@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use spotwright_control::Obstacle;
-use spotwright_control::nodes::gain::Gain;
+use spotwright_control::Blocker;
+
 use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_control::nodes::provisioning::Decision;
-use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
 use spotwright_control::nodes::view::PostedPlan;
+use spotwright_control::nodes::{Gain, ResolvedPolicy};
 use spotwright_core::time::Time;
 
 use super::{Leader, Round};
@@ -25,32 +25,26 @@ impl Leader<'_> {
     ) {
         let Some((outcome, status)) = describe(&decision, gain, grounds, at) else { return };
         let (policy, summary) = (resolved.policy.name.clone(), status.summary.clone());
-        self.reporter.planned(&resolved.policy, (outcome, status), at);
+        self.reporter.planned(&resolved.policy, outcome, status, at);
         let (market, request, plan) =
             (decision.market, decision.assignment.request, decision.assignment.plan);
         let (saving, gain) =
             (gain.map(|gain| gain.saving), gain.and_then(|gain| gain.work_per_dollar));
         let posted =
             PostedPlan { at, policy, outcome, summary, saving, gain, market, request, plan };
-        self.means.state.plan.send_replace(Some(Arc::new(posted)));
+        self.shared.state.plan.send_replace(Some(Arc::new(posted)));
     }
 
     /// Writes each status that has changed, even after one has failed.
     pub(super) async fn report(
         &mut self,
         round: &Round<'_>,
-        unable: &[(Arc<LivePolicy>, Obstacle)],
+        unable: &[(Arc<LivePolicy>, Blocker)],
     ) -> Result<(), String> {
-        let Round { context, fleet, resolved_policies, .. } = round;
-        let mut outcome = Ok(());
-        for (policy, status) in self.reporter.statuses(
-            context,
-            &round.watched.policies,
-            fleet,
-            resolved_policies,
-            unable,
-        ) {
-            let written = self.means.writes.set_status(&policy, &status).await;
+        let Round { context, fleet, policies, .. } = round;
+        let (watched, mut outcome) = (&round.watched.policies, Ok(()));
+        for (policy, status) in self.reporter.statuses(context, watched, fleet, policies, unable) {
+            let written = self.shared.writes.set_status(&policy, &status).await;
             let explain = |error| format!("cannot write the status of {}: {error}", policy.name);
             outcome = outcome.and(written.map_err(explain));
         }

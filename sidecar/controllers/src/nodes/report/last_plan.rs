@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use spotwright_control::nodes::gain::{Gain, rounded};
 use spotwright_control::nodes::provisioning::{Decision, Outcome};
+use spotwright_control::nodes::{Gain, rounded};
 use spotwright_core::time::Time;
 use spotwright_k8s::conditions::stamp;
 use spotwright_k8s::crds::spot_policy::{LastPlan, PlannedNodes};
@@ -12,6 +12,7 @@ use spotwright_k8s::crds::spot_policy::{LastPlan, PlannedNodes};
 /// Keeps the status small enough to read, whatever the plan.
 const MOST_GROUPS: usize = 50;
 const MOST_WARNINGS: usize = 10;
+
 /// The Event's reason and the status. `None` when the pods all fit on nodes that exist.
 ///
 /// `grounds` completes the summary.
@@ -47,31 +48,22 @@ pub(crate) fn describe(
     }
     let mix = if mix.is_empty() { "no node".into() } else { mix.join(", ") };
     let (pods, cost) = (plan.demand.pods, plan.totals.cost.0);
-    let purchase = format!(
-        "{mix} at ${cost:.4} an hour for {pods} {}",
-        if pods == 1 { "pod" } else { "pods" }
-    );
-    let (outcome, mut summary) = match decision.outcome {
-        Outcome::Rebalanced => ("Rebalanced", format!("Claimed {purchase}")),
-        Outcome::LaunchedAhead => ("LaunchedAhead", format!("Claimed {purchase}")),
+    let noun = if pods == 1 { "pod" } else { "pods" };
+    let purchase = format!("{mix} at ${cost:.4} an hour for {pods} {noun}");
+    let (mut outcome, claimed) = (<&str>::from(decision.outcome), decision.claims.len());
+    let mut summary = match decision.outcome {
+        Outcome::Rebalanced | Outcome::LaunchedAhead => format!("Claimed {purchase}"),
         _ if nodes.is_empty() => {
             let first = plan.unplaced.first()?;
-            ("Unplaceable", format!("No offering suits {}: {}", first.workload, first.reason))
+            outcome = "Unplaceable";
+            format!("No offering suits {}: {}", first.workload, first.reason)
         }
-        Outcome::Observed => ("Observed", format!("Would claim {purchase}")),
-        Outcome::Claimed => ("Claimed", format!("Claimed {purchase}")),
-        Outcome::OverBudget => {
-            ("OverBudget", format!("Left to Karpenter, since even {purchase} is over budget"))
-        }
-        Outcome::RateLimited => {
-            let claimed = decision.claims.len();
-            (
-                "RateLimited",
-                format!(
-                    "The launch rate allowed {claimed} of {purchase}; the rest is left to Karpenter"
-                ),
-            )
-        }
+        Outcome::Observed => format!("Would claim {purchase}"),
+        Outcome::Claimed => format!("Claimed {purchase}"),
+        Outcome::OverBudget => format!("Left to Karpenter, since even {purchase} is over budget"),
+        Outcome::RateLimited => format!(
+            "The launch rate allowed {claimed} of {purchase}; the rest is left to Karpenter"
+        ),
     };
     let modelled = |gain| format!("against a model of Karpenter's choice it {gain}");
     if let Some(grounds) = grounds.or(gain.map(modelled)) {

@@ -1,14 +1,17 @@
 //! The controller's Prometheus metrics.
 
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use spotwright_control::nodes::policy::LivePolicy;
 
 use crate::Errors;
+use crate::metrics::Register;
 
 const STEPS: [&str; 12] = [
     "anticipate",
@@ -28,7 +31,15 @@ const STEPS: [&str; 12] = [
 /// Values are names of objects or our own words, so none needs escaping.
 pub(crate) type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
-pub(crate) type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+pub(super) fn labels(policy: &LivePolicy) -> Labels {
+    vec![("policy", policy.name.clone())]
+}
+
+pub(super) fn labels_with(policy: &LivePolicy, key: &'static str, value: &str) -> Labels {
+    vec![("policy", policy.name.clone()), (key, value.into())]
+}
 
 /// Handles to the metrics. Clones refer to the same ones.
 #[derive(Debug, Clone)]
@@ -36,7 +47,7 @@ pub struct Metrics {
     pub(crate) leader: Gauge,
     pub(crate) errors: Errors,
     pub(crate) karpenter_claims: Counter,
-    pub(crate) looks: Counter,
+    pub(crate) searches: Counter,
     pub(crate) invalid_annotations: Gauge,
     pub(crate) created: Counters,
     pub(crate) deleted: Counters,
@@ -55,15 +66,6 @@ pub struct Metrics {
 impl Metrics {
     /// Adds the metrics to `registry`.
     pub fn register(registry: &mut Registry) -> Self {
-        fn add<M: prometheus_client::registry::Metric + Clone + Default>(
-            registry: &mut Registry,
-            name: &str,
-            help: &str,
-        ) -> M {
-            let metric = M::default();
-            registry.register(name, help, metric.clone());
-            metric
-        }
         let latency: fn() -> Histogram =
             || Histogram::new([0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 60.0]);
         let claim_latency = Family::new_with_constructor(latency);
@@ -72,75 +74,65 @@ impl Metrics {
             "From the first refused pod of a batch until its last NodeClaim was created",
             claim_latency.clone(),
         );
-        let r = registry;
+        let help = "Errors that the controller survived, by step";
         Self {
-            looks: add(r, "rebalancing_looks", "Searches for nodes that are worth replacing"),
-            leader: add(r, "controller_leader", "1 on the replica that holds the Lease"),
-            errors: Errors::register(
-                r,
-                "controller_errors",
-                "Errors that the controller survived, by step",
-                &STEPS,
-            ),
-            karpenter_claims: add(
-                r,
+            searches: registry
+                .add("rebalancing_looks", "Searches for nodes that are worth replacing"),
+            leader: registry.add("controller_leader", "1 on the replica that holds the Lease"),
+            errors: Errors::register(registry, "controller_errors", help, &STEPS),
+            karpenter_claims: registry.add(
                 "karpenter_node_claims",
                 "NodeClaims that Karpenter made itself in opted-in NodePools",
             ),
-            invalid_annotations: add(
-                r,
+            invalid_annotations: registry.add(
                 "invalid_annotations",
                 "Mistyped spotwright.io annotations, counted once per workload",
             ),
-            created: add(r, "node_claims_created", "NodeClaims created"),
-            deleted: add(r, "node_claims_deleted", "NodeClaims deleted"),
-            launch_failures: add(
-                r,
-                "launch_failures",
-                "Our NodeClaims that ended without launching",
-            ),
-            interruptions: add(r, "interruptions", "Spot nodes interrupted"),
+            created: registry.add("node_claims_created", "NodeClaims created"),
+            deleted: registry.add("node_claims_deleted", "NodeClaims deleted"),
+            launch_failures: registry
+                .add("launch_failures", "Our NodeClaims that ended without launching"),
+            interruptions: registry.add("interruptions", "Spot nodes interrupted"),
             claim_latency,
-            provisioning: add(r, "provisioning", "1 while the policy creates NodeClaims"),
-            blocked: add(
-                r,
-                "provisioning_blocked",
-                "1 while a policy that should provision cannot",
-            ),
-            nodes: add(r, "nodes", "Nodes of the policy's NodePools"),
-            cost: add(r, "hourly_cost_usd", "What the nodes of the policy's NodePools cost"),
-            budget: add(r, "budget_usd", "The policy's hourly budget"),
-            gain: add(
-                r,
+            provisioning: registry.add("provisioning", "1 while the policy creates NodeClaims"),
+            blocked: registry
+                .add("provisioning_blocked", "1 while a policy that should provision cannot"),
+            nodes: registry.add("nodes", "Nodes of the policy's NodePools"),
+            cost: registry.add("hourly_cost_usd", "What the nodes of the policy's NodePools cost"),
+            budget: registry.add("budget_usd", "The policy's hourly budget"),
+            gain: registry.add(
                 "plan_gain_ratio",
                 "The last plan's work per dollar over a model of Karpenter's choice",
             ),
-            breaches: add(r, "breaches", "Workloads and budgets whose rule is not met"),
+            breaches: registry.add("breaches", "Workloads and budgets whose rule is not met"),
         }
     }
 
     /// Starts a policy's counters at 0, since a rate misses the step from no series to 1.
-    pub(crate) fn start_counters(&self, policy: &str) {
-        let labels = |reason: Option<&str>| {
-            let reason = reason.map(|reason| ("reason", reason.to_owned()));
-            [("policy", policy.to_owned())].into_iter().chain(reason).collect::<Labels>()
-        };
-        let counters = [
-            (&self.created, Some("provisioning")),
-            (&self.created, Some("rebalancing")),
-            (&self.created, Some("forecast")),
-            (&self.deleted, Some("unused")),
-            (&self.deleted, Some("stuck")),
-            (&self.deleted, Some("duplicate")),
-            (&self.deleted, Some("replaced")),
-            (&self.deleted, Some("abandoned")),
-            (&self.launch_failures, None),
-            (&self.interruptions, None),
-        ];
-        for (family, reason) in counters {
-            family.get_or_create(&labels(reason)).inc_by(0);
+    pub(crate) fn start_counters(&self, policy: &LivePolicy) {
+        for reason in ["provisioning", "rebalancing", "forecast"] {
+            self.created.get_or_create(&labels_with(policy, "reason", reason)).inc_by(0);
         }
-        drop(self.claim_latency.get_or_create(&labels(None)));
+        for reason in ["unused", "stuck", "duplicate", "replaced", "abandoned"] {
+            self.deleted.get_or_create(&labels_with(policy, "reason", reason)).inc_by(0);
+        }
+        self.launch_failures.get_or_create(&labels(policy)).inc_by(0);
+        self.interruptions.get_or_create(&labels(policy)).inc_by(0);
+        drop(self.claim_latency.get_or_create(&labels(policy)));
+    }
+
+    /// `waited` is how long the first pod of their batch has been unschedulable.
+    pub(crate) fn claimed(
+        &self,
+        policy: &LivePolicy,
+        reason: &str,
+        claims: u64,
+        waited: Option<Duration>,
+    ) {
+        self.created.get_or_create(&labels_with(policy, "reason", reason)).inc_by(claims);
+        if let Some(waited) = waited.filter(|_| claims > 0) {
+            self.claim_latency.get_or_create(&labels(policy)).observe(waited.as_secs_f64());
+        }
     }
 
     /// Drops the gauges that describe policies, which only the leader may report.

@@ -1,6 +1,5 @@
 //! Tells the user what is going on: status, Events and metrics.
 
-mod findings;
 mod last_plan;
 mod metrics;
 mod reporter;

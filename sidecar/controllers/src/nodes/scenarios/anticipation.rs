@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::anticipation::{ForecastPods, Turns, purchase, to_release};
+use spotwright_control::nodes::anticipation::{ForecastPods, ShortfallQueue, purchase, to_release};
 use spotwright_control::nodes::karpenter_check::contested;
 use spotwright_control::nodes::node_claim::NewClaim;
 use spotwright_control::{Expectation, Expectations};
@@ -20,7 +20,7 @@ fn world(spec: Value) -> World {
     world
 }
 
-fn betting(budget: f64) -> World {
+fn with_launch_ahead(budget: f64) -> World {
     world(json!({"provisioning": {"launchAheadBudget": budget}}))
 }
 
@@ -61,7 +61,7 @@ fn released(world: &mut World, expected: &Expectations) -> usize {
 
 #[test]
 fn a_node_launched_ahead_is_not_bought_again_for_the_forecast_or_for_the_pods() {
-    let mut world = betting(1.0);
+    let mut world = with_launch_ahead(1.0);
     let launched = launch(&mut world, 4);
     assert_eq!(launched.len(), 3);
     assert!(launched.iter().all(|claim| claim["spec"]["taints"].is_null()));
@@ -73,7 +73,7 @@ fn a_node_launched_ahead_is_not_bought_again_for_the_forecast_or_for_the_pods() 
 
 #[test]
 fn unused_nodes_never_cost_more_than_either_budget() {
-    let mut world = betting(0.2);
+    let mut world = with_launch_ahead(0.2);
     let bought: usize = (0..5).map(|_| launch(&mut world, 50).len()).sum();
     assert_eq!(bought, 3);
 
@@ -85,7 +85,7 @@ fn unused_nodes_never_cost_more_than_either_budget() {
 #[test]
 fn a_node_that_its_pods_use_frees_the_budget_and_one_that_a_stranger_uses_does_not() {
     for (owner, more) in [("web", 1), ("other", 0)] {
-        let mut world = betting(0.1);
+        let mut world = with_launch_ahead(0.1);
         let claim = launch(&mut world, 5).remove(0);
         let node = world.open(claim);
         world.pod(|pod| {
@@ -99,7 +99,7 @@ fn a_node_that_its_pods_use_frees_the_budget_and_one_that_a_stranger_uses_does_n
 #[test]
 fn nothing_is_launched_ahead_where_karpenter_would_remove_it_at_once_or_never() {
     for wait in [Some(Duration::ZERO), None] {
-        let mut world = betting(1.0);
+        let mut world = with_launch_ahead(1.0);
         consolidate_after(&mut world, wait);
         assert_eq!(launch(&mut world, 4).len(), 0);
         let findings = world.round(|context, resolved, _, _| contested(resolved, context.cluster));
@@ -109,7 +109,7 @@ fn nothing_is_launched_ahead_where_karpenter_would_remove_it_at_once_or_never() 
 
 #[test]
 fn the_forecast_of_a_scaler_that_has_stopped_buys_nothing() {
-    let mut world = betting(1.0);
+    let mut world = with_launch_ahead(1.0);
     let expected = expecting(&world, 4);
     world.pass(2 * MINUTE);
     assert!(claims(&mut world, &expected).is_empty());
@@ -117,7 +117,7 @@ fn the_forecast_of_a_scaler_that_has_stopped_buys_nothing() {
 
 #[test]
 fn a_node_is_released_once_its_pods_are_overdue_and_no_longer_forecast() {
-    let mut world = betting(1.0);
+    let mut world = with_launch_ahead(1.0);
     let mut launched = launch(&mut world, 4);
     launched[0]["status"]["lastPodEventTime"] = json!(world.now);
     launched.into_iter().for_each(|claim| drop(world.open(claim)));
@@ -135,12 +135,12 @@ fn a_node_is_released_once_its_pods_are_overdue_and_no_longer_forecast() {
 
 #[test]
 fn after_karpenter_removes_an_unused_node_none_is_launched_for_a_while() {
-    let (mut world, mut turns) = (betting(1.0), Turns::default());
+    let (mut world, mut queue) = (with_launch_ahead(1.0), ShortfallQueue::default());
     let mut has_turn = |world: &mut World| {
         let expected = expecting(world, 2);
         world.round(|context, _, fleet, _| {
-            turns.note(fleet, 5 * MINUTE, context.now);
-            turns
+            queue.note(fleet, 5 * MINUTE, context.now);
+            queue
                 .next(&ForecastPods::nominate(context, fleet, &expected).shortfalls, context.now)
                 .is_some()
         })
@@ -159,10 +159,10 @@ fn after_karpenter_removes_an_unused_node_none_is_launched_for_a_while() {
 #[test]
 fn a_node_launched_ahead_by_an_earlier_release_is_understood() {
     let text = include_str!("../../../fixtures/order-ahead-v1.json").trim();
-    let mut world = betting(1.0);
-    let metadata = json!({"name": "spare", "annotations": {"spotwright.io/order": text}});
+    let mut world = with_launch_ahead(1.0);
+    let metadata = json!({"name": "headroom", "annotations": {"spotwright.io/order": text}});
     world.put_claim(&json!({"metadata": metadata}));
-    let order = world.cache.cluster.claims.get("spare").unwrap().order.clone().unwrap();
+    let order = world.cache.cluster.claims.get("headroom").unwrap().order.clone().unwrap();
     assert_eq!(json!(order).to_string(), text);
     assert_eq!(order.ahead.unwrap().due, world.now + 2 * MINUTE);
 }

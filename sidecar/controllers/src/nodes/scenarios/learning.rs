@@ -4,7 +4,7 @@ use serde_json::json;
 use spotwright_control::nodes::learning::{
     History, Loss, OfferingHealth, Setback, SetbackKind, Unreadable,
 };
-use spotwright_control::nodes::planner::offering_health;
+use spotwright_control::nodes::offering_health;
 
 use super::world::{World, ZONES, spot};
 
@@ -79,11 +79,8 @@ fn an_offering_that_keeps_failing_is_set_aside_for_longer() {
     world.waiting(1);
     for pause in [3, 6, 12] {
         for claim in ["a", "b"] {
-            world.history.fail_launch(Loss {
-                offering: spot(ZONES[0]),
-                node_claim: claim.into(),
-                at: world.now,
-            });
+            let (offering, at) = (spot(ZONES[0]), world.now);
+            world.history.fail_launch(Loss { offering, node_claim: claim.into(), at });
         }
         world.pass(Duration::from_mins(pause) - Duration::from_secs(1));
         assert_eq!(world.zones(), [ZONES[1]]);
@@ -96,25 +93,20 @@ fn an_offering_that_keeps_failing_is_set_aside_for_longer() {
 fn three_undone_plans_stop_claims_for_an_hour_or_until_the_node_pool_changes() {
     let mut world = World::new(json!({}));
     for plan in ["a", "a", "b", "c"] {
-        assert_eq!(world.obstacle(), None);
-        let (kind, node_pool) = (SetbackKind::Undone, "default".into());
-        world.history.set_back(Setback {
-            kind,
-            plan: plan.into(),
-            node_pool,
-            node_pool_generation: 1,
-            at: world.now,
-        });
+        assert_eq!(world.blocker(), None);
+        let (kind, plan, node_pool, at) =
+            (SetbackKind::Undone, plan.into(), "default".into(), world.now);
+        world.history.set_back(Setback { kind, plan, node_pool, node_pool_generation: 1, at });
     }
     world.waiting(1);
-    assert_eq!(world.obstacle(), Some("UndoneByKarpenter"));
+    assert_eq!(world.blocker(), Some("UndoneByKarpenter"));
     assert!(world.claims().is_empty());
 
     world.set_pool(2, json!([]));
-    assert_eq!(world.obstacle(), None);
+    assert_eq!(world.blocker(), None);
     world.set_pool(1, json!([]));
     world.pass(Duration::from_hours(1));
-    assert_eq!(world.obstacle(), None);
+    assert_eq!(world.blocker(), None);
 }
 
 #[test]
@@ -123,16 +115,11 @@ fn a_history_of_version_1_opens_and_is_written_back_the_same() {
     let mut world = World::new(json!({}));
     world.history = History::from_json(text).unwrap();
 
-    let offering_health = learned(&mut world);
-    assert!(
-        offering_health.risks.contains_key(&spot(ZONES[0]))
-            && offering_health.set_aside.contains_key(&spot(ZONES[1]))
-    );
-    assert_eq!(
-        (offering_health.spot_share, offering_health.memory["c7a.xlarge"].gib()),
-        (Some(0.0), 5.0)
-    );
-    assert_eq!(world.obstacle(), Some("LaunchesStuck"));
+    let health = learned(&mut world);
+    assert!(health.risks.contains_key(&spot(ZONES[0])));
+    assert!(health.set_aside.contains_key(&spot(ZONES[1])));
+    assert_eq!((health.spot_share, health.memory["c7a.xlarge"].gib()), (Some(0.0), 5.0));
+    assert_eq!(world.blocker(), Some("LaunchesStuck"));
     let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(parsed(&world.history.to_json().unwrap()), parsed(text));
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spotwright_control::nodes::Spend;
 use spotwright_control::nodes::rebalancing::CandidateSearch;
+use spotwright_k8s::cache::WatchedDeployment;
 use spotwright_k8s::manifests::{Overlay, container_sizes, storage};
 use spotwright_k8s::objects;
 use spotwright_optimizer::Attachments;
 
-use super::world::{World, ZONES, put, spot, typed};
+use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};
 
 /// Gives the NodePool `name` a node class of the same name.
 fn set_class(world: &mut World, name: &str, group: &str, kind: &str) {
@@ -16,16 +18,6 @@ fn set_class(world: &mut World, name: &str, group: &str, kind: &str) {
     pool["spec"]["template"]["spec"]["nodeClassRef"] =
         json!({"group": group, "kind": kind, "name": name});
     put(&mut world.cache.node_pools, name, objects::pool(&typed(&pool)).unwrap());
-    world.cache.node_classes.listed = true;
-}
-
-fn set_ec2_class(world: &mut World, name: &str, spec: Value) {
-    set_class(world, name, "karpenter.k8s.aws", "EC2NodeClass");
-    put(
-        &mut world.cache.node_classes,
-        name,
-        typed(&json!({"metadata": {"name": name}, "spec": spec})),
-    );
 }
 
 fn program(kind: &str, name: &str, variable: Value) -> Value {
@@ -49,20 +41,22 @@ fn limit_attachments(world: &mut World) {
 fn an_auto_mode_node_pool_is_only_observed() {
     let mut world = World::new(json!({}));
     set_class(&mut world, "default", "eks.amazonaws.com", "NodeClass");
-    assert_eq!(world.obstacle(), Some("AutoMode"));
+    assert_eq!(world.blocker(), Some("AutoMode"));
 }
 
 #[test]
 fn a_setting_that_is_not_modelled_stops_its_own_node_pool_alone() {
     let mut world = World::new(json!({}));
-    set_ec2_class(&mut world, "default", json!({"placementGroupSelector": {"name": "a"}}));
+    set_class(&mut world, "default", "karpenter.k8s.aws", "EC2NodeClass");
+    let class =
+        json!({"metadata": {"name": "default"}, "spec": {"placementGroupSelector": {"name": "a"}}});
+    put(&mut world.cache.node_classes, "default", typed(&class));
     world.waiting(1);
-    assert_eq!((world.obstacle(), world.claims().len()), (Some("UnmodelledSetting"), 0));
+    assert_eq!((world.blocker(), world.claims().len()), (Some("UnmodelledSetting"), 0));
 
     world.put_pool("other", 1, json!([]));
     let spec = json!({"nodePools": ["default", "other"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
-    let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
-    put(&mut world.cache.policies, "default", objects::policy(&typed(&policy)));
+    world.put_policy("default", spec);
     assert_eq!(world.claims()[0].pool.name, "other");
     let why = world.round(|_, resolved, _, _| resolved.unmodelled.clone().unwrap().message);
     assert!(why.contains("NodePool default") && why.contains("placementGroupSelector"), "{why}");
@@ -73,8 +67,10 @@ fn a_setting_of_karpenters_that_cannot_be_seen_stops_provisioning() {
     let mut world = World::new(json!({}));
     let hidden =
         program("Deployment", "karpenter", json!({"name": "RESERVED_ENIS", "valueFrom": {}}));
-    put(&mut world.cache.karpenters, "karpenter", objects::karpenter(&typed(&hidden)).unwrap());
-    assert_eq!(world.obstacle(), Some("UnmodelledSetting"));
+    let karpenter = objects::karpenter(&typed(&hidden));
+    let deployment = WatchedDeployment { karpenter, ..WatchedDeployment::default() };
+    put(&mut world.cache.deployments, "karpenter", deployment);
+    assert_eq!(world.blocker(), Some("UnmodelledSetting"));
 }
 
 #[test]
@@ -84,11 +80,8 @@ fn custom_networking_takes_an_interfaces_pods() {
     (0..12).for_each(|_| drop(world.pod(small)));
     assert_eq!(world.claims().len(), 1);
     let custom = json!({"name": "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "value": "true"});
-    put(
-        &mut world.cache.daemon_sets,
-        "cni",
-        objects::daemon_set(&typed(&program("DaemonSet", "aws-node", custom))).unwrap(),
-    );
+    let cni = typed(&program("DaemonSet", "aws-node", custom));
+    put(&mut world.cache.daemon_sets, "cni", objects::daemon_set(&cni).unwrap());
     assert_eq!(world.claims().len(), 2);
 }
 
@@ -104,15 +97,8 @@ fn an_overlay_steers_claims_and_prices_running_nodes() {
     world.pass(Duration::from_mins(1));
     world.waiting(1);
     assert_eq!(world.zones(), [ZONES[2]]);
-    assert_eq!(
-        world.round(|context, resolved, fleet, _| spotwright_control::nodes::spend::Spend::of(
-            resolved,
-            fleet,
-            context.catalog
-        )
-        .total),
-        0.01
-    );
+    let spend = world.round(|context, policy, fleet, _| Spend::of(policy, fleet, context.catalog));
+    assert_eq!(spend.total, 0.01);
 }
 
 #[test]
@@ -128,16 +114,10 @@ fn block_volumes_fill_new_and_running_nodes_and_file_systems_do_not() {
         let class = json!({"kind": "StorageClass", "metadata": {"name": "c"}, "provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"});
         put(&mut world.cache.cluster.storage_classes, "c", storage(&class).unwrap());
         for name in (0..7).map(|number| format!("data-{number}")) {
-            let claim = json!({"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": {"storageClassName": "c"}});
-            put(
-                &mut world.cache.cluster.volume_claims,
-                &format!("default/{name}"),
-                objects::volume_claim(&typed(&claim)),
-            );
+            world.put_volume_claim(&name, json!({"storageClassName": "c"}));
             world.pod(|pod| {
                 small(pod);
-                pod["spec"]["volumes"] =
-                    json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
+                pod["spec"]["volumes"] = mounting(&name);
             });
         }
         world.claims().len()
@@ -152,12 +132,7 @@ fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
     let moves = |template_cpu: &str| {
         let mut world = World::new(json!({"rebalancing": {"enabled": true, "after": "1s"}}));
         for _ in 0..2 {
-            let claim = world.karpenter_claims(&spot(ZONES[0]));
-            let node = world.open(claim);
-            world.pod(|pod| {
-                pod["spec"]["nodeName"] = json!(node);
-                pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("1");
-            });
+            world.running_with(&spot(ZONES[0]), with_cpu("1"));
         }
         let containers = json!([{"name": "web", "resources": {"requests": {"cpu": template_cpu}}}]);
         let set = json!({"spec": {"template": {"spec": {"containers": containers}}}});
@@ -167,7 +142,7 @@ fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
             world.pass(Duration::from_mins(1));
             let order = world.order();
             let found = world.round(|context, resolved, fleet, _| {
-                search.look(context, resolved, fleet, &order, 9, &|| false)
+                search.run(context, resolved, fleet, &order, 9, &|| false)
             });
             found.unwrap().is_some()
         })

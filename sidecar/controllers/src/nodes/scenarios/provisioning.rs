@@ -1,12 +1,13 @@
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use spotwright_control::nodes::gain::gain_over_karpenter;
+use serde_json::json;
+use spotwright_control::nodes::gain_over_karpenter;
+use spotwright_control::nodes::observe::view;
 use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, steering, withdrawal};
 use spotwright_k8s::objects;
 use spotwright_optimizer::{Source, TaintEffect};
 
-use super::world::{World, ZONES, put, spot, typed};
+use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -37,10 +38,7 @@ fn pods_that_karpenter_has_provisioned_for_are_left_to_it() {
     world.karpenter_claims(&spot(ZONES[0]));
     world.pass(2 * SECOND);
     let late = world.waiting(1);
-    assert_eq!(
-        world.claims().iter().map(|claim| claim.pods[0].name.clone()).collect::<Vec<_>>(),
-        late
-    );
+    assert!(world.claims().iter().map(|claim| &claim.pods[0].name).eq(&late));
 }
 
 #[test]
@@ -55,12 +53,11 @@ fn pods_that_another_policy_covers_are_not_reported_as_unplaceable() {
     world.pod(|pod| pod["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "other"}));
     assert_eq!(reported(&mut world), Some((1, 1)), "no policy names its NodePool yet");
 
-    let policy = json!({"metadata": {"name": "other"}, "spec": {"nodePools": ["other"]}});
-    put(&mut world.cache.policies, "other", objects::policy(&typed(&policy)));
+    world.put_policy("other", json!({"nodePools": ["other"]}));
     assert_eq!(reported(&mut world), None);
     world.waiting(1);
     assert_eq!(reported(&mut world), Some((1, 0)), "a pod that suits both stays with the first");
-    world.pod(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("64"));
+    world.pod(with_cpu("64"));
     assert_eq!(reported(&mut world), Some((2, 1)), "one that suits neither is still reported");
 }
 
@@ -141,27 +138,27 @@ fn prices_that_are_old_undated_or_estimated_are_not_provisioned_from() {
         (Some("2026-03-01T11:30:00Z"), true, Some("StalePrices")),
         (None, false, Some("StalePrices")),
     ];
-    for (as_of, estimated, obstacle) in cases {
+    for (as_of, estimated, blocker) in cases {
         let mut world = World::new(json!({"provisioning": {"maxPriceAge": "1h"}}));
         let mut source = Source::default();
         (source.name, source.as_of, source.estimated) =
             ("spot-prices".into(), as_of.map(Into::into), estimated);
         world.market.sources.push(source);
-        assert_eq!(world.obstacle(), obstacle, "{as_of:?} {estimated}");
+        assert_eq!(world.blocker(), blocker, "{as_of:?} {estimated}");
     }
 }
 
 #[test]
-fn a_pause_stops_claims_and_hides_no_other_obstacle() {
+fn a_pause_stops_claims_and_hides_no_other_blocker() {
     let mut world = World::new(json!({}));
     world.paused = Some("by hand");
     world.waiting(1);
-    assert_eq!(world.obstacle(), Some("Paused"));
+    assert_eq!(world.blocker(), Some("Paused"));
     assert!(world.claims().is_empty());
 
     let mut undated = World::new(json!({"provisioning": {"maxPriceAge": "1h"}}));
     undated.paused = world.paused;
-    assert_eq!(undated.obstacle(), Some("StalePrices"));
+    assert_eq!(undated.blocker(), Some("StalePrices"));
 }
 
 #[test]
@@ -178,32 +175,9 @@ fn a_zone_whose_name_is_a_guess_is_pinned_by_its_id() {
 #[test]
 fn a_pod_gets_a_node_in_its_volumes_zone_and_none_without_the_volume() {
     let mut world = World::new(json!({}));
-    world.pod(|pod| {
-        pod["spec"]["volumes"] =
-            json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
-    });
+    world.pod(|pod| pod["spec"]["volumes"] = mounting("data"));
     assert!(world.claims().is_empty());
-
-    let object = |kind: &str, spec: Value| {
-        let metadata = json!({"name": "data", "namespace": "default"});
-        json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec})
-    };
-    let zone =
-        json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [ZONES[2]]});
-    let affinity = json!({"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}}});
-    put(
-        &mut world.cache.cluster.volumes,
-        "data",
-        spotwright_k8s::manifests::storage(&object("PersistentVolume", affinity)).unwrap(),
-    );
-    put(
-        &mut world.cache.cluster.volume_claims,
-        "default/data",
-        objects::volume_claim(&typed(&object(
-            "PersistentVolumeClaim",
-            json!({"volumeName": "data"}),
-        ))),
-    );
+    world.put_volume(ZONES[2]);
     assert_eq!(world.zones(), [ZONES[2]]);
 }
 
@@ -216,7 +190,7 @@ fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods
             offering.risk = offering.risk.filter(|_| offering.zone.0 == ZONES[0]);
         }
         for _ in 0..pods {
-            world.pod(|p| p["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("1"));
+            world.pod(with_cpu("1"));
         }
         world.claims().iter().map(|claim| claim.reservation.is_some()).collect::<Vec<_>>()
     };
@@ -251,17 +225,9 @@ fn a_node_that_appears_before_its_claim_has_launched_is_shown_once() {
     world.put_claim(&claim);
     put(&mut world.cache.cluster.nodes, "early", objects::node(&typed(&node)).unwrap());
     assert_eq!(world.fleet().len(), 2);
-    assert_eq!(
-        world.round(|context, _, fleet, _| spotwright_control::nodes::observe::view(
-            context,
-            fleet,
-            &[],
-            &mut Default::default()
-        )
-        .nodes
-        .len()),
-        1
-    );
+    let view =
+        world.round(|context, _, fleet, _| view(context, fleet, &[], &mut Default::default()));
+    assert_eq!(view.nodes.len(), 1);
 }
 
 #[test]
@@ -269,7 +235,7 @@ fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
     let mut world = World::new(json!({}));
     world.waiting(1);
     assert_eq!(world.claims()[0].reservation, None, "any of these pods would do for any node");
-    world.pod(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!("2500m"));
+    world.pod(with_cpu("2500m"));
     let claims = world.claims();
     assert!(claims.iter().all(|claim| claim.reservation == Some(TaintEffect::NoSchedule)));
 
@@ -302,7 +268,7 @@ fn the_node_class_names_the_zones_and_its_reservations_come_first() {
 
     class["status"]["capacityReservations"] = json!([{"id": "cr-1"}]);
     put(&mut world.cache.node_classes, "default", typed(&class));
-    assert_eq!(world.obstacle(), Some("CapacityReservations"));
+    assert_eq!(world.blocker(), Some("CapacityReservations"));
 }
 
 #[test]

@@ -5,11 +5,10 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::rebalancing::{
     CandidateSearch, Move, abandoned, dispensable, to_terminate,
 };
-use spotwright_core::cluster::VolumeClaim;
-use spotwright_core::label::{HOSTNAME, ZONE};
-use spotwright_k8s::manifests::storage;
 
-use super::world::{World, ZONES, put, spot};
+use spotwright_core::label::{HOSTNAME, ZONE};
+
+use super::world::{World, ZONES, mounting, spot};
 
 /// Three nodes in the first zone.
 fn world(mut rebalancing: Value) -> World {
@@ -40,7 +39,7 @@ fn watch(
         each_minute(world, minute);
         let order = world.order();
         let found = world.round(|context, resolved, fleet, _| {
-            search.look(context, resolved, fleet, &order, usize::MAX, &|| false).unwrap()
+            search.run(context, resolved, fleet, &order, usize::MAX, &|| false).unwrap()
         });
         found.map(|found| (minute, found))
     })
@@ -77,25 +76,25 @@ fn short_spikes_replace_no_node() {
 }
 
 #[test]
-fn a_lasting_move_launches_first_and_retires_once_all_are_ready() {
+fn a_lasting_move_launches_first_and_terminates_once_all_are_ready() {
     let mut world = world(json!({}));
     let (minute, found) = watch(&mut world, 60, dearer).unwrap();
     assert_eq!((minute, found.replaces.len()), (15, 3));
     assert_eq!(found.gain.to_string(), "saves $0.0900 an hour, with +50% work per dollar");
 
-    let retired = |world: &mut World| {
+    let terminated = |world: &mut World| {
         world.round(|context, resolved, fleet, _| to_terminate(context, resolved, fleet).len())
     };
     for claim in world.launch(&found.decision.claims) {
-        assert_eq!(retired(&mut world), 0);
+        assert_eq!(terminated(&mut world), 0);
         world.open(claim);
     }
-    assert_eq!(retired(&mut world), 3);
+    assert_eq!(terminated(&mut world), 3);
     world.pod(|pod| {
         pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
         pod["spec"]["nodeName"] = json!(found.replaces[0]);
     });
-    assert_eq!(retired(&mut world), 0);
+    assert_eq!(terminated(&mut world), 0);
 }
 
 #[test]
@@ -167,30 +166,16 @@ fn the_new_nodes_of_a_move_that_cannot_finish_are_given_up() {
 fn may_delete(zone: &str, rules: Value) -> bool {
     let mut world = World::new(json!({}));
     let nodes = [ZONES[0], zone].map(|zone| {
-        let claim = world.karpenter_claims(&spot(zone));
-        let node = world.open(claim);
-        world.pod(|pod| {
+        world.running_with(&spot(zone), |pod| {
             pod["metadata"]["labels"] = json!({"app": "web"});
-            pod["spec"] = json!({"nodeName": node, "containers": [{"name": "web"}]});
+            pod["spec"] = json!({"containers": [{"name": "web"}]});
             pod["spec"].as_object_mut().unwrap().extend(rules.as_object().unwrap().clone());
-        });
-        node
+        })
     });
     let full = world.running(&spot(ZONES[2]));
-    Arc::make_mut(Arc::make_mut(&mut world.cache.cluster.nodes.rows).get_mut(&*full).unwrap())
-        .allocatable
-        .pods = Some(1);
-
-    let zone = json!({"key": ZONE, "operator": "In", "values": [ZONES[0]]});
-    let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}});
-    let volume =
-        storage(&json!({"metadata": {"name": "data"}, "spec": {"nodeAffinity": affinity}}));
-    put(&mut world.cache.cluster.volumes, "data", volume.unwrap());
-    put(
-        &mut world.cache.cluster.volume_claims,
-        "default/data",
-        VolumeClaim { volume: Some("data".into()), class: None },
-    );
+    let full = Arc::make_mut(&mut world.cache.cluster.nodes.rows).get_mut(&*full).unwrap();
+    Arc::make_mut(full).allocatable.pods = Some(1);
+    world.put_volume(ZONES[0]);
     world.round(|context, _, fleet, _| !dispensable(&nodes[..1], fleet, context.cluster).is_empty())
 }
 
@@ -225,8 +210,7 @@ fn a_node_is_not_deleted_when_a_host_port_would_strand_its_pod() {
 
 #[test]
 fn a_node_is_not_deleted_when_a_volumes_zone_would_strand_its_pod() {
-    let mounts =
-        || json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
+    let mounts = || json!({"volumes": mounting("data")});
     assert!(may_delete(ZONES[0], mounts()));
     assert!(!may_delete(ZONES[1], mounts()));
 }

@@ -4,22 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::context::ReconcileContext;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::node_claim::NewClaim;
-use spotwright_control::nodes::planner::Pods;
 use spotwright_control::nodes::provisioning::{Batch, Decision, Nominations, decide};
-use spotwright_control::nodes::resolved_policy;
-use spotwright_control::nodes::resolved_policy::ResolvedPolicy;
-use spotwright_core::cluster::{self, Order, StateNode, Table};
-use spotwright_core::time::Time;
-use spotwright_core::{Catalog, OfferingKey, time};
+use spotwright_control::nodes::{Pods, ReconcileContext, ResolvedPolicy, resolve_policies};
+use spotwright_core::cluster::{self, ClusterSnapshot, Order, StateNode, Table};
+use spotwright_core::time::{self, Time};
+use spotwright_core::{Catalog, OfferingKey};
 use spotwright_k8s::cache::Cache;
 use spotwright_k8s::crds::manifest;
-use spotwright_k8s::manifests::Context;
+use spotwright_k8s::manifests::{Context, storage};
 use spotwright_k8s::node_claim::node_claim;
-use spotwright_k8s::objects;
-use spotwright_k8s::objects::PodReader;
+use spotwright_k8s::objects::{self, PodReader};
 use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Resources, Score, UsdPerHour,
     Zone, ZoneId,
@@ -29,6 +25,7 @@ use crate::nodes::reconcile::timer;
 
 pub(super) const ZONES: [&str; 3] = ["euw1-az1", "euw1-az2", "euw1-az3"];
 
+#[derive(Default)]
 pub(super) struct World {
     pub cache: Cache,
     pub market: Market,
@@ -51,6 +48,16 @@ pub(super) fn typed<K: serde::de::DeserializeOwned>(object: &Value) -> K {
 pub(super) fn spot(zone: &str) -> OfferingKey {
     let (instance_type, zone) = ("c7a.xlarge".into(), ZoneId(zone.into()));
     OfferingKey { instance_type, zone, capacity_type: CapacityType::Spot }
+}
+
+/// A pod's `volumes`, with this one claim.
+pub(super) fn mounting(claim: &str) -> Value {
+    json!([{"name": "data", "persistentVolumeClaim": {"claimName": claim}}])
+}
+
+/// An edit for [`World::pod`].
+pub(super) fn with_cpu(cpu: &str) -> impl Fn(&mut Value) {
+    move |pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = json!(cpu)
 }
 
 /// One type of 4 vCPUs, a little dearer in each zone than in the one before.
@@ -79,38 +86,35 @@ fn market() -> Market {
 impl World {
     /// With the NodePool `default`, and a policy that provisions it and has these further settings.
     pub fn new(mut spec: Value) -> Self {
-        let mut cache = Cache::default();
-        for listed in [
-            &mut cache.node_pools.listed,
-            &mut cache.cluster.claims.listed,
-            &mut cache.overlays.listed,
-            &mut cache.cluster.volume_slots.listed,
-            &mut cache.cluster.replica_sets.listed,
-            &mut cache.cluster.stateful_sets.listed,
-            &mut cache.cluster.nodes.listed,
-            &mut cache.namespaces.listed,
-            &mut cache.cluster.pods.listed,
-            &mut cache.daemon_sets.listed,
-            &mut cache.karpenters.listed,
-            &mut cache.cluster.volume_claims.listed,
-            &mut cache.cluster.volumes.listed,
-            &mut cache.cluster.storage_classes.listed,
-            &mut cache.cluster.disruption_budgets.listed,
-        ] {
-            *listed = true;
-        }
         (spec["nodePools"], spec["mode"]) = (json!(["default"]), json!("Provision"));
         if spec["provisioning"]["maxPriceAge"].is_null() {
             spec["provisioning"]["maxPriceAge"] = json!("Never");
         }
-        let policy = json!({"metadata": {"name": "default", "uid": "policy"}, "spec": spec});
-        put(&mut cache.policies, "default", objects::policy(&typed(&policy)));
         let now = time::parse("2026-03-01T12:00:00Z").unwrap();
-        let (history, nominations, paused, reader) = Default::default();
-        let mut world =
-            Self { cache, market: market(), history, nominations, paused, now, reader, serial: 0 };
+        let mut world = Self { market: market(), now, ..Self::default() };
+        world.put_policy("default", spec);
         world.set_pool(1, json!([{"nodes": "100%"}]));
         world
+    }
+
+    pub fn put_policy(&mut self, name: &str, spec: Value) {
+        let policy = json!({"metadata": {"name": name, "uid": name}, "spec": spec});
+        put(&mut self.cache.policies, name, objects::policy(&typed(&policy)));
+    }
+
+    /// Binds the claim `default/data` to a volume in `zone`.
+    pub fn put_volume(&mut self, zone: &str) {
+        let zone =
+            json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [zone]});
+        let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}});
+        let volume = json!({"metadata": {"name": "data"}, "spec": {"nodeAffinity": affinity}});
+        put(&mut self.cache.cluster.volumes, "data", storage(&volume).unwrap());
+        self.put_volume_claim("data", json!({"volumeName": "data"}));
+    }
+
+    pub fn put_volume_claim(&mut self, name: &str, spec: Value) {
+        let claim = objects::volume_claim(&typed(&json!({"metadata": {}, "spec": spec})));
+        put(&mut self.cache.cluster.volume_claims, &format!("default/{name}"), claim);
     }
 
     pub fn set_pool(&mut self, generation: i64, budgets: Value) {
@@ -160,10 +164,10 @@ impl World {
     }
 
     fn launched(&mut self, mut claim: Value) -> Value {
-        let room = json!({"cpu": "4", "memory": "8Gi", "pods": "58"});
+        let size = json!({"cpu": "4", "memory": "8Gi", "pods": "58"});
         claim["metadata"]["creationTimestamp"] = json!(self.now);
         claim["status"] =
-            json!({"providerID": claim["metadata"]["name"], "capacity": room, "allocatable": room});
+            json!({"providerID": claim["metadata"]["name"], "capacity": size, "allocatable": size});
         self.put_claim(&claim);
         claim
     }
@@ -217,9 +221,16 @@ impl World {
 
     /// A node with one pod.
     pub fn running(&mut self, key: &OfferingKey) -> String {
+        self.running_with(key, |_| {})
+    }
+
+    pub fn running_with(&mut self, key: &OfferingKey, edit: impl FnOnce(&mut Value)) -> String {
         let claim = self.karpenter_claims(key);
         let name = self.open(claim);
-        self.pod(|pod| pod["spec"]["nodeName"] = json!(name));
+        self.pod(|pod| {
+            edit(pod);
+            pod["spec"]["nodeName"] = json!(name);
+        });
         name
     }
 
@@ -237,7 +248,9 @@ impl World {
         look: impl FnOnce(&ReconcileContext, &ResolvedPolicy, &[StateNode], Pods) -> T,
     ) -> T {
         let catalog = Catalog::new(&self.market);
-        let (cache, policies) = (self.cache.snapshot(), self.cache.policies());
+        // What a scenario has not put into the cache counts as listed and empty.
+        let cache = ClusterSnapshot { unread: Vec::new(), ..self.cache.snapshot() };
+        let policies = self.cache.policies();
         let mut fleet = cluster::assemble(&cache, &[], &catalog);
         let pending = self.nominations.fill(&cache, &mut fleet, self.now);
         let context = ReconcileContext {
@@ -248,7 +261,7 @@ impl World {
             timer,
             now: self.now,
         };
-        let (able, unable) = resolved_policy::assess(&context, self.paused);
+        let (able, unable) = resolve_policies(&context, self.paused);
         assert!(unable.is_empty(), "{unable:?}");
         look(&context, &able[0], &fleet, pending)
     }
@@ -258,8 +271,8 @@ impl World {
     }
 
     /// Why the policy only observes.
-    pub fn obstacle(&mut self) -> Option<&'static str> {
-        self.round(|_, resolved, _, _| resolved.obstacle.as_ref().map(|obstacle| obstacle.reason))
+    pub fn blocker(&mut self) -> Option<&'static str> {
+        self.round(|_, resolved, _, _| resolved.blocker.as_ref().map(|blocker| blocker.reason))
     }
 
     pub fn order(&mut self) -> Order {
@@ -280,9 +293,7 @@ impl World {
 
     /// The zone of each node that would be claimed now.
     pub fn zones(&mut self) -> Vec<String> {
-        self.claims()
-            .iter()
-            .map(|claim| claim.pins["topology.kubernetes.io/zone"].clone())
-            .collect()
+        let claims = self.claims();
+        claims.iter().map(|claim| claim.pins["topology.kubernetes.io/zone"].clone()).collect()
     }
 }

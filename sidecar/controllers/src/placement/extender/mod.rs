@@ -2,19 +2,21 @@
 
 mod wire;
 
-use std::cmp::Reverse;
-
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use spotwright_control::placement::{Pod, Verdict, judge};
+use itertools::Itertools;
+use spotwright_control::placement::Verdict;
 use spotwright_control::referee::Agent;
+use spotwright_core::cluster::LivePod;
+use spotwright_k8s::manifests::Context;
+use spotwright_k8s::objects::PodReader;
 
 use self::wire::Call;
-use crate::placement::pod::read_pod;
+
 use crate::placement::{Mode, Placement};
 
 /// Some 3,000 whole nodes. The scheduler stops its search at 500 in the largest cluster.
@@ -56,7 +58,7 @@ impl Placement {
         let verdicts = verdicts.unwrap_or_else(|| vec![NO_OPINION; call.names.len()]);
         match verb {
             Verb::Filter => {
-                self.metrics.asked(result);
+                self.metrics.pods.get_or_create(&[("result", result)]).inc();
                 Json(call.filtered(&verdicts)).into_response()
             }
             Verb::Prioritize => Json(call.priorities(&verdicts)).into_response(),
@@ -65,49 +67,52 @@ impl Placement {
 
     /// The result's name, and the verdicts if the scheduler is to follow them.
     fn consult(&self, verb: Verb, call: &Call) -> (&'static str, Option<Vec<Verdict>>) {
-        let pod =
-            serde::Deserialize::deserialize(&call.pod).ok().and_then(|pod| read_pod(&pod).ok());
+        let read = |pod| PodReader::default().read(&pod, &Context::default()).ok()?;
+        let pod = serde::Deserialize::deserialize(&call.pod).ok().and_then(read);
         let Some(pod) = pod else { return ("unreadable", None) };
         let acts =
             self.settings.placing == Some(Mode::Act) && self.state.referee.rules().paused.is_none();
-        let (demand, now) = (self.demand(), self.now());
-
-        let mut cluster = self.cluster();
-        cluster.withdraw(pod.id(), now);
-        let load = cluster.expect(&pod, demand.as_deref());
-        let outlooks: Vec<_> = call.names.iter().map(|name| cluster.outlook(name, now)).collect();
-        let verdicts = judge(&load, &outlooks, self.settings.overload);
-        let passing = call.names.iter().zip(&verdicts).filter(|(_, v)| v.skip.is_none());
-        let best = passing.min_by_key(|(_, verdict)| Reverse(verdict.score));
-        let Some((best, _)) = best.filter(|_| outlooks.iter().any(Option::is_some)) else {
-            return ("stale", None);
-        };
-        if acts {
-            cluster.presume(pod.id(), best, load.expected, now);
-        }
-        drop(cluster);
-
+        let (demand, overload) = (self.demand(), self.settings.overload);
+        let ranked = self.tracker.lock().rank(
+            &pod,
+            &call.names,
+            demand.as_deref(),
+            overload,
+            acts,
+            self.now(),
+        );
+        let Some((verdicts, best)) = ranked else { return ("stale", None) };
         if verb == Verb::Filter {
             self.record(&pod, &call.names, &verdicts, best, acts);
         }
         if acts { ("judged", Some(verdicts)) } else { ("observed", None) }
     }
 
-    fn record(&self, pod: &Pod, names: &[String], verdicts: &[Verdict], best: &str, acts: bool) {
+    fn record(
+        &self,
+        pod: &LivePod,
+        names: &[String],
+        verdicts: &[Verdict],
+        best: &str,
+        acts: bool,
+    ) {
         let skips: Vec<_> =
             names.iter().zip(verdicts).filter_map(|(name, v)| Some((name, v.skip?))).collect();
-        skips.iter().for_each(|(_, objection)| self.metrics.skipped(objection.name()));
+        for (_, objection) in &skips {
+            self.metrics.skips.get_or_create(&[("reason", objection.name())]).inc();
+        }
         if acts && skips.is_empty() {
             return;
         }
         let (prefer, skip) = if acts { ("prefers", "skips") } else { ("would prefer", "skip") };
         let mut text = format!("{prefer} {}", best.escape_debug());
         if !skips.is_empty() {
-            let named = skips.iter().take(NAMED_SKIPS).map(|(name, why)| format!("{name} ({why})"));
-            let named = named.collect::<Vec<_>>().join(", ");
+            let mut named =
+                skips.iter().take(NAMED_SKIPS).map(|(name, why)| format!("{name} ({why})"));
+            let named = named.join(", ");
             text += &format!(", and {skip} {} of {} nodes: {named}", skips.len(), names.len());
         }
         tracing::info!(pod = pod.key(), "{text}");
-        self.state.referee.observe(Agent::Placement, pod.subject(), text);
+        self.state.referee.observe(Agent::Placement, pod.id(), text);
     }
 }

@@ -31,6 +31,7 @@ struct NodeList<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// All that is read of a whole node.
 #[derive(Deserialize)]
 struct Named {
     metadata: Metadata,

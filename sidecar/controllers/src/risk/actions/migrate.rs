@@ -1,97 +1,57 @@
 //! Evicts a pod, after tainting its node so that the scheduler prefers another for its successor.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{Node, Pod, Taint};
+use kube::api::{DeleteParams, EvictParams, Patch, PostParams, Preconditions};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use spotwright_control::risk::action_log::PodRef;
 use spotwright_core::names::DO_NOT_DISRUPT;
+use spotwright_k8s::writer::Writer;
 
-use super::Candidate;
-use crate::risk::api::{Api, Run, Trouble, items};
-use crate::risk::ledger::AtRisk;
+use super::{Result, Run, spec_patch};
 
 /// Its effect is `PreferNoSchedule`, so that one left behind strands no pod.
 const TAINT: &str = "risk.spotwright.io/at-risk";
 
-pub(super) fn screen(candidate: &Candidate) -> Result<(), Trouble> {
-    let Candidate { assessment, pod, safe, .. } = candidate;
-    let has_peer = assessment.pods.iter().any(|other| {
-        other.view.workload == pod.view.workload
-            && other.view.uid != pod.view.uid
-            && other.watched.ready
-            && !other.view.terminating
-            && !assessment.node_of(other).leaving
-            && !candidate.is_migrated(other)
-    });
-    if !pod.view.movable {
-        Err("it is marked do-not-disrupt, or no controller would replace it".into())
-    } else if candidate.at_risk.namespace == "kube-system" {
-        Err("no pod of kube-system is migrated".into())
-    } else if candidate.came_back {
-        Err("its workload came back to this node after the last migration".into())
-    } else if !has_peer {
-        Err("no other pod of its workload is ready".into())
-    } else if assessment.safer_nodes(pod, *safe).next().is_none() {
-        Err("no node that it would be safer on has room for it".into())
-    } else {
-        Ok(())
-    }
-}
-
-pub(super) async fn prepare(api: &Api, candidate: &Candidate<'_>) -> Result<(), Trouble> {
-    let at_risk = candidate.at_risk;
-    let node = api.get(&node_path(&at_risk.node)).await?.ok_or("its node is gone")?;
-    if node["metadata"]["annotations"][DO_NOT_DISRUPT]
-        .as_str()
-        .is_some_and(|value| value != "false")
-    {
+pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<()> {
+    let node = writer.send_opt(nodes(writer).get(&pod.node)).await?.ok_or("its node is gone")?;
+    if node.annotations().get(DO_NOT_DISRUPT).is_some_and(|value| value != "false") {
         return Err("its node is marked do-not-disrupt".into());
-    }
-    // The eviction checks this again, but the client takes its refusal for throttling and tries on.
-    let fresh = api.get(&at_risk.path()).await?.ok_or("it is gone")?;
-    let budgets = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", at_risk.namespace);
-    if let Some(budget) = api.list(&budgets).await?.iter().find(|budget| forbids(budget, &fresh)) {
-        let name = &budget["metadata"]["name"];
-        return Err(Trouble::Refused(format!("the PodDisruptionBudget {name} allows no eviction")));
     }
     Ok(())
 }
 
-fn forbids(budget: &Value, pod: &Value) -> bool {
-    let selector = LabelSelector::deserialize(&budget["spec"]["selector"]).ok();
-    let labels = Deserialize::deserialize(&pod["metadata"]["labels"]).unwrap_or_default();
-    let covers =
-        selector.and_then(|s| Selector::try_from(s).ok()).is_some_and(|s| s.matches(&labels));
-    covers && budget["status"]["disruptionsAllowed"].as_u64().is_none_or(|allowed| allowed == 0)
-}
-
-pub(super) async fn apply(api: &Api, pod: &AtRisk, run: Run) -> Result<String, Trouble> {
-    set_taint(api, &pod.node, true, run).await?;
-    let eviction = json!({
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": pod.name, "namespace": pod.namespace},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}, "dryRun": (run == Run::Dry).then_some(["All"])},
-    });
-    api.post(&format!("{}/eviction", pod.path()), &eviction, run).await?;
+pub(super) async fn apply(writer: &Writer, pod: &PodRef, run: Run) -> Result<String> {
+    set_taint(writer, &pod.node, true, run).await?;
+    let dry_run = run == Run::Dry;
+    let preconditions =
+        Some(Preconditions { uid: Some(pod.uid.to_string()), resource_version: None });
+    let eviction = EvictParams {
+        delete_options: Some(DeleteParams { dry_run, preconditions, ..DeleteParams::default() }),
+        post_options: PostParams { dry_run, field_manager: None },
+    };
+    writer.send(writer.api::<Pod>(&pod.namespace).evict(&pod.name, &eviction)).await?;
     Ok(format!("tainted {} and evicted the pod", pod.node))
 }
 
-pub(super) async fn undo(api: &Api, node: &str) -> Result<String, Trouble> {
-    set_taint(api, node, false, Run::Real).await.map(|()| format!("lifted the taint from {node}"))
+pub(super) async fn undo(writer: &Writer, node: &str) -> Result<String> {
+    set_taint(writer, node, false, Run::Real).await?;
+    Ok(format!("lifted the taint from {node}"))
 }
 
-async fn set_taint(api: &Api, name: &str, wanted: bool, run: Run) -> Result<(), Trouble> {
-    let Some(node) = api.get(&node_path(name)).await? else { return Ok(()) };
-    let (ours, mut taints): (Vec<_>, Vec<_>) =
-        items(&node["spec"]["taints"]).cloned().partition(|taint| taint["key"] == TAINT);
-    if ours.is_empty() != wanted {
+async fn set_taint(writer: &Writer, name: &str, wanted: bool, run: Run) -> Result<()> {
+    let Some(node) = writer.send_opt(nodes(writer).get(name)).await? else { return Ok(()) };
+    let mut taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
+    if taints.iter().any(|taint| taint.key == TAINT) == wanted {
         return Ok(());
     }
-    taints.extend(wanted.then(|| json!({"key": TAINT, "effect": "PreferNoSchedule"})));
-    api.patch(&node_path(name), &node, json!({"taints": taints}), run).await
+    taints.retain(|taint| taint.key != TAINT);
+    let ours = Taint { key: TAINT.into(), effect: "PreferNoSchedule".into(), ..Taint::default() };
+    taints.extend(wanted.then_some(ours));
+    let patch = Patch::Merge(spec_patch(node.metadata.resource_version, json!({"taints": taints})));
+    writer.send(nodes(writer).patch(name, &run.params(), &patch)).await.map(drop)
 }
 
-fn node_path(name: &str) -> String {
-    format!("/api/v1/nodes/{name}")
+fn nodes(writer: &Writer) -> Api<Node> {
+    Api::all(writer.client.clone())
 }

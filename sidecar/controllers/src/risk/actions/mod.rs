@@ -1,4 +1,4 @@
-//! The three actions. Each is screened on what is known, prepared from fresh reads, applied and undone.
+//! The three actions. Each is prepared from fresh reads, applied and undone.
 //!
 //! Undoing restores a value only if it is still the one that we set, so a user's own edit stands.
 
@@ -6,92 +6,63 @@ mod migrate;
 mod replicate;
 mod throttle;
 
-use serde::{Deserialize, Serialize};
+use kube::api::PatchParams;
+use serde_json::{Value, json};
 use spotwright_control::referee::Action;
-use spotwright_control::risk::assessment::{AssessedPod, Assessment};
+use spotwright_control::risk::action_log::{Change, Entry, PodRef};
+use spotwright_k8s::writer::{WriteError, Writer};
 
-use super::api::{Api, Run, Trouble};
-use super::ledger::{AtRisk, Entry};
+type Result<T> = std::result::Result<T, WriteError>;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "camelCase")]
-pub(super) enum Change {
-    Replicate(replicate::Count),
-    Migrate,
-    Throttle { limits: Vec<throttle::Limit> },
+/// Whether a change is only tried, to learn if the API server would accept it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Run {
+    Dry,
+    Real,
 }
 
-/// A pod that an action is wanted for.
-pub(super) struct Candidate<'a> {
-    pub assessment: &'a Assessment,
-    pub pod: &'a AssessedPod,
-    pub at_risk: &'a AtRisk,
-    pub held: &'a [Entry],
-    /// The risk under which the action would end.
-    pub safe: f64,
-    /// It began on this node after one of its workload was migrated from there.
-    pub came_back: bool,
-}
-
-impl Candidate<'_> {
-    /// Makes no request, so it also holds for proposals that are only observed.
-    pub fn screen(&self, action: Action) -> Result<(), Trouble> {
-        match action {
-            Action::Replicate => replicate::deployment(self.at_risk).map(drop),
-            Action::Migrate => migrate::screen(self),
-            _ if !self.assessment.is_modelled() => {
-                Err("a CPU limit has no bearing on an interruption".into())
-            }
-            _ if self.is_migrated(self.pod) => Err("it is being migrated".into()),
-            _ => Ok(()),
-        }
-    }
-
-    pub async fn prepare(&self, api: &Api, action: Action) -> Result<Change, Trouble> {
-        Ok(match action {
-            Action::Replicate => Change::Replicate(replicate::prepare(api, self.at_risk).await?),
-            Action::Migrate => migrate::prepare(api, self).await.map(|()| Change::Migrate)?,
-            _ => Change::Throttle { limits: throttle::prepare(api, self.at_risk).await? },
-        })
-    }
-
-    fn is_migrated(&self, pod: &AssessedPod) -> bool {
-        self.held.iter().any(|held| held.change == Change::Migrate && held.pod.uid == pod.view.uid)
+impl Run {
+    fn params(self) -> PatchParams {
+        PatchParams { dry_run: self == Self::Dry, ..PatchParams::default() }
     }
 }
 
-impl Change {
-    pub fn action(&self) -> Action {
-        match self {
-            Self::Replicate(_) => Action::Replicate,
-            Self::Migrate => Action::Migrate,
-            Self::Throttle { .. } => Action::Throttle,
-        }
-    }
+/// A patch of `spec` that fails if the object has changed since `version`.
+fn spec_patch(version: Option<String>, spec: Value) -> Value {
+    json!({"metadata": {"resourceVersion": version}, "spec": spec})
+}
 
-    /// Returns what was done.
-    pub async fn apply(&self, api: &Api, pod: &AtRisk, run: Run) -> Result<String, Trouble> {
-        match self {
-            Self::Replicate(count) => count.raise(api, &pod.namespace, run).await,
-            Self::Migrate => migrate::apply(api, pod, run).await,
-            Self::Throttle { limits } => throttle::apply(api, pod, limits, run).await,
-        }
+pub(super) async fn prepare(writer: &Writer, pod: &PodRef, action: Action) -> Result<Change> {
+    Ok(match action {
+        Action::Replicate => Change::Replicate(replicate::prepare(writer, pod).await?),
+        Action::Migrate => migrate::prepare(writer, pod).await.map(|()| Change::Migrate)?,
+        _ => Change::Throttle { limits: throttle::prepare(writer, pod).await? },
+    })
+}
+
+/// Returns what was done.
+pub(super) async fn apply(
+    writer: &Writer,
+    pod: &PodRef,
+    change: &Change,
+    run: Run,
+) -> Result<String> {
+    match change {
+        Change::Replicate(change) => replicate::apply(writer, &pod.namespace, change, run).await,
+        Change::Migrate => migrate::apply(writer, pod, run).await,
+        Change::Throttle { limits } => throttle::apply(writer, pod, limits, run).await,
     }
 }
 
-impl Entry {
-    /// `held` are all entries, since migrations from one node share its taint.
-    pub async fn undo(&self, api: &Api, held: &[Entry]) -> Result<String, Trouble> {
-        let node = &self.pod.node;
-        let shares =
-            |other: &Entry| other != self && other.change == self.change && other.pod.node == *node;
-        match &self.change {
-            Change::Replicate(count) => count.restore(api, &self.pod.namespace).await,
-            Change::Migrate if held.iter().any(shares) => {
-                Ok(format!("{node} stays tainted for another pod"))
-            }
-            Change::Migrate => migrate::undo(api, node).await,
-            Change::Throttle { limits } => throttle::undo(api, &self.pod, limits).await,
+/// `log` has all actions in force, since migrations from one node share its taint.
+pub(super) async fn undo(writer: &Writer, entry: &Entry, log: &[Entry]) -> Result<String> {
+    let Entry { pod, change, .. } = entry;
+    match change {
+        Change::Replicate(change) => replicate::undo(writer, &pod.namespace, change).await,
+        Change::Migrate if entry.shares_taint(log) => {
+            Ok(format!("{} stays tainted for another pod", pod.node))
         }
+        Change::Migrate => migrate::undo(writer, &pod.node).await,
+        Change::Throttle { limits } => throttle::undo(writer, pod, limits).await,
     }
 }

@@ -1,179 +1,160 @@
-//! One more replica of a Deployment. Beside an autoscaler, its minimum is raised instead, so that the two do not fight.
+//! Reads and writes a Deployment's `replicas`, or its autoscaler's `minReplicas`.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use kube::api::{ListParams, ObjectMeta, Patch};
+use serde_json::json;
+use spotwright_control::risk::action_log::PodRef;
+use spotwright_control::risk::{ReplicaChange, ReplicaSetting, ScalerKind};
+use spotwright_k8s::crds::predictive_scaler::{Kind, Mode, PredictiveScaler};
+use spotwright_k8s::writer::Writer;
 
-use crate::risk::api::{Api, Run, Trouble, items};
-use crate::risk::ledger::AtRisk;
+use super::{Result, Run, spec_patch};
 
-/// The kind of object that decides the number of replicas.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Holder {
-    Deployment,
-    HorizontalPodAutoscaler,
-    PredictiveScaler,
+pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<ReplicaChange> {
+    let (namespace, all) = (&pod.namespace, ListParams::default());
+    let deployment =
+        get(writer, ScalerKind::Deployment, namespace, pod.deployment().unwrap_or_default());
+    let deployment = deployment.await?.ok_or("its Deployment is gone")?;
+    let hpas = writer.send_opt(writer.api(namespace).list(&all)).await?;
+    let scalers = writer.send_opt(writer.api(namespace).list(&all)).await?;
+    let (hpas, scalers) = (hpas.into_iter().flatten(), scalers.into_iter().flatten());
+    let autoscalers: Vec<_> = hpas.map(of_hpa).chain(scalers.map(of_scaler)).collect();
+    Ok(ReplicaChange::choose(&deployment, &autoscalers)?)
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(in crate::risk) struct Count {
-    holder: Holder,
-    name: String,
-    uid: String,
-    from: u32,
-    to: u32,
+pub(super) async fn apply(
+    writer: &Writer,
+    namespace: &str,
+    change: &ReplicaChange,
+    run: Run,
+) -> Result<String> {
+    swap(writer, namespace, change, run).await?.ok_or("its replicas have just changed".into())
 }
 
-impl Holder {
-    fn collection(self, namespace: &str) -> String {
-        let (group, plural) = match self {
-            Self::Deployment => ("apps/v1", "deployments"),
-            Self::HorizontalPodAutoscaler => ("autoscaling/v2", "horizontalpodautoscalers"),
-            Self::PredictiveScaler => ("spotwright.io/v1alpha1", "predictivescalers"),
-        };
-        format!("/apis/{group}/namespaces/{namespace}/{plural}")
-    }
+pub(super) async fn undo(
+    writer: &Writer,
+    namespace: &str,
+    change: &ReplicaChange,
+) -> Result<String> {
+    let reversed = ReplicaChange { from: change.to, to: change.from, ..change.clone() };
+    let swapped = swap(writer, namespace, &reversed, Run::Real).await?;
+    Ok(swapped.unwrap_or(format!("left {:?} {} as others have set it", change.kind, change.name)))
+}
 
-    fn path(self, namespace: &str, name: &str) -> String {
-        let subresource = if self == Self::Deployment { "/scale" } else { "" };
-        format!("{}/{name}{subresource}", self.collection(namespace))
-    }
+/// `None` if the count is no longer the change's `from`.
+async fn swap(
+    writer: &Writer,
+    namespace: &str,
+    change: &ReplicaChange,
+    run: Run,
+) -> Result<Option<String>> {
+    let ReplicaChange { kind, name, uid, from, to } = change;
+    let current = get(writer, *kind, namespace, name).await?;
+    let Some(current) = current.filter(|now| now.uid == *uid && now.count == *from) else {
+        return Ok(None);
+    };
+    let field = if *kind == ScalerKind::Deployment { "replicas" } else { "minReplicas" };
+    let patch = Patch::Merge(spec_patch(current.resource_version, json!({field: to})));
+    let params = run.params();
+    let request = async {
+        match kind {
+            ScalerKind::Deployment => writer
+                .api::<Deployment>(namespace)
+                .patch_scale(name, &params, &patch)
+                .await
+                .map(drop),
+            ScalerKind::HorizontalPodAutoscaler => writer
+                .api::<HorizontalPodAutoscaler>(namespace)
+                .patch(name, &params, &patch)
+                .await
+                .map(drop),
+            ScalerKind::PredictiveScaler => writer
+                .api::<PredictiveScaler>(namespace)
+                .patch(name, &params, &patch)
+                .await
+                .map(drop),
+        }
+    };
+    writer.send(request).await?;
+    Ok(Some(format!("set {field} of {kind:?} {name} from {from} to {to}")))
+}
 
-    fn field(self) -> &'static str {
-        if self == Self::Deployment { "replicas" } else { "minReplicas" }
-    }
+async fn get(
+    writer: &Writer,
+    kind: ScalerKind,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<ReplicaSetting>> {
+    let request = async {
+        Ok(match kind {
+            ScalerKind::Deployment => {
+                let scale = writer.api::<Deployment>(namespace).get_scale(name).await?;
+                // A Scale leaves out zero.
+                setting(
+                    kind,
+                    scale.metadata,
+                    scale.spec.and_then(|spec| spec.replicas).unwrap_or(0),
+                )
+            }
+            ScalerKind::HorizontalPodAutoscaler => of_hpa(writer.api(namespace).get(name).await?),
+            ScalerKind::PredictiveScaler => of_scaler(writer.api(namespace).get(name).await?),
+        })
+    };
+    writer.send_opt(request).await
+}
 
-    /// A Scale leaves out zero, and an autoscaler's minimum is one by default.
-    fn count(self, object: &Value) -> u32 {
-        let count = object["spec"][self.field()].as_u64();
-        count.map_or((self != Self::Deployment).into(), |count| count as u32)
+fn of_hpa(
+    HorizontalPodAutoscaler { metadata, spec, .. }: HorizontalPodAutoscaler,
+) -> ReplicaSetting {
+    let spec = spec.unwrap_or_default();
+    let target = spec.scale_target_ref;
+    ReplicaSetting {
+        most: Some(spec.max_replicas.unsigned_abs()),
+        scales: (target.kind == "Deployment").then_some(target.name),
+        ..setting(ScalerKind::HorizontalPodAutoscaler, metadata, spec.min_replicas.unwrap_or(1))
     }
 }
 
-/// A StatefulSet's new replica would leave a volume behind, and may change a quorum.
-pub(super) fn deployment(pod: &AtRisk) -> Result<&str, Trouble> {
-    let name = pod.workload.split_once("/Deployment/").map(|(_, name)| name);
-    name.ok_or("only a Deployment is replicated".into())
+fn of_scaler(PredictiveScaler { metadata, spec, .. }: PredictiveScaler) -> ReplicaSetting {
+    let target = spec.scale_target_ref;
+    ReplicaSetting {
+        most: Some(spec.max_replicas.unsigned_abs()),
+        scales: (target.kind == Kind::Deployment && spec.mode == Mode::Scale)
+            .then_some(target.name),
+        ..setting(ScalerKind::PredictiveScaler, metadata, spec.min_replicas)
+    }
 }
 
-pub(super) async fn prepare(api: &Api, pod: &AtRisk) -> Result<Count, Trouble> {
-    let (namespace, name) = (&pod.namespace, deployment(pod)?);
-    let scale = api.get(&Holder::Deployment.path(namespace, name)).await?;
-    let scale = scale.ok_or("its Deployment is gone")?;
-    let mut scalers = Vec::new();
-    for holder in [Holder::HorizontalPodAutoscaler, Holder::PredictiveScaler] {
-        scalers.extend(
-            api.list(&holder.collection(namespace)).await?.into_iter().map(|s| (holder, s)),
-        );
-    }
-    choose(&scale, &scalers)
-}
-
-fn choose(scale: &Value, scalers: &[(Holder, Value)]) -> Result<Count, Trouble> {
-    let replicas = Holder::Deployment.count(scale);
-    if replicas == 0 {
-        return Err("its Deployment is scaled to zero".into());
-    }
-    let mut deciding = scalers.iter().filter(|(holder, scaler)| {
-        let (spec, target) = (&scaler["spec"], &scaler["spec"]["scaleTargetRef"]);
-        target["name"] == scale["metadata"]["name"]
-            && target["kind"].as_str().is_none_or(|kind| kind == "Deployment")
-            && (*holder == Holder::HorizontalPodAutoscaler || spec["mode"] == "Scale")
-    });
-    let (holder, object) =
-        deciding.next().map_or((Holder::Deployment, scale), |(holder, s)| (*holder, s));
-    let (from, meta) = (holder.count(object), &object["metadata"]);
-    let to = replicas.max(from).saturating_add(1);
-    if deciding.next().is_some() {
-        return Err("several autoscalers claim its Deployment".into());
-    } else if items(&meta["ownerReferences"]).any(|owner| owner["controller"] == true) {
-        return Err(
-            "its autoscaler belongs to a controller, such as KEDA, which would undo the change"
-                .into(),
-        );
-    } else if object["spec"]["maxReplicas"].as_u64().is_some_and(|most| most < to.into()) {
-        return Err("its autoscaler is at maxReplicas".into());
-    }
-    let text = |field: &str| meta[field].as_str().unwrap_or_default().to_owned();
-    Ok(Count { holder, name: text("name"), uid: text("uid"), from, to })
-}
-
-impl Count {
-    pub(super) async fn raise(
-        &self,
-        api: &Api,
-        namespace: &str,
-        run: Run,
-    ) -> Result<String, Trouble> {
-        self.swap(api, namespace, self.from, self.to, run)
-            .await?
-            .ok_or("its replicas have just changed".into())
-    }
-
-    pub(super) async fn restore(&self, api: &Api, namespace: &str) -> Result<String, Trouble> {
-        let swapped = self.swap(api, namespace, self.to, self.from, Run::Real).await?;
-        Ok(swapped.unwrap_or_else(|| {
-            format!("left {:?} {} as others have set it", self.holder, self.name)
-        }))
-    }
-
-    /// `None` if the count is not `old`.
-    async fn swap(
-        &self,
-        api: &Api,
-        namespace: &str,
-        old: u32,
-        new: u32,
-        run: Run,
-    ) -> Result<Option<String>, Trouble> {
-        let Self { holder, name, uid, .. } = self;
-        let (path, field) = (holder.path(namespace, name), holder.field());
-        let unchanged =
-            |object: &Value| object["metadata"]["uid"] == *uid && holder.count(object) == old;
-        let Some(object) = api.get(&path).await?.filter(unchanged) else { return Ok(None) };
-        api.patch(&path, &object, json!({field: new}), run).await?;
-        Ok(Some(format!("set {field} of {holder:?} {name} from {old} to {new}")))
+fn setting(kind: ScalerKind, metadata: ObjectMeta, count: i32) -> ReplicaSetting {
+    ReplicaSetting {
+        kind,
+        name: metadata.name.unwrap_or_default(),
+        uid: metadata.uid.unwrap_or_default(),
+        resource_version: metadata.resource_version,
+        count: count.unsigned_abs(),
+        is_owned: metadata.owner_references.iter().flatten().any(|o| o.controller == Some(true)),
+        ..ReplicaSetting::default()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Holder::*;
+    use serde_json::from_value;
+
     use super::*;
 
-    fn scaler(target: &str, most: u32, mode: &str) -> Value {
-        let target = json!({"kind": "Deployment", "name": target});
-        json!({"metadata": {}, "spec": {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": most, "mode": mode}})
-    }
-
-    fn chosen(scalers: &[(Holder, Value)]) -> Result<(Holder, u32, u32), String> {
-        let scale = json!({"metadata": {"name": "web"}, "spec": {"replicas": 5}});
-        choose(&scale, scalers).map(|c| (c.holder, c.from, c.to)).map_err(|why| why.to_string())
-    }
-
     #[test]
-    fn raises_whatever_decides_the_replicas_to_one_over_those_that_run() {
-        let idle = [
-            (HorizontalPodAutoscaler, scaler("db", 9, "")),
-            (PredictiveScaler, scaler("web", 9, "Observe")),
-        ];
-        assert_eq!(chosen(&idle), Ok((Deployment, 5, 6)));
-        assert_eq!(
-            chosen(&[(PredictiveScaler, scaler("web", 6, "Scale"))]),
-            Ok((PredictiveScaler, 2, 6))
-        );
-    }
-
-    #[test]
-    fn leaves_an_autoscaler_that_is_full_owned_or_contested() {
-        let mut hpa = (HorizontalPodAutoscaler, scaler("web", 9, ""));
-        assert!(
-            chosen(&[(HorizontalPodAutoscaler, scaler("web", 5, ""))])
-                .unwrap_err()
-                .contains("maxReplicas")
-        );
-        assert!(chosen(&[hpa.clone(), hpa.clone()]).unwrap_err().contains("several"));
-        hpa.1["metadata"]["ownerReferences"] =
-            json!([{"kind": "ScaledObject", "controller": true}]);
-        assert!(chosen(&[hpa]).unwrap_err().contains("KEDA"));
+    fn an_autoscaler_that_only_observes_scales_nothing_and_one_of_kedas_is_owned() {
+        let object = |mode: &str| {
+            let target = json!({"kind": "Deployment", "name": "web"});
+            let metadata =
+                json!({"ownerReferences": [{"kind": "ScaledObject", "controller": true}]});
+            json!({"metadata": metadata, "spec": {"scaleTargetRef": target, "maxReplicas": 9, "mode": mode}})
+        };
+        let scales = |mode| of_scaler(from_value(object(mode)).unwrap()).scales;
+        assert_eq!([scales("Observe"), scales("Scale")], [None, Some("web".into())]);
+        let hpa = of_hpa(from_value(object("")).unwrap());
+        assert_eq!((hpa.count, hpa.most, hpa.is_owned), (1, Some(9), true));
     }
 }

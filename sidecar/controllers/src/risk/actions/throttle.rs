@@ -2,97 +2,91 @@
 //!
 //! A container with no limit is left alone, since Kubernetes would not let one be taken off again.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{Container, Pod};
+use kube::api::Patch;
+use serde_json::json;
+use spotwright_control::risk::action_log::{LimitChange, PodRef};
+use spotwright_control::risk::throttled_limit;
 use spotwright_k8s::manifests::parse_cpu;
+use spotwright_k8s::writer::Writer;
 
-use crate::risk::api::{Api, Run, Trouble, items};
-use crate::risk::ledger::AtRisk;
+use super::{Result, Run, spec_patch};
 
-/// The least that the kernel enforces.
-const LEAST_MILLICORES: u64 = 10;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(in crate::risk) struct Limit {
-    container: String,
-    from: String,
-    to: String,
-}
-
-pub(super) async fn prepare(api: &Api, pod: &AtRisk) -> Result<Vec<Limit>, Trouble> {
-    let fresh = api.get(&pod.path()).await?.ok_or("it is gone")?;
-    let limits: Vec<_> = items(&fresh["spec"]["containers"]).filter_map(lowered).collect();
-    if limits.is_empty() {
-        return Err(
-            "no container has a CPU limit over its request that can change without a restart"
-                .into(),
-        );
-    }
-    Ok(limits)
-}
-
-fn lowered(container: &Value) -> Option<Limit> {
-    let restarts = |policy: &Value| {
-        policy["resourceName"] == "cpu" && policy["restartPolicy"] != "NotRequired"
-    };
-    let (limit, request) = (cpu(container, "limits")?, cpu(container, "requests").unwrap_or(0));
-    // A limit equal to the request could change the pod's QoS class, which a resize may not.
-    let to = (limit / 2).max(request.saturating_add(1)).max(LEAST_MILLICORES);
-    (to < limit && !items(&container["resizePolicy"]).any(restarts)).then_some(Limit {
-        container: container["name"].as_str()?.into(),
-        from: container["resources"]["limits"]["cpu"].as_str()?.into(),
-        to: format!("{to}m"),
-    })
-}
-
-fn cpu(container: &Value, side: &str) -> Option<u64> {
-    millicores(container["resources"][side]["cpu"].as_str()?)
-}
-
-fn millicores(quantity: &str) -> Option<u64> {
-    parse_cpu(quantity).ok().map(|cpu| cpu.0)
+pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<Vec<LimitChange>> {
+    let fresh = get(writer, pod).await?.ok_or("it is gone")?;
+    let limits: Vec<_> = containers(&fresh).filter_map(lowered).collect();
+    let why = "no container has a CPU limit over its request that can change without a restart";
+    if limits.is_empty() { Err(why.into()) } else { Ok(limits) }
 }
 
 pub(super) async fn apply(
-    api: &Api,
-    pod: &AtRisk,
-    limits: &[Limit],
+    writer: &Writer,
+    pod: &PodRef,
+    limits: &[LimitChange],
     run: Run,
-) -> Result<String, Trouble> {
-    swap(api, pod, limits, run).await?.ok_or("its limits have just changed".into())
+) -> Result<String> {
+    swap(writer, pod, limits, run).await?.ok_or("its limits have just changed".into())
 }
 
-pub(super) async fn undo(api: &Api, pod: &AtRisk, limits: &[Limit]) -> Result<String, Trouble> {
-    let reversed =
-        |limit: &Limit| Limit { from: limit.to.clone(), to: limit.from.clone(), ..limit.clone() };
-    let swapped =
-        swap(api, pod, &limits.iter().map(reversed).collect::<Vec<_>>(), Run::Real).await?;
+pub(super) async fn undo(writer: &Writer, pod: &PodRef, limits: &[LimitChange]) -> Result<String> {
+    let mut reversed = limits.to_vec();
+    reversed.iter_mut().for_each(|limit| std::mem::swap(&mut limit.from, &mut limit.to));
+    let swapped = swap(writer, pod, &reversed, Run::Real).await?;
     Ok(swapped.unwrap_or_else(|| "the pod is gone, or others have set its limits".into()))
 }
 
 /// Changes each limit that is still its `from`. `None` if none is.
 async fn swap(
-    api: &Api,
-    pod: &AtRisk,
-    limits: &[Limit],
+    writer: &Writer,
+    pod: &PodRef,
+    limits: &[LimitChange],
     run: Run,
-) -> Result<Option<String>, Trouble> {
-    let same = |fresh: &Value| fresh["metadata"]["uid"] == *pod.uid;
-    let Some(fresh) = api.get(&pod.path()).await?.filter(same) else { return Ok(None) };
-    let (mut containers, mut done) = (Vec::new(), Vec::new());
-    for Limit { container, from, to } in limits {
-        let unchanged = |c: &Value| c["name"] == *container && cpu(c, "limits") == millicores(from);
-        if items(&fresh["spec"]["containers"]).any(unchanged) {
-            containers.push(json!({"name": container, "resources": {"limits": {"cpu": to}}}));
+) -> Result<Option<String>> {
+    let Some(fresh) = get(writer, pod).await? else { return Ok(None) };
+    let (mut patches, mut done) = (Vec::new(), Vec::new());
+    for LimitChange { container, from, to } in limits {
+        let current = containers(&fresh).find(|c| c.name == *container).and_then(cpu_limit);
+        if current.is_some_and(|current| millicores(current) == millicores(from)) {
+            patches.push(json!({"name": container, "resources": {"limits": {"cpu": to}}}));
             done.push(format!("{container} from {from} to {to}"));
         }
     }
     if done.is_empty() {
         return Ok(None);
     }
-    api.patch(&format!("{}/resize", pod.path()), &fresh, json!({"containers": containers}), run)
-        .await?;
+    // Only a strategic patch merges containers by name.
+    let patch = spec_patch(fresh.metadata.resource_version, json!({"containers": patches}));
+    let (api, patch) = (writer.api::<Pod>(&pod.namespace), Patch::Strategic(patch));
+    writer.send(api.patch_subresource("resize", &pod.name, &run.params(), &patch)).await?;
     Ok(Some(format!("set the CPU limit of {}", done.join(", "))))
+}
+
+/// `None` if the pod is gone, even if another has its name.
+async fn get(writer: &Writer, pod: &PodRef) -> Result<Option<Pod>> {
+    let found = writer.send_opt(writer.api::<Pod>(&pod.namespace).get(&pod.name)).await?;
+    Ok(found.filter(|found| found.metadata.uid.as_deref() == Some(&pod.uid)))
+}
+
+fn containers(pod: &Pod) -> impl Iterator<Item = &Container> {
+    pod.spec.iter().flat_map(|spec| &spec.containers)
+}
+
+fn lowered(container: &Container) -> Option<LimitChange> {
+    let mut policies = container.resize_policy.iter().flatten();
+    let restarts = policies.any(|p| p.resource_name == "cpu" && p.restart_policy != "NotRequired");
+    let from = cpu_limit(container).filter(|_| !restarts)?;
+    let requests = container.resources.as_ref()?.requests.as_ref();
+    let request = requests.and_then(|requests| millicores(&requests.get("cpu")?.0));
+    let to = throttled_limit(request.unwrap_or(0), millicores(from)?)?;
+    Some(LimitChange { container: container.name.clone(), from: from.into(), to: format!("{to}m") })
+}
+
+fn cpu_limit(container: &Container) -> Option<&str> {
+    Some(&container.resources.as_ref()?.limits.as_ref()?.get("cpu")?.0)
+}
+
+fn millicores(quantity: &str) -> Option<u64> {
+    parse_cpu(quantity).ok().map(|cpu| cpu.0)
 }
 
 #[cfg(test)]
@@ -100,10 +94,11 @@ mod tests {
     use super::*;
 
     fn to(request: &str, limit: Option<&str>, policy: &str) -> Option<String> {
-        let resources = json!({"requests": {"cpu": request}, "limits": {"cpu": limit}});
+        let limits = limit.map(|limit| json!({"cpu": limit}));
+        let resources = json!({"requests": {"cpu": request}, "limits": limits});
         let policy = json!([{"resourceName": "cpu", "restartPolicy": policy}]);
-        lowered(&json!({"name": "web", "resources": resources, "resizePolicy": policy}))
-            .map(|l| l.to)
+        let container = json!({"name": "web", "resources": resources, "resizePolicy": policy});
+        lowered(&serde_json::from_value(container).unwrap()).map(|l| l.to)
     }
 
     #[test]
