@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_core::cluster::{ClusterSnapshot, Karpenter, Pool, Table};
+use spotwright_control::scaling::Target;
+use spotwright_core::cluster::{ClusterSnapshot, ContainerSizes, Karpenter, Pool, Table};
 use spotwright_core::time::Time;
 use spotwright_core::{Labels, Workload};
 
+use crate::crds::predictive_scaler::WatchedScaler;
 use crate::objects::{Class, ClusterSettings, Overlay, UnresolvedPool, WatchedPolicy};
 
 #[derive(Debug, Clone, Default)]
@@ -20,12 +22,36 @@ pub struct Cache {
     /// `Err` for one that cannot be read.
     pub overlays: Table<Result<Overlay, String>>,
     pub daemon_sets: Table<(Workload, ClusterSettings)>,
-    pub karpenters: Table<(Karpenter, ClusterSettings)>,
-    pub namespaces: Table<Labels>,
+    /// Only Karpenter's, unless scalers are watched.
+    pub deployments: Table<WatchedDeployment>,
+    pub stateful_sets: Table<WatchedStatefulSet>,
+    pub scalers: Table<WatchedScaler>,
+    /// The workload of each HorizontalPodAutoscaler, if scalers are watched.
+    pub hpas: Table<String>,
+    pub namespaces: Table<WatchedNamespace>,
     /// When the watch of a kind that deletions depend on last failed.
     pub watch_failed: Option<Time>,
-    /// Goes up whenever a pod is refused or a claim changes, which calls for a round at once.
-    pub alarms: u64,
+    /// Goes up whenever a pod is unschedulable or a claim changes, which calls for a round at once.
+    pub urgent_changes: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct WatchedDeployment {
+    pub target: Target,
+    /// If it is Karpenter's own.
+    pub karpenter: Option<(Karpenter, ClusterSettings)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WatchedStatefulSet {
+    pub target: Target,
+    pub template: Option<Arc<ContainerSizes>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WatchedNamespace {
+pub uid: Option<String>,
+pub labels: Labels,
 }
 
 impl Cache {
@@ -35,7 +61,8 @@ impl Cache {
 
     pub fn snapshot(&self) -> ClusterSnapshot {
         let mut settings = ClusterSettings::default();
-        self.karpenters.iter().for_each(|karpenter| settings.merge(&karpenter.1));
+        let karpenters = || self.deployments.iter().flat_map(|deployment| &deployment.karpenter);
+        karpenters().for_each(|karpenter| settings.merge(&karpenter.1));
         self.daemon_sets.iter().for_each(|daemon_set| settings.merge(&daemon_set.1));
         let overlays = self.overlays.iter().filter(|_| !settings.ignores_overlays);
         let (readable, unreadable): (Vec<_>, Vec<_>) =
@@ -45,14 +72,16 @@ impl Cache {
             .extend(unreadable.into_iter().filter_map(|overlay| overlay.as_ref().clone().err()));
 
         let pools = self.node_pools.rows.iter();
-        let pools =
-            pools.map(|(name, pool)| (name.clone(), Arc::new(self.resolve(pool, &settings))));
+        let pools = pools.map(|(name, pool)| (name.clone(), self.resolve(pool, &settings)));
         let classes = self.node_classes.iter().chain(self.auto_mode_classes.iter());
         let zones = classes.flat_map(|class| class.zones.clone());
+        let sets = self.stateful_sets.rows.iter();
+        let templates = sets.filter_map(|(key, set)| Some((key.clone(), set.template.clone()?)));
         let snapshot = ClusterSnapshot {
-            node_pools: Table { rows: Arc::new(pools.collect()), listed: self.node_pools.listed },
+            node_pools: pools.collect(),
             daemon_sets: self.daemon_sets.iter().map(|daemon_set| daemon_set.0.clone()).collect(),
-            karpenters: self.karpenters.iter().map(|karpenter| karpenter.0.clone()).collect(),
+            stateful_sets: Table { rows: Arc::new(templates.collect()), ..Table::default() },
+            karpenters: karpenters().map(|karpenter| karpenter.0.clone()).collect(),
             overlays: Overlay::in_force(readable.into_iter().flat_map(|overlay| overlay.iter())),
             ignores_preferences: settings.ignores_preferences,
             zone_names: zones.collect(),
@@ -85,13 +114,13 @@ impl Cache {
             ("NodeOverlays", self.overlays.listed),
             ("CSINodes", cluster.volume_slots.listed),
             ("ReplicaSets", cluster.replica_sets.listed),
-            ("StatefulSets", cluster.stateful_sets.listed),
+            ("StatefulSets", self.stateful_sets.listed),
             ("NodeClaims", cluster.claims.listed),
             ("Nodes", cluster.nodes.listed),
             ("Namespaces", self.namespaces.listed),
             ("Pods", cluster.pods.listed),
             ("DaemonSets", self.daemon_sets.listed),
-            ("Deployments", self.karpenters.listed),
+            ("Deployments", self.deployments.listed),
             ("PersistentVolumeClaims", cluster.volume_claims.listed),
             ("PersistentVolumes", cluster.volumes.listed),
             ("StorageClasses", cluster.storage_classes.listed),

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use spotwright_files::wording::first_of;
+pub(crate) use spotwright_files::wording::quoted;
+
 /// Why input could not be read. It prints as `web.yaml:14: what is wrong; what to write`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
@@ -83,19 +86,9 @@ impl fmt::Display for Place {
     }
 }
 
-/// The user's text in quotes, escaped and cut to a length that suits a message.
-pub(crate) fn quoted(text: &str) -> String {
-    const LONGEST: usize = 80;
-    let start: String = text.chars().take(LONGEST).collect();
-    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
-}
-
 /// The first few of `names`, and how many more there are.
-pub(crate) fn some_of<T: fmt::Display>(names: impl ExactSizeIterator<Item = T>) -> String {
-    const SHOWN: usize = 5;
-    let hidden = names.len().saturating_sub(SHOWN);
-    let shown = names.take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
-    if hidden == 0 { shown } else { format!("{shown} and {hidden} more") }
+pub(crate) fn some_of(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+first_of(names, 5)
 }
 
 /// Whether `typed` is one slip of the keyboard away from `meant`.

@@ -1,21 +1,26 @@
 //! Pods, of which a cluster has so many that those which are alike share their parts.
 
+mod options;
+mod resizable;
+mod status;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Weak};
 
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
-use spotwright_core::cluster::{ContainerSizes, LivePod, Owner};
-use spotwright_core::{Pod, Toleration, names};
+use spotwright_core::cluster::{AgentOptions, ContainerSizes, LivePod, Owner};
+use spotwright_core::{Bytes, Pod, Toleration, names};
 
 use super::identity::Ownership;
 use super::template::PodTemplate;
 use super::value::{given, text};
 use super::{References, container_sizes, instant};
 use crate::error::Error;
+use crate::quantity::parse_bytes;
 
-/// The field selector of pods that take room.
+/// The field selector of pods that hold resources.
 pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// Labels that differ between a workload's pods, and would keep them from being planned together.
 pub(crate) const PER_POD_LABELS: [&str; 3] = [
@@ -29,8 +34,9 @@ pub(crate) const PER_POD_LABELS: [&str; 3] = [
 pub struct PodReader {
     shapes: HashMap<u64, Weak<Pod>>,
     hasher: RandomState,
-    /// The last pod's, which the next one in a list most often has too.
+    /// These two are the last pod's, which the next one in a list most often has too.
     sizes: Arc<ContainerSizes>,
+    options: Arc<AgentOptions>,
     /// The size at which `shapes` is next swept.
     sweep_at: usize,
 }
@@ -50,12 +56,11 @@ impl PodReader {
         shape.labels.retain(|key, _| !PER_POD_LABELS.contains(&key.as_str()));
         let is_ours = |t: &mut Toleration| text(&t.key) == names::RESERVED && t.value.is_some();
         let reserved = shape.tolerations.extract_if(.., is_ours).filter_map(|t| t.value).collect();
-        if self.sizes != pod.sizes {
-            self.sizes = pod.sizes.clone();
-        }
-        let (shape_id, shape) = self.share(shape);
-        Ok(Some(LivePod { shape, shape_id, reserved, sizes: self.sizes.clone(), ..pod }))
-    }
+let (shape_id, shape) = self.share(shape);
+let sizes = share_last(&mut self.sizes, pod.sizes);
+let options = share_last(&mut self.options, pod.options);
+Ok(Some(LivePod { shape, shape_id, reserved, sizes, options, ..pod }))
+}
 
     fn share(&mut self, pod: Pod) -> (u64, Arc<Pod>) {
         // A pod holds floats, so it has no `Hash`; its debug form tells it from any other.
@@ -97,14 +102,15 @@ pub(crate) fn without_shape(
         let named = volume.persistent_volume_claim.as_ref().map(|claim| claim.claim_name.clone());
         named.or_else(|| volume.ephemeral.as_ref().map(|_| format!("{name}-{}", volume.name)))
     });
+    let memory_limit = spec.containers.iter().try_fold(0, |sum: u64, container| {
+            let limit = container.resources.as_ref()?.limits.as_ref()?.get("memory")?;
+            Some(sum.saturating_add(parse_bytes(&limit.0).ok()?.0))
+        });
     let do_not_disrupt = object.annotations().get(names::DO_NOT_DISRUPT);
     Ok(Some(LivePod {
         name: name.clone(),
         uid: object.uid().unwrap_or_default().into(),
         workload: workload.into(),
-        shape: Arc::default(),
-        shape_id: 0,
-        reserved: Vec::new(),
         owner,
         controller: controller.map(|own| format!("{namespace}/{}/{}", own.kind, own.name).into()),
         sizes: container_sizes(Some(&object.metadata), Some(spec))?.into(),
@@ -118,7 +124,23 @@ pub(crate) fn without_shape(
         volumes: volumes.collect(),
         has_tolerations: spec.tolerations.as_ref().is_some_and(|all| !all.is_empty()),
         mistyped: template.mistyped.iter().map(ToString::to_string).collect(),
+status: PodReader::status(object),
+memory_limit: memory_limit.map(Bytes),
+options: options::read(object).into(),
+..LivePod::default()
     }))
+}
+
+fn share_last<T: PartialEq>(last: &mut Arc<T>, value: Arc<T>) -> Arc<T> {
+    if *last != value {
+        *last = value;
+    }
+    last.clone()
+}
+
+/// The condition of that type, if its status is `True`.
+fn holding<'a>(pod: &'a v1::Pod, kind: &str) -> Option<&'a v1::PodCondition> {
+    pod_condition(pod, kind).filter(|condition| condition.status == "True")
 }
 
 pub fn pod_condition<'a>(pod: &'a v1::Pod, kind: &str) -> Option<&'a v1::PodCondition> {

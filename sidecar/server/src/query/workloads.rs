@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_k8s::manifests::parse_annotations;
+use spotwright_k8s::objects::parse_annotations;
 use spotwright_optimizer::{
     Bytes, Millicores, NodeSelector, Operator, Requirement, Resources, Workload,
 };

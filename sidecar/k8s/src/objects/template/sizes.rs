@@ -2,14 +2,12 @@
 
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::core::ObjectMeta;
-use serde_json::Value;
+use spotwright_control::placement::{ORIGINAL, Original};
 use spotwright_core::cluster::ContainerSizes;
 
 use super::requests::requirements;
 use crate::error::Error;
 
-/// Where Spotwright's resizing keeps a container's first size.
-const ORIGINAL: &str = "placement.spotwright.io/original";
 /// The Vertical Pod Autoscaler marks the pods that it sizes, and sizes their successors too.
 const SIZED_BY_VPA: &str = "vpaUpdates";
 
@@ -26,9 +24,9 @@ pub fn container_sizes(
         let asked = requests.or(&limits).into_resources();
         sizes.now.insert(container.name.as_str().into(), [asked.cpu.0, asked.memory.0]);
     }
-    let record = annotation(ORIGINAL).and_then(|text| serde_json::from_str(text).ok());
-    let record: Value = record.unwrap_or_default();
-    let first = ["cpuMillis", "memoryBytes"].map(|of| record[of]["request"].as_u64().unwrap_or(0));
-    sizes.first.extend(record["container"].as_str().map(|name| (name.into(), first)));
+if let Some(record) = annotation(ORIGINAL).and_then(|text| Original::parse(text).ok()) {
+let first = [record.cpu_millis, record.memory_bytes].map(|own| own.map_or(0, |size| size.request));
+sizes.first.insert(record.container.into(), first);
+}
     Ok(sizes)
 }

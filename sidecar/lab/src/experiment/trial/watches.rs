@@ -13,7 +13,7 @@ use kube::api::{ApiResource, GroupVersionKind};
 use kube::runtime::watcher::Config;
 use serde::Deserialize;
 use spotwright_k8s::informers::{Change, Informers, Kind};
-use spotwright_k8s::manifests::{parse_bytes, parse_cpu};
+use spotwright_k8s::quantity::{parse_bytes, parse_cpu};
 use spotwright_k8s::objects;
 use spotwright_server::failure::Failure;
 use tokio::sync::mpsc;
