@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-
 use prometheus_client::registry::Registry;
 
 use crate::metrics::{Labelled, Register};

@@ -11,7 +11,6 @@ use spotwright_control::scaling::LiveScaler;
 use spotwright_core::cluster::LivePod;
 use spotwright_core::names::SPOTWRIGHT;
 use tokio::sync::mpsc;
-
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::crds::predictive_scaler::PredictiveScaler;

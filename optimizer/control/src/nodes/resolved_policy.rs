@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use spotwright_core::cluster::Pool;
 use spotwright_core::time::{self, Time, since, spoken};
-
 use spotwright_optimizer::{Market, label};
 
 use crate::Blocker;

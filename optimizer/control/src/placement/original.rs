@@ -32,8 +32,8 @@ impl Original {
 
     pub fn parse(text: &str) -> Result<Self, String> {
         serde_json::from_str::<Self>(text).ok().filter(|s| s.version == VERSION).ok_or_else(|| {
-format!("{ORIGINAL} is not a record of version {VERSION}; remove it to keep the present size as the original")
-})
+            format!("{ORIGINAL} is not a record of version {VERSION}; remove it to keep the present size as the original")
+        })
     }
 
     pub fn to_text(&self) -> String {

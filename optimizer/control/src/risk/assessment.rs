@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use itertools::Itertools;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
 use spotwright_core::fit::feasible;
 use spotwright_core::time::Time;
@@ -77,13 +76,14 @@ impl Assessment {
             facts.workload_pods += 1;
             facts.workload_new_pods += u32::from(pod.created.is_some_and(|at| now - at < NEW));
         }
+        let mut by_node = HashMap::<_, u32>::new();
         for failure in failures.recent(now) {
+            *by_node.entry(Some(failure.node.as_str())).or_default() += 1;
             workloads.entry(&failure.workload).or_default().workload_failures += 1;
         }
-        let by_node = failures.recent(now).counts_by(|failure| Some(failure.node.as_str()));
         let nodes = view.nodes.iter().map(|node| NodeFacts {
             age_seconds: age(node.created()),
-            failures: by_node.get(&node.node_name()).map_or(0, |count| *count as u32),
+            failures: by_node.get(&node.node_name()).copied().unwrap_or(0),
             ..node_facts(node, use_of)
         });
         let (nodes, pods) = (nodes.collect(), Vec::new());

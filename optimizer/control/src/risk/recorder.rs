@@ -8,7 +8,6 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use itertools::Itertools;
 
 /// Between samples, and from a sample to the use that it is to predict: five minutes, less jitter.
 const STEP: TimeDelta = TimeDelta::seconds(285);
@@ -61,7 +60,10 @@ impl Recorder {
         let mut complete = if unbroken { Vec::new() } else { self.close() };
 
         let uses: HashMap<_, _> = pods.iter().map(|pod| (pod.uid, pod.uses)).collect();
-        let failed = failures.iter().cloned().into_group_map();
+        let mut failed: HashMap<_, Vec<_>> = HashMap::new();
+        for (uid, at) in failures {
+            failed.entry(uid).or_default().push(*at);
+        }
         for record in self.open.iter_mut().filter(|record| !record.stopped) {
             let age = now - record.at;
             if record.watched_for < STEP && (STEP..LATE).contains(&age) {

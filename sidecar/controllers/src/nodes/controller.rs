@@ -5,10 +5,8 @@ use std::time::Duration;
 
 use kube::Api;
 use spotwright_k8s::Connection;
-
 use spotwright_optimizer::{Market, Plan, Request};
 use tokio::runtime::Handle;
-
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 

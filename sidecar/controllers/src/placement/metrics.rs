@@ -1,7 +1,6 @@
 //! The agent's metrics.
 
 use prometheus_client::metrics::counter::Counter;
-
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
@@ -19,11 +18,20 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         Self {
-pods: registry.add("placement_pods", "Pods that the extender was asked to filter for, by result: judged, observed, stale or unreadable"),
-skips: registry.add("placement_skips", "Nodes that the extender skipped for a pod, or would have in observe mode, by reason"),
-nodes: registry.add("placement_nodes", "Nodes, by whether the last reading of Prometheus had their load: measured or unmeasured"),
-errors: Errors::register(registry, "placement_errors", "Errors of placement, by step", &[]),
-}
+            pods: registry.add(
+                "placement_pods",
+                "Pods that the extender was asked to filter for, by result: judged, observed, stale or unreadable",
+            ),
+            skips: registry.add(
+                "placement_skips",
+                "Nodes that the extender skipped for a pod, or would have in observe mode, by reason",
+            ),
+            nodes: registry.add(
+                "placement_nodes",
+                "Nodes, by whether the last reading of Prometheus had their load: measured or unmeasured",
+            ),
+            errors: Errors::register(registry, "placement_errors", "Errors of placement, by step", &[]),
+        }
     }
 
     pub fn covered(&self, measured: usize, all: usize) {

@@ -131,9 +131,9 @@ mod tests {
     fn patches_only_what_changes_in_the_first_container() {
         let resources = json!({"requests": {"cpu": "500m"}, "limits": {"cpu": "1"}});
         let pod = json!({
-        "metadata": {"name": "web", "annotations": {"placement.spotwright.io/resize-cpu": "100m..2"}},
-        "spec": {"containers": [{"name": "web", "resources": resources}, {"name": "proxy"}]},
-        "status": {"phase": "Running"},
+            "metadata": {"name": "web", "annotations": {"placement.spotwright.io/resize-cpu": "100m..2"}},
+            "spec": {"containers": [{"name": "web", "resources": resources}, {"name": "proxy"}]},
+            "status": {"phase": "Running"},
         });
         let pod =
             PodReader::default().read(&serde_json::from_value(pod).unwrap(), &Context::default());

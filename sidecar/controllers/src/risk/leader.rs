@@ -21,7 +21,6 @@ pub(super) struct Leader<'a> {
     models: &'a mut ModelFile,
     /// The UID of the namespace `kube-system`, which is as near as a cluster comes to having a name.
     cluster: String,
-
     recorder: Recorder,
     pools: PoolAdvice<OfferingKey>,
     /// The risks last logged.

@@ -8,7 +8,6 @@ mod metrics;
 pub mod model;
 pub mod records;
 mod scorer;
-
 mod usage;
 
 use std::path::PathBuf;

@@ -23,7 +23,6 @@ use self::wire::{
     GetMetricSpecResponse, GetMetricsRequest, GetMetricsResponse, IsActiveResponse, MetricSpec,
     MetricValue, ScaledObjectRef,
 };
-
 use crate::scaling::report::QUIET_INTERVALS;
 
 #[allow(clippy::all, reason = "generated code")]

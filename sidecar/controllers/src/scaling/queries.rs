@@ -147,8 +147,8 @@ pub(super) mod tests {
     /// The scaler `default/web`, after `edit`.
     pub fn scaler(edit: impl FnOnce(&mut Value)) -> WatchedScaler {
         let mut object = json!({
-        "metadata": {"name": "web", "namespace": "default"},
-        "spec": {"scaleTargetRef": {"name": "web"}, "maxReplicas": 100, "mode": "Scale"},
+            "metadata": {"name": "web", "namespace": "default"},
+            "spec": {"scaleTargetRef": {"name": "web"}, "maxReplicas": 100, "mode": "Scale"},
         });
         edit(&mut object);
         WatchedScaler::read(&from_value(object).unwrap()).unwrap()

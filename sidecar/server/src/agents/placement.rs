@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use spotwright_controllers::placement::{Mode, Placement, Settings};
-
 use spotwright_k8s::manifests::Text;
 use tokio::net::TcpListener;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use spotwright_control::risk::Thresholds;
-
 use spotwright_controllers::risk::{Agent, Config};
 
 use super::Context;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
-
 use spotwright_controllers::scaling::Scalers;
 
 use super::Context;

@@ -77,7 +77,8 @@ fn subject(resolved: &ResolvedPolicy) -> String {
 }
 
 fn proposal(resolved: &ResolvedPolicy, old: &[&StateNode], reason: &str) -> Proposal {
-    let workloads = old.iter().flat_map(|node| &node.pods).map(|pod| &*pod.workload).unique();
+    let workloads =
+        old.iter().flat_map(|node| &node.pods).map(|pod| &*pod.workload).sorted().dedup();
     let nodes = old.iter().filter_map(|node| node.node_name());
     Proposal::new(Action::ReplaceNodes, subject(resolved), reason).touching(workloads, nodes)
 }

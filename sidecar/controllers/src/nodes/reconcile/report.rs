@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use spotwright_control::Blocker;
-
 use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_control::nodes::provisioning::Decision;
 use spotwright_control::nodes::view::PostedPlan;

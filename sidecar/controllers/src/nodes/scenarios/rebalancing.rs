@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::rebalancing::{
     CandidateSearch, Move, abandoned, dispensable, to_terminate,
 };
-
 use spotwright_core::label::{HOSTNAME, ZONE};
 
 use super::world::{World, ZONES, mounting, spot};

@@ -16,7 +16,6 @@ use spotwright_k8s::manifests::Context;
 use spotwright_k8s::objects::PodReader;
 
 use self::wire::Call;
-
 use crate::placement::{Mode, Placement};
 
 /// Some 3,000 whole nodes. The scheduler stops its search at 500 in the largest cluster.

@@ -108,9 +108,9 @@ mod tests {
     fn annotated(key: &str, value: &str) -> AgentOptions {
         let container = json!({"resources": {"requests": {"cpu": "1", "memory": "1Gi"}}});
         let pod = json!({
-        "metadata": {"annotations": {key: value, "other": "x"}},
-        "spec": {"containers": [container]},
-        "status": {"phase": "Running"},
+            "metadata": {"annotations": {key: value, "other": "x"}},
+            "spec": {"containers": [container]},
+            "status": {"phase": "Running"},
         });
         read(&serde_json::from_value(pod).unwrap())
     }
