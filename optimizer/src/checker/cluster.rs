@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::labels;
-use super::{Findings, ViolationKind as Kind};
+use super::{Findings, ViolationKind as Kind, labels};
 use crate::{
     CapacityType, InstanceType, Labels, LateLabels, Market, NodeGroup, NodePool, NodeSelector,
     Offering, Placed, Plan, Pod, Request, Requirement, RunningNode, Taint, TaintEffect, Workload,

@@ -50,8 +50,8 @@ pub struct WatchedStatefulSet {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WatchedNamespace {
-pub uid: Option<String>,
-pub labels: Labels,
+    pub uid: Option<String>,
+    pub labels: Labels,
 }
 
 impl Cache {

@@ -88,7 +88,7 @@ impl fmt::Display for Place {
 
 /// The first few of `names`, and how many more there are.
 pub(crate) fn some_of(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
-first_of(names, 5)
+    first_of(names, 5)
 }
 
 /// Whether `typed` is one slip of the keyboard away from `meant`.

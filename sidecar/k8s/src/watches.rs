@@ -17,7 +17,9 @@ use crate::crds::karpenter::NodeOverlay;
 use crate::crds::predictive_scaler::{WatchedScaler, hpa_workload, scale_target};
 use crate::error::Error;
 use crate::informers::{ErrorSink, Informers, Kind, Reflector, key};
-use crate::objects::{self, Class, INTERRUPTIONS, KARPENTER, Overlay, PodReader, References, UNFINISHED};
+use crate::objects::{
+    self, Class, INTERRUPTIONS, KARPENTER, Overlay, PodReader, References, UNFINISHED,
+};
 
 /// More than one plan makes.
 const MOST_DEPARTED: usize = 2048;
@@ -57,7 +59,9 @@ fn infallible<K, T>(
 impl Watches<'_> {
     /// A pod's namespace selectors are resolved as it is read, so the namespaces come first.
     fn pods(&mut self) {
-let namespace = |own: &Namespace| Some(WatchedNamespace { uid: own.uid(), labels: own.labels().clone() });
+        let namespace = |own: &Namespace| {
+            Some(WatchedNamespace { uid: own.uid(), labels: own.labels().clone() })
+        };
         self.keep(|c| &mut c.namespaces, infallible(namespace));
 
         let (cache, failures) = (self.informers.cache(), self.informers.failures.get().cloned());
@@ -82,8 +86,9 @@ let namespace = |own: &Namespace| Some(WatchedNamespace { uid: own.uid(), labels
             }
             let namespaces = cache.borrow().namespaces.rows.clone();
             if !Arc::ptr_eq(&namespaces, &known) {
-let labels = namespaces.iter().map(|(name, own)| (name.to_string(), own.labels.clone()));
-references = References::of_namespaces(labels);
+                let labels =
+                    namespaces.iter().map(|(name, own)| (name.to_string(), own.labels.clone()));
+                references = References::of_namespaces(labels);
                 known = namespaces;
             }
             reader.read(pod, &references)
@@ -120,11 +125,13 @@ references = References::of_namespaces(labels);
         self.keep(|c| &mut c.cluster.nodes, |node| objects::node(node).map(Some));
         self.keep(|c| &mut c.policies, infallible(|policy| Some(objects::policy(policy))));
         self.keep(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
-let class = |class: &_| Some(Class::of_ec2(class).unwrap_or_else(Class::unreadable));
-self.keep(|c| &mut c.node_classes, infallible(class));
-let class = |class: &_| Some(Class::of_auto_mode(class).unwrap_or_else(Class::unreadable));
-self.keep(|c| &mut c.auto_mode_classes, infallible(class));
-let overlay = |object: &NodeOverlay| Some(Overlay::of(object).map_err(|e| format!("NodeOverlay {}: {e}", object.name_any())));
+        let class = |class: &_| Some(Class::of_ec2(class).unwrap_or_else(Class::unreadable));
+        self.keep(|c| &mut c.node_classes, infallible(class));
+        let class = |class: &_| Some(Class::of_auto_mode(class).unwrap_or_else(Class::unreadable));
+        self.keep(|c| &mut c.auto_mode_classes, infallible(class));
+        let overlay = |object: &NodeOverlay| {
+            Some(Overlay::of(object).map_err(|e| format!("NodeOverlay {}: {e}", object.name_any())))
+        };
         self.keep(|c| &mut c.overlays, infallible(overlay));
     }
 
@@ -132,9 +139,9 @@ let overlay = |object: &NodeOverlay| Some(Overlay::of(object).map_err(|e| format
         self.keep(|c| &mut c.cluster.volume_slots, objects::volume_slots);
         let claim = infallible(|claim| Some(objects::volume_claim(claim)));
         self.keep(|c| &mut c.cluster.volume_claims, claim);
-self.keep(|c| &mut c.cluster.volumes, |volume| objects::volume(volume).map(Some));
-let class = infallible(|class| Some(objects::storage_class(class)));
-self.keep(|c| &mut c.cluster.storage_classes, class);
+        self.keep(|c| &mut c.cluster.volumes, |volume| objects::volume(volume).map(Some));
+        let class = infallible(|class| Some(objects::storage_class(class)));
+        self.keep(|c| &mut c.cluster.storage_classes, class);
     }
 
     fn workloads(&mut self) {

@@ -9,9 +9,8 @@ use std::time::Duration;
 
 use spotwright_optimizer::Market;
 
-use crate::flag;
-
 pub use self::side::Side;
+use crate::flag;
 
 /// How both clusters are set up.
 #[derive(Debug, Clone)]

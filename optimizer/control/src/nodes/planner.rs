@@ -166,7 +166,7 @@ impl<'a> Planner<'a> {
                 alike.entry((&pod.workload, pod.shape_id, volumes)).or_default().push(pod.clone());
             }
         }
-let (mut workloads, mut members) = (Vec::new(), HashMap::new());
+        let (mut workloads, mut members) = (Vec::new(), HashMap::new());
         for ((_, _, volumes), pods) in alike {
             let Some(mut workload) = pods.first().map(|pod| pod.as_workload(pods.len() as u32))
             else {
@@ -178,9 +178,9 @@ let (mut workloads, mut members) = (Vec::new(), HashMap::new());
                 workload.id = format!("{}#{}", workload.id, members.len());
             }
             members.insert(workload.id.clone(), pods);
-workloads.push(workload);
-}
-let mut request = cluster.request(workloads, fleet);
+            workloads.push(workload);
+        }
+        let mut request = cluster.request(workloads, fleet);
         request.node_pools = self.resolved.pools.iter().map(|pool| pool.plan.clone()).collect();
         request.policy = self.resolved.settings.plan.clone();
         (request, members)

@@ -122,8 +122,7 @@ fn resize_patch(pod: &Resizable, sizes: [Size; 2], resource_version: &str) -> Va
 
 #[cfg(test)]
 mod tests {
-    use spotwright_k8s::objects::References;
-    use spotwright_k8s::objects::PodReader;
+    use spotwright_k8s::objects::{PodReader, References};
 
     use super::*;
 
@@ -135,8 +134,8 @@ mod tests {
             "spec": {"containers": [{"name": "web", "resources": resources}, {"name": "proxy"}]},
             "status": {"phase": "Running"},
         });
-        let pod =
-            PodReader::default().read(&serde_json::from_value(pod).unwrap(), &References::default());
+        let pod = PodReader::default()
+            .read(&serde_json::from_value(pod).unwrap(), &References::default());
         let resizable = pod.unwrap().unwrap().options.resizable.clone().unwrap();
         let sizes = [Size { request: 200, limit: Some(1000) }, resizable.current[1]];
         let expected = json!([{"name": "web", "resources": {"requests": {"cpu": "200m"}}}]);

@@ -22,13 +22,13 @@ pub fn node(object: &v1::Node) -> Result<Node, Error> {
         status.and_then(|status| status.allocatable.as_ref()),
     )?;
     let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
-let addresses = status.iter().flat_map(|status| status.addresses.iter().flatten());
+    let addresses = status.iter().flat_map(|status| status.addresses.iter().flatten());
     let is_set = |key: &str| object.labels().get(key).is_some_and(|value| value == "true");
     Ok(Node {
         labels: with_host_name(selector::node_labels(&object.metadata), &name),
         name,
         provider_id: given(&spec.provider_id),
-addresses: addresses.map(|address| address.address.clone()).collect(),
+        addresses: addresses.map(|address| address.address.clone()).collect(),
         taints: selector::taints(&spec.taints.unwrap_or_default())?,
         capacity,
         allocatable,

@@ -56,11 +56,11 @@ impl PodReader {
         shape.labels.retain(|key, _| !PER_POD_LABELS.contains(&key.as_str()));
         let is_ours = |t: &mut Toleration| text(&t.key) == names::RESERVED && t.value.is_some();
         let reserved = shape.tolerations.extract_if(.., is_ours).filter_map(|t| t.value).collect();
-let (shape_id, shape) = self.share(shape);
-let sizes = share_last(&mut self.sizes, pod.sizes);
-let options = share_last(&mut self.options, pod.options);
-Ok(Some(LivePod { shape, shape_id, reserved, sizes, options, ..pod }))
-}
+        let (shape_id, shape) = self.share(shape);
+        let sizes = share_last(&mut self.sizes, pod.sizes);
+        let options = share_last(&mut self.options, pod.options);
+        Ok(Some(LivePod { shape, shape_id, reserved, sizes, options, ..pod }))
+    }
 
     fn share(&mut self, pod: Pod) -> (u64, Arc<Pod>) {
         // A pod holds floats, so it has no `Hash`; its debug form tells it from any other.
@@ -103,9 +103,9 @@ pub(crate) fn without_shape(
         named.or_else(|| volume.ephemeral.as_ref().map(|_| format!("{name}-{}", volume.name)))
     });
     let memory_limit = spec.containers.iter().try_fold(0, |sum: u64, container| {
-            let limit = container.resources.as_ref()?.limits.as_ref()?.get("memory")?;
-            Some(sum.saturating_add(parse_bytes(&limit.0).ok()?.0))
-        });
+        let limit = container.resources.as_ref()?.limits.as_ref()?.get("memory")?;
+        Some(sum.saturating_add(parse_bytes(&limit.0).ok()?.0))
+    });
     let do_not_disrupt = object.annotations().get(names::DO_NOT_DISRUPT);
     Ok(Some(LivePod {
         name: name.clone(),
@@ -124,10 +124,10 @@ pub(crate) fn without_shape(
         volumes: volumes.collect(),
         has_tolerations: spec.tolerations.as_ref().is_some_and(|all| !all.is_empty()),
         mistyped: template.mistyped.iter().map(ToString::to_string).collect(),
-status: PodReader::status(object),
-memory_limit: memory_limit.map(Bytes),
-options: options::read(object).into(),
-..LivePod::default()
+        status: PodReader::status(object),
+        memory_limit: memory_limit.map(Bytes),
+        options: options::read(object).into(),
+        ..LivePod::default()
     }))
 }
 

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::Spend;
 use spotwright_control::nodes::rebalancing::CandidateSearch;
 use spotwright_k8s::cache::WatchedDeployment;
-use spotwright_k8s::objects::{Overlay, container_sizes};
 use spotwright_k8s::objects;
+use spotwright_k8s::objects::{Overlay, container_sizes};
 use spotwright_optimizer::Attachments;
 
 use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};

@@ -13,9 +13,8 @@ use spotwright_core::time::{self, Time};
 use spotwright_core::{Catalog, OfferingKey};
 use spotwright_k8s::cache::Cache;
 use spotwright_k8s::crds::manifest;
-use spotwright_k8s::objects::{Class, References};
 use spotwright_k8s::node_claim::node_claim;
-use spotwright_k8s::objects::{self, PodReader};
+use spotwright_k8s::objects::{self, Class, PodReader, References};
 use spotwright_optimizer::{
     Bytes, CapacityType, InstanceType, Market, Millicores, Offering, Resources, Score, UsdPerHour,
     Zone, ZoneId,
@@ -84,10 +83,9 @@ fn market() -> Market {
 }
 
 impl World {
-pub fn put_node_class(&mut self, class: &Value) {
-put(&mut self.cache.node_classes, "default", Class::of_ec2(&typed(class)).unwrap());
-}
-
+    pub fn put_node_class(&mut self, class: &Value) {
+        put(&mut self.cache.node_classes, "default", Class::of_ec2(&typed(class)).unwrap());
+    }
 
     /// With the NodePool `default`, and a policy that provisions it and has these further settings.
     pub fn new(mut spec: Value) -> Self {

@@ -12,8 +12,7 @@ use itertools::Itertools;
 use spotwright_control::placement::Verdict;
 use spotwright_control::referee::Agent;
 use spotwright_core::cluster::LivePod;
-use spotwright_k8s::objects::References;
-use spotwright_k8s::objects::PodReader;
+use spotwright_k8s::objects::{PodReader, References};
 
 use self::wire::Call;
 use crate::placement::{Mode, Placement};

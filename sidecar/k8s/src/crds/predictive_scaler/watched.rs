@@ -10,8 +10,8 @@ use spotwright_control::scaling::{LiveScaler, Target};
 
 use super::{Mode, PredictiveScalerSpec, PredictiveScalerStatus};
 use crate::crds::UncheckedScaler;
-use crate::quantity::parse_cpu;
 use crate::objects::instant;
+use crate::quantity::parse_cpu;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WatchedScaler {

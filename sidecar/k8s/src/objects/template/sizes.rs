@@ -24,9 +24,10 @@ pub fn container_sizes(
         let asked = requests.or(&limits).into_resources();
         sizes.now.insert(container.name.as_str().into(), [asked.cpu.0, asked.memory.0]);
     }
-if let Some(record) = annotation(ORIGINAL).and_then(|text| Original::parse(text).ok()) {
-let first = [record.cpu_millis, record.memory_bytes].map(|own| own.map_or(0, |size| size.request));
-sizes.first.insert(record.container.into(), first);
-}
+    if let Some(record) = annotation(ORIGINAL).and_then(|text| Original::parse(text).ok()) {
+        let first =
+            [record.cpu_millis, record.memory_bytes].map(|own| own.map_or(0, |size| size.request));
+        sizes.first.insert(record.container.into(), first);
+    }
     Ok(sizes)
 }

@@ -14,11 +14,10 @@ use spotwright_server::{runtime, terminal};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+pub use self::args::Args;
 use self::args::{Command, Flags, Format, Output};
 use crate::experiment::{Experiment, Record, Report, Stimulus, Trace, Trial};
 use crate::trace::{self, LoadedTrace};
-
-pub use self::args::Args;
 
 /// Lets an open page fetch the final report before the server goes.
 const FINAL_FETCH: Duration = Duration::from_secs(2);

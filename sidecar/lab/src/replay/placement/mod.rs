@@ -17,9 +17,8 @@ use clap::builder::TypedValueParser;
 use clap::value_parser;
 use spotwright_server::flags::duration;
 
-use self::run::{Measures, run};
-
 pub use self::foresight::spread_with_foresight;
+use self::run::{Measures, run};
 pub use self::scenario::PODS_PER_NODE;
 pub use self::strategy::Strategy;
 pub use self::trace::{Trace, Usage};
