@@ -6,6 +6,8 @@
 //! - a [`Filter`] on a node's labels and taints, listed in [`filters`];
 //! - a [`Resource`] that pods use up;
 //! - a [`TopologyRule`] between pods.
+//!
+//! Host ports are the one other rule, in [`Pod::takes_port`].
 
 mod filter;
 mod resource;

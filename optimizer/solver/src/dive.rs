@@ -10,7 +10,7 @@ use super::reassign::{fit_budget, reassign_all};
 use super::residual::Residual;
 use super::subsets;
 
-/// The last few pods are solved exactly once that takes no more steps than this, about those of one more pass.
+/// The last few pods are solved exactly once that takes no more steps than this, a small part of a dive's allowance.
 const EXACT_TAIL: f64 = 400_000.0;
 /// Each pass fixes at least this share of the relaxation's nodes, so that the passes grow only with their logarithm.
 const LEAST_FIXED: f64 = 0.3;

@@ -9,7 +9,7 @@ use super::reassign::reassign;
 use super::residual::Residual;
 
 /// Machines that are refilled before one is chosen. A machine's value only falls, so older values are bounds
-/// and a few refills nearly always find the best.
+/// and the best is likely to be among the first few.
 const MAX_REFILLS: usize = 12;
 /// The first estimates are for one shape a node. Mixing shapes does better, so they are raised to stay bounds.
 const OPTIMISM: f64 = 1.5;

@@ -9,7 +9,7 @@ use super::subsets;
 
 /// Tries in a row that may fail before the search ends: about five for each size of neighbourhood.
 const MAX_FAILURES: usize = 24;
-/// Steps up to which the emptied pods are solved exactly. Beyond about 2 ms a dive is quicker.
+/// Steps up to which the emptied pods are solved exactly: about 2 ms, so that the allowance lasts for dozens of tries.
 const EXACT_STEPS: f64 = 2e6;
 /// The root's patterns that each dive starts from. Every try pays for adding them.
 const KNOWN_PATTERNS: usize = 300;

@@ -16,8 +16,8 @@ use super::subgradient::MAX_STEP;
 use super::trace::Phase;
 use super::{local_search, subsets};
 
-/// Up to this many shapes, the search goes on to a proof if it can. Beyond, there are nearly always too many
-/// patterns to list, and it ends at [`Quality::tolerance`].
+/// Up to this many shapes, the search goes on to a proof if it can. The patterns to list grow exponentially
+/// with the shapes, so beyond this it ends at [`Quality::tolerance`].
 pub const FEW_SHAPES: usize = 20;
 /// Leaving a unit unplaced is charged this many times a node of its own, so the relaxation never prefers to.
 const UNPLACED: f64 = 1e3;

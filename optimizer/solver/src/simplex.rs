@@ -15,7 +15,7 @@ const PIVOT_TOLERANCE: f64 = 1e-7;
 const ENTRY_TOLERANCE: f64 = 1e-9;
 /// The same with many sets, where the last digits would take most of the pivots.
 const COARSE_ENTRY_TOLERANCE: f64 = 5e-4;
-/// The number of caps from which the coarse tolerance applies. A problem that large gets no proof anyway.
+/// The number of caps from which the coarse tolerance applies. Each cap adds pivots, and over many shapes no proof is sought.
 const MANY_SETS: usize = 100;
 /// Promising columns that are repriced after each pivot, between scans of all of them. A third of them may
 /// enter before the next scan, by when the duals have moved too far for the rest.

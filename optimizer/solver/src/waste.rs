@@ -19,6 +19,7 @@ pub(super) struct Waste {
 }
 
 impl Waste {
+    /// Each shape takes one pass over the grid.
     pub const STEPS_PER_ITEM: usize = GRID;
 
     /// `items` are each shape's need, and how far its profit falls short of its weight.
