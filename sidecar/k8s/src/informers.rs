@@ -13,6 +13,7 @@ use chrono::Utc;
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use spotwright_control::risk::FailureLog;
 use spotwright_core::cluster::Table;
@@ -41,12 +42,18 @@ pub(crate) type ErrorSink = Arc<dyn Fn(String) + Send + Sync>;
 pub struct Informers {
     pub(crate) cache: watch::Sender<Cache>,
     pub(crate) scaler_errors: Arc<OnceLock<ErrorSink>>,
+    pub(crate) agent_errors: Arc<Mutex<Vec<ErrorSink>>>,
     pub(crate) failures: Arc<OnceLock<watch::Sender<FailureLog>>>,
 }
 
 impl Informers {
     pub fn cache(&self) -> watch::Receiver<Cache> {
         self.cache.subscribe()
+    }
+
+    /// Has an agent told too of the errors of the watches that it shares with the node controller.
+    pub fn share_errors(&self, errors: impl Fn(String) + Send + Sync + 'static) {
+        self.agent_errors.lock().push(Arc::new(errors));
     }
 
     /// Adds PredictiveScalers, HorizontalPodAutoscalers and every Deployment to the cache.
@@ -61,7 +68,7 @@ impl Informers {
 }
 
 /// A kind that can be watched.
-pub(crate) trait Kind:
+pub trait Kind:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
 {
 }

@@ -27,6 +27,11 @@ const MOST_DEPARTED: usize = 2048;
 impl Informers {
     /// Runs every watch until it is dropped.
     pub async fn run(&self, client: &Client, errors: impl Fn(String) + Send + Sync + 'static) {
+        let agents = self.agent_errors.lock().clone();
+        let errors = move |error: String| {
+            agents.iter().for_each(|tell| tell(error.clone()));
+            errors(error);
+        };
         let mut watches =
             Watches { informers: self, client, errors: Arc::new(errors), tasks: JoinSet::new() };
         watches.pods();

@@ -81,6 +81,7 @@ impl Placement {
     ) -> Self {
         let tracker = Arc::new(Mutex::new(LoadTracker::new(settings.window())));
         let metrics = Metrics::register(registry);
+        connection.informers.share_errors(metrics.errors.sink("watch"));
         Self { settings, state, connection, metrics, tracker, started: Instant::now() }
     }
 

@@ -61,6 +61,8 @@ impl Agent {
         state: SharedState,
         registry: &mut Registry,
     ) -> Self {
+        let metrics = Metrics::register(registry);
+        connection.informers.share_errors(metrics.errors.sink("watch"));
         Self {
             config,
             cache: connection.informers.cache(),
@@ -68,7 +70,7 @@ impl Agent {
             writer: connection.writer(),
             store: connection.stored(CONFIG_MAP, "actions.json"),
             state,
-            metrics: Metrics::register(registry),
+            metrics,
         }
     }
 

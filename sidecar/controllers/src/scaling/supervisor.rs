@@ -59,6 +59,7 @@ impl Scalers {
     ) -> Self {
         let Connection { informers, events, .. } = connection;
         let (metrics, stats) = (Metrics::register(registry), Mutex::default());
+        informers.share_errors(metrics.errors.sink("watch"));
         informers.watch_scalers(metrics.errors.sink("watch"));
         let (cache, writer, events) = (informers.cache(), connection.writer(), events.clone());
         Self { cache, prometheus, writer, events, state, metrics, stats }

@@ -1,11 +1,12 @@
 //! Evicts a pod, after tainting its node so that the scheduler prefers another for its successor.
 
 use k8s_openapi::api::core::v1::{Node, Pod, Taint};
-use kube::api::{DeleteParams, EvictParams, Patch, PostParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, ListParams, Patch, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use spotwright_control::risk::action_log::PodRef;
 use spotwright_core::names::DO_NOT_DISRUPT;
+use spotwright_k8s::objects::disruption_budget;
 use spotwright_k8s::writer::Writer;
 
 use super::{Result, Run, spec_patch};
@@ -17,6 +18,18 @@ pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<()> {
     let node = writer.send_opt(nodes(writer).get(&pod.node)).await?.ok_or("its node is gone")?;
     if node.annotations().get(DO_NOT_DISRUPT).is_some_and(|value| value != "false") {
         return Err("its node is marked do-not-disrupt".into());
+    }
+    // The eviction checks this again, but the client takes its refusal for throttling and tries on.
+    // An earlier migration may have used a budget up since the snapshot, so both are read afresh.
+    let namespace = &pod.namespace;
+    let fresh = writer.send_opt(writer.api::<Pod>(namespace).get(&pod.name)).await?;
+    let labels = fresh.ok_or("it is gone")?.metadata.labels.unwrap_or_default();
+    for object in writer.send(writer.api(namespace).list(&ListParams::default())).await? {
+        let budget = disruption_budget(&object).filter(|budget| !budget.allows_eviction);
+        if budget.is_some_and(|budget| budget.selector.matches(namespace, &labels)) {
+            let name = object.name_any();
+            return Err(format!("the PodDisruptionBudget {name:?} allows no eviction").into());
+        }
     }
     Ok(())
 }

@@ -1,22 +1,22 @@
 //! Keeps a testbed's history in step with its cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::convert::Infallible;
-use std::fmt::Display;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::mem::take;
+use std::pin::pin;
 use std::time::Duration;
 
 use chrono::Utc;
+use futures::StreamExt;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::{ApiResource, GroupVersionKind};
-use kube::runtime::watcher::Config;
+use kube::runtime::watcher::{self, Config, watcher};
+use kube::{Api, ResourceExt};
 use serde::Deserialize;
-use spotwright_k8s::informers::{Change, Informers, Kind};
+use spotwright_k8s::informers::Kind;
 use spotwright_k8s::objects;
 use spotwright_k8s::quantity::{parse_bytes, parse_cpu};
 use spotwright_server::failure::Failure;
-use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
 use super::event_log::see_event;
@@ -27,89 +27,70 @@ use super::testbed::Testbed;
 const MOST_FAILURES: u32 = 15;
 /// The count of failures starts again after this long without one.
 const FAILURE_WINDOW: Duration = Duration::from_mins(1);
+const RETRY: Duration = Duration::from_secs(1);
 const USAGE_POLL: Duration = Duration::from_secs(2);
-
-/// Where watches put what they see, and why they gave up.
-struct Sink {
-    history: Arc<Mutex<History>>,
-    fatal: mpsc::UnboundedSender<String>,
-}
 
 /// Ends only when the cluster can no longer be followed.
 pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
-    let (fatal, mut causes) = mpsc::unbounded_channel();
-    let (sink, name) = (Sink { history: testbed.history.clone(), fatal }, &testbed.name);
+    let name = &testbed.name;
     let own = |more: &str| Config::default().fields(&format!("metadata.namespace={name}{more}"));
-    let informers = Informers::default();
-    sink.subscribe(&informers, own(""), whole::<Pod>, History::see_pod);
-    sink.subscribe(&informers, own(""), whole, see_deployment);
     let claims = Config::default().labels(&testbed.claim_selector());
-    let claim = |object: &_| objects::claim(object, Utc::now()).map(Some);
-    sink.subscribe(&informers, claims, claim, History::see_claim);
+    let claim = |object| objects::claim(&object, Utc::now());
     let beside_pods = own(",involvedObject.kind!=Pod,involvedObject.kind!=Deployment");
-    sink.subscribe(&informers, beside_pods, whole::<Event>, see_event);
-    // Events of the NodePool and the SpotPolicy go to `default`. One informer for both selections would take all Events.
-    let cluster_scoped = Informers::default();
+    // Events of the NodePool and the SpotPolicy go to `default`.
     let fields = format!("metadata.namespace=default,involvedObject.name={name}");
-    sink.subscribe(&cluster_scoped, Config::default().fields(&fields), whole::<Event>, see_event);
-
-    let client = &testbed.arm.cluster.client;
-    let watching = async {
-        tokio::join!(informers.run(client), cluster_scoped.run(client), poll_usage(testbed))
-    };
     let cause = tokio::select! {
-        Some(cause) = causes.recv() => cause,
-        _ = watching => "the watch ended".into(),
+        cause = watch(testbed, own(""), Ok::<Pod, _>, History::see_pod) => cause,
+        cause = watch(testbed, own(""), Ok, see_deployment) => cause,
+        cause = watch(testbed, claims, claim, History::see_claim) => cause,
+        cause = watch(testbed, beside_pods, Ok::<Event, _>, see_event) => cause,
+        cause = watch(testbed, Config::default().fields(&fields), Ok::<Event, _>, see_event) => cause,
+        () = poll_usage(testbed) => "the watch ended".into(),
     };
     Failure::Failed(format!("cannot follow the {} cluster: {cause}", testbed.arm.cluster.role))
 }
 
-fn whole<K: Clone>(object: &K) -> Result<Option<K>, Infallible> {
-    Ok(Some(object.clone()))
-}
-
-impl Sink {
-    /// Calls `see` with the name of each object that changes, and with `None` for one that has gone.
-    fn subscribe<K: Kind, T: Send + 'static, E: Display>(
-        &self,
-        informers: &Informers,
-        selection: Config,
-        read: impl FnMut(&K) -> Result<Option<T>, E> + Send + 'static,
-        see: fn(&mut History, &str, Option<T>, Instant),
-    ) {
-        let (history, fatal) = (self.history.clone(), self.fatal.clone());
-        let (mut known, mut failures, mut last_failure) = (BTreeSet::new(), 0, Instant::now());
-        informers.subscribe(selection, read, move |change| {
-            let (mut history, now) =
-                (history.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
-            let mut see =
-                |key: &str, row| see(&mut history, key.rsplit('/').next().unwrap_or(key), row, now);
-            match change {
-                Change::List(rows) => {
-                    let before = std::mem::replace(&mut known, rows.keys().cloned().collect());
-                    before.difference(&known).for_each(|key| see(key, None));
-                    rows.into_iter().for_each(|(key, row)| see(&key, Some(row)));
+/// Calls `see` with the name of each object that changes, and with `None` for one that has gone. Returns why it gave up.
+async fn watch<K: Kind, T>(
+    testbed: &Testbed<'_>,
+    selection: Config,
+    read: impl Fn(K) -> Result<T, spotwright_k8s::Error>,
+    see: fn(&mut History, &str, Option<T>, Instant),
+) -> String {
+    let see = |name: &str, row| see(&mut testbed.history(), name, row, Instant::now());
+    let mut events = pin!(watcher(Api::<K>::all(testbed.arm.cluster.client.clone()), selection));
+    // While a list comes in, `unlisted` has those that it has yet to show.
+    let (mut known, mut unlisted) = (BTreeSet::new(), BTreeSet::<String>::new());
+    let (mut failures, mut last_failure) = (0, Instant::now());
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(watcher::Event::Init) => unlisted.append(&mut known),
+            Ok(watcher::Event::InitDone) => take(&mut unlisted).iter().for_each(|n| see(n, None)),
+            Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object)) => {
+                let name = object.name_any();
+                match read(object) {
+                    Ok(row) => see(&name, Some(row)),
+                    // It would count as gone, and its cost with it.
+                    Err(error) => return format!("cannot read {} {name}: {error}", K::kind(&())),
                 }
-                Change::Put(key, row) => {
-                    see(&key, Some(row));
-                    known.insert(key);
-                }
-                Change::Delete(key, _) => {
-                    see(&key, None);
-                    known.remove(&key);
-                }
-                // It would count as gone, and its cost with it.
-                Change::Unreadable(problem) => _ = fatal.send(problem),
-                Change::Failed(failure) => {
-                    failures = if now - last_failure > FAILURE_WINDOW { 1 } else { failures + 1 };
-                    last_failure = now;
-                    if failures > MOST_FAILURES {
-                        let _ = fatal.send(failure.to_string());
-                    }
-                }
+                unlisted.remove(&name);
+                known.insert(name);
             }
-        });
+            Ok(watcher::Event::Delete(object)) => {
+                see(&object.name_any(), None);
+                known.remove(&object.name_any());
+            }
+            Err(error) => {
+                failures = if last_failure.elapsed() > FAILURE_WINDOW { 1 } else { failures + 1 };
+                last_failure = Instant::now();
+                if failures > MOST_FAILURES {
+                    return format!("cannot watch {}: {error}", K::plural(&()));
+                }
+                sleep(RETRY).await;
+            }
+        }
     }
+    "the watch ended".into()
 }
 
 fn see_deployment(history: &mut History, _name: &str, object: Option<Deployment>, _now: Instant) {
