@@ -65,7 +65,7 @@ impl Host for Shared {
     fn market(&self) -> Option<Arc<Market>> {
         let markets = self.markets.borrow();
         match self.regions.first() {
-            Some(region) => markets.get(region).cloned(),
+            Some(region) => crate::markets::choose(&markets, Some(region)).ok().cloned(),
             None => markets.values().next().cloned(),
         }
     }

@@ -148,7 +148,6 @@ impl Mitigator {
         } else if assessment.safer_nodes(pod, safe).next().is_none() {
             "no node that it would be safer on has room for it".into()
         } else if let Some(budget) = assessment.cluster.blocking_budget(live) {
-            // The eviction checks this again, but the client takes its refusal for throttling and tries on.
             let name = budget.rsplit('/').next().unwrap_or(budget);
             format!("the PodDisruptionBudget {name:?} allows no eviction")
         } else {

@@ -116,7 +116,7 @@ impl Prometheus {
             }
             body.extend_from_slice(&chunk);
         }
-        match (parse_reply(&String::from_utf8_lossy(&body)), response.status()) {
+        match (parse_reply(&spotwright_files::text::decode(&body)), response.status()) {
             (reply, status) if status.is_success() => reply,
             (Err(refusal @ Error::Refused(_)), _) => Err(refusal),
             (_, status) => Err(Error::Status(status.as_u16())),

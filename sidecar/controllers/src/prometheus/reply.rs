@@ -72,7 +72,6 @@ struct Point<'a>(f64, #[serde(borrow)] Cow<'a, str>);
 /// Reads a reply, live or saved. A scalar is one series with no labels.
 pub fn parse_reply(text: &str) -> Result<Vec<Series>, Error> {
     let malformed = |error: serde_json::Error| Error::Malformed(shortened(&error.to_string()));
-    let text = text.trim_start_matches('\u{feff}');
     let envelope: Envelope = serde_json::from_str(text).map_err(malformed)?;
     if envelope.status != "success" {
         return Err(Error::Refused(shortened(&envelope.error.unwrap_or(envelope.status))));

@@ -9,7 +9,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::json;
-use spotwright_server::server::{Connection, Watchful, tracked};
+use spotwright_server::server::{Connection, TimeoutListener, count_calls};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -56,8 +56,8 @@ pub async fn serve(listener: TcpListener, record: watch::Receiver<Record>) -> st
         .layer(middleware::from_fn(only_local))
         .with_state(record);
     // As in `spotwright serve`, a connection whose client stalls is closed.
-    let service = tracked(routes).into_make_service_with_connect_info::<Connection>();
-    axum::serve(Watchful::new(listener, &CancellationToken::new()), service).await
+    let service = count_calls(routes).into_make_service_with_connect_info::<Connection>();
+    axum::serve(TimeoutListener::new(listener, &CancellationToken::new()), service).await
 }
 
 /// Another site's page could otherwise read the report, by pointing its own name at this address.

@@ -13,7 +13,7 @@ use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 use super::Context;
 use crate::failure::{Failure, root_cause};
 use crate::flags::{duration, short_duration};
-use crate::server::{Watchful, address, tracked};
+use crate::server::{TimeoutListener, address, count_calls};
 use crate::shared::Shared;
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -98,9 +98,9 @@ async fn serve_extender(args: &Args, agent: &Placement, shared: &Shared) -> Resu
     let listener = TcpListener::bind(address).await.map_err(|error| {
         Failure::failed(format!("--extender: cannot listen on {address}: {error}"))
     })?;
-    let incoming = Watchful::new(listener, &shared.shutdown).incoming();
+    let incoming = TimeoutListener::new(listener, &shared.shutdown).incoming();
     let serving = server
-        .add_routes(tracked(agent.extender()).into())
+        .add_routes(count_calls(agent.extender()).into())
         .serve_with_incoming_shutdown(incoming, shared.shutdown.clone().cancelled_owned());
     shared.tasks.spawn(async move {
         if let Err(error) = serving.await {

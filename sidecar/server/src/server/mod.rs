@@ -35,7 +35,7 @@ pub use self::market_file::follow_market_file;
 use self::metrics::Metrics;
 use self::service::Service;
 pub use self::solver_pool::{Limits, SolverPool};
-pub use self::stalls::{Connection, Watchful, tracked};
+pub use self::stalls::{Connection, TimeoutListener, count_calls};
 use crate::failure::{Failure, root_cause};
 use crate::shared::Shared;
 use crate::{dashboard, terminal};
@@ -87,9 +87,9 @@ pub fn start(
         .add_service(InterceptedService::new(optimizer, admission));
 
     let stopping = || shared.shutdown.clone().cancelled_owned();
-    let services = tracked(services.routes().into_axum_router());
+    let services = count_calls(services.routes().into_axum_router());
     let router = server.http2_keepalive_interval(Some(KEEP_ALIVE)).add_routes(services.into());
-    let incoming = Watchful::new(grpc, &shared.shutdown).incoming();
+    let incoming = TimeoutListener::new(grpc, &shared.shutdown).incoming();
     let serving = router.serve_with_incoming_shutdown(incoming, stopping());
     let state = shared.clone();
     supervise(shared, "gRPC", async move {
@@ -98,12 +98,12 @@ pub fn start(
         state.tasks.spawn(follow_health(reporter, state.clone()));
         serving.await.map_err(|error| root_cause(&error))
     });
-    let routes = tracked(http::routes(shared, registry).merge(dashboard));
+    let routes = count_calls(http::routes(shared, registry).merge(dashboard));
     let local = address(http_on_loopback.as_ref().unwrap_or(&http))?;
     tracing::info!("the dashboard is at http://{local}/");
     for listener in [http].into_iter().chain(http_on_loopback) {
         let service = routes.clone().into_make_service_with_connect_info::<Connection>();
-        let listener = Watchful::new(listener, &shared.shutdown);
+        let listener = TimeoutListener::new(listener, &shared.shutdown);
         let serving = axum::serve(listener, service).with_graceful_shutdown(stopping());
         supervise(shared, "HTTP", async { serving.await.map_err(|error| error.to_string()) });
     }

@@ -60,7 +60,7 @@ impl Drop for Call {
 }
 
 /// Makes `routes` count the calls in flight on each connection.
-pub fn tracked(routes: axum::Router) -> axum::Router {
+pub fn count_calls(routes: axum::Router) -> axum::Router {
     routes.layer(from_fn(track))
 }
 
@@ -115,12 +115,12 @@ fn stalled() -> io::Error {
 }
 
 /// A listener whose connections time out when their client stalls.
-pub struct Watchful {
+pub struct TimeoutListener {
     listener: TcpListener,
     shutdown: CancellationToken,
 }
 
-impl Watchful {
+impl TimeoutListener {
     pub fn new(listener: TcpListener, shutdown: &CancellationToken) -> Self {
         Self { listener, shutdown: shutdown.clone() }
     }
@@ -131,7 +131,7 @@ impl Watchful {
     }
 }
 
-impl Listener for Watchful {
+impl Listener for TimeoutListener {
     type Io = Socket;
     type Addr = SocketAddr;
 
@@ -221,8 +221,8 @@ impl AsyncWrite for Socket {
     }
 }
 
-impl Connected<IncomingStream<'_, Watchful>> for Connection {
-    fn connect_info(stream: IncomingStream<'_, Watchful>) -> Self {
+impl Connected<IncomingStream<'_, TimeoutListener>> for Connection {
+    fn connect_info(stream: IncomingStream<'_, TimeoutListener>) -> Self {
         stream.io().connection.clone()
     }
 }

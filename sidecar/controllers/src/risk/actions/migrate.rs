@@ -28,7 +28,8 @@ pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<()> {
         let budget = disruption_budget(&object).filter(|budget| !budget.allows_eviction);
         if budget.is_some_and(|budget| budget.selector.matches(namespace, &labels)) {
             let name = object.name_any();
-            return Err(format!("the PodDisruptionBudget {name:?} allows no eviction").into());
+            let why = format!("the PodDisruptionBudget {name:?} allows no eviction");
+            return Err(why.as_str().into());
         }
     }
     Ok(())
