@@ -13,8 +13,12 @@ use super::kind;
 
 pub type Quantities = BTreeMap<String, Quantity>;
 
-/// The fields of the two specs that keep unknown ones in `rest`, as of Karpenter and its AWS provider v1.14.
-pub(crate) const OPEN_FIELDS: &[&str] = &[
+// The known fields of the three specs that keep others in `rest`, as of Karpenter and its AWS provider v1.14.
+pub(crate) const CLAIM_FIELDS: [&str; 4] =
+    ["nodeClassRef", "requirements", "startupTaints", "taints"];
+pub(crate) const OVERLAY_FIELDS: [&str; 5] =
+    ["capacity", "price", "priceAdjustment", "requirements", "weight"];
+pub(crate) const EC2_FIELDS: [&str; 21] = [
     "amiFamily",
     "amiSelectorTerms",
     "associatePublicIPAddress",
@@ -30,15 +34,11 @@ pub(crate) const OPEN_FIELDS: &[&str] = &[
     "kubelet",
     "metadataOptions",
     "networkInterfaces",
-    "nodeClassRef",
     "placementGroupSelector",
-    "requirements",
     "role",
     "securityGroupSelectorTerms",
-    "startupTaints",
     "subnetSelectorTerms",
     "tags",
-    "taints",
     "userData",
 ];
 
@@ -151,6 +151,8 @@ pub struct NodeOverlaySpec {
     pub price_adjustment: Option<String>,
     pub requirements: Vec<Requirement>,
     pub weight: Option<i32>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -25,27 +25,43 @@ pub struct ClusterSettings {
 impl ClusterSettings {
     /// Of a controller with this pod template. Any but Karpenter's Deployment and aws-node gives the default.
     pub fn of(kind: &str, metadata: &ObjectMeta, pod: Option<&PodSpec>) -> Result<Self, Error> {
-        let app = metadata.labels.as_ref().and_then(|all| all.get("app.kubernetes.io/name"));
         let mut settings = Self::default();
-        match (kind, text(&metadata.name), app.map(String::as_str)) {
-            ("Deployment", "karpenter", _) | ("Deployment", _, Some("karpenter")) => {
+        match kind {
+            _ if !Self::is_source(kind, metadata) => {}
+            "Deployment" => {
                 settings.read_karpenter(Program::main_of(pod, "Karpenter"))?;
             }
-            ("DaemonSet", "aws-node", _) => {
+            _ => {
                 settings.read_cni(Program::main_of(pod, "aws-node"));
                 // Another CNI's install guide parks aws-node behind a selector that no node meets.
                 let mut selector = pod.iter().flat_map(|pod| pod.node_selector.iter().flatten());
                 settings.limited_by_addresses &= selector.all(|(key, _)| key == label::OS);
             }
-            _ => {}
         }
         Ok(settings)
+    }
+
+    /// Whether the object is Karpenter's Deployment or aws-node.
+    pub(crate) fn is_source(kind: &str, metadata: &ObjectMeta) -> bool {
+        let app = metadata.labels.as_ref().and_then(|all| all.get("app.kubernetes.io/name"));
+        match (kind, text(&metadata.name)) {
+            ("Deployment", name) => {
+                name == "karpenter" || app.is_some_and(|app| app == "karpenter")
+            }
+            named => named == ("DaemonSet", "aws-node"),
+        }
     }
 
     fn read_karpenter(&mut self, karpenter: Program) -> Result<(), Error> {
         let mut setting = |name| karpenter.setting(name, &mut self.unmodelled);
         let refuse = |name: &str, text: &str, problem: &str| {
-            Error::new(format!("{name} {} {problem}", quoted(text))).at_value("name", name)
+            let error = Error::new(format!("{name} {} {problem}", quoted(text)));
+            let mut variables = karpenter.container.iter().flat_map(|own| own.env.iter().flatten());
+            if variables.any(|own| own.name == name) {
+                error.at_value("name", name)
+            } else {
+                error.at_field("args")
+            }
         };
         if let Some(text) = setting("RESERVED_ENIS") {
             let count = text.parse().map_err(|_| refuse("RESERVED_ENIS", text, "is not a count"));

@@ -23,6 +23,11 @@ pub struct Overlay {
 impl Overlay {
     pub fn of(object: &karpenter::NodeOverlay) -> Result<Self, Error> {
         let spec = &object.spec;
+        if let Some(unknown) = spec.rest.keys().next() {
+            let (name, choices) = (quoted(unknown), karpenter::OVERLAY_FIELDS.join(", "));
+            let problem = format!("{name} is not a field of spec; choose from {choices}");
+            return Err(Error::new(problem).at_field(unknown));
+        }
         let (price, adjustment) = (text(&spec.price), text(&spec.price_adjustment));
         if !price.is_empty() && !adjustment.is_empty() {
             let problem = "cannot stand beside price; keep one";

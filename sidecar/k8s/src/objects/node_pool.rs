@@ -19,6 +19,8 @@ pub struct UnresolvedPool {
     /// Our claims copy its template.
     pub object: karpenter::NodePool,
     pub(crate) startup_taints: Vec<Taint>,
+    caveats: Vec<String>,
+    unready: Option<String>,
 }
 
 pub fn pool(object: &karpenter::NodePool) -> Result<UnresolvedPool, Error> {
@@ -59,8 +61,27 @@ pub fn pool(object: &karpenter::NodePool) -> Result<UnresolvedPool, Error> {
         consolidate_after: humantime::parse_duration(after).ok(),
         budgets: budgets(&spec.disruption),
     };
-    let startup_taints = selector::taints(&template.startup_taints)?;
-    Ok(UnresolvedPool { pool, object: object.clone(), startup_taints })
+    Ok(UnresolvedPool {
+        pool,
+        object: object.clone(),
+        startup_taints: selector::taints(&template.startup_taints)?,
+        caveats: caveats(spec, &unplanned_limits),
+        unready: unready("NodePool", &object.status),
+    })
+}
+
+fn caveats(spec: &NodePoolSpec, unplanned_limits: &[&str]) -> Vec<String> {
+    let unplanned = unplanned_limits.iter().map(|name| format!("limits.{name} is not planned for"));
+    let mut caveats = Vec::from_iter(unplanned);
+    if spec.replicas.is_some() {
+        caveats.push("a static pool is planned as one with at most `replicas` nodes".into());
+    }
+    if spec.template.spec.as_ref().is_some_and(|own| own.rest.contains_key("kubelet")) {
+        let caveat =
+            "kubelet is read from the EC2NodeClass, as in Karpenter v1, not from the NodePool";
+        caveats.push(caveat.into());
+    }
+    caveats
 }
 
 /// With the names of those that plans do not count.
@@ -115,8 +136,8 @@ impl UnresolvedPool {
         plan.labels.extend(class.labels);
         cluster.apply_to_pool(plan);
 
-        let mut caveats = [self.own_caveats(), class.caveats].concat();
-        if let Some(why) = class.unready.or_else(|| unready("NodePool", &self.object.status)) {
+        let mut caveats = [self.caveats.clone(), class.caveats].concat();
+        if let Some(why) = class.unready.or(self.unready.clone()) {
             caveats.push(format!("no node is planned in it, since {why}"));
             // With no term, it selects no type.
             plan.node_class.launchable.insert(0, NodeSelector::new(why, Vec::new()));
@@ -125,19 +146,9 @@ impl UnresolvedPool {
         (pool, caveats)
     }
 
-    fn own_caveats(&self) -> Vec<String> {
-        let spec = &self.object.spec;
-        let unplanned = limits(spec).into_iter().flat_map(|(_, names)| names);
-        let mut caveats =
-            Vec::from_iter(unplanned.map(|n| format!("limits.{n} is not planned for")));
-        if spec.replicas.is_some() {
-            caveats.push("a static pool is planned as one with at most `replicas` nodes".into());
-        }
-        if spec.template.spec.as_ref().is_some_and(|own| own.rest.contains_key("kubelet")) {
-            let caveat =
-                "kubelet is read from the EC2NodeClass, as in Karpenter v1, not from the NodePool";
-            caveats.push(caveat.into());
-        }
-        caveats
+    /// Without what a cluster adds, so that a NodePool from a dump equals its manifest.
+    pub(crate) fn without_bookkeeping(self) -> Self {
+        let pool = Pool { uid: String::new(), hash_version: None, unusable: None, ..self.pool };
+        Self { pool, object: Default::default(), ..self }
     }
 }

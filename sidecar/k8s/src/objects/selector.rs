@@ -117,7 +117,9 @@ fn requirement(
     values: &[String],
     operators: &[(&str, Operator)],
 ) -> Result<Requirement, Error> {
-    let operator = choice("operator", written, operators)?.unwrap_or_default();
+    let operator = choice("operator", written, operators)
+        .map_err(|error| error.at_value("key", key))?
+        .unwrap_or_default();
     let need = match (operator, values) {
         (Operator::In | Operator::NotIn, []) => "at least one value",
         (Operator::Exists | Operator::DoesNotExist, [_, ..]) => "no values",
@@ -143,7 +145,10 @@ pub(crate) fn taints(all: &[v1::Taint]) -> Result<Vec<Taint>, Error> {
 /// `None` for the numeric operators `Gt` and `Lt`, which plans cannot express.
 pub(crate) fn toleration(own: &v1::Toleration) -> Result<Option<Toleration>, Error> {
     let operators = [("Equal", Some(true)), ("Exists", Some(false)), ("Gt", None), ("Lt", None)];
-    let operator = choice("operator", text(&own.operator), &operators)?;
+    // Selectors have operators too.
+    let beside_key =
+        |error: Error| own.key.iter().fold(error, |error, key| error.at_value("key", key));
+    let operator = choice("operator", text(&own.operator), &operators).map_err(beside_key)?;
     let Some(is_equal) = operator.unwrap_or(Some(true)) else { return Ok(None) };
     let mut toleration = Toleration::default();
     toleration.key = given(&own.key);

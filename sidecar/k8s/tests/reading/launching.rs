@@ -110,6 +110,7 @@ fn karpenters_settings_come_from_its_environment_or_its_flags() {
         refusal(&karpenter("env: [{name: VM_MEMORY_OVERHEAD_PERCENT, value: '7.5'}]"))
             .contains("such as 0.075")
     );
+    assert!(refusal(&karpenter("env: {RESERVED_ENIS: '1'}")).ends_with("env must be a list"));
 }
 
 #[test]
@@ -148,6 +149,7 @@ fn overlays_apply_by_weight_then_name_and_only_with_the_feature_gate() {
 fn a_wrong_overlay_is_refused() {
     for (spec, words) in [
         ("priceAdjustment: '10%'", "is not an adjustment"),
+        ("discount: 1", "\"discount\" is not a field of spec"),
         ("price: free", "is not a price"),
         ("price: '1', priceAdjustment: '+1'", "keep one"),
         ("capacity: {cpu: 1}", "extended resources only"),

@@ -107,3 +107,15 @@ fn a_live_class_limits_the_pool_to_the_zones_of_its_subnets() {
     );
     assert_warns(&reading, "maxPods expression \"min(110, vcpus * 8)\" is not evaluated");
 }
+
+#[test]
+fn of_a_repeated_key_the_last_counts_and_an_expression_may_span_lines() {
+    assert_eq!(class("kubelet: {maxPods: 1}, Kubelet: {maxPods: 2}").max_pods, Some(2));
+    assert_eq!(class(r#"kubelet: {maxPods: "min(110,\nvcpus)"}"#).max_pods, None);
+}
+
+#[test]
+fn a_node_pool_from_a_dump_equals_its_manifest() {
+    let dumped = POOL.replace("{name: gpu}", "{name: gpu, uid: a, generation: 3}");
+    assert_warns(&read(&[POOL, &dumped]), "counted once");
+}

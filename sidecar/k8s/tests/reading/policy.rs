@@ -90,6 +90,8 @@ fn a_mistake_is_named_with_its_line() {
             "policy.yaml:4: objective \"cheap\" is not valid; choose from work-per-dollar, cost, work",
         ),
         ("budget: .nan", "policy.yaml:4: budget \".nan\" is not a number"),
+        ("budget: ''", "policy.yaml:4: budget is missing"),
+        ("include: ['']", "policy.yaml:4: include is missing"),
         ("budget: 1,5", "policy.yaml:4: budget \"1,5\" is not a number"),
         ("budget: -1", "policy.yaml:4: budget: -1 is out of range"),
         (

@@ -73,6 +73,17 @@ fn a_mistake_is_named_with_its_line() {
             r#"name: "\e[2J""#,
             r#"in.yaml:4: name "\u{1b}[2J" holds a control character"#,
         ),
+        ("Deployment", "CronJob", "in.yaml:5: default/CronJob/web has no pod template"),
+        (
+            "    spec:",
+            "    metadata: {annotations: [a]}\n    spec:",
+            "in.yaml:8: annotations must be a map",
+        ),
+        (
+            "      containers:\n      - name: app",
+            "      hostNetwork: true\n      containers:\n      - ports: [{containerPort: http}]",
+            "in.yaml:13: on the host's network each containerPort must be a number",
+        ),
         ("      containers", "      volumes", "in.yaml:8: the pod has no containers"),
     ];
     for (right, wrong, start) in cases {

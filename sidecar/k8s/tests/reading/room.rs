@@ -92,6 +92,12 @@ fn startup_taints_lift_only_while_a_node_starts() {
 }
 
 #[test]
+fn a_node_keeps_a_reservation_that_was_left_behind() {
+    let taint = "spec: {taints: [{key: spotwright.io/reserved, value: a, effect: NoSchedule}]}";
+    assert_eq!(read(&[object("Node", "a", taint)]).request.running_nodes[0].taints.len(), 1);
+}
+
+#[test]
 fn a_shrunk_pod_is_planned_at_the_size_that_it_comes_back_with() {
     let shrunk = live_pod("web-a", "ReplicaSet/web", "", "nodeName: gone");
     let planned = |pod: &str, template: Option<&str>| {

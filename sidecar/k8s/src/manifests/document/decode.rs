@@ -115,7 +115,8 @@ impl<'de> Deserializer<'de> for Field<'_> {
         visitor: V,
     ) -> Visited<'de, V> {
         let text = match name {
-            "Quantity" => self.text()?,
+            // It may be an expression over several lines.
+            "Quantity" => self.scalar().map_or_else(|| self.text(), Ok)?,
             // Dumps are often redacted, and that a time is given says more than which.
             "Time" => (self.scalar().filter(|text| text.parse::<Timestamp>().is_ok()))
                 .unwrap_or("1970-01-01T00:00:00Z"),
@@ -132,7 +133,7 @@ impl<'de> Deserializer<'de> for Field<'_> {
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Visited<'de, V> {
         self.expect(self.is_map(), "a map")?;
-        let entries = self.entries().map(|entry| (Key(entry), entry));
+        let entries = schema::map_entries(self).into_iter().map(|entry| (Key(entry), entry));
         visitor.visit_map(MapDeserializer::new(entries)).map_err(|error| self.locate(error))
     }
 

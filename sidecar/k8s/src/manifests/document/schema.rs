@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::Field;
-use crate::crds::karpenter::OPEN_FIELDS;
+use crate::crds::karpenter::{CLAIM_FIELDS, EC2_FIELDS, OVERLAY_FIELDS};
 use crate::error::{Error, is_slip, quoted};
 use crate::objects::SCHEDULING_FIELDS;
 
@@ -12,20 +12,23 @@ use crate::objects::SCHEDULING_FIELDS;
 static UNREAD: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     let names = "\
         addresses automountServiceAccountToken cephfs command configMap description dnsConfig \
-        downwardAPI emptyDir enableServiceLinks ephemeralContainers fc flexVolume glusterfs \
-        hostAliases hostPath image images imagePullSecrets iscsi lastState lifecycle livenessProbe \
-        managedFields message nfs nodeInfo parameters projected rbd readinessProbe secret \
-        securityContext startupProbe state stdin terminationGracePeriodSeconds tty \
-        volumeAttributes volumeMounts";
+        downwardAPI emptyDir enableServiceLinks ephemeralContainers fc flexVolume generation \
+        glusterfs hostAliases hostIPC hostPath hostPID image images imagePullSecrets iscsi \
+        lastState lifecycle livenessProbe managedFields message nfs nodeInfo parameters projected \
+        rbd readinessProbe readOnly secret securityContext shareProcessNamespace startupProbe \
+        state stdin terminationGracePeriodSeconds tolerationSeconds tty volumeAttributes \
+        volumeMounts";
     names.split(' ').collect()
 });
 /// Fields of free text, or that a plan depends on only in a few objects.
-const LENIENT: [&str; 6] = ["annotations", "args", "containerPort", "env", "envFrom", "reason"];
+const LENIENT: [&str; 6] =
+    ["activeDeadlineSeconds", "args", "containerPort", "env", "envFrom", "reason"];
 /// Types whose fields the API has fixed. New releases add fields to the others.
 const CLOSED: &str = "\
-    Affinity CommitmentSetting DiscountSetting LabelSelector NodeAffinity NodeOverlaySpec \
-    NodeSelector NodeSelectorTerm PlanSettings PodAffinity PodAntiAffinity PolicyFile \
-    PreferredSchedulingTerm ResourceRequirements WeightedPodAffinityTerm";
+    Affinity LabelSelector NodeAffinity NodeSelector NodeSelectorTerm PodAffinity PodAntiAffinity \
+    PolicyFile PreferredSchedulingTerm ResourceRequirements WeightedPodAffinityTerm";
+/// The types of a SpotPolicy's spec. They are closed too, and an empty value is no way to leave a setting out.
+const SETTINGS: [&str; 3] = ["CommitmentSetting", "DiscountSetting", "PlanSettings"];
 /// With [`SCHEDULING_FIELDS`], the fields that change a plan, so that a slip for one must not pass as a new field.
 const WATCHED_FOR_SLIPS: &str = "\
     annotations blockDeviceMappings completions effect evictionHard hard key kubelet kubeReserved \
@@ -69,6 +72,9 @@ pub(super) fn entries<'a>(
     for entry in map.entries() {
         match spelled(entry, fields) {
             Some(name) if is_header(name) || UNREAD.contains(name) => {}
+            Some(_) if SETTINGS.contains(&of_type) && has_blank(entry) => {
+                return Err(entry.refuse("is missing"));
+            }
             Some(name) => {
                 known.retain(|(earlier, _)| *earlier != name);
                 known.extend(entry.exists().then(|| (name, with_leniency(entry))));
@@ -82,6 +88,10 @@ pub(super) fn entries<'a>(
         Some(missing) => Err(missing.refuse("is missing")),
         None => Ok(known),
     }
+}
+
+fn has_blank(value: Field) -> bool {
+    value.items().chain([value]).any(|own| own.scalar() == Some(""))
 }
 
 fn spelled(entry: Field, fields: &[&'static str]) -> Option<&'static str> {
@@ -99,7 +109,9 @@ fn check_unknown(
     if holds_resources && entry.exists() && spelled(entry, &["requests", "limits"]).is_some() {
         return Err(entry.refuse("belongs under resources; indent it"));
     }
-    if is_among(CLOSED, of_type) && spelled(entry, others).is_none() {
+    if (is_among(CLOSED, of_type) || SETTINGS.contains(&of_type))
+        && spelled(entry, others).is_none()
+    {
         let mut choices = [fields, others].concat();
         // k8s-openapi's order is the alphabet's, and this is the one that is most often meant.
         choices.sort_by_key(|name| *name != "requests");
@@ -123,8 +135,22 @@ fn check_for_slip(entry: Field, fields: &[&str]) -> Result<(), Error> {
 
 /// serde does not tell the fields of a struct that keeps its unknown ones, so they come from a list.
 pub(super) fn field_of_open_struct(entry: Field) -> Result<Option<&'static str>, Error> {
-    let name = spelled(entry, OPEN_FIELDS);
-    if name.is_none() { check_for_slip(entry, OPEN_FIELDS).map(|()| None) } else { Ok(name) }
+    let fields = [&CLAIM_FIELDS[..], &EC2_FIELDS, &OVERLAY_FIELDS].concat();
+    let name = spelled(entry, &fields);
+    if name.is_none() { check_for_slip(entry, &fields).map(|()| None) } else { Ok(name) }
+}
+
+/// The entries of a map, or of a struct that keeps its unknown fields, which is always a `spec`.
+pub(super) fn map_entries(map: Field) -> Vec<Field> {
+    let mut entries = Vec::from_iter(map.entries());
+    if spelled(map, &["annotations"]).is_some() {
+        entries.iter_mut().for_each(|entry| entry.is_lenient = true);
+    } else if spelled(map, &["spec"]).is_some() {
+        let mut seen = HashSet::new();
+        entries.reverse();
+        entries.retain(|entry| seen.insert(entry.name.to_ascii_lowercase()));
+    }
+    entries
 }
 
 fn with_leniency(mut entry: Field) -> Field {

@@ -66,8 +66,11 @@ impl Controller {
         root: Field<'a>,
         key: &Key,
     ) -> Result<(Self, Field<'a>), Error> {
-        let (spec, path) = match &object.spec.job_template {
-            Some(job) if key.kind == "CronJob" => (&job.spec, "spec.jobTemplate.spec"),
+        let none = ControllerSpec::default();
+        let (spec, path) = match (key.kind.as_str(), &object.spec.job_template) {
+            ("CronJob", job) => {
+                (job.as_ref().map_or(&none, |job| &job.spec), "spec.jobTemplate.spec")
+            }
             _ => (&object.spec, "spec"),
         };
         let given = spec.template.as_ref().ok_or_else(|| {

@@ -102,7 +102,7 @@ impl Input {
             }
             "Node" => self.nodes.put(at, root.convert(objects::node)?),
             "CSINode" => self.volume_slots.put(at, root.convert(objects::volume_slots)?),
-            "NodePool" => self.pools.put(at, root.convert(objects::pool)?),
+            "NodePool" => self.pools.put(at, root.convert(objects::pool)?.without_bookkeeping()),
             "EC2NodeClass" => self.classes.put(at, root.convert(Class::of_ec2)?),
             "NodeClass" => self.classes.put(at, root.convert(Class::of_auto_mode)?),
             "NodeOverlay" => self.overlays.put(at, root.convert(Overlay::of)?),
@@ -124,8 +124,8 @@ impl Input {
                 self.warnings.add(key, "not obeyed; only NodePools are read");
             }
             ("ServiceAccount", None | Some("")) => {
+                let labels = object.metadata()?.labels.unwrap_or_default();
                 if let Ok(key) = key() {
-                    let labels = object.metadata()?.labels.unwrap_or_default();
                     self.service_accounts.entry(key).or_default().extend(labels);
                 }
             }
@@ -160,6 +160,9 @@ impl Input {
         let object: ControllerObject = root.decode()?;
         let (controller, place) = Controller::read(&object, root, &at.key)?;
         let pod = object.spec.template.as_ref().and_then(|template| template.spec.as_ref());
+        if ClusterSettings::is_source(&at.key.kind, &object.metadata) {
+            check_lists_of_settings(place)?;
+        }
         self.settings.merge(&ClusterSettings::of(&at.key.kind, &object.metadata, pod)?);
         self.report_annotations(&at.key, &controller.template, place, options)?;
         let each = controller.template.admit(&Default::default()).0.requests;
@@ -195,6 +198,14 @@ impl Input {
         self.warnings.add_all(workload, template.mistyped.iter().map(ToString::to_string));
         Ok(())
     }
+}
+
+/// In any other pod these fields may hold anything, since nothing reads them.
+fn check_lists_of_settings(template: Field) -> Result<(), Error> {
+    let containers = template.at("spec.containers").items();
+    let mut lists = containers.flat_map(|own| ["args", "env", "envFrom"].map(|name| own.get(name)));
+    let wrong = lists.find(|list| list.exists() && !list.is_list());
+    wrong.map_or(Ok(()), |list| Err(list.refuse("must be a list")))
 }
 
 /// `None` for a kind that pods do not refer to.

@@ -116,7 +116,12 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
 
 /// Only a NodeClaim that has yet to launch needs a market, to tell its size.
 fn fleet(cluster: &ClusterSnapshot) -> Vec<StateNode> {
-    assemble(cluster, &[], &Catalog::new(&Market::default()))
+    let mut fleet = assemble(cluster, &[], &Catalog::new(&Market::default()));
+    // The controller lifts its own taint in time, but here nothing says that it still runs.
+    for state in &mut fleet {
+        state.taints = state.node.iter().flat_map(|node| node.taints.clone()).collect();
+    }
+    fleet
 }
 
 /// Files have no NodeClaims and often no conditions, so every node counts as one that runs and keeps its pods.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use spotwright_core::{Bytes, Operator, Requirement, Reservation, Threshold, label};
 
 use super::Class;
-use crate::crds::karpenter::{Ec2NodeClass, Ec2NodeClassSpec, OPEN_FIELDS, Quantities};
+use crate::crds::karpenter::{EC2_FIELDS, Ec2NodeClass, Ec2NodeClassSpec, Quantities};
 use crate::error::{Error, quoted};
 use crate::objects::value::{amount, choice, given, parse, text, whole_number};
 use crate::quantity::{parse_bytes, parse_cpu};
@@ -45,7 +45,7 @@ impl Class {
         class.read_compatibility(object, &family)?;
         class.read_user_data(spec.user_data.as_str().unwrap_or_default());
         // A later release's field may change a node in ways unknown here.
-        for field in spec.rest.keys().filter(|field| !OPEN_FIELDS.contains(&field.as_str())) {
+        for field in spec.rest.keys().filter(|field| !EC2_FIELDS.contains(&field.as_str())) {
             class.leave_out(field, "which this release does not know");
         }
         Ok(class)

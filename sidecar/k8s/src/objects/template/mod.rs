@@ -166,10 +166,14 @@ fn host_ports(spec: &PodSpec) -> Result<Vec<HostPort>, Error> {
     };
     let mut ports = BTreeSet::new();
     for entry in containers.into_iter().flat_map(|container| container.ports.iter().flatten()) {
-        let own = (spec.host_network == Some(true)).then_some(entry.container_port);
-        let Some(number) = number("hostPort", entry.host_port)?.or(number("containerPort", own)?)
-        else {
-            continue;
+        let host_port = number("hostPort", entry.host_port)?;
+        let number = match host_port {
+            Some(number) => number,
+            None if spec.host_network != Some(true) => continue,
+            None => number("containerPort", Some(entry.container_port))?.ok_or_else(|| {
+                Error::new("on the host's network each containerPort must be a number")
+                    .at_field("ports")
+            })?,
         };
         let protocols = ["TCP", "UDP", "SCTP"].map(|name| (name, name));
         let mut port = HostPort::default();

@@ -4,6 +4,8 @@
 //! container plus the sidecars declared before it. Pod-level resources replace that figure, and the
 //! runtime's overhead comes on top.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodStatus, ResourceRequirements};
 
 use crate::error::{Error, quoted};
@@ -28,13 +30,16 @@ impl Requests {
         status: Option<&PodStatus>,
         caveats: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        let held = held_requests(status)?;
         let mut all_limits = ResourceList::default();
         let mut read = |container: &Container, is_lasting: bool| {
             let (requests, limits) = requirements(&container.resources, caveats)?;
             if is_lasting {
                 all_limits = std::mem::take(&mut all_limits).plus(&limits);
             }
-            Ok::<_, Error>(requests.or(&limits).max(&held_requests(container, status)?))
+            Ok::<_, Error>(
+                held.get(&container.name).into_iter().fold(requests.or(&limits), ResourceList::max),
+            )
         };
         let containers = spec.containers.iter().map(|c| read(c, true)).collect::<Result<_, _>>()?;
         let mut init_containers = Vec::new();
@@ -90,9 +95,13 @@ pub(super) fn requirements(
     Ok(lists)
 }
 
-/// What a container holds now. During an in-place resize the scheduler counts the larger figure.
-fn held_requests(container: &Container, status: Option<&PodStatus>) -> Result<ResourceList, Error> {
-    let lists = status.iter().flat_map(|s| [&s.container_statuses, &s.init_container_statuses]);
-    let own = lists.flatten().flatten().find(|own| own.name == container.name);
-    ResourceList::read(own.and_then(|own| own.resources.as_ref()?.requests.as_ref()))
+/// What each container holds now. During an in-place resize the scheduler counts the larger figure.
+fn held_requests(status: Option<&PodStatus>) -> Result<BTreeMap<&String, ResourceList>, Error> {
+    let lists =
+        status.into_iter().flat_map(|s| [&s.container_statuses, &s.init_container_statuses]);
+    let held = lists.flatten().flatten().filter_map(|container| {
+        let requests = container.resources.as_ref()?.requests.as_ref();
+        Some(ResourceList::read(requests).map(|requests| (&container.name, requests)))
+    });
+    held.collect()
 }
