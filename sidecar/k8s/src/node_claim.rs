@@ -23,7 +23,7 @@ pub fn node_claim(
     labels.insert(label::NODE_POOL.into(), pool.name.clone());
     labels.insert(pool.node_class.label(), pool.node_class.name.clone());
 
-    let mut spec = object.spec.template.spec.clone().unwrap_or_default();
+    let mut spec = object.spec.template.spec.clone();
     spec.requirements
         .retain(|rule| !claim.pins.contains_key(&rule.key) && !labels.contains_key(&rule.key));
     // One type cannot meet a demand for several.

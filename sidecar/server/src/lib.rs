@@ -12,7 +12,7 @@ pub mod markets;
 pub mod query;
 pub mod runtime;
 pub mod serve;
-mod server;
+pub mod server;
 mod shared;
 pub mod signals;
 pub mod terminal;

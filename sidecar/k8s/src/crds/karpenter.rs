@@ -78,7 +78,7 @@ pub struct NodePoolSpec {
 #[serde(default)]
 pub struct Template {
     pub metadata: kube::core::ObjectMeta,
-    pub spec: Option<NodeClaimSpec>,
+    pub spec: NodeClaimSpec,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -25,9 +25,7 @@ pub struct UnresolvedPool {
 
 pub fn pool(object: &karpenter::NodePool) -> Result<UnresolvedPool, Error> {
     let karpenter::NodePool { metadata, spec, .. } = object;
-    let template = spec.template.spec.as_ref().ok_or_else(|| {
-        Error::new("the NodePool has no spec.template.spec; check the indentation").at_field("spec")
-    })?;
+    let template = &spec.template.spec;
     let mut node_class = template.node_class_ref.clone();
     if node_class.kind.is_empty() {
         node_class.kind = "EC2NodeClass".into();
@@ -76,7 +74,7 @@ fn caveats(spec: &NodePoolSpec, unplanned_limits: &[&str]) -> Vec<String> {
     if spec.replicas.is_some() {
         caveats.push("a static pool is planned as one with at most `replicas` nodes".into());
     }
-    if spec.template.spec.as_ref().is_some_and(|own| own.rest.contains_key("kubelet")) {
+    if spec.template.spec.rest.contains_key("kubelet") {
         let caveat =
             "kubelet is read from the EC2NodeClass, as in Karpenter v1, not from the NodePool";
         caveats.push(caveat.into());

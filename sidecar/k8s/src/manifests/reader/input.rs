@@ -102,7 +102,14 @@ impl Input {
             }
             "Node" => self.nodes.put(at, root.convert(objects::node)?),
             "CSINode" => self.volume_slots.put(at, root.convert(objects::volume_slots)?),
-            "NodePool" => self.pools.put(at, root.convert(objects::pool)?.without_bookkeeping()),
+            "NodePool" => {
+                let pool = root.convert(objects::pool)?;
+                if !root.at("spec.template.spec").exists() {
+                    let problem = "the NodePool has no spec.template.spec; check the indentation";
+                    return Err(root.get("spec").error(problem));
+                }
+                self.pools.put(at, pool.without_bookkeeping());
+            }
             "EC2NodeClass" => self.classes.put(at, root.convert(Class::of_ec2)?),
             "NodeClass" => self.classes.put(at, root.convert(Class::of_auto_mode)?),
             "NodeOverlay" => self.overlays.put(at, root.convert(Overlay::of)?),

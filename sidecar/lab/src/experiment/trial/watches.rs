@@ -32,19 +32,22 @@ const USAGE_POLL: Duration = Duration::from_secs(2);
 
 /// Ends only when the cluster can no longer be followed.
 pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
-    let name = &testbed.name;
-    let own = |more: &str| Config::default().fields(&format!("metadata.namespace={name}{more}"));
+    let (name, client) = (&testbed.name, || testbed.arm.cluster.client.clone());
+    let (pods, deployments) =
+        (Api::<Pod>::namespaced(client(), name), Api::namespaced(client(), name));
+    let events = |namespace| Api::<Event>::namespaced(client(), namespace);
     let claims = Config::default().labels(&testbed.claim_selector());
     let claim = |object| objects::claim(&object, Utc::now());
-    let beside_pods = own(",involvedObject.kind!=Pod,involvedObject.kind!=Deployment");
+    let beside_pods =
+        Config::default().fields("involvedObject.kind!=Pod,involvedObject.kind!=Deployment");
     // Events of the NodePool and the SpotPolicy go to `default`.
-    let fields = format!("metadata.namespace=default,involvedObject.name={name}");
+    let named = Config::default().fields(&format!("involvedObject.name={name}"));
     let cause = tokio::select! {
-        cause = watch(testbed, own(""), Ok::<Pod, _>, History::see_pod) => cause,
-        cause = watch(testbed, own(""), Ok, see_deployment) => cause,
-        cause = watch(testbed, claims, claim, History::see_claim) => cause,
-        cause = watch(testbed, beside_pods, Ok::<Event, _>, see_event) => cause,
-        cause = watch(testbed, Config::default().fields(&fields), Ok::<Event, _>, see_event) => cause,
+        cause = watch(testbed, pods, Config::default(), Ok, History::see_pod) => cause,
+        cause = watch(testbed, deployments, Config::default(), Ok, see_deployment) => cause,
+        cause = watch(testbed, Api::all(client()), claims, claim, History::see_claim) => cause,
+        cause = watch(testbed, events(name), beside_pods, Ok, see_event) => cause,
+        cause = watch(testbed, events("default"), named, Ok, see_event) => cause,
         () = poll_usage(testbed) => "the watch ended".into(),
     };
     Failure::Failed(format!("cannot follow the {} cluster: {cause}", testbed.arm.cluster.role))
@@ -53,12 +56,13 @@ pub(super) async fn follow(testbed: &Testbed<'_>) -> Failure {
 /// Calls `see` with the name of each object that changes, and with `None` for one that has gone. Returns why it gave up.
 async fn watch<K: Kind, T>(
     testbed: &Testbed<'_>,
+    api: Api<K>,
     selection: Config,
     read: impl Fn(K) -> Result<T, spotwright_k8s::Error>,
     see: fn(&mut History, &str, Option<T>, Instant),
 ) -> String {
     let see = |name: &str, row| see(&mut testbed.history(), name, row, Instant::now());
-    let mut events = pin!(watcher(Api::<K>::all(testbed.arm.cluster.client.clone()), selection));
+    let mut events = pin!(watcher(api, selection));
     // While a list comes in, `unlisted` has those that it has yet to show.
     let (mut known, mut unlisted) = (BTreeSet::new(), BTreeSet::<String>::new());
     let (mut failures, mut last_failure) = (0, Instant::now());
