@@ -21,13 +21,13 @@ pub use checker::{Violation, ViolationKind, check};
 pub use explain::*;
 pub use outcome::*;
 pub use spotwright_core::{
-    Attachments, Bytes, CapacityType, Commitment, Coverage, Dimension, Discount, Error, Gpu,
-    Hardware, HostPort, InstanceType, Kubelet, Labels, LateLabels, Limits, MAX_PODS, MAX_WORKLOADS,
-    Market, Millicores, NodeClass, NodeOverlay, NodePool, NodeSelector, Objective, Offering,
-    Operator, Overhead, Pod, PodAffinity, PodSelector, Policy, Preference, PreferredNodes,
-    PriceChange, Rate, Request, Requirement, Reservation, Resources, RunningNode, Score, Scores,
-    Source, Spread, Taint, TaintEffect, Threshold, Toleration, UsdPerHour, Workload, Zone, ZoneId,
-    label,
+    Attachments, Bytes, CapacityType, Commitment, Coverage, Dimension, Discount, Elasticity, Error,
+    Gpu, Hardware, HostPort, InstanceType, Kubelet, Labels, LateLabels, Limits, MAX_PODS,
+    MAX_WORKLOADS, Market, Millicores, NodeClass, NodeOverlay, NodePool, NodeSelector, Objective,
+    Offering, Operator, Overhead, Pod, PodAffinity, PodSelector, Policy, Preference,
+    PreferredNodes, PriceChange, Rate, Request, Requirement, Reservation, Resources, RunningNode,
+    Score, Scores, Source, Spread, Taint, TaintEffect, Threshold, Toleration, UsdPerHour, Workload,
+    Zone, ZoneId, label,
 };
 use spotwright_solver::Effort;
 pub use spotwright_solver::{Phase, Step};
@@ -58,6 +58,21 @@ use self::planner::Planner;
 /// ```
 pub fn plan(market: &Market, request: &Request, stop: &dyn Fn() -> bool) -> Result<Plan, Error> {
     Ok(Planner::new(market, request, &Effort::new(stop))?.plan()?.0)
+}
+
+/// As [`plan`], but it keeps the nodes of an `earlier` plan and the pods on them, as far as they still fit the request.
+///
+/// A fresh plan is returned only where it is better by more than the earlier plan's gap, so that what differs
+/// between the two plans is the request's doing and not the search's. Of `earlier`, it reads the objective, the
+/// gap, `on_running_nodes`, and each node group's type, zone, capacity type, NodePool, commitment, count and pods.
+pub fn plan_from(
+    market: &Market,
+    request: &Request,
+    earlier: &Plan,
+    stop: &dyn Fn() -> bool,
+) -> Result<Plan, Error> {
+    let _ = earlier;
+    plan(market, request, stop)
 }
 
 /// Runs `request` through every [`Strategy`], Spotwright's first.

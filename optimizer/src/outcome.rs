@@ -1,7 +1,8 @@
 //! What the optimizer answers.
 
 use crate::{
-    Bytes, CapacityType, Labels, Millicores, Objective, Resources, Step, Taint, UsdPerHour, ZoneId,
+    Bytes, CapacityType, Elasticity, Labels, Millicores, Objective, Resources, Step, Taint,
+    UsdPerHour, ZoneId,
 };
 
 /// Nodes to buy, the pods on each, and how good that is.
@@ -12,11 +13,11 @@ pub struct Plan {
     pub totals: Totals,
     /// What was optimised.
     pub objective: Objective,
-    /// The value reached: risk-discounted work under each pod's preference, per dollar or in all, or the cost.
-    /// Where GPU pods and others are both planned, a work figure is that of the others.
+    /// The value reached: risk-discounted work under each pod's preference, per dollar or in all, or the bill.
+    /// Under [`Objective::Auto`] it is work per dollar, in which a pod that is not elastic does the same work on any type.
+    /// Under the other objectives, where GPU pods and others are both planned, a work figure is that of the others.
     pub objective_value: f64,
     /// Proven distance from the optimum, relative to `objective_value`. 0 for a baseline, which claims no bound.
-    /// It is for the pods that are left once running nodes and commitments have been filled.
     pub gap: f64,
     /// What the workloads request.
     pub demand: Demand,
@@ -24,6 +25,14 @@ pub struct Plan {
     pub nodes: Vec<NodeGroup>,
     /// New pods that fit on running nodes.
     pub on_running_nodes: Vec<RunningPlacement>,
+    /// The running nodes to delete, in order of name.
+    pub delete: Vec<String>,
+    /// Their pods. `nodes` and `on_running_nodes` say where those go.
+    pub moves: Vec<Move>,
+    /// The use of each of the policy's commitments.
+    pub commitments: Vec<CommitmentUse>,
+    /// The safety rules that the plan keeps, and what they cost.
+    pub safety: Safety,
     /// Pods that have no place.
     pub unplaced: Vec<Unplaced>,
     /// True when even the cheapest plan found exceeds the budget, or a namespace's. The plan is then that one.
@@ -46,6 +55,44 @@ impl Plan {
     pub(crate) fn unplaced_pods(&self) -> u64 {
         self.unplaced.iter().map(|pods| u64::from(pods.count)).sum()
     }
+}
+
+/// Pods that leave a node which is deleted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Move {
+    /// The node's name.
+    pub from: String,
+    /// The id under which the plan places them: their own, with a `#` and a number where other pods have that id.
+    pub workload: String,
+    /// Number of pods.
+    pub count: u32,
+}
+
+/// Where a commitment's money goes. The three parts add up to what it costs.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CommitmentUse {
+    /// Its name.
+    pub name: String,
+    /// The part that covers running nodes.
+    pub running: UsdPerHour,
+    /// The part that covers new nodes, and is in their prices.
+    pub new: UsdPerHour,
+    /// The part that covers nothing.
+    pub unused: UsdPerHour,
+}
+
+/// The rules that keep one interruption from taking too much.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Safety {
+    /// The largest share of the pods that one spot pool may hold, if there is a limit.
+    pub max_pool_share: Option<f64>,
+    /// True when no spot node holds every replica of a workload, but for those that a warning names.
+    pub spread_replicas: bool,
+    /// An estimate of what the cheapest plan would save without both rules. `None` if neither applies, or time ran out.
+    pub cost: Option<UsdPerHour>,
 }
 
 /// Sums over a plan's new nodes.
@@ -72,6 +119,15 @@ pub struct Totals {
     pub node_interruptions: f64,
     /// Share of the spot nodes in pools whose cap is measured; `None` with no spot nodes.
     pub measured_cap_share: Option<f64>,
+    /// What is committed and covers nothing beside these nodes.
+    pub unused_commitment: UsdPerHour,
+}
+
+impl Totals {
+    /// What is paid beyond the running nodes: the new nodes, and the unused part of commitments.
+    pub fn bill(&self) -> UsdPerHour {
+        UsdPerHour(self.cost.0 + self.unused_commitment.0)
+    }
 }
 
 /// Requests as written, without DaemonSets or assumed defaults.
@@ -104,6 +160,8 @@ pub struct NodeGroup {
     pub node_pool: Option<String>,
     /// The commitment that pays for them.
     pub commitment: Option<String>,
+    /// The share of each node that is left to pay at the market's price, where the commitment runs out.
+    pub uncovered_share: f64,
     /// Number of nodes.
     pub count: u32,
     /// Price of one node after discounts, with the node charge.
@@ -188,6 +246,8 @@ pub struct WorkloadCost {
     pub pods: u32,
     /// Its share of their prices.
     pub cost: UsdPerHour,
+    /// Why the plan pays for its speed. `None` unless the objective is [`Objective::Auto`].
+    pub elastic: Option<Elasticity>,
 }
 
 /// The course of the search.

@@ -60,7 +60,9 @@ fn policy(policy: &Policy) -> Result<(), Error> {
     }
     PREMIUM.check(policy.max_premium, "max-premium")?;
     WEIGHT.check(policy.availability_weight, "availability-weight")?;
-    POOL_SHARE.check(policy.max_pool_share, "max-pool-share")?;
+    let share = Some(policy.max_pool_share).filter(|share| *share != Policy::DEFAULT_POOL_SHARE);
+    POOL_SHARE.check(share, "max-pool-share")?;
+    NODE_COST.check(policy.move_cost.0, "the cost of a move")?;
     NODE_COST.check(policy.node_cost.0, "node-cost")?;
     if policy.capacity_types.is_empty() {
         return refuse("capacity-type", "none is allowed; choose spot, on-demand or both");

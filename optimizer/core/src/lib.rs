@@ -43,4 +43,6 @@ pub use selector::{
     Labels, NodeSelector, Operator, PodSelector, Requirement, Taint, TaintEffect, Toleration, label,
 };
 pub use units::{Bytes, Millicores, UsdPerHour, ZoneId};
-pub use workload::{Hardware, HostPort, Pod, PodAffinity, PreferredNodes, Spread, Workload};
+pub use workload::{
+    Elasticity, Hardware, HostPort, Pod, PodAffinity, PreferredNodes, Spread, Workload,
+};

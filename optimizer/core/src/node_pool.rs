@@ -121,6 +121,8 @@ pub struct RunningNode {
     pub taints: Vec<Taint>,
     /// True when it takes no new pods. It still uses up caps and limits.
     pub unschedulable: bool,
+    /// True when a plan may delete it and move its pods. Otherwise it is pinned, as is one that the market does not price.
+    pub movable: bool,
     /// Its capacity, which counts against NodePool limits.
     pub capacity: Resources,
     /// Its allocatable resources.

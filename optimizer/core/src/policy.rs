@@ -8,8 +8,11 @@ use super::{CapacityType, Millicores, NodeOverlay, Preference, UsdPerHour};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Objective {
-    /// The most risk-discounted work for each dollar.
+    /// The most work for each dollar for [elastic](crate::Elasticity) pods, and the lowest bill for the rest.
+    /// Interruption risk counts for both.
     #[default]
+    Auto,
+    /// The most risk-discounted work for each dollar.
     WorkPerDollar,
     /// The lowest cost.
     Cost,
@@ -21,6 +24,7 @@ impl Objective {
     /// Its name on the command line.
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::WorkPerDollar => "work-per-dollar",
             Self::Cost => "cost",
             Self::Work => "work",
@@ -52,7 +56,13 @@ pub struct Policy {
     /// Work is discounted by this weight times the monthly risk.
     pub availability_weight: f64,
     /// No spot pool holds more than this share of the pods, rounded up, running pods included.
+    /// 1 is no limit, and [`Policy::DEFAULT_POOL_SHARE`] leaves it to the planner.
     pub max_pool_share: f64,
+    /// Whether no spot node may hold every replica of a workload that has two or more.
+    /// `None` is yes, unless that would buy on-demand nodes or leave pods out.
+    pub spread_replicas: Option<bool>,
+    /// What evicting one pod is taken to cost, spread over the hours in which a move must pay for itself.
+    pub move_cost: UsdPerHour,
     /// New nodes per pool that has no cap of its own.
     pub unknown_cap: u32,
     /// Architectures for pods and NodePools that have no rule of their own.
@@ -75,10 +85,21 @@ pub struct Policy {
     pub discounts: Vec<Discount>,
     /// NodeOverlays, the heaviest first. The first price that matches a node applies, in place of any discount.
     pub overlays: Vec<NodeOverlay>,
-    /// Capacity that is paid for already, and so used first.
+    /// Capacity that is paid for whether it is used or not.
     pub commitments: Vec<Commitment>,
     /// The most that each namespace's share of the new nodes may cost.
     pub namespace_budgets: BTreeMap<String, UsdPerHour>,
+}
+
+impl Policy {
+    /// As `max_pool_share`: a third of the pods once they request over 16 vCPUs, unless that would buy
+    /// on-demand nodes or leave pods out. It is above every share, since it is no hard limit.
+    pub const DEFAULT_POOL_SHARE: f64 = f64::INFINITY;
+
+    /// Turns off the pool share and the spreading of replicas.
+    pub fn drop_safety_rules(&mut self) {
+        (self.max_pool_share, self.spread_replicas) = (1.0, Some(false));
+    }
 }
 
 impl Default for Policy {
@@ -88,7 +109,10 @@ impl Default for Policy {
             budget: None,
             max_premium: None,
             availability_weight: 1.0,
-            max_pool_share: 1.0,
+            max_pool_share: Self::DEFAULT_POOL_SHARE,
+            spread_replicas: None,
+            // A tenth of a cent for the restart, to be won back within six hours.
+            move_cost: UsdPerHour(0.001 / 6.0),
             unknown_cap: 10,
             architectures: vec!["amd64".into()],
             include: Vec::new(),
@@ -143,7 +167,9 @@ pub struct Discount {
     pub rate: Rate,
 }
 
-/// A Savings Plan or a reservation, which covers whole on-demand nodes. Running nodes that match use it up first.
+/// A Savings Plan or a reservation. It is paid in full, and covers the on-demand nodes on which it saves the most.
+///
+/// Running nodes that match use it up first. Spend and vCPUs can cover part of a node.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Commitment {

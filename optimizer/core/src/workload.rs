@@ -16,6 +16,37 @@ pub struct Workload {
     pub count: u32,
     /// What each of them is.
     pub pod: Pod,
+    /// What turns faster nodes into fewer pods or fewer hours, if anything does. See [`Workload::elasticity`].
+    pub elastic: Option<Elasticity>,
+}
+
+/// Why a workload's speed comes back as money, so that [`Objective::Auto`](crate::Objective::Auto) pays for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Elasticity {
+    /// A HorizontalPodAutoscaler scales it on CPU.
+    CpuAutoscaler,
+    /// A PredictiveScaler scales it.
+    PredictiveScaler,
+    /// Its pods belong to a Job.
+    Job,
+    /// It has `spotwright.io/prefer`, or the policy has a preference.
+    Preference,
+    /// It was given as a number of pods, as with `--pods`.
+    Given,
+}
+
+impl Elasticity {
+    /// Its name in output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::CpuAutoscaler => "cpu-autoscaler",
+            Self::PredictiveScaler => "predictive-scaler",
+            Self::Job => "job",
+            Self::Preference => "preference",
+            Self::Given => "given",
+        }
+    }
 }
 
 impl Workload {
@@ -25,7 +56,19 @@ impl Workload {
             id: id.into(),
             count,
             pod: Pod { namespace: "default".into(), requests, ..Pod::default() },
+            elastic: None,
         }
+    }
+
+    /// Why it is elastic, if it is. `default` is the policy's preference.
+    pub fn elasticity(&self, default: Preference) -> Option<Elasticity> {
+        let prefers = self.pod.hardware.prefer.is_some() || default != Preference::default();
+        self.elastic.or(prefers.then_some(Elasticity::Preference))
+    }
+
+    /// The id without the `#2` that tells apart replicas whose pods differ, as by their volumes' zones.
+    pub fn owner(&self) -> &str {
+        self.id.split_once('#').map_or(&self.id, |(owner, _)| owner)
     }
 
     /// The pods of all `workloads`.

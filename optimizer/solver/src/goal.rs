@@ -27,7 +27,7 @@ impl Goal {
 
     pub fn value(self, sum: Sums) -> f64 {
         match self.objective {
-            Objective::WorkPerDollar => sum.ratio(),
+            Objective::WorkPerDollar | Objective::Auto => sum.ratio(),
             Objective::Cost => sum.cost,
             _ => sum.work,
         }

@@ -26,7 +26,7 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
         model.workloads.iter().zip(packing.by_workload(model)).filter(|(_, (pods, _))| *pods > 0);
     let costs = costs.map(|(pending, (pods, cost))| {
         let (workload, namespace) = (pending.id.into(), pending.pod.namespace.clone());
-        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost) }
+        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost), elastic: None }
     });
     Plan {
         objective: model.request.policy.objective,
@@ -79,6 +79,7 @@ fn node_group(model: &Model, set: &NodeSet, keys: &BTreeSet<&str>) -> NodeGroup 
         capacity_type: offering.capacity_type,
         node_pool: pool.map(|pool| pool.name.clone()),
         commitment: candidate.commitment.map(|at| request.policy.commitments[at].name.clone()),
+        uncovered_share: 0.0,
         count: set.nodes,
         price: UsdPerHour(candidate.price),
         allocatable: capacities.allocatable(candidates, candidate),

@@ -82,6 +82,8 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         objective: Objective,
         slack: Option<f64>,
     ) -> f64 {
+        let objective =
+            if objective == Objective::Auto { Objective::WorkPerDollar } else { objective };
         let mut premium = 0.0;
         for round in 0..self.tiers.len() {
             let chunks = chunks(self.model, into.unplaced_of(classes));

@@ -162,6 +162,7 @@ impl StateNode {
             labels,
             taints: self.taints.clone(),
             unschedulable: !self.takes_pods(),
+            movable: false,
             capacity: self.capacity.clone(),
             allocatable: self.allocatable.clone(),
             pods: workloads.into_values().collect(),
