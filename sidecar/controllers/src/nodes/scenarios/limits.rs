@@ -13,7 +13,7 @@ use spotwright_optimizer::Attachments;
 use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};
 
 /// Gives the NodePool `name` a node class of the same name.
-fn set_class(world: &mut World, name: &str, group: &str, kind: &str) {
+pub(super) fn set_class(world: &mut World, name: &str, group: &str, kind: &str) {
     let mut pool = json!(world.cache.node_pools.get(name).unwrap().object);
     pool["spec"]["template"]["spec"]["nodeClassRef"] =
         json!({"group": group, "kind": kind, "name": name});

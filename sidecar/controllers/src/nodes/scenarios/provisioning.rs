@@ -7,6 +7,7 @@ use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, steer
 use spotwright_k8s::objects;
 use spotwright_optimizer::{Source, TaintEffect};
 
+use super::limits::set_class;
 use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -256,6 +257,7 @@ fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
 #[test]
 fn the_node_class_names_the_zones_and_its_reservations_come_first() {
     let mut world = World::new(json!({}));
+    set_class(&mut world, "default", "karpenter.k8s.aws", "EC2NodeClass");
     world.market.zone_id_label = Some("topology.k8s.aws/zone-id".into());
     world.market.zones.iter_mut().for_each(|zone| zone.name_assumed = true);
     // The market's guess for the first zone is in truth the name of the last.

@@ -32,7 +32,6 @@ pub(super) struct World {
     pub nominations: Nominations,
     pub paused: Option<&'static str>,
     pub now: Time,
-    has_ec2_class: bool,
     reader: PodReader,
     serial: usize,
 }
@@ -84,11 +83,8 @@ fn market() -> Market {
 }
 
 impl World {
-    /// Gives the NodePool `default` this EC2NodeClass.
     pub fn put_node_class(&mut self, class: &Value) {
         put(&mut self.cache.node_classes, "default", Class::of_ec2(&typed(class)).unwrap());
-        self.has_ec2_class = true;
-        self.set_pool(1, json!([{"nodes": "100%"}]));
     }
 
     /// With the NodePool `default`, and a policy that provisions it and has these further settings.
@@ -129,11 +125,8 @@ impl World {
     }
 
     pub fn put_pool(&mut self, name: &str, generation: i64, budgets: Value) {
-        let (group, kind) = match self.has_ec2_class {
-            true => ("karpenter.k8s.aws", "EC2NodeClass"),
-            false => ("karpenter.kwok.sh", "KWOKNodeClass"),
-        };
-        let class = json!({"group": group, "kind": kind, "name": "default"});
+        let class =
+            json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
         let hash =
             json!({"karpenter.sh/nodepool-hash": "1", "karpenter.sh/nodepool-hash-version": "v3"});
         let pool = json!({
