@@ -1,4 +1,4 @@
-//! Solves for the Kubernetes node mix with the most work per dollar that a market can supply.
+//! Solves for the Kubernetes node mix with the lowest bill, or the most work per dollar, that a market can supply.
 //!
 //! A [`Market`] says what is for sale, a [`Request`] says what must run and under which rules,
 //! and [`plan`] returns a checked [`Plan`]. The crate does no I/O and reads no clock: a search
@@ -10,6 +10,7 @@
 
 mod baseline;
 mod checker;
+mod evictions;
 mod explain;
 mod model;
 mod outcome;
@@ -57,7 +58,18 @@ use self::planner::Planner;
 /// # Ok::<(), Error>(())
 /// ```
 pub fn plan(market: &Market, request: &Request, stop: &dyn Fn() -> bool) -> Result<Plan, Error> {
-    Ok(Planner::new(market, request, &Effort::new(stop))?.plan()?.0)
+    Ok(Planner::new(market, request, &Effort::new(stop))?.plan(None, None)?.0)
+}
+
+/// As [`plan`], with work counted as it was for `original`, so that the two objective values can be compared.
+fn plan_variant(
+    market: &Market,
+    request: &Request,
+    original: &Plan,
+    stop: &dyn Fn() -> bool,
+) -> Result<Plan, Error> {
+    let scales = Some(original.scales).filter(|scales| *scales != model::Scales::default());
+    Ok(Planner::new(market, request, &Effort::new(stop))?.plan(scales, None)?.0)
 }
 
 /// As [`plan`], but it keeps the nodes of an `earlier` plan and the pods on them, as far as they still fit the request.
@@ -71,8 +83,7 @@ pub fn plan_from(
     earlier: &Plan,
     stop: &dyn Fn() -> bool,
 ) -> Result<Plan, Error> {
-    let _ = earlier;
-    plan(market, request, stop)
+    Ok(Planner::new(market, request, &Effort::new(stop))?.plan(None, Some(earlier))?.0)
 }
 
 /// Runs `request` through every [`Strategy`], Spotwright's first.
@@ -83,7 +94,7 @@ pub fn compare(
 ) -> Result<Vec<Comparison>, Error> {
     let effort = Effort::new(stop);
     let planner = Planner::new(market, request, &effort)?;
-    let (ours, relaxations) = planner.plan()?;
+    let (ours, relaxations) = planner.plan(None, None)?;
     let others = baseline::BASELINES.map(|strategy| baseline::run(planner, strategy, &relaxations));
     [Ok(Comparison::of(Strategy::Spotwright, ours))].into_iter().chain(others).collect()
 }

@@ -1,5 +1,6 @@
 //! What the optimizer answers.
 
+use crate::model::Scales;
 use crate::{
     Bytes, CapacityType, Elasticity, Labels, Millicores, Objective, Resources, Step, Taint,
     UsdPerHour, ZoneId,
@@ -29,6 +30,8 @@ pub struct Plan {
     pub delete: Vec<String>,
     /// Their pods. `nodes` and `on_running_nodes` say where those go.
     pub moves: Vec<Move>,
+    /// What the running nodes that stay cost, as far as the market prices them.
+    pub running_cost: UsdPerHour,
     /// The use of each of the policy's commitments.
     pub commitments: Vec<CommitmentUse>,
     /// The safety rules that the plan keeps, and what they cost.
@@ -49,6 +52,8 @@ pub struct Plan {
     pub search: Search,
     /// Assumptions and advice.
     pub warnings: Vec<String>,
+    /// What its work was counted on, so that a variant of it can be counted alike.
+    pub(crate) scales: Scales,
 }
 
 impl Plan {
@@ -89,8 +94,10 @@ pub struct CommitmentUse {
 pub struct Safety {
     /// The largest share of the pods that one spot pool may hold, if there is a limit.
     pub max_pool_share: Option<f64>,
-    /// True when no spot node holds every replica of a workload, but for those that a warning names.
+    /// True when no spot node holds every replica of a workload, but for those in `together`.
     pub spread_replicas: bool,
+    /// The workloads for which that gave way.
+    pub together: Vec<String>,
     /// An estimate of what the cheapest plan would save without both rules. `None` if neither applies, or time ran out.
     pub cost: Option<UsdPerHour>,
 }

@@ -21,6 +21,7 @@ pub mod pricing;
 mod request;
 mod resources;
 mod selector;
+mod selector_index;
 pub mod time;
 mod units;
 mod workload;
@@ -42,6 +43,7 @@ pub use resources::Resources;
 pub use selector::{
     Labels, NodeSelector, Operator, PodSelector, Requirement, Taint, TaintEffect, Toleration, label,
 };
+pub use selector_index::SelectorIndex;
 pub use units::{Bytes, Millicores, UsdPerHour, ZoneId};
 pub use workload::{
     Elasticity, Hardware, HostPort, Pod, PodAffinity, PreferredNodes, Spread, Workload,

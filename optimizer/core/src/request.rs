@@ -28,7 +28,7 @@ pub struct Request {
     pub node_class: NodeClass,
     /// The account's names for zones, beyond those that the labels of running nodes give.
     pub zone_names: BTreeMap<ZoneId, String>,
-    /// Nodes that are already paid for. Their free resources are used first.
+    /// Nodes that run already. Their free resources cost nothing more, for as long as they stay.
     pub running_nodes: Vec<RunningNode>,
     /// The objective and its limits.
     pub policy: Policy,

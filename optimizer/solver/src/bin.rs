@@ -1,7 +1,7 @@
 //! What fits on one node: resources, and the rules about which pods may share it.
 //!
-//! Host anti-affinity, host spread and host ports all become a [`HostRule`]: while any pod on the node owns
-//! the rule, at most `limit` pods there may be selected by it.
+//! Host anti-affinity, host spread, host ports and keeping replicas apart all become a [`HostRule`]: while any
+//! pod on the node owns the rule, at most `limit` pods there may be selected by it.
 
 use super::problem::{Machine, Problem};
 use super::residual::Residual;
@@ -24,6 +24,8 @@ pub struct HostRule {
     pub selected: u32,
     /// Its pods that state the rule.
     pub owners: u32,
+    /// True when it binds only on a node that can be interrupted.
+    pub if_interruptible: bool,
 }
 
 impl Size {
@@ -42,7 +44,8 @@ impl Size {
         add_rules(&mut rules, others.rules.iter().filter(is_shared), 1);
         let needs =
             self.needs.iter().map(|&(of, amount)| (of, amount.saturating_add(others.need(of))));
-        let is_allowed = rules.iter().all(|rule| rule.owners == 0 || rule.selected <= rule.limit);
+        let mut certain = rules.iter().filter(|rule| !rule.if_interruptible);
+        let is_allowed = certain.all(|rule| rule.owners == 0 || rule.selected <= rule.limit);
         is_allowed.then(|| Self { needs: needs.collect(), rules })
     }
 
@@ -80,6 +83,8 @@ pub struct Capacity {
     pub free: Vec<u64>,
     /// Summed over the pods on it.
     pub rules: Vec<HostRule>,
+    /// It needs setting only where some rule asks.
+    pub is_interruptible: bool,
 }
 
 impl Capacity {
@@ -101,8 +106,10 @@ impl Capacity {
             && self.most_by_rules(size, 1) > 0
     }
 
-    fn most_by_rules(&self, size: &Size, mut most: u32) -> u32 {
-        for rule in &size.rules {
+    /// How many of `most` more units the rules allow.
+    pub fn most_by_rules(&self, size: &Size, mut most: u32) -> u32 {
+        for rule in size.rules.iter().filter(|rule| self.is_interruptible || !rule.if_interruptible)
+        {
             let held = self.rules.iter().find(|held| held.id == rule.id);
             let (selected, owners) = held.map_or((0, 0), |held| (held.selected, held.owners));
             if rule.owners > 0 || owners > 0 {
@@ -128,9 +135,13 @@ impl Capacity {
             self.free[resource] += amount * u64::from(count);
         }
         for rule in &size.rules {
-            if let Some(held) = self.rules.iter_mut().find(|held| held.id == rule.id) {
+            if let Some(at) = self.rules.iter().position(|held| held.id == rule.id) {
+                let held = &mut self.rules[at];
                 held.selected -= rule.selected * count;
                 held.owners -= rule.owners * count;
+                if (held.selected, held.owners) == (0, 0) {
+                    self.rules.swap_remove(at);
+                }
             }
         }
     }

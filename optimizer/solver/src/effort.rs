@@ -20,7 +20,7 @@ impl Quality {
     }
 
     /// The gap at which a search over many shapes ends. A plan is meant to come within 2%, and this leaves a margin.
-    pub(super) fn tolerance(self) -> f64 {
+    pub fn tolerance(self) -> f64 {
         if self == Self::Full { 0.016 } else { 0.03 }
     }
 }

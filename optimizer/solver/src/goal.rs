@@ -25,9 +25,16 @@ pub struct Goal {
 impl Goal {
     pub const CHEAPEST: Self = Self { objective: Objective::Cost, budget: None };
 
+    /// The automatic objective is work per dollar, of work that the caller has put on one scale.
+    pub fn new(objective: Objective, budget: Option<f64>) -> Self {
+        let objective =
+            if objective == Objective::Auto { Objective::WorkPerDollar } else { objective };
+        Self { objective, budget }
+    }
+
     pub fn value(self, sum: Sums) -> f64 {
         match self.objective {
-            Objective::WorkPerDollar | Objective::Auto => sum.ratio(),
+            Objective::WorkPerDollar => sum.ratio(),
             Objective::Cost => sum.cost,
             _ => sum.work,
         }

@@ -12,9 +12,11 @@
 //! Golden-section search over the weights looks for the most work per dollar. The closing step (Dinkelbach's
 //! method) then solves again at the best ratio found until nothing improves, which proves it.
 //!
-//! `one_shape` is exact for a single shape, and `mixed` runs column generation for several.
+//! `one_shape` is exact for a single shape, and `mixed` runs column generation for several. [`cluster`] is for
+//! thousands of shapes, and for running nodes and commitments.
 
 mod bin;
+pub mod cluster;
 mod column_generation;
 mod dive;
 mod effort;

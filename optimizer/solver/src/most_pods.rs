@@ -55,7 +55,7 @@ pub(super) fn most_pods(
 
     let dearest = problem.offers.iter().map(|offer| offer.price).fold(0.0, f64::max);
     let weights = Weights { price: TIE_BREAK / dearest, work: 0.0 };
-    let penalties = penalties(problem, residual, &priorities);
+    let penalties = penalties(problem.shapes.iter(), &residual.units);
     let mut master = Master::new(problem, residual.clone(), None, weights, penalties);
     master.add_all(starts.iter().flatten().map(|(pattern, _)| pattern));
     let allowance = effort.allow(DIVE_STEPS);
@@ -92,12 +92,18 @@ fn pods_at(problem: &Problem, residual: &Residual, priority: i32) -> u64 {
         .sum()
 }
 
-/// A pod outweighs all pods of lower priority together.
-fn penalties(problem: &Problem, residual: &Residual, priorities: &BTreeSet<i32>) -> Vec<f64> {
-    let (mut weight, mut weights) = (1.0, BTreeMap::new());
-    for &priority in priorities {
-        weights.insert(priority, weight);
-        weight = (weight * (1.0 + pods_at(problem, residual, priority) as f64)).min(MAX_WEIGHT);
+/// By shape, the charge for leaving a unit out. A pod outweighs all pods of lower priority together.
+pub(super) fn penalties<'a>(
+    shapes: impl Iterator<Item = &'a Shape> + Clone,
+    units: &[u32],
+) -> Vec<f64> {
+    let mut weights = BTreeMap::<i32, f64>::new();
+    for (shape, units) in shapes.clone().zip(units) {
+        *weights.entry(shape.priority).or_default() += f64::from(shape.pods) * f64::from(*units);
     }
-    problem.shapes.iter().map(|shape| weights[&shape.priority] * f64::from(shape.pods)).collect()
+    let mut next = 1.0;
+    for weight in weights.values_mut() {
+        (*weight, next) = (next, (next * (1.0 + *weight)).min(MAX_WEIGHT));
+    }
+    shapes.map(|shape| weights[&shape.priority] * f64::from(shape.pods)).collect()
 }

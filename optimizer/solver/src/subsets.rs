@@ -169,6 +169,7 @@ fn undominated<'a>(
             let mut free = other.capacity.free.iter().zip(&machine.capacity.free).zip(&demand);
             free.all(|((theirs, ours), demand)| theirs >= ours.min(demand))
                 && other.capacity.rules == machine.capacity.rules
+                && (machine.capacity.is_interruptible || !other.capacity.is_interruptible)
                 && lattice.axes.iter().try_fold(other_price, add_loss).is_some_and(|c| c <= price)
         };
         if !kept.iter().rev().take(RIVALS).any(dominates) {

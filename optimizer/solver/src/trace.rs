@@ -46,6 +46,7 @@ impl Phase {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Trace {
     /// W / C.
     base_ratio: f64,

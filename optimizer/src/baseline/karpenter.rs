@@ -23,7 +23,7 @@ pub(super) fn run(planner: Planner, relaxations: &Relaxations) -> Result<Compari
         runs => found.swap_remove(runs / 2).0,
     };
 
-    plan.warnings.push("a model of Karpenter's choice, not a run of Karpenter; like Karpenter it reads no spotwright.io/ limit and no pool share, and it always gets the cheapest offering that has capacity".into());
+    plan.warnings.push("a model of Karpenter's choice, not a run of Karpenter; like Karpenter it reads no spotwright.io/ limit and keeps no safety rule, and it always gets the cheapest offering that has capacity".into());
     if request.node_pools.is_empty()
         && plan.nodes.iter().any(|group| group.capacity_type == CapacityType::OnDemand)
         && model.candidates.new.iter().any(Candidate::is_spot)
@@ -59,13 +59,14 @@ fn is_billed_as_priced(request: &Request) -> bool {
 ///
 /// With no NodePool, the policy's choice of types stands in for one.
 fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, Relaxations) {
-    let (mut seen, mut relaxations) = (planner.request.clone(), relaxations.clone());
+    let (mut seen, mut relaxations) = (planner.request.clone(), relaxations.without_safety_rules());
     for hardware in seen.workloads.iter_mut().map(|workload| &mut workload.pod.hardware) {
         (hardware.max_spot_share, hardware.max_interruption) = (None, None);
         (hardware.min_cpu_score, hardware.min_gpu_memory) = (None, None);
     }
     let policy = &mut seen.policy;
-    (policy.max_pool_share, policy.budget) = (1.0, None);
+    policy.drop_safety_rules();
+    policy.budget = None;
     policy.namespace_budgets.clear();
     if !seen.node_pools.is_empty() {
         // Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.

@@ -52,7 +52,7 @@ fn run_by_class(
             let per_pod = strategy == Strategy::SpotVersePod;
             shape_by_shape(provisioner, spotverse::qualifies, |sub| spotverse::choose(sub, per_pod))
         }
-        _ => (provisioner.cheapest(provisioner.use_prepaid()), Vec::new()),
+        _ => (provisioner.cheapest_solution(), Vec::new()),
     };
     let plan = Plan { warnings, ..assemble(model, &solution.packing(model)) };
     Ok(Comparison {

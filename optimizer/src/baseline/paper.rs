@@ -33,10 +33,9 @@ pub(super) fn choose(
     let pools = (0..problem.offers.len()).filter_map(|offer| {
         let (candidate, fit) =
             (&model.candidates.new[sub.candidate_of(offer)], problem.machine_of(offer).fit(0)?);
-        let (cap, score) = (
-            residual.supply(problem, offer).min(MAX_PODS as u32),
-            fit.work / model.discount(candidate),
-        );
+        let cap = residual.supply(problem, offer).min(MAX_PODS as u32);
+        let work = model.classes[sub.class_of(0)].work.iter();
+        let score = work.map(|work| model.scoring.on(*work, candidate).value).sum();
         (cap > 0).then_some(Pool { offer, slots: fit.most, cap, price: candidate.price, score })
     });
     let pools = pools.sorted_by(|a, b| b.score.total_cmp(&a.score)).collect_vec();

@@ -28,7 +28,7 @@ pub(super) struct Node<'a> {
     pub count: u64,
     pub labels: &'a Labels,
     pub taints: &'a [Taint],
-    /// `None` for a running node whose labels do not name a spot or on-demand offering.
+    /// `None` for a running node whose labels do not name a type and a zone.
     pub offering: Option<OfferingKey<'a>>,
     /// `None` for a running node of a type that the market lacks.
     pub instance_type: Option<&'a InstanceType>,
@@ -224,7 +224,7 @@ impl<'a> Node<'a> {
     pub fn is_spot(&self) -> bool {
         match self.origin {
             Origin::New(bought) => bought.group.capacity_type == CapacityType::Spot,
-            Origin::Running(_) => self.label(label::CAPACITY_TYPE) == Some("spot"),
+            Origin::Running(_) => CapacityType::of_node(self.labels) == CapacityType::Spot,
         }
     }
 
@@ -260,11 +260,7 @@ impl<'a> OfferingKey<'a> {
             let name = labels.get(label::ZONE)?;
             Some(zones.iter().find(|zone| zone.name == *name).map_or(name, |zone| &zone.id.0))
         })?;
-        let capacity_type = match labels.get(label::CAPACITY_TYPE)?.as_str() {
-            "spot" => CapacityType::Spot,
-            "on-demand" | "reserved" => CapacityType::OnDemand,
-            _ => return None,
-        };
+        let capacity_type = CapacityType::of_node(labels);
         Some(Self { instance_type: labels.get(label::INSTANCE_TYPE)?, zone, capacity_type })
     }
 

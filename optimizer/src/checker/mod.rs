@@ -10,7 +10,9 @@ mod cluster;
 mod fit;
 mod labels;
 mod money;
+mod moves;
 mod pod_counts;
+mod replicas;
 mod supply;
 mod topology;
 mod violation;
@@ -28,6 +30,7 @@ use crate::{Market, Plan, Request};
 /// one that has aged.
 pub fn check(market: &Market, request: &Request, plan: &Plan) -> Result<(), Vec<Violation>> {
     let mut found = Findings::default();
+    let request = &*moves::after(request, plan, &mut found);
     let zones = zones::named(market, request, plan);
     let cluster = Cluster::new(market, &zones, request, plan, &mut found);
     pod_counts::check(&cluster, &mut found);
@@ -37,6 +40,7 @@ pub fn check(market: &Market, request: &Request, plan: &Plan) -> Result<(), Vec<
     annotations::check(&cluster, &mut found);
     topology::check(&cluster, &mut found);
     supply::check(&cluster, &mut found);
+    replicas::check(&cluster, &mut found);
     money::check(&cluster, &mut found);
     found.into_result()
 }

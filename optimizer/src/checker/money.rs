@@ -22,15 +22,16 @@ fn node_price(policy: &Policy, node: &Node, Bought { group, offering, .. }: Boug
     let commitment = policy.commitments.iter().find(|c| Some(&c.name) == group.commitment.as_ref());
     let mut overlays =
         policy.overlays.iter().filter(|overlay| overlay.selects(|key| node.label(key)));
-    if let (None, Some(change)) = (commitment, overlays.find_map(|overlay| overlay.price)) {
-        return change.applied_to(offering.price).0 + policy.node_cost.0;
-    }
     let discount = policy.discounts.iter().find(|d| {
         d.capacity_type.is_none_or(|c| c == offering.capacity_type)
             && selects(&d.instance_types, &group.instance_type)
     });
-    let rate = commitment.map(|c| c.rate).or(discount.map(|d| d.rate)).unwrap_or_default();
-    rate.applied_to(offering.price).0 + policy.node_cost.0
+    let plain = match overlays.find_map(|overlay| overlay.price) {
+        Some(change) => change.applied_to(offering.price).0,
+        None => discount.map(|d| d.rate).unwrap_or_default().applied_to(offering.price).0,
+    };
+    let covered = commitment.map_or(plain, |c| c.rate.applied_to(offering.price).0);
+    covered * (1.0 - group.uncovered_share) + plain * group.uncovered_share + policy.node_cost.0
 }
 
 pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
@@ -81,7 +82,20 @@ fn check_size(cluster: &Cluster, commitment: &Commitment, found: &mut Findings) 
     };
     let covered =
         cluster.bought().filter(|(_, b)| b.group.commitment.as_ref() == Some(&commitment.name));
-    let added: f64 = covered.map(|(node, _)| draw(node) * node.count as f64).sum();
+    let mut added = 0.0;
+    for (node, Bought { group, .. }) in covered {
+        let is_divisible = !matches!(commitment.covers, Coverage::Nodes(_));
+        if group.uncovered_share != 0.0
+            && !(is_divisible && (0.0..1.0).contains(&group.uncovered_share))
+        {
+            found.add(
+                Kind::Commitment,
+                &commitment.name,
+                format!("cannot cover that part of {node}"),
+            );
+        }
+        added += draw(node) * node.count as f64 * (1.0 - group.uncovered_share);
+    }
     if added == 0.0 {
         return;
     }
@@ -111,6 +125,13 @@ fn check_totals(cluster: &Cluster, found: &mut Findings) {
     let cost = plan.nodes.iter().map(|g| g.price.0 * f64::from(g.count)).sum();
     compare("cost", plan.totals.cost.0, cost);
     compare("the workloads' cost", cost, plan.workload_costs.iter().map(|w| w.cost.0).sum());
+    let unused = plan.commitments.iter().map(|c| c.unused.0).sum();
+    compare("the unused commitment", plan.totals.unused_commitment.0, unused);
+    for (commitment, used) in cluster.request.policy.commitments.iter().zip(&plan.commitments) {
+        if let Coverage::Spend(spend) = commitment.covers {
+            compare(&commitment.name, spend.0, used.running.0 + used.new.0 + used.unused.0);
+        }
+    }
     compare("nodes", plan.totals.nodes as f64, plan.nodes.iter().map(|g| f64::from(g.count)).sum());
     let pods = cluster.request.workloads.iter().map(|w| f64::from(w.count)).sum();
     compare("pods", plan.demand.pods as f64, pods);

@@ -40,7 +40,10 @@ pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
         }
     }
 
-    let share = (request.policy.max_pool_share * all_pods - SHARE_ROUNDING).ceil().max(1.0);
+    // The plan says how far the default share holds.
+    let share =
+        request.policy.max_pool_share.min(cluster.plan.safety.max_pool_share.unwrap_or(1.0));
+    let share = (share * all_pods - SHARE_ROUNDING).ceil().max(1.0);
     for (key, used) in usage {
         let spot = key.capacity_type == CapacityType::Spot;
         let (nodes, cap) = match used.cap {

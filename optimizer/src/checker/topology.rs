@@ -4,10 +4,14 @@
 //! stands for all, and its tally is per node.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Index;
+
+use itertools::Itertools;
+use spotwright_core::SelectorIndex;
 
 use super::cluster::Node;
 use super::{Cluster, Findings, ViolationKind as Kind};
-use crate::{Labels, Pod, PodAffinity, PodSelector, Spread, Workload, label};
+use crate::{NodeSelector, Pod, PodAffinity, PodSelector, Spread, Toleration, Workload, label};
 
 /// Pods on each node of a group: its position in the cluster, and their number.
 type PodsAt = (usize, u64);
@@ -17,8 +21,30 @@ struct Topology<'a> {
     workloads: &'a [Workload],
     /// Where each workload's new pods go.
     added: Vec<Vec<PodsAt>>,
-    /// Where other pods are, by namespace and labels. Left empty if no new pod asks.
-    residents: HashMap<(&'a str, &'a Labels), Vec<PodsAt>>,
+    /// By selector, where the new pods that it matches go, and where the others are.
+    matching: HashMap<&'a PodSelector, [Vec<PodsAt>; 2]>,
+}
+
+/// What decides the nodes that a spread counts: node selectors, tolerations and the keys of the pod's spreads.
+type Scope<'a> = (Vec<&'a NodeSelector>, Option<&'a [Toleration]>, Vec<&'a String>);
+
+/// Pods by domain, for the domains that have any.
+struct Tally(HashMap<usize, u64>);
+
+impl Index<usize> for Tally {
+    type Output = u64;
+
+    fn index(&self, domain: usize) -> &u64 {
+        self.0.get(&domain).unwrap_or(&0)
+    }
+}
+
+/// The nodes that a spread counts.
+struct Counted {
+    nodes: Vec<bool>,
+    /// How many real domains they are in, and how many entries stand for them.
+    real: u64,
+    entries: usize,
 }
 
 /// The values of one topology key.
@@ -55,31 +81,32 @@ pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
             .for_each(|t| anti_affinity.entry(t).or_default().workloads.push(i));
         spreads.extend(required_spread(pod).map(|spread| (i, spread)));
     }
-    let new_pods_ask = !(affinity.is_empty() && anti_affinity.is_empty() && spreads.is_empty());
-
-    let mut residents: HashMap<_, Vec<PodsAt>> = HashMap::new();
     for (at, node) in cluster.nodes.iter().enumerate() {
-        for (pod, count) in node.residents() {
-            for term in required(&pod.anti_affinity) {
-                anti_affinity.entry(term).or_default().resident_on.push(at);
-            }
-            if new_pods_ask {
-                residents
-                    .entry((pod.namespace.as_str(), &pod.labels))
-                    .or_default()
-                    .push((at, count));
-            }
+        for term in node.residents().flat_map(|(pod, _)| required(&pod.anti_affinity)) {
+            anti_affinity.entry(term).or_default().resident_on.push(at);
         }
     }
-    if !new_pods_ask && anti_affinity.is_empty() {
+    let terms = affinity.keys().chain(anti_affinity.keys()).map(|term| &term.selector);
+    let selectors =
+        terms.chain(spreads.iter().map(|(_, spread)| &spread.selector)).unique().collect_vec();
+    if selectors.is_empty() {
         return;
     }
 
-    let mut added = vec![Vec::new(); workloads.len()];
+    let index = SelectorIndex::new(selectors.iter().copied());
+    let (mut added, mut places) =
+        (vec![Vec::new(); workloads.len()], vec![[vec![], vec![]]; selectors.len()]);
     for (at, node) in cluster.nodes.iter().enumerate() {
         node.added.iter().for_each(|pods| added[pods.index].push((at, pods.count)));
+        for (pod, count) in node.residents() {
+            index.selecting(pod).into_iter().for_each(|by| places[by][1].push((at, count)));
+        }
     }
-    let topology = Topology { nodes: &cluster.nodes, workloads, added, residents };
+    for (workload, own) in workloads.iter().zip(&added) {
+        index.selecting(&workload.pod).into_iter().for_each(|by| places[by][0].extend(own));
+    }
+    let matching = selectors.into_iter().zip(places).collect();
+    let topology = Topology { nodes: &cluster.nodes, workloads, added, matching };
     let mut domains = HashMap::new();
     let keys = affinity.keys().chain(anti_affinity.keys()).map(|term| &term.topology_key);
     for key in keys.chain(spreads.iter().map(|(_, spread)| &spread.topology_key)) {
@@ -93,8 +120,24 @@ pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
     for (term, owners) in anti_affinity {
         topology.check_anti_affinity(term, &owners, &domains[&term.topology_key], found);
     }
+    let mut scopes = HashMap::new();
     for (workload, spread) in spreads {
-        topology.check_spread(workload, spread, &domains, found);
+        let (pod, own) = (&workloads[workload].pod, &domains[&spread.topology_key]);
+        let selectors =
+            pod.node_selectors.iter().filter(|s| !s.from_volume && !spread.ignore_node_affinity);
+        let keys = required_spread(pod).map(|spread| &spread.topology_key).collect();
+        let scope: Scope =
+            (selectors.collect(), spread.honor_taints.then_some(&pod.tolerations), keys);
+        let counted = scopes.entry((scope, &spread.topology_key)).or_insert_with_key(
+            |((selectors, _, keys), _)| {
+                topology.counted(own, |at, node| {
+                    keys.iter().all(|key| domains[key].of_node[at].is_some())
+                        && selectors.iter().all(|selector| node.is_selected_by(selector))
+                        && !(spread.honor_taints && node.untolerated_by(pod).is_some())
+                })
+            },
+        );
+        topology.check_spread(workload, spread, own, counted, found);
     }
 }
 
@@ -116,24 +159,34 @@ impl Domains {
 
 impl Topology<'_> {
     fn added_matching(&self, selector: &PodSelector) -> impl Iterator<Item = &PodsAt> {
-        let placed = self.workloads.iter().zip(&self.added);
-        placed.filter(|(w, _)| w.pod.is_selected_by(selector)).flat_map(|(_, places)| places)
+        self.matching[selector][0].iter()
     }
 
     fn all_matching(&self, selector: &PodSelector) -> impl Iterator<Item = &PodsAt> {
-        let residents =
-            self.residents.iter().filter(|((ns, labels), _)| selector.matches(ns, labels));
-        residents.flat_map(|(_, places)| places).chain(self.added_matching(selector))
+        self.matching[selector].iter().flatten()
     }
 
-    fn tally<'s>(&self, domains: &Domains, places: impl Iterator<Item = &'s PodsAt>) -> Vec<u64> {
-        let mut pods = vec![0u64; domains.len];
+    fn tally<'s>(&self, domains: &Domains, places: impl Iterator<Item = &'s PodsAt>) -> Tally {
+        let mut pods = HashMap::<_, u64>::new();
         for &(at, count) in places {
             let Some(d) = domains.of_node[at] else { continue };
             let nodes = if domains.per_node { 1 } else { self.nodes[at].count };
-            pods[d] = pods[d].saturating_add(count * nodes);
+            let sum = pods.entry(d).or_default();
+            *sum = sum.saturating_add(count * nodes);
         }
-        pods
+        Tally(pods)
+    }
+
+    fn counted(&self, domains: &Domains, is_counted: impl Fn(usize, &Node) -> bool) -> Counted {
+        let nodes =
+            Vec::from_iter(self.nodes.iter().enumerate().map(|(at, node)| is_counted(at, node)));
+        let mut exists = vec![false; domains.len];
+        for (domain, _) in domains.of_node.iter().zip(&nodes).filter(|(_, counted)| **counted) {
+            domain.iter().for_each(|d| exists[*d] = true);
+        }
+        let existing = exists.iter().positions(|exists| *exists).collect_vec();
+        let real = existing.iter().map(|d| self.copies(domains, *d)).sum();
+        Counted { nodes, real, entries: existing.len() }
     }
 
     /// How many real domains domain `d` stands for.
@@ -154,8 +207,7 @@ impl Topology<'_> {
         let all = self.tally(domains, self.all_matching(&term.selector));
         let members = owners.iter().filter(|w| matches_itself(w));
         let own = self.tally(domains, members.flat_map(|w| &self.added[*w]));
-        let occupied: u64 =
-            (0..domains.len).filter(|d| all[*d] > 0).map(|d| self.copies(domains, d)).sum();
+        let occupied: u64 = all.0.keys().map(|d| self.copies(domains, *d)).sum();
         for w in owners {
             let is_member = matches_itself(w);
             let has_company =
@@ -205,30 +257,18 @@ impl Topology<'_> {
         &self,
         w: usize,
         spread: &Spread,
-        by_key: &HashMap<&String, Domains>,
+        domains: &Domains,
+        counted: &Counted,
         found: &mut Findings,
     ) {
-        let Workload { id, pod, .. } = &self.workloads[w];
-        let (key, domains) = (&spread.topology_key, &by_key[&spread.topology_key]);
-        let every_key: Vec<_> = required_spread(pod).map(|s| &by_key[&s.topology_key]).collect();
-        let is_counted = |(at, node): (usize, &Node)| {
-            every_key.iter().all(|domains| domains.of_node[at].is_some())
-                && (spread.ignore_node_affinity
-                    || pod.node_selectors.iter().all(|n| n.from_volume || node.is_selected_by(n)))
-                && !(spread.honor_taints && node.untolerated_by(pod).is_some())
-        };
-        let counted: Vec<bool> = self.nodes.iter().enumerate().map(is_counted).collect();
-        let pods =
-            self.tally(domains, self.all_matching(&spread.selector).filter(|(at, _)| counted[*at]));
-
-        let mut exists = vec![false; domains.len];
-        for (domain, _) in domains.of_node.iter().zip(&counted).filter(|(_, counted)| **counted) {
-            domain.iter().for_each(|d| exists[*d] = true);
-        }
-        let existing = || (0..domains.len).filter(|d| exists[*d]);
-        let enough = existing().map(|d| self.copies(domains, d)).sum::<u64>()
-            >= spread.min_domains.unwrap_or(1).into();
-        let least = existing().map(|d| pods[d]).min().filter(|_| enough).unwrap_or(0);
+        let (id, key) = (&self.workloads[w].id, &spread.topology_key);
+        let pods = self.tally(
+            domains,
+            self.all_matching(&spread.selector).filter(|(at, _)| counted.nodes[*at]),
+        );
+        let has_floor = counted.real >= spread.min_domains.unwrap_or(1).into()
+            && pods.0.len() == counted.entries;
+        let least = pods.0.values().copied().min().filter(|_| has_floor).unwrap_or(0);
 
         for &(at, _) in &self.added[w] {
             let (node, most) = (&self.nodes[at], u64::from(spread.max_skew));

@@ -21,7 +21,7 @@ pub enum ViolationKind {
     PodCount,
     /// The offering is not for sale, or its score or risk is misstated.
     Offering,
-    /// A running node is unknown, or takes no new pods.
+    /// A running node is unknown, takes no new pods, or may not be deleted.
     RunningNode,
     /// A node's labels or taints are not those it would have.
     Labels,
@@ -61,6 +61,8 @@ pub enum ViolationKind {
     Budget,
     /// A total is not the sum of its parts.
     Totals,
+    /// One spot node holds every replica of a workload.
+    Replicas,
 }
 
 #[derive(Default)]

@@ -46,7 +46,7 @@ pub fn explain(
             continue;
         }
         let (market, request) = constraint.removed_from(market, request);
-        let changed = crate::plan(&market, &request, stop)?;
+        let changed = crate::plan_variant(&market, &request, plan, stop)?;
         let lifted = Variant::new(plan, &changed);
         let is_better = lifted.placed_change > 0
             || (lifted.placed_change == 0 && !lifted.within_gaps && lifted.objective_gain > 0.0);

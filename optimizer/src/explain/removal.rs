@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use spotwright_core::node_labels::AUTO_MODE_HARDWARE;
 
+use crate::model::Relaxations;
 use crate::{
     CapacityType, Limits, Market, NodePool, Objective, Overhead, Pod, Policy, Request, Requirement,
     UsdPerHour, label,
@@ -42,8 +43,7 @@ impl Constraint {
 /// A name, and the edit that removes the rule. Whatever the edit changes has the rule.
 type Rule<T> = (&'static str, fn(&mut T));
 
-const POLICY_RULES: [Rule<Policy>; 7] = [
-    ("pool share", |p| p.max_pool_share = 1.0),
+const POLICY_RULES: [Rule<Policy>; 6] = [
     ("budget", |p| {
         p.budget = None;
         keep_bounded(p);
@@ -110,6 +110,15 @@ fn has<T: Clone + PartialEq>(thing: &T, remove: fn(&mut T)) -> bool {
 
 pub(super) fn constraints(market: &Market, request: &Request) -> Vec<Constraint> {
     let mut all = of_market(market, request);
+    let in_force = Relaxations::none(request);
+    all.extend(
+        in_force
+            .pool_share
+            .map(|_| Constraint::new("pool share", |r| r.policy.max_pool_share = 1.0)),
+    );
+    if in_force.spread_replicas && request.workloads.iter().any(|workload| workload.count > 1) {
+        all.push(Constraint::new("spread replicas", |r| r.policy.spread_replicas = Some(false)));
+    }
     let any_burstable = market.instance_types.iter().any(|t| t.burstable);
     for (name, remove) in POLICY_RULES {
         if has(&request.policy, remove) && (any_burstable || name != "no burstable types") {

@@ -35,7 +35,7 @@ pub struct GoneOffering {
 
 /// Prices `nodes` on `market` with the discounts, overlays, commitments and node charge of `policy`.
 ///
-/// Only each group's type, zone, capacity type, NodePool, labels, commitment, count and price are read. A commitment
+/// Only each group's type, zone, capacity type, NodePool, labels, commitment, uncovered share, count and price are read. A commitment
 /// that the policy no longer has gives way to the market's price.
 pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Repriced {
     let (catalog, zones) = (Catalog::new(market), market.zones_named([]));
@@ -51,10 +51,11 @@ pub fn reprice(market: &Market, policy: &Policy, nodes: &[NodeGroup]) -> Reprice
             (_, Some(value)) => Some(value.as_str()),
             _ => cloud_label(key, market, sold, offering, zone, None),
         };
-        Some(match policy.commitments.iter().find(|c| Some(&c.name) == group.commitment.as_ref()) {
-            Some(commitment) => policy.price_under(commitment, offering),
-            None => policy.price_of_node(&sold.name, offering, label),
-        })
+        let plain = policy.price_of_node(&sold.name, offering, label).0;
+        let commitment =
+            policy.commitments.iter().find(|c| Some(&c.name) == group.commitment.as_ref());
+        let own = commitment.map_or(plain, |commitment| policy.price_under(commitment, offering).0);
+        Some(UsdPerHour(own + group.uncovered_share * (plain - own)))
     };
     let (mut repriced, mut gone) = (Repriced::default(), BTreeMap::<OfferingKey, u64>::new());
     for group in nodes {

@@ -37,7 +37,7 @@ impl Variant {
     pub(super) fn new(original: &Plan, changed: &Plan) -> Self {
         let (before, after) = (&original.totals, &changed.totals);
         let worth = worth(original, changed);
-        let objective_gain = relative(before.cost.0 - worth, before.cost.0);
+        let objective_gain = relative(before.bill().0 - worth, before.bill().0);
         let placed_change = original.unplaced_pods() as i64 - changed.unplaced_pods() as i64;
         let doubt = if objective_gain > 0.0 { original.gap } else { changed.gap };
         let work = |of: &Totals| match before.work > 0.0 {
@@ -49,7 +49,7 @@ impl Variant {
             gap: changed.gap,
             over_budget: changed.over_budget,
             placed_change,
-            cost_change: UsdPerHour(after.cost.0 - before.cost.0),
+            cost_change: UsdPerHour(after.bill().0 - before.bill().0),
             work_change: relative(work(before).0, work(after).0),
             work_per_dollar_change: relative(work(before).1, work(after).1),
             objective_gain,
@@ -63,13 +63,16 @@ fn relative(before: f64, after: f64) -> f64 {
     if before > 0.0 && after > 0.0 { after / before - 1.0 } else { 0.0 }
 }
 
-/// GPU pods are optimised apart from the rest, so each part of the bill has its own gain.
+/// Where GPU pods are optimised apart from the rest, each part of the bill has its own gain.
 fn worth(original: &Plan, changed: &Plan) -> f64 {
     let (before, after) = (&original.totals, &changed.totals);
     if original.objective == Objective::Cost {
-        return before.cost.0 - after.cost.0;
+        return before.bill().0 - after.bill().0;
     }
     let saved = |cost: f64, was: f64, is: f64| -cost * relative(is, was);
+    if original.objective == Objective::Auto {
+        return saved(before.cost.0, original.objective_value, changed.objective_value);
+    }
     let gpu_cost = if before.gpu_work_per_dollar > 0.0 {
         before.gpu_work / before.gpu_work_per_dollar
     } else {

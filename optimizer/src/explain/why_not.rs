@@ -55,7 +55,7 @@ pub fn why_not(
         for workload in request.workloads.iter_mut().filter(|w| eligible.contains(&w.id)) {
             workload.pod.node_selectors.push(selector.clone());
         }
-        forced = Some(Variant::new(plan, &crate::plan(market, &request, stop)?));
+        forced = Some(Variant::new(plan, &crate::plan_variant(market, &request, plan, stop)?));
     }
     let bought = plan.nodes.iter().filter(|group| group.instance_type == *name);
     Ok(WhyNot {

@@ -64,6 +64,9 @@ pub(crate) struct Running<'a> {
     pub type_index: Option<usize>,
     pub zone: Option<usize>,
     pub is_spot: bool,
+    /// Its offering, and what it costs with no commitment, where the market knows them.
+    pub offering: Option<&'a Offering>,
+    pub price: Option<f64>,
 }
 
 /// Candidates divided by their value of a label.
@@ -119,11 +122,16 @@ impl<'a> Candidates<'a> {
         let locate = |node: &'a RunningNode| {
             let zone = catalog.zone_of(&node.labels);
             let index_of = |name| types.binary_search_by_key(&name, |sold| &sold.name).ok();
+            let type_index = node.labels.get(label::INSTANCE_TYPE).and_then(index_of);
+            let capacity_type = CapacityType::of_node(&node.labels);
+            let sold = type_index.zip(zone.as_ref());
             Running {
                 node,
-                type_index: node.labels.get(label::INSTANCE_TYPE).and_then(index_of),
+                type_index,
                 zone: zones.iter().position(|known| Some(&known.id) == zone.as_ref()),
-                is_spot: node.labels.get(label::CAPACITY_TYPE).is_some_and(|value| value == "spot"),
+                is_spot: capacity_type == CapacityType::Spot,
+                offering: sold.and_then(|(at, zone)| types[at].offering(&zone.0, capacity_type)),
+                price: catalog.price(&node.labels, &request.policy).map(|price| price.hourly.0),
             }
         };
         let running =
@@ -270,6 +278,25 @@ impl<'a> Candidates<'a> {
 
     pub fn running_type(&self, running: &Running) -> Option<&'a InstanceType> {
         Some(self.types[running.type_index?])
+    }
+
+    /// A running spot node of no known pool has the worst risk.
+    pub fn type_and_risk(&self, candidate: usize) -> (Option<usize>, f64) {
+        let Some(running) = candidate.checked_sub(self.new.len()).map(|at| &self.running[at])
+        else {
+            let new = &self.new[candidate];
+            return (Some(new.type_index), new.offering.planned_risk());
+        };
+        let worst = Offering::BAND_RISK.last().filter(|_| running.is_spot);
+        (
+            running.type_index,
+            running.offering.map_or(*worst.unwrap_or(&0.0), Offering::planned_risk),
+        )
+    }
+
+    /// The candidate of the same offering and template with no commitment. Those with one follow it.
+    pub fn uncommitted(&self, candidate: usize) -> usize {
+        self.new[..=candidate].iter().rposition(|new| new.commitment.is_none()).unwrap_or(candidate)
     }
 
     /// The taints of every template.

@@ -11,7 +11,7 @@ use super::candidates::{Candidate, CandidateSet, Candidates, Running};
 use super::daemons::{Daemon, daemons};
 use super::host_rules::HostRules;
 use super::workloads::{PendingWorkload, new_pods};
-use crate::{Bytes, Overhead, Pod, Request, Resources};
+use crate::{Bytes, Overhead, Pod, Request, Resources, Workload};
 
 pub(crate) struct Capacities<'a> {
     /// Those that any pod requests, in order. The solver knows a resource by its index here.
@@ -48,10 +48,13 @@ impl<'a> Capacities<'a> {
         let mut all =
             Self { resources, daemons, spans: Vec::new(), span_of: Vec::new(), request, observed };
 
-        let size = |pod: &Pod| all.size(&pod.requests, rules.of_running(pod));
-        let sizes = all.daemons.iter().map(|daemon| size(&daemon.workload.pod)).collect_vec();
+        let size = |pods: &Workload| all.size(&pods.pod.requests, rules.of_running(pods));
+        let is_interruptible = |is_spot: bool| is_spot && rules.spreads_replicas();
+        let sizes = all.daemons.iter().map(|daemon| size(&daemon.workload)).collect_vec();
         let is_alike = |&a: &usize, &b: &usize| {
             candidates.new[a].same_run(&candidates.new[b])
+                && is_interruptible(candidates.new[a].is_spot())
+                    == is_interruptible(candidates.new[b].is_spot())
                 && all.daemons.iter().all(|daemon| daemon.candidates[a] == daemon.candidates[b])
         };
         let mut spans = Vec::new();
@@ -66,12 +69,14 @@ impl<'a> Capacities<'a> {
                 }
                 capacity.add(size, 1);
             }
+            capacity.is_interruptible = is_interruptible(candidates.new[span[0]].is_spot());
             spans.push((Rc::new(capacity), span.len()));
         }
         for running in &candidates.running {
             let mut capacity =
                 all.empty(&request.allocatable(running.node, candidates.running_type(running)));
-            running.node.residents().for_each(|pods| capacity.add(&size(&pods.pod), pods.count));
+            running.node.residents().for_each(|pods| capacity.add(&size(pods), pods.count));
+            capacity.is_interruptible = is_interruptible(running.is_spot);
             spans.push((Rc::new(capacity), 1));
         }
         all.span_of =
@@ -102,7 +107,7 @@ impl<'a> Capacities<'a> {
     fn empty(&self, allocatable: &Resources) -> Capacity {
         let free = FreeResources::new(allocatable);
         let free = self.resources.iter().map(|resource| free.get(resource)).collect();
-        Capacity { free, rules: Vec::new() }
+        Capacity { free, ..Capacity::default() }
     }
 
     pub fn size(&self, requests: &Resources, rules: Vec<HostRule>) -> Size {
@@ -123,6 +128,25 @@ impl<'a> Capacities<'a> {
             start += len;
         }
         set
+    }
+
+    /// Each amount of `resource` that some candidate has free, in order, with the candidates that have that much.
+    pub fn by_room(&self, resource: usize) -> Vec<(u64, Rc<CandidateSet>)> {
+        let free = |at: &usize| self.at(*at).free[resource];
+        let order = (0..self.span_of.len()).sorted_by_key(free).collect_vec();
+        let (mut set, mut steps) = (CandidateSet::with_capacity(order.len()), Vec::new());
+        for alike in order.chunk_by(|a, b| free(a) == free(b)).rev() {
+            set.extend(alike.iter().copied());
+            steps.push((free(&alike[0]), Rc::new(set.clone())));
+        }
+        steps.reverse();
+        steps
+    }
+
+    /// By host rule, the candidates whose pods or DaemonSets have a part in it.
+    pub fn by_rule(&self) -> HashMap<u32, Vec<usize>> {
+        let ids = |at: usize| self.at(at).rules.iter().map(move |rule| (rule.id, at));
+        (0..self.span_of.len()).flat_map(ids).into_group_map()
     }
 
     /// The new candidates that run a DaemonSet whose pod `selected` accepts.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_solver::{PodQuota, Size};
+use spotwright_solver::{PodQuota, Shape, Size};
 
 use super::Model;
 use super::candidates::{CandidateSet, Candidates};
 use super::scoring::Work;
-use crate::Pod;
+use crate::{Objective, Pod};
 
 /// `(workload, pods)`.
 pub(crate) type Pods = Vec<(usize, u32)>;
@@ -43,8 +43,7 @@ pub(crate) struct Refusal {
     pub reason: String,
 }
 
-/// Pods that differ in this are optimised apart: their work and prices are so unlike that one ratio over
-/// both would reward overpaying.
+/// Pods that differ in this have work and prices so unlike that one plain ratio over both would reward overpaying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Accelerator {
     None,
@@ -83,6 +82,17 @@ pub(crate) struct Class<'a> {
 }
 
 impl Class<'_> {
+    pub fn shape(&self) -> Shape {
+        let Self { size, pods, priority, quotas, .. } = self;
+        Shape {
+            size: size.clone(),
+            pods: *pods,
+            priority: *priority,
+            quotas: quotas.clone(),
+            best_work: 0.0,
+        }
+    }
+
     pub fn workloads(&self) -> impl Iterator<Item = usize> {
         self.units.iter().flat_map(|(pods, _)| pods).map(|(workload, _)| *workload)
     }
@@ -111,7 +121,9 @@ impl Model<'_> {
             let pods = || unit.pods.iter().map(|(workload, _)| self.workloads[*workload].pod);
             let accelerators = unit.pods.iter().map(|(workload, _)| self.accelerators[*workload]);
             let accelerator = accelerators.max().unwrap_or(Accelerator::None);
-            let working = unit.pods.iter().filter(|(at, _)| self.accelerators[*at] == accelerator);
+            let is_auto = self.request.policy.objective == Objective::Auto;
+            let working =
+                unit.pods.iter().filter(|(at, _)| is_auto || self.accelerators[*at] == accelerator);
             let class = Class {
                 accelerator,
                 namespace: pods()

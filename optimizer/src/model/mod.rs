@@ -3,10 +3,13 @@
 //! The scheduling rules are those of [`spotwright_core::fit`]. Here each becomes a set of candidates, a size
 //! or a quota, so that the planner and the solver see only indices and numbers.
 
+mod calibration;
 mod candidates;
 mod capacities;
 mod classes;
+mod cluster;
 mod co_location;
+mod commitments;
 mod daemons;
 mod exclusions;
 mod host_rules;
@@ -23,12 +26,13 @@ use std::rc::Rc;
 
 pub(crate) use candidates::{Candidate, CandidateSet, Partition};
 pub(crate) use classes::{Accelerator, Class, Pods};
+pub(crate) use cluster::THRIFT;
 pub(crate) use exclusions::exclusions;
 pub(crate) use labels::{LabelKind, STANDARD_LABELS, cloud_label};
-pub(crate) use scoring::working_cpu;
+pub(crate) use scoring::{Scales, working_cpu};
 use spotwright_solver::{Residual, Size};
 pub(crate) use subproblem::{Purchase, Subproblem};
-pub(crate) use workloads::{GivenUp, PendingWorkload, Relaxations, new_pods};
+pub(crate) use workloads::{PendingWorkload, Relaxations, new_pods};
 
 use self::candidates::Candidates;
 use self::capacities::Capacities;
@@ -47,6 +51,7 @@ pub(crate) struct Model<'a> {
     pub capacities: Capacities<'a>,
     pub supply: Supply<'a>,
     pub scoring: Scoring<'a>,
+    pub scales: Scales,
     /// This and the next three are by workload.
     pub work: Vec<Work>,
     pub accelerators: Vec<Accelerator>,
@@ -59,7 +64,7 @@ pub(crate) struct Model<'a> {
     units: Vec<Unit>,
     pub classes: Vec<Class<'a>>,
     /// For each way in which quotas divide the candidates, each candidate's domain.
-    partitions: Vec<Rc<[Option<u32>]>>,
+    pub partitions: Vec<Rc<[Option<u32>]>>,
     /// Before any pod is placed: units by class, and caps by [`Supply::offering`].
     pub residual: Residual,
     pub refusals: Vec<Refusal>,
@@ -107,19 +112,23 @@ impl<'a> Model<'a> {
         }
         let (templates, own_templates) = templates::all(market, request, &workloads, &mut warnings);
         let candidates = Candidates::new(market, request, templates, wanted)?;
-        let rules = HostRules::new(request, &workloads);
+        let rules = HostRules::new(request, &workloads, &candidates, relaxations);
         let capacities = Capacities::new(request, &workloads, &candidates, &rules, &mut warnings);
         let (supply, residual) = Supply::new(request, &candidates, relaxations);
         let mut scoring = Scoring::new(market, &candidates.types);
+        let accelerators =
+            Vec::from_iter(workloads.iter().map(|w| Accelerator::of(w.pod, &candidates)));
+        let work = workloads.iter().zip(&accelerators);
         let work =
-            workloads.iter().map(|workload| scoring.work_of(workload, request.policy.prefer));
+            work.map(|(workload, device)| scoring.work_of(workload, *device, &request.policy));
         let size = |workload: &PendingWorkload| {
             capacities.size(&workload.pod.planned_requests(), rules.of_pending(workload))
         };
-        let accelerator = |workload: &PendingWorkload| Accelerator::of(workload.pod, &candidates);
+
         let mut model = Self {
             work: work.collect::<Result<_, _>>()?,
-            accelerators: workloads.iter().map(accelerator).collect(),
+            accelerators,
+            scales: Scales::default(),
             sizes: workloads.iter().map(size).collect(),
             relaxations: relaxations.clone(),
             request,
@@ -139,10 +148,13 @@ impl<'a> Model<'a> {
             narrowed: false,
         };
         model.apply_node_rules(own_templates)?;
-        model.co_locate();
+        if !relaxations.outer {
+            model.co_locate();
+        }
         model.limit_spot_shares();
         model.apply_topology_rules();
         model.merge_units();
+        model.scales = relaxations.scales.unwrap_or_else(|| model.calibrate());
         Ok(model)
     }
 
@@ -172,6 +184,16 @@ impl<'a> Model<'a> {
         let by_domain =
             quotas.iter().filter_map(move |quota| quota.at(&self.partitions, candidate));
         self.supply.share(candidate).map(|quota| (quota, *pods)).into_iter().chain(by_domain)
+    }
+
+    /// Whether a running node or a commitment could take some pod.
+    pub fn has_prepaid(&self) -> bool {
+        let running = self.candidates.new.len()..;
+        self.supply.committed() > 0.0
+            || self
+                .classes
+                .iter()
+                .any(|class| class.candidates.contains_any_in_range(running.clone()))
     }
 
     pub fn pod_count(&self) -> u64 {

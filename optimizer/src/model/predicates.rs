@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use spotwright_core::fit::{Filter, filters};
-use spotwright_solver::Size;
 
 use super::Model;
 use super::candidates::{Candidate, CandidateSet, Candidates};
@@ -29,13 +28,19 @@ pub(super) struct Compiler<'m, 'a> {
     predicates: Vec<Predicate>,
     /// The candidates of each rule that has come up before.
     known: HashMap<String, Rc<CandidateSet>>,
+    /// The candidates by their room for each resource, and by the host rules that bear on them already.
+    by_room: Vec<Vec<(u64, Rc<CandidateSet>)>>,
+    by_rule: HashMap<u32, Vec<usize>>,
     pub warnings: BTreeSet<String>,
 }
 
 impl<'m, 'a> Compiler<'m, 'a> {
     pub fn new(model: &'m Model<'a>) -> Self {
         let (predicates, known, warnings) = Default::default();
-        Self { model, candidates: &model.candidates, predicates, known, warnings }
+        let capacities = &model.capacities;
+        let by_room = (0..capacities.resources.len()).map(|at| capacities.by_room(at)).collect();
+        let (candidates, by_rule) = (&model.candidates, capacities.by_rule());
+        Self { model, candidates, predicates, known, by_room, by_rule, warnings }
     }
 
     /// A workload's predicates, and the candidates that pass them and that it prefers.
@@ -58,14 +63,18 @@ impl<'m, 'a> Compiler<'m, 'a> {
         self.add_annotations(workload)?;
         for &(resource, amount) in size.needs.iter().rev() {
             let rule = format!("room for {}", capacities.resources[resource].describe(amount));
-            let need = || Size { needs: vec![(resource, amount)], rules: Vec::new() };
-            self.add(rule, amount, || capacities.holding(&need()));
+            let steps = &self.by_room[resource];
+            let enough = steps.get(steps.partition_point(|(free, _)| *free < amount));
+            let holding = enough.map_or_else(|| Rc::new(candidates.none()), |(_, set)| set.clone());
+            self.predicates.push(Predicate { rule, candidates: holding });
         }
         if !size.rules.is_empty() {
             let rule =
                 "its host ports, anti-affinity and spread over hosts, given the pods already there";
-            let holding =
-                capacities.holding(&Size { needs: Vec::new(), rules: size.rules.clone() });
+            let mut holding = candidates.all();
+            for &at in size.rules.iter().filter_map(|rule| self.by_rule.get(&rule.id)).flatten() {
+                holding.set(at, capacities.at(at).most_by_rules(size, 1) > 0);
+            }
             self.predicates.push(Predicate { rule: rule.into(), candidates: Rc::new(holding) });
         }
         self.add_policy_defaults(workload.pod);
@@ -228,8 +237,8 @@ impl<'m, 'a> Compiler<'m, 'a> {
                 let (Some(least), Some(pool)) = (*min_values, template.pool) else { continue };
                 let allowed = self.passing();
                 let new = all.new_in(&allowed).filter(|new| new.template == index);
-                let values = BTreeSet::from_iter(new.filter_map(|new| all.label(new, key)));
-                if values.len() < least as usize {
+                let values = new.filter_map(|new| all.label(new, key)).dedup().unique();
+                if values.take(least as usize).count() < least as usize {
                     let rule = format!("minValues {least} on {key} of NodePool {}", pool.name);
                     self.add_for_new(rule, index, |new| new.template != index);
                 }

@@ -2,12 +2,16 @@
 //!
 //! Work is requested vCPUs × the score per vCPU, or GPUs × the score per GPU. Under a preference the score is
 //! the reference score × Π ratio(d) ^ share(d), where ratio(d) is the type's figure per vCPU over the reference's.
+//!
+//! Under the automatic objective a pod that is not elastic does the reference's work on any type, so that only
+//! price and risk choose its node.
 
 use itertools::Itertools;
 
-use super::{Candidate, Model, PendingWorkload};
+use super::{Accelerator, Candidate, Model, PendingWorkload};
 use crate::{
-    Bytes, Dimension, Error, InstanceType, Market, Millicores, Pod, Preference, Score, Scores,
+    Bytes, Dimension, Error, InstanceType, Market, Millicores, Objective, Pod, Policy, Preference,
+    Score, Scores,
 };
 
 /// More than this many times the reference earns nothing more, so that a bare preference at most doubles a score.
@@ -21,12 +25,58 @@ const REFERENCE_LOCAL_DISK: f64 = 55.0;
 /// The least share of work that risk leaves, so that pools can still be ranked under a large availability weight.
 const DISCOUNT_FLOOR: f64 = 0.01;
 
+/// Under the automatic objective, how much more than the availability weight risk counts for an elastic pod.
+/// At 1, the fastest families outweigh the worst risk band, and plans are interrupted nearly as often as the cheapest.
+const ELASTIC_RISK: f64 = 2.0;
+/// The same for any other pod. The worst band then takes 6.25% of its work, which bounds what calm may cost.
+const FIXED_RISK: f64 = 0.25;
+/// Such a pod's score counts to this power, which only settles ties between equal prices.
+const TIE_BREAK: f64 = 1e-3;
+
+/// Pods whose work has one unit: by accelerator, the elastic ones and then the others.
+pub(super) const BLOCKS: usize = 6;
+/// By block, what its work is multiplied by so that a dollar buys as much of it as of the others'.
+pub(crate) type Scales = [f64; BLOCKS];
+
 impl Model<'_> {
-    /// The share of work that a candidate's risk leaves.
-    pub(crate) fn discount(&self, candidate: &Candidate) -> f64 {
-        (1.0 - self.request.policy.availability_weight * candidate.offering.planned_risk())
-            .max(DISCOUNT_FLOOR)
+    /// The discounted work that the objective counts. The other objectives keep each block's own unit.
+    pub fn worth(&self, work: Work, candidate: &Candidate) -> f64 {
+        let is_auto = self.request.policy.objective == Objective::Auto;
+        let scale = if is_auto { self.scales[work.block] } else { 1.0 };
+        scale * self.discounted(work, Some(candidate.type_index), candidate.offering.planned_risk())
     }
+
+    /// Discounted work on any candidate, new or running, on the one scale of all blocks.
+    pub fn scaled_work(&self, work: Work, candidate: usize) -> f64 {
+        let (type_index, risk) = self.candidates.type_and_risk(candidate);
+        self.scales[work.block] * self.discounted(work, type_index, risk)
+    }
+
+    /// A type that the market lacks counts as the reference.
+    pub(super) fn discounted(&self, work: Work, type_index: Option<usize>, risk: f64) -> f64 {
+        let Policy { objective, availability_weight, .. } = self.request.policy;
+        let weight = match (objective, work.is_fixed()) {
+            (Objective::Auto, true) => FIXED_RISK,
+            (Objective::Auto, false) => ELASTIC_RISK,
+            _ => 1.0,
+        };
+        let table = &self.scoring.tables[work.table];
+        let score = type_index.map_or(table.reference, |at| match work.is_fixed() {
+            true => table.flat[at],
+            false => table.scores[at].value,
+        });
+        let discount = (1.0 - weight * availability_weight * risk).max(DISCOUNT_FLOOR);
+        score * (work.millis as f64 / 1000.0) * discount
+    }
+}
+
+/// One metric's score on each type.
+struct Table {
+    metric: Metric,
+    scores: Vec<Score>,
+    reference: f64,
+    /// For pods that are not elastic.
+    flat: Vec<f64>,
 }
 
 /// What a pod counts as work.
@@ -40,8 +90,7 @@ struct Metric {
 pub(crate) struct Scoring<'a> {
     market: &'a Market,
     types: Vec<&'a InstanceType>,
-    /// Each metric with its score on each type.
-    tables: Vec<(Metric, Vec<Score>)>,
+    tables: Vec<Table>,
     /// The plain benchmarks, by type.
     pub cpu: Vec<Score>,
     pub gpu: Vec<Score>,
@@ -53,9 +102,19 @@ pub(crate) struct Work {
     table: usize,
     /// Thousandths of a vCPU or a GPU.
     pub millis: u64,
+    pub(super) block: usize,
 }
 
 impl Work {
+    fn is_fixed(self) -> bool {
+        self.block % 2 == 1
+    }
+
+    /// That of one vCPU or GPU.
+    pub fn per_unit(self) -> Self {
+        Self { millis: 1000, ..self }
+    }
+
     pub fn times(self, count: u32) -> Self {
         Self { millis: self.millis.saturating_mul(count.into()), ..self }
     }
@@ -80,24 +139,30 @@ impl<'a> Scoring<'a> {
     pub fn work_of(
         &mut self,
         workload: &PendingWorkload,
-        default: Preference,
+        accelerator: Accelerator,
+        policy: &Policy,
     ) -> Result<Work, Error> {
         let (hardware, gpus) = (&workload.pod.hardware, workload.pod.requests.gpus());
-        let (prefer, custom) = (hardware.prefer.unwrap_or(default), hardware.score.clone());
+        let (prefer, custom) = (hardware.prefer.unwrap_or(policy.prefer), hardware.score.clone());
         let metric = Metric { prefer, custom, gpu: gpus > 0 };
-        let table = self.tables.iter().take_while(|(known, _)| *known != metric).count();
+        let table = self.tables.iter().take_while(|known| known.metric != metric).count();
         if table == self.tables.len() {
             metric.custom.iter().try_for_each(|name| self.require_benchmark(workload.id, name))?;
             let scores = self.table(&metric);
-            self.tables.push((metric, scores));
+            let (_, reference) =
+                self.column(|scores| if gpus > 0 { scores.gpu } else { scores.cpu });
+            let flat =
+                scores.iter().map(|score| reference * (score.value / reference).powf(TIE_BREAK));
+            self.tables.push(Table { metric, flat: flat.collect(), scores, reference });
         }
         let millis = if gpus > 0 { gpus.saturating_mul(1000) } else { working_cpu(workload.pod).0 };
-        Ok(Work { table, millis })
+        let is_fixed = policy.objective == Objective::Auto && workload.elastic.is_none();
+        Ok(Work { table, millis, block: 2 * accelerator as usize + usize::from(is_fixed) })
     }
 
     /// Before the discount for risk.
     pub fn on(&self, work: Work, candidate: &Candidate) -> Score {
-        let score = self.tables[work.table].1[candidate.type_index];
+        let score = self.tables[work.table].scores[candidate.type_index];
         score.with_value(score.value * (work.millis as f64 / 1000.0))
     }
 

@@ -6,11 +6,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use spotwright_solver::{
-    Effort, Fit, Goal, Machine, Mix, Offer, Problem, Quality, Residual, Shape, Solved,
+    Effort, Fit, Goal, Machine, Mix, Offer, Problem, Quality, Residual, Solved,
 };
 
-use super::classes::Class;
-use super::scoring::Work;
 use super::{Candidate, CandidateSet, Model};
 
 /// A committed node is paid for already. Its price is scaled by this, so that it beats any other yet is not wasted.
@@ -44,15 +42,7 @@ impl Subproblem {
     pub fn new(model: &Model, left: &Residual, wanted: &[(usize, CandidateSet)]) -> Self {
         let (mut sub, mut usable) = (Self::default(), model.candidates.none());
         for (class, candidates) in wanted {
-            let Class { size, pods, priority, quotas, .. } = &model.classes[*class];
-            let (size, quotas) = (size.clone(), quotas.clone());
-            sub.problem.shapes.push(Shape {
-                size,
-                pods: *pods,
-                priority: *priority,
-                quotas,
-                best_work: 0.0,
-            });
+            sub.problem.shapes.push(model.classes[*class].shape());
             sub.residual.units.push(left.units[*class]);
             sub.classes.push(*class);
             usable.union_with(candidates);
@@ -147,11 +137,10 @@ impl Subproblem {
         first_offer: usize,
     ) {
         let (candidate, capacity) = (&model.candidates.new[at], model.capacities.at(at).clone());
-        let (discount, mut fits) = (model.discount(candidate), Vec::new());
+        let mut fits = Vec::new();
         for (index, (class, _)) in wanted.iter().enumerate().filter(|(_, (_, open))| open[at]) {
-            let score = |work: &Work| model.scoring.on(*work, candidate).value;
-            let each = model.classes[*class].work.iter().map(score);
-            let (work, shape) = (each.sum::<f64>() * discount, &mut self.problem.shapes[index]);
+            let each = model.classes[*class].work.iter().map(|work| model.worth(*work, candidate));
+            let (work, shape) = (each.sum::<f64>(), &mut self.problem.shapes[index]);
             shape.best_work = shape.best_work.max(work);
             fits.push(Fit { shape: index as u32, most: capacity.most(&shape.size), work });
         }
@@ -165,6 +154,10 @@ impl Subproblem {
 
     pub fn best(&self, cheapest: &Solved, goal: Goal, effort: &Effort, quality: Quality) -> Solved {
         spotwright_solver::best_mix(&self.problem, &self.residual, cheapest, goal, effort, quality)
+    }
+
+    pub fn class_of(&self, shape: usize) -> usize {
+        self.classes[shape]
     }
 
     /// One of the offer's candidates.

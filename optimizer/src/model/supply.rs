@@ -5,12 +5,10 @@ use std::collections::HashMap;
 use spotwright_solver::{PodQuota, Residual};
 
 use super::Model;
-use super::candidates::{Candidate, CandidateSet, Candidates};
+use super::candidates::{Candidate, CandidateSet, Candidates, Running};
+use super::commitments::{self, Committed};
 use super::workloads::Relaxations;
-use crate::{
-    CapacityType, Commitment, Coverage, InstanceType, Limits, Offering, Policy, Request, Resources,
-    Workload, label,
-};
+use crate::{Limits, NodePool, Policy, Request, Resources, Workload, label};
 
 /// Shares are decimal fractions: 0.1 × 30 must round as 3 does.
 const SHARE_ROUNDING: f64 = 1e-9;
@@ -22,7 +20,10 @@ pub(crate) struct Supply<'a> {
     pub caps: Vec<u32>,
     /// The first quota of each template's limits, and that of the commitments.
     limits: Vec<usize>,
-    commitments: usize,
+    pub first_commitment: usize,
+    pub commitments: Vec<Committed>,
+    /// What the pinned nodes cost, where the market prices them.
+    pub running_cost: f64,
     /// By candidate, the quota on pods in its spot pool. Empty when the policy sets none.
     shares: Vec<Option<usize>>,
 }
@@ -36,18 +37,28 @@ impl<'a> Supply<'a> {
     ) -> (Self, Residual) {
         let (policy, zones) = (&request.policy, candidates.zones.len());
         let mut left = Residual::default();
-        let limits = add_limits(candidates, &mut left);
-        let commitments = add_commitments(&policy.commitments, candidates, &mut left);
-        let shares = add_shares(request, candidates, &mut left);
-        let caps = vec![0; 2 * zones * candidates.types.len()];
-        let mut supply = Self { policy, zones, caps, limits, commitments, shares };
+        let is_pinned = |running: &&Running| !(relax.lifted && running.node.movable);
+        let pinned = Vec::from_iter(candidates.running.iter().filter(is_pinned));
+        let limits = add_limits(candidates, &pinned, &mut left);
+        let (commitments, running_cost) = commitments::after_running(policy, candidates, &pinned);
+        let first_commitment = left.add_quotas(commitments.iter().map(|one| one.left));
+        let shares =
+            relax.pool_share.map(|share| add_shares(share, request, candidates, &mut left));
+        let (shares, caps) =
+            (shares.unwrap_or_default(), vec![0; 2 * zones * candidates.types.len()]);
+        let mut supply = Self {
+            policy,
+            zones,
+            caps,
+            limits,
+            first_commitment,
+            commitments,
+            running_cost,
+            shares,
+        };
 
         let mut running = supply.caps.clone();
-        for node in &candidates.running {
-            if let Some((type_index, zone)) = node.type_index.zip(node.zone) {
-                running[supply.number(type_index, zone, node.is_spot)] += 1;
-            }
-        }
+        pinned.iter().filter_map(|node| supply.offering_of(node)).for_each(|at| running[at] += 1);
         for candidate in &candidates.new {
             let offering = supply.offering(candidate);
             supply.caps[offering] = match candidate.offering.cap {
@@ -72,19 +83,52 @@ impl<'a> Supply<'a> {
         self.number(candidate.type_index, candidate.zone, candidate.is_spot())
     }
 
+    /// The same for a running node of a known type and zone.
+    pub fn offering_of(&self, running: &Running) -> Option<usize> {
+        Some(self.number(running.type_index?, running.zone?, running.is_spot))
+    }
+
     pub fn share(&self, candidate: usize) -> Option<usize> {
         self.shares.get(candidate).copied().flatten()
     }
 
     /// What one node draws from limits and its commitment.
     pub fn draws(&self, candidate: &Candidate) -> Vec<(usize, f64)> {
-        let Candidate { instance_type, offering, pool, .. } = *candidate;
-        let limits =
-            pool.iter().flat_map(|pool| limited(&pool.limits, &instance_type.kubelet.capacity));
-        let limits = (self.limits[candidate.template]..).zip(limits.map(|(_, used)| used));
-        let draw = |at: usize| covered(&self.policy.commitments[at], instance_type, Some(offering));
-        let commitment = candidate.commitment.map(|at| (self.commitments + at, draw(at)));
-        limits.chain(commitment).filter(|(_, draw)| *draw > 0.0).collect()
+        let mut draws = self.limit_draws(
+            candidate.template,
+            candidate.pool,
+            &candidate.instance_type.kubelet.capacity,
+        );
+        draws.extend(
+            candidate
+                .commitment
+                .map(|at| (self.first_commitment + at, self.commitment_draw(at, candidate))),
+        );
+        draws
+    }
+
+    pub fn limit_draws(
+        &self,
+        template: usize,
+        pool: Option<&NodePool>,
+        capacity: &Resources,
+    ) -> Vec<(usize, f64)> {
+        let used =
+            pool.iter().flat_map(|pool| limited(&pool.limits, capacity)).map(|(_, used)| used);
+        (self.limits[template]..).zip(used).filter(|(_, draw)| *draw > 0.0).collect()
+    }
+
+    pub fn commitment_draw(&self, commitment: usize, candidate: &Candidate) -> f64 {
+        commitments::draw(
+            &self.policy.commitments[commitment],
+            candidate.instance_type,
+            candidate.offering,
+        )
+    }
+
+    /// What is paid for the commitments that pinned nodes leave, whatever is bought.
+    pub fn committed(&self) -> f64 {
+        self.commitments.iter().fold(0.0, |sum, one| sum + one.left * one.unit_price)
     }
 }
 
@@ -93,8 +137,11 @@ impl Model<'_> {
     pub(super) fn available(&self) -> CandidateSet {
         let Self { candidates, supply, residual, .. } = self;
         let new = candidates.select_new(|new| {
+            let (commitment, mut draws) =
+                (new.commitment.map(|at| &supply.commitments[at]), supply.draws(new));
+            draws.pop_if(|_| commitment.is_some_and(|one| one.is_divisible && one.left > 0.0));
             (new.offering.cap.is_none() || residual.caps[supply.offering(new)] > 0)
-                && residual.allows(&supply.draws(new))
+                && residual.allows(&draws)
         });
         candidates.with_running(new, |running| !running.node.unschedulable)
     }
@@ -127,7 +174,7 @@ impl Model<'_> {
 }
 
 /// Gives the first quota of each template. Those of one NodePool share theirs.
-fn add_limits(candidates: &Candidates, left: &mut Residual) -> Vec<usize> {
+fn add_limits(candidates: &Candidates, pinned: &[&Running], left: &mut Residual) -> Vec<usize> {
     let mut firsts = Vec::new();
     for same_pool in
         candidates.templates.chunk_by(|a, b| a.pool.map(|p| &p.name) == b.pool.map(|p| &p.name))
@@ -135,7 +182,7 @@ fn add_limits(candidates: &Candidates, left: &mut Residual) -> Vec<usize> {
         let first = left.quotas.len();
         if let Some(pool) = same_pool[0].pool {
             left.add_quotas(limited(&pool.limits, &Resources::default()).map(|(limit, _)| limit));
-            let nodes = candidates.running_nodes().map(|(_, node)| node);
+            let nodes = pinned.iter().map(|running| running.node);
             for node in nodes.filter(|node| node.labels.get(label::NODE_POOL) == Some(&pool.name)) {
                 let draws = (first..).zip(limited(&pool.limits, &node.capacity));
                 draws.for_each(|(quota, (_, used))| left.quotas[quota] -= used);
@@ -146,44 +193,15 @@ fn add_limits(candidates: &Candidates, left: &mut Residual) -> Vec<usize> {
     firsts
 }
 
-/// Gives the first quota. Each running on-demand node uses up the first commitment that covers it.
-fn add_commitments(
-    commitments: &[Commitment],
-    candidates: &Candidates,
-    left: &mut Residual,
-) -> usize {
-    let first = left.add_quotas(commitments.iter().map(|commitment| match commitment.covers {
-        Coverage::Nodes(nodes) => f64::from(nodes),
-        Coverage::Cpu(cpu) => cpu.0 as f64,
-        Coverage::Spend(spend) => spend.0,
-        _ => 0.0,
-    }));
-    for running in candidates.running.iter().filter(|running| !running.is_spot) {
-        let Some(sold) = candidates.running_type(running) else { continue };
-        let mut open =
-            commitments.iter().zip(&mut left.quotas[first..]).filter(|(_, left)| **left > 0.0);
-        if let Some((commitment, left)) =
-            open.find(|(one, _)| candidates.covers(one, &sold.name, running.zone))
-        {
-            let zone = running.zone.map(|zone| &candidates.zones[zone].id);
-            let listed = sold.offerings_of(CapacityType::OnDemand);
-            *left -= covered(commitment, sold, listed.max_by_key(|o| Some(&o.zone) == zone));
-        }
-    }
-    first
-}
-
 fn add_shares(
+    share: f64,
     request: &Request,
     candidates: &Candidates,
     left: &mut Residual,
 ) -> Vec<Option<usize>> {
-    if request.policy.max_pool_share >= 1.0 {
-        return Vec::new();
-    }
     let running = request.running_nodes.iter().flat_map(|node| &node.pods);
     let total = Workload::total(running.chain(&request.workloads)) as f64;
-    let limit = (request.policy.max_pool_share * total - SHARE_ROUNDING).ceil().max(1.0);
+    let limit = (share * total - SHARE_ROUNDING).ceil().max(1.0);
     let new = candidates.new.iter().map(|new| {
         new.is_spot().then_some(((&*new.instance_type.name, &*new.offering.zone.0), 0.0))
     });
@@ -211,19 +229,4 @@ fn limited(limits: &Limits, capacity: &Resources) -> impl Iterator<Item = (f64, 
     ];
     let extended = limits.extended.iter().map(|(name, limit)| (*limit, capacity.extended(name)));
     fixed.into_iter().flatten().chain(extended).map(|(limit, used)| (limit as f64, used as f64))
-}
-
-/// How much of a commitment one node uses, given its on-demand offering.
-fn covered(
-    commitment: &Commitment,
-    instance_type: &InstanceType,
-    listed: Option<&Offering>,
-) -> f64 {
-    match commitment.covers {
-        Coverage::Cpu(_) => instance_type.cpu.0 as f64,
-        Coverage::Spend(_) => {
-            commitment.rate.applied_to(listed.map(|o| o.price).unwrap_or_default()).0
-        }
-        _ => 1.0,
-    }
 }

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use spotwright_core::fit::{TopologyKind, TopologyRule};
 
-use crate::{Pod, Request, Workload};
+use super::scoring::Scales;
+use crate::{Elasticity, Millicores, Objective, Pod, Policy, Request, Workload};
+
+/// The default pool share, and the CPU above which it applies. Fewer vCPUs than this are one modest node.
+const POOL_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
 
 /// How far a pod's preferences have been given up. They go in the order that Karpenter relaxes them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +47,17 @@ impl GivenUp {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Relaxations {
     pub unknown_cap: u32,
+    /// The pool share in force: the policy's, or the default as far as it has not given way.
+    pub pool_share: Option<f64>,
+    pub spread_replicas: bool,
+    /// Workloads whose replicas may share a spot node all the same.
+    pub together: BTreeSet<String>,
+    /// For a plan that is to be compared with another, the scales that that one's work was counted on.
+    pub scales: Option<Scales>,
+    /// For a bound: a rule that the solver is not exact on is loosened instead of narrowed.
+    pub outer: bool,
+    /// True when movable nodes' pods are among the workloads, so that those nodes are for the solver to keep.
+    pub lifted: bool,
     /// For baselines that know nothing of caps.
     pub ignore_caps: bool,
     /// For the baseline that places pods one at a time, and so needs each workload's own candidates.
@@ -58,13 +73,31 @@ pub(crate) struct Relaxations {
 
 impl Relaxations {
     pub fn none(request: &Request) -> Self {
-        Self { unknown_cap: request.policy.unknown_cap, ..Self::default() }
+        let Request { policy, workloads, running_nodes, .. } = request;
+        let all = workloads.iter().chain(running_nodes.iter().flat_map(|node| &node.pods));
+        let cpu = all.map(|pods| pods.pod.requests.cpu.0.saturating_mul(pods.count.into()));
+        let pool_share = match policy.max_pool_share {
+            Policy::DEFAULT_POOL_SHARE => {
+                (cpu.fold(0, u64::saturating_add) > POOL_SHARE.1.0).then_some(POOL_SHARE.0)
+            }
+            share => (share < 1.0).then_some(share),
+        };
+        let spread_replicas = policy.spread_replicas.unwrap_or(true);
+        Self { unknown_cap: policy.unknown_cap, pool_share, spread_replicas, ..Self::default() }
+    }
+
+    pub fn without_safety_rules(&self) -> Self {
+        Self { pool_share: None, spread_replicas: false, ..self.clone() }
     }
 }
 
 pub(crate) struct PendingWorkload<'a> {
     pub id: &'a str,
+    /// The id that it shares with its other replicas.
+    pub owner: &'a str,
     pub pod: &'a Pod,
+    /// Why its speed counts under [`Objective::Auto`]. `None` under the others, for which all pods are alike.
+    pub elastic: Option<Elasticity>,
     /// The pods that the request has, and those of them that are to be placed.
     pub requested: u32,
     pub count: u32,
@@ -74,8 +107,11 @@ pub(crate) struct PendingWorkload<'a> {
 impl<'a> PendingWorkload<'a> {
     /// In order of id, so that the order of the input does not matter.
     pub fn all(request: &'a Request, relaxations: &Relaxations) -> Vec<Self> {
-        let pending = |Workload { id, pod, count, .. }: &'a Workload| Self {
+        let Policy { objective, prefer, .. } = request.policy;
+        let pending = |workload @ Workload { id, pod, count, .. }: &'a Workload| Self {
             id,
+            owner: workload.owner(),
+            elastic: workload.elasticity(prefer).filter(|_| objective == Objective::Auto),
             pod,
             requested: *count,
             count: relaxations.fewer.get(id).copied().unwrap_or(*count),

@@ -7,7 +7,7 @@ use spotwright_core::pricing::matches_any;
 
 use super::budgets::exceeds_budget;
 use super::packing::Packing;
-use crate::model::{LabelKind, Model};
+use crate::model::{LabelKind, Model, Relaxations};
 use crate::prose::{list, percent};
 use crate::{Commitment, Operator, Plan, Pod, Unplaced, UsdPerHour, Workload};
 
@@ -25,6 +25,7 @@ pub(super) fn advise(model: &Model, packing: &Packing, plan: &Plan) -> Vec<Strin
     warnings.extend(default_requests(model));
     warnings.extend(assumed_zone_names(model));
     warnings.extend(relaxed(model, plan));
+    warnings.extend(eased_safety_rules(model));
     warnings.extend(low_diversity(model));
     warnings.extend(crowded_pool(model, packing));
     warnings.extend(overlaid_prices(model, packing));
@@ -113,6 +114,19 @@ fn relaxed(model: &Model, plan: &Plan) -> impl Iterator<Item = String> {
     }))
 }
 
+fn eased_safety_rules(Model { request, relaxations, .. }: &Model) -> impl Iterator<Item = String> {
+    const REASON: &str = "so that pods are neither left out nor sent to on-demand nodes";
+    let (default, now) = (Relaxations::none(request).pool_share, relaxations.pool_share);
+    let share = (default != now).then(|| {
+        let now = percent(now.unwrap_or(1.0));
+        format!("the default pool share of a third gave way to {now}, {REASON}; --max-pool-share makes it a hard limit")
+    });
+    let together = list(&relaxations.together).map(|ids| {
+        format!("one spot node may hold every replica of {ids}, {REASON}; --spread-replicas makes that rule hard")
+    });
+    share.into_iter().chain(together)
+}
+
 fn low_diversity(model: &Model) -> Vec<String> {
     let mut usable = vec![BTreeSet::new(); model.workloads.len()];
     for class in &model.classes {
@@ -181,7 +195,10 @@ fn money(model: &Model, packing: &Packing, plan: &Plan) -> Vec<String> {
         let budget = policy.namespace_budgets[namespace].0;
         warnings.push(format!("namespace {namespace} costs ${share:.4} an hour in the cheapest plan, over its budget of ${budget}"));
     }
-    let premium = plan.cheapest.as_ref().map_or(0.0, |cheapest| cost / cheapest.cost.0 - 1.0);
+    let premium = plan
+        .cheapest
+        .as_ref()
+        .map_or(0.0, |cheapest| plan.totals.bill().0 / cheapest.bill().0 - 1.0);
     if premium > NOTABLE_PREMIUM && policy.max_premium.is_none() {
         warnings.push(format!("this plan costs {} more than the cheapest, which pays only if the pods use the speed; --max-premium limits that", percent(premium)));
     }

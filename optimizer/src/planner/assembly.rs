@@ -8,9 +8,9 @@ use spotwright_solver::{Goal, Residual};
 use super::packing::{NodeSet, Packing};
 use crate::model::{Accelerator, Candidate, Model, STANDARD_LABELS, new_pods, working_cpu};
 use crate::{
-    Assumed, Bytes, CapacityType, Demand, Millicores, NodeGroup, NodePool, Objective, Placed, Plan,
-    Pod, Request, Resources, RunningNode, RunningPlacement, Totals, Unplaced, UsdPerHour, Workload,
-    WorkloadCost, label,
+    Assumed, Bytes, CapacityType, CommitmentUse, Demand, Millicores, NodeGroup, NodePool,
+    Objective, Placed, Plan, Pod, Request, Resources, RunningNode, RunningPlacement, Safety,
+    Totals, Unplaced, UsdPerHour, Workload, WorkloadCost, label,
 };
 
 /// Everything that follows from the packing alone.
@@ -26,7 +26,7 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
         model.workloads.iter().zip(packing.by_workload(model)).filter(|(_, (pods, _))| *pods > 0);
     let costs = costs.map(|(pending, (pods, cost))| {
         let (workload, namespace) = (pending.id.into(), pending.pod.namespace.clone());
-        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost), elastic: None }
+        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost), elastic: pending.elastic }
     });
     Plan {
         objective: model.request.policy.objective,
@@ -38,8 +38,35 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
         unplaced: unplaced(model, packing),
         workload_costs: costs.collect(),
         unknown_cap: model.relaxations.unknown_cap,
+        running_cost: UsdPerHour(model.supply.running_cost),
+        commitments: commitment_use(model, packing),
+        safety: Safety {
+            max_pool_share: model.relaxations.pool_share,
+            spread_replicas: model.relaxations.spread_replicas,
+            together: model.relaxations.together.iter().cloned().collect(),
+            cost: None,
+        },
+        scales: model.scales,
         ..Plan::default()
     }
+}
+
+fn commitment_use(model: &Model, packing: &Packing) -> Vec<CommitmentUse> {
+    let policy = &model.request.policy;
+    let each = model.supply.commitments.iter().zip(&packing.unused).enumerate();
+    let usage = each.map(|(at, (committed, unused))| {
+        let covered = packing.bought(model).filter(|(_, new)| new.commitment == Some(at));
+        let paid = covered.map(|(set, new)| {
+            (new.price - policy.node_cost.0) * f64::from(set.nodes) * (1.0 - set.uncovered)
+        });
+        CommitmentUse {
+            name: policy.commitments[at].name.clone(),
+            running: UsdPerHour(committed.running),
+            new: UsdPerHour(paid.fold(0.0, |sum, paid| sum + paid)),
+            unused: UsdPerHour(unused * committed.unit_price),
+        }
+    });
+    usage.collect()
 }
 
 /// The node labels that anything in the request reads, under the names that it reads them by.
@@ -79,9 +106,9 @@ fn node_group(model: &Model, set: &NodeSet, keys: &BTreeSet<&str>) -> NodeGroup 
         capacity_type: offering.capacity_type,
         node_pool: pool.map(|pool| pool.name.clone()),
         commitment: candidate.commitment.map(|at| request.policy.commitments[at].name.clone()),
-        uncovered_share: 0.0,
+        uncovered_share: set.uncovered,
         count: set.nodes,
-        price: UsdPerHour(candidate.price),
+        price: UsdPerHour(set.price(model)),
         allocatable: capacities.allocatable(candidates, candidate),
         labels,
         taints: candidate.taints().to_vec(),
@@ -106,7 +133,7 @@ pub(super) fn totals(model @ Model { scoring, .. }: &Model, packing: &Packing) -
     for (set, candidate) in packing.bought(model) {
         let (nodes, risk) = (f64::from(set.nodes), candidate.offering.planned_risk());
         totals.nodes += u64::from(set.nodes);
-        totals.cost.0 += candidate.price * nodes;
+        totals.cost.0 += set.cost(model);
         let listed = totals.on_demand_cost.zip(list_price(model, candidate));
         totals.on_demand_cost = listed.map(|(sum, price)| UsdPerHour(sum.0 + price * nodes));
         totals.node_interruptions += risk * nodes;
@@ -127,6 +154,7 @@ pub(super) fn totals(model @ Model { scoring, .. }: &Model, packing: &Packing) -
     }
     let over = |amount: f64, base: f64| if base > 0.0 { amount / base } else { 0.0 };
     Totals {
+        unused_commitment: UsdPerHour(packing.unused_commitment(model)),
         work_per_dollar: over(totals.work, totals.cost.0),
         gpu_work_per_dollar: over(totals.gpu_work, gpu_cost),
         pod_interruption_share: over(interrupted, pods),
@@ -148,10 +176,10 @@ fn list_price<'a>(model: &Model<'a>, candidate: &Candidate<'a>) -> Option<f64> {
 }
 
 /// Committed nodes were not chosen for their work, so they count only where there are no others.
-fn objective_value(model: &Model, packing: &Packing) -> f64 {
-    let goal = Goal { objective: model.request.policy.objective, budget: None };
+pub(super) fn objective_value(model: &Model, packing: &Packing) -> f64 {
+    let goal = Goal::new(model.request.policy.objective, None);
     if goal.objective == Objective::Cost {
-        return packing.new.iter().map(|set| set.cost(model)).sum();
+        return packing.cost(model) + packing.unused_commitment(model);
     }
     let first = |with_committed| packing.sums(model, with_committed).into_values().next();
     first(false).or_else(|| first(true)).map_or(0.0, |sum| goal.value(sum))
@@ -171,7 +199,7 @@ fn demand(Request { workloads, running_nodes, .. }: &Request) -> Demand {
     }
 }
 
-fn unplaced(model: &Model, packing: &Packing) -> Vec<Unplaced> {
+pub(super) fn unplaced(model: &Model, packing: &Packing) -> Vec<Unplaced> {
     const SHED: &str = "the supply runs out before its topology spread or pod affinity is met";
     let mut by_workload: BTreeMap<usize, (u32, BTreeSet<String>)> = BTreeMap::new();
     let mut add = |workload: usize, pods: u32, reason: &str| {
@@ -207,7 +235,8 @@ fn shortage(model: &Model, class: usize) -> String {
         (new().next().is_none(), "the free room of the running nodes that alone can take it"),
         (is_capped, "the caps of the offerings that can take it"),
         (is_limited, "NodePool limits"),
-        (model.request.policy.max_pool_share < 1.0, "--max-pool-share"),
+        (model.relaxations.pool_share.is_some(), "--max-pool-share"),
+        (class.size.rules.iter().any(|rule| rule.if_interruptible), "--spread-replicas"),
         (!class.quotas.is_empty(), "its topology spread, anti-affinity or max-spot-share"),
     ];
     let limits =

@@ -15,17 +15,21 @@ pub(super) fn ceiling(policy: &Policy, least: f64) -> Option<f64> {
     policy.budget.map(|budget| budget.0).into_iter().chain(premium).reduce(f64::min)
 }
 
+/// Whether the cheapest plan is more than a figure to compare with.
+pub(super) fn cost_counts(policy: &Policy) -> bool {
+    policy.objective == Objective::Cost
+        || policy.budget.is_some()
+        || policy.max_premium.is_some()
+        || !policy.namespace_budgets.is_empty()
+}
+
 pub(crate) fn exceeds_budget(policy: &Policy, cost: f64) -> bool {
     policy.budget.is_some_and(|budget| cost > budget.0 + QUOTA_SLACK)
 }
 
 impl Provisioner<'_, '_> {
-    /// Falls back on `cheapest`, and then tells whether even that is over a budget.
-    pub(super) fn best_within_budgets(
-        &self,
-        start: &Solution,
-        cheapest: &Solution,
-    ) -> (Solution, bool) {
+    /// By column generation. It falls back on `cheapest`.
+    pub(super) fn best_within_budgets(&self, start: &Solution, cheapest: &Solution) -> Solution {
         let (model, policy) = (self.model, &self.model.request.policy);
         let is_over = exceeds_budget(policy, cheapest.cost(model));
         let budget = ceiling(policy, cheapest.cost(model));
@@ -36,19 +40,18 @@ impl Provisioner<'_, '_> {
 
         // A namespace that overdraws its budget on shared nodes gets nodes of its own, which its budget can then bind.
         let mut apart = BTreeSet::new();
-        while !(is_over || (cheapest.is_decomposed && self.effort.must_stop()))
+        while !is_over
             && let Some(best) = self.buy_by_block(start, budget, &apart)
             && best.left.units.iter().zip(&cheapest.left.units).all(|(left, least)| left <= least)
             && budget.is_none_or(|budget| best.cost(model) <= budget + QUOTA_SLACK)
         {
             match overdrawn(&best) {
-                none if none.is_empty() => return (best, false),
+                none if none.is_empty() => return best,
                 known if known.is_subset(&apart) => break,
                 more => apart.extend(more),
             }
         }
-        let is_decomposed = cheapest.is_decomposed || policy.objective != Objective::Cost;
-        (Solution { is_decomposed, ..cheapest.clone() }, is_over || !overdrawn(cheapest).is_empty())
+        Solution { is_decomposed: policy.objective != Objective::Cost, ..cheapest.clone() }
     }
 
     /// A *block* is the classes that are optimised together: those of one accelerator, and of one namespace if
@@ -64,8 +67,8 @@ impl Provisioner<'_, '_> {
         let mut blocks = BTreeMap::<_, Vec<usize>>::new();
         for index in start.unplaced_of(&self.all_classes()) {
             let class = &model.classes[index];
-            let accelerator =
-                if *objective == Objective::Cost { Accelerator::None } else { class.accelerator };
+            let is_shared = matches!(objective, Objective::Cost | Objective::Auto);
+            let accelerator = if is_shared { Accelerator::None } else { class.accelerator };
             let namespace = class.namespace.filter(|namespace| apart.contains(namespace));
             blocks.entry((Reverse(accelerator), namespace)).or_default().push(index);
         }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use spotwright_solver::{Mix, QUOTA_SLACK, Residual, Sums};
+use spotwright_solver::{Mix, Pattern, QUOTA_SLACK, Residual, Sums};
 
-use crate::Search;
 use crate::model::{Accelerator, Candidate, Model, Pods, Purchase, Subproblem};
+use crate::{Objective, Search};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Solution {
@@ -13,6 +13,8 @@ pub(crate) struct Solution {
     pub purchases: Vec<Purchase>,
     /// The widest gap of its subproblems.
     pub gap: f64,
+    /// Where they were solved for cost, no solution costs less.
+    pub least_cost: f64,
     /// True when those gaps say nothing about the whole, which was split or is a fallback.
     pub is_decomposed: bool,
     /// Of the subproblem that the objective value is reported for.
@@ -24,9 +26,12 @@ pub(crate) struct NodeSet {
     pub candidate: usize,
     pub nodes: u32,
     pub pods: Pods,
+    /// The share of each node that its commitment does not reach.
+    pub uncovered: f64,
 }
 
 /// Pods that had candidates, and yet were not placed.
+#[derive(Clone)]
 pub(crate) struct Leftover {
     pub class: usize,
     pub workload: usize,
@@ -37,9 +42,47 @@ pub(crate) struct Packing {
     pub new: Vec<NodeSet>,
     pub running: Vec<NodeSet>,
     pub leftover: Vec<Leftover>,
+    /// By commitment, what is left of it in its own unit.
+    pub unused: Vec<f64>,
 }
 
 impl Solution {
+    /// With nothing placed.
+    pub fn empty(model: &Model) -> Self {
+        Self { left: model.residual.clone(), ..Self::default() }
+    }
+
+    /// Adds a mix of [`Model::cluster`], whose offers are candidates and whose shapes are classes.
+    pub fn add_whole(&mut self, model: &Model, mix: &Mix) {
+        let Self { left, purchases, .. } = self;
+        for &(Pattern { offer: candidate, ref units }, nodes) in mix {
+            if let Some(new) = model.candidates.new.get(candidate) {
+                let cap = &mut left.caps[model.supply.offering(new)];
+                *cap -= if *cap == Residual::UNCAPPED { 0 } else { nodes };
+                for (quota, draw) in model.supply.draws(new) {
+                    left.quotas[quota] = (left.quotas[quota] - draw * f64::from(nodes)).max(0.0);
+                }
+            }
+            let units = Vec::from_iter(units.iter().map(|&(class, each)| (class as usize, each)));
+            for &(class, each) in &units {
+                left.units[class] -= each * nodes;
+                for (quota, draw) in model.pod_draws(class, candidate) {
+                    left.quotas[quota] -= f64::from(draw) * f64::from(each * nodes);
+                }
+            }
+            purchases.extend((!units.is_empty()).then_some(Purchase { candidate, nodes, units }));
+        }
+    }
+
+    /// The reverse of [`Self::add_whole`].
+    pub fn as_whole(&self) -> Mix {
+        let pattern = |Purchase { candidate, nodes, units }: &Purchase| {
+            let units = units.iter().map(|&(class, each)| (class as u32, each)).collect();
+            (Pattern { offer: *candidate, units }, *nodes)
+        };
+        self.purchases.iter().map(pattern).collect()
+    }
+
     pub fn add(&mut self, model: &Model, subproblem: &Subproblem, mix: &Mix) {
         self.purchases.extend(subproblem.buy(model, mix, &mut self.left));
     }
@@ -94,8 +137,15 @@ impl Solution {
 }
 
 impl NodeSet {
+    /// Of one node.
+    pub fn price(&self, Model { candidates, .. }: &Model) -> f64 {
+        let [own, plain] = [self.candidate, candidates.uncommitted(self.candidate)]
+            .map(|at| candidates.new[at].price);
+        own + self.uncovered * (plain - own)
+    }
+
     pub fn cost(&self, model: &Model) -> f64 {
-        model.candidates.new[self.candidate].price * f64::from(self.nodes)
+        self.price(model) * f64::from(self.nodes)
     }
 
     /// `(workload, pods, dollars)` over all its nodes. Each pod pays by its largest share of any resource.
@@ -117,10 +167,40 @@ impl Packing {
         counts: BTreeMap<(usize, Pods), u32>,
         leftover: Vec<Leftover>,
     ) -> Self {
-        let sets =
-            counts.into_iter().map(|((candidate, pods), nodes)| NodeSet { candidate, nodes, pods });
+        let sets = counts.into_iter().map(|((candidate, pods), nodes)| NodeSet {
+            candidate,
+            nodes,
+            pods,
+            uncovered: 0.0,
+        });
         let (new, running) = sets.partition(|set| set.candidate < model.candidates.new.len());
-        Self { new, running, leftover }
+        let (new, unused) = super::coverage::cover(model, new);
+        Self { new, running, leftover, unused }
+    }
+
+    pub fn cost(&self, model: &Model) -> f64 {
+        self.new.iter().fold(0.0, |sum, set| sum + set.cost(model))
+    }
+
+    /// What is committed and covers nothing.
+    pub fn unused_commitment(&self, model: &Model) -> f64 {
+        let each = model.supply.commitments.iter().zip(&self.unused);
+        each.fold(0.0, |sum, (committed, unused)| sum + committed.unit_price * unused)
+    }
+
+    /// The bill, and the discounted work of all its pods on the scale that the blocks share.
+    pub fn whole_sums(&self, model: &Model) -> Sums {
+        let work = self.new.iter().chain(&self.running).map(|set| {
+            let each = |&(at, pods): &(usize, u32)| {
+                model.scaled_work(model.work[at], set.candidate) * f64::from(pods)
+            };
+            set.pods.iter().map(each).sum::<f64>() * f64::from(set.nodes)
+        });
+        Sums { cost: self.cost(model) + self.unused_commitment(model), work: work.sum() }
+    }
+
+    pub fn unplaced_pods(&self) -> u64 {
+        self.leftover.iter().map(|left| u64::from(left.pods)).sum()
     }
 
     pub fn bought<'m, 'a>(
@@ -139,15 +219,17 @@ impl Packing {
         sums
     }
 
-    /// Cost and discounted work by accelerator, with or without the nodes under a commitment.
+    /// Cost and discounted work by accelerator, or all as one under the automatic objective.
     pub fn sums(&self, model: &Model, with_committed: bool) -> BTreeMap<Accelerator, Sums> {
         let (mut sums, mut idle) = (BTreeMap::<_, Sums>::new(), 0.0);
+        let is_auto = model.request.policy.objective == Objective::Auto;
         let counts = |candidate: &Candidate| with_committed || candidate.commitment.is_none();
         for (set, candidate) in self.bought(model).filter(|(_, candidate)| counts(candidate)) {
             for (&(_, each), (workload, _, cost)) in set.pods.iter().zip(set.shares(model)) {
-                let work = model.scoring.on(model.work[workload], candidate).value
-                    * model.discount(candidate);
-                let sum = sums.entry(model.accelerators[workload]).or_default();
+                let work = model.worth(model.work[workload], candidate);
+                let accelerator =
+                    if is_auto { Accelerator::None } else { model.accelerators[workload] };
+                let sum = sums.entry(accelerator).or_default();
                 sum.cost += cost;
                 sum.work += work * f64::from(each) * f64::from(set.nodes);
             }

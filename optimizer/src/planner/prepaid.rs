@@ -1,22 +1,38 @@
-//! What is paid for already goes first: free resources on running nodes, then commitments.
+//! A quick use of what is paid for already: free resources on running nodes, then commitments.
+//!
+//! Baselines buy the rest their own way. For our own plan it is only a start, unless it is plainly the best.
 
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use spotwright_solver::Capacity;
+use spotwright_solver::{Capacity, Goal, Quality};
 
-use super::provisioner::chunks;
+use super::provisioner::suits_patterns;
 use super::{Provisioner, Solution};
-use crate::model::{Purchase, Subproblem};
+use crate::model::{Class, Purchase, Subproblem};
 
 impl Provisioner<'_, '_> {
     pub fn use_prepaid(&self) -> Solution {
-        let mut solution = Solution { left: self.model.residual.clone(), ..Solution::default() };
+        let mut solution = Solution::empty(self.model);
         self.fill_running_nodes(&mut solution);
         if self.model.candidates.new.iter().any(|candidate| candidate.commitment.is_some()) {
             self.use_commitments(&mut solution);
         }
         solution
+    }
+
+    /// Whether no plan could use what is paid for better than `start` does: each class has as many units on
+    /// running nodes as if it had them to itself.
+    pub fn is_plainly_best(&self, start: &Solution) -> bool {
+        let (model, first) = (self.model, self.model.candidates.new.len());
+        let is_settled = |(at, class): (usize, &Class)| {
+            let running = class.candidates.ones().skip_while(|candidate| *candidate < first);
+            let room =
+                running.map(|at| u64::from(model.capacities.at(at).most(&class.size))).sum::<u64>();
+            let placed = u64::from(model.residual.units[at] - start.left.units[at]);
+            room == 0 || start.left.units[at] == 0 || (placed == room && class.quotas.is_empty())
+        };
+        model.supply.committed() == 0.0 && model.classes.iter().enumerate().all(is_settled)
     }
 
     /// First fit decreasing.
@@ -59,16 +75,20 @@ impl Provisioner<'_, '_> {
     }
 
     fn use_commitments(&self, solution: &mut Solution) {
-        let model = self.model;
-        for chunk in chunks(model, solution.unplaced_of(&self.all_classes())) {
-            let wanted =
-                chunk.iter().map(|&at| (at, model.classes[at].candidates.clone())).collect_vec();
-            let sub = Subproblem::new(model, &solution.left, &wanted);
+        let (model, classes) = (self.model, solution.unplaced_of(&self.all_classes()));
+        let is_committed = |candidate: usize| model.candidates.new[candidate].commitment.is_some();
+        if suits_patterns(model, &classes) {
+            let wanted = classes.iter().map(|&at| (at, model.classes[at].candidates.clone()));
+            let sub = Subproblem::new(model, &solution.left, &wanted.collect_vec());
             let mut mix = sub.cheapest(self.effort, self.quality).mix;
-            mix.retain(|(pattern, _)| {
-                model.candidates.new[sub.candidate_of(pattern.offer)].commitment.is_some()
-            });
-            solution.add(model, &sub, &mix);
+            mix.retain(|(pattern, _)| is_committed(sub.candidate_of(pattern.offer)));
+            return solution.add(model, &sub, &mix);
         }
+        let whole = self.search_whole(solution.clone(), Goal::CHEAPEST, &[], Quality::Greedy);
+        let mut mix = whole.solution(model).as_whole().split_off(solution.purchases.len());
+        mix.retain(|(pattern, _)| {
+            pattern.offer < model.candidates.new.len() && is_committed(pattern.offer)
+        });
+        solution.add_whole(model, &mix);
     }
 }

@@ -7,35 +7,36 @@ use itertools::Itertools;
 use spotwright_solver::{Effort, FEW_SHAPES, Goal, Mix, Quality, Solved, gap};
 
 use super::Solution;
-use crate::model::{CandidateSet, Model, Purchase, Subproblem};
+use super::budgets::cost_counts;
+use super::whole::Stint;
+use crate::model::{CandidateSet, Class, Model, Purchase, Subproblem};
 use crate::{NodePool, Objective};
 
-/// The relaxation's time grows with the cube of its shapes, so more than this are solved in chunks.
-pub(super) const MAX_SHAPES: usize = 500;
-/// Shapes in a chunk: enough to fill nodes well, at under a thirtieth of the time of the largest problem.
-const CHUNK: usize = 150;
+/// Column generation needs a row for each shape, and its time grows with their cube. It gets up to this many
+/// where no rule ties pods to each other or to a pool, since its patterns then repeat and few are needed.
+const MOST_FREE_SHAPES: usize = 500;
+/// With such rules, it gets this many, or `MOST_POPULOUS_SHAPES` where they average `POPULOUS` units.
+const MOST_SHAPES: usize = 40;
+const MOST_POPULOUS_SHAPES: usize = 150;
+const POPULOUS: u64 = 50;
 /// One cheapest mix for each kind of accelerator and one for all together. Later ones are seldom asked for twice.
 const MAX_CACHED: usize = 4;
 
-/// `classes` whole, or in chunks. Those that are confined to one zone go together, since only they can share nodes.
-pub(super) fn chunks(model: &Model, classes: Vec<usize>) -> Vec<Vec<usize>> {
-    if classes.len() <= MAX_SHAPES {
-        return Vec::from_iter((!classes.is_empty()).then_some(classes));
-    }
-    let outside = |zone| model.candidates.select_new(|candidate| candidate.zone != zone);
-    let outside = (0..model.candidates.zones.len()).map(outside).collect_vec();
-    let mut groups = vec![Vec::new(); outside.len() + 1];
-    for class in classes {
-        let confined =
-            outside.iter().position(|set| set.is_disjoint(&model.classes[class].candidates));
-        groups[confined.unwrap_or(outside.len())].push(class);
-    }
-    // Classes are in order of size, so dealing them out gives each chunk pods of all sizes.
-    let dealt = groups.iter().flat_map(|group| {
-        let count = group.len().div_ceil(CHUNK);
-        (0..count).map(move |chunk| group.iter().copied().skip(chunk).step_by(count).collect())
-    });
-    dealt.collect()
+/// Whether column generation suits these classes. The whole-cluster search takes the others.
+pub(super) fn suits_patterns(model: &Model, classes: &[usize]) -> bool {
+    let is_free =
+        |class: &Class| class.size.rules.is_empty() && class.quotas.is_empty() && !class.is_anchor;
+    let units: u64 = classes.iter().map(|at| u64::from(model.residual.units[*at])).sum();
+    let most = if model.relaxations.pool_share.is_none()
+        && classes.iter().all(|at| is_free(&model.classes[*at]))
+    {
+        MOST_FREE_SHAPES
+    } else if units >= POPULOUS * classes.len() as u64 {
+        MOST_POPULOUS_SHAPES
+    } else {
+        MOST_SHAPES
+    };
+    classes.len() <= most
 }
 
 /// The classes, the round and the earlier purchases that a subproblem was cut from.
@@ -47,7 +48,7 @@ pub(crate) struct Provisioner<'m, 'a> {
     pub effort: &'m Effort<'m>,
     pub quality: Quality,
     /// Each NodePool weight's candidates without a commitment, heaviest first.
-    tiers: Vec<CandidateSet>,
+    pub tiers: Vec<CandidateSet>,
     /// Every search starts from the cheapest mix, so the first few are kept.
     cache: RefCell<Vec<(CacheKey, Cheapest)>>,
 }
@@ -68,9 +69,15 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         (0..self.model.classes.len()).collect()
     }
 
-    /// `start`, with the cheapest mix for all pods that it leaves.
+    /// `start`, with the cheapest mix of new nodes for all pods that it leaves.
     pub fn cheapest(&self, mut start: Solution) -> Solution {
-        self.buy(&mut start, &self.all_classes(), Objective::Cost, None);
+        let classes = start.unplaced_of(&self.all_classes());
+        if !suits_patterns(self.model, &classes) {
+            let mut whole = self.search_whole(start, Goal::CHEAPEST, &[], self.quality);
+            whole.improve(self.model, self.effort, Stint::Brief);
+            return whole.solution(self.model);
+        }
+        self.buy(&mut start, &classes, Objective::Cost, None);
         start
     }
 
@@ -82,26 +89,24 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         objective: Objective,
         slack: Option<f64>,
     ) -> f64 {
-        let objective =
-            if objective == Objective::Auto { Objective::WorkPerDollar } else { objective };
         let mut premium = 0.0;
         for round in 0..self.tiers.len() {
-            let chunks = chunks(self.model, into.unplaced_of(classes));
-            let quality =
-                if chunks.len() > 1 { self.quality.min(Quality::Rough) } else { self.quality };
-            into.is_decomposed |= chunks.len() > 1;
-            for (at, chunk) in chunks.iter().enumerate() {
-                let (sub, cheapest) = &*self.solve_cheapest(into, chunk, round, quality);
-                let spare =
-                    slack.map(|slack| (slack - premium).max(0.0) / (chunks.len() - at) as f64);
-                let goal = Goal { objective, budget: spare.map(|spare| cheapest.sum.cost + spare) };
-                let best = sub.best(cheapest, goal, self.effort, quality);
-                premium += best.sum.cost - cheapest.sum.cost;
-                into.gap = into.gap.max(gap(objective, goal.value(best.sum), best.bound));
-                into.add(self.model, sub, &best.mix);
-                if round == 0 && at == 0 {
-                    (into.search.weight, into.search.steps) = (best.weight, best.steps);
-                }
+            let classes = into.unplaced_of(classes);
+            if classes.is_empty() {
+                break;
+            }
+            let (sub, cheapest) = &*self.solve_cheapest(into, &classes, round, self.quality);
+            let goal = Goal::new(
+                objective,
+                slack.map(|slack| cheapest.sum.cost + (slack - premium).max(0.0)),
+            );
+            let best = sub.best(cheapest, goal, self.effort, self.quality);
+            premium += best.sum.cost - cheapest.sum.cost;
+            into.gap = into.gap.max(gap(goal.objective, goal.value(best.sum), best.bound));
+            into.least_cost += cheapest.bound;
+            into.add(self.model, sub, &best.mix);
+            if round == 0 {
+                (into.search.weight, into.search.steps) = (best.weight, best.steps);
             }
         }
         premium
@@ -117,14 +122,20 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         choose: impl Fn(&Subproblem) -> Mix,
     ) {
         for round in 0..within.map_or(self.tiers.len(), |_| 1) {
-            for chunk in chunks(self.model, into.unplaced_of(classes)) {
-                let sub = self.subproblem(into, &chunk, round, within);
+            // A subproblem lists every shape on every machine, so its size must be bounded.
+            for some in into.unplaced_of(classes).chunks(MOST_FREE_SHAPES) {
+                let sub = self.subproblem(into, some, round, within);
                 into.add(self.model, &sub, &choose(&sub));
             }
         }
     }
 
     /// In each round a class may use the next weight that has a candidate for it.
+    pub fn open_in(&self, class: usize, round: usize) -> Option<CandidateSet> {
+        let open = &self.model.classes[class].candidates;
+        Some(open & self.tiers.iter().filter(|tier| !tier.is_disjoint(open)).nth(round)?)
+    }
+
     fn subproblem(
         &self,
         after: &Solution,
@@ -133,9 +144,7 @@ impl<'m, 'a> Provisioner<'m, 'a> {
         within: Option<&CandidateSet>,
     ) -> Subproblem {
         let candidates = |&class: &usize| {
-            let open = &self.model.classes[class].candidates;
-            let mut open =
-                open & self.tiers.iter().filter(|tier| !tier.is_disjoint(open)).nth(round)?;
+            let mut open = self.open_in(class, round)?;
             within.inspect(|within| open.intersect_with(within));
             Some((class, open))
         };
@@ -158,12 +167,11 @@ impl<'m, 'a> Provisioner<'m, 'a> {
             return known.clone();
         }
         // With no limit on cost, the cheapest mix of many shapes is only a figure to compare with.
-        let cost_counts = policy.objective == Objective::Cost
-            || policy.budget.is_some()
-            || policy.max_premium.is_some()
-            || !policy.namespace_budgets.is_empty();
-        let quality =
-            if cost_counts || classes.len() <= FEW_SHAPES { quality } else { quality.lower() };
+        let quality = if cost_counts(policy) || classes.len() <= FEW_SHAPES {
+            quality
+        } else {
+            quality.lower()
+        };
         let sub = self.subproblem(after, classes, round, None);
         let cheapest = sub.cheapest(self.effort, quality);
         let solved = Rc::new((sub, cheapest));

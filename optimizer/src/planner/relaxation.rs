@@ -8,32 +8,56 @@ use spotwright_core::fit::{TopologyKind, TopologyRule};
 
 use super::Solution;
 use super::packing::Leftover;
-use crate::model::{Model, PendingWorkload, Relaxations};
+use crate::model::{Candidate, Model, PendingWorkload, Purchase, Relaxations};
 use crate::{MAX_PODS, TaintEffect};
 
 /// Attempts in which a workload is cut to the pods that were placed. After that it is halved, which must end.
 const GENTLE_ATTEMPTS: usize = 24;
+
+impl Solution {
+    /// By class, the units that are left out, or that are on an on-demand node whose pods could all be on spot.
+    pub(super) fn off_spot(&self, model: &Model) -> Vec<u64> {
+        let spot = model.candidates.select_new(Candidate::is_spot);
+        let mut off_spot: Vec<u64> =
+            self.left.units.iter().map(|units| u64::from(*units)).collect();
+        for Purchase { candidate, nodes, units } in &self.purchases {
+            let bought = model.candidates.new.get(*candidate);
+            if bought.is_some_and(|new| !new.is_spot() && new.commitment.is_none())
+                && units
+                    .iter()
+                    .all(|(class, _)| !model.classes[*class].candidates.is_disjoint(&spot))
+            {
+                units.iter().for_each(|&(class, each)| {
+                    off_spot[class] += u64::from(each) * u64::from(*nodes)
+                });
+            }
+        }
+        off_spot
+    }
+}
 
 impl Relaxations {
     /// If the assumed cap alone kept pods off spot, multiplies it by enough to take them, and at least by 2.
     pub(super) fn raise_assumed_cap(
         &mut self,
         model: &Model,
-        Solution { left, purchases, .. }: &Solution,
+        solution @ Solution { left, purchases, .. }: &Solution,
     ) -> bool {
-        let mut off_spot: Vec<u64> = left.units.iter().map(|units| u64::from(*units)).collect();
-        let mut on_spot = 0;
-        for purchase in purchases {
-            let bought = model.candidates.new.get(purchase.candidate);
-            let Some(bought) = bought.filter(|new| new.commitment.is_none()) else { continue };
-            for &(class, units) in &purchase.units {
-                let sum = if bought.is_spot() { &mut on_spot } else { &mut off_spot[class] };
-                *sum += u64::from(units) * u64::from(purchase.nodes);
-            }
-        }
+        let off_spot = solution.off_spot(model);
         if off_spot.iter().all(|units| *units == 0) {
             return false;
         }
+        let is_spot = |bought: &&Purchase| {
+            model.candidates.new.get(bought.candidate).is_some_and(Candidate::is_spot)
+        };
+        let units = |bought: &Purchase| {
+            bought
+                .units
+                .iter()
+                .map(|(_, each)| u64::from(*each) * u64::from(bought.nodes))
+                .sum::<u64>()
+        };
+        let on_spot: u64 = purchases.iter().filter(is_spot).map(units).sum();
         // Giving up an on-demand node may free a limit, so only a limit that was never there rules a pool out.
         let sold_out = model.candidates.select_new(|new| {
             new.has_assumed_cap()

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
+use spotwright_core::SelectorIndex;
 use spotwright_core::fit::{TopologyKind, TopologyRule};
 
 use crate::model::classes::Unit;
@@ -23,7 +24,7 @@ pub(super) struct Group<'a> {
     /// Whether the pods that state the rule are selected by it.
     pub selects_own: bool,
     /// The workloads that state it.
-    owners: BTreeSet<usize>,
+    pub owners: BTreeSet<usize>,
     pub partition: Rc<Partition>,
     /// By domain, so far.
     pub placed: Vec<Role>,
@@ -56,21 +57,33 @@ impl<'a> Group<'a> {
                 }
             }
         }
-        groups.into_values().collect()
+        let mut groups = groups.into_values().collect_vec();
+        let index = Self::index(&groups);
+        for (candidate, node) in candidates.running_nodes() {
+            for pods in node.residents() {
+                for at in index.selecting(&pods.pod) {
+                    let group = &mut groups[at];
+                    let selected = if group.rule.counts(&pods.pod) { pods.count } else { 0 };
+                    group.record(
+                        group.partition.domain(candidate),
+                        Role { selected, ..Role::default() },
+                    );
+                }
+            }
+        }
+        groups
     }
 
-    /// With the pods that run already counted.
+    /// A pod that a group counts is among those that its selector matches.
+    pub fn index(groups: &[Self]) -> SelectorIndex<'a> {
+        SelectorIndex::new(groups.iter().map(|group| group.rule.selector))
+    }
+
     fn new(model: &Model<'a>, rule: TopologyRule<'a>, counted: &CandidateSet) -> Self {
         let (selects_own, owners) = (rule.counts(rule.owner), BTreeSet::new());
         let partition = model.candidates.partition(rule.key, counted.clone());
         let (placed, live) = partition.domains.iter().map(|_| (Role::default(), true)).unzip();
         let mut group = Self { rule, selects_own, owners, partition, placed, live };
-        for (candidate, node) in model.candidates.running_nodes() {
-            for pods in node.residents().filter(|pods| rule.counts(&pods.pod)) {
-                let role = Role { selected: pods.count, ..Role::default() };
-                group.record(group.partition.domain(candidate), role);
-            }
-        }
         // A DaemonSet that the pod must avoid could come to any domain that it runs in.
         let avoided = group.daemons_for(TopologyKind::AntiAffinity, model);
         for (placed, domain) in group.placed.iter_mut().zip(&group.partition.domains) {

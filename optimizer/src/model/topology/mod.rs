@@ -34,9 +34,15 @@ impl Model<'_> {
     pub(super) fn apply_topology_rules(&mut self) {
         let mut groups = Group::all(self);
         let (mut members, mut members_of) = (Vec::new(), vec![Vec::new(); groups.len()]);
+        let index = Group::index(&groups);
+        let mut groups_of = self.workloads.iter().map(|w| index.selecting(w.pod)).collect_vec();
+        for (at, group) in groups.iter().enumerate() {
+            group.owners.iter().for_each(|owner| groups_of[*owner].push(at));
+        }
         for unit in std::mem::take(&mut self.units) {
-            let roles =
-                (0..).zip(&groups).filter_map(|(at, group)| Some((at, group.role(&unit, self)?)));
+            let near =
+                unit.pods.iter().flat_map(|(workload, _)| &groups_of[*workload]).sorted().dedup();
+            let roles = near.filter_map(|&at| Some((at, groups[at].role(&unit, self)?)));
             let roles: Vec<(usize, Role)> = roles.collect();
             roles.iter().for_each(|(group, _)| members_of[*group].push(members.len()));
             members.push(Member { unit, roles });
@@ -56,6 +62,7 @@ impl Model<'_> {
                 [(at, _)] if is_alone(at) && member.unit.pod_count() == 1 => {
                     self.limit_by_quota(&groups[at], member.unit);
                 }
+                _ if self.relaxations.outer => self.units.push(member.unit),
                 _ => entangled.push(member),
             }
         }
@@ -120,7 +127,9 @@ impl Model<'_> {
                 || all
                     .iter()
                     .any(|any| any.unit.count > 0 && any.unit.candidates.is_subset(domain));
-            for Member { unit, .. } in if *live { &mut [] } else { &mut *all } {
+            for Member { unit, .. } in
+                if *live || self.relaxations.outer { &mut [] } else { &mut *all }
+            {
                 self.narrowed |= !unit.candidates.is_disjoint(domain);
                 unit.candidates.difference_with(domain);
             }
@@ -140,7 +149,8 @@ impl Model<'_> {
             };
             let (counts, too_few) =
                 (live.iter().map(domain).collect_vec(), live.len() < min_domains as usize);
-            let (bounds, is_exact) = spread_bounds(&counts, unit.count, max_skew, too_few);
+            let (bounds, is_exact) =
+                spread_bounds(&counts, unit.count, (max_skew, too_few), self.relaxations.outer);
             self.narrowed |= !is_exact;
             quotas.fill(0);
             for (&at, (least, most)) in live.iter().zip(bounds) {

@@ -12,12 +12,13 @@ pub(super) struct Domain {
 
 /// `(least, most)` by domain, and whether no other level would have allowed other splits.
 ///
-/// With `too_few` domains, skew is measured from 0 whatever they hold.
+/// With `too_few` domains, skew is measured from 0 whatever they hold. `outer` bounds admit every level's
+/// splits, and so some that break the rule.
 pub(super) fn spread_bounds(
     domains: &[Domain],
     pods: u32,
-    skew: u32,
-    too_few: bool,
+    (skew, too_few): (u32, bool),
+    outer: bool,
 ) -> (Vec<(u32, u32)>, bool) {
     let fill = |domain: &Domain, level: u64| {
         level.saturating_sub(domain.count.into()).min(domain.free.into())
@@ -35,11 +36,11 @@ pub(super) fn spread_bounds(
     let is_slack = domains.iter().all(|domain| u64::from(domain.count) + pods <= floor + skew);
     // The middle level leaves the most freedom, and with a skew of 1 loses none.
     let level = if is_slack { floor } else { (lowest + highest).div_ceil(2) };
-    let bounds = domains
-        .iter()
-        .map(|domain| (fill(domain, level) as u32, fill(domain, level + skew) as u32));
-    let is_even = domains.iter().all(|domain| domain.count == domains[0].count);
-    (bounds.collect(), is_slack || lowest == highest || (skew == 1 && is_even))
+    let is_exact = is_slack || lowest == highest || skew == 1;
+    let (low, high) = if outer && !is_exact { (lowest, highest) } else { (level, level) };
+    let bounds =
+        domains.iter().map(|domain| (fill(domain, low) as u32, fill(domain, high + skew) as u32));
+    (bounds.collect(), is_exact)
 }
 
 /// The first of `low..high` for which the rising `test` holds, or `high`.

@@ -15,14 +15,16 @@ use spotwright_solver::Effort;
 pub(crate) use self::scheduler::Binding;
 use self::scheduler::Scheduler;
 use super::packing::Packing;
-use super::{Planner, advice, assemble};
+use super::{Draft, Planner, assemble};
 use crate::model::{Model, Relaxations};
-use crate::{Error, Objective, Plan, Pod, Totals, Unplaced};
+use crate::{Error, Objective, Plan, Pod, Unplaced};
 
 /// Enough runs for a median, and to notice a cost that varies.
 const RUNS: u64 = 9;
 /// Over this many pods one run is made. Their cost is a sum over many nodes, and varies little.
 const MOST_PODS_TO_REPEAT: u64 = 2_000;
+/// Up to this many, the runs take no time to speak of.
+const FEW_PODS: u64 = 200;
 /// Over this many, placing them one at a time takes too long.
 const MOST_PODS: u64 = 100_000;
 
@@ -86,17 +88,20 @@ impl<'a> Planner<'a> {
         Ok(Runs { complete: runs > 0 && found.len() as u64 == runs, model, found })
     }
 
-    /// A plan of these runs that is better than `old`.
-    pub(super) fn better_pod_by_pod(self, old: &Plan, relaxations: &Relaxations) -> Option<Plan> {
+    /// A plan of these runs that is better than the draft.
+    pub(super) fn better_pod_by_pod(self, draft: &Draft) -> Option<Plan> {
         let (request, policy) = (self.request, &self.request.policy);
         // The runs know neither of these, and use a lighter NodePool's claim where one is open.
         let is_plain = policy.commitments.is_empty()
             && policy.max_premium.is_none()
             && request.node_pools.iter().map(|pool| pool.weight).all_equal();
         let has_domains = request.workloads.iter().any(|workload| has_domain_rules(&workload.pod));
-        if !(is_plain && has_domains && old.demand.pods <= MOST_PODS_TO_REPEAT) {
+        // The whole-cluster search does better than any run, given pods enough to choose from.
+        let most_pods = if draft.has_whole_search() { FEW_PODS } else { MOST_PODS_TO_REPEAT };
+        if !(is_plain && has_domains && draft.model.pod_count() <= most_pods) {
             return None;
         }
+        let (old, relaxations) = (&assemble(&draft.model, &draft.packing), &draft.relaxations());
         let Runs { model, mut found, .. } =
             self.pod_by_pod(relaxations, Binding::AsPlanned).ok()?;
         // These are the runs that a plan is compared with, and under caps one may be lucky.
@@ -104,7 +109,7 @@ impl<'a> Planner<'a> {
         // Over 1 for a better plan. A ratio over pods with and without GPUs is not one figure.
         let gain = |plan: &Plan| match (policy.objective, old.demand.gpus) {
             (Objective::Cost, _) => old.objective_value / plan.objective_value.abs(),
-            (_, 0) => plan.objective_value / old.objective_value,
+            (Objective::Auto, _) | (_, 0) => plan.objective_value / old.objective_value,
             _ => 0.0,
         };
         let was_unplaced = |pods: &Unplaced| {
@@ -115,14 +120,13 @@ impl<'a> Planner<'a> {
         };
         let merit = |plan: &Plan| (places(plan), gain(plan));
         let rivals = found.into_iter().filter(|(plan, _)| merit(plan) > (places(old), 1.0 + 1e-9));
-        let (mut plan, packing) = rivals
+        let (_, packing) = rivals
             .reduce(|best, next| if merit(&next.0) > merit(&best.0) { next } else { best })?;
-        let is_cheaper =
-            |least: &&Totals| least.cost < plan.totals.cost && places(&plan) == places(old);
-        let cheapest = old.cheapest.as_ref().filter(is_cheaper).unwrap_or(&plan.totals).clone();
-        plan.gap = self.outer_gap(&model, &packing, cheapest.cost.0).ok()?;
-        (plan.cheapest, plan.search) = (Some(cheapest), old.search.clone());
-        plan.warnings = advice::advise(&model, &packing, &plan);
+        let proof = self.prove_outer(&model, &packing, draft.goal, None).ok()?;
+        let mut plan = draft.plan_of(&model, &packing, &proof, self.effort);
+        if plan.unplaced != old.unplaced {
+            plan.cheapest = Some(plan.totals.clone());
+        }
         Some(plan)
     }
 }

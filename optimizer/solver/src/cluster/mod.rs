@@ -1,0 +1,239 @@
+//! The search over a whole cluster: which running nodes to keep, which to buy, and the pods on each.
+//!
+//! It minimises `cost − work price × work`. A linear [`relaxation`] gives the price of work, a bound, and dual
+//! prices. Those guide the [`construction`] of a first layout, and the large-[`neighbourhood`] search that then
+//! improves it with the exact rules. From the first layout on there is always a valid one, and the best is kept.
+
+mod aggregate;
+mod annealing;
+mod branching;
+mod construction;
+mod duals;
+mod ejection;
+mod layout;
+mod neighbourhood;
+mod packer;
+mod pricing;
+mod problem;
+mod relaxation;
+mod rounding;
+mod vector;
+mod weight;
+
+use fastrand::Rng;
+
+use self::annealing::Rank;
+use self::branching::Tree;
+use self::duals::Duals;
+use self::layout::Layout;
+use self::packer::{Guide, Packer};
+pub use self::problem::{Cluster, Cover, Item, Kind, Origin};
+use self::relaxation::Relaxation;
+use crate::effort::{Allowance, Effort, Quality};
+use crate::goal::Goal;
+use crate::problem::{Mix, Sums};
+use crate::trace::{Phase, Step, Trace};
+
+/// Rounds in which neither the layout nor the bound gains a ten-thousandth, after which the search has stalled.
+const PATIENCE: usize = 4;
+/// Branches that are split in each round.
+const SPLITS: usize = 2;
+
+/// No layout of `units` has a lower `cost − work_price × work`.
+pub fn bound(
+    cluster: &Cluster,
+    units: &[u32],
+    work_price: f64,
+    effort: &Effort,
+    quality: Quality,
+) -> f64 {
+    let mut relaxation = Relaxation::new(cluster, units, quality);
+    relaxation.set_work_price(work_price);
+    relaxation.solve(Goal::CHEAPEST, quality, effort.allow(u64::MAX));
+    Duals::settled(&mut relaxation, cluster, units, effort.allow(u64::MAX)).bound
+}
+
+pub struct Search {
+    cluster: Cluster,
+    tree: Tree,
+    /// The prices that `layout` was built by.
+    guide: Guide,
+    layout: Layout,
+    rng: Rng,
+    budget: f64,
+    trace: Trace,
+    rounds: usize,
+}
+
+/// Solves the relaxation, from a first price of work.
+fn relax(
+    cluster: &Cluster,
+    goal: Goal,
+    work_price: f64,
+    effort: &Effort,
+    quality: Quality,
+) -> (Tree, Guide, Trace) {
+    let mut relaxation = Relaxation::new(cluster, &cluster.residual.units, quality);
+    relaxation.set_work_price(work_price);
+    let trace = relaxation.solve(goal, quality, effort.allow(u64::MAX));
+    let duals =
+        Duals::settled(&mut relaxation, cluster, &cluster.residual.units, effort.allow(u64::MAX));
+    (Tree::new(cluster, relaxation, duals.bound), Guide::new(cluster, duals), trace)
+}
+
+impl Search {
+    /// Solves the relaxation. No unit has a place yet.
+    pub fn new(cluster: Cluster, goal: Goal, effort: &Effort, quality: Quality) -> Self {
+        let (tree, guide, trace) = relax(&cluster, goal, 0.0, effort, quality);
+        let (layout, budget) = (Layout::new(&cluster), goal.budget.unwrap_or(f64::INFINITY));
+        Self { cluster, tree, guide, layout, rng: Rng::with_seed(1), budget, trace, rounds: 0 }
+    }
+
+    /// Prefers any layout within `budget` to one beyond it, without changing what work is worth.
+    pub fn limit_cost(&mut self, budget: f64) {
+        self.budget = budget;
+    }
+
+    /// Goes on from the relaxation, rounded to whole nodes, if that is no worse than the layout in hand.
+    pub fn round(&mut self) {
+        self.try_layout(|packer| {
+            packer.round_relaxation();
+            packer.complete();
+        });
+        if !self.is_complete() {
+            self.try_layout(|packer| packer.complete_by_priority());
+        }
+    }
+
+    fn packer(&mut self) -> Packer<'_> {
+        let Self { cluster, guide, layout, rng, .. } = self;
+        Packer { cluster, guide, layout, rng, noise: 0.005, steps: 0 }
+    }
+
+    fn rank(&mut self) -> Rank {
+        let budget = self.budget;
+        self.packer().rank(budget)
+    }
+
+    fn try_layout(&mut self, build: impl FnOnce(&mut Packer)) {
+        let (rank, best) =
+            (self.rank(), std::mem::replace(&mut self.layout, Layout::new(&self.cluster)));
+        build(&mut self.packer());
+        if self.rank() > rank {
+            self.layout = best;
+        }
+    }
+
+    /// Goes on from `mix`, completed, if that is no worse than the layout in hand.
+    pub fn offer(&mut self, mix: &Mix) {
+        self.try_layout(|packer| {
+            packer.adopt(mix, false);
+            packer.fill_open_nodes();
+            packer.complete();
+        });
+    }
+
+    /// Goes on from both mixes, completed. A node of `kept` that still holds its units is never given up.
+    pub fn resume(&mut self, kept: &Mix, loose: &Mix) {
+        self.layout = Layout::new(&self.cluster);
+        let mut packer = self.packer();
+        packer.adopt(kept, true);
+        packer.adopt(loose, false);
+        packer.fill_open_nodes();
+        packer.complete();
+    }
+
+    /// Gives up on the units that have no place, so that the search and the bound are for the others.
+    pub fn drop_unplaced(&mut self, effort: &Effort, quality: Quality) {
+        if self.is_complete() {
+            return;
+        }
+        let (mix, units) = (self.mix(), &mut self.cluster.residual.units);
+        units.iter_mut().zip(&self.layout.left.units).for_each(|(units, left)| *units -= left);
+        (self.tree, self.guide, _) =
+            relax(&self.cluster, Goal::CHEAPEST, self.work_price(), effort, quality);
+        self.layout = Layout::new(&self.cluster);
+        self.packer().adopt(&mix, false);
+        self.layout.commit();
+    }
+
+    /// Neighbourhood search alone, for about as many steps as there are nodes and items.
+    pub fn polish(&mut self, allowance: Allowance, is_enough: impl Fn(Sums, f64) -> bool) {
+        let steps = 100 + self.layout.open.members.len() + self.cluster.items.len() / 3;
+        let steps = (steps as f64 * 1.0) as usize;
+        let (budget, bound, rounds) = (self.budget, self.bound(), self.rounds);
+        self.packer().anneal(steps * (1 + rounds / 2).min(8), budget, allowance, |sum| {
+            is_enough(sum, bound)
+        });
+    }
+
+    /// Improves the layout and the bound in turn, until every unit has a place and `is_enough` accepts the two,
+    /// the search stalls, or time is up.
+    pub fn improve(&mut self, allowance: Allowance, is_enough: impl Fn(Sums, f64) -> bool) {
+        let is_done = |search: &Self| {
+            allowance.is_spent()
+                || (search.is_complete()
+                    && search.sums().cost <= search.budget
+                    && is_enough(search.sums(), search.bound()))
+        };
+        let (mut stalled, t0) = (0, std::time::Instant::now());
+        while stalled < PATIENCE && !is_done(self) {
+            let (before, bound, least_gain) =
+                (self.rank(), self.bound(), 1e-4 * self.sums().cost.abs());
+            if let Some(duals) = self.tree.dive(&self.cluster, before.2 - least_gain, allowance) {
+                let guide = std::mem::replace(&mut self.guide, Guide::new(&self.cluster, duals));
+                let layout = std::mem::replace(&mut self.layout, Layout::new(&self.cluster));
+                self.round();
+                self.polish(allowance, &is_enough);
+                if self.rank() > before {
+                    (self.guide, self.layout) = (guide, layout);
+                }
+            }
+            self.polish(allowance, &is_enough);
+            for _ in 0..SPLITS as f64 as usize {
+                if is_done(self) || !self.tree.raise_bound(&self.cluster, allowance) {
+                    break;
+                }
+            }
+            self.rounds += 1;
+            let has_gained = self.rank() < (before.0, before.1, before.2 - least_gain)
+                || self.bound() > bound + least_gain;
+            stalled = if has_gained { 0 } else { stalled + 1 };
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.layout.waiting.members.is_empty()
+    }
+
+    pub fn sums(&self) -> Sums {
+        self.layout.sums(&self.cluster)
+    }
+
+    /// Each pattern's offer is a kind. A movable node that is kept has one, which lists only the units that join it.
+    pub fn mix(&self) -> Mix {
+        self.layout.mix(&self.cluster)
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// What a unit of work is worth. It is 0 where only cost counts.
+    pub fn work_price(&self) -> f64 {
+        self.guide.duals.work_price
+    }
+
+    /// No layout has a lower `cost − work price × work`.
+    pub fn bound(&self) -> f64 {
+        self.tree.bound()
+    }
+
+    /// The weight α, and each solve so far.
+    pub fn steps(&self) -> (f64, Vec<Step>) {
+        let (mut trace, weights) =
+            (self.trace.clone(), crate::Weights { price: 1.0, work: self.work_price() });
+        trace.record(Phase::Closing, weights, self.sums(), false);
+        (trace.alpha(weights), trace.steps)
+    }
+}

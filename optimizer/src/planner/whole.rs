@@ -1,0 +1,137 @@
+//! Runs the solver's whole-cluster search on a model, heaviest NodePools first.
+
+use spotwright_solver::cluster::{self, Cluster, Search};
+use spotwright_solver::{Effort, Goal, Mix, Quality, Sums};
+
+use super::proof::LinearBound;
+use super::{Provisioner, Solution};
+use crate::Objective;
+use crate::model::{Model, THRIFT};
+
+/// How long a search goes on, if its gap stays open.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stint {
+    /// For a figure to compare with: about a tenth of a second.
+    Brief,
+    /// Before advice has its turn: about a second.
+    First,
+    /// Until it stalls or is stopped.
+    Last,
+}
+
+impl Stint {
+    pub fn steps(self) -> u64 {
+        match self {
+            Self::Brief => 100_000_000,
+            Self::First => 1_000_000_000,
+            Self::Last => u64::MAX,
+        }
+    }
+}
+
+/// A search that can be taken up again.
+pub(super) struct Whole {
+    /// What was bought before it, as from heavier NodePools.
+    base: Solution,
+    search: Search,
+    /// For the pods of this search alone.
+    pub bound: LinearBound,
+    /// True when heavier NodePools ran out, so that `bound` is not for all pods.
+    pub has_spilled: bool,
+}
+
+impl Provisioner<'_, '_> {
+    /// The units that `after` leaves, on the NodePools of this round, on commitments, and on running nodes if
+    /// nothing is placed yet.
+    pub(super) fn cluster(&self, after: &Solution, round: usize) -> Cluster {
+        let candidates = &self.model.candidates;
+        let committed = candidates.select_new(|new| new.commitment.is_some());
+        let prepaid = candidates.with_running(committed, |_| after.purchases.is_empty());
+        let open = self.model.classes.iter().enumerate().map(|(at, class)| {
+            let mut open = &class.candidates & &prepaid;
+            self.open_in(at, round).inspect(|on_market| open.union_with(on_market));
+            open
+        });
+        self.model.cluster(&after.left, open)
+    }
+
+    /// A bound on what new nodes cost, unless time is up.
+    pub(super) fn relaxed_cost(&self) -> Option<f64> {
+        let cluster =
+            (!self.effort.must_stop()).then(|| self.cluster(&Solution::empty(self.model), 0))?;
+        Some(cluster::bound(&cluster, &cluster.residual.units, 0.0, self.effort, self.quality))
+    }
+
+    /// A first layout for what `base` leaves: the best of the rounded relaxation and `starts`.
+    pub(super) fn search_whole(
+        &self,
+        mut base: Solution,
+        goal: Goal,
+        starts: &[Mix],
+        quality: Quality,
+    ) -> Whole {
+        let (model, effort) = (self.model, self.effort);
+        let mut round = 0;
+        loop {
+            // The budget is for what new nodes cost, and the search counts neither commitments nor earlier rounds.
+            let spent = base.cost(model) + (1.0 - THRIFT) * model.supply.committed();
+            let own_goal =
+                Goal { budget: goal.budget.map(|budget| (budget - spent).max(0.0)), ..goal };
+            let mut search = Search::new(self.cluster(&base, round), own_goal, effort, quality);
+            search.round();
+            starts.iter().filter(|_| round == 0).for_each(|start| search.offer(start));
+            if !search.is_complete() {
+                search.polish(effort.allow(Stint::Brief.steps()), |_, _| true);
+            }
+            let mut after = base.clone();
+            after.add_whole(model, &search.mix());
+            round += 1;
+            if after
+                .unplaced_of(&self.all_classes())
+                .iter()
+                .any(|at| self.open_in(*at, round).is_some())
+            {
+                base = after;
+                continue;
+            }
+            search.drop_unplaced(effort, quality);
+            let bound = LinearBound::new(
+                model,
+                goal,
+                search.cluster(),
+                search.work_price(),
+                search.bound(),
+            );
+            return Whole { base, search, bound, has_spilled: round > 1 };
+        }
+    }
+}
+
+impl Whole {
+    pub fn improve(&mut self, model: &Model, effort: &Effort, stint: Stint) {
+        let (committed, allowance) =
+            ((1.0 - THRIFT) * model.supply.committed(), effort.allow(stint.steps()));
+        let is_within = |quality: Quality| {
+            let bound = self.bound;
+            move |sum: Sums, least| {
+                bound.raised_to(least + committed).gap(Sums { cost: sum.cost + committed, ..sum })
+                    <= quality.tolerance()
+            }
+        };
+        match stint {
+            Stint::Brief => self.search.polish(allowance, is_within(Quality::Rough)),
+            _ => self.search.improve(allowance, is_within(Quality::Full)),
+        }
+        self.bound = self.bound.raised_to(self.search.bound() + committed);
+    }
+
+    pub fn solution(&self, model: &Model) -> Solution {
+        let mut solution = self.base.clone();
+        solution.add_whole(model, &self.search.mix());
+        (solution.search.weight, solution.search.steps) = self.search.steps();
+        if self.bound.goal.objective == Objective::Cost {
+            solution.least_cost += self.bound.least;
+        }
+        solution
+    }
+}
