@@ -67,6 +67,11 @@ impl Allowance<'_> {
         self.effort.spent.get() >= self.until || self.effort.must_stop()
     }
 
+    /// The steps of every search so far.
+    pub fn spent(&self) -> u64 {
+        self.effort.spent.get()
+    }
+
     pub fn spend(&self, steps: usize) {
         self.effort.spent.update(|spent| spent.saturating_add(steps as u64));
     }

@@ -72,7 +72,16 @@ impl Model<'_> {
         let (capacity, share) =
             (self.capacities.at(candidate).clone(), self.supply.share(candidate));
         let is_prepaid = origin != Origin::New;
-        Kind { origin, capacity, price, draws: Vec::new(), share, cover: None, is_prepaid }
+        Kind {
+            origin,
+            capacity,
+            price,
+            draws: Vec::new(),
+            share,
+            cover: None,
+            is_prepaid,
+            is_dominated: false,
+        }
     }
 
     fn new_kind(&self, at: usize) -> Kind {
@@ -82,6 +91,11 @@ impl Model<'_> {
             draws: self.supply.draws(plain),
             ..self.plain_kind(at, Origin::New, plain.price)
         };
+        let mut twins = self.candidates.new[at + 1..]
+            .iter()
+            .map_while(|twin| Some((twin.price, &self.supply.commitments[twin.commitment?])));
+        kind.is_dominated = new.commitment.is_none()
+            && twins.any(|(price, one)| one.is_divisible && one.left > 0.0 && price < new.price);
         if let Some(commitment) = new.commitment {
             self.commit(
                 &mut kind,

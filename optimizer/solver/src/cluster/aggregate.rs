@@ -11,7 +11,7 @@ use fixedbitset::FixedBitSet;
 
 use super::problem::{Cluster, Cover, Origin};
 use super::vector::{self, Vector, ZERO};
-use crate::{CPU, MEMORY, Quality};
+use crate::{CPU, MEMORY, Quality, Residual};
 
 /// Widths of a bucket of sizes, as logarithms. The narrowest that leaves few enough rows or columns is used.
 const WIDTHS: [f64; 6] = [1e-9, 0.1, 0.2, 0.35, 0.6, 1.0];
@@ -49,7 +49,9 @@ pub(super) struct Column {
     pub draws: Vec<(usize, f64)>,
     pub share: Option<usize>,
     pub cover: Option<Cover>,
-    pub is_prepaid: bool,
+    /// True for a new node that can be had at its price and any extra, whatever is left of commitments.
+    pub is_on_market: bool,
+    pub is_capped: bool,
     /// The share of all demand that one node holds.
     pub weight: f64,
     /// Of new nodes only.
@@ -103,7 +105,9 @@ impl Aggregate {
         all.rows.iter().for_each(|row| used.union_with(&row.open));
         // A node that pays for its own eviction lowers the bill even where nothing else may use it.
         let counts = |kind: &usize| {
-            cluster.residual.caps[*kind] > 0 && (used[*kind] || cluster.kinds[*kind].price < 0.0)
+            cluster.residual.caps[*kind] > 0
+                && !cluster.kinds[*kind].is_dominated
+                && (used[*kind] || cluster.kinds[*kind].price < 0.0)
         };
         let (new, running): (Vec<_>, Vec<_>) = (0..cluster.kinds.len())
             .filter(counts)
@@ -118,8 +122,9 @@ impl Aggregate {
         for (at, column) in all.columns.iter_mut().enumerate() {
             if cluster.kinds[column.kinds[0]].origin == Origin::New {
                 let next = classes.len();
-                let class =
-                    *classes.entry(bucket(column.capacity[CPU].into(), 0.1)).or_insert(next);
+                let class = *classes
+                    .entry((bucket(column.capacity[CPU].into(), 0.1), column.is_capped))
+                    .or_insert(next);
                 all.size_classes.resize(classes.len(), Vec::new());
                 all.size_classes[class].push(at);
                 column.size_class = Some(class);
@@ -205,7 +210,9 @@ impl Aggregate {
             draws: first.draws.clone(),
             share: first.share.filter(|share| members().all(|kind| kind.share == Some(*share))),
             cover: first.cover,
-            is_prepaid: first.is_prepaid,
+            is_on_market: first.origin == Origin::New
+                && (!first.is_prepaid || first.cover.is_some()),
+            is_capped: nodes < f64::from(Residual::UNCAPPED),
             weight,
             size_class: None,
             fits: fits.collect(),

@@ -57,7 +57,9 @@ impl Duals {
         units: &[u32],
         allowance: Allowance,
     ) -> Self {
-        let mut stale = Vec::new();
+        let (mut stale, pairs) =
+            (Vec::new(), relaxation.aggregate.columns.iter().map(|column| column.fits.len()));
+        allowance.spend(12 * pairs.sum::<usize>());
         let mut best = Self::of(relaxation, cluster, units, &mut stale);
         for _ in 0..3 {
             if stale.is_empty() {
@@ -80,21 +82,11 @@ impl Duals {
         stale: &mut Vec<usize>,
     ) -> Self {
         let Relaxation { aggregate, work_price, slots, quotas, limits, .. } = relaxation;
-        let mut bound =
-            -quotas.iter().zip(limits).map(|(dual, (left, _))| dual.price * left).sum::<f64>();
+        let mut bound = -relaxation.worth_of_limits();
         for ClassLimit { range, price, .. } in
             relaxation.class_limits.iter().filter(|limit| limit.price != 0.0)
         {
             bound -= price * if *price > 0.0 { range.most } else { range.least };
-        }
-        let mut slot_prices = vec![0.0; slots.len()];
-        for row in &aggregate.rows {
-            let top =
-                slots[row.slots.clone()].iter().map(|dual| dual.price).fold(f64::MIN, f64::max);
-            for slot in row.slots.clone().filter(|slot| aggregate.slots[*slot] < row.units) {
-                slot_prices[slot] = top - slots[slot].price;
-                bound -= slot_prices[slot] * aggregate.slots[slot];
-            }
         }
 
         // By row, so that a row's items lie side by side.
@@ -109,17 +101,27 @@ impl Duals {
         let assignment = |row: &Row| Assignment { items: row.items.clone(), flows: Vec::new() };
         let (mut rows, mut columns) =
             (Vec::from_iter(aggregate.rows.iter().map(assignment)), Vec::new());
-        let mut surpluses = Vec::new();
+        let (mut entries, mut surpluses) = (Vec::new(), Vec::new());
         for (at, (column, state)) in aggregate.columns.iter().zip(&relaxation.columns).enumerate() {
             if state.range.most == 0.0 {
+                let (cost, prices) = (relaxation.cost(at), state.node.prices);
+                let outlook = Outlook {
+                    prices,
+                    earnings: cost.min(state.node.earnings.into()),
+                    quota_cost: cost - column.price,
+                    nodes: 0.0,
+                };
+                column.kinds.iter().for_each(|kind| kinds[*kind] = outlook);
                 continue;
             }
             let prices = state.node.prices;
+            relaxation.list_entries(column, &mut entries);
             surpluses.clear();
-            let surplus = |entry: super::pricing::Entry| {
-                entry.temperature * entry.margin_at(&prices).max(0.0)
-            };
-            surpluses.extend(relaxation.entries(column).map(surplus).map(f64::from));
+            surpluses.extend(
+                entries
+                    .iter()
+                    .map(|entry| f64::from(entry.temperature * entry.margin_at(&prices).max(0.0))),
+            );
             let bounded: f64 = column
                 .fits
                 .iter()
@@ -144,7 +146,7 @@ impl Duals {
             let share_price = column.share.map_or(0.0, |quota| quotas[quota].price);
             for (fit, surplus) in column.fits.iter().zip(&surpluses) {
                 let rate = column.rates[aggregate.rows[fit.row as usize].table];
-                let fixed = factor * surplus + slot_prices[fit.slot as usize];
+                let fixed = factor * surplus + slots[fit.slot as usize].price;
                 for (size, amount, pods, least) in &mut members[fit.row as usize] {
                     let room = factor * f64::from(vector::dot(&per_unit, size));
                     let charge = room + fixed + share_price * *pods - *amount * rate;
@@ -152,7 +154,7 @@ impl Duals {
                 }
             }
             if state.nodes > 0.0 {
-                for (fit, entry) in column.fits.iter().zip(relaxation.entries(column)) {
+                for (fit, entry) in column.fits.iter().zip(&entries) {
                     let units = f64::from(entry.units(entry.margin_at(&prices))) * state.nodes;
                     rows[fit.row as usize]
                         .flows

@@ -22,7 +22,9 @@ impl Packer<'_> {
         let (mut failures, mut ejected) = (0, Vec::new());
         for _ in 0..tries {
             let waiting = &self.layout.waiting.members;
-            let Some(&item) = self.rng.choice(waiting).filter(|_| failures < 8) else { return };
+            let Some(&item) = self.rng.choice(waiting).filter(|_| failures < 8.0 as usize) else {
+                return;
+            };
             let (before, after) = nodes.split_at(self.rng.usize(..=nodes.len()));
             let direct = nodes.iter().find(|node| self.layout.most(cluster, **node, item) > 0);
             ejected.clear();

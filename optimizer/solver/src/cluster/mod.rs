@@ -34,10 +34,8 @@ use crate::goal::Goal;
 use crate::problem::{Mix, Sums};
 use crate::trace::{Phase, Step, Trace};
 
-/// Rounds in which neither the layout nor the bound gains a ten-thousandth, after which the search has stalled.
-const PATIENCE: usize = 4;
-/// Branches that are split in each round.
-const SPLITS: usize = 2;
+/// Turns in which an activity gains no ten-thousandth of the bill, after which it has stalled.
+const PATIENCE: usize = 12;
 
 /// No layout of `units` has a lower `cost − work_price × work`.
 pub fn bound(
@@ -62,7 +60,22 @@ pub struct Search {
     rng: Rng,
     budget: f64,
     trace: Trace,
+    /// How often `layout` has been polished.
     rounds: usize,
+    /// By activity, its steps so far and its turns since it last gained.
+    spent: [u64; 3],
+    stalled: [usize; 3],
+}
+
+#[derive(Clone, Copy)]
+enum Activity {
+    Polish,
+    Dive,
+    Branch,
+}
+
+impl Activity {
+    const ALL: [Self; 3] = [Self::Polish, Self::Dive, Self::Branch];
 }
 
 /// Solves the relaxation, from a first price of work.
@@ -86,7 +99,18 @@ impl Search {
     pub fn new(cluster: Cluster, goal: Goal, effort: &Effort, quality: Quality) -> Self {
         let (tree, guide, trace) = relax(&cluster, goal, 0.0, effort, quality);
         let (layout, budget) = (Layout::new(&cluster), goal.budget.unwrap_or(f64::INFINITY));
-        Self { cluster, tree, guide, layout, rng: Rng::with_seed(1), budget, trace, rounds: 0 }
+        Self {
+            cluster,
+            tree,
+            guide,
+            layout,
+            rng: Rng::with_seed(1),
+            budget,
+            trace,
+            rounds: 0,
+            spent: [0; 3],
+            stalled: [0; 3],
+        }
     }
 
     /// Prefers any layout within `budget` to one beyond it, without changing what work is worth.
@@ -162,7 +186,7 @@ impl Search {
         let steps = 100 + self.layout.open.members.len() + self.cluster.items.len() / 3;
         let steps = (steps as f64 * 1.0) as usize;
         let (budget, bound, rounds) = (self.budget, self.bound(), self.rounds);
-        self.packer().anneal(steps * (1 + rounds / 2).min(8), budget, allowance, |sum| {
+        self.packer().anneal(steps * (1 + rounds / 2).min(4), budget, allowance, |sum| {
             is_enough(sum, bound)
         });
     }
@@ -176,29 +200,53 @@ impl Search {
                     && search.sums().cost <= search.budget
                     && is_enough(search.sums(), search.bound()))
         };
-        let (mut stalled, t0) = (0, std::time::Instant::now());
-        while stalled < PATIENCE && !is_done(self) {
-            let (before, bound, least_gain) =
-                (self.rank(), self.bound(), 1e-4 * self.sums().cost.abs());
-            if let Some(duals) = self.tree.dive(&self.cluster, before.2 - least_gain, allowance) {
-                let guide = std::mem::replace(&mut self.guide, Guide::new(&self.cluster, duals));
-                let layout = std::mem::replace(&mut self.layout, Layout::new(&self.cluster));
-                self.round();
-                self.polish(allowance, &is_enough);
-                if self.rank() > before {
-                    (self.guide, self.layout) = (guide, layout);
+        while self.stalled.iter().any(|turns| *turns < PATIENCE) && !is_done(self) {
+            // The activity that has had the least effort goes next. One that gains nothing falls behind.
+            let due = |at: &usize| self.spent[*at] as f64 * (1.0 + self.stalled[*at] as f64 / 4.0);
+            let lively = (0..Activity::ALL.len()).filter(|at| self.stalled[*at] < PATIENCE);
+            let Some(at) = lively.min_by(|a, b| due(a).total_cmp(&due(b))) else { break };
+            let (before, bound, began) = (self.rank(), self.bound(), allowance.spent());
+            match Activity::ALL[at] {
+                Activity::Polish => {
+                    self.polish(allowance, &is_enough);
+                    self.rounds += 1;
                 }
+                Activity::Dive => self.dive(allowance, &is_enough),
+                Activity::Branch if self.tree.raise_bound(&self.cluster, allowance) => {}
+                Activity::Branch => self.stalled[at] = PATIENCE,
             }
+            self.spent[at] += allowance.spent() - began + 1;
+            let least_gain = 1e-4 * self.tree.scale;
+            let has_gained = self.rank() < (before.0, before.1, before.2 - least_gain);
+            self.stalled[at] = if has_gained || self.bound() > bound + least_gain {
+                0
+            } else {
+                self.stalled[at] + 1
+            };
+            self.stalled[0] *= usize::from(!has_gained);
+        }
+    }
+
+    /// Builds a layout around the large nodes of a dive, and goes on from it if it is better.
+    fn dive(&mut self, allowance: Allowance, is_enough: impl Fn(Sums, f64) -> bool) {
+        let before = self.rank();
+        let Some(duals) = self.tree.dive(&self.cluster, before.2, &mut self.rng, allowance) else {
+            return;
+        };
+        let guide = std::mem::replace(&mut self.guide, Guide::new(&self.cluster, duals));
+        let layout = std::mem::replace(&mut self.layout, Layout::new(&self.cluster));
+        let rounds = std::mem::take(&mut self.rounds);
+        self.round();
+        // It is polished for as long as it looks like catching up.
+        loop {
+            let behind = self.rank().2 - before.2;
             self.polish(allowance, &is_enough);
-            for _ in 0..SPLITS as f64 as usize {
-                if is_done(self) || !self.tree.raise_bound(&self.cluster, allowance) {
-                    break;
-                }
+            if !(0.0..0.7 * behind).contains(&(self.rank().2 - before.2)) {
+                break;
             }
-            self.rounds += 1;
-            let has_gained = self.rank() < (before.0, before.1, before.2 - least_gain)
-                || self.bound() > bound + least_gain;
-            stalled = if has_gained { 0 } else { stalled + 1 };
+        }
+        if self.rank() > before {
+            (self.guide, self.layout, self.rounds) = (guide, layout, rounds);
         }
     }
 

@@ -55,6 +55,11 @@ impl Packer<'_> {
         }
         nodes.extend(pinned);
 
+        // What the gaps can take changes which nodes suit the rest.
+        if self.rng.f64() < 0.25 {
+            self.absorb(&nodes, 60.0 as usize);
+            gaps = nodes.iter().map(|node| self.waste(*node)).sum();
+        }
         let (mut stuck, mut may_absorb) = (Vec::new(), true);
         while let Some(seed) = self.seed(refused).filter(|_| stuck.len() < 4 && nodes.len() < 200) {
             let waiting = self.layout.waiting.members.iter().take(MOST_TO_FINISH + 1);
@@ -65,7 +70,7 @@ impl Packer<'_> {
             };
             let (price, size) = (total(&self.guide.duals.prices), total(&self.guide.duals.scales));
             if may_absorb && size < 1.2 * gaps {
-                self.absorb(&nodes, 80);
+                self.absorb(&nodes, 80.0 as usize);
                 may_absorb = false;
                 continue;
             }
@@ -133,7 +138,7 @@ impl Packer<'_> {
     /// A wasteful node, and others that could take the units of the last one.
     fn choose_to_give_up(&mut self) -> Vec<usize> {
         let (mut chosen, mut items) = (Vec::<usize>::new(), 0);
-        let (wanted, enough) = (self.rng.usize(1..=3), self.rng.usize(..60));
+        let (wanted, enough) = (self.rng.usize(1..=3), self.rng.usize(..60.0 as usize));
         let is_loose = self.rng.u32(..4) == 0;
         while chosen.len() < wanted || (items < enough && chosen.len() < MOST_GIVEN_UP) {
             let last = chosen.last().map(|node| &self.layout.nodes[*node].units);
@@ -163,7 +168,7 @@ impl Packer<'_> {
 
     fn choose_neighbours(&mut self, given_up: &[usize]) -> Vec<usize> {
         let mut chosen = Vec::new();
-        for _ in 0..NEIGHBOURS {
+        for _ in 0..NEIGHBOURS as f64 as usize {
             let is_new =
                 |_: &Self, node: usize| !given_up.contains(&node) && !chosen.contains(&node);
             let Some(node) = self.draw_node(3, is_new) else { break };

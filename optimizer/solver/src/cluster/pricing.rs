@@ -7,13 +7,15 @@
 use super::vector::{self, DIMENSIONS, Vector, ZERO};
 
 /// A row with a margin below this many temperatures has too few units on the node to count.
-const NEGLIGIBLE: f32 = -16.0;
+const NEGLIGIBLE: f32 = -14.0;
 /// How far from full a priced resource may be left. It errs the prices by that share of one temperature.
 const TOLERANCE: f32 = 0.02;
 const MOST_STEPS: usize = 16;
 
 /// One row on the node.
 pub(super) struct Entry {
+    /// What a unit brings the node.
+    pub value: f32,
     /// Its value over its temperature, with its bias.
     pub margin: f32,
     /// The share of each resource that a unit takes.
@@ -32,8 +34,14 @@ impl Entry {
 
     #[inline]
     pub fn units(&self, margin: f32) -> f32 {
-        if margin < NEGLIGIBLE { 0.0 } else { self.most * margin.min(0.0).exp() }
+        if margin < NEGLIGIBLE { 0.0 } else { self.most * rough_exp(margin.min(0.0)) }
     }
+}
+
+/// (1 + x/n)ⁿ for n = 256. Its error of about x²/512 only changes how the solution is smoothed, and it is much quicker.
+#[inline]
+fn rough_exp(x: f32) -> f32 {
+    (0..8).fold(1.0 + x / 256.0, |power, _| power * power)
 }
 
 /// Resource prices for a node, each for the whole of the resource.

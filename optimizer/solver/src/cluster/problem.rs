@@ -33,6 +33,8 @@ pub struct Kind {
     pub cover: Option<Cover>,
     /// True for a running node and one under a commitment, whose price says nothing about the market.
     pub is_prepaid: bool,
+    /// True when another kind is the same node under a commitment that can be overdrawn, and so never dearer.
+    pub is_dominated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -7,7 +7,7 @@
 //!
 //! It needs no factorisation, so its time grows with rows × columns, and it can stop at any moment.
 
-use super::aggregate::{Aggregate, Column, Fit};
+use super::aggregate::{Aggregate, Column};
 use super::pricing::{Entry, NodePrices};
 use super::problem::Cluster;
 use super::vector::{self, DIMENSIONS};
@@ -22,7 +22,9 @@ const DORMANT: f64 = 7.0;
 /// The share of the way that scales and priors move in one pass.
 const FOLLOWING: f64 = 0.1;
 /// Passes end once this little of the demand is off.
-const BALANCED: f64 = 0.005;
+const BALANCED: f64 = 0.008;
+/// Keeps logarithms finite.
+const NO_FLOW: f64 = 1e-12;
 const LONGEST_WAIT: f64 = 400.0;
 /// After a jump in prices, a column is priced at once if it last earned this share of its cost.
 const NEAR: f64 = 0.85;
@@ -44,10 +46,10 @@ pub(super) struct Dual {
 
 impl Dual {
     /// Moves by about `wanted` temperatures: further while it keeps its direction, and less once it turns.
-    fn adjust(&mut self, wanted: f64, temperature: f64) {
+    fn adjust(&mut self, wanted: f64, temperature: f64, most_haste: f64) {
         let haste =
             if wanted * self.last_move > 0.0 { self.haste + 0.25 } else { 0.3 * self.haste - 0.2 };
-        self.haste = haste.clamp(-1.5, 3.0);
+        self.haste = haste.clamp(-1.5, most_haste);
         self.last_move = (0.8 * wanted * self.haste.exp()).clamp(-LONGEST_MOVE, LONGEST_MOVE);
         self.price += self.last_move * temperature;
     }
@@ -55,8 +57,12 @@ impl Dual {
 
 #[derive(Clone, Copy, Default)]
 struct RowState {
+    dual: Dual,
     /// About what a unit's resources cost.
     scale: f64,
+    /// Its temperature in dollars, and the inverse of that.
+    temperature: f32,
+    coldness: f32,
     market_price: f64,
     /// A row that cannot be placed stops raising its price here.
     ceiling: f64,
@@ -116,6 +122,7 @@ pub(super) struct Relaxation {
     /// What a unit of work is worth.
     pub work_price: f64,
     pub sum: Sums,
+    /// What holds a row to its limit in a domain.
     pub slots: Vec<Dual>,
     pub quotas: Vec<Dual>,
     pub columns: Vec<ColumnState>,
@@ -126,6 +133,7 @@ pub(super) struct Relaxation {
     pub limits: Vec<(f64, f64)>,
     rows: Vec<RowState>,
     temperature: f64,
+    most_haste: f64,
     resources: usize,
     pass: usize,
     entries: Vec<Entry>,
@@ -147,7 +155,7 @@ impl Relaxation {
                 let (row, state) = (&rows[fit.row as usize], &mut states[fit.row as usize]);
                 let share = vector::largest(&vector::zip(&row.size, &inverse, |a, b| a * b));
                 let price = list_price(column) * f64::from(share).max(1e-6);
-                if price < state.market_price && (!column.is_prepaid || state.work == 0.0) {
+                if price < state.market_price && (column.is_on_market || state.work == 0.0) {
                     (state.market_price, state.work) =
                         (price, row.amount * column.rates[row.table]);
                 }
@@ -159,11 +167,10 @@ impl Relaxation {
                 limits[cover.quota].1 = limits[cover.quota].1.max(cover.extra / cover.draw);
             }
         }
-        let mut duals = vec![Dual::default(); slots.len()];
-        for (row, state) in rows.iter().zip(&mut states) {
+        for state in &mut states {
             (state.scale, state.paid) = (state.market_price, state.market_price);
             state.ceiling = state.ceiling.max(2.0 * state.market_price);
-            duals[row.slots.clone()].iter_mut().for_each(|dual| dual.price = state.market_price);
+            state.dual.price = state.market_price;
         }
         let total: f64 = rows.iter().zip(&states).map(|(row, state)| row.units * state.scale).sum();
         let start = |column: &Column| {
@@ -187,7 +194,7 @@ impl Relaxation {
         Self {
             work_price: 0.0,
             sum: Sums { cost: total, work },
-            slots: duals,
+            slots: vec![Dual::default(); slots.len()],
             quotas: limits.iter().map(quota).collect(),
             columns: columns.iter().map(start).collect(),
             class_limits: Vec::new(),
@@ -195,6 +202,7 @@ impl Relaxation {
             limits,
             rows: states,
             temperature: 0.0,
+            most_haste: 0.0,
             resources: cluster
                 .kinds
                 .first()
@@ -208,11 +216,7 @@ impl Relaxation {
     /// Changes what work is worth, and the rows' prices so that the nodes in use earn as before.
     pub fn set_work_price(&mut self, work_price: f64) {
         let change = work_price - std::mem::replace(&mut self.work_price, work_price);
-        for (row, state) in self.aggregate.rows.iter().zip(&self.rows) {
-            self.slots[row.slots.clone()]
-                .iter_mut()
-                .for_each(|dual| dual.price -= change * state.work);
-        }
+        self.rows.iter_mut().for_each(|row| row.dual.price -= change * row.work);
         if change.abs() > 0.05 * work_price {
             self.wake();
         }
@@ -271,7 +275,6 @@ impl Relaxation {
         if self.pass == 0 {
             self.temperature = temperature;
         }
-        let passes = (passes as f64 * 1.0) as usize;
         // A sudden change would shift what small nodes earn by several temperatures.
         let ramp = if temperature > self.temperature { 4 } else { (2 * passes / 3).max(1) };
         let factor = (temperature / self.temperature).powf(1.0 / ramp as f64);
@@ -280,6 +283,8 @@ impl Relaxation {
                 break;
             }
             self.temperature *= if pass < ramp { factor } else { 1.0 };
+            // Haste gets prices far, but leaves them swinging, so the last passes have none.
+            self.most_haste = if 3 * pass < 2 * passes { 2.5 } else { 0.0 };
             let imbalance = self.make_pass(allowance);
             if pass >= ramp && imbalance < BALANCED {
                 break;
@@ -293,6 +298,8 @@ impl Relaxation {
         let towards = |old: f64, new: f64| old + rate * (new.min(4.0 * old) - old);
         for row in &mut self.rows {
             row.scale = towards(row.scale, row.paid.max(LEAST_SCALE * row.market_price));
+            row.temperature = (self.temperature * row.scale) as f32;
+            row.coldness = 1.0 / row.temperature;
         }
         for at in 0..self.columns.len() {
             let (column, cost) = (&self.aggregate.columns[at], self.cost(at));
@@ -323,35 +330,52 @@ impl Relaxation {
             .map_or(0.0, |limit| limit.price)
     }
 
+    /// The dual value with the columns in use alone. It is near a bound, but proves nothing.
+    pub fn estimate(&self) -> f64 {
+        let rows = self
+            .aggregate
+            .rows
+            .iter()
+            .zip(&self.rows)
+            .map(|(row, state)| state.dual.price * row.units);
+        let used = self.columns.iter().enumerate().filter(|(_, column)| column.nodes > 0.0);
+        let profits = used
+            .map(|(at, column)| column.nodes * (f64::from(column.node.earnings) - self.cost(at)));
+        rows.sum::<f64>() - self.worth_of_limits() - profits.sum::<f64>()
+    }
+
+    /// The quotas and the rows' limits, at their prices.
+    pub fn worth_of_limits(&self) -> f64 {
+        let quotas = self.quotas.iter().zip(self.limits.iter().map(|(left, _)| left));
+        let all = self.slots.iter().zip(&self.aggregate.slots).chain(quotas);
+        all.filter(|(dual, _)| dual.price > 0.0).map(|(dual, limit)| dual.price * limit).sum()
+    }
+
     /// About what a unit's resources cost.
     pub fn scale(&self, row: usize) -> f64 {
         self.rows[row].scale
     }
 
-    /// The column's rows at the present prices, in the order of its fits.
-    pub fn entries(&self, column: &Column) -> impl Iterator<Item = Entry> {
+    /// Lists the column's rows at the present prices, in the order of its fits.
+    pub fn list_entries(&self, column: &Column, entries: &mut Vec<Entry>) {
         let inverse = vector::over(&[1.0; DIMENSIONS], &column.capacity);
-        column.fits.iter().map(move |fit| {
-            let row = fit.row as usize;
-            let temperature = (self.temperature * self.rows[row].scale) as f32;
-            let coldness = 1.0 / temperature;
+        let share_price = column.share.map_or(0.0, |quota| self.quotas[quota].price);
+        entries.clear();
+        entries.extend(column.fits.iter().map(|fit| {
+            let (row, state) =
+                (&self.aggregate.rows[fit.row as usize], &self.rows[fit.row as usize]);
+            let worth = self.work_price * row.amount * column.rates[row.table];
+            let value = (state.dual.price - self.slots[fit.slot as usize].price + worth
+                - share_price * row.pods) as f32;
             Entry {
-                margin: self.value(column, fit) as f32 * coldness + fit.bias,
-                size: vector::zip(&self.aggregate.rows[row].size, &inverse, |a, b| a * b),
-                temperature,
-                coldness,
+                value,
+                margin: value * state.coldness + fit.bias,
+                size: vector::zip(&row.size, &inverse, |a, b| a * b),
+                temperature: state.temperature,
+                coldness: state.coldness,
                 most: fit.most,
             }
-        })
-    }
-
-    /// What a unit brings a node of the column.
-    #[inline]
-    fn value(&self, column: &Column, fit: &Fit) -> f64 {
-        let row = &self.aggregate.rows[fit.row as usize];
-        let share = column.share.map_or(0.0, |quota| self.quotas[quota].price * row.pods);
-        self.slots[fit.slot as usize].price + self.work_price * row.amount * column.rates[row.table]
-            - share
+        }));
     }
 
     /// A column's profit in temperatures, and its nodes, if each costs `surcharge` more.
@@ -359,7 +383,7 @@ impl Relaxation {
         let (state, column) = (&self.columns[at], &self.aggregate.columns[at]);
         let profit = (f64::from(state.node.earnings) - self.cost(at) - surcharge)
             / (self.temperature * state.scale);
-        let is_active = profit > -DORMANT && !(self.market_only && column.is_prepaid);
+        let is_active = profit > -DORMANT && !(self.market_only && !column.is_on_market);
         let nodes = if is_active { state.prior * profit.min(30.0).exp() } else { 0.0 };
         (
             profit,
@@ -373,10 +397,9 @@ impl Relaxation {
             let (column, mut state) = (&self.aggregate.columns[at], self.columns[at]);
             if state.due <= self.pass
                 && state.range.most > 0.0
-                && !(self.market_only && column.is_prepaid)
+                && !(self.market_only && !column.is_on_market)
             {
-                entries.clear();
-                entries.extend(self.entries(column));
+                self.list_entries(column, entries);
                 let passes = state.node.settle(
                     entries,
                     self.resources,
@@ -436,8 +459,7 @@ impl Relaxation {
         for (column, state) in
             self.aggregate.columns.iter().zip(&self.columns).filter(|(_, state)| state.nodes > 0.0)
         {
-            entries.clear();
-            entries.extend(self.entries(column));
+            self.list_entries(column, &mut entries);
             allowance.spend(12 * entries.len());
             let temperature = self.temperature * state.scale;
             let (mut pods, mut pod_slope) = (0.0, 0.0);
@@ -447,14 +469,14 @@ impl Relaxation {
                 if units > 0.0 {
                     let (row, sum) =
                         (&self.aggregate.rows[fit.row as usize], &mut sums[fit.row as usize]);
-                    sum.cost += units * self.value(column, fit);
+                    sum.cost += units * f64::from(entry.value);
                     sum.work += units * row.amount * column.rates[row.table];
                     self.slots[fit.slot as usize].flow += units;
                     pods += units * row.pods;
                     pod_slope += units * row.pods * row.pods * f64::from(entry.coldness);
                 }
             }
-            cost += state.nodes * column.price;
+            cost += state.nodes * if self.market_only { list_price(column) } else { column.price };
             let is_covered =
                 |c: &super::Cover| c.draw * self.quotas[c.quota].price <= c.extra * (1.0 + 1e-9);
             let cover = column.cover.filter(is_covered).map(|cover| (cover.quota, cover.draw));
@@ -478,7 +500,7 @@ impl Relaxation {
     }
 
     fn adjust_rows(&mut self, sums: &[Sums]) -> f64 {
-        let (mut off, mut total, mut wanted) = (0.0, 0.0, Vec::new());
+        let (mut off, mut short, mut total) = (0.0, 0.0, f64::MIN_POSITIVE);
         for ((row, state), sum) in self.aggregate.rows.iter().zip(&mut self.rows).zip(sums) {
             let (duals, limits) =
                 (&mut self.slots[row.slots.clone()], &self.aggregate.slots[row.slots.clone()]);
@@ -487,16 +509,44 @@ impl Relaxation {
                 (state.paid, state.work) = (sum.cost / flow, sum.work / flow);
             }
             let temperature = self.temperature * state.scale;
-            wanted_moves(duals, limits, row.units, temperature, &mut wanted);
-            let ceiling = state.ceiling - self.work_price * state.work;
-            for (dual, wanted) in duals.iter_mut().zip(&wanted) {
-                dual.adjust(*wanted, temperature);
-                dual.price = dual.price.min(ceiling);
+            let wanted = (row.units / (flow + NO_FLOW)).ln();
+            for (dual, limit) in
+                duals.iter_mut().zip(limits).filter(|(_, limit)| **limit < row.units)
+            {
+                let excess = ((dual.flow + NO_FLOW) / (limit + NO_FLOW)).ln() + wanted.min(0.0);
+                dual.adjust(
+                    if dual.price > 0.0 { excess } else { excess.max(0.0) },
+                    temperature,
+                    self.most_haste,
+                );
+                dual.price = dual.price.clamp(0.0, state.ceiling);
             }
-            off += (flow - row.units).abs() * state.scale;
+            let ceiling = state.ceiling - self.work_price * state.work;
+            state.dual.adjust(wanted, temperature, self.most_haste);
+            state.dual.price = state.dual.price.min(ceiling);
+            // A row that cannot be placed is no reason to go on.
+            let missing =
+                if state.dual.price == ceiling { 0.0 } else { (row.units - flow) * state.scale };
+            (off, short) = (off + missing.abs(), short + missing);
             total += row.units * state.scale;
         }
-        off / total.max(f64::MIN_POSITIVE)
+        // Where the nodes in use are sold out or held, all prices must move together, and each row alone is slow to.
+        let answers = |(at, column): &(usize, &ColumnState)| {
+            column.nodes > column.range.least
+                && column.nodes < column.range.most
+                && self.class_price(*at) == 0.0
+        };
+        let elastic: f64 = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(answers)
+            .map(|(_, column)| column.nodes * column.scale)
+            .sum();
+        let beyond_rows = short / elastic.clamp(0.01 * total, total) - short / total;
+        let shared = (0.8 * beyond_rows).clamp(-LONGEST_MOVE, LONGEST_MOVE) * self.temperature;
+        self.rows.iter_mut().for_each(|row| row.dual.price += shared * row.scale);
+        (off + 4.0 * short.abs()) / total
     }
 
     fn adjust_quotas(&mut self, slopes: &[f64]) -> f64 {
@@ -504,9 +554,11 @@ impl Relaxation {
         for ((dual, &(left, ceiling)), slope) in
             self.quotas.iter_mut().zip(&self.limits).zip(slopes)
         {
-            if dual.flow > 0.0 {
+            if self.market_only && ceiling.is_finite() {
+                continue;
+            } else if dual.flow > 0.0 {
                 let (before, excess) = (dual.price, (dual.flow / left).ln());
-                dual.adjust(excess, dual.flow / slope);
+                dual.adjust(excess, dual.flow / slope, self.most_haste);
                 dual.price = dual.price.clamp(0.0, ceiling);
                 worst = worst.max(if dual.price == before { 0.0 } else { excess.abs() });
             } else if left > 0.0 {
@@ -520,38 +572,4 @@ impl Relaxation {
 /// The price with no commitment.
 fn list_price(column: &Column) -> f64 {
     column.price + column.cover.map_or(0.0, |cover| cover.extra)
-}
-
-/// How far each slot's price should move for the row to be met, in temperatures.
-///
-/// All slots share one price, but for those at their limit, which are cheaper by what holds them to it.
-fn wanted_moves(
-    duals: &[Dual],
-    limits: &[f64],
-    units: f64,
-    temperature: f64,
-    moves: &mut Vec<f64>,
-) {
-    const NO_FLOW: f64 = 1e-12;
-    moves.clear();
-    if let [only] = duals {
-        return moves.push((units / (only.flow + NO_FLOW)).ln());
-    }
-    let top = duals.iter().map(|dual| dual.price).fold(f64::MIN, f64::max);
-    let unheld =
-        |dual: &Dual| (dual.flow + NO_FLOW) * ((top - dual.price) / temperature).min(60.0).exp();
-    moves.extend(duals.iter().map(unheld));
-    // Each round holds the slots that the last factor overfilled, so the factor only grows.
-    let mut factor = 0.0;
-    for _ in duals {
-        let (mut held, mut free) = (0.0, 0.0);
-        for (flow, limit) in moves.iter().zip(limits) {
-            (held, free) =
-                if factor * flow >= *limit { (held + limit, free) } else { (held, free + flow) };
-        }
-        factor = ((units - held) / free).max(factor);
-    }
-    for ((flow, limit), dual) in moves.iter_mut().zip(limits).zip(duals) {
-        *flow = ((factor * *flow).min(*limit).max(NO_FLOW) / (dual.flow + NO_FLOW)).ln();
-    }
 }

@@ -28,13 +28,17 @@ fn coldest(quality: Quality) -> f64 {
     match quality {
         Quality::Greedy => WARM,
         Quality::Rough => 0.006,
-        Quality::Full => 0.002,
+        Quality::Full => 0.001,
     }
 }
 
 impl Relaxation {
     pub fn solve(&mut self, goal: Goal, quality: Quality, allowance: Allowance) -> Trace {
-        let has_prepaid = self.aggregate.columns.iter().any(|column| column.is_prepaid);
+        let has_prepaid = self
+            .aggregate
+            .columns
+            .iter()
+            .any(|column| !column.is_on_market || column.cover.is_some());
         self.market_only =
             has_prepaid && goal.objective != Objective::Cost && !allowance.is_spent();
         self.settle(HOT, PASSES, allowance);
