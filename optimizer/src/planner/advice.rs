@@ -9,7 +9,7 @@ use super::budgets::exceeds_budget;
 use super::packing::Packing;
 use crate::model::{LabelKind, Model, Relaxations};
 use crate::prose::{list, percent};
-use crate::{Commitment, Operator, Plan, Pod, Unplaced, UsdPerHour, Workload};
+use crate::{Commitment, Objective, Operator, Plan, Pod, Unplaced, UsdPerHour, Workload};
 
 /// A premium over the cheapest plan beyond this points to `--max-premium`.
 const NOTABLE_PREMIUM: f64 = 0.1;
@@ -200,7 +200,17 @@ fn money(model: &Model, packing: &Packing, plan: &Plan) -> Vec<String> {
         .as_ref()
         .map_or(0.0, |cheapest| plan.totals.bill().0 / cheapest.bill().0 - 1.0);
     if premium > NOTABLE_PREMIUM && policy.max_premium.is_none() {
-        warnings.push(format!("this plan costs {} more than the cheapest, which pays only if the pods use the speed; --max-premium limits that", percent(premium)));
+        let is_for_speed = policy.objective != Objective::Auto
+            || model.workloads.iter().any(|workload| workload.elastic.is_some());
+        let reason = if is_for_speed {
+            "which pays only if the pods use the speed"
+        } else {
+            "for fewer interruptions"
+        };
+        warnings.push(format!(
+            "this plan costs {} more than the cheapest, {reason}; --max-premium limits that",
+            percent(premium)
+        ));
     }
     warnings
 }

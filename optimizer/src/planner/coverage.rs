@@ -5,6 +5,9 @@ use spotwright_solver::QUOTA_SLACK;
 use super::packing::NodeSet;
 use crate::model::Model;
 
+/// A smaller part of a node would be lost in rounding.
+const LEAST_PART: f64 = 1e-6;
+
 /// `sets`, each under the commitment that covers it, and what is left of each commitment.
 pub(super) fn cover(model: &Model, mut sets: Vec<NodeSet>) -> (Vec<NodeSet>, Vec<f64>) {
     let (Model { candidates, supply, .. }, mut covered) = (model, Vec::new());
@@ -37,8 +40,9 @@ pub(super) fn cover(model: &Model, mut sets: Vec<NodeSet>) -> (Vec<NodeSet>, Vec
         let (set, left) = (&mut sets[at], &mut left[commitment]);
         let whole = set.nodes.min(((*left + QUOTA_SLACK) / draw) as u32);
         *left -= draw * f64::from(whole);
-        let is_split =
-            set.nodes > whole && *left > QUOTA_SLACK && supply.commitments[commitment].is_divisible;
+        let is_split = set.nodes > whole
+            && *left > LEAST_PART * draw
+            && supply.commitments[commitment].is_divisible;
         for (nodes, uncovered) in [(whole, 0.0), (is_split.into(), 1.0 - *left / draw)] {
             set.nodes -= nodes;
             covered.extend((nodes > 0).then(|| NodeSet {
@@ -48,7 +52,7 @@ pub(super) fn cover(model: &Model, mut sets: Vec<NodeSet>) -> (Vec<NodeSet>, Vec
                 uncovered,
             }));
         }
-        *left = if is_split || *left <= QUOTA_SLACK { 0.0 } else { *left };
+        *left = if is_split || (whole > 0 && *left <= QUOTA_SLACK) { 0.0 } else { *left };
     }
     covered.extend(sets.into_iter().filter(|set| set.nodes > 0));
     (covered, left)

@@ -169,7 +169,7 @@ impl Planner<'_> {
             bound.gap(Sums { cost: sum.cost + committed + evictions, ..sum })
                 <= Quality::Full.tolerance()
         };
-        search.improve(self.effort.allow(Stint::First.steps()), is_enough);
+        search.improve(self.effort, Stint::First.steps(), is_enough);
 
         let (mix, mut solution) = (search.mix(), Solution::empty(&model));
         let kept: BTreeSet<usize> = mix.iter().map(|(pattern, _)| pattern.offer).collect();

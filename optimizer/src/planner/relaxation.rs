@@ -8,9 +8,12 @@ use spotwright_core::fit::{TopologyKind, TopologyRule};
 
 use super::Solution;
 use super::packing::Leftover;
+use super::provisioner::suits_patterns;
 use crate::model::{Candidate, Model, PendingWorkload, Purchase, Relaxations};
 use crate::{MAX_PODS, TaintEffect};
 
+/// A short search of a large cluster may leave one unit in this many on on-demand nodes for no reason.
+const STRAY: u64 = 50;
 /// Attempts in which a workload is cut to the pods that were placed. After that it is halved, which must end.
 const GENTLE_ATTEMPTS: usize = 24;
 
@@ -18,8 +21,7 @@ impl Solution {
     /// By class, the units that are left out, or that are on an on-demand node whose pods could all be on spot.
     pub(super) fn off_spot(&self, model: &Model) -> Vec<u64> {
         let spot = model.candidates.select_new(Candidate::is_spot);
-        let mut off_spot: Vec<u64> =
-            self.left.units.iter().map(|units| u64::from(*units)).collect();
+        let mut off_spot = vec![0; model.classes.len()];
         for Purchase { candidate, nodes, units } in &self.purchases {
             let bought = model.candidates.new.get(*candidate);
             if bought.is_some_and(|new| !new.is_spot() && new.commitment.is_none())
@@ -32,7 +34,17 @@ impl Solution {
                 });
             }
         }
+        let classes = Vec::from_iter(0..model.classes.len());
+        if !suits_patterns(model, &classes)
+            && off_spot.iter().sum::<u64>() * STRAY < model.residual.total_units()
+        {
+            off_spot.fill(0);
+        }
         off_spot
+            .iter()
+            .zip(&self.left.units)
+            .map(|(bought, left)| bought + u64::from(*left))
+            .collect()
     }
 }
 

@@ -56,7 +56,6 @@ impl Planner<'_> {
         let off_spot = solution.off_spot(model);
         let (mut is_share_in_way, mut gathered) = (false, BTreeSet::new());
         for (at, class) in model.classes.iter().enumerate().filter(|(at, _)| off_spot[*at] > 0) {
-            let mut can_buy_spot = false;
             for candidate in class.candidates.ones() {
                 let share = model.supply.share(candidate).map(|quota| left.quotas[quota]);
                 // A pool with too little share left to fill a node is as good as closed.
@@ -68,13 +67,8 @@ impl Planner<'_> {
                     .max(1);
                 is_share_in_way |=
                     share.is_some_and(|left| left < f64::from(wanted) * f64::from(class.pods));
-                can_buy_spot |= model.candidates.new.get(candidate).is_some_and(|new| {
-                    new.is_spot()
-                        && left.caps[model.supply.offering(new)] > 0
-                        && left.allows(&model.supply.draws(new))
-                });
             }
-            if !can_buy_spot && class.size.rules.iter().any(|rule| rule.if_interruptible) {
+            if class.size.rules.iter().any(|rule| rule.if_interruptible) {
                 gathered.extend(
                     class.workloads().map(|workload| model.workloads[workload].owner.to_owned()),
                 );

@@ -120,7 +120,7 @@ impl Whole {
         };
         match stint {
             Stint::Brief => self.search.polish(allowance, is_within(Quality::Rough)),
-            _ => self.search.improve(allowance, is_within(Quality::Full)),
+            _ => self.search.improve(effort, stint.steps(), is_within(Quality::Full)),
         }
         self.bound = self.bound.raised_to(self.search.bound() + committed);
     }

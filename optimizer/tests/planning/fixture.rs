@@ -104,7 +104,15 @@ pub fn pods(id: &str, count: u32, millicores: u64, mib: u64) -> Workload {
         .tap(|w| w.pod.labels = labels([("app", id)]))
 }
 
+/// For the most work per dollar, with no safety rules.
 pub fn request(workloads: impl IntoIterator<Item = Workload>) -> Request {
+    by_default(workloads).tap(|r| {
+        r.policy.objective = Objective::WorkPerDollar;
+        r.policy.drop_safety_rules();
+    })
+}
+
+pub fn by_default(workloads: impl IntoIterator<Item = Workload>) -> Request {
     with(|r: &mut Request| r.workloads = workloads.into_iter().collect())
 }
 

@@ -222,6 +222,15 @@ pub fn with_every_rule(rng: &mut Rng) -> Case {
         7 => case.market.assumed_daemon_sets.extend([("proxy".into(), Millicores(100))]),
         _ => (),
     }
+    let Request { workloads, policy, .. } = &mut case.request;
+    if rng.bool() {
+        policy.spread_replicas = pick(rng, &[None, None, Some(true)]);
+        policy.max_pool_share = pick(rng, &[policy.max_pool_share, Policy::DEFAULT_POOL_SHARE]);
+    }
+    if rng.bool() && policy.objective == Objective::WorkPerDollar {
+        policy.objective = Objective::Auto;
+        workloads.iter_mut().for_each(|w| w.elastic = rng.bool().then_some(Elasticity::Job));
+    }
     case
 }
 

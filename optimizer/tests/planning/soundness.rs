@@ -86,7 +86,8 @@ fn a_complete_plan_of_the_karpenter_model_keeps_the_rules_and_is_never_cheaper()
 fn lift_what_karpenter_does_not_read(request: &mut Request) {
     request.workloads.iter_mut().for_each(|workload| workload.pod.hardware = Hardware::default());
     let policy = &mut request.policy;
-    (policy.max_pool_share, policy.unknown_cap, policy.allow_burstable) = (1.0, u32::MAX, true);
+    (policy.unknown_cap, policy.allow_burstable) = (u32::MAX, true);
+    policy.drop_safety_rules();
     (policy.include, policy.exclude) = (Vec::new(), Vec::new());
     policy.architectures = vec!["amd64".into(), "arm64".into()];
     policy.capacity_types = vec![CapacityType::Spot, CapacityType::OnDemand];

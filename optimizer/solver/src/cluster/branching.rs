@@ -6,6 +6,7 @@
 
 use fastrand::Rng;
 
+use super::aggregate::Aggregate;
 use super::duals::Duals;
 use super::problem::{Cluster, Origin};
 use super::relaxation::{ClassLimit, ColumnState, Range, Relaxation, Snapshot};
@@ -26,7 +27,7 @@ const LARGE: f64 = 0.02;
 const HARMLESS: f64 = 0.001;
 const SLIVER: f64 = 0.3;
 /// A backstop against a number that the relaxation cannot make whole.
-const MOST_LIMITS: usize = 150;
+const DEEPEST: usize = 30;
 /// Each holds a snapshot of the relaxation.
 const MOST_OPEN: usize = 400;
 
@@ -45,6 +46,7 @@ struct Branch {
     /// Proven in the tree, and only an estimate in a dive.
     bound: f64,
     limits: Limits,
+    depth: usize,
     snapshot: Snapshot,
     /// What could be branched on: what its fraction is worth, and its nodes.
     fractions: Vec<(f64, Subject, f64)>,
@@ -61,18 +63,22 @@ pub(super) struct Tree {
 }
 
 impl Branch {
-    /// The limits of its two halves, the one with more nodes first. `luck` scales what each fraction is worth.
-    fn halves(&self, mut luck: impl FnMut() -> f64) -> Option<[Limits; 2]> {
-        let stakes =
-            self.fractions.iter().map(|&(stake, subject, nodes)| (stake * luck(), subject, nodes));
-        let (_, subject, nodes) = stakes
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .filter(|_| self.limits.len() < MOST_LIMITS)?;
+    /// The fraction that is worth the most, times its `luck`, and its nodes.
+    fn fraction(&self, mut luck: impl FnMut() -> f64) -> Option<(Subject, f64)> {
+        let stakes = self
+            .fractions
+            .iter()
+            .map(|&(stake, subject, nodes)| (stake * luck(), (subject, nodes)));
+        Some(stakes.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| self.depth < DEEPEST)?.1)
+    }
+
+    /// The limits with more nodes, and those with fewer.
+    fn halves(&self, subject: Subject, nodes: f64) -> [Limits; 2] {
         let ranges = [
             Range { least: nodes.ceil(), most: f64::INFINITY },
             Range { least: 0.0, most: nodes.floor() },
         ];
-        Some(ranges.map(|range| [&self.limits[..], &[(subject, range)]].concat()))
+        ranges.map(|range| [&self.limits[..], &[(subject, range)]].concat())
     }
 }
 
@@ -98,14 +104,18 @@ impl Tree {
     /// Replaces the branch with the lowest bound by its two halves. False if it cannot be split.
     pub fn raise_bound(&mut self, cluster: &Cluster, allowance: Allowance) -> bool {
         self.open.sort_by(|a, b| b.bound.total_cmp(&a.bound));
-        let halves = self.open.last().and_then(|lowest| lowest.halves(|| 1.0));
+        let halves = self
+            .open
+            .last()
+            .and_then(|lowest| lowest.fraction(|| 1.0).map(|(of, nodes)| lowest.halves(of, nodes)));
         let Some(halves) = halves.filter(|_| self.open.len() < MOST_OPEN) else { return false };
         let Some(parent) = self.open.pop() else { return false };
         for limits in halves {
             self.solve(&parent.snapshot, &limits, &SCHEDULE, allowance);
             let duals =
                 Duals::settled(&mut self.relaxation, cluster, &cluster.residual.units, allowance);
-            self.open.push(self.branch_here(cluster, duals.bound.max(parent.bound), limits));
+            let branch = self.branch_here(cluster, duals.bound.max(parent.bound), limits);
+            self.open.push(Branch { depth: parent.depth + 1, ..branch });
         }
         true
     }
@@ -122,23 +132,20 @@ impl Tree {
     ) -> Option<Duals> {
         let few = [(); 2].map(|_| &self.open[rng.usize(..self.open.len())]);
         let mut branch = few[usize::from(few[1].bound < few[0].bound)].clone();
-        while let Some([mut more, mut fewer]) = branch.halves(|| 0.3 + rng.f64()) {
-            // Uncapped nodes come in many sizes at one rate, and share the demand in slivers. Those all go at once.
-            let sliver = |&(_, subject, nodes): &(f64, Subject, f64)| {
-                let is_uncapped = matches!(subject, Subject::Column(at) if !self.relaxation.aggregate.columns[at].is_capped);
-                (is_uncapped && nodes < SLIVER).then_some((subject, Range::default()))
+        let is_careful = rng.f64() < 0.3;
+        while let Some((subject, nodes)) = branch.fraction(|| 0.3 + rng.f64()) {
+            let [more, fewer] = branch.halves(subject, nodes);
+            let best = if matches!(subject, Subject::Column(_)) && nodes < SLIVER {
+                self.estimate(cluster, &branch, self.without_slivers(&branch, subject), allowance)
+            } else {
+                let is_up = nodes.fract() > 0.15 + 0.6 * rng.f64();
+                let [first, second] = if is_up { [more, fewer] } else { [fewer, more] };
+                let first = self.estimate(cluster, &branch, first, allowance);
+                let harmless = if is_careful { HARMLESS } else { 5.0 * HARMLESS };
+                let second = (first.bound > branch.bound + harmless * self.scale)
+                    .then(|| self.estimate(cluster, &branch, second, allowance));
+                second.filter(|second| second.bound < first.bound).unwrap_or(first)
             };
-            let slivers: Limits = branch.fractions.iter().filter_map(sliver).collect();
-            if !slivers.is_empty() {
-                more.pop();
-                more.extend(slivers);
-                fewer.clear();
-            }
-            let mut best = self.estimate(cluster, &branch, more, allowance);
-            if best.bound > branch.bound + HARMLESS * self.scale && !fewer.is_empty() {
-                let other = self.estimate(cluster, &branch, fewer, allowance);
-                best = if other.bound < best.bound { other } else { best };
-            }
             if best.bound > ceiling || allowance.is_spent() {
                 return None;
             }
@@ -160,6 +167,32 @@ impl Tree {
         Some(Duals::settled(&mut self.relaxation, cluster, &cluster.residual.units, allowance))
     }
 
+    /// The branch's limits, with none of `sliver` or of any other column nearly as large that has as little.
+    /// Without one such column alone, a like one would take its place.
+    fn without_slivers(&self, branch: &Branch, sliver: Subject) -> Limits {
+        let mut nodes = vec![0.0; self.root.len()];
+        branch.snapshot.nodes().for_each(|(at, count)| nodes[at] = count);
+        let cost = |at: usize| self.relaxation.cost(at);
+        let least = if let Subject::Column(at) = sliver { 0.6 * cost(at) } else { 0.0 };
+        let Aggregate { columns, size_classes, .. } = &self.relaxation.aggregate;
+        let in_class = |at: usize| {
+            columns[at]
+                .size_class
+                .map_or(0.0, |class| size_classes[class].iter().map(|at| nodes[*at]).sum())
+        };
+        let is_wanted = |at: usize| nodes[at] >= SLIVER || (nodes[at] > 0.03 && in_class(at) > 0.9);
+        let closed = (0..nodes.len()).filter(|at| {
+            Subject::Column(*at) == sliver
+                || (columns[*at].size_class.is_some() && cost(*at) >= least && !is_wanted(*at))
+        });
+        branch
+            .limits
+            .iter()
+            .copied()
+            .chain(closed.map(|at| (Subject::Column(at), Range::default())))
+            .collect()
+    }
+
     fn estimate(
         &mut self,
         cluster: &Cluster,
@@ -167,8 +200,16 @@ impl Tree {
         limits: Limits,
         allowance: Allowance,
     ) -> Branch {
-        self.solve(&parent.snapshot, &limits, &SCHEDULE, allowance);
-        self.branch_here(cluster, self.relaxation.estimate(), limits)
+        self.solve(
+            &parent.snapshot,
+            &limits,
+            &[(0.015, 9.0 as usize), (0.005, 15.0 as usize)],
+            allowance,
+        );
+        Branch {
+            depth: parent.depth + 1,
+            ..self.branch_here(cluster, self.relaxation.estimate(), limits)
+        }
     }
 
     fn solve(
@@ -235,6 +276,7 @@ impl Tree {
         Branch {
             bound,
             limits,
+            depth: 0,
             snapshot: self.relaxation.snapshot(),
             fractions: fractions.collect(),
         }

@@ -193,9 +193,12 @@ impl Search {
 
     /// Improves the layout and the bound in turn, until every unit has a place and `is_enough` accepts the two,
     /// the search stalls, or time is up.
-    pub fn improve(&mut self, allowance: Allowance, is_enough: impl Fn(Sums, f64) -> bool) {
+    ///
+    /// Once it has taken `steps` it ends at the next pause between activities.
+    pub fn improve(&mut self, effort: &Effort, steps: u64, is_enough: impl Fn(Sums, f64) -> bool) {
+        let (stint, allowance) = (effort.allow(steps), effort.allow(u64::MAX));
         let is_done = |search: &Self| {
-            allowance.is_spent()
+            stint.is_spent()
                 || (search.is_complete()
                     && search.sums().cost <= search.budget
                     && is_enough(search.sums(), search.bound()))

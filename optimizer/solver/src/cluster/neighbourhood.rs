@@ -139,8 +139,14 @@ impl Packer<'_> {
     fn choose_to_give_up(&mut self) -> Vec<usize> {
         let (mut chosen, mut items) = (Vec::<usize>::new(), 0);
         let (wanted, enough) = (self.rng.usize(1..=3), self.rng.usize(..60.0 as usize));
+        // Now and then many small nodes go at once, so that a large one can take their place.
+        let (enough, most) = if self.rng.f64() < 0.1 {
+            (2 * enough + 40, 4 * MOST_GIVEN_UP)
+        } else {
+            (enough, MOST_GIVEN_UP)
+        };
         let is_loose = self.rng.u32(..4) == 0;
-        while chosen.len() < wanted || (items < enough && chosen.len() < MOST_GIVEN_UP) {
+        while chosen.len() < wanted || (items < enough && chosen.len() < most) {
             let last = chosen.last().map(|node| &self.layout.nodes[*node].units);
             let related = [(); 3].map(|_| Some(self.rng.choice(last?)?.0).filter(|_| !is_loose));
             let draws =
@@ -148,6 +154,7 @@ impl Packer<'_> {
             let is_wanted = |packer: &Self, at: usize| {
                 let node = &packer.layout.nodes[at];
                 !node.is_kept
+                    && (chosen.len() < wanted || node.units.len() + items <= enough + 10)
                     && !chosen.contains(&at)
                     && related
                         .iter()
