@@ -133,6 +133,15 @@ impl Layout {
         self.left.caps[kind] > 0 && self.left.allows(&cluster.kinds[kind].draws)
     }
 
+    /// Whether a deleted node can be opened again: supply allows it, and its own units wait.
+    pub fn can_restore(&self, cluster: &Cluster, kind: usize) -> bool {
+        let Origin::Movable(residents) = &cluster.kinds[kind].origin else { return false };
+        let mut wanted = Vec::<(usize, u32)>::new();
+        residents.iter().for_each(|&(item, units)| *entry(&mut wanted, item as usize) += units);
+        self.can_buy(cluster, kind)
+            && wanted.iter().all(|&(item, units)| self.most_by_quotas(cluster, kind, item) >= units)
+    }
+
     /// A movable node comes with its own units, which must be waiting.
     pub fn open(&mut self, cluster: &Cluster, kind: usize) -> usize {
         let mut free = Capacity::clone(&cluster.kinds[kind].capacity);

@@ -1,5 +1,6 @@
 //! One step of large-neighbourhood search: give up a few nodes, and place their units again.
 
+use super::layout::Node;
 use super::packer::Packer;
 use super::problem::Origin;
 
@@ -8,7 +9,10 @@ const NEIGHBOURS: usize = 12;
 const MOST_GIVEN_UP: usize = 8;
 /// Each step takes one of these as its noise: the low ones polish, and the high ones try other kinds.
 const NOISES: [f64; 5] = [0.005, 0.02, 0.04, 0.1, 0.3];
+/// The share of its price at which the unused part of a commitment counts.
 const CREDIT: f64 = 0.8;
+/// The nodes in which the units of a deleted one are looked for.
+const MOST_SEARCHED: usize = 300;
 /// With more items waiting, no single node will hold them all.
 const MOST_TO_FINISH: usize = 250;
 
@@ -37,7 +41,13 @@ impl Packer<'_> {
     pub fn ruin_and_recreate(&mut self, ceiling: f64, refused: &mut [bool]) {
         self.noise = NOISES[self.rng.usize(..NOISES.len())];
         let (cluster, is_complete) = (self.cluster, self.layout.waiting.members.is_empty());
-        let given_up = self.choose_to_give_up();
+        let restored =
+            self.rng.choice(&self.guide.movable).filter(|kind| self.layout.left.caps[**kind] > 0);
+        let restored = restored.copied().filter(|_| self.rng.u32(..8) == 0);
+        let given_up = match restored {
+            Some(kind) => self.recall_residents(kind),
+            None => self.choose_to_give_up(),
+        };
         let mut nodes = self.choose_neighbours(&given_up);
         if self.guide.duals.work_price > 0.0 {
             nodes.windows(2).for_each(|pair| self.swap_for_work([pair[0], pair[1]], 30));
@@ -47,8 +57,11 @@ impl Packer<'_> {
             self.steps += 150 * self.layout.nodes[node].units.len();
             self.layout.close(cluster, node);
         }
-        let pinned: Vec<_> =
+        let mut pinned: Vec<_> =
             given_up.iter().copied().filter(|node| self.layout.nodes[*node].copies > 0).collect();
+        if let Some(kind) = restored.filter(|kind| self.layout.can_restore(cluster, *kind)) {
+            pinned.push(self.layout.open(cluster, kind));
+        }
         for &node in &pinned {
             self.fill(node);
             gaps += self.waste(node);
@@ -101,6 +114,34 @@ impl Packer<'_> {
             self.absorb(&nodes, 40);
         }
         stuck.into_iter().for_each(|item| refused[item] = false);
+    }
+
+    /// Takes as many units as a deleted node had off other nodes, so that it can be kept after all. Gives the
+    /// first of those nodes, which it may then stand in for.
+    fn recall_residents(&mut self, kind: usize) -> Vec<usize> {
+        let Origin::Movable(residents) = &self.cluster.kinds[kind].origin else {
+            return Vec::new();
+        };
+        let (open, mut first) = (self.layout.open.members.clone(), None);
+        let (before, after) = open.split_at(self.rng.usize(..=open.len()));
+        for &node in after.iter().chain(before).take(MOST_SEARCHED) {
+            for &(item, wanted) in residents {
+                let Node { units, copies, is_kept, .. } = &self.layout.nodes[node];
+                let held = units
+                    .iter()
+                    .find(|(at, _)| *at == item as usize)
+                    .filter(|_| *copies == 1 && !is_kept);
+                let taken = held.map_or(0, |(_, held)| {
+                    wanted.saturating_sub(self.layout.left.units[item as usize]).min(*held)
+                });
+                self.steps += units.len();
+                if taken > 0 {
+                    self.layout.remove(self.cluster, node, item as usize, taken);
+                    first = first.or(Some(node));
+                }
+            }
+        }
+        Vec::from_iter(first)
     }
 
     /// What the nodes' kinds earn beyond their cost, for those that can be bought again.

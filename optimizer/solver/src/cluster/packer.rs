@@ -33,6 +33,7 @@ pub(super) struct Guide {
     ranked: Vec<(usize, f64)>,
     /// The same by rising price.
     by_price: Vec<usize>,
+    pub movable: Vec<usize>,
 }
 
 impl Guide {
@@ -81,6 +82,9 @@ impl Guide {
             urgencies: cluster.items.iter().zip(&duals.scales).map(urgency).collect(),
             ranked,
             by_price,
+            movable: (0..cluster.kinds.len())
+                .filter(|at| matches!(cluster.kinds[*at].origin, Origin::Movable(_)))
+                .collect(),
             duals,
         }
     }

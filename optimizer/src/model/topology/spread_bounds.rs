@@ -34,8 +34,13 @@ pub(super) fn spread_bounds(
     let highest = first(floor, ceiling + 1, |level| total(level) > pods) - 1;
     let lowest = first(floor, highest, |level| total(level + skew) >= pods);
     let is_slack = domains.iter().all(|domain| u64::from(domain.count) + pods <= floor + skew);
-    // The middle level leaves the most freedom, and with a skew of 1 loses none.
-    let level = if is_slack { floor } else { (lowest + highest).div_ceil(2) };
+    // With a skew of 1 every feasible level allows the same splits. Otherwise the one with most room both ways is taken.
+    let room = |level: &u64| {
+        pods.saturating_sub(total(*level)).min(total(level + skew).saturating_sub(pods))
+    };
+    let balanced = first(lowest, highest, |level| total(level) + total(level + skew) >= 2 * pods);
+    let nearest = [balanced.saturating_sub(1).max(lowest), balanced].into_iter().max_by_key(room);
+    let level = if is_slack { floor } else { nearest.filter(|_| skew > 1).unwrap_or(highest) };
     let is_exact = is_slack || lowest == highest || skew == 1;
     let (low, high) = if outer && !is_exact { (lowest, highest) } else { (level, level) };
     let bounds =
