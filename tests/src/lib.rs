@@ -4,6 +4,7 @@ pub mod aws;
 mod background;
 mod browser;
 pub mod cluster;
+pub mod clusters;
 mod command;
 pub mod experiment;
 pub mod figures;

@@ -81,6 +81,7 @@ impl<'a> Planner<'a> {
         let mut draft = self.first_draft(relaxations, Quality::Full)?;
         let relaxations = draft.relaxations();
         let resumed = earlier.and_then(|earlier| self.resume(&draft, earlier));
+        let safety_cost = self.cost_of_safety(&draft);
         draft.improve(self.effort, Stint::First);
         let kept = resumed.and_then(|resumed| resumed.unless_outdone(&draft, self.effort));
         let advice = self.advise(&draft);
@@ -95,6 +96,7 @@ impl<'a> Planner<'a> {
             }
         };
         advice.add_to(&mut plan);
+        plan.safety.cost = safety_cost;
         Ok((plan, relaxations))
     }
 

@@ -16,14 +16,13 @@ const ARM64: &str = "arm64";
 
 #[derive(Default)]
 pub(super) struct Advice {
-    safety_cost: Option<UsdPerHour>,
     of_preferences: Option<String>,
     with_arm64: Option<Totals>,
 }
 
 impl Advice {
     pub fn add_to(self, plan: &mut Plan) {
-        (plan.safety.cost, plan.with_arm64) = (self.safety_cost, self.with_arm64);
+        plan.with_arm64 = self.with_arm64;
         plan.warnings.extend(self.of_preferences);
     }
 }
@@ -34,17 +33,17 @@ impl Planner<'_> {
             return Advice::default();
         }
         Advice {
-            safety_cost: self.cost_of_safety(draft),
             of_preferences: self.cost_of_preferences(draft),
             with_arm64: self.with_arm64(draft),
         }
     }
 
     /// The cheapest plan with the safety rules against the one without.
-    fn cost_of_safety(self, draft @ Draft { model, .. }: &Draft) -> Option<UsdPerHour> {
+    pub(super) fn cost_of_safety(self, draft @ Draft { model, .. }: &Draft) -> Option<UsdPerHour> {
         let keeps_apart =
             model.sizes.iter().flat_map(|size| &size.rules).any(|rule| rule.if_interruptible);
-        if !(keeps_apart || model.relaxations.pool_share.is_some()) || self.effort.must_stop() {
+        let applies = keeps_apart || model.relaxations.pool_share.is_some();
+        if !applies || draft.packing.new.is_empty() || self.effort.must_stop() {
             return None;
         }
         let free = self.model(&draft.relaxations().without_safety_rules()).ok()?;

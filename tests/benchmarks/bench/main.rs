@@ -1,6 +1,8 @@
 //! The optimizer's benchmarks. `tests/bench` builds and runs them.
 
+mod bytedance;
 mod checker;
+mod clusters;
 mod margins;
 mod market_replay;
 mod measure;
@@ -29,6 +31,8 @@ enum Part {
     Speed(Filter),
     /// Gap, time and memory for 10,000 and 100,000 pods in 100 shapes.
     Scale(Filter),
+    /// Gap, time and memory for 100 to 10,000 workloads with rules, running nodes and commitments.
+    Clusters(Filter),
     /// Cost and objective against the model of Karpenter.
     Margins(Filter),
     /// The time that checking a plan takes.
@@ -57,6 +61,7 @@ fn main() {
     match Bench::parse().part {
         Part::Speed(filter) => speed::run(&filter),
         Part::Scale(filter) => scale::run(&filter),
+        Part::Clusters(filter) => clusters::run(&filter),
         Part::Margins(filter) => margins::run(&filter),
         Part::Checker(filter) => checker::run(&filter),
         Part::MarketReplay(filter) => market_replay::run(&filter),

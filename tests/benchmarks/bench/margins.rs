@@ -1,4 +1,6 @@
-//! Our plans against the model of Karpenter's choice, under the same rules.
+//! Our plans against the model of Karpenter's choice. Like the model, ours keep no safety rule here.
+
+use std::time::Instant;
 
 use spotwright_optimizer::{Objective, Plan, Strategy, plan, plan_with};
 use spotwright_tests::figures::{median, table};
@@ -20,13 +22,15 @@ pub fn run(filter: &Filter) {
                 if !filter.keeps(&name) {
                     continue;
                 }
-                let market = &market.market;
+                let (market, mut request) = (&market.market, request.clone());
+                request.policy.drop_safety_rules();
+                let request = &request;
                 let modelled =
                     plan_with(market, request, Strategy::KarpenterModel, &|| false).unwrap();
                 let (model, mut on_cost) = (modelled.plan, request.clone());
                 on_cost.policy.objective = Objective::Cost;
                 let [ours, cheapest] =
-                    [request, &on_cost].map(|own| plan(market, own, &|| false).unwrap());
+                    [request, &on_cost].map(|own| plan(market, own, &within_seconds(2.0)).unwrap());
                 let cost = model.totals.cost.0;
                 let left = [&ours, &cheapest, &model].map(unplaced);
                 if cost == 0.0 || left != [left[0]; 3] {
@@ -47,6 +51,11 @@ pub fn run(filter: &Filter) {
         println!("| **Least** | | {:.1}% | {:.1}% | |", least(&savings), least(&gains));
         println!("| **Median** | | {:.1}% | {:.1}% | |", median(savings), median(gains));
     }
+}
+
+fn within_seconds(timeout: f64) -> impl Fn() -> bool {
+    let started = Instant::now();
+    move || started.elapsed().as_secs_f64() > timeout
 }
 
 fn unplaced(plan: &Plan) -> u32 {

@@ -23,26 +23,26 @@ pub fn run(filter: &Filter) {
     let mut summary = Vec::new();
     for region in REGIONS {
         let mut settings = vec![
-            ("bundled bands", vec![], &["1"][..]),
-            ("2025 bands", vec!["--spot-advisor", &advisor], &["1", "1.5"]),
-            ("bundled bands, actually 2025's", vec!["--actual-risk", &advisor], &["1"]),
+            ("bundled bands", vec![]),
+            ("2025 bands", vec!["--spot-advisor", &advisor]),
+            ("bundled bands, actually 2025's", vec!["--actual-risk", &advisor]),
         ];
         if region == "eu-west-1" {
             let aged = vec!["--spot-advisor", &advisor, "--actual-risk", &ireland];
-            settings.push(("2025 bands, actually 2026's", aged, &["1", "1.5"]));
-            settings.push(("2026 offers", vec!["--market", &ireland], &["1"]));
+            settings.push(("2025 bands, actually 2026's", aged));
+            settings.push(("2026 offers", vec!["--market", &ireland]));
         }
-        for (setting, flags, weights) in settings {
-            for &weight in weights {
-                let name = format!("{region}, {setting}, weight {weight}");
-                if filter.keeps(&name) {
-                    let flags = [&flags[..], &["--availability-weight", weight]].concat();
-                    summary.push(each_demand(&name, region, &flags));
-                }
+        for (setting, flags) in settings {
+            let name = format!("{region}, {setting}");
+            if filter.keeps(&name) {
+                summary.push(each_demand(&name, region, &flags));
             }
         }
     }
-    table("Medians of the scenarios, and their range", &columns("Setting | Meet the aim"));
+    table(
+        "Medians of the scenarios, and their range",
+        &columns("Setting | 30% fewer pods interrupted | And more work per dollar"),
+    );
     summary.iter().for_each(|row| println!("{row}"));
 
     table(
@@ -102,13 +102,18 @@ fn each_demand(name: &str, region: &str, flags: &[&str]) -> String {
         println!("| {demand} | {} |", changes.map(|change| format!("{change:+.0}%")).join(" | "));
         rows.push(changes);
     }
-    let met = rows.iter().filter(|[pods, _, work, _]| *pods <= -30.0 && *work > 0.0).count();
+    let calm = rows.iter().filter(|[pods, ..]| *pods <= -30.0);
+    let (met, both) = (calm.clone().count(), calm.filter(|[_, _, work, _]| *work > 0.0).count());
     let spreads = (0..FIGURES.len()).map(|at| {
         let all = || rows.iter().map(move |row| row[at]);
         let (least, most) = (all().fold(f64::NAN, f64::min), all().fold(f64::NAN, f64::max));
         format!("{:+.0}% ({least:+.0} to {most:+.0})", median(all()))
     });
-    format!("| {name} | {met} of {} | {} |", rows.len(), spreads.collect::<Vec<_>>().join(" | "))
+    format!(
+        "| {name} | {met} of {} | {both} | {} |",
+        rows.len(),
+        spreads.collect::<Vec<_>>().join(" | ")
+    )
 }
 
 fn replay(region: &str, scenario: Scenario, flags: &[&str]) -> Vec<Value> {

@@ -77,6 +77,8 @@ pub(super) struct Aggregate {
     pub slots: Vec<f64>,
     /// The new columns that have about the same CPU, and so stand in for each other.
     pub size_classes: Vec<Vec<usize>>,
+    /// True when a higher quality might tell more items apart.
+    pub is_coarse: bool,
 }
 
 impl Aggregate {
@@ -94,6 +96,7 @@ impl Aggregate {
             columns: Vec::new(),
             slots: Vec::new(),
             size_classes: Vec::new(),
+            is_coarse: wanted.len() > most_rows,
         };
         groups.into_iter().for_each(|items| all.add_row(cluster, items, units, &sizes));
 

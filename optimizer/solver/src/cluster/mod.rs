@@ -45,10 +45,9 @@ pub fn bound(
     effort: &Effort,
     quality: Quality,
 ) -> f64 {
-    let mut relaxation = Relaxation::new(cluster, units, quality);
-    relaxation.set_work_price(work_price);
-    relaxation.solve(Goal::CHEAPEST, quality, effort.allow(u64::MAX));
-    Duals::settled(&mut relaxation, cluster, units, effort.allow(u64::MAX)).bound
+    let allowance = effort.allow(u64::MAX);
+    let mut relaxation = Relaxation::at_price(cluster, units, work_price, quality, allowance);
+    Duals::settled(&mut relaxation, cluster, units, allowance).bound
 }
 
 pub struct Search {
@@ -78,26 +77,18 @@ impl Activity {
     const ALL: [Self; 3] = [Self::Polish, Self::Dive, Self::Branch];
 }
 
-/// Solves the relaxation, from a first price of work.
-fn relax(
-    cluster: &Cluster,
-    goal: Goal,
-    work_price: f64,
-    effort: &Effort,
-    quality: Quality,
-) -> (Tree, Guide, Trace) {
-    let mut relaxation = Relaxation::new(cluster, &cluster.residual.units, quality);
-    relaxation.set_work_price(work_price);
-    let trace = relaxation.solve(goal, quality, effort.allow(u64::MAX));
-    let duals =
-        Duals::settled(&mut relaxation, cluster, &cluster.residual.units, effort.allow(u64::MAX));
-    (Tree::new(cluster, relaxation, duals.bound), Guide::new(cluster, duals), trace)
+/// The bound and the prices that follow from a solved relaxation.
+fn read(cluster: &Cluster, mut relaxation: Relaxation, allowance: Allowance) -> (Tree, Guide) {
+    let duals = Duals::settled(&mut relaxation, cluster, &cluster.residual.units, allowance);
+    (Tree::new(cluster, relaxation, duals.bound), Guide::new(cluster, duals))
 }
 
 impl Search {
     /// Solves the relaxation. No unit has a place yet.
     pub fn new(cluster: Cluster, goal: Goal, effort: &Effort, quality: Quality) -> Self {
-        let (tree, guide, trace) = relax(&cluster, goal, 0.0, effort, quality);
+        let allowance = effort.allow(u64::MAX);
+        let (relaxation, trace) = Relaxation::for_goal(&cluster, goal, quality, allowance);
+        let (tree, guide) = read(&cluster, relaxation, allowance);
         let (layout, budget) = (Layout::new(&cluster), goal.budget.unwrap_or(f64::INFINITY));
         Self {
             cluster,
@@ -174,8 +165,15 @@ impl Search {
         }
         let (mix, units) = (self.mix(), &mut self.cluster.residual.units);
         units.iter_mut().zip(&self.layout.left.units).for_each(|(units, left)| *units -= left);
-        (self.tree, self.guide, _) =
-            relax(&self.cluster, Goal::CHEAPEST, self.work_price(), effort, quality);
+        let (cluster, allowance) = (&self.cluster, effort.allow(u64::MAX));
+        let relaxation = Relaxation::at_price(
+            cluster,
+            &cluster.residual.units,
+            self.work_price(),
+            quality,
+            allowance,
+        );
+        (self.tree, self.guide) = read(cluster, relaxation, allowance);
         self.layout = Layout::new(&self.cluster);
         self.packer().adopt(&mix, false);
         self.layout.commit();

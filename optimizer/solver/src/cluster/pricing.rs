@@ -10,6 +10,7 @@ use super::vector::{self, DIMENSIONS, Vector, ZERO};
 const NEGLIGIBLE: f32 = -14.0;
 /// How far from full a priced resource may be left. It errs the prices by that share of one temperature.
 const TOLERANCE: f32 = 0.02;
+const ROUGH_TOLERANCE: f32 = 0.5;
 const MOST_STEPS: usize = 16;
 
 /// One row on the node.
@@ -61,13 +62,21 @@ struct Trial {
 
 impl NodePrices {
     /// Moves to the best prices, by steps of `reach` dollars at first. Returns the number of passes over `entries`.
-    pub fn settle(&mut self, entries: &[Entry], resources: usize, mut reach: f32) -> usize {
+    ///
+    /// A node that earns less than `hopeless` will not be bought, so its prices need only be rough.
+    pub fn settle(
+        &mut self,
+        entries: &[Entry],
+        resources: usize,
+        mut reach: f32,
+        hopeless: f32,
+    ) -> usize {
         let (mut best, mut passes) = (Trial::at(self.prices, entries, resources), 1);
         while passes < MOST_STEPS {
             let is_free = |at: &usize| best.at.prices[*at] > 0.0 || best.free[*at] < 0.0;
             let excess = (0..resources).filter(is_free).map(|at| best.free[at].abs());
             let excess = excess.fold(0.0, f32::max);
-            if excess <= TOLERANCE {
+            if excess <= if best.at.earnings < hopeless { ROUGH_TOLERANCE } else { TOLERANCE } {
                 break;
             }
             let step = best.newton_step(resources, is_free, excess.min(1.0) / reach);

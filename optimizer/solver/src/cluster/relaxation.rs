@@ -400,12 +400,19 @@ impl Relaxation {
                 && !(self.market_only && !column.is_on_market)
             {
                 self.list_entries(column, entries);
-                let passes = state.node.settle(
-                    entries,
-                    self.resources,
-                    (2.0 * self.temperature * state.scale) as f32,
-                );
-                allowance.spend((6 + 5 * passes) * (entries.len() + 20));
+                // The last column is often the same type in another zone, and so a good start.
+                let twin = at
+                    .checked_sub(1)
+                    .filter(|last| self.aggregate.columns[*last].capacity == column.capacity);
+                if let Some(twin) = twin.filter(|_| self.pass == 0) {
+                    state.node = self.columns[twin].node;
+                }
+                let temperature = self.temperature * state.scale;
+                let hopeless = self.cost(at) + self.class_price(at) - DORMANT * temperature;
+                let hopeless = if state.range.least > 0.0 { 0.0 } else { hopeless as f32 };
+                let passes =
+                    state.node.settle(entries, self.resources, 2.0 * temperature as f32, hopeless);
+                allowance.spend((6 + 7 * passes) * (entries.len() + 20));
                 self.columns[at].node = state.node;
             }
         }

@@ -5,6 +5,7 @@
 
 use spotwright_core::Objective;
 
+use super::problem::Cluster;
 use super::relaxation::Relaxation;
 use crate::effort::{Allowance, Quality};
 use crate::goal::Goal;
@@ -33,12 +34,52 @@ fn coldest(quality: Quality) -> f64 {
 }
 
 impl Relaxation {
-    pub fn solve(&mut self, goal: Goal, quality: Quality, allowance: Allowance) -> Trace {
-        let has_prepaid = self
-            .aggregate
-            .columns
-            .iter()
-            .any(|column| !column.is_on_market || column.cover.is_some());
+    /// Solved for `goal`. The price of work is sought on few rows, since each step of that prices every column.
+    pub fn for_goal(
+        cluster: &Cluster,
+        goal: Goal,
+        quality: Quality,
+        allowance: Allowance,
+    ) -> (Self, Trace) {
+        let units = &cluster.residual.units;
+        let is_cost = goal.objective == Objective::Cost;
+        let mut relaxation =
+            Self::new(cluster, units, if is_cost { quality } else { Quality::Greedy });
+        let (mut trace, follows_ratio) = relaxation.find_work_price(goal, allowance);
+        if !is_cost
+            && quality == Quality::Full
+            && relaxation.aggregate.is_coarse
+            && !allowance.is_spent()
+        {
+            let work_price = relaxation.work_price;
+            relaxation = Self::new(cluster, units, quality);
+            relaxation.set_work_price(work_price);
+            relaxation.settle(HOT, PASSES, allowance);
+        }
+        relaxation.cool(follows_ratio, quality, allowance);
+        trace.record(Phase::Closing, relaxation.weights(), relaxation.sum, true);
+        (relaxation, trace)
+    }
+
+    /// Solved for `units` at a given price of work.
+    pub fn at_price(
+        cluster: &Cluster,
+        units: &[u32],
+        work_price: f64,
+        quality: Quality,
+        allowance: Allowance,
+    ) -> Self {
+        let mut relaxation = Self::new(cluster, units, quality);
+        relaxation.set_work_price(work_price);
+        relaxation.settle(HOT, PASSES, allowance);
+        relaxation.cool(false, quality, allowance);
+        relaxation
+    }
+
+    /// Also says whether the price is that of the relaxation's own ratio, and so can follow it.
+    fn find_work_price(&mut self, goal: Goal, allowance: Allowance) -> (Trace, bool) {
+        let mut columns = self.aggregate.columns.iter();
+        let has_prepaid = columns.any(|column| !column.is_on_market || column.cover.is_some());
         self.market_only =
             has_prepaid && goal.objective != Objective::Cost && !allowance.is_spent();
         self.settle(HOT, PASSES, allowance);
@@ -48,7 +89,6 @@ impl Relaxation {
             self.search_weights(&mut trace, allowance);
         }
         if std::mem::take(&mut self.market_only) {
-            is_ratio = false;
             self.wake();
             self.settle_anyway(allowance);
             self.settle(HOT, PASSES, allowance);
@@ -58,16 +98,19 @@ impl Relaxation {
             is_ratio &=
                 !self.fit_budget(budget * (1.0 - ROUNDING_SHARE), is_free_to_rise, allowance);
         }
+        (trace, is_ratio && !has_prepaid)
+    }
+
+    /// With `follows_ratio`, each temperature starts with Dinkelbach's step.
+    fn cool(&mut self, follows_ratio: bool, quality: Quality, allowance: Allowance) {
         let mut temperature = HOT;
         while temperature > coldest(quality) && !allowance.is_spent() {
             temperature *= COOLING;
-            if is_ratio && temperature < WARM {
+            if follows_ratio && temperature < WARM && self.sum.ratio() > 0.0 {
                 self.set_work_price(1.0 / self.sum.ratio());
             }
             self.settle(temperature, PASSES, allowance);
         }
-        trace.record(Phase::Closing, self.weights(), self.sum, true);
-        trace
     }
 
     pub fn weights(&self) -> Weights {
