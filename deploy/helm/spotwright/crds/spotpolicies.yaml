@@ -81,11 +81,12 @@ spec:
                 nullable: true
                 type: array
               commitments:
-                description: Savings Plans and reservations, which are used first.
+                description: Savings Plans and reservations, which are paid for whether they are used or not.
                 items:
                   description: >-
                     A Savings Plan or a reservation. Give one of `nodes`, `vcpus` and
-                    `hourlySpend`, and `percentOff` or `hourlyPrice`.
+                    `hourlySpend`, and `percentOff` or `hourlyPrice`. With `nodes` and `instanceTypes` and no
+                    rate, it is a capacity reservation at the on-demand price.
                   properties:
                     hourlyPrice:
                       description: Its amortised rate for one node, in dollars an hour.
@@ -196,7 +197,10 @@ spec:
                     type: string
                 type: object
               maxPoolShare:
-                description: No spot pool holds more than this share of the pods, above 0 and up to 1.
+                description: >-
+                  No spot pool holds more than this share of the pods, above 0 and up to 1, which
+                  is no limit. Unset, it is a third once the pods request over 16 vCPUs, and gives
+                  way before on-demand is bought or a pod is left out.
                 format: double
                 nullable: true
                 type: number
@@ -235,8 +239,11 @@ spec:
                 minItems: 1
                 type: array
               objective:
-                description: What to optimise. `work` needs a budget.
+                description: >-
+                  What to optimise. The default, `auto`, buys the most work per dollar for
+                  elastic pods and the lowest bill for the rest. `work` needs a budget.
                 enum:
+                - auto
                 - work-per-dollar
                 - cost
                 - work
@@ -366,6 +373,12 @@ spec:
                 - null
                 nullable: true
                 type: string
+              spreadReplicas:
+                description: >-
+                  Whether no spot node may hold every replica of a workload. Unset, it holds and
+                  gives way as the pool share does.
+                nullable: true
+                type: boolean
               timeout:
                 description: How long to search, such as `2s`. The best plan so far is then used.
                 nullable: true

@@ -186,3 +186,14 @@ fn max_pods_is_held_to_the_addresses_only_where_the_cni_has_no_prefixes() {
     assert!(!limits("ENABLE_PREFIX_DELEGATION", "false", "nodeSelector: {other-cni: none}"));
     assert_warns(&cni("MAX_ENI", "1", ""), "MAX_ENI is not planned for");
 }
+
+#[test]
+fn a_node_class_with_capacity_reservations_says_that_the_policy_must_list_them() {
+    let warns = |class: Value| {
+        let (_, caveats) = resolved(pool_json("karpenter.k8s.aws", "EC2NodeClass"), Some(class));
+        caveats.iter().any(|caveat| caveat.contains("only when the policy lists them"))
+    };
+    assert!(warns(json!({"spec": {"capacityReservationSelectorTerms": [{"id": "cr-1"}]}})));
+    assert!(warns(json!({"status": {"capacityReservations": [{"id": "cr-1"}]}})));
+    assert!(!warns(json!({})));
+}

@@ -71,6 +71,23 @@ fn an_empty_spec_changes_nothing() {
 }
 
 #[test]
+fn a_safety_rule_that_is_given_replaces_the_default() {
+    let mut policy = Policy::default();
+    with_spec("{maxPoolShare: 1, spreadReplicas: true}").unwrap().apply_to(&mut policy).unwrap();
+    with_spec("objective: auto").unwrap().apply_to(&mut policy).unwrap();
+    assert_eq!((policy.max_pool_share, policy.spread_replicas), (1.0, Some(true)));
+}
+
+#[test]
+fn a_capacity_reservation_costs_the_on_demand_price() {
+    let mut policy = Policy::default();
+    let spec = "commitments: [{name: a, nodes: 2, instanceTypes: [m5.large]}]";
+    with_spec(spec).unwrap().apply_to(&mut policy).unwrap();
+    let reservation = &policy.commitments[0];
+    assert_eq!((reservation.covers, reservation.rate), (Coverage::Nodes(2), Rate::Off(0.0)));
+}
+
+#[test]
 fn takes_values_as_the_flags_do() {
     assert_eq!(
         with_spec("arch: ARM64\n  maxPremium: 5%").unwrap(),
@@ -87,7 +104,7 @@ fn a_mistake_is_named_with_its_line() {
         ),
         (
             "objective: cheap",
-            "policy.yaml:4: objective \"cheap\" is not valid; choose from work-per-dollar, cost, work",
+            "policy.yaml:4: objective \"cheap\" is not valid; choose from auto, work-per-dollar, cost, work",
         ),
         ("budget: .nan", "policy.yaml:4: budget \".nan\" is not a number"),
         ("budget: ''", "policy.yaml:4: budget is missing"),
@@ -117,6 +134,14 @@ fn a_mistake_is_named_with_its_line() {
         (
             "commitments:\n  - {name: a, nodes: 1, vcpus: 2, percentOff: 5}",
             "policy.yaml:5: commitments.0: give exactly one of",
+        ),
+        (
+            "commitments:\n  - {name: a, nodes: 1}",
+            "policy.yaml:5: commitments.0: give instanceTypes",
+        ),
+        (
+            "commitments:\n  - {name: a, vcpus: 8, instanceTypes: [m5.large]}",
+            "policy.yaml:5: commitments.0: give exactly one of percentOff",
         ),
         ("namespaceBudgets:\n    a: -2", "policy.yaml:5: namespaceBudgets.a: -2 is out of range"),
     ];

@@ -73,6 +73,7 @@ impl PlanSettings {
 
     fn apply_objective(&self, policy: &mut Policy) -> Checked<()> {
         policy.objective = match self.objective {
+            Some(ObjectiveSetting::Auto) => Objective::Auto,
             Some(ObjectiveSetting::WorkPerDollar) => Objective::WorkPerDollar,
             Some(ObjectiveSetting::Cost) => Objective::Cost,
             Some(ObjectiveSetting::Work) => Objective::Work,
@@ -103,6 +104,7 @@ impl PlanSettings {
             policy.max_pool_share =
                 number("maxPoolShare", share, valid, "above 0 and up to 1, such as 0.25")?;
         }
+        policy.spread_replicas = self.spread_replicas.or(policy.spread_replicas);
         if let Some(all) = &self.arch {
             let name = |arch: &ArchSetting| match arch {
                 ArchSetting::Amd64 => "amd64".into(),
@@ -176,8 +178,15 @@ impl CommitmentSetting {
         commitment.name = self.name.clone();
         commitment.instance_types = self.instance_types.clone().unwrap_or_default();
         commitment.zone = self.zone.clone();
-        commitment.rate =
-            rate(path, self.percent_off, self.hourly_price, &commitment.instance_types)?;
+        commitment.rate = match (self.percent_off, self.hourly_price, self.nodes) {
+            (None, None, Some(_)) if commitment.instance_types.is_empty() => {
+                let problem = "give instanceTypes for a capacity reservation, or else percentOff";
+                return refuse(path, problem);
+            }
+            // A capacity reservation is billed at the on-demand price.
+            (None, None, Some(_)) => Rate::Off(0.0),
+            (off, price, _) => rate(path, off, price, &commitment.instance_types)?,
+        };
         commitment.covers = match (self.nodes, self.vcpus, self.hourly_spend) {
             (Some(nodes), None, None) => Coverage::Nodes(nodes),
             (None, Some(vcpus), None) => Coverage::Cpu(Millicores::from_vcpus(vcpus.into())),

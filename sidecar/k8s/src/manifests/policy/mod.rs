@@ -15,7 +15,7 @@ use crate::manifests::reader::Replicas;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanSettings {
-    /// What to optimise. `work` needs a budget.
+    /// What to optimise. The default, `auto`, buys the most work per dollar for elastic pods and the lowest bill for the rest. `work` needs a budget.
     pub objective: Option<ObjectiveSetting>,
     /// The most that new nodes may cost, in dollars an hour.
     pub budget: Option<f64>,
@@ -23,8 +23,10 @@ pub struct PlanSettings {
     pub max_premium: Option<f64>,
     /// Work is discounted by this weight times the monthly interruption risk.
     pub availability_weight: Option<f64>,
-    /// No spot pool holds more than this share of the pods, above 0 and up to 1.
+    /// No spot pool holds more than this share of the pods, above 0 and up to 1, which is no limit. Unset, it is a third once the pods request over 16 vCPUs, and gives way before on-demand is bought or a pod is left out.
     pub max_pool_share: Option<f64>,
+    /// Whether no spot node may hold every replica of a workload. Unset, it holds and gives way as the pool share does.
+    pub spread_replicas: Option<bool>,
     /// New nodes per spot pool that has no placement score.
     pub unknown_cap: Option<u32>,
     /// Architectures for pods and NodePools that have no rule of their own.
@@ -53,7 +55,7 @@ pub struct PlanSettings {
     pub disk: Option<String>,
     /// The account's prices. The first discount that matches an offering applies.
     pub discounts: Option<Vec<DiscountSetting>>,
-    /// Savings Plans and reservations, which are used first.
+    /// Savings Plans and reservations, which are paid for whether they are used or not.
     pub commitments: Option<Vec<CommitmentSetting>>,
     /// The most that each namespace's share of the new nodes may cost, in dollars an hour.
     pub namespace_budgets: Option<BTreeMap<String, f64>>,
@@ -73,7 +75,7 @@ pub struct DiscountSetting {
     pub hourly_price: Option<f64>,
 }
 
-/// A Savings Plan or a reservation. Give one of `nodes`, `vcpus` and `hourlySpend`, and `percentOff` or `hourlyPrice`.
+/// A Savings Plan or a reservation. Give one of `nodes`, `vcpus` and `hourlySpend`, and `percentOff` or `hourlyPrice`. With `nodes` and `instanceTypes` and no rate, it is a capacity reservation at the on-demand price.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CommitmentSetting {
@@ -101,6 +103,7 @@ pub struct CommitmentSetting {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ObjectiveSetting {
+    Auto,
     WorkPerDollar,
     Cost,
     Work,

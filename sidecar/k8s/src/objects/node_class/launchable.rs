@@ -29,10 +29,12 @@ impl Class {
         self.has_reservations = !status.capacity_reservations.is_empty();
     }
 
+    /// Call it after [`Self::read_status`].
     pub(super) fn read_placement(&mut self, reservations: &[Value], group: &Option<Value>) {
-        if !reservations.is_empty() {
-            self.caveats
-                .push("capacity reservations are planned only as commitments in a policy".into());
+        // Karpenter's status names each reservation's type and zone, but not its number of nodes.
+        if self.has_reservations || !reservations.is_empty() {
+            let caveat = "the node class has capacity reservations, which count only when the policy lists them as commitments";
+            self.caveats.push(caveat.into());
         }
         if group.is_some() {
             self.leave_out("placementGroupSelector", "which limits types, zones and node counts");
