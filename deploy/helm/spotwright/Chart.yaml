@@ -1,6 +1,6 @@
 apiVersion: v2
 name: spotwright
-description: Has Karpenter launch the spot node mix with the most work per dollar
+description: Has Karpenter launch the best mix of spot nodes for the pods that wait
 type: application
 version: 0.1.0
 appVersion: 0.1.0

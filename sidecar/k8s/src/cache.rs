@@ -1,12 +1,13 @@
 //! The cluster as the watches last showed it. A clone is cheap.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_control::scaling::Target;
+use spotwright_control::scaling::{LiveHpa, Target};
 use spotwright_core::cluster::{ClusterSnapshot, ContainerSizes, Karpenter, Pool, Table};
 use spotwright_core::time::Time;
-use spotwright_core::{Labels, Workload};
+use spotwright_core::{Elasticity, Labels, Workload};
 
 use crate::crds::predictive_scaler::WatchedScaler;
 use crate::objects::{Class, ClusterSettings, Overlay, UnresolvedPool, WatchedPolicy};
@@ -22,12 +23,11 @@ pub struct Cache {
     /// `Err` for one that cannot be read.
     pub overlays: Table<Result<Overlay, String>>,
     pub daemon_sets: Table<(Workload, ClusterSettings)>,
-    /// Only Karpenter's, unless scalers are watched.
+    /// Only Karpenter's, unless scaling is on.
     pub deployments: Table<WatchedDeployment>,
     pub stateful_sets: Table<WatchedStatefulSet>,
     pub scalers: Table<WatchedScaler>,
-    /// The workload of each HorizontalPodAutoscaler, if scalers are watched.
-    pub hpas: Table<String>,
+    pub hpas: Table<LiveHpa>,
     pub namespaces: Table<WatchedNamespace>,
     /// When the watch of a kind that deletions depend on last failed.
     pub watch_failed: Option<Time>,
@@ -80,6 +80,7 @@ impl Cache {
         let snapshot = ClusterSnapshot {
             node_pools: pools.collect(),
             daemon_sets: self.daemon_sets.iter().map(|daemon_set| daemon_set.0.clone()).collect(),
+            autoscaled: Arc::new(self.autoscaled()),
             stateful_sets: Table { rows: Arc::new(templates.collect()), ..Table::default() },
             karpenters: karpenters().map(|karpenter| karpenter.0.clone()).collect(),
             overlays: Overlay::in_force(readable.into_iter().flat_map(|overlay| overlay.iter())),
@@ -89,6 +90,14 @@ impl Cache {
             ..self.cluster.clone()
         };
         snapshot.with_attachments_counted()
+    }
+
+    /// A PredictiveScaler counts in either mode, since KEDA can act on one that only observes.
+    fn autoscaled(&self) -> BTreeMap<String, Elasticity> {
+        let on_cpu = self.hpas.iter().filter(|hpa| hpa.scales_on_cpu);
+        let on_cpu = on_cpu.map(|hpa| (hpa.workload.clone(), Elasticity::CpuAutoscaler));
+        let predicted = self.scalers.iter().map(|scaler| scaler.workload.to_string());
+        predicted.map(|id| (id, Elasticity::PredictiveScaler)).chain(on_cpu).collect()
     }
 
     /// A NodePool with its node class and the cluster's settings.
@@ -125,6 +134,9 @@ impl Cache {
             ("PersistentVolumes", cluster.volumes.listed),
             ("StorageClasses", cluster.storage_classes.listed),
             ("PodDisruptionBudgets", cluster.disruption_budgets.listed),
+            // Without these a plan is still sound, so a refusal will do.
+            ("HorizontalPodAutoscalers", self.hpas.has_answered()),
+            ("PredictiveScalers", self.scalers.has_answered()),
         ];
         tables.into_iter().filter(|(_, listed)| !listed).map(|(kind, _)| kind).collect()
     }

@@ -29,10 +29,8 @@ const RETRY: Duration = Duration::from_secs(1);
 const SLOW_RETRY: Duration = Duration::from_secs(5);
 /// Kinds that must be current before a claim is deleted.
 const GUARD_DELETIONS: [&str; 4] = ["nodes", "nodeclaims", "pods", "poddisruptionbudgets"];
-/// Kinds whose CRDs a cluster may lack: those of AWS, and an alpha one.
-const OPTIONAL: [&str; 3] = ["ec2nodeclasses", "nodeclasses", "nodeoverlays"];
-/// Kinds that the chart lets us watch only with scaling on.
-const OF_SCALING: [&str; 2] = ["predictivescalers", "horizontalpodautoscalers"];
+/// Kinds that only a cluster on AWS has.
+const NODE_CLASSES: [&str; 2] = ["ec2nodeclasses", "nodeclasses"];
 const PANIC: &str = "internal error, please report it with the panic message above";
 
 pub(crate) type ErrorSink = Arc<dyn Fn(String) + Send + Sync>;
@@ -56,7 +54,7 @@ impl Informers {
         self.agent_errors.lock().push(Arc::new(errors));
     }
 
-    /// Adds PredictiveScalers, HorizontalPodAutoscalers and every Deployment to the cache.
+    /// Adds every Deployment to the cache, and takes over the errors of the watches of autoscalers.
     pub fn watch_scalers(&self, errors: impl Fn(String) + Send + Sync + 'static) {
         self.scaler_errors.get_or_init(|| Arc::new(errors));
     }
@@ -84,6 +82,8 @@ pub(crate) struct Reflector<K, T> {
     pub cache: watch::Sender<Cache>,
     pub errors: ErrorSink,
     pub selection: Config,
+    /// If false, a cluster that lacks the kind counts as one with no such objects.
+    pub needs_crd: bool,
     pub table: fn(&mut Cache) -> &mut Table<T>,
     pub read: Read<K, T>,
     pub on_change: OnChange<T>,
@@ -167,18 +167,14 @@ impl<K: Kind, T: PartialEq> Reflector<K, T> {
         let cause: &dyn Display = match code {
             // An expired watch is routine, and the objects are listed again.
             Some(410) => return Duration::ZERO,
-            Some(404) if OPTIONAL.contains(&plural) => {
-                // A NodePool that needs a missing node class must not be planned for, but overlays are never needed.
-                if plural == "nodeoverlays" {
-                    let none = Table { listed: true, ..Table::default() };
-                    self.cache.send_modify(|cache| *(self.table)(cache) = none);
-                }
+            // The table stays unlisted, since a NodePool that needs a missing node class must not be planned for.
+            Some(404) if NODE_CLASSES.contains(&plural) => return SLOW_RETRY,
+            Some(404) if !self.needs_crd => {
+                let none = Table { listed: true, ..Table::default() };
+                self.cache.send_modify(|cache| *(self.table)(cache) = none);
                 return SLOW_RETRY;
             }
-            Some(403) if OF_SCALING.contains(&plural) => {
-                &"it is forbidden; set the chart's scaling.enabled"
-            }
-            Some(404) if OF_SCALING.contains(&plural) => {
+            Some(404) if plural == "predictivescalers" => {
                 &"there is no such kind; apply the chart's crds folder"
             }
             _ => error,

@@ -25,7 +25,7 @@ enum Need {
 }
 
 /// Each kind, its API and its resource name. Nodes come after pods, so that every pod's node is listed.
-const LISTS: [(&str, &str, &str, Need); 18] = [
+const LISTS: [(&str, &str, &str, Need); 20] = [
     ("Pod", "api/v1", "pods", Need::Essential),
     ("Node", "api/v1", "nodes", Need::Essential),
     ("DaemonSet", "apis/apps/v1", "daemonsets", Need::Essential),
@@ -44,6 +44,8 @@ const LISTS: [(&str, &str, &str, Need); 18] = [
     ("LimitRange", "api/v1", "limitranges", Need::Helpful),
     ("RuntimeClass", "apis/node.k8s.io/v1", "runtimeclasses", Need::Helpful),
     ("PriorityClass", "apis/scheduling.k8s.io/v1", "priorityclasses", Need::Helpful),
+    ("HorizontalPodAutoscaler", "apis/autoscaling/v2", "horizontalpodautoscalers", Need::Helpful),
+    ("PredictiveScaler", "apis/spotwright.io/v1alpha1", "predictivescalers", Need::Helpful),
 ];
 
 /// Why a cluster could not be read.

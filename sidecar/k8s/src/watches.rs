@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 
 use crate::cache::{Cache, WatchedDeployment, WatchedNamespace, WatchedStatefulSet};
 use crate::crds::karpenter::NodeOverlay;
-use crate::crds::predictive_scaler::{WatchedScaler, hpa_workload, scale_target};
+use crate::crds::predictive_scaler::{WatchedScaler, hpa, scale_target};
 use crate::error::Error;
 use crate::informers::{ErrorSink, Informers, Kind, Reflector, key};
 use crate::objects::{
@@ -39,11 +39,7 @@ impl Informers {
         watches.nodes();
         watches.storage();
         watches.workloads();
-        if let Some(errors) = self.scaler_errors.get() {
-            watches.errors = errors.clone();
-            watches.keep(|c| &mut c.scalers, |scaler| WatchedScaler::read(scaler).map(Some));
-            watches.keep(|c| &mut c.hpas, infallible(hpa_workload));
-        }
+        watches.autoscalers();
         watches.tasks.join_all().await;
     }
 }
@@ -137,7 +133,8 @@ impl Watches<'_> {
         let overlay = |object: &NodeOverlay| {
             Some(Overlay::of(object).map_err(|e| format!("NodeOverlay {}: {e}", object.name_any())))
         };
-        self.keep(|c| &mut c.overlays, infallible(overlay));
+        let overlays = self.reflector(|c| &mut c.overlays, infallible(overlay));
+        self.spawn(Reflector { needs_crd: false, ..overlays });
     }
 
     fn storage(&mut self) {
@@ -180,6 +177,18 @@ impl Watches<'_> {
         );
     }
 
+    /// Plans read these to tell which pods are elastic. With scaling on, their errors are that agent's.
+    fn autoscalers(&mut self) {
+        let scaling = self.informers.scaler_errors.get();
+        if let Some(errors) = scaling {
+            self.errors = errors.clone();
+        }
+        let scaler = |scaler: &_| WatchedScaler::read(scaler).map(Some);
+        let scalers = self.reflector(|c| &mut c.scalers, scaler);
+        self.spawn(Reflector { needs_crd: scaling.is_some(), ..scalers });
+        self.keep(|c| &mut c.hpas, infallible(hpa));
+    }
+
     /// Keeps what `read` makes of every object of its kind.
     fn keep<K: Kind, T: PartialEq + Send + 'static, E: Display>(
         &mut self,
@@ -198,6 +207,7 @@ impl Watches<'_> {
             cache: self.informers.cache.clone(),
             errors: self.errors.clone(),
             selection: Config::default(),
+            needs_crd: true,
             table,
             read: Box::new(move |object| read(object).map_err(|error| error.to_string())),
             on_change: Box::new(|_, _, _| {}),

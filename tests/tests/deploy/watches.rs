@@ -3,10 +3,11 @@
 use spotwright_tests::cluster::{Chart, ControlPlane, Karpenter, Prometheus, wait_until};
 
 /// Each of these has two or three subscribers.
-const SHARED: [&str; 5] = ["pods", "nodes", "events", "deployments", "statefulsets"];
+const SHARED: [&str; 6] =
+    ["pods", "nodes", "events", "deployments", "statefulsets", "horizontalpodautoscalers"];
 
 /// The open watches of each.
-fn watches(cluster: &ControlPlane) -> [i64; 5] {
+fn watches(cluster: &ControlPlane) -> [i64; 6] {
     let sum = cluster.metrics();
     SHARED.map(|kind| {
         let resource = format!(r#",resource="{kind}""#);
@@ -25,10 +26,10 @@ fn with_every_agent_on_a_replica_holds_one_watch_of_each_kind() {
         replica.metric("spotwright_risk_rounds_total", "") >= 1.0
     });
 
-    let ours = || -> [i64; 5] {
+    let ours = || -> [i64; 6] {
         let now = watches(&cluster);
         std::array::from_fn(|at| now[at] - before[at])
     };
     wait_until("a watch of each kind", || !ours().contains(&0));
-    assert_eq!(ours(), [1; 5]);
+    assert_eq!(ours(), [1; 6]);
 }

@@ -38,6 +38,10 @@ impl Environment {
         Chart::install(&cluster, &[]);
         api.delete(Api::CRDS, "predictivescalers.spotwright.io");
         api.create_referee_rules(json!({"dwell": "1s"}));
+        let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+        let mut rules = api.get(role, "spotwright")["rules"].take();
+        rules.as_array_mut().unwrap().retain(|rule| rule["apiGroups"][0] != "autoscaling");
+        api.patch(role, "spotwright", json!({"rules": rules}));
         let settings = KarpenterSettings::recommended().booting_in(5);
         let karpenter = Karpenter::start(&cluster, &load_market(&small_offers()), settings);
         let env = Self { karpenter, prometheus, load, api, cluster };
@@ -48,7 +52,8 @@ impl Environment {
         wait_until("two claims", || {
             leader.metric("spotwright_node_claims_created_total", "") >= 2.0
         });
-        assert!(leader.has_logged("set the chart's scaling.enabled"));
+        assert!(leader.has_logged("apply the chart's crds folder"));
+        assert!(leader.has_logged("cannot watch horizontalpodautoscalers"));
 
         env.cluster.apply(&read_text(Chart::path().join("crds/predictivescalers.yaml")));
         let values =

@@ -7,18 +7,8 @@ metadata:
   labels: {{- include "spotwright.labels" . | nindent 4 }}
 rules:
   - apiGroups: [spotwright.io]
-    resources: [predictivescalers]
-    verbs: [list, watch]
-  - apiGroups: [spotwright.io]
     resources: [predictivescalers/status]
     verbs: [patch]
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets]
-    verbs: [list, watch]
-  # To refuse a target that an HPA controls.
-  - apiGroups: [autoscaling]
-    resources: [horizontalpodautoscalers]
-    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

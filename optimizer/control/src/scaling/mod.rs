@@ -34,7 +34,7 @@ use self::lare::Lare;
 pub use self::measurement::{Measurement, Reading, Target};
 use self::needs::{Leads, Needs};
 pub use self::observation::{Observation, Settings, Unusable};
-pub use self::ownership::LiveScaler;
+pub use self::ownership::{LiveHpa, LiveScaler};
 use self::request_cost::RequestCost;
 pub use self::stored::StateError;
 use crate::forecast::Forecaster;

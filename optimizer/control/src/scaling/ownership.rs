@@ -22,18 +22,27 @@ pub struct LiveScaler {
     pub observes: bool,
 }
 
+/// A HorizontalPodAutoscaler.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LiveHpa {
+    /// Its target, such as `default/Deployment/web`.
+    pub workload: String,
+    /// It measures CPU, and its range leaves room to act on that.
+    pub scales_on_cpu: bool,
+}
+
 impl LiveScaler {
-    /// Why it may not set its target's replicas. `hpas` has the workload of each HorizontalPodAutoscaler.
+    /// Why it may not set its target's replicas.
     pub fn blocker(
         &self,
         scalers: &Table<impl Deref<Target = Self>>,
-        hpas: &Table<String>,
+        hpas: &Table<LiveHpa>,
         now: Time,
     ) -> Option<Blocker> {
         if let Err(why) = hpas.current(now).and(scalers.current(now)) {
             return Some(Blocker::new("ClusterUnread", why));
         }
-        let hpa = hpas.rows.iter().find(|(_, workload)| ***workload == *self.workload);
+        let hpa = hpas.rows.iter().find(|(_, hpa)| *hpa.workload == *self.workload);
         let hpa = hpa.map(|(key, _)| format!("the HPA {key} has the same target"));
         if self.observes {
             let warning = hpa.map(|hpa| format!("; Scale would be refused, since {hpa}"));
@@ -60,7 +69,7 @@ mod tests {
     const NOW: Time = Time::UNIX_EPOCH;
 
     /// The reasons of `a`, which observes, and of `b` and `c`, which all have one target.
-    fn reasons(hpas: &Table<String>) -> Vec<Option<&'static str>> {
+    fn reasons(hpas: &Table<LiveHpa>) -> Vec<Option<&'static str>> {
         let scaler = |name: &'static str| {
             let observes = name == "a";
             (name, Box::new(LiveScaler { name: name.into(), observes, ..LiveScaler::default() }))

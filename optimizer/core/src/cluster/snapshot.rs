@@ -9,7 +9,7 @@ use super::{
     Table, VolumeClaim,
 };
 use crate::fit::{Bin, feasible};
-use crate::{NodeOverlay, NodeSelector, Pod, Resources, Workload, ZoneId};
+use crate::{Elasticity, NodeOverlay, NodeSelector, Pod, Resources, Workload, ZoneId};
 
 /// Everything in a cluster that a decision about nodes depends on. A clone is cheap.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +21,8 @@ pub struct ClusterSnapshot {
     pub nodes: Table<Node>,
     pub pods: Table<LivePod>,
     pub daemon_sets: Vec<Workload>,
+    /// The workloads whose number of pods follows their speed, by id, with what scales them.
+    pub autoscaled: Arc<BTreeMap<String, Elasticity>>,
     /// The pod templates of ReplicaSets and of StatefulSets.
     pub replica_sets: Table<ContainerSizes>,
     pub stateful_sets: Table<ContainerSizes>,

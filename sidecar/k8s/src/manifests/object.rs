@@ -6,7 +6,7 @@ use super::document::Field;
 use crate::error::{Error, is_slip, quoted};
 
 /// The kinds that a plan depends on, with the API groups that have served them.
-const KINDS: [(&str, &[&str]); 26] = [
+const KINDS: [(&str, &[&str]); 27] = [
     ("Pod", &[""]),
     ("ReplicationController", &[""]),
     ("Deployment", &["apps", "extensions"]),
@@ -17,6 +17,7 @@ const KINDS: [(&str, &[&str]); 26] = [
     ("CronJob", &["batch"]),
     ("HorizontalPodAutoscaler", &["autoscaling"]),
     ("ScaledObject", &["keda.sh"]),
+    ("PredictiveScaler", &["spotwright.io"]),
     ("Namespace", &[""]),
     ("LimitRange", &[""]),
     ("RuntimeClass", &["node.k8s.io"]),

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod cluster;
+mod elasticity;
 mod formats;
 mod launching;
 mod node_pools;

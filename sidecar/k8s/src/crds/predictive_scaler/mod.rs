@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::status::{LastDecision, PredictiveScalerStatus};
 pub use self::watched::WatchedScaler;
-pub(crate) use self::watched::{hpa_workload, scale_target};
+pub(crate) use self::watched::{hpa, scale_target};
 
 /// Go's durations in whole seconds, such as `30s` or `1m30s`.
 const SPAN: &str = "^([0-9]{1,6}(s|m|h))+$";

@@ -2,11 +2,11 @@
 
 use std::ops::Deref;
 
-use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use k8s_openapi::api::autoscaling::v2::{HorizontalPodAutoscaler, MetricSpec};
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ResourceRequirements};
 use kube::ResourceExt;
 use serde::Deserialize;
-use spotwright_control::scaling::{LiveScaler, Target};
+use spotwright_control::scaling::{LiveHpa, LiveScaler, Target};
 
 use super::{Mode, PredictiveScalerSpec, PredictiveScalerStatus};
 use crate::crds::UncheckedScaler;
@@ -71,10 +71,18 @@ pub(crate) fn scale_target(
     Target { replicas: count(replicas), ready_replicas: count(ready), cpu_request }
 }
 
-/// The workload that an HPA scales.
-pub(crate) fn hpa_workload(object: &HorizontalPodAutoscaler) -> Option<String> {
-    let target = &object.spec.as_ref()?.scale_target_ref;
-    Some(format!("{}/{}/{}", object.namespace()?, target.kind, target.name))
+pub(crate) fn hpa(object: &HorizontalPodAutoscaler) -> Option<LiveHpa> {
+    let spec = object.spec.as_ref()?;
+    let (target, metrics) = (&spec.scale_target_ref, spec.metrics.as_deref().unwrap_or_default());
+    let is_cpu = |metric: &MetricSpec| {
+        metric.resource.as_ref().is_some_and(|own| own.name == "cpu")
+            || metric.container_resource.as_ref().is_some_and(|own| own.name == "cpu")
+    };
+    let measures_cpu = metrics.is_empty() || metrics.iter().any(is_cpu);
+    Some(LiveHpa {
+        workload: format!("{}/{}/{}", object.namespace()?, target.kind, target.name),
+        scales_on_cpu: measures_cpu && spec.min_replicas.unwrap_or(1) < spec.max_replicas,
+    })
 }
 
 #[cfg(test)]
@@ -95,5 +103,23 @@ mod tests {
         });
         let target = scale_target(None, None, &from_value(json!({"spec": pod})).unwrap());
         assert_eq!(target.cpu_request, 1.75);
+    }
+
+    #[test]
+    fn an_hpa_scales_on_cpu_unless_it_measures_only_other_things_or_has_no_range() {
+        let on_cpu = |metrics: serde_json::Value, most: u32| {
+            let target = json!({"kind": "Deployment", "name": "web"});
+            let spec = json!({"scaleTargetRef": target, "maxReplicas": most, "metrics": metrics});
+            let object = json!({"metadata": {"namespace": "shop"}, "spec": spec});
+            let read = hpa(&from_value(object).unwrap()).unwrap();
+            assert_eq!(read.workload, "shop/Deployment/web");
+            read.scales_on_cpu
+        };
+        let metric = |source: &str, name: &str| json!({source: {"name": name}});
+        assert!(on_cpu(json!(null), 5));
+        assert!(on_cpu(json!([metric("resource", "memory"), metric("resource", "cpu")]), 5));
+        assert!(on_cpu(json!([metric("containerResource", "cpu")]), 5));
+        assert!(!on_cpu(json!([metric("resource", "memory")]), 5));
+        assert!(!on_cpu(json!([metric("resource", "cpu")]), 1));
     }
 }

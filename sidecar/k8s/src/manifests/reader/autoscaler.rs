@@ -1,11 +1,11 @@
-//! Replica ranges from HorizontalPodAutoscalers and KEDA's ScaledObjects.
+//! What HorizontalPodAutoscalers, KEDA's ScaledObjects and PredictiveScalers scale, on what, and how far.
 
 use serde::Deserialize;
 
 use crate::error::Error;
 use crate::objects::identity::Key;
 
-/// The fields of both kinds.
+/// The fields of all three kinds.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct AutoscalerSpec {
@@ -14,6 +14,8 @@ pub(super) struct AutoscalerSpec {
     max_replicas: Option<u32>,
     min_replica_count: Option<u32>,
     max_replica_count: Option<u32>,
+    metrics: Vec<Metric>,
+    triggers: Vec<Trigger>,
 }
 
 #[derive(Default, Deserialize)]
@@ -22,28 +24,64 @@ struct Target {
     name: Option<String>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metric {
+    resource: MeasuredResource,
+    container_resource: MeasuredResource,
+}
+
+#[derive(Default, Deserialize)]
+struct MeasuredResource {
+    name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Trigger {
+    r#type: Option<String>,
+}
+
+impl AutoscalerSpec {
+    /// The workload that the autoscaler `key` scales.
+    pub fn target(&self, key: &Key) -> Result<Key, Error> {
+        let Target { kind, name } = &self.scale_target_ref;
+        let name = name.as_ref().ok_or_else(|| Error::new("scaleTargetRef.name is missing"))?;
+        Ok(key.sibling(kind.as_deref().unwrap_or("Deployment"), name))
+    }
+}
+
+/// A HorizontalPodAutoscaler or a ScaledObject.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Autoscaler {
     pub target: Key,
     pub least: u32,
     pub most: u32,
+    /// It measures CPU, and its range leaves room to act on that.
+    pub scales_on_cpu: bool,
 }
 
 impl Autoscaler {
     pub fn read(key: &Key, spec: &AutoscalerSpec) -> Result<Self, Error> {
-        let (least, most) = if key.kind == "ScaledObject" {
-            (spec.min_replica_count.unwrap_or(0), spec.max_replica_count.unwrap_or(100))
+        let is_cpu = |name: &Option<String>| {
+            name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("cpu"))
+        };
+        let (least, most, measures_cpu) = if key.kind == "ScaledObject" {
+            let cpu = spec.triggers.iter().any(|trigger| is_cpu(&trigger.r#type));
+            (spec.min_replica_count.unwrap_or(0), spec.max_replica_count.unwrap_or(100), cpu)
         } else {
             let most = spec.max_replicas.ok_or_else(|| Error::new("maxReplicas is missing"))?;
-            (spec.min_replicas.unwrap_or(1), most)
+            let mut measured =
+                spec.metrics.iter().flat_map(|own| [&own.resource, &own.container_resource]);
+            // With no metrics, as in autoscaling/v1, Kubernetes scales on CPU.
+            let cpu = spec.metrics.is_empty() || measured.any(|resource| is_cpu(&resource.name));
+            (spec.min_replicas.unwrap_or(1), most, cpu)
         };
         if least > most {
             let problem =
                 format!("the autoscaler's minimum of {least} is above its maximum of {most}");
             return Err(Error::new(problem));
         }
-        let Target { kind, name } = &spec.scale_target_ref;
-        let name = name.as_ref().ok_or_else(|| Error::new("scaleTargetRef.name is missing"))?;
-        Ok(Self { target: key.sibling(kind.as_deref().unwrap_or("Deployment"), name), least, most })
+        let scales_on_cpu = measures_cpu && least < most;
+        Ok(Self { target: spec.target(key)?, least, most, scales_on_cpu })
     }
 }

@@ -9,7 +9,7 @@ use kube::core::ObjectMeta;
 use spotwright_core::Labels;
 use spotwright_core::cluster::{ContainerSizes, LivePod, Node};
 
-use super::autoscaler::Autoscaler;
+use super::autoscaler::{Autoscaler, AutoscalerSpec};
 use super::controller::{Controller, ControllerObject, gang_scheduling};
 use super::definitions::{Definitions, Origin};
 use super::quota::Quota;
@@ -60,6 +60,8 @@ pub(super) struct Input {
     pub pods: Definitions<PodObject>,
     pub controllers: Definitions<Controller>,
     pub autoscalers: Definitions<Autoscaler>,
+    /// The target of each PredictiveScaler.
+    pub scalers: Definitions<Key>,
     pub referenced: Definitions<Referenced>,
     pub nodes: Definitions<Node>,
     pub pools: Definitions<UnresolvedPool>,
@@ -99,6 +101,11 @@ impl Input {
                 let range = root.get("spec").convert(|spec| Autoscaler::read(&at.key, spec))?;
                 let size = [range.most.into(), range.least.into()];
                 self.autoscalers.put_sized(at, range, size);
+            }
+            "PredictiveScaler" => {
+                let target = |spec: &AutoscalerSpec| spec.target(&at.key);
+                let target = root.get("spec").convert(target)?;
+                self.scalers.put(at, target);
             }
             "Node" => self.nodes.put(at, root.convert(objects::node)?),
             "CSINode" => self.volume_slots.put(at, root.convert(objects::volume_slots)?),

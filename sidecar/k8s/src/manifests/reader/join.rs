@@ -1,9 +1,12 @@
 //! Joins the objects to each other once all are read, into a snapshot of the cluster and the pods that need a node.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use spotwright_core::cluster::{ClusterSnapshot, Node, Pool, StateNode, Table, assemble};
-use spotwright_core::{Catalog, MAX_PODS, Market, NodeOverlay, Workload, ZoneId, label};
+use spotwright_core::{
+    Catalog, Elasticity, MAX_PODS, Market, NodeOverlay, Workload, ZoneId, label,
+};
 
 use super::autoscaler::Autoscaler;
 use super::input::Input;
@@ -26,11 +29,14 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
     let classes = BTreeMap::from_iter(input.classes.into_sorted(&mut warnings));
     let overlays = input.overlays.into_sorted(&mut warnings);
     let quotas = input.quotas.into_sorted(&mut warnings);
+    let autoscalers = input.autoscalers.into_sorted(&mut warnings);
+    let scalers = input.scalers.into_sorted(&mut warnings);
     let slots = input.volume_slots.into_sorted(&mut warnings).into_iter();
     let mut cluster = ClusterSnapshot {
         nodes: nodes(input.nodes.into_sorted(&mut warnings), &pools),
         node_pools: node_pools(&pools, &classes, &settings, &mut warnings),
         overlays: overlays_in_force(&overlays, &settings, &mut warnings),
+        autoscaled: Arc::new(autoscaled(&autoscalers, &scalers)),
         volume_slots: slots.filter_map(|(key, slots)| Some((key.name, slots?))).collect(),
         zone_names: classes.values().flat_map(|class| class.zones.clone()).collect(),
         ignores_preferences: settings.ignores_preferences,
@@ -82,7 +88,7 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
         pending: Vec::new(),
         references,
         watched,
-        ranges: ranges(input.autoscalers.into_sorted(&mut warnings)),
+        ranges: ranges(autoscalers),
         replicas: options.replicas,
         warnings,
         templates: input.templates,
@@ -100,8 +106,10 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
         let has_defaults = !counter.references.default_requests(&key.namespace).is_empty();
         warnings.add_all(key, quota.breaches(charges, may_run_already, has_defaults));
     }
-    for target in counter.ranges.keys() {
-        warnings.add(target, "its HPA is ignored, since the input lacks the object that it scales");
+    // A cluster is planned by its pods, so no range is expected to apply there.
+    for target in counter.ranges.keys().filter(|_| !options.live) {
+        let why = "since the input lacks the object that it scales";
+        warnings.add(target, format!("the range of its HPA is ignored, {why}"));
     }
     check_count(&pending)?;
     pending.sort_by(|a, b| a.id.cmp(&b.id));
@@ -181,6 +189,17 @@ fn check_count(pending: &[Workload]) -> Result<(), Error> {
         ))),
         None => Ok(()),
     }
+}
+
+/// The workloads whose number of pods follows their speed.
+fn autoscaled(
+    autoscalers: &[(Key, Autoscaler)],
+    scalers: &[(Key, Key)],
+) -> BTreeMap<String, Elasticity> {
+    let on_cpu = autoscalers.iter().filter(|(_, own)| own.scales_on_cpu);
+    let on_cpu = on_cpu.map(|(_, own)| (own.target.to_string(), Elasticity::CpuAutoscaler));
+    let predicted = scalers.iter().map(|(_, own)| (own.to_string(), Elasticity::PredictiveScaler));
+    predicted.chain(on_cpu).collect()
 }
 
 /// Each target's range. KEDA makes an HPA for each ScaledObject, so a target can have two autoscalers.

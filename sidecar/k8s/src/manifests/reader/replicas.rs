@@ -173,7 +173,7 @@ impl ReplicaCounter {
             (Some(_), Replicas::Manifest) => {
                 self.warnings.add(
                     key,
-                    "its HPA is ignored; plan for its range with --replicas hpa-min or hpa-max",
+                    "the range of its HPA is ignored; plan for it with --replicas hpa-min or hpa-max",
                 );
                 count
             }
