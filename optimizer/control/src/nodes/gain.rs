@@ -54,7 +54,7 @@ pub fn gain_over_karpenter(context: &ReconcileContext, decision: &Decision) -> O
     let model = plan_with(market, &assignment.request, Strategy::KarpenterModel, &stop);
     let model = model.ok().filter(Comparison::is_reliable)?.plan;
     let (ours, theirs) = (&assignment.plan.totals, &model.totals);
-    let gain = if model.objective == Objective::WorkPerDollar {
+    let gain = if matches!(model.objective, Objective::Auto | Objective::WorkPerDollar) {
         assignment.plan.objective_value / model.objective_value
     } else if ours.gpu_work > 0.0 {
         ours.gpu_work_per_dollar / theirs.gpu_work_per_dollar
@@ -63,5 +63,5 @@ pub fn gain_over_karpenter(context: &ReconcileContext, decision: &Decision) -> O
     };
     let unplaced = |plan: &Plan| plan.unplaced.iter().map(|pods| pods.count).sum::<u32>();
     (gain.is_finite() && unplaced(&model) == unplaced(&assignment.plan))
-        .then_some(Gain { saving: theirs.cost.0 - ours.cost.0, work_per_dollar: Some(gain) })
+        .then_some(Gain { saving: theirs.bill().0 - ours.bill().0, work_per_dollar: Some(gain) })
 }

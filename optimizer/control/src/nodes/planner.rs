@@ -110,6 +110,7 @@ impl<'a> Planner<'a> {
         request.node_pools.extend(heavier);
         request.policy = spotwright_optimizer::Policy::default();
         request.policy.allow_burstable = true;
+        request.policy.drop_safety_rules();
         // Only the choice of NodePool matters here, and the first plan found makes it.
         let sorted = self.solve(request, members, &|| true)?;
         let theirs: HashSet<_> = sorted
@@ -137,6 +138,7 @@ impl<'a> Planner<'a> {
             let (Ok(settings), false) = (&policy.settings, pools.is_empty()) else { continue };
             let (mut request, members) = self.request(&left, fleet);
             (request.node_pools, request.policy) = (pools, settings.plan.clone());
+            request.policy.drop_safety_rules();
             // Any plan will do. An error is the other policy's to report.
             if let Ok(theirs) = self.solve(request, members, &|| true) {
                 covered.extend(theirs.placed().map(|pod| pod.uid.clone()));

@@ -61,7 +61,7 @@ impl Spend {
     }
 }
 
-fn largest_share(requests: &Resources, node: &Resources) -> f64 {
+pub(super) fn largest_share(requests: &Resources, node: &Resources) -> f64 {
     [
         (requests.cpu.0, node.cpu.0),
         (requests.memory.0, node.memory.0),

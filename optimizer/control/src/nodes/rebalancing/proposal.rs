@@ -1,9 +1,12 @@
 //! Finds nodes worth replacing, and waits to see that the gain lasts.
 //!
 //! ```text
-//! gain        = old_cost × new_work / old_work − new_cost
+//! gain        = old_cost − new_cost + speed_cost × (new_work / old_work − 1)
 //! moving_cost = new_cost × OVERLAP + pod_move_cost × pods
 //! ```
+//!
+//! Work is that of the pods whose speed the objective pays for, and `speed_cost` is their share of `old_cost`.
+//! Other pods are judged by the bill alone.
 //!
 //! A move needs `gain ≥ min_gain × old_cost` and `gain × PAYBACK ≥ moving_cost`. Pods that go to the
 //! free resources of other nodes are taken to do the same work there, at no cost.
@@ -12,14 +15,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{
-    LivePod, Order, Phase, StateNode, Topology, allowances, is_movable,
-};
+use spotwright_core::cluster::{Order, Phase, StateNode, Topology, allowances, is_movable};
 use spotwright_core::fit::{Bin, may_run};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{CapacityType, Error, Objective};
 
-use super::node_value::{NodeValue, Valuer};
+use super::node_value::{NodeValue, Valuer, uses_gpus};
 use super::termination::{is_moving, successors};
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::gain::Gain;
@@ -33,6 +34,8 @@ use crate::nodes::spend::kept;
 const OVERLAP: f64 = 5.0 / 60.0;
 /// Hours within which a move must pay for itself. Neither prices nor pods can be counted on for longer.
 const PAYBACK: f64 = 6.0;
+/// Dollars an hour below this come from the order of a sum.
+const ROUNDING: f64 = 1e-9;
 /// Nodes valued in one search. A larger fleet is gone through page by page.
 const MOST_VALUED: usize = 100;
 
@@ -87,16 +90,18 @@ impl CandidateSearch {
             Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
         }
         let planner = Planner::new(context, &resolved, fleet);
+        let mut valuer = Valuer::new(&planner.market, context.cluster, &resolved.settings.plan);
         let earlier = self.found.take();
         for set in self.candidate_sets(
             &planner,
+            &mut valuer,
             rules,
             fleet,
             earlier.as_ref().map(|(names, _)| &names[..]),
         ) {
-            let evaluate = |set: &[_]| {
+            let mut evaluate = |set: &[_]| {
                 let timeout = (context.timer)(resolved.settings.timeout);
-                evaluate(&planner, rules, fleet, set, &|| timeout() || interrupted())
+                evaluate(&planner, &mut valuer, rules, fleet, set, &|| timeout() || interrupted())
             };
             let Some(whole) = evaluate(&set)? else { continue };
             let fewer = without_rebought(&set, &whole.0);
@@ -122,6 +127,7 @@ impl CandidateSearch {
     fn candidate_sets<'a>(
         &self,
         planner: &Planner,
+        valuer: &mut Valuer,
         rules: &Rebalancing,
         fleet: &'a [StateNode],
         earlier: Option<&[String]>,
@@ -140,12 +146,9 @@ impl CandidateSearch {
         movable.drain(..self.failed_searches % pages * MOST_VALUED);
         movable.truncate(MOST_VALUED);
 
-        let mut valuer = Valuer::new(&planner.market, &resolved.settings.plan);
-        let mut ranked: Vec<_> = movable
-            .into_iter()
-            .filter_map(|node| Some((node, valuer.value(node, context.cluster)?)))
-            .collect();
-        ranked.sort_by(|(_, a), (_, b)| (a.work / a.cost).total_cmp(&(b.work / b.cost)));
+        let mut ranked: Vec<_> =
+            movable.into_iter().filter_map(|node| Some((node, valuer.value(node)?))).collect();
+        ranked.sort_by(|(_, a), (_, b)| a.efficiency().total_cmp(&b.efficiency()));
         // The worst node may be one that nothing can better, so each search that finds nothing starts further on.
         let start =
             if earlier.is_some() { 0 } else { self.failed_searches / pages % ranked.len().max(1) };
@@ -187,10 +190,6 @@ fn without_rebought<'a>(
     rest
 }
 
-fn uses_gpus(node: &StateNode) -> bool {
-    node.pods.iter().any(|pod| pod.shape.requests.gpus() > 0)
-}
-
 /// A node that a commitment may cover is paid for whether it runs or not.
 fn is_committed(node: &StateNode, resolved: &ResolvedPolicy) -> bool {
     let on_demand =
@@ -203,6 +202,7 @@ fn is_committed(node: &StateNode, resolved: &ResolvedPolicy) -> bool {
 /// The plan for the pods of `set`, with its gain, if the move is worth making.
 fn evaluate(
     planner: &Planner,
+    valuer: &mut Valuer,
     rules: &Rebalancing,
     fleet: &[StateNode],
     set: &[(&StateNode, NodeValue)],
@@ -226,23 +226,38 @@ fn evaluate(
         return Ok(None);
     }
 
-    let old = set.iter().fold(NodeValue::default(), |sum, (_, value)| NodeValue {
-        cost: sum.cost + value.cost,
-        work: sum.work + value.work,
-    });
-    let new = NodeValue::of(plan);
-    let cpu = |pod: &Arc<LivePod>| pod.shape.requests.cpu.vcpus().max(0.001);
-    let to_running = assignment.on_running.iter().flat_map(|(_, pods)| pods);
-    let share_to_running = to_running.map(cpu).sum::<f64>() / pods.iter().map(cpu).sum::<f64>();
-    let work_ratio = match plan.objective {
-        Objective::Cost => 1.0,
-        _ => new.work / old.work + share_to_running,
-    };
-    let gain = old.cost * work_ratio - new.cost;
-    let moving_cost = new.cost * OVERLAP + rules.pod_move_cost * pods.len() as f64;
-    let pays = gain >= rules.min_gain * old.cost && gain * PAYBACK >= moving_cost;
-    let work_per_dollar = (new.cost > 0.0).then(|| work_ratio * old.cost / new.cost);
-    Ok(pays.then_some((assignment, Gain { saving: old.cost - new.cost, work_per_dollar })))
+    let Some(speed_gain) = speed_gain(valuer, set, &pods, &assignment) else { return Ok(None) };
+    let old_cost: f64 = set.iter().map(|(_, value)| value.cost).sum();
+    // What commitments cover is on the bill with or without the move.
+    let committed: f64 = plan.commitments.iter().map(|commitment| commitment.new.0).sum();
+    let new_cost = plan.totals.cost.0 - committed;
+    let gain = old_cost - new_cost + speed_gain;
+    let moving_cost = new_cost * OVERLAP + rules.pod_move_cost * pods.len() as f64;
+    let pays = gain >= rules.min_gain * old_cost && gain * PAYBACK >= moving_cost;
+    let work_per_dollar = (new_cost > ROUNDING).then(|| (old_cost + speed_gain) / new_cost);
+    Ok(pays.then_some((assignment, Gain { saving: old_cost - new_cost, work_per_dollar })))
+}
+
+/// What the change in speed of the `pods` of `set` is worth, in dollars an hour. `None` if a new node cannot be valued.
+fn speed_gain(
+    valuer: &mut Valuer,
+    set: &[(&StateNode, NodeValue)],
+    pods: &Pods,
+    assignment: &Assignment,
+) -> Option<f64> {
+    let old_work: f64 = set.iter().map(|(_, value)| value.work).sum();
+    if old_work <= 0.0 {
+        return Some(0.0);
+    }
+    let on_gpus = set.iter().any(|(node, _)| uses_gpus(node));
+    let on_new = assignment
+        .nodes()
+        .map(|(group, pods)| valuer.work(&group.into(), &group.labels, pods, on_gpus));
+    let new_work = on_new.sum::<Option<f64>>()?;
+    let amount = |pods: &Pods| valuer.counted_amount(pods, on_gpus);
+    let to_running: f64 = assignment.on_running.iter().map(|(_, pods)| amount(pods)).sum();
+    let speed_cost: f64 = set.iter().map(|(_, value)| value.speed_cost).sum();
+    Some(speed_cost * (new_work / old_work + to_running / amount(pods) - 1.0))
 }
 
 /// Evicted pods are made anew and cannot be steered, so the plan must hold wherever they land.

@@ -27,7 +27,7 @@ fn set_prices(world: &mut World, prices: [f64; 3]) {
 }
 
 /// The first move within `minutes`, and the minute that it came in.
-fn watch(
+pub(super) fn watch(
     world: &mut World,
     minutes: u32,
     mut each_minute: impl FnMut(&mut World, u32),
