@@ -4,7 +4,7 @@
 //!
 //! - The demand is constant. At each review a strategy plans all of it, on the prices of earlier days.
 //! - A node that the new plan also has is kept, unless it would outlive Karpenter's default `expireAfter`.
-//! - A node pays each day's own price.
+//! - A node pays each day's own price, and the unused part of a commitment is paid too.
 //! - A pool with a [`Recording`] loses nodes when the recording does. It is then set aside until the next
 //!   review, and the strategy plans for the displaced pods.
 //! - Any other spot node is interrupted `−ln(1 − risk)` times a month, and replaced by its like. That is

@@ -1,7 +1,9 @@
 //! One strategy, day by day.
 
 use chrono::NaiveDate;
-use spotwright_optimizer::{CapacityType, Error, NodeGroup, Plan, Request, Strategy, plan_with};
+use spotwright_optimizer::{
+    CapacityType, Error, NodeGroup, Objective, Plan, Policy, Request, Strategy, plan_with,
+};
 
 use super::daily_market::{DailyMarket, Pools};
 use super::fleet::{Demand, Launched};
@@ -15,6 +17,8 @@ pub(super) fn run<S: Fn() -> bool>(
     strategy: Strategy,
     timer: &impl Fn() -> S,
 ) -> Result<Outcome, Error> {
+    let request = &request_of(strategy, replay.request);
+    let replay = &Replay { request, ..*replay };
     let mut run = Run {
         replay,
         strategy,
@@ -25,6 +29,7 @@ pub(super) fn run<S: Fn() -> bool>(
         set_aside: Pools::new(),
         date: NaiveDate::MIN,
         day: 0,
+        unused_commitment: 0.0,
         pod_days: PodDays::default(),
         outcome: Outcome { name: strategy.as_str(), ..Outcome::default() },
     };
@@ -42,6 +47,22 @@ pub(super) fn run<S: Fn() -> bool>(
     Ok(run.finish())
 }
 
+/// The default objective and safety rules are part of Spotwright. A rival keeps only the rules that the user gave.
+fn request_of(strategy: Strategy, given: &Request) -> Request {
+    let mut request = given.clone();
+    let policy = &mut request.policy;
+    if strategy != Strategy::Spotwright {
+        if policy.objective == Objective::Auto {
+            policy.objective = Objective::WorkPerDollar;
+        }
+        if policy.max_pool_share == Policy::DEFAULT_POOL_SHARE {
+            policy.max_pool_share = 1.0;
+        }
+        policy.spread_replicas.get_or_insert(false);
+    }
+    request
+}
+
 struct Run<'a> {
     replay: &'a Replay<'a>,
     strategy: Strategy,
@@ -54,6 +75,8 @@ struct Run<'a> {
     date: NaiveDate,
     /// Days since the first.
     day: u32,
+    /// Dollars an hour that the last plan left committed to nothing.
+    unused_commitment: f64,
     pod_days: PodDays,
     outcome: Outcome,
 }
@@ -80,7 +103,8 @@ impl Run<'_> {
                 let count = launched.nodes.count.min(wanted.count);
                 if count > 0 && launched.serves_as(&wanted) {
                     let mut kept = launched.clone();
-                    kept.nodes.count = count;
+                    (kept.nodes.count, kept.nodes.uncovered_share) =
+                        (count, wanted.uncovered_share);
                     self.fleet.push(kept);
                     launched.nodes.count -= count;
                     wanted.count -= count;
@@ -124,6 +148,7 @@ impl Run<'_> {
         self.set_aside.extend(empty.map(|(pool, _)| pool.clone()));
         let market = self.market.on(self.date, &self.set_aside);
         let plan = plan_with(market, request, self.strategy, stop)?.plan;
+        self.unused_commitment = plan.totals.unused_commitment.0;
         self.outcome.stopped_plans += u32::from(plan.search.stopped);
         if let Some(pods) = plan.unplaced.first() {
             self.outcome.unplaced_reason = Some(format!("{}: {}", pods.workload, pods.reason));
@@ -152,6 +177,7 @@ impl Run<'_> {
 
     fn pay_and_work(&mut self) {
         let (outcome, pod_days) = (&mut self.outcome, &mut self.pod_days);
+        outcome.cost_usd += self.unused_commitment * HOURS_A_DAY;
         for launched in &self.fleet {
             let hourly = self.market.bill(self.date, &launched.nodes).0;
             let (nodes, pods) = (launched.count(), launched.count() * launched.each.pods);

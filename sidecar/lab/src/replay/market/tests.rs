@@ -218,3 +218,34 @@ fn a_pool_that_is_empty_at_launch_is_not_bought() {
     let rival = recorded(world, "probed", &[0, 0, 0]).outcome("price-only");
     assert_eq!((bought(&rival), rival.interruptions), (vec![(date(1), "other")], 0.0));
 }
+
+#[test]
+fn only_spotwright_gets_the_default_safety_rules() {
+    let mut world = ["a", "b", "c", "d"]
+        .into_iter()
+        .zip([0.1, 0.11, 0.12, 0.13])
+        .fold(World::new(), |world, (name, price)| world.sell(name, 0.0, steady(price, 2)));
+    world.request.workloads[0].count = 36;
+    let pools = |world: &World, name: &str| world.outcome(name).purchases.len();
+    assert_eq!([pools(&world, "spotwright"), pools(&world, "price-only")], [3, 1]);
+    assert_eq!(pools(&world, "cheapest"), 1);
+    // A rule of the user's own binds every strategy that can follow it.
+    world.request.policy.max_pool_share = 0.66;
+    assert_eq!([pools(&world, "spotwright"), pools(&world, "price-only")], [2, 2]);
+
+    world.request.workloads[0].count = 4;
+    world.request.policy.max_pool_share = 1.0;
+    let nodes = ["spotwright", "price-only"].map(|name| world.outcome(name).mean_nodes);
+    assert_eq!(nodes, [2.0, 1.0]);
+}
+
+#[test]
+fn the_unused_part_of_a_commitment_is_paid_for() {
+    let mut world = World::new().sell("only", 0.0, steady(0.1, 10));
+    world.on_demand = Some(Prices::new([("only".into(), vec![(date(0), 1.0)])]));
+    let mut commitment = Commitment::default();
+    (commitment.name, commitment.covers) = ("plan".into(), Coverage::Spend(UsdPerHour(5.0)));
+    world.request.policy.commitments.push(commitment);
+    let ours = world.outcome("spotwright");
+    assert_close(ours.cost_usd - ours.churn_cost_usd, 5.0 * 24.0 * 10.0);
+}
