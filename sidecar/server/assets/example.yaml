@@ -12,6 +12,13 @@ spec:
         - name: storefront
           resources: {requests: {cpu: "1", memory: 1536Mi}}
 ---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: storefront, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: storefront}
+  maxReplicas: 80
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: checkout, namespace: shop}

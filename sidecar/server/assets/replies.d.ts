@@ -16,7 +16,7 @@ export interface Market { market: MarketSummary; instanceTypes: InstanceType[]; 
 
 export interface Totals {
   nodes: number; hourlyCostUsd: number; work: number; workPerDollar: number; gpuWork: number;
-  gpuWorkPerDollar: number; podInterruptionShare: number;
+  gpuWorkPerDollar: number; podInterruptionShare: number; unusedCommitmentUsd: number;
 }
 export interface Placed { workload: string; count: number }
 export interface NodeGroup extends Pool {
@@ -35,11 +35,11 @@ export interface Explanation {
   binding: Constraint[]; slack: string[]; unexamined: string[]; frontier: { totals: Totals; chosen: boolean }[];
 }
 export interface Unplaced extends Placed { reason: string }
-export interface WorkloadCost { workload: string; pods: number; hourlyCostUsd: number }
+export interface WorkloadCost { workload: string; pods: number; hourlyCostUsd: number; elastic?: string }
 export interface Plan {
   market: MarketSummary; demand: { pods: number; cpuMillis: string; memoryBytes: string };
   nodes: NodeGroup[]; unplaced: Unplaced[]; workloadCosts: WorkloadCost[]; warnings: string[]; overBudget: boolean;
-  totals: Totals; cheapest?: Totals; gap: number; search?: { timedOut: boolean };
+  objective: string; totals: Totals; cheapest?: Totals; gap: number; search?: { timedOut: boolean };
   whyNot: WhyNot[]; explanation?: Explanation;
 }
 export interface Decision {

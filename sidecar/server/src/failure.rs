@@ -15,7 +15,7 @@ pub enum Failure {
     /// Some pods have no place, or the cheapest complete plan is over budget.
     #[error("{0}")]
     Incomplete(String),
-    /// `--fail-on-increase` tripped.
+    /// `--fail-on-increase` or `--fail-on-increase-usd` tripped.
     #[error("{0}")]
     CostIncrease(String),
 }

@@ -24,7 +24,7 @@ fn plan_on(market: &str, case: &str, code: i32) -> Value {
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/fixtures/cases/{case}.yaml"));
     sandbox.write("case.yaml", std::fs::read(file).unwrap());
     sandbox
-        .run(&format!("plan case.yaml --objective cost --timeout 10m -o json {market}"))
+        .run(&format!("plan case.yaml --objective cost --max-pool-share 1 --spread-replicas=false --timeout 10m -o json {market}"))
         .exits(code)
         .json()
 }

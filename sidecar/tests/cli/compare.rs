@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{OFFERS, Sandbox, assert_near};
+use crate::sandbox::{OFFERS, Sandbox, assert_near, deployment};
 
 const COMPARE: &str = "compare web.yaml --market offers.csv --timeout 10m";
+const FOR_WORK: &str =
+    "compare web.yaml --market offers.csv --timeout 10m --objective work-per-dollar";
 
 fn column(rows: &Value, field: &str) -> Value {
     rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
@@ -18,7 +20,7 @@ fn three_regions() -> Sandbox {
 #[test]
 fn sets_every_strategy_beside_ours() {
     let sandbox = Sandbox::new();
-    let reply = sandbox.run(&format!("{COMPARE} -o json")).exits(0).json();
+    let reply = sandbox.run(&format!("{FOR_WORK} -o json")).exits(0).json();
     let strategies = &reply["strategies"];
     let names = [
         "spotwright",
@@ -34,7 +36,7 @@ fn sets_every_strategy_beside_ours() {
     assert_near(&strategies[2]["hourlyCostUsd"], 0.40);
     assert_eq!(strategies[2]["plan"]["nodes"][0]["instanceType"], "m5a.xlarge");
     assert_eq!(reply["regions"], json!([]));
-    sandbox.run(COMPARE).prints("modelled").prints("OBJECTIVE").prints("-12.0%");
+    sandbox.run(FOR_WORK).prints("modelled").prints("OBJECTIVE").prints("-12.0%");
 }
 
 #[test]
@@ -60,4 +62,18 @@ fn a_plan_is_for_one_region() {
     sandbox.plan("web.yaml").exits(2).reports("ap-northeast-1, eu-west-1, us-west-2");
     sandbox.plan("web.yaml --region eu-west-1,us-west-2").exits(2).reports("compare");
     sandbox.plan("web.yaml --region us-west-2").exits(0).prints("$0.3200 an hour");
+}
+
+#[test]
+fn a_faster_region_ranks_first_as_far_as_the_pods_are_elastic() {
+    let offers = "InstanceType,AZ,SpotPrice,CoreMark,T3,IF\n\
+        m5a.xlarge,euw1-az1,0.10,20000,50,3.0\nm6i.xlarge,usw2-az1,0.11,25000,50,3.0\n";
+    let sandbox = Sandbox::with("offers.csv", offers);
+    for (jobs, best) in [(0, "eu-west-1"), (1, "eu-west-1"), (12, "us-west-2")] {
+        let job = deployment("batch", jobs, "3").replace("apps/v1", "batch/v1");
+        sandbox
+            .write("job.yaml", job.replace("Deployment", "Job").replace("replicas", "parallelism"));
+        let reply = sandbox.run(&format!("{COMPARE} job.yaml -o json")).exits(0).json();
+        assert_eq!(reply["regions"][0]["region"], best, "with {jobs} pods of a Job");
+    }
 }

@@ -6,7 +6,9 @@
 mod bad_input;
 mod baseline;
 mod case_files;
+mod commitments;
 mod compare;
+mod defaults;
 mod experiment;
 mod karpenter;
 mod notices;

@@ -3,20 +3,17 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, assert_near, deployment};
-
-fn policy(spec: &str) -> String {
-    format!("apiVersion: spotwright.io/v1alpha1\nkind: SpotPolicy\nspec: {spec}\n")
-}
+use crate::sandbox::{Sandbox, assert_near, deployment, policy};
 
 #[test]
 fn json_has_every_promised_field() {
-    let run = Sandbox::new().plan("web.yaml -o json").exits(0);
+    let run = Sandbox::new().plan_for_work("web.yaml -o json").exits(0);
     let plan = run.json();
     assert_near(&plan["hourlyCostUsd"], 0.44);
     assert_near(&plan["workPerDollar"], 12.0 * 25000.0 / 0.44);
     assert_near(&plan["objectiveValue"], 12.0 * 25000.0 * 0.975 / 0.44);
     assert_near(&plan["gap"], 0.0);
+    assert_near(&plan["unusedCommitmentUsd"], 0.0);
     assert!(plan["solveSeconds"].as_f64().unwrap() > 0.0);
     assert_eq!(plan["market"]["region"], "eu-west-1");
     assert_eq!(plan["market"]["estimated"], false);
@@ -44,7 +41,7 @@ fn json_has_every_promised_field() {
 #[test]
 fn the_table_answers_what_it_costs_and_how_good_that_is() {
     Sandbox::new()
-        .plan("web.yaml")
+        .plan_for_work("web.yaml")
         .exits(0)
         .prints("4 nodes for 4 pods in eu-west-1: $0.4400 an hour, $321.20 a month")
         .prints("$642.40 a month for the same nodes; this saves 50.0%")
@@ -97,12 +94,12 @@ fn each_flag_reaches_the_plan() {
     for (flags, cost) in [
         ("--objective cost", 0.40),
         ("--objective work --budget 0.425", 0.42),
-        ("--max-premium 3%", 0.41),
+        ("--objective work-per-dollar --max-premium 3%", 0.41),
         ("--max-pool-share 0.5", 0.42),
-        ("--include m5*", 0.40),
-        ("--exclude m6i.*", 0.40),
-        ("--capacity-type on-demand", 0.88),
-        ("--node-cost 0.01", 0.48),
+        ("--include m6*", 0.44),
+        ("--exclude m5a.*", 0.44),
+        ("--capacity-type on-demand", 0.80),
+        ("--node-cost 0.01", 0.44),
     ] {
         assert_near(
             &sandbox.plan(&format!("web.yaml -o json {flags}")).json()["hourlyCostUsd"],
@@ -140,7 +137,7 @@ spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operat
 #[test]
 fn pods_with_no_place_exit_3_after_the_plan() {
     let sandbox = Sandbox::with("huge.yaml", deployment("huge", 2, "500"));
-    let plan = sandbox.plan("web.yaml huge.yaml -o json").exits(3).json();
+    let plan = sandbox.plan_for_work("web.yaml huge.yaml -o json").exits(3).json();
     assert_near(&plan["hourlyCostUsd"], 0.44);
     assert_eq!(plan["unplaced"][0]["workload"], "default/Deployment/huge");
     let run = sandbox.plan("web.yaml huge.yaml").exits(3);
@@ -167,7 +164,7 @@ fn objects_with_no_pods_give_an_empty_plan() {
 #[test]
 fn why_not_names_the_rule_or_the_price() {
     let sandbox = Sandbox::new();
-    let forced = sandbox.plan("web.yaml --why-not m5a.xlarge").exits(0);
+    let forced = sandbox.plan_for_work("web.yaml --why-not m5a.xlarge").exits(0);
     forced.prints("-$0.0400 an hour, 20.0% less work, 12.0% less work per dollar");
     let plan = sandbox.plan("web.yaml --why-not m5a.xlarge --exclude m5a* -o json").json();
     let rule = plan["whyNot"][0]["workloads"][0]["excludedBy"].as_str().unwrap();
@@ -177,7 +174,7 @@ fn why_not_names_the_rule_or_the_price() {
 #[test]
 fn explain_prices_a_binding_constraint_and_shows_the_frontier() {
     let sandbox = Sandbox::new();
-    let flags = "web.yaml --max-pool-share 0.5 --explain";
+    let flags = "web.yaml --objective work-per-dollar --max-pool-share 0.5 --explain";
     let plan = sandbox.plan(&format!("{flags} -o json")).json();
     let constraint = &plan["explanation"]["binding"][0];
     assert_eq!(constraint["name"], "pool share");
@@ -229,9 +226,9 @@ fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
     let offers = "InstanceType,AZ,SpotPrice,CoreMark,IF\n\
         m5a.xlarge,euw1-az1,0.10,20000,1.0\nm6i.xlarge,euw1-az1,0.11,20000,3.0\n";
     let sandbox = Sandbox::with("offers.csv", offers);
-    let table = sandbox.plan("web.yaml").exits(0).stdout;
-    let unwrapped = table.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(unwrapped.contains("9.1% less per dollar, before risk and preferences"), "{table}");
+    let run = sandbox.plan_for_work("web.yaml").exits(0);
+    run.says("9.1% less per dollar, before risk and preferences");
+    sandbox.plan("web.yaml").says("costs 10.0% more, and has 2.5% of the pods interrupted against");
 }
 
 #[test]

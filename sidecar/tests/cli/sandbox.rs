@@ -8,6 +8,13 @@ use tempfile::TempDir;
 
 pub const OFFERS: &str = include_str!("fixtures/offers.csv");
 
+/// The flags for the most work per dollar, with no safety rules.
+pub const FOR_WORK: &str = "--objective work-per-dollar --max-pool-share 1 --spread-replicas=false";
+
+pub fn policy(spec: &str) -> String {
+    format!("apiVersion: spotwright.io/v1alpha1\nkind: SpotPolicy\nspec: {spec}\n")
+}
+
 pub fn deployment(name: &str, replicas: i32, cpu: &str) -> String {
     format!(
         "---
@@ -78,6 +85,11 @@ impl Sandbox {
     pub fn plan(&self, words: &str) -> Run {
         self.run(&format!("plan --market offers.csv --timeout 10m {words}"))
     }
+
+    /// The same, with [`FOR_WORK`].
+    pub fn plan_for_work(&self, words: &str) -> Run {
+        self.plan(&format!("{FOR_WORK} {words}"))
+    }
 }
 
 impl Run {
@@ -95,6 +107,14 @@ impl Run {
     #[track_caller]
     pub fn prints(&self, text: &str) -> &Self {
         assert!(self.stdout.contains(text), "no {text:?} in:\n{}", self.stdout);
+        self
+    }
+
+    /// As [`Self::prints`], wherever lines are wrapped and columns padded.
+    #[track_caller]
+    pub fn says(&self, words: &str) -> &Self {
+        let unwrapped = self.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(unwrapped.contains(words), "no {words:?} in:\n{}", self.stdout);
         self
     }
 

@@ -2,7 +2,7 @@
 
 use spotwright_proto::v1::{Change, PlanResponse};
 use spotwright_server::query::figures::{
-    demand, hourly, monthly, percent, quantity, signed, whole,
+    bill, demand, hourly, monthly, percent, quantity, signed, whole,
 };
 
 use super::document::{Document, TableOf};
@@ -22,7 +22,7 @@ pub fn add(document: &mut Document, plan: &PlanResponse) {
     });
 
     let earlier = change.earlier.unwrap_or_default();
-    let (nodes, saved) = (quantity(earlier.nodes, "node"), hourly(earlier.hourly_cost_usd));
+    let (nodes, saved) = (quantity(earlier.nodes, "node"), hourly(bill(&earlier)));
     let cost = format!("{nodes}, {} an hour on this market ({saved} when saved)", hourly(before));
     let mut facts = vec![("Baseline", cost)];
     facts.extend(change.earlier_demand.map(|earlier| ("Its requests", demand(&earlier))));

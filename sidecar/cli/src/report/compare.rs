@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::{CompareResponse, PlanResponse, RegionRank, Strategy, Totals};
 use spotwright_server::query::figures::{
-    against, demand, hourly, monthly, percent, prices, quantity, unplaced_pods, whole,
+    against, bill, demand, hourly, monthly, percent, prices, quantity, unplaced_pods, whole,
 };
 use spotwright_server::query::own_plan;
 
@@ -43,15 +43,19 @@ fn regions(document: &mut Document, regions: &[RegionRank]) {
     document.heading("Regions, best first, against the best");
     let base = totals(best.plan.as_ref());
     let of = |region: &RegionRank| totals(region.plan.as_ref());
+    // Under `auto`, the scale of a value that covers fixed pods is its market's own.
+    let comparable = best.plan.as_ref().filter(|plan| {
+        plan.objective != "auto" || plan.workload_costs.iter().all(|own| own.elastic.is_some())
+    });
     TableOf::all(regions)
         .text("Region", |region| region.region.clone())
         .number("Nodes", |region| whole(of(region).nodes))
-        .number("Hourly", |region| hourly(region.hourly_cost_usd))
-        .number("Monthly", |region| monthly(region.hourly_cost_usd))
+        .number("Hourly", |region| hourly(bill(&of(region))))
+        .number("Monthly", |region| monthly(bill(&of(region))))
         .number("Work/$", |region| against(region.work_per_dollar, base.work_per_dollar))
         .number("GPU work/$", |r| against(of(r).gpu_work_per_dollar, base.gpu_work_per_dollar))
         .number("Interrupted", |region| percent(of(region).pod_interruption_share))
-        .number("Objective", |region| objective(region.objective_value, best.plan.as_ref()))
+        .number("Objective", |region| objective(region.objective_value, comparable))
         .text("Market", |r| prices(r.plan.as_ref().and_then(|p| p.market.as_ref())))
         .text("Note", |region| faults(region.unplaced_pods, region.plan.as_ref()).join("; "))
         .add_to(document);
@@ -69,6 +73,9 @@ fn strategies(document: &mut Document, reply: &CompareResponse) {
         if alike(strategy) { against(figure(&of(strategy)), figure(&base)) } else { String::new() }
     };
     document.heading(match own_plan(reply).map(|plan| plan.objective.as_str()) {
+        Some("auto") => {
+            "Strategies, against spotwright (the objective is work per dollar after risk, with speed counted for elastic pods only)"
+        }
         Some("work-per-dollar") => {
             "Strategies, against spotwright (the objective is work per dollar after risk and preferences)"
         }
@@ -78,9 +85,9 @@ fn strategies(document: &mut Document, reply: &CompareResponse) {
     TableOf::all(&reply.strategies)
         .text("Strategy", |strategy| strategy.name.clone())
         .number("Nodes", |strategy| whole(of(strategy).nodes))
-        .number("Hourly", |strategy| hourly(strategy.hourly_cost_usd))
-        .number("Monthly", |strategy| monthly(strategy.hourly_cost_usd))
-        .number("Cost", |strategy| relative(strategy, |totals| totals.hourly_cost_usd))
+        .number("Hourly", |strategy| hourly(bill(&of(strategy))))
+        .number("Monthly", |strategy| monthly(bill(&of(strategy))))
+        .number("Cost", |strategy| relative(strategy, bill))
         .number("Work", |strategy| relative(strategy, |totals| totals.work))
         .number("Work/$", |strategy| relative(strategy, |totals| totals.work_per_dollar))
         .number("GPU work/$", |strategy| relative(strategy, |totals| totals.gpu_work_per_dollar))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use spotwright_files::wording::first_of;
 use spotwright_proto::v1::{Constraint, Explanation, FrontierPoint, PlanResponse, Variant, WhyNot};
 use spotwright_server::query::figures::{
-    against, hourly, main_work, monthly, more_or_less, percent, quantity, signed, whole,
+    against, bill, hourly, main_work, monthly, more_or_less, percent, quantity, signed, whole,
 };
 
 use super::document::{Document, TableOf};
@@ -94,10 +94,10 @@ fn frontier(document: &mut Document, points: &[FrontierPoint]) {
     let Some(base) = points.first().map(totals) else { return };
     document.heading("The most work at each cost, against the cheapest plan");
     TableOf::all(points)
-        .number("Hourly", |point| hourly(totals(point).hourly_cost_usd))
-        .number("Monthly", |point| monthly(totals(point).hourly_cost_usd))
+        .number("Hourly", |point| hourly(bill(&totals(point))))
+        .number("Monthly", |point| monthly(bill(&totals(point))))
         .number("Nodes", |point| whole(totals(point).nodes))
-        .number("Cost", |point| against(totals(point).hourly_cost_usd, base.hourly_cost_usd))
+        .number("Cost", |point| against(bill(&totals(point)), bill(&base)))
         .number("Work", |point| against(main_work(&totals(point)), main_work(&base)))
         .number("Interrupted", |point| percent(totals(point).pod_interruption_share))
         .text("", |point| if point.chosen { "this plan" } else { "" }.into())

@@ -44,7 +44,7 @@ pub fn planned(document: &mut Document, plan: &PlanResponse) {
         .text("Zone", |row| row.node.zone.clone())
         .text("Capacity", |row| row.node.capacity_type.clone())
         .text("NodePool", |row| row.node.node_pool.clone().unwrap_or_default())
-        .text("Commitment", |row| row.node.commitment.clone().unwrap_or_default())
+        .text("Commitment", |row| commitment(row.node))
         .number("Pods", |row| whole(row.pods))
         .number("Hourly each", |row| marked(hourly(row.node.hourly_price_usd), assumed(row).price))
         .number("Monthly", |row| marked(monthly(row.cost()), assumed(row).price))
@@ -54,12 +54,21 @@ pub fn planned(document: &mut Document, plan: &PlanResponse) {
         .add_to(document);
 }
 
+fn commitment(node: &NodeGroup) -> String {
+    match &node.commitment {
+        Some(name) if node.uncovered_share > 0.0 => {
+            format!("{name} ({})", percent(1.0 - node.uncovered_share))
+        }
+        name => name.clone().unwrap_or_default(),
+    }
+}
+
 fn rows(groups: &[NodeGroup]) -> Vec<Row<'_>> {
     let mut rows = BTreeMap::new();
     for node in groups {
         let offering = (&node.instance_type, &node.zone, &node.capacity_type);
         let empty = Row { node, count: 0, pods: 0, score_assumed: false };
-        let row = rows.entry((offering, &node.node_pool, &node.commitment)).or_insert(empty);
+        let row = rows.entry((offering, &node.node_pool, commitment(node))).or_insert(empty);
         let pods_each: u64 = node.pods.iter().map(|pods| u64::from(pods.count)).sum();
         row.count += u64::from(node.count);
         row.pods = row.pods.saturating_add(pods_each.saturating_mul(node.count.into()));
@@ -79,7 +88,10 @@ pub fn current(document: &mut Document, plan: &PlanResponse) {
     if let Some(change) = ratio(plan.hourly_cost_usd, today.hourly_cost_usd) {
         heading += &format!(", {}", hourly_and_monthly(today.hourly_cost_usd));
         // Two bills compare only when each is whole.
-        if plan.unplaced.is_empty() && today.nodes.iter().all(|group| cost(group).is_some()) {
+        if !plan.commitments.is_empty() {
+            heading += " before commitments";
+        } else if plan.unplaced.is_empty() && today.nodes.iter().all(|group| cost(group).is_some())
+        {
             heading += &format!("; the plan costs {}", more_or_less(change));
         }
     }

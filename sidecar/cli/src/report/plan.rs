@@ -3,7 +3,8 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::PlanResponse;
 use spotwright_server::query::figures::{
-    hourly, hourly_and_monthly, monthly, percent, prices, quantity, unplaced_pods, whole,
+    NEGLIGIBLE, bill, hourly, hourly_and_monthly, monthly, percent, prices, quantity,
+    unplaced_pods, whole,
 };
 use spotwright_server::query::summary;
 
@@ -48,10 +49,17 @@ pub(super) fn headline(plan: &PlanResponse) -> String {
             }
         };
     }
+    let totals = plan.totals.unwrap_or_default();
+    let unused = match totals.unused_commitment_usd {
+        usd if usd > bill(&totals) * NEGLIGIBLE => {
+            format!(", {} of it for unused commitments", monthly(usd))
+        }
+        _ => String::new(),
+    };
     format!(
-        "{} for {placed} in {region}: {} ({})",
-        quantity(plan.totals.unwrap_or_default().nodes, "node"),
-        hourly_and_monthly(plan.hourly_cost_usd),
+        "{} for {placed} in {region}: {}{unused} ({})",
+        quantity(totals.nodes, "node"),
+        hourly_and_monthly(bill(&totals)),
         prices(plan.market.as_ref())
     )
 }

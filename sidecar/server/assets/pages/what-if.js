@@ -4,7 +4,7 @@ import { messageOf, readExample } from "../api.js";
 import { fill, h } from "../dom.js";
 import { monthly, quantity, whole } from "../format.js";
 import { busy, card, code, field, heading, notice, select, stack } from "../parts.js";
-import { planManifests } from "../plan/source.js";
+import { billOf, planManifests } from "../plan/source.js";
 import { planView } from "../plan/view.js";
 
 /** @import { Page } from "../main.js" */
@@ -24,12 +24,13 @@ const given = (input, scale = 1) => (input.value === "" ? undefined : input.valu
 const listed = (control) => control.value.split(/[\s,]+/).filter(Boolean);
 
 function settingsForm() {
-  const objective = select({ "work-per-dollar": "Most work per dollar", cost: "Lowest cost", work: "Most work in the budget" });
+  const objective = select({ auto: "Automatic", "work-per-dollar": "Most work per dollar", cost: "Lowest cost", work: "Most work in the budget" });
   const architectures = select({ "": "Default", amd64: "amd64", arm64: "arm64", "amd64,arm64": "amd64 and arm64" });
   const capacity = select({ "": "Default", spot: "Spot only", "on-demand": "On-demand only" });
   const budget = numberInput({ min: 0, placeholder: "None" });
   const premium = numberInput({ min: 0, placeholder: "No limit" });
-  const poolShare = numberInput({ min: 0, max: 100, placeholder: "No limit" });
+  const poolShare = numberInput({ min: 0, max: 100, placeholder: "A third" });
+  const spread = select({ "": "Default", true: "Always", false: "Not needed" });
   const include = h("input", { placeholder: "c7*, m8g.*", autocapitalize: "none", spellcheck: "false" });
   const timeout = numberInput({ min: 0, placeholder: "2" });
   return {
@@ -42,6 +43,7 @@ function settingsForm() {
       field("Capacity", capacity),
       field("Most over cheapest, %", premium),
       field("Most in one pool, %", poolShare),
+      field("Replicas apart", spread),
       field("Only these types", include),
       field("Search time, seconds", timeout),
     ),
@@ -54,6 +56,7 @@ function settingsForm() {
         capacityTypes: listed(capacity),
         maxPremiumPercent: given(premium),
         maxPoolShare: given(poolShare, 100),
+        spreadReplicas: spread.value === "" ? undefined : spread.value === "true",
         include: listed(include),
       },
     }),
@@ -91,7 +94,7 @@ function build() {
       const { totals, market } = planned.view.plan;
       view.show(planned);
       view.element.hidden = false;
-      fill(state, h("h2", {}, `${quantity(totals.nodes, "node")} in ${market.region} for ${monthly(totals.hourlyCostUsd)} a month`));
+      fill(state, h("h2", {}, `${quantity(totals.nodes, "node")} in ${market.region} for ${monthly(billOf(totals))} a month`));
     } catch (error) {
       if (signal.aborted) return;
       fill(state, notice("bad", "No plan.", h("span", { class: "verbatim" }, messageOf(error))));

@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { capitalised, change, compact, monthly, percent, quantity, whole } from "../format.js";
 import { badge, bar, busy, card, facts, field, notice, prose, someOf, stack } from "../parts.js";
 import { table } from "../table.js";
+import { billOf } from "./source.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Constraint, Explanation, Plan, Totals, Variant, WhyNot } from "../replies" */
@@ -33,7 +34,7 @@ function explained({ binding, slack, unexamined, frontier }) {
   const most = Math.max(...frontier.map((point) => mainWork(point.totals)));
   /** @type {Column<Explanation["frontier"][number]>[]} */
   const columns = [
-    { title: "Monthly", cell: ({ totals, chosen }) => h("span", {}, monthly(totals.hourlyCostUsd), " ", chosen && badge("this plan", "good")) },
+    { title: "Monthly", cell: ({ totals, chosen }) => h("span", {}, monthly(billOf(totals)), " ", chosen && badge("this plan", "good")) },
     { title: "Work", kind: "number", cell: ({ totals, chosen }) => bar(mainWork(totals) / most, compact(mainWork(totals)), chosen ? "series-1" : "series-4") },
     { title: "Interrupted", kind: "number", cell: ({ totals }) => percent(totals.podInterruptionShare) },
   ];

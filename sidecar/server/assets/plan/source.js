@@ -2,7 +2,7 @@
 
 import { get, post, readExample } from "../api.js";
 
-/** @import { NodeGroup, Plan, PlanView, Pool, Status } from "../replies" */
+/** @import { NodeGroup, Plan, PlanView, Pool, Status, Totals } from "../replies" */
 /** @typedef {{explain?: boolean, whyNot?: string[]}} Asked */
 /**
  * @typedef {object} Planned
@@ -52,3 +52,6 @@ export function poolsOf(plan) {
   }
   return [...pools.values()].sort((a, b) => b.cost - a.cost);
 }
+
+/** What is paid an hour: the new nodes, and the unused part of commitments. @param {Totals} totals */
+export const billOf = (totals) => totals.hourlyCostUsd + totals.unusedCommitmentUsd;

@@ -5,7 +5,7 @@ import { capitalised, change, compact, decimal, gibibytes, hourly, marked, month
 import { badge, bar, card, facts, notice, prose, stack, tile, toneOf } from "../parts.js";
 import { table } from "../table.js";
 import { reasons } from "./reasons.js";
-import { poolsOf } from "./source.js";
+import { billOf, poolsOf } from "./source.js";
 
 /** @import { Plan, PlanView, Totals, Unplaced, WorkloadCost } from "../replies" */
 /** @import { Column } from "../table.js" */
@@ -36,19 +36,23 @@ const UNPLACED = [
   { title: "In the way", kind: "prose", cell: (u) => u.reason },
 ];
 
+/** Why the automatic objective pays for a workload's speed. @type {Record<string, string>} */
+const ELASTIC = { "cpu-autoscaler": "HPA on CPU", "predictive-scaler": "PredictiveScaler", job: "Job", preference: "Preference", given: "As given" };
+
 /** @type {Column<WorkloadCost & {share: number}>[]} */
 const WORKLOADS = [
   { title: "Workload", kind: "name", cell: (w) => w.workload, order: (w) => w.workload },
   { title: "Pods", kind: "number", cell: (w) => whole(w.pods), order: (w) => w.pods },
   { title: "Share", kind: "number", cell: (w) => bar(w.share, percent(w.share)) },
   { title: "Monthly", kind: "number", cell: (w) => monthly(w.hourlyCostUsd), order: (w) => w.hourlyCostUsd },
+  { title: "Elastic", cell: (w) => (w.elastic ? (ELASTIC[w.elastic] ?? w.elastic) : "–"), order: (w) => w.elastic ?? "" },
 ];
 
 /** @type {Column<Rival>[]} */
 const RIVALS = [
   { title: "Plan", kind: "name", cell: (r) => r.name },
   { title: "Work per dollar", kind: "number", cell: (r) => bar(r.share, compact(r.value), r.ours ? "series-1" : "series-4") },
-  { title: "Monthly", kind: "number", cell: (r) => monthly(r.totals.hourlyCostUsd) },
+  { title: "Monthly", kind: "number", cell: (r) => monthly(billOf(r.totals)) },
   { title: "Nodes", kind: "number", cell: (r) => whole(r.totals.nodes) },
   { title: "Pods interrupted", kind: "number", cell: (r) => percent(r.totals.podInterruptionShare) },
 ];
@@ -79,8 +83,10 @@ function gainTile(view) {
   const ratio = posted ? posted.gain : model && perDollar(plan.totals) / perDollar(model);
   const label = posted?.outcome === "Rebalanced" ? "Against the replaced nodes" : "Against a model of Karpenter";
   if (ratio == null || !Number.isFinite(ratio)) return tile(label, "–", "not comparable");
-  const rise = model ? plan.totals.hourlyCostUsd / model.hourlyCostUsd - 1 : 0;
+  const rise = model ? billOf(plan.totals) / billOf(model) - 1 : 0;
   const bill = toneOf(rise) === "plain" ? "" : `; costs ${percent(Math.abs(rise))} ${rise > 0 ? "more" : "less"}`;
+  const isFixed = plan.objective === "auto" && !plan.workloadCosts.some((cost) => cost.elastic);
+  if (!posted && isFixed) return tile(label, change(rise), "on the bill; no workload pays for speed", toneOf(-rise));
   const plain = !posted && ratio < 1 ? ", before risk and preferences" : "";
   return tile(label, change(ratio - 1), `work per dollar${plain}${bill}`, toneOf(ratio - 1));
 }
@@ -89,10 +95,11 @@ function gainTile(view) {
 function headline(view, pools) {
   const { totals, demand } = view.plan;
   const estimated = pools.some((pool) => pool.assumed.price);
+  const unused = totals.unusedCommitmentUsd >= 0.00005 ? `, with ${hourly(totals.unusedCommitmentUsd)} of unused commitments` : "";
   return [
     tile("New nodes", whole(totals.nodes), `in ${quantity(pools.length, "pool")}`),
     tile("Pods", whole(demand.pods), `${decimal(Number(demand.cpuMillis) / 1000)} vCPUs, ${gibibytes(demand.memoryBytes)}`),
-    tile("Monthly cost", marked(monthly(totals.hourlyCostUsd), estimated), `${hourly(totals.hourlyCostUsd)} an hour${estimated ? ", estimated" : ""}`),
+    tile("Monthly cost", marked(monthly(billOf(totals)), estimated), `${hourly(billOf(totals))} an hour${unused}${estimated ? ", estimated" : ""}`),
     gainTile(view),
   ];
 }
@@ -118,7 +125,7 @@ export function planView(onNewer = () => {}) {
     onNewer(planned);
   });
   const unplacedCard = card("Pods with no place", "", unplaced.element);
-  const whyCard = card("Why this mix", "Work is requested CPU times its benchmark score. It pays only if the pods use the speed.", rivals.element, summary);
+  const whyCard = card("Why this mix", "Work is requested CPU times its benchmark score. It pays only if speed means fewer pods or fewer hours.", rivals.element, summary);
   const workloadCard = card("Cost by workload", "A node's price is split by each pod's largest share of any resource.", workloads.element);
   const warningCard = card("Assumptions and advice", "", warnings);
   const poolCard = card("Nodes to buy", "~ marks a figure that is estimated or assumed.", pools.element);

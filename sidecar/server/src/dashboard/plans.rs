@@ -69,7 +69,7 @@ pub struct Analyses {
 /// `null` before the first plan.
 pub async fn posted(State(dashboard): State<Dashboard>) -> Result<Json<Option<View>>, Problem> {
     let posted = dashboard.shared.state.plan.borrow().clone();
-    let view = posted.map(|posted| view(&posted, Analyses::default(), &|| true));
+    let view = posted.map(|posted| view(&posted, Analyses::default(), Stop::NEVER));
     Ok(Json(view.transpose()?))
 }
 

@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use spotwright_optimizer::{Comparison, Market, Objective, Plan, Strategy};
+use spotwright_optimizer::{Comparison, Market, Plan, Strategy};
 use spotwright_proto::v1;
 
-use super::{Answer, Question, Stop, full_reply, reply, within};
+use super::merit::merit;
+use super::{Answer, Question, Stop, full_reply, plan_from_baseline, reply};
 use crate::failure::Failure;
 use crate::markets;
 use crate::shared::Markets;
@@ -23,12 +24,18 @@ pub fn compare(
         [only] => (*only, Vec::new()),
         several => rank(several, question, stop, &mut warnings)?,
     };
-    let comparisons = run_strategies(market, question, stop)?;
+    let from_baseline = plan_from_baseline(market, question, stop)?;
+    let mut comparisons = run_strategies(market, question, stop)?;
     let solve_time = started.elapsed();
 
-    let ours = comparisons.iter().find(|comparison| comparison.strategy == Strategy::Spotwright);
+    let ours =
+        comparisons.iter_mut().find(|comparison| comparison.strategy == Strategy::Spotwright);
     let missing = || Failure::failed("internal error, please report it: no plan was compared");
-    let plan = ours.ok_or_else(missing)?.plan.clone();
+    let ours = ours.ok_or_else(missing)?;
+    if let Some(plan) = from_baseline {
+        ours.plan = plan;
+    }
+    let plan = ours.plan.clone();
     let own = full_reply(market, question, &plan, solve_time, stop)?;
     let strategies = comparisons.iter().map(|comparison| {
         let Comparison { strategy, plan, within_caps, .. } = comparison;
@@ -42,6 +49,7 @@ pub fn compare(
             hourly_cost_usd: message.hourly_cost_usd,
             work_per_dollar: message.work_per_dollar,
             objective_value: message.objective_value,
+            unused_commitment_usd: message.unused_commitment_usd,
             pod_interruption_share: plan.totals.pod_interruption_share,
             unplaced_pods: reply::unplaced_pods(plan),
             within_caps: *within_caps,
@@ -66,17 +74,17 @@ fn run_strategies(
     stop: Stop,
 ) -> Result<Vec<Comparison>, Failure> {
     let Question { request, timeout, .. } = question;
-    let out_of_time = within(*timeout, stop);
+    let out_of_time = stop.within(*timeout)?;
     let mut comparisons = spotwright_optimizer::compare(market, request, &out_of_time)?;
     // Our own search went first. A rival must not look worse for the time that it was left.
-    if out_of_time() && !stop() {
+    if out_of_time() && !stop.is_due() {
         // All face the same caps, also where ours had to relax the assumed ones.
         let mut request = request.clone();
         if let Some(ours) = comparisons.iter().find(|c| c.strategy == Strategy::Spotwright) {
             request.policy.unknown_cap = ours.plan.unknown_cap;
         }
         for rival in comparisons.iter_mut().filter(|c| c.strategy != Strategy::Spotwright) {
-            let stop = within(*timeout, stop);
+            let stop = stop.within(*timeout)?;
             *rival = spotwright_optimizer::plan_with(market, &request, rival.strategy, &stop)?;
         }
     }
@@ -105,7 +113,7 @@ fn rank<'a>(
     let mut planned: Vec<(&Market, Plan, Duration)> = Vec::new();
     for market in markets {
         let started = Instant::now();
-        let stop = within(question.timeout, stop);
+        let stop = stop.within(question.timeout)?;
         let plan = spotwright_optimizer::plan(market, &question.request, &stop)?;
         planned.push((market, plan, started.elapsed()));
     }
@@ -113,18 +121,14 @@ fn rank<'a>(
     if !same_scale {
         warnings.push("the regions' scores are on different scales, so cost ranks them".into());
     }
-    let by_cost = !same_scale || question.request.policy.objective == Objective::Cost;
-    let gpu_share = planned.iter().map(|(_, plan, _)| gpu_share(plan)).fold(0.0, f64::max);
-    let merit = |plan: &Plan| {
-        if by_cost {
-            return -plan.totals.cost.0;
-        }
-        // With both kinds of pod the objective value covers the CPU pods only, though GPUs may be
-        // most of the bill. So each kind counts by its share of the cost, in a geometric mean.
-        plan.objective_value.powf(1.0 - gpu_share) * plan.totals.gpu_work_per_dollar.powf(gpu_share)
-    };
     // A region that leaves pods out would otherwise win by buying less.
     let faults = |plan: &Plan| (reply::unplaced_pods(plan), plan.over_budget);
+    let plans = planned.iter().map(|(_, plan, _)| plan);
+    let base = plans.min_by_key(|plan| faults(plan)).cloned().unwrap_or_default();
+    let merit = |plan: &Plan| match same_scale {
+        true => merit(&question.request, plan, &base),
+        false => -plan.totals.bill().0,
+    };
     planned.sort_by(|(_, a, _), (_, b, _)| {
         faults(a).cmp(&faults(b)).then(merit(b).total_cmp(&merit(a)))
     });
@@ -136,21 +140,13 @@ fn rank<'a>(
             hourly_cost_usd: message.hourly_cost_usd,
             work_per_dollar: message.work_per_dollar,
             objective_value: message.objective_value,
+            unused_commitment_usd: message.unused_commitment_usd,
             unplaced_pods: reply::unplaced_pods(plan),
             plan: Some(message),
         }
     });
     let (best, ..) = planned.first().ok_or_else(|| Failure::input("the market has no region"))?;
     Ok((best, ranks.collect()))
-}
-
-/// The GPU pods' share of the cost where other pods are planned too, and otherwise 0.
-fn gpu_share(plan: &Plan) -> f64 {
-    /// A share this close to all is all, up to rounding.
-    const ALL: f64 = 1.0 - 1e-9;
-    let totals = &plan.totals;
-    let share = totals.gpu_work / totals.gpu_work_per_dollar / totals.cost.0;
-    if plan.objective == Objective::WorkPerDollar && share < ALL { share } else { 0.0 }
 }
 
 fn description(strategy: Strategy) -> &'static str {

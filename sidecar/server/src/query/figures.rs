@@ -95,6 +95,11 @@ pub fn prices(market: Option<&MarketSummary>) -> String {
     }
 }
 
+/// What is paid an hour: the new nodes, and the unused part of commitments.
+pub fn bill(totals: &Totals) -> f64 {
+    totals.hourly_cost_usd + totals.unused_commitment_usd
+}
+
 pub fn unplaced_pods(plan: &PlanResponse) -> u64 {
     plan.unplaced.iter().map(|pods| u64::from(pods.count)).sum()
 }

@@ -10,11 +10,13 @@ pub mod figures;
 mod karpenter;
 mod market;
 mod market_change;
+mod merit;
 mod overrides;
 mod question;
 mod region;
 mod reply;
 mod settings;
+mod stop;
 pub mod summary;
 mod workloads;
 
@@ -29,12 +31,10 @@ pub use self::compare::compare;
 pub(crate) use self::market::describe_market;
 pub(crate) use self::market_change::is_significant;
 pub use self::question::{DEFAULT_TIMEOUT, Question};
+pub use self::stop::Stop;
 use crate::failure::Failure;
 use crate::markets;
 use crate::shared::Markets;
-
-/// True once the caller can wait no longer. Each search also ends at the question's own timeout.
-pub type Stop<'a> = &'a dyn Fn() -> bool;
 
 /// A reply, with the plan that it was made from.
 pub struct Answer<T> {
@@ -57,10 +57,27 @@ pub fn plan(
     }
     let market = markets::choose(markets, question.region.as_deref())?;
     let started = Instant::now();
-    let plan =
-        spotwright_optimizer::plan(market, &question.request, &within(question.timeout, stop))?;
+    let plan = match plan_from_baseline(market, question, stop)? {
+        Some(plan) => plan,
+        None => {
+            spotwright_optimizer::plan(market, &question.request, &stop.within(question.timeout)?)?
+        }
+    };
     let reply = full_reply(market, question, &plan, started.elapsed(), stop)?;
     Ok(Answer { reply, region: market.region.clone(), plan })
+}
+
+/// The plan that starts from the question's baseline, if it has one that can be started from.
+fn plan_from_baseline(
+    market: &Market,
+    question: &Question,
+    stop: Stop,
+) -> Result<Option<Plan>, Failure> {
+    let Some(baseline) = &question.baseline else { return Ok(None) };
+    baseline.check_region(market)?;
+    let Some(earlier) = baseline.starting_point() else { return Ok(None) };
+    let stop = stop.within(question.timeout)?;
+    Ok(Some(spotwright_optimizer::plan_from(market, &question.request, earlier, &stop)?))
 }
 
 /// What the model of Karpenter would buy. `None` if time ran out or its cost is in doubt.
@@ -70,7 +87,7 @@ pub(crate) fn karpenter_model(
     stop: Stop,
 ) -> Result<Option<PlanResponse>, Failure> {
     let market = markets::choose(markets, question.region.as_deref())?;
-    let (started, stop) = (Instant::now(), within(question.timeout, stop));
+    let (started, stop) = (Instant::now(), stop.within(question.timeout)?);
     let strategy = spotwright_optimizer::Strategy::KarpenterModel;
     let model = spotwright_optimizer::plan_with(market, &question.request, strategy, &stop)?;
     Ok((!stop() && model.is_reliable())
@@ -95,22 +112,23 @@ pub(crate) fn full_reply(
     const EXPLAIN_TIMEOUTS: u32 = 5;
     let Question { request, timeout, .. } = question;
     let mut reply = reply::plan(market, plan, solve_time);
+    reply.workloads = request.workloads.iter().map(reply::workload_demand).collect();
     let mut warnings = Vec::from_iter(region::mismatch(market, question));
     warnings.extend([&question.warnings[..], &market.notes, &plan.warnings].concat());
     warnings.extend(overrides::of_flags(market, question, plan));
 
     for name in &question.why_not {
         let answer =
-            spotwright_optimizer::why_not(market, request, plan, name, &within(*timeout, stop))?;
+            spotwright_optimizer::why_not(market, request, plan, name, &stop.within(*timeout)?)?;
         reply.why_not.push(explanation::why_not(&answer));
     }
     if question.explain {
-        let stop = within(timeout.saturating_mul(EXPLAIN_TIMEOUTS), stop);
+        let stop = stop.within(timeout.saturating_mul(EXPLAIN_TIMEOUTS))?;
         let answer = spotwright_optimizer::explain(market, request, plan, &stop)?;
         reply.explanation = Some(explanation::explanation(&answer));
     }
     if let Some(baseline) = &question.baseline {
-        reply.change = Some(baseline.change(market, &request.policy, plan, &mut warnings)?);
+        reply.change = Some(baseline.change(market, &request.policy, &reply, &mut warnings));
     }
     if question.karpenter {
         reply.karpenter_yaml =
@@ -123,8 +141,28 @@ pub(crate) fn full_reply(
     Ok(reply)
 }
 
-/// Stops `time` from now, or when `outer` does.
-fn within(time: Duration, outer: Stop<'_>) -> impl Fn() -> bool + '_ {
-    let end = Instant::now().checked_add(time);
-    move || outer() || end.is_some_and(|end| Instant::now() >= end)
+#[cfg(test)]
+mod tests {
+    use spotwright_proto::v1::{PlanRequest, Workload};
+
+    use super::*;
+
+    #[test]
+    fn nothing_is_searched_for_a_caller_that_has_left() {
+        let markets = markets::load(None, &[]).unwrap();
+        let market = markets::choose(&markets, None).unwrap();
+        let question = |message| {
+            let workloads = vec![Workload { count: 1, cpu_millis: 100, ..Default::default() }];
+            Question::parse(PlanRequest { workloads, ..message }, None).unwrap()
+        };
+        let (plain, left) = (PlanRequest::default, Stop { abandoned: &|| true, ..Stop::NEVER });
+        assert!(plan(&markets, &question(plain()), left).is_err());
+        assert!(compare(&markets, &question(plain()), left).is_err());
+
+        let found = plan(&markets, &question(plain()), Stop::NEVER).unwrap().plan;
+        let reply = |message| full_reply(market, &question(message), &found, Duration::ZERO, left);
+        assert!(reply(plain()).is_ok());
+        assert!(reply(PlanRequest { explain: true, ..plain() }).is_err());
+        assert!(reply(PlanRequest { why_not: vec!["m5.large".into()], ..plain() }).is_err());
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spotwright_optimizer::{Market, NodeGroup, Placed, Plan, Search, Totals};
+use spotwright_optimizer::{Market, NodeGroup, Placed, Plan, Search, Totals, Workload};
 use spotwright_proto::v1;
 
 use super::market::summary;
@@ -23,6 +23,13 @@ pub fn plan(market: &Market, plan: &Plan, solve_time: Duration) -> v1::PlanRespo
         namespace: share.namespace.clone(),
         pods: share.pods,
         hourly_cost_usd: share.cost.0,
+        elastic: share.elastic.map(|reason| reason.as_str().into()),
+    });
+    let commitments = plan.commitments.iter().map(|commitment| v1::CommitmentUse {
+        name: commitment.name.clone(),
+        running_usd: unsigned_zero(commitment.running.0),
+        new_usd: unsigned_zero(commitment.new.0),
+        unused_usd: unsigned_zero(commitment.unused.0),
     });
     let on_running_nodes = plan.on_running_nodes.iter().map(|placement| v1::RunningPlacement {
         node: placement.node.clone(),
@@ -55,7 +62,26 @@ pub fn plan(market: &Market, plan: &Plan, solve_time: Duration) -> v1::PlanRespo
         on_running_nodes: on_running_nodes.collect(),
         unknown_cap: plan.unknown_cap,
         search: Some(search(&plan.search)),
+        unused_commitment_usd: unsigned_zero(plan.totals.unused_commitment.0),
+        commitments: commitments.collect(),
+        safety: Some(v1::Safety {
+            max_pool_share: plan.safety.max_pool_share,
+            spread_replicas: plan.safety.spread_replicas,
+            hourly_cost_usd: plan.safety.cost.map(|cost| unsigned_zero(cost.0)),
+        }),
         ..Default::default()
+    }
+}
+
+pub fn workload_demand(workload: &Workload) -> v1::WorkloadDemand {
+    let requests = &workload.pod.requests;
+    v1::WorkloadDemand {
+        workload: workload.id.clone(),
+        pods: workload.count,
+        cpu_millis: requests.cpu.0,
+        memory_bytes: requests.memory.0,
+        ephemeral_storage_bytes: requests.ephemeral_storage.0,
+        extended: requests.extended.clone(),
     }
 }
 
@@ -72,6 +98,7 @@ pub fn totals(totals: &Totals) -> v1::Totals {
         pod_interruption_share: totals.pod_interruption_share,
         node_interruptions: unsigned_zero(totals.node_interruptions),
         measured_cap_share: totals.measured_cap_share,
+        unused_commitment_usd: unsigned_zero(totals.unused_commitment.0),
     }
 }
 
@@ -106,6 +133,7 @@ fn node_group(group: &NodeGroup) -> v1::NodeGroup {
         pods: placed(&group.pods),
         node_pool: group.node_pool.clone(),
         commitment: group.commitment.clone(),
+        uncovered_share: group.uncovered_share,
         daemon_sets: group.daemon_sets.clone(),
         cpu_score: group.cpu_score,
         risk: group.risk,

@@ -19,6 +19,7 @@ pub fn parse(given: Settings) -> Result<PlanSettings, Failure> {
         max_premium: given.max_premium_percent,
         availability_weight: given.availability_weight,
         max_pool_share: given.max_pool_share,
+        spread_replicas: given.spread_replicas,
         unknown_cap: unknown_cap.transpose()?,
         arch: choices("architectures", listed(given.architectures))?,
         include: listed(given.include),

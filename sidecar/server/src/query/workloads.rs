@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use spotwright_k8s::objects::parse_annotations;
 use spotwright_optimizer::{
-    Bytes, Millicores, NodeSelector, Operator, Requirement, Resources, Workload,
+    Bytes, Elasticity, Millicores, NodeSelector, Operator, Requirement, Resources, Workload,
 };
 use spotwright_proto::v1;
 
@@ -48,6 +48,7 @@ fn workload(index: usize, given: v1::Workload) -> Result<Workload, String> {
     let count = not_negative("count", given.count.into())?;
     let mut workload = Workload::new(format!("{namespace}/Workload/{name}"), count, requests);
     workload.pod.namespace = namespace;
+    workload.elastic = given.elastic.unwrap_or(true).then_some(Elasticity::Given);
 
     let (hardware, mistyped) = parse_annotations(&given.annotations);
     if let Some(error) = mistyped.first() {

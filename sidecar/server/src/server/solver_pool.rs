@@ -100,14 +100,14 @@ impl SolverPool {
     ) -> Result<Answer<T>, Status> {
         let attempt = |lane, turn: Duration| {
             let (markets, accepted) = (markets.clone(), accepted.clone());
-            self.run(lane, deadline, move |must_stop| {
+            self.run(lane, deadline, move |stop| {
                 let (started, overran) = (Instant::now(), Cell::new(false));
                 let turn_is_over = || {
                     overran.set(started.elapsed() >= turn);
                     overran.get()
                 };
-                let stop = || must_stop() || turn_is_over();
-                (solver(&markets, &accepted.question, &stop), overran.get())
+                let out_of_time = &|| (stop.out_of_time)() || turn_is_over();
+                (solver(&markets, &accepted.question, Stop { out_of_time, ..stop }), overran.get())
             })
         };
         if accepted.small {
@@ -146,8 +146,9 @@ impl SolverPool {
             let started = Instant::now();
             let left = deadline.map(|Deadline(end)| end.saturating_duration_since(started));
             let limit = left.map_or(longest, |left| left.mul_f64(SEARCH_SHARE).min(longest));
-            job(&|| {
-                started.elapsed() >= limit || abandoned.is_cancelled() || shutdown.is_cancelled()
+            job(Stop {
+                out_of_time: &|| started.elapsed() >= limit || shutdown.is_cancelled(),
+                abandoned: &|| abandoned.is_cancelled(),
             })
         });
         running.await

@@ -38,13 +38,17 @@ pub struct Args {
     /// Price each binding constraint, and show the frontier of cost and work
     #[arg(long, help_heading = "Output")]
     explain: bool,
-    /// Show the change against a plan saved with -o json, repriced on this market
+    /// Start from a plan saved with -o json, and show the change against it on this market
     #[arg(long, value_name = "PLAN.json", help_heading = "Output")]
     baseline: Option<PathBuf>,
-    /// Exit with 4 when the cost rises by more than this, beyond both plans' gaps
+    /// Exit with 4 when the bill rises by more than this
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = settings::percent)]
     #[arg(help_heading = "Output")]
     pub fail_on_increase: Option<f64>,
+    /// Exit with 4 when the bill rises by more than this many dollars a month
+    #[arg(long, value_name = "USD", requires = "baseline", value_parser = settings::monthly_dollars)]
+    #[arg(help_heading = "Output")]
+    pub fail_on_increase_usd: Option<f64>,
 
     #[command(flatten)]
     settings: settings::Args,

@@ -11,7 +11,7 @@ use serde::Serialize;
 use spotwright_k8s::inventory::{self, Inventory};
 use spotwright_proto::v1::{PlanRequest, PlanResponse};
 use spotwright_server::failure::Failure;
-use spotwright_server::query::{Question, Solver};
+use spotwright_server::query::{Question, Solver, Stop};
 use spotwright_server::{markets, query, runtime, terminal};
 
 pub use self::args::Args;
@@ -43,7 +43,7 @@ fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Resul
     let question = Question::parse(request, args.cluster.then(read_cluster).transpose()?)?;
     let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
     let markets = markets::load(args.market.as_deref(), &regions)?;
-    Ok(solver(&markets, &question, &|| false)?.reply)
+    Ok(solver(&markets, &question, Stop::NEVER)?.reply)
 }
 
 /// What the current cluster runs, read once and read-only.
@@ -68,5 +68,5 @@ fn finish(
         Format::Markdown => terminal::print(&document.to_markdown()),
         Format::Karpenter => terminal::print(plan.karpenter_yaml.as_deref().unwrap_or_default()),
     }?;
-    exit_code::check(plan, args.fail_on_increase)
+    exit_code::check(plan, args.fail_on_increase, args.fail_on_increase_usd)
 }

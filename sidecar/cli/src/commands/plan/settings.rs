@@ -6,8 +6,8 @@ use spotwright_proto::v1::Settings;
 #[group(id = "settings")]
 #[command(next_help_heading = "Policy (each flag wins over --policy)")]
 pub struct Args {
-    /// What to optimise; `work` needs --budget [default: work-per-dollar]
-    #[arg(long, value_parser = ["work-per-dollar", "cost", "work"], ignore_case = true)]
+    /// What to optimise. `auto` is the most work per dollar for elastic pods and the lowest bill for the rest; `work` needs --budget [default: auto]
+    #[arg(long, value_parser = ["auto", "work-per-dollar", "cost", "work"], ignore_case = true)]
     objective: Option<String>,
     /// The most that new nodes may cost an hour
     #[arg(long, value_name = "USD", value_parser = dollars)]
@@ -18,9 +18,12 @@ pub struct Args {
     /// Discount work by W times the monthly interruption risk [default: 1]
     #[arg(long, value_name = "W")]
     availability_weight: Option<f64>,
-    /// The largest share of the pods, up to 1, in one spot pool [default: 1]
+    /// The largest share of the pods in one spot pool; 1 is no limit [default: a third once the pods request over 16 vCPUs, unless that takes on-demand nodes or leaves pods out]
     #[arg(long, value_name = "F")]
     max_pool_share: Option<f64>,
+    /// Let no spot node hold every replica of a workload [default: true, unless that takes on-demand nodes or leaves pods out]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    spread_replicas: Option<bool>,
     /// New nodes per pool that has no placement score [default: 10]
     #[arg(long, value_name = "N")]
     unknown_cap: Option<i32>,
@@ -65,6 +68,7 @@ impl Args {
             max_premium_percent: self.max_premium,
             availability_weight: self.availability_weight,
             max_pool_share: self.max_pool_share,
+            spread_replicas: self.spread_replicas,
             unknown_cap: self.unknown_cap,
             architectures: self.arch.clone(),
             include: trimmed(&self.include),
@@ -82,6 +86,10 @@ impl Args {
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
     amount(text.strip_prefix('$').unwrap_or(text)).ok_or("write dollars an hour, such as 2.50")
+}
+
+pub fn monthly_dollars(text: &str) -> Result<f64, &'static str> {
+    dollars(text).or(Err("write dollars a month, such as 250"))
 }
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {

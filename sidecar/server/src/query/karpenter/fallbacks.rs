@@ -8,7 +8,7 @@ use spotwright_optimizer::{Operator, Request, Requirement, label};
 
 use super::pool::{Pool, Pools};
 use crate::failure::Failure;
-use crate::query::{Stop, within};
+use crate::query::Stop;
 
 /// A search finds at least one type for each pool, and `minValues` is at most 50.
 const MAX_SEARCHES: usize = 60;
@@ -19,10 +19,10 @@ const MAX_COST_RATIO: f64 = 3.0;
 
 pub fn add(pools: &mut Pools, timeout: Duration, stop: Stop) -> Result<(), Failure> {
     for _ in 0..MAX_SEARCHES {
-        if stop() || !pools.iter().any(wants_more) {
+        if stop.is_due() || !pools.iter().any(wants_more) {
             break;
         }
-        let stop = within(timeout / SEARCHES_PER_TIMEOUT, stop);
+        let stop = stop.within(timeout / SEARCHES_PER_TIMEOUT)?;
         let plan = spotwright_optimizer::plan(pools.market, &next_request(pools), &stop)?;
         for (pool, nodes) in pools.with_nodes_of(&plan).filter(|(pool, _)| wants_more(pool)) {
             let cost: f64 = nodes.iter().map(|node| node.price.0 * f64::from(node.count)).sum();

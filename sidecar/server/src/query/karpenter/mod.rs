@@ -34,7 +34,7 @@ pub fn node_pools(
     let mut yaml = comment(&format!(
         "Planned by Spotwright for {} on {prices}: ${:.4} an hour for {} pods.",
         market.region,
-        plan.totals.cost.0.abs(),
+        plan.totals.bill().0.abs(),
         plan.demand.pods
     ));
     yaml += &comment(if plan.nodes.is_empty() {
