@@ -3,7 +3,7 @@
 use std::io::stdin;
 
 use serde_json::json;
-use spotwright_tests::cluster::objects::{deployment, node_pool, provisioning_policy};
+use spotwright_tests::cluster::objects::{deployment, node_pool, spot_policy};
 use spotwright_tests::cluster::{
     Api, Chart, ControlPlane, Karpenter, KarpenterSettings, wait_until,
 };
@@ -61,7 +61,9 @@ fn scale_up(api: &Api) {
         {"key": "karpenter.k8s.aws/instance-category", "operator": "In", "values": ["c", "m", "r"]},
     ]);
     api.create(Api::NODE_POOLS, node_pool("default", general_purpose));
-    api.create(Api::SPOT_POLICIES, provisioning_policy("default", json!({})));
+    let provisioning = json!({"maxPriceAge": "Never"});
+    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": provisioning});
+    api.create(Api::SPOT_POLICIES, spot_policy("default", spec));
     api.await_provisioning();
 
     println!("Creating the Deployment web: 40 pods of 1 vCPU and 2 GiB.");

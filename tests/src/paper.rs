@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use spotwright_optimizer::{
-    Bytes, CapacityType, Market, Millicores, Overhead, Request, Resources, Workload,
+    Bytes, CapacityType, Market, Millicores, Objective, Overhead, Request, Resources, Workload,
 };
 
 use crate::{load_market, made_up_offers, shared_data};
@@ -20,11 +20,13 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// These pods at default flags.
+    /// These pods for the most work per dollar and with no safety rules, as the paper plans them.
     pub fn request(self) -> Request {
         let shape = Resources::new(Millicores::from_vcpus(self.cpu), Bytes::from_gib(self.mem));
         let mut request = Request::default();
         request.workloads.push(Workload::new("default/Deployment/pods", self.pods, shape));
+        request.policy.objective = Objective::WorkPerDollar;
+        request.policy.drop_safety_rules();
         request
     }
 
@@ -34,7 +36,7 @@ impl Scenario {
         [format!("--pods={pods}"), format!("--cpu={cpu}"), format!("--memory={mem}Gi")]
     }
 
-    /// These pods with `--overhead none --capacity-type spot --arch amd64 --arch arm64`.
+    /// The same, with `--overhead none --capacity-type spot --arch amd64 --arch arm64`.
     pub fn request_as_in_paper(self) -> Request {
         let mut request = self.request();
         request.policy.overhead = Overhead::None;

@@ -15,7 +15,7 @@ struct Valued {
     karpenters_nodes: usize,
     cost: f64,
     work: f64,
-    /// Work discounted by interruption risk, which is what a default policy optimises.
+    /// Work discounted by interruption risk, which is what the policy optimises.
     discounted_work: f64,
     seconds: f64,
 }

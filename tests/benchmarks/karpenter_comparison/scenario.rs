@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use spotwright_k8s::manifests::{Options, Reader};
-use spotwright_optimizer::Request;
+use spotwright_optimizer::{Objective, Request};
 use spotwright_tests::cluster::objects::{daemon_sets, deployment, node_pool, requirement};
 use spotwright_tests::paper;
 
@@ -60,12 +60,15 @@ impl Scenario {
         node_pool("default", requirements)
     }
 
-    /// The same objects as `spotwright plan` would read them.
+    /// The same objects as `spotwright plan` would read them, under the settings of the cluster's policy.
     pub fn request(&self) -> Request {
         let mut reader = Reader::new(Options::default());
         for object in daemon_sets().into_iter().chain([self.node_pool(), self.deployment()]) {
             reader.object("scenario", &object).expect("the object is valid");
         }
-        reader.finish().expect("the objects are valid").request
+        let mut request = reader.finish().expect("the objects are valid").request;
+        request.policy.objective = Objective::WorkPerDollar;
+        request.policy.drop_safety_rules();
+        request
     }
 }

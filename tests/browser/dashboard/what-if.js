@@ -13,11 +13,12 @@ const openForm = async (t, flags = []) => open(t, `${(await serve({ flags: ["--m
 test("a what-if gives the command line's plan under the form's settings, and explains it", async (t) => {
   const manifests = deployment("web", 12, "3", "1Gi");
   writeFileSync(scratchFile("web.json"), manifests);
-  const flags = [scratchFile("web.json"), "--market", market, "--max-pool-share=0.5", "--capacity-type=spot", "--timeout=30s", "-o=json"];
+  const flags = [scratchFile("web.json"), "--market", market, "--objective=work-per-dollar", "--max-pool-share=0.5", "--capacity-type=spot", "--timeout=30s", "-o=json"];
   const { strategies } = JSON.parse(run("compare", ...flags));
   const [ours, model] = ["spotwright", "karpenter-model"].map((name) => strategies.find((s) => s.name === name).plan.totals);
 
   const page = await openForm(t);
+  await page.getByLabel("Objective").selectOption("work-per-dollar");
   await page.getByLabel("Most in one pool").fill("50");
   await page.getByLabel("Capacity").selectOption("spot");
   await page.getByLabel("Search time").fill("30");
@@ -42,6 +43,21 @@ test("a what-if gives the command line's plan under the form's settings, and exp
   await see(page, "Chosen by your what-if");
   await go(page, "What if");
   assert.equal(await page.getByLabel("YAML or JSON").inputValue(), manifests);
+});
+
+test("by default replicas are kept apart, and only an autoscaled workload pays for speed", async (t) => {
+  const page = await openForm(t);
+  const manifests = deployment("web", 2, "100m", "100Mi");
+  await planWhatIf(page, manifests);
+  await see(page, "on the bill; no workload pays for speed");
+  await see(page, "no spot node with every replica");
+  assert.equal(await figure(page, "New nodes"), "2");
+
+  const hpa = { kind: "HorizontalPodAutoscaler", metadata: { name: "web" }, spec: { scaleTargetRef: { name: "web" }, maxReplicas: 9 } };
+  await page.getByLabel("Replicas apart").selectOption("false");
+  await planWhatIf(page, `${manifests}\n---\n${JSON.stringify(hpa)}`);
+  await see(page, "HPA on CPU");
+  assert.equal(await figure(page, "New nodes"), "1");
 });
 
 test("bad input is named and kept, and a plan that falls short says so", async (t) => {

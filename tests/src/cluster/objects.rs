@@ -41,12 +41,14 @@ pub fn small_nodes() -> Value {
 
 /// A SpotPolicy that claims nodes for the NodePool of its name, with these `provisioning` settings.
 ///
+/// It buys the most work per dollar with no safety rules, so that a few pods lead to one known node.
 /// Prices may be of any age, since on a recorded market a policy would otherwise only observe.
 pub fn provisioning_policy(name: &str, settings: Value) -> Value {
     let provisioning = merged(json!({"maxPriceAge": "Never"}), settings);
     spot_policy(
         name,
-        json!({"nodePools": [name], "mode": "Provision", "provisioning": provisioning}),
+        json!({"nodePools": [name], "mode": "Provision", "provisioning": provisioning,
+            "objective": "work-per-dollar", "maxPoolShare": 1, "spreadReplicas": false}),
     )
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use spotwright_optimizer::label;
 use spotwright_tests::cluster::objects::{
-    amd64_spot, deployment, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
+    amd64_spot, deployment, hpa, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
 };
 use spotwright_tests::cluster::{Api, Chart, wait_until};
 use spotwright_tests::{Json, Run, flag, made_up_offers, spotwright};
@@ -171,5 +171,22 @@ fn a_new_node_pool_is_only_observed_by_default() {
 
         let table = env.cluster.kubectl("get spotpolicies").succeeds();
         assert!(["GAIN%", "Observe", "66.7"].iter().all(|cell| table.contains(cell)), "{table}");
+    });
+}
+
+#[test]
+fn under_the_defaults_only_an_autoscaled_workload_gets_the_faster_type() {
+    with_karpenter(long_window(), |env| {
+        let _replica = env.start_provisioner(small_nodes(), json!({}));
+        env.api.create(Api::HPAS, hpa("scaled", "scaled", 5));
+        env.patch_policy(json!({"objective": null, "maxPoolShare": null, "spreadReplicas": null}));
+        env.create_web(1);
+        env.await_pods(1);
+        assert_eq!(env.mix(0), mix([("m5a.xlarge euw1-az1 spot", 1)]));
+
+        env.api.create(Api::DEPLOYMENTS, deployment("scaled", 1, "3", "1Gi"));
+        env.await_pods(2);
+        let both = [("c7a.xlarge euw1-az1 spot", 1), ("m5a.xlarge euw1-az1 spot", 1)];
+        assert_eq!(env.mix(0), mix(both));
     });
 }

@@ -61,6 +61,7 @@ fn populate(api: &Api) {
         pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "1"}]);
         pod
     }));
+    api.create(Api::HPAS, objects::hpa("web", "web", 900));
     api.create(Api::PODS, pod("stays".into(), Some("control".into())));
 
     let mut database = pod("database".into(), Some("worker-0".into()));
@@ -98,7 +99,10 @@ fn plans_a_clusters_movable_pods_and_only_reads() {
     assert_eq!(first["demand"]["pods"], WEB_PODS + 1);
     assert!(warns(&first, "Node/control: kept as it is"));
     assert!(warns(&first, "\"speed\" is not a dimension"));
-    assert!(!warns(&first, "may not list"));
+    assert!(!warns(&first, "may not list") && !warns(&first, "HPA"));
+    let is_web = |share: &&Value| share["workload"] == "default/Deployment/web";
+    let web = first["workloadCosts"].items().iter().find(is_web).unwrap();
+    assert_eq!(web["elastic"], "cpu-autoscaler");
 
     let market = spotwright_benchmarks_data::market();
     let offerings = &market.instance_type("m5.8xlarge").unwrap().offerings;

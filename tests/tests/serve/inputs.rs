@@ -1,6 +1,6 @@
 //! Markets and requests that the tests share.
 
-use spotwright_proto::v1::{PlanRequest, Workload};
+use spotwright_proto::v1::{PlanRequest, Settings, Workload};
 use spotwright_tests::cluster::objects::deployment;
 use spotwright_tests::{Scratch, Server};
 
@@ -34,8 +34,16 @@ pub fn manifests() -> String {
     deployment("web", 4, "3", "1Gi").to_string()
 }
 
+/// [`manifests`], for the most work per dollar and with no safety rules.
 pub fn small() -> PlanRequest {
-    PlanRequest { manifests: manifests(), timeout_seconds: Some(600.0), ..Default::default() }
+    let settings = Settings {
+        objective: Some("work-per-dollar".into()),
+        max_pool_share: Some(1.0),
+        spread_replicas: Some(false),
+        ..Default::default()
+    };
+    let (settings, timeout_seconds) = (Some(settings), Some(600.0));
+    PlanRequest { manifests: manifests(), settings, timeout_seconds, ..Default::default() }
 }
 
 /// Keeps a solver busy on the bundled market until something stops it: many solves of 300 shapes.

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use spotwright_proto::v1::PlanResponse;
-use spotwright_tests::Server;
-use spotwright_tests::cluster::wait_until;
+use spotwright_proto::v1::{PlanRequest, PlanResponse};
+use spotwright_tests::cluster::objects::deployment;
+use spotwright_tests::cluster::{Process, wait_until};
+use spotwright_tests::{Scratch, Server};
 use tokio::task::JoinHandle;
 use tonic::{Code, Request, Response, Status};
 
@@ -47,6 +48,44 @@ async fn a_full_queue_refuses_large_plans_and_still_serves_small_ones() {
     running.abort();
     wait_for_large(&server, "running", 0.0);
     assert!(server.metric("spotwright_grpc_requests_total", "Cancelled") >= 2.0);
+}
+
+/// Each of these would search for longer than a test waits.
+#[tokio::test(flavor = "multi_thread")]
+async fn every_kind_of_call_frees_its_solver_when_it_is_cancelled() {
+    let server = Server::start(&["--max-timeout=10m"]);
+    for method in ["Plan", "Compare", "WatchPlan"] {
+        let mut client = server.client().await;
+        let request = PlanRequest { why_not: vec!["m5.large".into(); 20], ..endless() };
+        let call = tokio::spawn(async move {
+            match method {
+                "Plan" => client.plan(request).await.map(drop),
+                "Compare" => client.compare(request).await.map(drop),
+                _ => client.watch_plan(request).await.map(drop),
+            }
+        });
+        wait_for_large(&server, "running", 1.0);
+        call.abort();
+        wait_for_large(&server, "running", 0.0);
+        let label = format!(r#"method="{method}",code="Cancelled""#);
+        assert_eq!(server.metric("spotwright_grpc_requests_total", &label), 1.0, "{method}");
+    }
+}
+
+#[test]
+fn a_client_that_is_killed_frees_its_solver() {
+    let server = Server::start(&["--max-timeout=10m"]);
+    let manifests = endless().workloads.into_iter().enumerate().map(|(at, pods)| {
+        let (cpu, memory) = (format!("{}m", pods.cpu_millis), pods.memory_bytes.to_string());
+        format!("---\n{}\n", deployment(&format!("app-{at}"), 30, &cpu, &memory))
+    });
+    let files = Scratch::with(&[("apps.yaml", &manifests.collect::<String>())]);
+    let words = format!("plan apps.yaml --explain --timeout=10m --server={}", server.address());
+    let mut client = Process::spawn(&mut files.spotwright(&words), &files.folder().join("log"));
+    wait_for_large(&server, "running", 1.0);
+    client.kill();
+    wait_for_large(&server, "running", 0.0);
+    assert_eq!(server.metric("spotwright_grpc_requests_total", "Cancelled"), 1.0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

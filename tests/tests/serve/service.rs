@@ -24,6 +24,7 @@ fn a_server_gives_the_same_output_and_exit_code() {
         ("plan web.json --explain --why-not m5a.xlarge --max-pool-share 0.5", 0),
         ("plan web.json --policy policy.yaml -o json", 0),
         ("plan --pods 7 --cpu 1 --memory 1Gi -o markdown", 0),
+        ("plan --pods 2 --cpu 1 --memory 1Gi --spread-replicas=false", 0),
         ("plan web.json -o karpenter", 0),
         ("compare web.json", 0),
         ("compare web.json -o json", 0),
@@ -66,6 +67,22 @@ async fn a_workload_with_no_count_is_named_in_a_warning() {
     let request = PlanRequest { workloads: vec![workload], ..Default::default() };
     let plan = server.client().await.plan(request).await.unwrap().into_inner();
     assert!(plan.warnings.iter().any(|w| w.contains("web has no count")), "{plan:?}");
+}
+
+#[tokio::test]
+async fn a_described_workload_pays_for_speed_unless_it_says_that_it_is_fixed() {
+    let (_files, server) = serve_offers();
+    for (elastic, bought, reason) in [
+        (None, "m6i.xlarge", Some("given")),
+        (Some(true), "m6i.xlarge", Some("given")),
+        (Some(false), "m5a.xlarge", None),
+    ] {
+        let workload = Workload { count: 1, cpu_millis: 3000, elastic, ..Default::default() };
+        let request = PlanRequest { workloads: vec![workload], ..Default::default() };
+        let plan = server.client().await.plan(request).await.unwrap().into_inner();
+        assert_eq!(plan.nodes[0].instance_type, bought);
+        assert_eq!(plan.workload_costs[0].elastic.as_deref(), reason);
+    }
 }
 
 #[tokio::test]

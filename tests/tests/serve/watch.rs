@@ -33,6 +33,16 @@ async fn a_watch_skips_a_wobble_and_reports_a_spike_or_a_lost_cap() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn under_the_defaults_a_watch_reports_a_lower_bill_on_another_type() {
+    let (files, server) = serve_offers();
+    let request = PlanRequest { settings: None, ..small() };
+    let mut watch = server.client().await.watch_plan(request).await.unwrap().into_inner();
+    assert_eq!(next_cost_in_cents(&mut watch).await, 40.0);
+    set_prices(&files, 0.10, 0.08, 50);
+    assert_eq!(next_cost_in_cents(&mut watch).await, 32.0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_broken_market_file_leaves_the_last_good_market() {
     let (files, server) = serve_offers();
     set_prices(&files, 0.10, f64::NAN, 50);
