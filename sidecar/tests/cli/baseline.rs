@@ -49,6 +49,13 @@ fn a_rise_in_dollars_a_month_trips_its_own_gate() {
 }
 
 #[test]
+fn a_baseline_for_another_objective_is_named_as_a_cause() {
+    let sandbox = sandbox(4, |_| {});
+    let run = sandbox.plan("web.yaml --baseline saved.json").exits(0);
+    run.prints("-$0.0400 an hour").reports("the objective work-per-dollar and this plan for auto");
+}
+
+#[test]
 fn a_wide_gap_hides_no_rise() {
     let sandbox = sandbox(5, |saved| saved["gap"] = 0.2.into());
     sandbox.plan_for_work("web.yaml --baseline saved.json --fail-on-increase 24").exits(4);

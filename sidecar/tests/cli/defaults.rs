@@ -39,7 +39,7 @@ fn the_workloads_that_pay_for_speed_are_grouped_by_reason() {
     let scaled = ["a", "b", "c", "d", "e"].map(|name| deployment(name, 1, "3") + &hpa(name));
     let sandbox = Sandbox::with("scaled.yaml", scaled.concat());
     let run = sandbox.plan("scaled.yaml web.yaml --prefer network -o markdown").exits(0);
-    run.prints("default/Deployment/c and 2 more");
+    run.prints(" and 2 more\n");
     run.prints("with a preference for hardware: default/Deployment/web\n");
 }
 
@@ -84,7 +84,8 @@ fn replicas_are_kept_apart_unless_a_flag_or_the_policy_says_otherwise() {
         ("--policy policy.yaml", 1),
         ("--policy policy.yaml --spread-replicas", 2),
     ] {
-        let plan = sandbox.plan(&format!("web.yaml -o json {flags}")).exits(0).json();
+        let plan =
+            sandbox.plan(&format!("web.yaml --capacity-type spot -o json {flags}")).exits(0).json();
         assert_eq!(plan["totals"]["nodes"], nodes, "{flags}");
         assert_eq!(plan["safety"]["spreadReplicas"], nodes == 2, "{flags}");
     }

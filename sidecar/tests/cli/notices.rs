@@ -125,7 +125,7 @@ fn the_warning_about_one_pool_counts_the_pods_that_run() {
     let sandbox =
         Sandbox::with("dump.yaml", node.to_owned() + &(0..8).map(pod).collect::<String>());
     sandbox
-        .plan("web.yaml dump.yaml")
+        .plan_for_work("web.yaml dump.yaml")
         .exits(0)
         .reports("m5a.xlarge in euw1-az1, holds 66.7% of the pods");
 }

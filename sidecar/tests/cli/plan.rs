@@ -228,7 +228,9 @@ fn a_plan_that_gives_up_work_for_calm_says_that_the_loss_is_before_risk() {
     let sandbox = Sandbox::with("offers.csv", offers);
     let run = sandbox.plan_for_work("web.yaml").exits(0);
     run.says("9.1% less per dollar, before risk and preferences");
-    sandbox.plan("web.yaml").says("costs 10.0% more, and has 2.5% of the pods interrupted against");
+    sandbox
+        .plan("web.yaml --availability-weight 4")
+        .says("costs 10.0% more, and has 2.5% of the pods interrupted against");
 }
 
 #[test]

@@ -39,9 +39,10 @@ impl Environment {
         api.delete(Api::CRDS, "predictivescalers.spotwright.io");
         api.create_referee_rules(json!({"dwell": "1s"}));
         let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
-        let mut rules = api.get(role, "spotwright")["rules"].take();
-        rules.as_array_mut().unwrap().retain(|rule| rule["apiGroups"][0] != "autoscaling");
-        api.patch(role, "spotwright", json!({"rules": rules}));
+        let rules = api.get(role, "spotwright")["rules"].take();
+        let mut fewer = rules.as_array().unwrap().clone();
+        fewer.retain(|rule| rule["apiGroups"][0] != "autoscaling");
+        api.patch(role, "spotwright", json!({"rules": fewer}));
         let settings = KarpenterSettings::recommended().booting_in(5);
         let karpenter = Karpenter::start(&cluster, &load_market(&small_offers()), settings);
         let env = Self { karpenter, prometheus, load, api, cluster };
@@ -55,6 +56,7 @@ impl Environment {
         assert!(leader.has_logged("apply the chart's crds folder"));
         assert!(leader.has_logged("cannot watch horizontalpodautoscalers"));
 
+        env.api.patch(role, "spotwright", json!({"rules": rules}));
         env.cluster.apply(&read_text(Chart::path().join("crds/predictivescalers.yaml")));
         let values =
             "scaling.enabled=true,scaling.namespaces={default},prometheus.url=http://unused";

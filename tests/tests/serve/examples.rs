@@ -69,7 +69,9 @@ fn printed_node_pools_pass_karpenters_own_crd() {
         &["karpenter-od-spot-split.yaml"],
     ] {
         let paths = files.iter().map(|file| manifests.join(file));
-        cluster.apply(&spotwright().words("plan -o karpenter").args(paths).succeeds());
+        // Under the default objective the shop's pods would share the GPU node, and get no pool.
+        let plan = "plan -o karpenter --objective=work-per-dollar";
+        cluster.apply(&spotwright().words(plan).args(paths).succeeds());
     }
     let pools = cluster.api().list(Api::NODE_POOLS);
     assert_eq!(

@@ -12,6 +12,7 @@ const LEAST_CALM: f64 = 0.01;
 /// Higher is better. Only ratios mean anything, and only between figures with the same `base`.
 ///
 /// Each kind of pod counts by its share of the cost of `base`, in a geometric mean.
+/// Pods that are not elastic are judged by the bill alone.
 pub fn merit(request: &Request, plan: &Plan, base: &Plan) -> f64 {
     let (policy, totals) = (&request.policy, &plan.totals);
     let is_auto = policy.objective == Objective::Auto;
@@ -42,7 +43,7 @@ pub fn merit(request: &Request, plan: &Plan, base: &Plan) -> f64 {
             });
             let speed = cpu_work.sum::<f64>().powf(cpu_share) * totals.gpu_work.powf(gpu_share);
             let calm = 1.0 - policy.availability_weight * totals.pod_interruption_share;
-            speed * calm.max(LEAST_CALM) / totals.bill().0
+            speed * calm.max(LEAST_CALM).powf(cpu_share + gpu_share) / totals.bill().0
         }
         _ => plan.objective_value,
     }

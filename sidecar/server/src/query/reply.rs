@@ -67,6 +67,7 @@ pub fn plan(market: &Market, plan: &Plan, solve_time: Duration) -> v1::PlanRespo
         safety: Some(v1::Safety {
             max_pool_share: plan.safety.max_pool_share,
             spread_replicas: plan.safety.spread_replicas,
+            together: plan.safety.together.clone(),
             hourly_cost_usd: plan.safety.cost.map(|cost| unsigned_zero(cost.0)),
         }),
         ..Default::default()

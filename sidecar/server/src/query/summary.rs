@@ -88,7 +88,10 @@ fn has_elastic_pods(plan: &PlanResponse) -> bool {
 fn safety(safety: &Safety) -> Option<String> {
     let share = safety.max_pool_share;
     let share = share.map(|share| format!("at most {} of the pods in a spot pool", percent(share)));
-    let apart = safety.spread_replicas.then(|| "no spot node with every replica".into());
+    let apart = safety.spread_replicas.then(|| match safety.together.len() as u64 {
+        0 => "no spot node with every replica".into(),
+        some => format!("no spot node with every replica, but for {}", quantity(some, "workload")),
+    });
     let rules = share.into_iter().chain(apart).join(", ");
     let cost = match safety.hourly_cost_usd {
         Some(usd) if usd > 0.0 => format!("; they cost ~{} a month", monthly(usd)),

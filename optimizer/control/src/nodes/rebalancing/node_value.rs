@@ -8,8 +8,8 @@ use std::sync::Arc;
 use spotwright_core::OfferingKey;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, StateNode};
 use spotwright_optimizer::{
-    Hardware, InstanceType, Labels, Market, Objective, Offering, Overhead, Pod, Policy, Request,
-    Workload,
+    Elasticity, Hardware, InstanceType, Labels, Market, Objective, Offering, Overhead, Pod, Policy,
+    Request, Workload,
 };
 
 use crate::nodes::spend::largest_share;
@@ -52,7 +52,10 @@ impl<'a> Valuer<'a> {
             .for_each(|instance_type| instance_type.offerings.clear());
         let mut policy = Policy::default();
         policy.drop_safety_rules();
-        policy.objective = Objective::WorkPerDollar;
+        // With only elastic pods in a request, `auto` is work per dollar too, under its own weight for risk.
+        if settings.objective != Objective::Auto {
+            policy.objective = Objective::WorkPerDollar;
+        }
         policy.overhead = Overhead::None;
         policy.allow_burstable = true;
         policy.availability_weight = settings.availability_weight;
@@ -188,5 +191,6 @@ fn unbound((index, workload): (usize, Workload)) -> Workload {
     requests.volumes = None;
     let mut plain = Workload::new(format!("default/Pod/{index}"), workload.count, requests);
     (plain.pod.hardware.prefer, plain.pod.hardware.score) = (prefer, score);
+    plain.elastic = Some(Elasticity::Given);
     plain
 }

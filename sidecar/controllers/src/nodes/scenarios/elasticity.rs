@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spotwright_control::nodes::gain_over_karpenter;
 use spotwright_control::nodes::rebalancing::Move;
 use spotwright_control::scaling::LiveHpa;
 use spotwright_k8s::crds::predictive_scaler::WatchedScaler;
@@ -48,6 +49,20 @@ fn waiting_pods_get_the_faster_type_only_once_an_hpa_scales_them_on_cpu() {
     assert_eq!(bought(&mut world), "c7a.xlarge");
     autoscale(&mut world, true);
     assert_eq!(bought(&mut world), "fast.xlarge");
+}
+
+#[test]
+fn the_gain_over_karpenter_counts_no_speed_for_fixed_pods() {
+    // The policy allows only the fast type, and Karpenter takes the cheaper one.
+    let gain = |scales_on_cpu: bool| {
+        let mut world = world(json!({"include": ["fast.*"]}), 1.25);
+        autoscale(&mut world, scales_on_cpu);
+        world.waiting(1);
+        let decision = world.decide().unwrap();
+        world.round(|context, _, _, _| gain_over_karpenter(context, &decision)).unwrap()
+    };
+    assert_eq!(gain(true).to_string(), "costs $0.0150 an hour more, with +60% work per dollar");
+    assert_eq!(gain(false).percent().map(f64::round), Some(-20.0));
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn learned(world: &mut World) -> OfferingHealth {
 
 #[test]
 fn a_pool_that_loses_29_of_240_nodes_is_avoided_until_that_fades() {
-    let mut world = World::new(json!({}));
+    let mut world = World::for_work(json!({}));
     let nodes: Vec<_> = (0..240).map(|_| world.running(&spot(ZONES[0]))).collect();
     for node in &nodes[..29] {
         world.pass(Duration::from_secs(10));

@@ -75,7 +75,7 @@ fn a_setting_of_karpenters_that_cannot_be_seen_stops_provisioning() {
 
 #[test]
 fn custom_networking_takes_an_interfaces_pods() {
-    let mut world = World::new(json!({}));
+    let mut world = World::for_work(json!({}));
     limit_attachments(&mut world);
     (0..12).for_each(|_| drop(world.pod(small)));
     assert_eq!(world.claims().len(), 1);
@@ -104,7 +104,7 @@ fn an_overlay_steers_claims_and_prices_running_nodes() {
 #[test]
 fn block_volumes_fill_new_and_running_nodes_and_file_systems_do_not() {
     let claims = |provisioner: &str, reported: Option<u32>| {
-        let mut world = World::new(json!({}));
+        let mut world = World::for_work(json!({}));
         limit_attachments(&mut world);
         if let Some(slots) = reported {
             let node = world.running(&spot(ZONES[0]));
@@ -130,7 +130,7 @@ fn block_volumes_fill_new_and_running_nodes_and_file_systems_do_not() {
 #[test]
 fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
     let moves = |template_cpu: &str| {
-        let mut world = World::new(json!({"rebalancing": {"enabled": true, "after": "1s"}}));
+        let mut world = World::for_work(json!({"rebalancing": {"enabled": true, "after": "1s"}}));
         for _ in 0..2 {
             world.running_with(&spot(ZONES[0]), with_cpu("1"));
         }

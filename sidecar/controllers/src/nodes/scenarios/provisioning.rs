@@ -201,7 +201,7 @@ fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods
 
 #[test]
 fn keeping_pods_off_spot_shows_as_a_loss_against_karpenter() {
-    let mut world = World::new(json!({}));
+    let mut world = World::for_work(json!({}));
     for _ in 0..2 {
         world
             .pod(|p| p["metadata"]["annotations"] = json!({"spotwright.io/max-spot-share": "50%"}));

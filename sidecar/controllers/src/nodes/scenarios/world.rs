@@ -100,6 +100,13 @@ impl World {
         world
     }
 
+    /// The same, for the most work per dollar and with no safety rules.
+    pub fn for_work(mut spec: Value) -> Self {
+        spec["objective"] = json!("work-per-dollar");
+        (spec["maxPoolShare"], spec["spreadReplicas"]) = (json!(1), json!(false));
+        Self::new(spec)
+    }
+
     pub fn put_policy(&mut self, name: &str, spec: Value) {
         let policy = json!({"metadata": {"name": name, "uid": name}, "spec": spec});
         put(&mut self.cache.policies, name, objects::policy(&typed(&policy)));

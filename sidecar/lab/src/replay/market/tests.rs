@@ -127,7 +127,9 @@ fn the_totals_are_those_worked_out_by_hand() {
 }
 
 fn risky_and_calm() -> World {
-    World::new().sell("risky", 0.25, steady(0.10, 30)).sell("calm", 0.025, steady(0.11, 30))
+    let mut world = World::new();
+    world.request.policy.objective = Objective::WorkPerDollar;
+    world.sell("risky", 0.25, steady(0.10, 30)).sell("calm", 0.025, steady(0.11, 30))
 }
 
 #[test]

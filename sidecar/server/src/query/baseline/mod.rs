@@ -67,6 +67,13 @@ impl Baseline {
         if !saved.unplaced.is_empty() {
             warnings.push("the baseline left pods unplaced, and its cost leaves them out".into());
         }
+        if !nodes.is_empty() && self.plan.objective != policy.objective {
+            warnings.push(format!(
+                "the baseline is for the objective {} and this plan for {}, which can be the cause of any change; save it again",
+                self.plan.objective.as_str(),
+                policy.objective.as_str()
+            ));
+        }
         let before = repriced.cost.0 + commitments::unused(market, policy, self, now);
         let change = now.hourly_cost_usd + now.unused_commitment_usd - before;
         let change = if change.abs() > ROUNDING { change } else { 0.0 };
