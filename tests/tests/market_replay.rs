@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use spotwright_tests::{Json, Run, Scratch, paper, read_text, shared_data};
 
 const REPLAY: &str = "replay market prices.csv --timeout 1m --pods 60 --cpu 1 --memory 2Gi";
+const FOR_WORK: &str = "--objective=work-per-dollar --max-pool-share=1 --spread-replicas=false";
 const PRICES: &str = "instance_type,date,usd_per_hour
 r5.16xlarge,2025-01-01,1.00\nr5.16xlarge,2025-01-09,1.50\nr6i.16xlarge,2025-01-01,3.00\n";
 
@@ -38,7 +39,7 @@ fn later_real_prices_change_no_earlier_purchase() {
             turned += &format!("{name},{date},{}\n", if date < REVIEW { price } else { later });
         }
     }
-    let [real, turned] = [real, turned].map(|prices| strategies(&with_prices(&prices), ""));
+    let [real, turned] = [real, turned].map(|prices| strategies(&with_prices(&prices), FOR_WORK));
     for (real, turned) in real.iter().zip(&turned) {
         let until_review = |strategy: &Value| {
             let purchases = strategy["purchases"].items().iter();
@@ -69,8 +70,11 @@ fn on_irelands_offers_the_default_is_interrupted_30_percent_less_and_a_higher_we
         let figure = |at: usize, key: &str| result["strategies"][at][key].number();
         ["interruptions", "workPerDollar"].map(|key| figure(0, key) / figure(1, key))
     };
-    let [usual, _] = against_price_only("");
-    let [calmer, work_per_dollar] = against_price_only("--availability-weight=1.5");
+    let [by_default, _] = against_price_only("");
+    assert!(by_default <= 0.7, "{by_default}");
+    let [usual, _] = against_price_only(FOR_WORK);
+    let [calmer, work_per_dollar] =
+        against_price_only(&format!("{FOR_WORK} --availability-weight=1.5"));
     assert!(calmer <= usual && usual <= 0.7, "{calmer} {usual}");
     assert!(work_per_dollar > 1.0, "{work_per_dollar}");
 }

@@ -94,6 +94,7 @@ test("each region has its own prices and ages, and names that hold markup stay t
   await inspect(page, "market-stale-markup");
 
   await go(page, "What if");
+  await page.getByLabel("Objective").selectOption("work-per-dollar");
   await planWhatIf(page, deployment(MARKUP, 3));
   await see(page, "in old-region-1 for");
   assert.equal((await rows(page, "Cost by workload"))[0][0], `default/Deployment/${MARKUP}`);

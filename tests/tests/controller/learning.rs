@@ -81,7 +81,7 @@ fn a_storm_moves_pods_to_on_demand_and_they_return_step_by_step() {
         // The cloud still has no capacity in the pools that it reclaimed.
         env.patch_policy(json!({
             "exclude": ["c7a.*"],
-            "maxPoolShare": null,
+            "maxPoolShare": 1,
             "learning": {"halfLife": "20s"},
             "rebalancing": {"enabled": true, "after": "1s", "maxNodes": 2},
         }));

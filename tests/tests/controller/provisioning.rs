@@ -19,7 +19,9 @@ fn await_no_reservation(env: &Environment) {
 fn launches_the_command_lines_plan_for_one_shape() {
     let ireland = made_up_offers();
     let plan = "plan --pods=50 --cpu=1 --memory=2Gi --capacity-type=spot --timeout=30s -o=json";
-    let offline = mix_of(&spotwright().words(plan).arg(flag("market", &ireland)).json());
+    let as_in_policy = "--objective=work-per-dollar --max-pool-share=1 --spread-replicas=false";
+    let offline =
+        mix_of(&spotwright().words(plan).words(as_in_policy).arg(flag("market", &ireland)).json());
 
     with_karpenter_selling(&ireland, long_window(), |env| {
         // Each of these drifts or blocks a claim that does not copy it as Karpenter would.
