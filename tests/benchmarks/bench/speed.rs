@@ -1,8 +1,8 @@
 //! One pod shape on a whole region, side by side with the paper's method.
 
-use spotwright_optimizer::{Market, Request, plan};
+use spotwright_optimizer::{Elasticity, Market, Policy, Request, plan};
 use spotwright_tests::figures::{median, table};
-use spotwright_tests::paper;
+use spotwright_tests::paper::{self, Scenario};
 
 use crate::Filter;
 use crate::measure::{PlanRun, median_seconds, paper_seconds};
@@ -27,8 +27,8 @@ pub fn run(filter: &Filter) {
         let runs: Vec<_> = (0..5).map(|_| PlanRun::plan(&scenario.flags())).collect();
         let ours = [
             solve(&ireland.market, scenario.request_as_in_paper()),
-            solve(&ireland.market, scenario.request()),
-            solve(&bundled.market, scenario.request()),
+            solve(&ireland.market, at_default_flags(scenario)),
+            solve(&bundled.market, at_default_flags(scenario)),
             median(runs.iter().map(|run| run.seconds)),
         ];
         let paper = paper_seconds(scenario);
@@ -41,6 +41,13 @@ pub fn run(filter: &Filter) {
     let ours = [0, 1, 2, 3].map(|i| (of(&|row| row.ours[i].0), of(&|row| row.ours[i].1)));
     Row { paper: of(&|row| row.paper), ours, peak_mib: of(&|row| row.peak_mib) }
         .print("**Median**");
+}
+
+fn at_default_flags(scenario: Scenario) -> Request {
+    let mut request = scenario.request();
+    request.policy = Policy::default();
+    request.workloads[0].elastic = Some(Elasticity::Given);
+    request
 }
 
 struct Row {
