@@ -1,5 +1,7 @@
 //! What each commitment costs, and what running nodes leave of it.
 
+use itertools::Itertools;
+
 use super::candidates::{Candidates, Running};
 use crate::{CapacityType, Commitment, Coverage, InstanceType, Offering, Policy};
 
@@ -15,7 +17,7 @@ pub(crate) struct Committed {
     pub running: f64,
 }
 
-/// The commitments, and what the `pinned` nodes cost. Each of those uses up the first commitment that covers it.
+/// The commitments, and what the `pinned` nodes cost. Each of those uses up the narrowest commitment that covers it.
 pub(super) fn after_running(
     policy: &Policy,
     candidates: &Candidates,
@@ -47,6 +49,8 @@ pub(super) fn after_running(
 }
 
 /// `(commitment, draw, price under it)` for each commitment that could cover a running node.
+///
+/// The narrowest come first, as on the bill: reservations, then vCPUs, then spend.
 pub(super) fn covering(
     policy: &Policy,
     candidates: &Candidates,
@@ -62,7 +66,12 @@ pub(super) fn covering(
             .covers(commitment, &sold.name, running.zone)
             .then(|| (at, draw(commitment, sold, listed), price))
     });
-    covers.collect()
+    let breadth = |(at, ..): &(usize, f64, f64)| match policy.commitments[*at].covers {
+        Coverage::Nodes(_) => 0,
+        Coverage::Cpu(_) => 1,
+        _ => 2,
+    };
+    covers.sorted_by_key(breadth).collect()
 }
 
 /// How much of a commitment one node uses, given its on-demand offering.

@@ -1,6 +1,6 @@
 //! Starts from an earlier plan: its nodes stay, and only what the request adds or drops is planned.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use spotwright_solver::cluster::Search;
@@ -172,29 +172,45 @@ impl Planner<'_> {
         {
             return None;
         }
-        // The checker knows nothing of preferences, so only the classes can tell that those are still met.
-        let keeps_preferences = seating.loose.is_empty()
-            || !model.workloads.iter().any(|workload| workload.pod.has_preferences());
-        let verbatim =
-            seating.verbatim.filter(|all| keeps_preferences && places_the_same(draft, all));
-        let verbatim =
-            verbatim.map(|counts| Packing::new(model, counts, draft.packing.leftover.clone()));
-        let is_valid = |packing: &Packing| {
-            crate::check(self.market, self.request, &super::assemble(model, packing)).is_ok()
-        };
-        if let Some(packing) = verbatim.filter(is_valid) {
-            return Some(Resumed { packing, allowance: earlier.gap });
-        }
-
         let mut solution = Solution::empty(model);
         let cluster = Provisioner::new(model, self.effort, Quality::Rough).cluster(&solution, 0);
         let mut search =
             Search::new(cluster, Goal { budget: None, ..draft.goal }, self.effort, Quality::Greedy);
         search.resume(&seating.intact, &seating.loose);
+
+        // The checker knows nothing of preferences, so only the search can tell that those are still met.
+        let keeps_preferences = !model.workloads.iter().any(|one| one.pod.has_preferences())
+            || (seating.loose.is_empty() && tally(&search.mix()) == tally(&seating.intact));
+        let verbatim =
+            seating.verbatim.filter(|all| keeps_preferences && places_the_same(draft, all));
+        let verbatim =
+            verbatim.map(|counts| Packing::new(model, counts, draft.packing.leftover.clone()));
+        let is_valid = |packing: &Packing| {
+            !skips_a_heavier_pool(draft, packing)
+                && crate::check(self.market, self.request, &super::assemble(model, packing)).is_ok()
+        };
+        if let Some(packing) = verbatim.filter(is_valid) {
+            return Some(Resumed { packing, allowance: earlier.gap });
+        }
         search.polish(self.effort.allow(Stint::Brief.steps()), |_, _| false);
         solution.add_whole(model, &search.mix());
         Some(Resumed { packing: solution.packing(model), allowance: earlier.gap.min(MOST_LOSS) })
     }
+}
+
+/// The nodes of each pattern.
+fn tally(mix: &Mix) -> HashMap<&Pattern, u64> {
+    let used = mix.iter().filter(|(pattern, _)| !pattern.units.is_empty());
+    used.map(|(pattern, nodes)| (pattern, u64::from(*nodes))).into_grouping_map().sum()
+}
+
+/// Whether the draft buys at a NodePool weight that `packing` passes over for a lighter one.
+fn skips_a_heavier_pool(Draft { model, packing: fresh, .. }: &Draft, packing: &Packing) -> bool {
+    let [fresh, own] = [fresh, packing].map(|packing| {
+        let pools = packing.bought(model).map(|(_, candidate)| candidate.pool);
+        BTreeSet::from_iter(pools.map(|pool| pool.map_or(0, |pool| pool.weight)))
+    });
+    fresh.difference(&own).any(|weight| own.first().is_some_and(|lightest| lightest < weight))
 }
 
 /// Whether `counts` has as many pods of each workload as the draft places.

@@ -6,6 +6,7 @@ mod budgets;
 mod coverage;
 mod draft;
 mod earlier;
+mod first_search;
 mod moves;
 mod packing;
 mod pod_by_pod;

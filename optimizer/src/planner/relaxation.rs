@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use spotwright_core::fit::{TopologyKind, TopologyRule};
 
 use super::Solution;
@@ -18,27 +19,42 @@ const STRAY: u64 = 50;
 const GENTLE_ATTEMPTS: usize = 24;
 
 impl Solution {
-    /// By class, the units that are left out, or that are on an on-demand node whose pods could all be on spot.
+    /// By class, the units that are left out, or that are on an on-demand node which no commitment covers and
+    /// whose pods could all be on spot.
     pub(super) fn off_spot(&self, model: &Model) -> Vec<u64> {
-        let spot = model.candidates.select_new(Candidate::is_spot);
-        let mut off_spot = vec![0; model.classes.len()];
-        for Purchase { candidate, nodes, units } in &self.purchases {
-            let bought = model.candidates.new.get(*candidate);
-            if bought.is_some_and(|new| !new.is_spot() && new.commitment.is_none())
-                && units
-                    .iter()
-                    .all(|(class, _)| !model.classes[*class].candidates.is_disjoint(&spot))
-            {
-                units.iter().for_each(|&(class, each)| {
-                    off_spot[class] += u64::from(each) * u64::from(*nodes)
-                });
+        let Model { candidates, classes, supply, residual, .. } = model;
+        let spot = candidates.select_new(Candidate::is_spot);
+        let could_be_spot = |bought: &&Purchase| {
+            bought.units.iter().all(|(class, _)| !classes[*class].candidates.is_disjoint(&spot))
+        };
+        let mut unused = Vec::from_iter(supply.commitments.iter().map(|committed| committed.left));
+        let mut off_spot = vec![0; classes.len()];
+        // Nodes that must be on-demand take the commitments first.
+        for bought in self.purchases.iter().sorted_by_key(could_be_spot) {
+            let Some(new) = candidates.new.get(bought.candidate).filter(|new| !new.is_spot())
+            else {
+                continue;
+            };
+            let mut nodes = bought.nodes;
+            if let Some(at) = new.commitment {
+                let draw = supply.commitment_draw(at, new);
+                nodes -= nodes.min((unused[at] / draw).round() as u32);
+                unused[at] -= draw * f64::from(bought.nodes);
+            }
+            for &(class, each) in bought.units.iter().filter(|_| could_be_spot(&bought)) {
+                off_spot[class] += u64::from(each) * u64::from(nodes);
             }
         }
-        let classes = Vec::from_iter(0..model.classes.len());
-        if !suits_patterns(model, &classes)
-            && off_spot.iter().sum::<u64>() * STRAY < model.residual.total_units()
-        {
-            off_spot.fill(0);
+        if !suits_patterns(model, &Vec::from_iter(0..classes.len())) {
+            // By accelerator, since a few GPU pods can cost as much as all the rest.
+            for alike in
+                (0..classes.len()).into_group_map_by(|at| classes[*at].accelerator).values()
+            {
+                let units: u64 = alike.iter().map(|at| u64::from(residual.units[*at])).sum();
+                if alike.iter().map(|at| off_spot[*at]).sum::<u64>() * STRAY < units {
+                    alike.iter().for_each(|at| off_spot[*at] = 0);
+                }
+            }
         }
         off_spot
             .iter()

@@ -13,7 +13,15 @@ use crate::{Error, Policy};
 /// The pool shares that the default gives way to, in turn, before there is none.
 const WIDER_SHARES: [f64; 2] = [0.5, 0.75];
 
-/// The units left out, and all that are off spot.
+/// Two short searches differ by chance, so a rule gives way only if that spares this share of the pods that fall short.
+const LEAST_GAIN: f64 = 0.1;
+
+fn is_clearly_less(eased: (u64, u64), strict: (u64, u64)) -> bool {
+    let is_less = |eased: u64, strict: u64| (eased as f64) < (1.0 - LEAST_GAIN) * strict as f64;
+    is_less(eased.0, strict.0) || (eased.0 <= strict.0 && is_less(eased.1, strict.1))
+}
+
+/// The pods left out, and all that are off spot.
 fn shortfall(model: &Model, solution: &Solution) -> (u64, u64) {
     let pods = |(class, units): (usize, u64)| units * u64::from(model.classes[class].pods);
     let left_out = solution.left.units.iter().map(|units| u64::from(*units));
@@ -97,7 +105,7 @@ impl Planner<'_> {
             let other = &self.model(eased)?;
             let cheapest = Provisioner::new(other, self.effort, quality.min(Quality::Rough))
                 .cheapest_solution();
-            Ok::<_, Error>(shortfall(other, &cheapest) < shortfall(model, solution))
+            Ok::<_, Error>(is_clearly_less(shortfall(other, &cheapest), shortfall(model, solution)))
         };
         // If the loosest does no better, none will.
         let Some(mut chosen) = options.pop() else { return Ok(false) };

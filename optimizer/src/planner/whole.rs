@@ -46,13 +46,22 @@ impl Provisioner<'_, '_> {
     pub(super) fn cluster(&self, after: &Solution, round: usize) -> Cluster {
         let candidates = &self.model.candidates;
         let committed = candidates.select_new(|new| new.commitment.is_some());
-        let prepaid = candidates.with_running(committed, |_| after.purchases.is_empty());
+        let prepaid = candidates.with_running(committed.clone(), |_| after.purchases.is_empty());
+        let mut out_of_turn = candidates.none();
         let open = self.model.classes.iter().enumerate().map(|(at, class)| {
-            let mut open = &class.candidates & &prepaid;
-            self.open_in(at, round).inspect(|on_market| open.union_with(on_market));
-            open
+            let on_market = self.open_in(at, round).unwrap_or_else(|| candidates.none());
+            let covered = class.candidates.intersection(&committed);
+            out_of_turn.extend(covered.filter(|at| !on_market[candidates.uncommitted(*at)]));
+            &(&class.candidates & &prepaid) | &on_market
         });
-        self.model.cluster(&after.left, open)
+        let mut cluster = self.model.cluster(&after.left, open);
+        // A commitment opens a lighter NodePool only for the nodes that it covers.
+        for at in out_of_turn.ones() {
+            let kind = &mut cluster.kinds[at];
+            kind.draws.extend(kind.cover.take().map(|cover| (cover.quota, cover.draw)));
+            cluster.kinds[candidates.uncommitted(at)].is_dominated = false;
+        }
+        cluster
     }
 
     /// A bound on what new nodes cost, unless time is up.

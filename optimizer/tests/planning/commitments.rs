@@ -73,3 +73,42 @@ fn a_narrow_commitment_gets_the_node_that_only_it_and_a_broad_one_could_cover() 
     request.policy.commitments = vec![commitment("broad", Coverage::Nodes(1), 0.3), narrow];
     assert_eq!(solve(&market, &request).totals.unused_commitment.0, 0.0);
 }
+
+#[test]
+fn a_running_node_takes_a_reservation_before_a_savings_plan_in_any_order() {
+    let mut request = by_default([]);
+    request.running_nodes = vec![running("old", &sold(), 1, vec![pods("old", 1, 4000, 1024)])];
+    request.workloads = vec![pods("web", 1, 100, 128)];
+    request.policy.commitments = vec![
+        commitment("plan", Coverage::Spend(UsdPerHour(0.15)), 0.25),
+        commitment("reserved", Coverage::Nodes(1), 0.25),
+    ];
+    let plan = solve(&market([sold()]), &request);
+    assert_eq!(plan.commitments[0].running.0, 0.0);
+    assert_near(plan.commitments[1].running.0, 0.3);
+}
+
+#[test]
+fn a_small_one_does_not_open_a_lighter_node_pool_to_all_pods() {
+    let only = |name: &str, instance_type: &str| {
+        node_pool(name).tap(|pool| pool.requirements.push(is(label::INSTANCE_TYPE, instance_type)))
+    };
+    let market = market([
+        machine("dear.large", 4, 16, 100.0).on_demand("a", 0.8),
+        machine("cheap.large", 4, 16, 100.0).on_demand("a", 0.4),
+    ]);
+    let mut request = by_default([pods("web", 5, 4000, 1024)]);
+    request.node_pools = vec![
+        only("heavy", "dear.large").tap(|pool| pool.weight = 10),
+        only("light", "cheap.large"),
+    ];
+    request.policy.commitments = vec![commitment("plan", Coverage::Spend(UsdPerHour(0.01)), 0.25)];
+    assert_eq!(types(&solve(&market, &request)), ["dear.large"]);
+}
+
+#[test]
+fn a_small_one_does_not_keep_the_default_pool_share_from_giving_way() {
+    let plan =
+        planned(vec![pods("web", 40, 4000, 1024)], Coverage::Spend(UsdPerHour(0.3)), Vec::new());
+    assert_eq!(pods_on(&plan, |group| group.capacity_type == CapacityType::OnDemand), 1);
+}

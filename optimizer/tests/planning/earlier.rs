@@ -83,3 +83,31 @@ fn any_earlier_plan_gives_a_valid_one_that_places_as_many_pods() {
         Ok(())
     });
 }
+
+/// The plan for four small pods, made from the one before `change`.
+fn small_after(change: impl FnOnce(&mut Request)) -> Plan {
+    let market = market([
+        machine("cheap.large", 4, 16, 100.0).on_demand("a", 0.1),
+        machine("dear.large", 4, 16, 100.0).on_demand("a", 0.2),
+    ]);
+    let request = by_default([pods("web", 4, 1000, 1024)]);
+    let request = request.tap(|request| request.node_pools = vec![node_pool("general")]);
+    let earlier = solve(&market, &request);
+    plan_from(&market, &request.tap(change), &earlier, &|| false).unwrap()
+}
+
+#[test]
+fn a_new_preference_is_met_though_the_earlier_plan_is_still_valid() {
+    let apart = term("web", label::HOSTNAME).tap(|term| term.preferred = true);
+    let later = small_after(|request| request.workloads[0].pod.anti_affinity.push(apart));
+    assert_eq!(later.totals.nodes, 4);
+}
+
+#[test]
+fn a_new_heavier_node_pool_is_used_though_it_is_dearer() {
+    let heavy = node_pool("heavy").tap(|pool| {
+        pool.weight = 10;
+        pool.requirements.push(is(label::INSTANCE_TYPE, "dear.large"));
+    });
+    assert_eq!(types(&small_after(|request| request.node_pools.push(heavy))), ["dear.large"]);
+}

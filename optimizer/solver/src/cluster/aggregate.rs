@@ -84,7 +84,7 @@ pub(super) struct Aggregate {
 impl Aggregate {
     /// For `units` of each item.
     pub fn new(cluster: &Cluster, units: &[u32], quality: Quality) -> Self {
-        let most_rows = if quality == Quality::Full { MOST_ROWS as f64 as usize } else { FEW_ROWS };
+        let most_rows = if quality == Quality::Full { MOST_ROWS } else { FEW_ROWS };
         let wanted: Vec<usize> = (0..units.len()).filter(|item| units[*item] > 0).collect();
         let sizes: Vec<_> =
             cluster.items.iter().map(|item| vector::of_size(&item.shape.size)).collect();

@@ -20,11 +20,17 @@ const NEARLY: f64 = 0.06;
 const CLASS_PRIORITY: f64 = 3.0;
 /// `(temperature, passes)` by which a branch is solved from its parent.
 const SCHEDULE: [(f64, usize); 2] = [(0.02, 16), (0.003, 30)];
+/// The same within a dive, which needs an estimate and no bound.
+const DIVE_SCHEDULE: [(f64, usize); 2] = [(0.015, 9), (0.005, 15)];
 /// The same at the end of a dive, where a node that costs over `LARGE` of the bill is fixed.
 const LEAF_SCHEDULE: [(f64, usize); 2] = [(0.02, 30), (0.004, 50)];
 const LARGE: f64 = 0.02;
-/// A dive rounds up without trying the other way if that loses less than this share of the bill.
-const HARMLESS: f64 = 0.001;
+/// A dive rounds without trying the other way if that loses less than this share of the bill.
+const HARMLESS: f64 = 0.005;
+/// The same for the share `CAREFUL_DIVES` of the dives, which are slower and end nearer the bound.
+const HARMLESS_WITH_CARE: f64 = 0.001;
+const CAREFUL_DIVES: f64 = 0.3;
+/// A dive drops a column that has less than this much of a node, without trying one node of it.
 const SLIVER: f64 = 0.3;
 /// A backstop against a number that the relaxation cannot make whole.
 const DEEPEST: usize = 30;
@@ -132,7 +138,7 @@ impl Tree {
     ) -> Option<Duals> {
         let few = [(); 2].map(|_| &self.open[rng.usize(..self.open.len())]);
         let mut branch = few[usize::from(few[1].bound < few[0].bound)].clone();
-        let is_careful = rng.f64() < 0.3;
+        let harmless = if rng.f64() < CAREFUL_DIVES { HARMLESS_WITH_CARE } else { HARMLESS };
         while let Some((subject, nodes)) = branch.fraction(|| 0.3 + rng.f64()) {
             let [more, fewer] = branch.halves(subject, nodes);
             let best = if matches!(subject, Subject::Column(_)) && nodes < SLIVER {
@@ -141,7 +147,6 @@ impl Tree {
                 let is_up = nodes.fract() > 0.15 + 0.6 * rng.f64();
                 let [first, second] = if is_up { [more, fewer] } else { [fewer, more] };
                 let first = self.estimate(cluster, &branch, first, allowance);
-                let harmless = if is_careful { HARMLESS } else { 5.0 * HARMLESS };
                 let second = (first.bound > branch.bound + harmless * self.scale)
                     .then(|| self.estimate(cluster, &branch, second, allowance));
                 second.filter(|second| second.bound < first.bound).unwrap_or(first)
@@ -200,12 +205,7 @@ impl Tree {
         limits: Limits,
         allowance: Allowance,
     ) -> Branch {
-        self.solve(
-            &parent.snapshot,
-            &limits,
-            &[(0.015, 9.0 as usize), (0.005, 15.0 as usize)],
-            allowance,
-        );
+        self.solve(&parent.snapshot, &limits, &DIVE_SCHEDULE, allowance);
         Branch {
             depth: parent.depth + 1,
             ..self.branch_here(cluster, self.relaxation.estimate(), limits)
@@ -239,13 +239,9 @@ impl Tree {
                 .iter()
                 .for_each(|at| relaxation.columns[*at].range.most = 0.0);
         }
-        schedule.iter().for_each(|&(temperature, passes)| {
-            relaxation.settle(
-                temperature * if temperature > 0.01 { 1.0 } else { 1.0 },
-                passes,
-                allowance,
-            )
-        });
+        schedule
+            .iter()
+            .for_each(|&(temperature, passes)| relaxation.settle(temperature, passes, allowance));
     }
 
     fn branch_here(&self, cluster: &Cluster, bound: f64, limits: Limits) -> Branch {

@@ -9,6 +9,8 @@ use crate::sparse::entry;
 
 /// The most units that one may displace.
 const MOST_EJECTED: usize = 5;
+/// After this many units that find no place, the gaps count as used up.
+const MOST_FAILURES: usize = 8;
 /// A unit weighs this share more for each time that it found no place, so that hard ones displace easy ones.
 const AGEING: f64 = 0.12;
 /// Weight grows faster than size, so that one large unit displaces small ones of the same worth.
@@ -22,7 +24,7 @@ impl Packer<'_> {
         let (mut failures, mut ejected) = (0, Vec::new());
         for _ in 0..tries {
             let waiting = &self.layout.waiting.members;
-            let Some(&item) = self.rng.choice(waiting).filter(|_| failures < 8.0 as usize) else {
+            let Some(&item) = self.rng.choice(waiting).filter(|_| failures < MOST_FAILURES) else {
                 return;
             };
             let (before, after) = nodes.split_at(self.rng.usize(..=nodes.len()));

@@ -182,7 +182,6 @@ impl Search {
     /// Neighbourhood search alone, for about as many steps as there are nodes and items.
     pub fn polish(&mut self, allowance: Allowance, is_enough: impl Fn(Sums, f64) -> bool) {
         let steps = 100 + self.layout.open.members.len() + self.cluster.items.len() / 3;
-        let steps = (steps as f64 * 1.0) as usize;
         let (budget, bound, rounds) = (self.budget, self.bound(), self.rounds);
         self.packer().anneal(steps * (1 + rounds / 2).min(4), budget, allowance, |sum| {
             is_enough(sum, bound)
@@ -218,7 +217,10 @@ impl Search {
             }
             self.spent[at] += allowance.spent() - began + 1;
             let least_gain = 1e-4 * self.tree.scale;
-            let has_gained = self.rank() < (before.0, before.1, before.2 - least_gain);
+            let (unplaced, excess, objective) = self.rank();
+            let has_gained = unplaced < before.0
+                || excess < before.1 - least_gain
+                || objective < before.2 - least_gain;
             self.stalled[at] = if has_gained || self.bound() > bound + least_gain {
                 0
             } else {

@@ -7,6 +7,15 @@ use super::problem::Origin;
 /// The nodes that stay, and whose gaps the step may use.
 const NEIGHBOURS: usize = 12;
 const MOST_GIVEN_UP: usize = 8;
+/// A step gives up nodes until they held a number of items drawn below this.
+const MOST_ITEMS_GIVEN_UP: usize = 60;
+/// The share of steps that give up many small nodes at once, so that a large one can take their place.
+const LARGE_STEPS: f64 = 0.1;
+/// The share of steps that use up the gaps before they buy, since that changes which nodes suit the rest.
+const GAPS_FIRST: f64 = 0.25;
+/// Attempts to use up the gaps before any node is bought, and once they might hold all that waits.
+const FIRST_EJECTIONS: usize = 60;
+const LAST_EJECTIONS: usize = 80;
 /// Each step takes one of these as its noise: the low ones polish, and the high ones try other kinds.
 const NOISES: [f64; 5] = [0.005, 0.02, 0.04, 0.1, 0.3];
 /// The share of its price at which the unused part of a commitment counts.
@@ -68,9 +77,8 @@ impl Packer<'_> {
         }
         nodes.extend(pinned);
 
-        // What the gaps can take changes which nodes suit the rest.
-        if self.rng.f64() < 0.25 {
-            self.absorb(&nodes, 60.0 as usize);
+        if self.rng.f64() < GAPS_FIRST {
+            self.absorb(&nodes, FIRST_EJECTIONS);
             gaps = nodes.iter().map(|node| self.waste(*node)).sum();
         }
         let (mut stuck, mut may_absorb) = (Vec::new(), true);
@@ -83,7 +91,7 @@ impl Packer<'_> {
             };
             let (price, size) = (total(&self.guide.duals.prices), total(&self.guide.duals.scales));
             if may_absorb && size < 1.2 * gaps {
-                self.absorb(&nodes, 80.0 as usize);
+                self.absorb(&nodes, LAST_EJECTIONS);
                 may_absorb = false;
                 continue;
             }
@@ -179,9 +187,8 @@ impl Packer<'_> {
     /// A wasteful node, and others that could take the units of the last one.
     fn choose_to_give_up(&mut self) -> Vec<usize> {
         let (mut chosen, mut items) = (Vec::<usize>::new(), 0);
-        let (wanted, enough) = (self.rng.usize(1..=3), self.rng.usize(..60.0 as usize));
-        // Now and then many small nodes go at once, so that a large one can take their place.
-        let (enough, most) = if self.rng.f64() < 0.1 {
+        let (wanted, enough) = (self.rng.usize(1..=3), self.rng.usize(..MOST_ITEMS_GIVEN_UP));
+        let (enough, most) = if self.rng.f64() < LARGE_STEPS {
             (2 * enough + 40, 4 * MOST_GIVEN_UP)
         } else {
             (enough, MOST_GIVEN_UP)
@@ -216,7 +223,7 @@ impl Packer<'_> {
 
     fn choose_neighbours(&mut self, given_up: &[usize]) -> Vec<usize> {
         let mut chosen = Vec::new();
-        for _ in 0..NEIGHBOURS as f64 as usize {
+        for _ in 0..NEIGHBOURS {
             let is_new =
                 |_: &Self, node: usize| !given_up.contains(&node) && !chosen.contains(&node);
             let Some(node) = self.draw_node(3, is_new) else { break };

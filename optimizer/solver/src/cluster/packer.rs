@@ -56,11 +56,10 @@ impl Guide {
             .map(|(at, kind)| (*at, kind.nodes * kind.earnings))
             .collect();
         let all: f64 = used.iter().map(|(_, worth)| worth).sum();
-        let choosy = CHOOSY;
         let urgency = |(item, scale): (&Item, &f64)| {
             let closed: f64 =
                 used.iter().filter(|(at, _)| !item.open[*at]).map(|(_, worth)| worth).sum();
-            (scale.powf(SIZE_EXPONENT) * (1.0 + choosy * closed / all.max(f64::MIN_POSITIVE)))
+            (scale.powf(SIZE_EXPONENT) * (1.0 + CHOOSY * closed / all.max(f64::MIN_POSITIVE)))
                 as f32
         };
         let rooms: Vec<_> =

@@ -17,6 +17,8 @@ use crate::{CPU, MEMORY};
 
 /// The longest move of a price in one pass, in temperatures. Quantities change by e to this power.
 const LONGEST_MOVE: f64 = 1.5;
+/// A price that keeps moving one way speeds up, by at most e to this power.
+const MOST_HASTE: f64 = 2.5;
 /// A column that loses this many temperatures has no nodes to speak of, and is priced less often.
 const DORMANT: f64 = 7.0;
 /// The share of the way that scales and priors move in one pass.
@@ -284,7 +286,7 @@ impl Relaxation {
             }
             self.temperature *= if pass < ramp { factor } else { 1.0 };
             // Haste gets prices far, but leaves them swinging, so the last passes have none.
-            self.most_haste = if 3 * pass < 2 * passes { 2.5 } else { 0.0 };
+            self.most_haste = if 3 * pass < 2 * passes { MOST_HASTE } else { 0.0 };
             let imbalance = self.make_pass(allowance);
             if pass >= ramp && imbalance < BALANCED {
                 break;
@@ -294,8 +296,7 @@ impl Relaxation {
 
     /// Lets the scales and the priors follow the last pass, slowly enough that prices keep up.
     fn follow(&mut self) {
-        let rate = FOLLOWING;
-        let towards = |old: f64, new: f64| old + rate * (new.min(4.0 * old) - old);
+        let towards = |old: f64, new: f64| old + FOLLOWING * (new.min(4.0 * old) - old);
         for row in &mut self.rows {
             row.scale = towards(row.scale, row.paid.max(LEAST_SCALE * row.market_price));
             row.temperature = (self.temperature * row.scale) as f32;
