@@ -44,7 +44,7 @@ pub(crate) struct Refusal {
 }
 
 /// Pods that differ in this have work and prices so unlike that one plain ratio over both would reward overpaying.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Accelerator {
     None,
     /// A device other than a GPU that under a quarter of the types have.

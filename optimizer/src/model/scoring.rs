@@ -27,7 +27,7 @@ const DISCOUNT_FLOOR: f64 = 0.01;
 
 /// Under the automatic objective, how much more than the availability weight risk counts for an elastic pod.
 /// At 1, the fastest families outweigh the worst risk band, and plans are interrupted nearly as often as the cheapest.
-const ELASTIC_RISK: f64 = 2.0;
+const ELASTIC_RISK: f64 = 1.5;
 /// The same for any other pod. The worst band then takes 6.25% of its work, which bounds what calm may cost.
 const FIXED_RISK: f64 = 0.25;
 /// Such a pod's score counts to this power, which only settles ties between equal prices.

@@ -173,7 +173,8 @@ impl Planner<'_> {
             return None;
         }
         let mut solution = Solution::empty(model);
-        let cluster = Provisioner::new(model, self.effort, Quality::Rough).cluster(&solution, 0);
+        let cluster =
+            Provisioner::new(model, self.effort, Quality::Rough).cluster_like(&draft.packing);
         let mut search =
             Search::new(cluster, Goal { budget: None, ..draft.goal }, self.effort, Quality::Greedy);
         search.resume(&seating.intact, &seating.loose);

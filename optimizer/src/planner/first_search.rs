@@ -6,6 +6,7 @@ use super::budgets::{ceiling, cost_counts};
 use super::draft::Draft;
 use super::packing::Packing;
 use super::provisioner::suits_patterns;
+use super::relaxation::LATE_ATTEMPT;
 use super::whole::{Stint, Whole};
 use super::{Planner, Provisioner, Solution};
 use crate::model::{Candidate, Model, Relaxations};
@@ -115,7 +116,7 @@ impl<'a> Planner<'a> {
             if let Some(draft) = self.attempt(model, &mut relaxations, quality, hint)? {
                 return Ok(Some(draft));
             }
-            relaxations.attempts += 1;
+            relaxations.attempts += if self.effort.must_stop() { LATE_ATTEMPT } else { 1 };
         }
         Ok(None)
     }

@@ -10,7 +10,7 @@ use spotwright_solver::{self as solver, Goal, Quality, Sums, Weights};
 use super::assembly::objective_value;
 use super::packing::Packing;
 use super::provisioner::suits_patterns;
-use super::{Planner, Provisioner, Solution};
+use super::{Planner, Provisioner};
 use crate::model::{Accelerator, Class, Model, Relaxations, Subproblem, THRIFT};
 use crate::{Error, Objective};
 
@@ -73,13 +73,13 @@ impl LinearBound {
             }
             (Objective::WorkPerDollar, true) => (Objective::Work, worth, sum.cost - least),
             _ => {
+                // A plan that is over its budget is set beside all that cost no more.
+                let allowed = goal.budget.map(|budget| budget.max(sum.cost));
                 // No dearer plan could match this one's ratio.
                 let dearest =
                     (goal.objective == Objective::WorkPerDollar).then(|| best_work / sum.ratio());
-                let goal = Goal {
-                    budget: goal.budget.into_iter().chain(dearest).reduce(f64::min),
-                    ..goal
-                };
+                let goal =
+                    Goal { budget: allowed.into_iter().chain(dearest).reduce(f64::min), ..goal };
                 let (weights, charge) =
                     (Weights { price: 1.0, work: work_price }, least + work_price * best_work);
                 (
@@ -157,16 +157,7 @@ impl Planner<'_> {
                 sum.cost / sum.work
             };
             let work_price = inner.map_or(own_price, |inner| inner.work_price);
-            let mut cluster = provisioner.cluster(&Solution::empty(outer), 0);
-            // A pod on a lighter NodePool shows that the heavier ones ran out.
-            let heaviest =
-                cluster.items.iter().fold(outer.candidates.none(), |all, item| &all | &item.open);
-            if packing.new.iter().any(|set| !heaviest.contains(set.candidate)) {
-                cluster = outer.cluster(
-                    &outer.residual,
-                    outer.classes.iter().map(|class| class.candidates.clone()),
-                );
-            }
+            let cluster = provisioner.cluster_like(packing);
             let least = cluster::bound(
                 &cluster,
                 &cluster.residual.units,

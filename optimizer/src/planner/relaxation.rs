@@ -13,10 +13,13 @@ use super::provisioner::suits_patterns;
 use crate::model::{Candidate, Model, PendingWorkload, Purchase, Relaxations};
 use crate::{MAX_PODS, TaintEffect};
 
-/// A short search of a large cluster may leave one unit in this many on on-demand nodes for no reason.
-const STRAY: u64 = 50;
+/// A short search of a large cluster may leave these shares of its units and of its cost on on-demand nodes for no reason.
+const STRAY_UNITS: f64 = 0.02;
+const STRAY_COST: f64 = 0.05;
 /// Attempts in which a workload is cut to the pods that were placed. After that it is halved, which must end.
 const GENTLE_ATTEMPTS: usize = 24;
+/// An attempt that ends after time is up counts as this many, so that few more follow.
+pub(super) const LATE_ATTEMPT: usize = 8;
 
 impl Solution {
     /// By class, the units that are left out, or that are on an on-demand node which no commitment covers and
@@ -28,7 +31,7 @@ impl Solution {
             bought.units.iter().all(|(class, _)| !classes[*class].candidates.is_disjoint(&spot))
         };
         let mut unused = Vec::from_iter(supply.commitments.iter().map(|committed| committed.left));
-        let mut off_spot = vec![0; classes.len()];
+        let (mut off_spot, mut cost) = (vec![0; classes.len()], 0.0);
         // Nodes that must be on-demand take the commitments first.
         for bought in self.purchases.iter().sorted_by_key(could_be_spot) {
             let Some(new) = candidates.new.get(bought.candidate).filter(|new| !new.is_spot())
@@ -41,20 +44,18 @@ impl Solution {
                 nodes -= nodes.min((unused[at] / draw).round() as u32);
                 unused[at] -= draw * f64::from(bought.nodes);
             }
-            for &(class, each) in bought.units.iter().filter(|_| could_be_spot(&bought)) {
-                off_spot[class] += u64::from(each) * u64::from(nodes);
-            }
-        }
-        if !suits_patterns(model, &Vec::from_iter(0..classes.len())) {
-            // By accelerator, since a few GPU pods can cost as much as all the rest.
-            for alike in
-                (0..classes.len()).into_group_map_by(|at| classes[*at].accelerator).values()
-            {
-                let units: u64 = alike.iter().map(|at| u64::from(residual.units[*at])).sum();
-                if alike.iter().map(|at| off_spot[*at]).sum::<u64>() * STRAY < units {
-                    alike.iter().for_each(|at| off_spot[*at] = 0);
+            if could_be_spot(&bought) {
+                cost += new.price * f64::from(nodes);
+                for &(class, each) in &bought.units {
+                    off_spot[class] += u64::from(each) * u64::from(nodes);
                 }
             }
+        }
+        if !suits_patterns(model, &Vec::from_iter(0..classes.len()))
+            && (off_spot.iter().sum::<u64>() as f64) < STRAY_UNITS * residual.total_units() as f64
+            && cost < STRAY_COST * self.cost(model)
+        {
+            off_spot.fill(0);
         }
         off_spot
             .iter()

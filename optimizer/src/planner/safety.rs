@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use spotwright_solver::Quality;
+use spotwright_solver::{CPU, Quality};
 
+use super::relaxation::LATE_ATTEMPT;
 use super::{Planner, Provisioner, Solution};
 use crate::model::{Model, Relaxations};
 use crate::{Error, Policy};
@@ -13,12 +14,34 @@ use crate::{Error, Policy};
 /// The pool shares that the default gives way to, in turn, before there is none.
 const WIDER_SHARES: [f64; 2] = [0.5, 0.75];
 
-/// Two short searches differ by chance, so a rule gives way only if that spares this share of the pods that fall short.
-const LEAST_GAIN: f64 = 0.1;
+/// Two short searches differ by chance, so a rule gives way only if that spares this share of all pods, or else
+/// this share of those that fall short.
+const LEAST_GAIN: [f64; 2] = [0.01, 0.1];
 
-fn is_clearly_less(eased: (u64, u64), strict: (u64, u64)) -> bool {
-    let is_less = |eased: u64, strict: u64| (eased as f64) < (1.0 - LEAST_GAIN) * strict as f64;
+fn is_clearly_less(eased: (u64, u64), strict: (u64, u64), pods: u64) -> bool {
+    let is_less = |eased: u64, strict: u64| {
+        let margin = (LEAST_GAIN[0] * pods as f64).min(LEAST_GAIN[1] * strict as f64);
+        (eased as f64) < strict as f64 - margin
+    };
     is_less(eased.0, strict.0) || (eased.0 <= strict.0 && is_less(eased.1, strict.1))
+}
+
+/// By class, whether it has units left out or takes the most CPU of an on-demand node. The others there may only
+/// be filling that node's gaps.
+fn mainstays(model: &Model, solution: &Solution) -> Vec<bool> {
+    let mut is_mainstay = Vec::from_iter(solution.left.units.iter().map(|units| *units > 0));
+    let cpu = |&&(class, units): &&(usize, u32)| {
+        let needs = model.classes[class].size.needs.iter().filter(|(of, _)| *of == CPU);
+        needs.map(|(_, amount)| amount * u64::from(units)).sum::<u64>()
+    };
+    for bought in &solution.purchases {
+        let is_on_demand =
+            model.candidates.new.get(bought.candidate).is_some_and(|new| !new.is_spot());
+        if let Some((class, _)) = bought.units.iter().max_by_key(cpu).filter(|_| is_on_demand) {
+            is_mainstay[*class] = true;
+        }
+    }
+    is_mainstay
 }
 
 /// The pods left out, and all that are off spot.
@@ -60,9 +83,12 @@ impl Planner<'_> {
         solution: &Solution,
         quality: Quality,
     ) -> Result<bool, Error> {
+        if relaxations.attempts >= LATE_ATTEMPT && self.effort.must_stop() {
+            return Ok(false);
+        }
         let (policy, left) = (&self.request.policy, &solution.left);
         let off_spot = solution.off_spot(model);
-        let (mut is_share_in_way, mut gathered) = (false, BTreeSet::new());
+        let (mut is_share_in_way, mut kept_apart) = (false, Vec::new());
         for (at, class) in model.classes.iter().enumerate().filter(|(at, _)| off_spot[*at] > 0) {
             for candidate in class.candidates.ones() {
                 let share = model.supply.share(candidate).map(|quota| left.quotas[quota]);
@@ -77,9 +103,7 @@ impl Planner<'_> {
                     share.is_some_and(|left| left < f64::from(wanted) * f64::from(class.pods));
             }
             if class.size.rules.iter().any(|rule| rule.if_interruptible) {
-                gathered.extend(
-                    class.workloads().map(|workload| model.workloads[workload].owner.to_owned()),
-                );
+                kept_apart.push(at);
             }
         }
 
@@ -90,8 +114,15 @@ impl Planner<'_> {
             shares.extend(wider.chain([None]));
         }
         let mut sets = vec![relaxations.together.clone()];
-        if !gathered.is_empty() && policy.spread_replicas.is_none() {
-            sets.push(&gathered | &relaxations.together);
+        if !kept_apart.is_empty() && policy.spread_replicas.is_none() {
+            let is_mainstay = mainstays(model, solution);
+            let few = kept_apart.iter().copied().filter(|at| is_mainstay[*at]).collect();
+            sets.extend([few, kept_apart].map(|classes| {
+                let workloads = classes.iter().flat_map(|at| model.classes[*at].workloads());
+                let owners = workloads.map(|at| model.workloads[at].owner.to_owned());
+                &BTreeSet::from_iter(owners) | &relaxations.together
+            }));
+            sets.dedup();
         }
         let options =
             sets.iter().flat_map(|together| shares.iter().map(move |share| (*share, together)));
@@ -105,7 +136,8 @@ impl Planner<'_> {
             let other = &self.model(eased)?;
             let cheapest = Provisioner::new(other, self.effort, quality.min(Quality::Rough))
                 .cheapest_solution();
-            Ok::<_, Error>(is_clearly_less(shortfall(other, &cheapest), shortfall(model, solution)))
+            let (eased, strict) = (shortfall(other, &cheapest), shortfall(model, solution));
+            Ok::<_, Error>(is_clearly_less(eased, strict, model.pod_count()))
         };
         // If the loosest does no better, none will.
         let Some(mut chosen) = options.pop() else { return Ok(false) };

@@ -3,6 +3,7 @@
 use spotwright_solver::cluster::{self, Cluster, Search};
 use spotwright_solver::{Effort, Goal, Mix, Quality, Sums};
 
+use super::packing::Packing;
 use super::proof::LinearBound;
 use super::{Provisioner, Solution};
 use crate::Objective;
@@ -62,6 +63,17 @@ impl Provisioner<'_, '_> {
             cluster.kinds[candidates.uncommitted(at)].is_dominated = false;
         }
         cluster
+    }
+
+    /// All units, on the heaviest NodePools, or on any if `packing` shows that those ran out.
+    pub(super) fn cluster_like(&self, packing: &Packing) -> Cluster {
+        let (model, cluster) = (self.model, self.cluster(&Solution::empty(self.model), 0));
+        let heaviest =
+            cluster.items.iter().fold(model.candidates.none(), |all, item| &all | &item.open);
+        if packing.new.iter().all(|set| heaviest.contains(set.candidate)) {
+            return cluster;
+        }
+        model.cluster(&model.residual, model.classes.iter().map(|class| class.candidates.clone()))
     }
 
     /// A bound on what new nodes cost, unless time is up.

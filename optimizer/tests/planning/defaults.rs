@@ -173,3 +173,16 @@ fn the_checker_refuses_a_plan_that_breaks_the_safety_rules_that_it_claims() {
     assert_eq!(kinds(|safety| safety.spread_replicas = true), [ViolationKind::Replicas]);
     assert_eq!(kinds(|safety| safety.max_pool_share = Some(0.5)), [ViolationKind::PoolShare]);
 }
+
+#[test]
+fn replicas_gather_only_for_the_workload_that_would_need_an_on_demand_node() {
+    let market = market([
+        machine("big.x16", 16, 64, 100.0).spot("a", 0.4).cap(Some(1)).on_demand("a", 1.6),
+        in_every_zone(machine("small.large", 2, 8, 100.0), 0.05),
+    ]);
+    let small = (0..60).map(|at| pods(&format!("small-{at}"), 2, 100 + at, 128));
+    let plan = solve(&market, &by_default(small.chain([pods("big", 2, 6000, 1024)])));
+    assert_eq!(pods_on(&plan, |group| group.capacity_type == CapacityType::OnDemand), 0);
+    let whole = plan.nodes.iter().flat_map(|group| &group.pods).filter(|pods| pods.count == 2);
+    assert_eq!(Vec::from_iter(whole.map(|pods| pods.workload.as_str())), ["big"]);
+}

@@ -111,3 +111,22 @@ fn a_new_heavier_node_pool_is_used_though_it_is_dearer() {
     });
     assert_eq!(types(&small_after(|request| request.node_pools.push(heavy))), ["dear.large"]);
 }
+
+#[test]
+fn one_more_replica_keeps_the_nodes_of_a_plan_that_ran_out_of_its_heaviest_node_pool() {
+    let Case { market, mut request } = large_cluster();
+    let heavy = node_pool("heavy").tap(|pool| {
+        pool.weight = 10;
+        pool.limits.cpu = Some(Millicores(32_000));
+    });
+    request.node_pools = vec![heavy, node_pool("light")];
+    let earlier = plan(&market, &request, &stop_after(3_000)).unwrap();
+    request.workloads[1].count += 1;
+    let later = plan_from(&market, &request, &earlier, &stop_after(3_000)).unwrap();
+    let nodes_like = |plan: &Plan, like: &NodeGroup| -> u32 {
+        let key = |g: &NodeGroup| (g.instance_type.clone(), g.zone.clone(), g.node_pool.clone());
+        plan.nodes.iter().filter(|group| key(group) == key(like)).map(|group| group.count).sum()
+    };
+    assert!(earlier.nodes.iter().all(|g| nodes_like(&later, g) >= nodes_like(&earlier, g)));
+    assert!((0..=1).contains(&(later.totals.nodes - earlier.totals.nodes)));
+}

@@ -36,6 +36,10 @@ use crate::trace::{Phase, Step, Trace};
 
 /// Turns in which an activity gains no ten-thousandth of the bill, after which it has stalled.
 const PATIENCE: usize = 12;
+/// The whole search has stalled once this many steps for each item and node narrow the gap by less than
+/// `HEADWAY` of the bill. That is about a hundredth of a second each, so that a small plan is not kept waiting.
+const IDLE_STEPS: u64 = 10_000_000;
+const HEADWAY: f64 = 0.001;
 
 /// No layout of `units` has a lower `cost − work_price × work`.
 pub fn bound(
@@ -64,6 +68,9 @@ pub struct Search {
     /// By activity, its steps so far and its turns since it last gained.
     spent: [u64; 3],
     stalled: [usize; 3],
+    /// What it has gained since it last made headway, and the steps since then.
+    gained: f64,
+    idle: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +108,8 @@ impl Search {
             rounds: 0,
             spent: [0; 3],
             stalled: [0; 3],
+            gained: 0.0,
+            idle: 0,
         }
     }
 
@@ -200,7 +209,7 @@ impl Search {
                     && search.sums().cost <= search.budget
                     && is_enough(search.sums(), search.bound()))
         };
-        while self.stalled.iter().any(|turns| *turns < PATIENCE) && !is_done(self) {
+        while !self.has_stalled() && !is_done(self) {
             // The activity that has had the least effort goes next. One that gains nothing falls behind.
             let due = |at: &usize| self.spent[*at] as f64 * (1.0 + self.stalled[*at] as f64 / 4.0);
             let lively = (0..Activity::ALL.len()).filter(|at| self.stalled[*at] < PATIENCE);
@@ -215,19 +224,31 @@ impl Search {
                 Activity::Branch if self.tree.raise_bound(&self.cluster, allowance) => {}
                 Activity::Branch => self.stalled[at] = PATIENCE,
             }
-            self.spent[at] += allowance.spent() - began + 1;
-            let least_gain = 1e-4 * self.tree.scale;
-            let (unplaced, excess, objective) = self.rank();
-            let has_gained = unplaced < before.0
-                || excess < before.1 - least_gain
-                || objective < before.2 - least_gain;
-            self.stalled[at] = if has_gained || self.bound() > bound + least_gain {
-                0
-            } else {
-                self.stalled[at] + 1
-            };
-            self.stalled[0] *= usize::from(!has_gained);
+            self.judge_turn(at, before, bound, allowance.spent() - began + 1);
         }
+    }
+
+    /// Counts a turn of the activity `at`, which began with the rank `before` and with `bound`.
+    fn judge_turn(&mut self, at: usize, before: Rank, bound: f64, steps: u64) {
+        let (least_gain, (unplaced, excess, objective)) = (1e-4 * self.tree.scale, self.rank());
+        let is_repair = unplaced < before.0 || excess < before.1 - least_gain;
+        let has_gained = is_repair || objective < before.2 - least_gain;
+        self.spent[at] += steps;
+        self.stalled[at] =
+            if has_gained || self.bound() > bound + least_gain { 0 } else { self.stalled[at] + 1 };
+        if has_gained {
+            self.stalled[Activity::Polish as usize] = 0;
+        }
+        self.gained += (before.2 - objective).max(0.0) + (self.bound() - bound).max(0.0);
+        self.idle += steps;
+        if is_repair || self.gained > HEADWAY * self.tree.scale {
+            (self.gained, self.idle) = (0.0, 0);
+        }
+    }
+
+    fn has_stalled(&self) -> bool {
+        let size = self.cluster.items.len() + self.layout.open.members.len();
+        self.stalled.iter().all(|turns| *turns >= PATIENCE) || self.idle > IDLE_STEPS * size as u64
     }
 
     /// Builds a layout around the large nodes of a dive, and goes on from it if it is better.
