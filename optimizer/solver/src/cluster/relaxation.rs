@@ -384,7 +384,7 @@ impl Relaxation {
         let (state, column) = (&self.columns[at], &self.aggregate.columns[at]);
         let profit = (f64::from(state.node.earnings) - self.cost(at) - surcharge)
             / (self.temperature * state.scale);
-        let is_active = profit > -DORMANT && !(self.market_only && !column.is_on_market);
+        let is_active = profit > -DORMANT && (column.is_on_market || !self.market_only);
         let nodes = if is_active { state.prior * profit.min(30.0).exp() } else { 0.0 };
         (
             profit,
@@ -398,7 +398,7 @@ impl Relaxation {
             let (column, mut state) = (&self.aggregate.columns[at], self.columns[at]);
             if state.due <= self.pass
                 && state.range.most > 0.0
-                && !(self.market_only && !column.is_on_market)
+                && (column.is_on_market || !self.market_only)
             {
                 self.list_entries(column, entries);
                 // The last column is often the same type in another zone, and so a good start.
