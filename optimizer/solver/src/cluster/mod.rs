@@ -40,6 +40,8 @@ const PATIENCE: usize = 12;
 /// `HEADWAY` of the bill. That is about a hundredth of a second each, so that a small plan is not kept waiting.
 const IDLE_STEPS: u64 = 10_000_000;
 const HEADWAY: f64 = 0.001;
+/// No more of them count than this, so that a large plan is not kept waiting over about ten seconds.
+const MOST_COUNTED: usize = 1_000;
 
 /// No layout of `units` has a lower `cost − work_price × work`.
 pub fn bound(
@@ -247,7 +249,7 @@ impl Search {
     }
 
     fn has_stalled(&self) -> bool {
-        let size = self.cluster.items.len() + self.layout.open.members.len();
+        let size = (self.cluster.items.len() + self.layout.open.members.len()).min(MOST_COUNTED);
         self.stalled.iter().all(|turns| *turns >= PATIENCE) || self.idle > IDLE_STEPS * size as u64
     }
 
