@@ -65,8 +65,8 @@ impl Side {
         api.create(Api::NODE_POOLS, general_purpose_pool(spotwright));
         if spotwright {
             // The market is a recording, on which a policy would otherwise only observe.
-            let mut spec =
-                json!({"nodePools": ["default"], "provisioning": {"maxPriceAge": "Never"}});
+            let mut spec = json!({"nodePools": ["default"], "provisioning": {"maxPriceAge": "Never"},
+                "objective": "work-per-dollar", "maxPoolShare": 1, "spreadReplicas": false});
             if scaling {
                 spec["provisioning"]["launchAheadBudget"] = json!(LAUNCH_AHEAD_USD_PER_HOUR);
             }
