@@ -6,6 +6,7 @@ mod browser;
 pub mod cluster;
 pub mod clusters;
 mod command;
+pub mod day;
 pub mod experiment;
 pub mod figures;
 mod json;

@@ -25,6 +25,8 @@ pub struct KarpenterSettings {
     pub batch_max: Duration,
     /// From launch until the node registers, in whole seconds.
     pub boot_delay: Duration,
+    /// The feature gate `SpotToSpotConsolidation`.
+    pub spot_to_spot: bool,
 }
 
 impl Default for KarpenterSettings {
@@ -33,6 +35,7 @@ impl Default for KarpenterSettings {
             batch_idle: Duration::from_secs(1),
             batch_max: Duration::from_secs(10),
             boot_delay: Duration::from_secs(1),
+            spot_to_spot: false,
         }
     }
 }
@@ -147,6 +150,7 @@ impl Karpenter {
         let (mut command, metrics_port) = (cluster.command("karpenter"), free_port());
         command
             .env("CLOUD_DIRECTORY", &cloud)
+            .env("FEATURE_GATES", format!("SpotToSpotConsolidation={}", settings.spot_to_spot))
             .env("METRICS_PORT", metrics_port.to_string())
             .env("BATCH_IDLE_DURATION", milliseconds(settings.batch_idle))
             .env("BATCH_MAX_DURATION", milliseconds(settings.batch_max));
