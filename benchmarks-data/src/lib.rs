@@ -12,7 +12,7 @@ pub mod tables;
 mod zones;
 
 pub use allocation::reserved_cpu;
-pub use offline_market::{REGION, aws_market, market};
+pub use offline_market::{REGION, aws_market, market, may_be_sold};
 pub use scores::{REFERENCE_TYPE, gpu_score};
 pub use spec::{Spec, complete, instance_type, kebab_case, spec};
 pub use zones::{assumed_zones, region_of_zone};

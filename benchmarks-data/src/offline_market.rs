@@ -5,7 +5,7 @@ use spotwright_optimizer::{
 };
 
 use crate::tables::{PRICES, PriceRow, SOURCES};
-use crate::{REFERENCE_TYPE, assumed_zones, instance_type};
+use crate::{REFERENCE_TYPE, assumed_zones, instance_type, region_of_zone};
 
 /// The region of the bundled market.
 pub const REGION: &str = "us-east-1";
@@ -38,13 +38,20 @@ pub fn market() -> Market {
     let day = |source| as_of(source).and_then(|time| time.get(..10)).unwrap_or_default();
     market.notes.push(format!(
         "Spot prices and interruption rates are estimates, from {REGION} list prices of {} and the \
-         savings and bands of {}. A newer family has no band, and counts as in the worst. For real ones, run `spotwright market fetch` and pass --market.",
+         savings and bands of {}. A newer family has no band, and counts as in the worst. For real ones, run `spotwright market fetch --public --region {REGION}`.",
         day("on-demand-prices"),
         day("interruptions"),
     ));
     market.zones = assumed_zones(PRICES.iter().flat_map(|row| row.zones.split(' ')));
     market.instance_types = PRICES.iter().filter_map(on_sale).collect();
     market
+}
+
+/// False only where the tables know that a zone lacks the type, which they do for the bundled region alone.
+pub fn may_be_sold(instance_type: &str, zone_id: &str) -> bool {
+    let row = || PRICES.iter().find(|row| row.instance_type == instance_type);
+    region_of_zone(zone_id) != Some(REGION)
+        || row().is_none_or(|row| row.zones.split(' ').any(|own| own == zone_id))
 }
 
 fn as_of(source: &str) -> Option<&'static str> {

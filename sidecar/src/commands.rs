@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{CommandFactory, Parser, Subcommand};
-use spotwright_cli::commands::{doctor, market, plan};
+use spotwright_cli::commands::{audit, doctor, market, plan};
 #[cfg(feature = "lab")]
 use spotwright_lab::commands::{experiment, forecast, replay, risk};
 use spotwright_server::failure::Failure;
@@ -24,6 +24,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Show what a cluster costs, what it could cost, and what to change
+    Audit(Box<audit::Args>),
     /// Find the best node mix for manifests, or for a number of identical pods
     Plan(Box<plan::Args>),
     /// Set that mix beside what other strategies would buy, and rank regions
@@ -53,6 +55,7 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result<(), Failure> {
         match self.command {
+            Command::Audit(args) => audit::run(*args),
             Command::Plan(args) => plan::plan(*args),
             Command::Compare(args) => plan::compare(*args),
             Command::Serve(args) => serve::run(*args),

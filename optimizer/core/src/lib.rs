@@ -1,7 +1,7 @@
 //! Spotwright's model of a market and a cluster, with no I/O and no clock.
 //!
 //! It holds the one answer to each of these: whether a pod [fits](fit) on a node, whether a node
-//! [may be disrupted](cluster::is_movable), and which offering a node is and what it costs ([`Catalog`]).
+//! [may be disrupted](cluster::ClusterSnapshot::pins), and which offering a node is and what it costs ([`Catalog`]).
 //! Only what `spotwright-optimizer` exports again is stable.
 
 mod allocatable;

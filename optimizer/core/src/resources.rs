@@ -26,6 +26,13 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// The largest part that these requests take of a node's CPU, memory or GPUs.
+    pub fn largest_share(&self, node: &Self) -> f64 {
+        let parts =
+            [(self.cpu.0, node.cpu.0), (self.memory.0, node.memory.0), (self.gpus(), node.gpus())];
+        parts.into_iter().map(|(part, whole)| part as f64 / whole.max(1) as f64).fold(0.0, f64::max)
+    }
+
     /// The resource that most GPU pods request.
     pub const NVIDIA_GPU: &'static str = "nvidia.com/gpu";
 

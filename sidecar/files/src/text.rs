@@ -20,6 +20,19 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The first `limit` bytes of `input`, unpacked if it is gzipped. The error says what is wrong with it.
+pub fn unpacked(input: impl Read, limit: u64) -> Result<Vec<u8>, String> {
+    let unreadable = |error: io::Error| format!("cannot be read: {error}");
+    let (mut reader, mut bytes) = (BufReader::new(input), Vec::new());
+    if reader.fill_buf().map_err(unreadable)?.starts_with(&GZIP_MAGIC) {
+        let unpacked = MultiGzDecoder::new(reader).take(limit).read_to_end(&mut bytes);
+        unpacked.map_err(|error| format!("the gzip data is cut short or corrupt: {error}"))?;
+    } else {
+        reader.take(limit).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    Ok(bytes)
+}
+
 pub fn read(path: &Path) -> Result<String, Error> {
     let refuse = |problem: String| Error::in_file(path, problem);
     let unreadable = |error: io::Error| refuse(format!("cannot be read: {error}"));
@@ -32,15 +45,7 @@ pub fn read(path: &Path) -> Result<String, Error> {
     if size > limit {
         return Err(too_large());
     }
-    let mut reader = BufReader::new(file);
-    let mut bytes = Vec::with_capacity(size as usize);
-    if reader.fill_buf().map_err(unreadable)?.starts_with(&GZIP_MAGIC) {
-        let unpacked = MultiGzDecoder::new(reader).take(limit + 1).read_to_end(&mut bytes);
-        unpacked
-            .map_err(|error| refuse(format!("the gzip data is cut short or corrupt: {error}")))?;
-    } else {
-        reader.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    }
+    let bytes = unpacked(file, limit + 1).map_err(refuse)?;
     if bytes.len() as u64 > limit {
         return Err(too_large());
     }

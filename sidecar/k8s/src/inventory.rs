@@ -48,6 +48,17 @@ const LISTS: [(&str, &str, &str, Need); 20] = [
     ("PredictiveScaler", "apis/spotwright.io/v1alpha1", "predictivescalers", Need::Helpful),
 ];
 
+/// What only an audit lists.
+const AUDIT_LISTS: [(&str, &str, &str, Need); 2] = [
+    ("PodDisruptionBudget", "apis/policy/v1", "poddisruptionbudgets", Need::Essential),
+    (
+        "VerticalPodAutoscaler",
+        "apis/autoscaling.k8s.io/v1",
+        "verticalpodautoscalers",
+        Need::Helpful,
+    ),
+];
+
 /// Why a cluster could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -66,7 +77,7 @@ pub enum Error {
     },
 }
 
-/// A cluster's objects. Pods that can move count as demand, and their nodes as replaced.
+/// A cluster's objects.
 pub struct Inventory {
     /// It has read them all.
     pub reader: Reader,
@@ -74,17 +85,18 @@ pub struct Inventory {
     pub warnings: Vec<String>,
 }
 
-/// Reads the cluster of the current context.
-pub async fn read() -> Result<Inventory, Error> {
+/// Reads the cluster of the current context: for an `audit`, or else to plan its pods afresh.
+pub async fn read(audit: bool) -> Result<Inventory, Error> {
     let config = kube::Config::infer().await.map_err(|e| Error::Context(causes(&e)))?;
     let server = config.cluster_url.to_string();
     let client = Client::try_from(config).map_err(|e| Error::Context(causes(&e)))?;
 
-    let mut options = Options::default();
-    (options.live, options.afresh) = (true, true);
+    let options = Options { live: true, afresh: !audit, audit, ..Options::default() };
     let mut listing = Listing { client, reader: Reader::new(options), unread: Vec::new() };
     let mut forbidden = Vec::new();
-    for (kind, api, resource, need) in LISTS {
+    for (kind, api, resource, need) in
+        LISTS.into_iter().chain(AUDIT_LISTS.into_iter().filter(|_| audit))
+    {
         let cause = match listing.list(kind, &format!("/{api}/{resource}")).await {
             Ok(()) => continue,
             // A CRD that is not installed.

@@ -17,7 +17,7 @@ pub fn load(path: Option<&Path>, region: Option<&str>) -> Result<Market, Error> 
     let place = path.map_or("the bundled market".into(), |path| path.display().to_string());
     choose(markets, region).map_err(|mut problem| {
         if path.is_none() {
-            problem += ". For another, run `spotwright market fetch --region NAME --output FILE` and pass --market FILE";
+            problem += ". For another, run `spotwright market fetch --public --region NAME`";
         }
         Error::at(place, problem)
     })

@@ -9,6 +9,7 @@ pub mod failure;
 pub mod flags;
 pub mod live_market;
 pub mod markets;
+pub mod prometheus;
 pub mod query;
 pub mod runtime;
 pub mod serve;

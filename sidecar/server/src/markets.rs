@@ -1,18 +1,57 @@
 //! The markets behind `--market` and `--region`.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 use spotwright_market::is_of_region;
+use spotwright_market::live::is_region_name;
 use spotwright_optimizer::Market;
 
 use crate::failure::Failure;
+use crate::query::{Question, input_region};
 use crate::shared::Markets;
 
-/// The named regions of a file or of the bundled market, or all of them when none is named.
+/// Where `market fetch --public` keeps a region's snapshot. `None` with no home folder, or for no region's name.
+pub fn cache_path(region: &str) -> Option<PathBuf> {
+    let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
+    let region = region.trim().to_ascii_lowercase();
+    is_region_name(&region).then(|| cache.join(format!("spotwright/{region}.json")))
+}
+
+/// That snapshot, if there is one.
+pub fn cached(region: &str) -> Option<PathBuf> {
+    cache_path(region).filter(|path| path.exists())
+}
+
+/// The named regions of a file, or all of them when none is named. With no file, a named region comes from the
+/// cache, or else from the bundled market.
 pub fn load(file: Option<&Path>, regions: &[String]) -> Result<Markets, Failure> {
+    if file.is_some() || regions.is_empty() {
+        return load_from(file, regions);
+    }
+    let each =
+        regions.iter().map(|name| load_from(cached(name).as_deref(), std::slice::from_ref(name)));
+    each.flatten_ok().collect()
+}
+
+/// The markets for a question that is asked in this process. With no file and no region, the input's own
+/// region is taken if it is in the cache.
+pub fn load_for(file: Option<&Path>, question: &Question) -> Result<Markets, Failure> {
+    let mut regions: Vec<_> =
+        question.region.iter().chain(&question.rank_regions).cloned().collect();
+    if file.is_none() && regions.is_empty() {
+        let own =
+            input_region(question).unwrap_or_else(|| spotwright_benchmarks_data::REGION.into());
+        regions.extend(cached(&own).map(|_| own));
+    }
+    load(file, &regions)
+}
+
+fn load_from(file: Option<&Path>, regions: &[String]) -> Result<Markets, Failure> {
     let loaded = match regions {
         [region] => spotwright_market::load(file, Some(region)).map(|market| vec![market]),
         _ => spotwright_market::load_all(file),

@@ -72,7 +72,8 @@ pub fn play(day: &Day, strategy: Strategy, level_time: Duration) -> Outcome {
             let mut running = karpenter.launches();
             running.retain(|launch| claims.iter().any(|claim| name(claim) == launch.claim));
             bill = running.iter().map(|launch| launch.price).sum();
-            let hours = std::mem::replace(&mut read, Instant::now()).elapsed().as_secs_f64() / 3600.0;
+            let hours =
+                std::mem::replace(&mut read, Instant::now()).elapsed().as_secs_f64() / 3600.0;
             outcome.dollars += bill * hours;
             outcome.over_budget += usize::from(is_over_budget(&claims));
         }

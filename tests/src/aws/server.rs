@@ -23,6 +23,7 @@ type Reply = (StatusCode, String);
 pub fn aim_at<'a>(command: &'a mut Command, url: &str) -> &'a mut Command {
     command
         .env("AWS_ENDPOINT_URL", url)
+        .env("SPOTWRIGHT_FEEDS_URL", url)
         .env("AWS_EC2_METADATA_DISABLED", "true")
         .env("AWS_CONFIG_FILE", "/dev/null")
         .env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")

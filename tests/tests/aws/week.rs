@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use spotwright_market::live::{
-    Aws, Collector, Endpoints, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
+    Access, Collector, Endpoints, LedgerFile, Pace, RecentPlans, Region, Scoring, Source, Upstream,
 };
 use spotwright_optimizer::{CapacityType, Market, Plan, Request};
 use spotwright_tests::aws::{FakeAws, Quota, Stock, aim_at};
@@ -155,11 +155,15 @@ async fn restart(
     let store = Arc::new(LedgerFile::in_folder(folder));
     let scoring = Scoring { budget: BUDGET, pace: Pace::Spread, store, plans: plans.clone() };
     let timeout = Duration::from_mins(2);
-    let endpoints =
-        Endpoints { spot_advisor_url: aws.spot_advisor_url(), spotlake_url: None, timeout };
+    let endpoints = Endpoints {
+        mirror: None,
+        spot_advisor_url: Some(aws.spot_advisor_url()),
+        spotlake_url: None,
+        timeout,
+    };
     let (first, server) = (last_good.is_none(), aws.clone());
     let regions = vec![Region::new(Stock::REGION, last_good)];
-    let sdk = Aws::new(Stock::REGION, endpoints).unwrap();
+    let sdk = Upstream::new(Stock::REGION, endpoints, Access::Account).unwrap();
     let collector = Collector::new(sdk, regions, scoring, move || server.account().now());
     if first {
         collector.round(&|attempt| assert_eq!(*attempt.outcome, Ok(()))).await;

@@ -40,7 +40,7 @@ impl Spend {
                 continue;
             }
             let pods = || node.all_pods();
-            let share = |requests| largest_share(requests, &node.allocatable);
+            let share = |requests: &Resources| requests.largest_share(&node.allocatable);
             let all: f64 = pods().map(|pod| share(&pod.shape.requests)).sum();
             for pod in pods().filter(|_| all > 0.0) {
                 *spend.by_namespace.entry(pod.shape.namespace.clone()).or_default() +=
@@ -59,15 +59,4 @@ impl Spend {
             *budget = left(*budget, self.by_namespace.get(namespace).copied().unwrap_or(0.0));
         }
     }
-}
-
-pub(super) fn largest_share(requests: &Resources, node: &Resources) -> f64 {
-    [
-        (requests.cpu.0, node.cpu.0),
-        (requests.memory.0, node.memory.0),
-        (requests.gpus(), node.gpus()),
-    ]
-    .into_iter()
-    .map(|(part, whole)| part as f64 / whole.max(1) as f64)
-    .fold(0.0, f64::max)
 }

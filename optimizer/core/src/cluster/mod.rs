@@ -1,6 +1,7 @@
 //! A cluster's objects, cut down to what decisions depend on. Whole objects would take ten times the memory.
 
 mod disruption;
+mod exposure;
 mod karpenter;
 mod launch_defaults;
 mod node;
@@ -13,8 +14,10 @@ mod snapshot;
 mod state_node;
 mod table;
 mod volume;
+mod whole;
 
-pub use self::disruption::{DisruptionBudget, allowances, is_movable};
+pub use self::disruption::{DisruptionBudget, Pin, PodPin, allowances};
+pub use self::exposure::Exposure;
 pub use self::karpenter::{Interruption, Karpenter};
 use self::launch_defaults::LaunchDefaults;
 pub use self::node::Node;
@@ -26,3 +29,4 @@ pub use self::snapshot::{ClusterSnapshot, Topology};
 pub use self::state_node::{BINDING_TIME, Phase, StateNode, assemble};
 pub use self::table::{CATCH_UP, Rows, Table};
 pub use self::volume::{Storage, VolumeClaim};
+pub use self::whole::{PodsByNode, WholeCluster};

@@ -99,6 +99,11 @@ impl LivePod {
         self.owner == Owner::Controller && self.understood && !self.do_not_disrupt
     }
 
+    /// Whether it serves a workload that is meant to stay up, which a bare pod and a Job's do not.
+    pub fn is_replica(&self) -> bool {
+        !matches!(self.workload.split('/').nth(1), Some("Pod" | "Job" | "CronJob"))
+    }
+
     pub fn as_workload(&self, count: u32) -> Workload {
         let mut workload = Workload::new(&*self.workload, count, Resources::default());
         workload.pod = Pod::clone(&self.shape);

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use itertools::iproduct;
 use serde::Serialize;
 use serde_json::json;
-use spotwright_market::live::{Aws, Source};
+use spotwright_market::live::{Access, Source, Upstream};
 use spotwright_server::failure::Failure;
 use spotwright_server::live_market::SourceFlags;
 use spotwright_server::{runtime, terminal};
@@ -35,7 +35,7 @@ struct Check {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (aws, regions) = args.sources.connect(&args.region)?;
+    let (aws, regions) = args.sources.connect(&args.region, Access::Account)?;
     let checks = iproduct!(&regions, aws.sources()).map(|(name, source)| check(&aws, name, source));
     let checks = runtime::block_on(async { Ok(join_all(checks).await) })?;
     let (failed, all) = (checks.iter().filter(|check| !check.ok).count(), checks.len());
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 }
 
-async fn check(aws: &Aws, region: &str, source: Source) -> Check {
+async fn check(aws: &Upstream, region: &str, source: Source) -> Check {
     let failure = aws.check(source, region).await.err();
     Check {
         region: region.into(),

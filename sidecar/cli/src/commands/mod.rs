@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod audit;
 pub mod doctor;
 pub mod format;
 pub mod market;

@@ -16,9 +16,33 @@ pub enum Block {
     /// Labelled lines.
     Facts(Vec<(String, String)>),
     Table(Table),
+    /// Lines to copy, such as commands.
+    Code(Vec<String>),
+    /// A drawing of what other blocks say in words, so only HTML has it.
+    Figure(Figure),
+}
+
+pub enum Figure {
+    /// Labelled amounts, each with its text.
+    Bars(Vec<(String, f64, String)>),
+    /// Groups of nodes under their captions, on one scale.
+    Nodes(Vec<(String, Vec<Tile>)>),
+}
+
+/// A node, whose width is its price.
+pub struct Tile {
+    pub price: f64,
+    pub fill: f64,
+    pub is_spot: bool,
+    pub description: String,
 }
 
 impl Document {
+    /// Those that have words.
+    pub(super) fn written(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| !matches!(block, Block::Figure(_)))
+    }
+
     pub fn title(&mut self, text: String) {
         self.blocks.push(Block::Title(text));
     }

@@ -1,4 +1,4 @@
-//! A document for a pull request.
+//! A document for a pull request or a ticket.
 
 use itertools::Itertools;
 use spotwright_server::terminal::plain;
@@ -11,7 +11,7 @@ const MAX_TEXT_CHARS: usize = 400;
 
 impl Document {
     pub fn to_markdown(&self) -> String {
-        let mut parts: Vec<_> = self.blocks.iter().map(block).collect();
+        let mut parts: Vec<_> = self.written().map(block).collect();
         if !self.warnings.is_empty() {
             let shown = self.warnings.iter().take(MAX_WARNINGS).map(|warning| escape(warning));
             let hidden = self.warnings.len().saturating_sub(MAX_WARNINGS);
@@ -31,6 +31,9 @@ fn block(block: &Block) -> String {
             escaped.map(|(label, text)| format!("- **{label}:** {text}")).join("\n")
         }
         Block::Table(content) => table(content),
+        // Indented, since no text can end such a block as a fence could.
+        Block::Code(lines) => lines.iter().map(|line| format!("    {}", plain(line))).join("\n"),
+        Block::Figure(_) => String::new(),
     }
 }
 

@@ -1,15 +1,18 @@
-//! Replies for people: one [`Document`], written as terminal text or as Markdown.
+//! Replies for people: one [`Document`], written as terminal text, as Markdown or as HTML.
 
+mod audit;
 mod change;
 mod compare;
 pub mod document;
 mod explanation;
+mod html;
 mod markdown;
 mod nodes;
 mod plan;
 mod sources;
 mod text;
 
+pub use self::audit::audit;
 pub(crate) use self::change::rise;
 pub use self::compare::compare;
 pub use self::document::Document;

@@ -1,6 +1,7 @@
 //! A document for a terminal.
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
+use itertools::Itertools;
 use spotwright_server::terminal::plain;
 
 use super::document::{Block, Document, Table};
@@ -12,7 +13,7 @@ impl Document {
     pub fn to_text(&self) -> String {
         let mut text = String::new();
         let mut after_heading = true;
-        for block in &self.blocks {
+        for block in self.written() {
             if !after_heading {
                 text.push('\n');
             }
@@ -23,6 +24,10 @@ impl Document {
                     grid(facts.iter().map(|(label, text)| vec![plain(label), plain(text)]), &[])
                 }
                 Block::Table(content) => table(content),
+                Block::Code(lines) => {
+                    lines.iter().map(|line| format!("  {}", plain(line))).join("\n")
+                }
+                Block::Figure(_) => String::new(),
             };
             text.push('\n');
         }

@@ -21,7 +21,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// Reads one file, or standard input for `-`, as UTF-8 or as UTF-16 with a byte order mark.
+    /// Reads one file, or standard input for `-`, gzipped or not, as UTF-8 or as UTF-16 with a byte order mark.
     ///
     /// Other bytes become U+FFFD. That is harmless in a comment, and refused in a value that is read.
     pub fn read(path: &Path) -> Result<Self, Error> {
@@ -36,8 +36,8 @@ impl Text {
             check_size(&name, size.try_into().unwrap_or(usize::MAX))?;
             Box::new(file)
         };
-        let mut bytes = Vec::new();
-        input.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        let bytes = spotwright_files::text::unpacked(input, MAX_INPUT_BYTES as u64 + 1);
+        let bytes = bytes.map_err(|problem| place.error(problem))?;
         check_size(&name, bytes.len())?;
         Ok(Self { name: name.into(), text: spotwright_files::text::decode(&bytes).into_owned() })
     }
@@ -107,5 +107,7 @@ fn is_hidden(path: &Path) -> bool {
 
 fn is_manifest(path: &Path) -> bool {
     let known = ["yaml", "yml", "json"];
+    let is_packed = path.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("gz"));
+    let path = path.file_stem().filter(|_| is_packed).map_or(path, Path::new);
     path.extension().is_some_and(|ext| known.iter().any(|k| ext.eq_ignore_ascii_case(k)))
 }

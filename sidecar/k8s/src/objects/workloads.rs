@@ -9,6 +9,7 @@ use spotwright_core::cluster::{ContainerSizes, DisruptionBudget};
 use spotwright_core::{Pod, PodSelector, Resources, Workload};
 
 use super::identity::Key;
+use super::pod::PER_POD_LABELS;
 use super::selector::label_selector;
 use super::template::PodTemplate;
 use super::{ClusterSettings, References, container_sizes};
@@ -58,6 +59,8 @@ pub fn disruption_budget(object: &PodDisruptionBudget) -> Option<DisruptionBudge
     selector.namespaces = Some(vec![object.namespace().unwrap_or_default()]);
     selector.requirements =
         label_selector(&object.spec.as_ref()?.selector).transpose()?.unwrap_or_default();
+    // Pods are kept without these labels, so the budget is taken to cover their siblings too.
+    selector.requirements.retain(|rule| !PER_POD_LABELS.contains(&rule.key.as_str()));
     let allows_eviction =
         object.status.as_ref().is_some_and(|status| status.disruptions_allowed > 0);
     Some(DisruptionBudget { selector, allows_eviction })

@@ -8,6 +8,7 @@ mod prices;
 mod reservations;
 mod scale;
 mod score_table;
+mod spot_history;
 mod table;
 
 use std::collections::BTreeMap;
@@ -88,7 +89,21 @@ pub fn import(
     if base.is_some() || only_scores {
         snapshot.markets = load::load_all(base)?;
     }
-    let markets = markets.into_values().map(|(market, _)| market);
+    let mut markets: Vec<_> = markets.into_values().map(|(market, _)| market).collect();
+    let has_only_spot = |market: &&mut Market| {
+        let is_history = market.sources.iter().any(|own| own.origin == spot_history::ORIGIN);
+        is_history && market.sources.iter().all(|own| own.name != "on-demand-prices")
+    };
+    for market in markets.iter_mut().filter(has_only_spot) {
+        match snapshot.markets.iter().find(|base| base.region == market.region) {
+            Some(base) => spot_history::complete(market, base),
+            None => warnings.push(format!(
+                "{0} has no on-demand prices and no interruption bands; add --market with a snapshot from `spotwright market fetch --public --region {0} --output FILE`",
+                market.region
+            )),
+        }
+    }
+    let markets = markets.into_iter();
     markets.chain(priced).for_each(|market| snapshot.insert(market));
     if region.is_some() {
         let chosen = load::choose(snapshot.markets, region);
@@ -131,6 +146,9 @@ pub(crate) fn markets_in(path: &Path, region: Option<&str>) -> Result<Vec<Market
 
 fn open(path: &Path) -> Result<Contents, Error> {
     let text = text::read(path)?;
+    if spot_history::is_in(&text) && !text.contains("\"spotwright-market\"") {
+        return spot_history::markets(path, &text).map(Contents::Markets);
+    }
     if text.trim_start().starts_with(['{', '[']) {
         return Ok(Contents::Markets(Snapshot::parse(path, &text)?.markets));
     }

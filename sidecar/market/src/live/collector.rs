@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::live::scores::ledger::{CHARGED_FOR, Ledger};
 use crate::live::scores::round::Round;
-use crate::live::{Aws, Failure, LedgerStore, Pace, RecentPlans, Region, Source};
+use crate::live::{Failure, LedgerStore, Pace, RecentPlans, Region, Source, Upstream};
 
 /// How the daily quota of placement score requests is spent.
 pub struct Scoring {
@@ -35,7 +35,7 @@ type Observer<'a> = &'a (dyn Fn(Attempt) + Sync);
 
 /// Keeps the markets of some regions.
 pub struct Collector {
-    aws: Aws,
+    upstream: Upstream,
     regions: Vec<(String, Mutex<Region>)>,
     scoring: Scoring,
     ledger: Mutex<Ledger>,
@@ -46,14 +46,14 @@ pub struct Collector {
 impl Collector {
     /// Nothing is read yet.
     pub fn new(
-        aws: Aws,
+        upstream: Upstream,
         regions: Vec<Region>,
         scoring: Scoring,
         clock: impl Fn() -> DateTime<Utc> + Send + Sync + 'static,
     ) -> Self {
         let regions = regions.into_iter().map(|r| (r.name().to_owned(), Mutex::new(r))).collect();
         let (ledger, attempted) = Default::default();
-        Self { aws, regions, scoring, ledger, attempted, clock: Box::new(clock) }
+        Self { upstream, regions, scoring, ledger, attempted, clock: Box::new(clock) }
     }
 
     /// The best market known for the region called `name`, if there is any.
@@ -114,7 +114,10 @@ impl Collector {
 
     /// One round of placement scores for the regions that have live prices. True if it succeeded.
     pub async fn score(&self, observe: Observer<'_>) -> bool {
-        let live = self.regions.iter().filter(|(name, _)| self.is_live(name));
+        // Without the account's prices there is no account to ask.
+        let has_account =
+            |name: &str| self.region(name).is_some_and(|own| !own.is_public(Source::SpotPrices));
+        let live = self.regions.iter().filter(|(name, _)| self.is_live(name) && has_account(name));
         let mut markets: Vec<_> = live.filter_map(|(name, _)| self.market(name)).collect();
         // These copies are held for the whole round, which needs no labels.
         markets.iter_mut().flat_map(|m| &mut m.instance_types).for_each(|t| t.labels.clear());
@@ -127,7 +130,7 @@ impl Collector {
             pace: self.scoring.pace,
             markets: &markets,
             clock: &*self.clock,
-            ask: |configuration| self.aws.scores(configuration),
+            ask: |configuration| self.upstream.scores(configuration),
         };
         let mut ledger = self.ledger.lock().clone();
         let outcome = round.run(&mut ledger, self.scoring.plans.take()).await;
@@ -143,11 +146,14 @@ impl Collector {
 
     /// Reads one source of one region, other than the scores. True if it succeeded.
     pub async fn read(&self, name: &str, source: Source, observe: Observer<'_>) -> bool {
+        if !self.upstream.sources().contains(&source) {
+            return true;
+        }
         let now = (self.clock)();
         let Some(since) = self.region(name).map(|r| r.spot_prices_wanted_from(now)) else {
             return false;
         };
-        let result = self.aws.read(source, name, since, now).await;
+        let result = self.upstream.read(source, name, since, now).await;
         let Some(outcome) = self.region(name).map(|mut r| r.record(source, result, now)) else {
             return false;
         };
@@ -157,7 +163,7 @@ impl Collector {
     }
 
     fn regional_sources(&self) -> impl Iterator<Item = Source> + use<> {
-        self.aws.sources().into_iter().filter(|source| *source != Source::PlacementScores)
+        self.upstream.sources().into_iter().filter(|source| *source != Source::PlacementScores)
     }
 
     fn region(&self, name: &str) -> Option<MutexGuard<'_, Region>> {

@@ -3,6 +3,9 @@
 //! A failure holds an error's code and never the server's message, which can quote the signed
 //! request and with it the session token.
 
+use std::error::Error;
+use std::{io, iter};
+
 /// Why a source could not be read. Safe to log.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -36,6 +39,9 @@ pub enum Failure {
     /// The answer cannot be trusted.
     #[error("the answer was unusable: {0}")]
     Unusable(String),
+    /// The account's prices could not be read, and neither could the public feed's.
+    #[error("{0}; and of the public feed: {1}")]
+    Both(Box<Self>, Box<Self>),
     /// The ledger could not be read or written.
     #[error("the score ledger is unavailable, so no scores were asked for: {0}")]
     Ledger(String),
@@ -62,6 +68,18 @@ impl Failure {
             _ => Self::Rejected("an unknown error".into()),
         }
     }
+}
+
+pub(super) fn unreachable(error: &(dyn Error + 'static)) -> Failure {
+    // The system's and the TLS library's own words, such as "Connection refused".
+    let cause = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
+    Failure::Unreachable(cause.map_or_else(|| "no connection".into(), ToString::to_string))
+}
+
+pub(super) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| error.source())
 }
 
 #[cfg(test)]

@@ -14,12 +14,8 @@ impl Aws {
     /// Says how to get a build that can.
     pub fn new(_home_region: &str, _endpoints: Endpoints) -> std::io::Result<Self> {
         Err(std::io::Error::other(
-            "this build cannot reach AWS; use the container image, or build with `cargo build --release --features aws`",
+            "this build cannot use an AWS account; run `market fetch --public`, use the container image, or build with `cargo build --release --features aws`",
         ))
-    }
-
-    pub fn sources(&self) -> Vec<Source> {
-        match *self {}
     }
 
     pub async fn check(&self, _: Source, _: &str) -> Result<(), Failure> {
@@ -30,7 +26,6 @@ impl Aws {
         &self,
         _: Source,
         _: &str,
-        _: DateTime<Utc>,
         _: DateTime<Utc>,
     ) -> Result<Fetched, Failure> {
         match *self {}

@@ -37,11 +37,17 @@ pub(crate) enum Records {
     InstanceTypes(Vec<Spec>),
     Offerings(BTreeSet<Pool>),
     SpotPrices(BTreeMap<(String, ZoneRef), Changes>),
-    OnDemandPrices(BTreeMap<String, UsdPerHour>),
+    OnDemandPrices(Prices),
+    /// From the public feeds, which know no zones.
+    PublicSpotPrices(Prices),
+    PublicOnDemandPrices(Prices),
     /// Monthly risk by type.
     Interruptions(BTreeMap<String, f64>),
     SpotLake(BTreeMap<Pool, PublishedCap>),
 }
+
+/// By instance type.
+pub(crate) type Prices = BTreeMap<String, UsdPerHour>;
 
 /// An instance type, a zone, and a price with the time that it took effect.
 pub(crate) type PriceChange = (String, ZoneRef, (DateTime<Utc>, UsdPerHour));

@@ -29,11 +29,23 @@ pub enum Source {
 /// Where the public feeds are. AWS's own endpoints come from the SDK's usual settings.
 #[derive(Debug, Clone)]
 pub struct Endpoints {
-    pub spot_advisor_url: String,
+    /// A scheme and host, and perhaps a path, that stand in for those of each of AWS's feeds.
+    pub mirror: Option<String>,
+    /// In place of the Spot Advisor's own address, and of the mirror's.
+    pub spot_advisor_url: Option<String>,
     /// SpotLake's latest table, if the user opts in.
     pub spotlake_url: Option<String>,
     /// For one attempt at one request, to any server.
     pub timeout: Duration,
+}
+
+impl Endpoints {
+    pub(crate) fn mirrored(&self, url: &str) -> String {
+        match (&self.mirror, url.splitn(4, '/').nth(3)) {
+            (Some(mirror), Some(path)) => format!("{}/{path}", mirror.trim_end_matches('/')),
+            _ => url.into(),
+        }
+    }
 }
 
 /// Soon enough to ride out a blip, and long after the SDK's own retries.
@@ -75,6 +87,17 @@ impl Source {
     /// The IAM action that reading it needs, or for a public feed its publisher.
     pub(crate) fn origin(self) -> &'static str {
         self.about().1
+    }
+
+    /// The origin of the public feed that can stand in for it, if one can.
+    pub(crate) fn feed(self) -> Option<&'static str> {
+        match self {
+            Self::SpotPrices => {
+                Some("AWS's public spot feed, which gives the region's cheapest zone")
+            }
+            Self::OnDemandPrices => Some("AWS's public price list"),
+            _ => None,
+        }
     }
 
     /// What `market` says about where these figures came from.

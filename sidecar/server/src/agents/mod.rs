@@ -1,7 +1,6 @@
 //! Runs the agents inside `serve`. Each is off until it is asked for.
 
 mod placement;
-mod prometheus;
 mod risk;
 mod scaling;
 
@@ -17,7 +16,7 @@ use crate::shared::Shared;
 #[group(id = "agents")]
 pub struct Args {
     #[command(flatten)]
-    prometheus: prometheus::Args,
+    prometheus: crate::prometheus::Args,
     #[command(flatten)]
     scaling: scaling::Args,
     #[command(flatten)]

@@ -13,6 +13,7 @@ use spotwright_proto::v1::{PlanRequest, PlanResponse};
 use super::{Dashboard, Problem};
 use crate::failure::Failure;
 use crate::query::{self, Answer, Question, Stop, summary};
+use crate::server::Ask;
 use crate::shared::Markets;
 
 #[derive(Serialize)]
@@ -95,7 +96,7 @@ pub async fn what_if(
     State(Dashboard { solvers, .. }): State<Dashboard>,
     Json(request): Json<PlanRequest>,
 ) -> Result<Json<View>, Problem> {
-    let accepted = solvers.accept(request, false).await?;
+    let accepted = solvers.accept(request, Ask::Plan).await?;
     // Its pools are not recorded, since a what-if must not spend the quota of placement scores.
     let answer = solvers.solve(&solvers.markets()?, &accepted, None, beside_karpenter).await?;
     Ok(Json(answer.reply))

@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use spotwright_market::live::{Aws, Endpoints, is_region_name};
+use spotwright_market::live::{Access, Endpoints, Upstream, is_region_name};
 
 use crate::failure::Failure;
 use crate::flags::duration;
 
-const SPOT_ADVISOR: &str = "https://spot-bid-advisor.s3.amazonaws.com/spot-advisor-data.json";
+/// Replaces the scheme and host of each of AWS's feeds, for mirrors and tests.
+const MIRROR: &str = "SPOTWRIGHT_FEEDS_URL";
 
 #[derive(Debug, clap::Args)]
 pub struct SourceFlags {
-    /// The Spot Instance Advisor's feed, which gives interruption rates
-    #[arg(long, value_name = "URL", default_value = SPOT_ADVISOR, value_parser = url)]
-    spot_advisor_url: String,
+    /// The Spot Instance Advisor's feed, which gives interruption rates [default: AWS's]
+    #[arg(long, value_name = "URL", value_parser = url)]
+    spot_advisor_url: Option<String>,
     /// Also take caps from SpotLake's latest table at this address; mind its terms of use
     #[arg(long, value_name = "URL", value_parser = url)]
     spotlake_url: Option<String>,
@@ -32,7 +33,11 @@ pub struct BudgetFlag {
 
 impl SourceFlags {
     /// Connects for `regions`, and gives them back checked and without repeats.
-    pub fn connect(&self, regions: &[String]) -> Result<(Aws, Vec<String>), Failure> {
+    pub fn connect(
+        &self,
+        regions: &[String],
+        access: Access,
+    ) -> Result<(Upstream, Vec<String>), Failure> {
         let normal = |region: &String| region.trim().to_ascii_lowercase();
         if let Some(region) = regions.iter().find(|region| !is_region_name(&normal(region))) {
             let problem = format!("{region:?} is not an AWS region; write one such as eu-west-1");
@@ -41,12 +46,17 @@ impl SourceFlags {
         let distinct = regions.iter().map(normal).unique().collect_vec();
         let home =
             distinct.first().ok_or_else(|| Failure::input("name an AWS region with --region"))?;
+        let mirror =
+            std::env::var(MIRROR).ok().filter(|text| !text.is_empty()).map(|text| url(&text));
         let endpoints = Endpoints {
+            mirror: mirror
+                .transpose()
+                .map_err(|problem| Failure::input(format!("{MIRROR}: {problem}")))?,
             spot_advisor_url: self.spot_advisor_url.clone(),
             spotlake_url: self.spotlake_url.clone(),
             timeout: self.aws_timeout,
         };
-        Ok((Aws::new(home, endpoints).map_err(Failure::failed)?, distinct))
+        Ok((Upstream::new(home, endpoints, access).map_err(Failure::failed)?, distinct))
     }
 }
 

@@ -15,7 +15,7 @@ use futures::FutureExt;
 use futures::future::join;
 use prometheus_client::registry::Registry;
 pub use publisher::unscored_warning;
-use spotwright_market::live::{Attempt, Collector, LedgerFile, LedgerStore, Pace, Scoring};
+use spotwright_market::live::{Access, Attempt, Collector, LedgerFile, LedgerStore, Pace, Scoring};
 
 use self::publisher::Publisher;
 use crate::failure::Failure;
@@ -26,7 +26,7 @@ use crate::shared::Shared;
 #[group(id = "live-market")]
 #[command(next_help_heading = "Live market")]
 pub struct Args {
-    /// Keep each --region's prices and scores current from AWS, starting from any --market
+    /// Keep each --region's prices and scores current from AWS, or from its public feeds with no IAM role, starting from any --market
     #[arg(long, requires = "state_dir")]
     live: bool,
     /// Where the last good markets and the ledger of score requests are kept
@@ -57,8 +57,8 @@ pub(crate) fn start(
     let Some(folder) = args.state_dir.as_deref() else { return Ok(()) };
     let given = starting_point::given(shared.market_file.as_deref())?;
     let of_file: Vec<_> = given.iter().map(|market| market.region.clone()).collect();
-    let (aws, names) =
-        args.sources.connect(if shared.regions.is_empty() { &of_file } else { &shared.regions })?;
+    let regions = if shared.regions.is_empty() { &of_file } else { &shared.regions };
+    let (upstream, names) = args.sources.connect(regions, Access::AccountOrPublic)?;
     let scoring = Scoring {
         budget: args.budget.score_budget,
         pace: Pace::Spread,
@@ -74,7 +74,7 @@ pub(crate) fn start(
     shared.tasks.spawn_blocking(move || {
         let regions =
             names.iter().map(|name| starting_point::region(name, &publisher.folder, &given));
-        let collector = Collector::new(aws, regions.collect(), scoring, Utc::now);
+        let collector = Collector::new(upstream, regions.collect(), scoring, Utc::now);
         drop(given);
         names.iter().for_each(|name| publisher.publish(&collector, name));
         let observe = |attempt: Attempt| publisher.observe(attempt);

@@ -2,6 +2,7 @@
 //!
 //! The terminal and the gRPC service both come through here, which is why they agree.
 
+pub mod audit;
 mod baseline;
 mod compare;
 mod current_nodes;
@@ -31,6 +32,7 @@ pub use self::compare::compare;
 pub(crate) use self::market::describe_market;
 pub(crate) use self::market_change::is_significant;
 pub use self::question::{DEFAULT_TIMEOUT, Question};
+pub use self::region::named as input_region;
 pub use self::stop::Stop;
 use crate::failure::Failure;
 use crate::markets;
@@ -43,7 +45,7 @@ pub struct Answer<T> {
     pub plan: Plan,
 }
 
-/// A way to answer a question: [`plan`] or [`compare`].
+/// A way to answer a question: [`plan`], [`compare`] or [`audit::audit`].
 pub type Solver<T> = fn(&Markets, &Question, Stop) -> Result<Answer<T>, Failure>;
 
 /// Finds the best mix.

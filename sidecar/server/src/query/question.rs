@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use spotwright_k8s::inventory::Inventory;
-use spotwright_k8s::manifests::{Options, PlanSettings, Reader, Reading};
+use spotwright_k8s::manifests::{Dump, Options, PlanSettings, Reader, Reading};
 use spotwright_optimizer::{Request, RunningNode};
-use spotwright_proto::v1::{File, PlanRequest};
+use spotwright_proto::v1::{ContainerUsage, File, PlanRequest};
 
 use super::baseline::Baseline;
 use super::overrides::{self, ExplicitSettings};
@@ -41,11 +41,30 @@ pub struct Question {
     /// With `--cluster`, the nodes that the plan would replace.
     pub(super) current_nodes: Option<Vec<RunningNode>>,
     pub(super) explicit: ExplicitSettings,
+    /// For an audit, the cluster as it runs and what its containers have used.
+    pub dump: Option<Dump>,
+    pub(super) usage: Vec<ContainerUsage>,
 }
 
 impl Question {
     /// Reads `message`, with the demand of `cluster` if there is one.
-    pub fn parse(mut message: PlanRequest, cluster: Option<Inventory>) -> Result<Self, Failure> {
+    pub fn parse(message: PlanRequest, cluster: Option<Inventory>) -> Result<Self, Failure> {
+        Self::read(message, cluster, Options::default())
+    }
+
+    /// Reads `message` for an audit: of `cluster` if there is one, or else of the dump in its files.
+    pub fn parse_audit(message: PlanRequest, cluster: Option<Inventory>) -> Result<Self, Failure> {
+        if !message.workloads.is_empty() {
+            return Err(Failure::input("an audit reads a cluster's dump, not workloads"));
+        }
+        Self::read(message, cluster, Options::for_audit())
+    }
+
+    fn read(
+        mut message: PlanRequest,
+        cluster: Option<Inventory>,
+        mut options: Options,
+    ) -> Result<Self, Failure> {
         let from_file = message.policy_file.as_ref();
         let from_file = from_file.map(|file| PlanSettings::from_text(name(file), &file.text));
         let from_file = from_file.transpose()?.unwrap_or_default();
@@ -71,7 +90,6 @@ impl Question {
         if !message.manifests.is_empty() {
             files.push(File { name: "manifests".into(), text: message.manifests });
         }
-        let mut options = Options::default();
         options.replicas = from_flags.replicas.or(from_file.replicas).unwrap_or_default();
         let (whole_cluster, described) = (cluster.is_some(), !message.workloads.is_empty());
         let Inventory { mut reader, warnings } = match (cluster, described, files.is_empty()) {
@@ -118,6 +136,8 @@ impl Question {
             karpenter: message.karpenter,
             node_pool_files: files,
             current_nodes: whole_cluster.then_some(input.replaced),
+            dump: input.dump,
+            usage: message.usage,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use spotwright_benchmarks_data::region_of_zone;
 use spotwright_optimizer::{Market, Operator, label};
 
@@ -9,6 +10,20 @@ use super::Question;
 
 /// A warning if the input names regions, and the market's is not among them.
 pub fn mismatch(market: &Market, question: &Question) -> Option<String> {
+    let named = regions(market, question);
+    let own = named.first().filter(|_| !named.contains(&market.region))?;
+    Some(format!(
+        "the input is for {own}, but the market is that of {}; run `spotwright market fetch --public --region {own}`",
+        market.region
+    ))
+}
+
+/// The region that the input is for, if it names just one.
+pub fn named(question: &Question) -> Option<String> {
+    regions(&Market::default(), question).into_iter().exactly_one().ok()
+}
+
+fn regions(market: &Market, question: &Question) -> BTreeSet<String> {
     let request = &question.request;
     let nodes = request.running_nodes.iter().chain(question.current_nodes.iter().flatten());
     let labels = nodes.flat_map(|node| &node.labels);
@@ -27,10 +42,5 @@ pub fn mismatch(market: &Market, question: &Question) -> Option<String> {
         label::ZONE | "topology.k8s.aws/zone-id" => region_of_zone(value).map(String::from),
         _ => None,
     };
-    let named: BTreeSet<_> = labels.chain(rules).filter_map(region_in).collect();
-    let own = named.first().filter(|_| !named.contains(&market.region))?;
-    Some(format!(
-        "the input is for {own}, but the market is that of {}; run `spotwright market fetch --region {own} --output market.json` and pass --market market.json",
-        market.region
-    ))
+    labels.chain(rules).filter_map(region_in).collect()
 }

@@ -124,13 +124,7 @@ fn node_group(group: &NodeGroup) -> v1::NodeGroup {
         capacity_type: group.capacity_type.as_str().into(),
         count: group.count,
         hourly_price_usd: group.price.0,
-        allocatable: Some(v1::Allocatable {
-            cpu_millis: group.allocatable.cpu.0,
-            memory_bytes: group.allocatable.memory.0,
-            pods: group.allocatable.pods.unwrap_or(UNLIMITED_PODS),
-            gpus: count(group.allocatable.gpus()),
-            ephemeral_storage_bytes: group.allocatable.ephemeral_storage.0,
-        }),
+        allocatable: Some(allocatable(&group.allocatable)),
         pods: placed(&group.pods),
         node_pool: group.node_pool.clone(),
         commitment: group.commitment.clone(),
@@ -162,4 +156,14 @@ fn search(search: &Search) -> v1::Search {
         relaxed: step.relaxed,
     });
     v1::Search { weight: search.weight, steps: steps.collect(), timed_out: search.stopped }
+}
+
+pub(super) fn allocatable(of: &spotwright_optimizer::Resources) -> v1::Allocatable {
+    v1::Allocatable {
+        cpu_millis: of.cpu.0,
+        memory_bytes: of.memory.0,
+        pods: of.pods.unwrap_or(UNLIMITED_PODS),
+        gpus: count(of.gpus()),
+        ephemeral_storage_bytes: of.ephemeral_storage.0,
+    }
 }

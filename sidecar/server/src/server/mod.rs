@@ -34,7 +34,7 @@ pub use self::listeners::{Args, address};
 pub use self::market_file::follow_market_file;
 use self::metrics::Metrics;
 use self::service::Service;
-pub use self::solver_pool::{Limits, SolverPool};
+pub use self::solver_pool::{Ask, Limits, SolverPool};
 pub use self::stalls::{Connection, TimeoutListener, count_calls};
 use crate::failure::{Failure, root_cause};
 use crate::shared::Shared;

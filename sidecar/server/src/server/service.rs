@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use spotwright_proto::v1::optimizer_server::Optimizer;
 use spotwright_proto::v1::{
-    CompareResponse, GetMarketRequest, GetMarketResponse, PlanRequest, PlanResponse,
+    AuditResponse, CompareResponse, GetMarketRequest, GetMarketResponse, PlanRequest, PlanResponse,
 };
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::admission::Deadline;
 use super::metrics::Metrics;
-use super::solver_pool::SolverPool;
+use super::solver_pool::{Ask, SolverPool};
 use super::watch::Watches;
 use crate::query::{self, Solver};
 
@@ -35,10 +35,10 @@ impl Service {
         &self,
         message: PlanRequest,
         deadline: Option<Deadline>,
-        ranks: bool,
+        ask: Ask,
         solver: Solver<T>,
     ) -> Result<T, Status> {
-        let accepted = self.solvers.accept(message, ranks).await?;
+        let accepted = self.solvers.accept(message, ask).await?;
         let answer =
             self.solvers.solve(&self.solvers.markets()?, &accepted, deadline, solver).await?;
         self.solvers.record(&answer);
@@ -75,7 +75,7 @@ impl Service {
 #[tonic::async_trait]
 impl Optimizer for Service {
     async fn plan(&self, request: Request<PlanRequest>) -> Result<Response<PlanResponse>, Status> {
-        self.call("Plan", request, |message, end| self.answer(message, end, false, query::plan))
+        self.call("Plan", request, |message, end| self.answer(message, end, Ask::Plan, query::plan))
             .await
     }
 
@@ -84,7 +84,17 @@ impl Optimizer for Service {
         request: Request<PlanRequest>,
     ) -> Result<Response<CompareResponse>, Status> {
         self.call("Compare", request, |message, end| {
-            self.answer(message, end, true, query::compare)
+            self.answer(message, end, Ask::Compare, query::compare)
+        })
+        .await
+    }
+
+    async fn audit(
+        &self,
+        request: Request<PlanRequest>,
+    ) -> Result<Response<AuditResponse>, Status> {
+        self.call("Audit", request, |message, end| {
+            self.answer(message, end, Ask::Audit, query::audit::audit)
         })
         .await
     }

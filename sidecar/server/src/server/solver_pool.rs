@@ -49,6 +49,14 @@ pub struct SolverPool {
     large: Lane,
 }
 
+/// What a request message is sent for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ask {
+    Plan,
+    Compare,
+    Audit,
+}
+
 /// A question that the server has made room for.
 pub struct Accepted {
     pub question: Question,
@@ -73,20 +81,23 @@ impl SolverPool {
         Ok(markets)
     }
 
-    /// Parses `message`. Unless it `ranks` regions, a question with none gets the server's default.
-    pub async fn accept(&self, message: PlanRequest, ranks: bool) -> Result<Arc<Accepted>, Status> {
+    /// Parses `message`. Unless it is to compare regions, a question with none gets the server's default.
+    pub async fn accept(&self, message: PlanRequest, ask: Ask) -> Result<Arc<Accepted>, Status> {
         let size = message.encoded_len();
         let lane = if size <= SMALL_BYTES { &self.small } else { &self.large };
         let bytes = lane.reserve_bytes(size)?;
-        let mut question = lane.run(|_| Question::parse(message, None)).await??;
-        if !ranks && question.region.is_none() {
+        let parse = if ask == Ask::Audit { Question::parse_audit } else { Question::parse };
+        let mut question = lane.run(move |_| parse(message, None)).await??;
+        if ask != Ask::Compare && question.region.is_none() {
             question.region = self.shared.regions.first().cloned();
         }
         if question.timeout > self.max_timeout {
             let limit = humantime::format_duration(self.max_timeout);
             question.warnings.push(format!("the server searches for at most {limit}"));
         }
-        let small = size <= SMALL_BYTES && question.request.workloads.len() <= SMALL_WORKLOADS;
+        let small = size <= SMALL_BYTES
+            && question.request.workloads.len() <= SMALL_WORKLOADS
+            && ask != Ask::Audit;
         Ok(Arc::new(Accepted { question, small, _bytes: bytes }))
     }
 

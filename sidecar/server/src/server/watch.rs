@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::admission::Deadline;
 use super::metrics::GaugeGuard;
-use super::solver_pool::{Accepted, SolverPool};
+use super::solver_pool::{Accepted, Ask, SolverPool};
 use crate::{markets, query};
 
 /// Each costs a solve whenever the market is refreshed.
@@ -46,7 +46,7 @@ impl Watches {
         let full = || format!("{MAX_WATCHES} watches are open, which is the limit");
         let place = self.places.clone().try_acquire_owned();
         let place = place.map_err(|_| Status::resource_exhausted(full()))?;
-        let accepted = self.solvers.accept(message, false).await?;
+        let accepted = self.solvers.accept(message, Ask::Plan).await?;
         let markets = self.solvers.markets()?;
         let first = self.solvers.solve(&markets, &accepted, deadline, query::plan).await?;
         self.solvers.record(&first);

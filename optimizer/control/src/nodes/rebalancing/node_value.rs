@@ -12,8 +12,6 @@ use spotwright_optimizer::{
     Request, Workload,
 };
 
-use crate::nodes::spend::largest_share;
-
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct NodeValue {
     pub cost: f64,
@@ -78,7 +76,7 @@ impl<'a> Valuer<'a> {
         let pods: Vec<_> = node.pods.iter().map(|pod| self.cluster.successor(pod)).collect();
         let (elastic, fixed) = self.split(&pods, on_gpus);
         let room = |workloads: &[Workload]| -> f64 {
-            let each = |pods: &Workload| largest_share(&pods.pod.requests, &node.allocatable);
+            let each = |pods: &Workload| pods.pod.requests.largest_share(&node.allocatable);
             // A pod that requests nothing still takes a slot.
             workloads.iter().map(|pods| each(pods).max(1e-6) * f64::from(pods.count)).sum()
         };

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{Order, Phase, StateNode, Topology, allowances, is_movable};
+use spotwright_core::cluster::{Order, Phase, StateNode, Topology, allowances};
 use spotwright_core::fit::{Bin, may_run};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{CapacityType, Error, Objective};
@@ -140,7 +140,14 @@ impl CandidateSearch {
                 node.pool().and_then(|pool| left.get(pool)) > Some(&0) && !node.pods.is_empty()
             })
             .filter(|node| earlier.is_none_or(|names| names.contains(&node.name)))
-            .filter(|node| is_movable(node, context.cluster) && !is_committed(node, resolved))
+            .filter(|node| {
+                context
+                    .cluster
+                    .pins(node)
+                    .iter()
+                    .all(|pin| *pin == spotwright_core::cluster::Pin::WHEN_EMPTY)
+                    && !is_committed(node, resolved)
+            })
             .collect();
         let pages = movable.len().div_ceil(MOST_VALUED).max(1);
         movable.drain(..self.failed_searches % pages * MOST_VALUED);

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use spotwright_core::cluster::{
-    ClusterSnapshot, Order, Phase, StateNode, Topology, allowances, is_movable,
-};
+use spotwright_core::cluster::{ClusterSnapshot, Order, Phase, StateNode, Topology, allowances};
 use spotwright_core::time::{Time, since};
 
 use crate::nodes::context::ReconcileContext;
@@ -59,7 +57,12 @@ pub fn to_terminate<'a>(
             new.len() >= order.nodes && new.iter().all(|node| node.phase == Phase::Initialized);
         let allowed = |node: &&StateNode| {
             let left = node.pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0);
-            is_movable(node, context.cluster) && left.map(|left| *left -= 1).is_some()
+            context
+                .cluster
+                .pins(node)
+                .iter()
+                .all(|pin| *pin == spotwright_core::cluster::Pin::WHEN_EMPTY)
+                && left.map(|left| *left -= 1).is_some()
         };
         ready && old.iter().all(allowed) && still_fits(old, fleet, context.cluster)
     };
@@ -93,8 +96,9 @@ pub fn dispensable<'a>(
     cluster: &ClusterSnapshot,
 ) -> Vec<&'a StateNode> {
     let old: Vec<_> = fleet.iter().filter(|node| names.contains(&node.name)).collect();
-    let may_go =
-        old.iter().all(|node| is_movable(node, cluster)) && still_fits(&old, fleet, cluster);
+    let may_go = old.iter().all(|node| {
+        cluster.pins(node).iter().all(|pin| *pin == spotwright_core::cluster::Pin::WHEN_EMPTY)
+    }) && still_fits(&old, fleet, cluster);
     if may_go { old } else { Vec::new() }
 }
 

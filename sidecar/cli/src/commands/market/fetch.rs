@@ -1,5 +1,6 @@
 //! `spotwright market fetch`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,12 +10,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use spotwright_market::Snapshot;
 use spotwright_market::live::{
-    Attempt, Collector, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
+    Access, Attempt, Collector, LedgerFile, Pace, RecentPlans, Region, Scoring, Source,
+    is_region_name,
 };
 use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
 use spotwright_server::live_market::{BudgetFlag, SourceFlags, unscored_warning};
-use spotwright_server::{runtime, terminal};
+use spotwright_server::{markets, runtime, terminal};
 
 use super::summary::Summary;
 
@@ -23,9 +25,12 @@ pub struct Args {
     /// An AWS region; repeatable
     #[arg(long, value_name = "NAME", required = true, value_delimiter = ',')]
     region: Vec<String>,
-    /// The snapshot to write. One that exists is updated, and keeps its imported scores
-    #[arg(long, value_name = "FILE")]
-    output: PathBuf,
+    /// Read AWS's public feeds, which need no account. They give no placement scores, and one spot price for all zones
+    #[arg(long, conflicts_with_all = ["state_dir", "score_budget"])]
+    public: bool,
+    /// The snapshot to write. One that exists is updated, and keeps its imported scores [default with --public: in $XDG_CACHE_HOME/spotwright, where other commands find it by region]
+    #[arg(long, value_name = "FILE", required_unless_present = "public")]
+    output: Option<PathBuf>,
     /// Where the ledger of score requests is kept [default: the folder of --output]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -36,9 +41,36 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (aws, names) = args.sources.connect(&args.region)?;
-    let folder = folder_of(&args.output)?;
-    let mut snapshot = existing(&args.output);
+    match &args.output {
+        Some(output) => fetch(&args, &args.region, output),
+        None => args
+            .region
+            .chunks(1)
+            .try_for_each(|region| fetch(&args, region, &in_cache(&region[0])?)),
+    }
+}
+
+fn in_cache(region: &str) -> Result<PathBuf, Failure> {
+    let path = markets::cache_path(region).ok_or_else(|| {
+        match is_region_name(&region.trim().to_ascii_lowercase()) {
+            true => {
+                Failure::input("there is no cache folder; set XDG_CACHE_HOME, or give --output")
+            }
+            false => Failure::input(format!(
+                "{region:?} is not an AWS region; write one such as eu-west-1"
+            )),
+        }
+    })?;
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))?;
+    Ok(path)
+}
+
+fn fetch(args: &Args, regions: &[String], output: &Path) -> Result<(), Failure> {
+    let access = if args.public { Access::Public } else { Access::Account };
+    let (upstream, names) = args.sources.connect(regions, access)?;
+    let folder = folder_of(output)?;
+    let mut snapshot = existing(output);
     let regions = names.iter().map(|name| starting_point(name, &snapshot)).collect();
     let scoring = Scoring {
         budget: args.budget.score_budget,
@@ -46,11 +78,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
         store: Arc::new(LedgerFile::in_folder(args.state_dir.as_deref().unwrap_or(folder))),
         plans: RecentPlans::default(),
     };
-    let steps = names.len() * aws.sources().len();
-    let collector = Collector::new(aws, regions, scoring, Utc::now);
-    let unpriced = runtime::block_on(async { Ok(collect(&collector, steps).await) })?;
+    let steps = names.len() * upstream.sources().len();
+    let collector = Collector::new(upstream, regions, scoring, Utc::now);
+    // The feeds have no second source for either price, so one without the other would be half a market.
+    let needed =
+        [Source::SpotPrices].into_iter().chain(args.public.then_some(Source::OnDemandPrices));
+    let unpriced =
+        runtime::block_on(async { Ok(collect(&collector, steps, &Vec::from_iter(needed)).await) })?;
 
-    let live = names.iter().filter(|name| collector.is_live(name));
+    let live = names.iter().filter(|name| !unpriced.contains_key(*name));
     let mut summary = String::new();
     for market in live.filter_map(|name| collector.market(name)) {
         market.notes.iter().for_each(|note| terminal::warn(&format!("{}: {note}", market.region)));
@@ -59,16 +95,24 @@ pub fn run(args: Args) -> Result<(), Failure> {
         snapshot.insert(market);
     }
     if !summary.is_empty() {
-        snapshot.write(&args.output).map_err(Failure::failed)?;
-        let (spent, budget) = (collector.spent(), args.budget.score_budget);
-        let path = terminal::plain(&args.output.display().to_string());
+        snapshot.write(output).map_err(Failure::failed)?;
+        if !args.public {
+            let (spent, budget) = (collector.spent(), args.budget.score_budget);
+            summary += &format!("Score budget: {spent} of {budget} used in the last 24 hours\n");
+        }
         terminal::print(&format!(
-            "{summary}Score budget: {spent} of {budget} used in the last 24 hours\nWrote {path}\n"
+            "{summary}Wrote {}\n",
+            terminal::plain(&output.display().to_string())
         ))?;
     }
-    match unpriced.as_str() {
-        "" => Ok(()),
-        _ => Err(Failure::Failed(unpriced + "`spotwright doctor` checks every source.")),
+    let advice = if args.public {
+        "Any earlier snapshot stays as it was."
+    } else {
+        "`spotwright doctor` checks every source."
+    };
+    match unpriced.into_values().collect::<String>() {
+        problems if problems.is_empty() => Ok(()),
+        problems => Err(Failure::Failed(problems + advice)),
     }
 }
 
@@ -104,20 +148,25 @@ fn starting_point(name: &str, snapshot: &Snapshot) -> Region {
     region
 }
 
-/// Runs one round behind a progress bar, and says why any region has no prices, in a line each.
-async fn collect(collector: &Collector, steps: usize) -> String {
+/// Runs one round behind a progress bar, and says by region which of the `needed` sources failed, in a line each.
+async fn collect(
+    collector: &Collector,
+    steps: usize,
+    needed: &[Source],
+) -> BTreeMap<String, String> {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} sources  {elapsed}  {msg}");
     let bar = ProgressBar::new(steps as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     bar.enable_steady_tick(Duration::from_millis(250));
-    let unpriced = Mutex::new(String::new());
+    let unpriced = Mutex::new(BTreeMap::<String, String>::new());
     let observe = |Attempt { region, source, outcome }: Attempt| {
         bar.inc(1);
         let result = if outcome.is_ok() { "read" } else { "failed" };
         bar.set_message(format!("{region} {source}: {result}"));
-        if let (Source::SpotPrices, Err(failure)) = (source, outcome) {
-            *unpriced.lock() += &format!(
-                "{region} was not updated, as its spot prices could not be read: {failure}\n"
+        if let (true, Err(failure)) = (needed.contains(&source), outcome) {
+            let prices = source.name().replace("-prices", " prices");
+            *unpriced.lock().entry(region.into()).or_default() += &format!(
+                "{region} was not updated, as its {prices} could not be read: {failure}\n"
             );
         }
     };

@@ -11,7 +11,7 @@ use crate::commands::format::Format;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Tables of offers, prices, machine sizes or scores, and snapshots. Each is recognised by its columns
+    /// Tables of offers, prices, machine sizes or scores, snapshots, and the JSON of `aws ec2 describe-spot-price-history`. Each is recognised by its content
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The snapshot to write; gzipped if its name ends in .gz

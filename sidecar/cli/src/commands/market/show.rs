@@ -6,7 +6,7 @@ use chrono::Utc;
 use serde_json::json;
 use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
-use spotwright_server::terminal;
+use spotwright_server::{markets, terminal};
 
 use super::report;
 use super::summary::{Summary, is_called};
@@ -15,7 +15,7 @@ use crate::report::Document;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A snapshot or a CSV of offers [default: the bundled market]
+    /// A snapshot or a CSV of offers [default: the region's fetched snapshot, or the bundled market]
     #[arg(long, value_name = "FILE")]
     market: Option<PathBuf>,
     /// Only this region [default: all in the market]
@@ -30,7 +30,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let path = args.market.as_deref();
+    let cached = args.region.as_deref().and_then(markets::cached);
+    let path = args.market.as_deref().or(cached.as_deref());
     let markets = match args.region.as_deref() {
         Some(region) => vec![spotwright_market::load(path, Some(region))?],
         None => spotwright_market::load_all(path)?,

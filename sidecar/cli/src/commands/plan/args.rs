@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["cpu", "memory", "gpus"])]
     pub cluster: bool,
 
-    /// A snapshot, or a CSV of offers [default: the bundled estimates for us-east-1]
+    /// A snapshot, or a CSV of offers [default: the region's fetched snapshot, or the bundled estimates for us-east-1]
     #[arg(long, value_name = "FILE")]
     pub market: Option<PathBuf>,
     /// The market's region; `compare` ranks several

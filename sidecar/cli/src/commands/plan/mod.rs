@@ -40,15 +40,15 @@ pub fn compare(args: Args) -> Result<(), Failure> {
 }
 
 fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
-    let question = Question::parse(request, args.cluster.then(read_cluster).transpose()?)?;
-    let regions: Vec<_> = question.region.iter().chain(&question.rank_regions).cloned().collect();
-    let markets = markets::load(args.market.as_deref(), &regions)?;
+    let cluster = args.cluster.then(|| read_cluster(false)).transpose()?;
+    let question = Question::parse(request, cluster)?;
+    let markets = markets::load_for(args.market.as_deref(), &question)?;
     Ok(solver(&markets, &question, Stop::NEVER)?.reply)
 }
 
 /// What the current cluster runs, read once and read-only.
-fn read_cluster() -> Result<Inventory, Failure> {
-    runtime::block_on(inventory::read().map_err(|error| match error {
+pub(super) fn read_cluster(audit: bool) -> Result<Inventory, Failure> {
+    runtime::block_on(inventory::read(audit).map_err(|error| match error {
         inventory::Error::List { .. } => Failure::failed(error),
         inventory::Error::Context(_) => Failure::input(error),
     }))

@@ -19,7 +19,7 @@ pub(super) struct AutoscalerSpec {
 }
 
 #[derive(Default, Deserialize)]
-struct Target {
+pub(super) struct Target {
     kind: Option<String>,
     name: Option<String>,
 }
@@ -41,12 +41,27 @@ struct Trigger {
     r#type: Option<String>,
 }
 
+impl Target {
+    /// The workload that the object `key` names in its `field`.
+    pub fn beside(&self, key: &Key, field: &str) -> Result<Key, Error> {
+        let name =
+            self.name.as_ref().ok_or_else(|| Error::new(format!("{field}.name is missing")))?;
+        Ok(key.sibling(self.kind.as_deref().unwrap_or("Deployment"), name))
+    }
+}
+
 impl AutoscalerSpec {
     /// The workload that the autoscaler `key` scales.
     pub fn target(&self, key: &Key) -> Result<Key, Error> {
-        let Target { kind, name } = &self.scale_target_ref;
-        let name = name.as_ref().ok_or_else(|| Error::new("scaleTargetRef.name is missing"))?;
-        Ok(key.sibling(kind.as_deref().unwrap_or("Deployment"), name))
+        self.scale_target_ref.beside(key, "scaleTargetRef")
+    }
+
+    fn measures(&self, resource: &str) -> bool {
+        let of_metrics =
+            self.metrics.iter().flat_map(|own| [&own.resource, &own.container_resource]);
+        let names =
+            of_metrics.map(|own| &own.name).chain(self.triggers.iter().map(|own| &own.r#type));
+        names.flatten().any(|name| name.eq_ignore_ascii_case(resource))
     }
 }
 
@@ -58,22 +73,18 @@ pub(super) struct Autoscaler {
     pub most: u32,
     /// It measures CPU, and its range leaves room to act on that.
     pub scales_on_cpu: bool,
+    pub scales_on_memory: bool,
 }
 
 impl Autoscaler {
     pub fn read(key: &Key, spec: &AutoscalerSpec) -> Result<Self, Error> {
-        let is_cpu = |name: &Option<String>| {
-            name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("cpu"))
-        };
         let (least, most, measures_cpu) = if key.kind == "ScaledObject" {
-            let cpu = spec.triggers.iter().any(|trigger| is_cpu(&trigger.r#type));
+            let cpu = spec.measures("cpu");
             (spec.min_replica_count.unwrap_or(0), spec.max_replica_count.unwrap_or(100), cpu)
         } else {
             let most = spec.max_replicas.ok_or_else(|| Error::new("maxReplicas is missing"))?;
-            let mut measured =
-                spec.metrics.iter().flat_map(|own| [&own.resource, &own.container_resource]);
             // With no metrics, as in autoscaling/v1, Kubernetes scales on CPU.
-            let cpu = spec.metrics.is_empty() || measured.any(|resource| is_cpu(&resource.name));
+            let cpu = spec.metrics.is_empty() || spec.measures("cpu");
             (spec.min_replicas.unwrap_or(1), most, cpu)
         };
         if least > most {
@@ -82,6 +93,7 @@ impl Autoscaler {
             return Err(Error::new(problem));
         }
         let scales_on_cpu = measures_cpu && least < most;
-        Ok(Self { target: spec.target(key)?, least, most, scales_on_cpu })
+        let scales_on_memory = spec.measures("memory") && least < most;
+        Ok(Self { target: spec.target(key)?, least, most, scales_on_cpu, scales_on_memory })
     }
 }

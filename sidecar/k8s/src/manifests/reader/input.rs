@@ -12,6 +12,7 @@ use spotwright_core::cluster::{ContainerSizes, LivePod, Node};
 use super::autoscaler::{Autoscaler, AutoscalerSpec};
 use super::controller::{Controller, ControllerObject, gang_scheduling};
 use super::definitions::{Definitions, Origin};
+use super::dump::DumpInput;
 use super::quota::Quota;
 use super::warnings::Warnings;
 use super::{Options, operators};
@@ -76,6 +77,7 @@ pub(super) struct Input {
     pub settings: ClusterSettings,
     /// Custom resources whose pods an operator creates.
     pub operated: BTreeSet<Key>,
+    pub audit: DumpInput,
     pub warnings: Warnings,
     previous_pod: Option<Arc<PodTemplate>>,
 }
@@ -89,6 +91,9 @@ impl Input {
             return Ok(());
         }
         if !object.known {
+            if options.audit {
+                self.audit.add(object)?;
+            }
             return self.add_other(object);
         }
         let metadata = object.metadata()?;
@@ -192,6 +197,9 @@ impl Input {
         template.caveats.extend(gang_scheduling(root));
         self.report_annotations(&ownership.workload, &template, root, options)?;
         let live = objects::pod::without_shape(&object, &ownership, &template)?;
+        if options.audit {
+            self.audit.add_images(&at.key, &object);
+        }
         let previous = self.previous_pod.take().filter(|previous| **previous == template);
         let template =
             self.previous_pod.insert(previous.unwrap_or_else(|| template.into())).clone();

@@ -9,6 +9,7 @@ use spotwright_core::{
 };
 
 use super::autoscaler::Autoscaler;
+use super::dump::{Dump, DumpInput};
 use super::input::Input;
 use super::ownership::owner_trees;
 use super::replicas::ReplicaCounter;
@@ -52,7 +53,14 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
     let labelled = |key| cluster.nodes.iter().filter_map(move |n| Some((n, n.labels.get(key)?)));
     references.host_names =
         labelled(label::HOSTNAME).map(|(node, host)| (node.name.clone(), host.clone())).collect();
-    let mut watched = BTreeSet::new();
+    let DumpInput { mut dump, budgets } = input.audit;
+    let of_budgets = budgets.values().flat_map(|budget| &budget.selector.requirements);
+    let mut watched = BTreeSet::from_iter(of_budgets.map(|rule| rule.key.clone()));
+    cluster.disruption_budgets = budgets.into_iter().collect();
+    for (_, own) in &autoscalers {
+        let scales = dump.scaled_on.iter_mut().zip([own.scales_on_cpu, own.scales_on_memory]);
+        scales.for_each(|(workloads, does)| workloads.extend(does.then(|| own.target.to_string())));
+    }
     let of_controllers = controllers.iter().map(|(_, own)| (&own.template, &own.owner));
     let of_pods = pods.iter().map(|(_, pod)| (&*pod.template, &pod.ownership.owner));
     for (template, owner) in of_controllers.chain(of_pods) {
@@ -88,7 +96,7 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
         pending: Vec::new(),
         references,
         watched,
-        ranges: ranges(autoscalers),
+        ranges: if options.audit { BTreeMap::new() } else { ranges(autoscalers) },
         replicas: options.replicas,
         warnings,
         templates: input.templates,
@@ -115,11 +123,13 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
     pending.sort_by(|a, b| a.id.cmp(&b.id));
     cluster.daemon_sets.sort_by(|a, b| a.id.cmp(&b.id));
 
-    let mut request = cluster.request(pending, &fleet(&cluster));
+    let running = fleet(&cluster);
+    let mut request = cluster.request(pending, &running);
     request.daemon_sets_complete = has_all_daemon_sets;
     settings.apply_to_class(&mut request.node_class);
     let replaced = fleet(&replaced).iter().map(StateNode::running_node).collect();
-    Ok(Reading { request, replaced, warnings: warnings.into_lines() })
+    let dump = options.audit.then_some(Dump { cluster, fleet: running, ..dump });
+    Ok(Reading { request, replaced, dump, warnings: warnings.into_lines() })
 }
 
 /// Only a NodeClaim that has yet to launch needs a market, to tell its size.

@@ -4,6 +4,7 @@ mod afresh;
 mod autoscaler;
 mod controller;
 mod definitions;
+mod dump;
 mod generated_labels;
 mod input;
 mod join;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spotwright_core::{Request, RunningNode};
 
+pub use self::dump::{Dump, Recommendation};
 use self::input::Input;
 use super::document::{self, Field, Piece, Tree};
 use super::files::{Text, check_size, files_under};
@@ -52,15 +54,26 @@ pub struct Options {
     pub live: bool,
     /// Plans running pods anew: nodes whose pods can all move go to [`Reading::replaced`].
     pub afresh: bool,
+    /// Also reads what an audit needs, into [`Reading::dump`].
+    pub audit: bool,
+}
+
+impl Options {
+    /// For an audit of a cluster, or of its dump.
+    pub fn for_audit() -> Self {
+        Self { live: true, audit: true, ..Self::default() }
+    }
 }
 
 /// What the input asks for.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Reading {
     /// Workloads, DaemonSets, NodePools and running nodes, each sorted by id or name, with the default policy and the NodeOverlays.
     pub request: Request,
     /// With [`Options::afresh`], the nodes that a plan would stand in for, without their pods.
     pub replaced: Vec<RunningNode>,
+    /// With [`Options::audit`], the cluster as it runs.
+    pub dump: Option<Dump>,
     /// What was left out or assumed.
     pub warnings: Vec<String>,
 }

@@ -85,7 +85,9 @@ impl ReplicaCounter {
         if pods.contains_key(&*key) {
             key = format!("{key}#{}", pods.len());
         }
-        let live = LivePod { workload: workload.to_string().into(), shape_id, shape, ..live };
+        // Its shape has the rules of its volumes already.
+        let (workload, volumes) = (workload.to_string().into(), Vec::new());
+        let live = LivePod { workload, shape_id, shape, volumes, ..live };
         Arc::make_mut(pods).insert(key.into(), live.into());
         true
     }

@@ -10,6 +10,8 @@ use super::not_the_feed;
 use crate::live::Failure;
 use crate::live::records::{Fetched, Records, identifier};
 
+pub(crate) const URL: &str = "https://spot-bid-advisor.s3.amazonaws.com/spot-advisor-data.json";
+
 /// Other regions stay as text: the feed is large, and damage there is no concern.
 #[derive(Deserialize)]
 struct Feed<'a> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use chrono::{DateTime, Utc};
 use itertools::chain;
-use spotwright_benchmarks_data::{assumed_zones, instance_type};
+use spotwright_benchmarks_data::{assumed_zones, instance_type, may_be_sold};
 use spotwright_files::dates::rfc3339;
 use spotwright_optimizer::{
     CapacityType, InstanceType, Market, Offering, UsdPerHour, Zone, ZoneId,
@@ -42,13 +42,18 @@ impl Region {
         let mut assembly = Assembly { region: self, ledger, now, priced_at, used };
         let mut builder = MarketBuilder::new("aws", self.name(), Vec::new());
         (builder.market.as_of, builder.market.zones) = (Some(rfc3339(priced_at)), self.zones());
+        if builder.market.zones.iter().all(|zone| zone.id.0.starts_with(self.name())) {
+            builder.market.zone_id_label = None;
+        }
         let benchmarks = Benchmarks::of(&self.last_good);
         benchmarks.describe(&mut builder.market);
 
         let last: BTreeMap<_, _> =
             self.last_good.instance_types.iter().map(|t| (&t.name, t)).collect();
         let priced = self.spot.pools().map(|(name, _)| name);
-        let names: BTreeSet<_> = chain!(self.specs.keys(), last.keys().copied(), priced).collect();
+        let listed = self.on_demand.keys().filter(|_| self.is_public(Source::SpotPrices));
+        let names: BTreeSet<_> =
+            chain!(self.specs.keys(), last.keys().copied(), priced, listed).collect();
         for name in names {
             let last = last.get(name).copied();
             let live = self.specs.get(name).map(|spec| spec.instance_type());
@@ -74,7 +79,10 @@ impl Region {
     fn zones(&self) -> Vec<Zone> {
         let priced = self.spot.pools().map(|(_, zone)| zone);
         let ids = self.zones.keys().chain(priced).map(|id| id.0.as_str());
-        let mut zones = assumed_zones(ids.filter(|id| id.matches('-').count() < 2));
+        let is_by_name =
+            |id: &str| id.strip_prefix(self.name()).is_some_and(|letter| letter.len() == 1);
+        let mut zones =
+            assumed_zones(ids.filter(|id| id.matches('-').count() < 2 || is_by_name(id)));
         for zone in &mut zones {
             if let Some(name) = self.zones.get(&zone.id) {
                 (zone.name, zone.name_assumed) = (name.clone(), false);
@@ -119,7 +127,9 @@ impl Assembly<'_> {
             let estimate = region.spot.estimate(&pool).or_else(|| self.recent(last_spot?));
             let sold = match &region.offerings {
                 Some(offered) => offered.contains(&pool),
-                None => estimate.is_some() || last_here.next().is_some(),
+                None if estimate.is_some() || last_here.next().is_some() => true,
+                // The feeds do not say where a type is sold, and one with no spot price must still have its list price.
+                None => region.is_public(Source::SpotPrices) && may_be_sold(name, &zone.id.0),
             };
             if !sold {
                 continue;

@@ -13,7 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use benchmarks::unscored_families;
 use chrono::{DateTime, TimeDelta, Utc};
-use spotwright_benchmarks_data::{Spec, aws_market};
+use itertools::iproduct;
+use spotwright_benchmarks_data::tables::ZONES;
+use spotwright_benchmarks_data::{Spec, aws_market, may_be_sold};
 use spotwright_optimizer::{CapacityType, Market, UsdPerHour, ZoneId};
 
 use crate::live::price_history::{Changes, Pool, PriceHistory};
@@ -43,6 +45,8 @@ struct Health {
     /// Pools in the last accepted listing.
     pools: usize,
     malformed: usize,
+    /// That listing came from a public feed.
+    is_public: bool,
     /// Of the last attempt.
     failure: Option<Failure>,
 }
@@ -71,11 +75,18 @@ impl Region {
     }
 
     pub(crate) fn spot_prices_wanted_from(&self, now: DateTime<Utc>) -> DateTime<Utc> {
-        self.spot.wanted_from(now)
+        // The feed's prices are no part of the account's history.
+        let unread = PriceHistory::default();
+        if self.is_public(Source::SpotPrices) { &unread } else { &self.spot }.wanted_from(now)
     }
 
     pub(crate) fn read_at(&self, source: Source) -> Option<DateTime<Utc>> {
         self.health.get(&source)?.read_at
+    }
+
+    /// Whether the figures of `source` came from a public feed.
+    pub(crate) fn is_public(&self, source: Source) -> bool {
+        self.health.get(&source).is_some_and(|health| health.is_public)
     }
 
     pub(crate) fn tried(&self, source: Source) -> bool {
@@ -105,6 +116,8 @@ impl Region {
         now: DateTime<Utc>,
     ) -> Result<(), Failure> {
         let Fetched { records, mut malformed } = fetched;
+        let is_public =
+            matches!(records, Records::PublicSpotPrices(_) | Records::PublicOnDemandPrices(_));
         match records {
             Records::Zones(zones) => self.zones.extend(zones),
             Records::InstanceTypes(specs) => {
@@ -121,20 +134,48 @@ impl Region {
             Records::SpotPrices(changes) => {
                 let pools = self.by_pool(changes, &mut malformed)?;
                 self.check_size(source, pools.len(), now)?;
+                if self.is_public(source) {
+                    self.spot = PriceHistory::default();
+                }
                 self.spot.add(pools, now);
             }
-            Records::OnDemandPrices(prices) => self.on_demand.extend(prices),
+            Records::PublicSpotPrices(prices) => {
+                let zones = self.assumed_zone_ids();
+                let pools = iproduct!(&prices, &zones)
+                    .filter(|((name, _), zone)| may_be_sold(name, &zone.0));
+                let pools: BTreeMap<_, _> = pools
+                    .map(|((name, price), zone)| {
+                        ((name.clone(), zone.clone()), vec![(now, *price)])
+                    })
+                    .collect();
+                self.check_size(source, pools.len(), now)?;
+                self.spot.add(pools, now);
+            }
+            Records::OnDemandPrices(prices) | Records::PublicOnDemandPrices(prices) => {
+                self.on_demand.extend(prices)
+            }
             Records::Interruptions(risks) => self.risks.extend(risks),
             Records::SpotLake(caps) => self.spotlake.extend(caps),
         }
         let health = self.health.entry(source).or_default();
-        (health.read_at, health.malformed) = (Some(now), malformed);
+        (health.read_at, health.malformed, health.is_public) = (Some(now), malformed, is_public);
         if self.read_at(Source::SpotPrices).is_some() {
             // Labels are half of a market's memory, and live specs now supply them.
             let superseded = self.last_good.instance_types.iter_mut();
             superseded.filter(|t| self.specs.contains_key(&t.name)).for_each(|t| t.labels.clear());
         }
         Ok(())
+    }
+
+    /// The account's zones if it has named them, or else the region's bundled ones, or else three by name.
+    fn assumed_zone_ids(&self) -> Vec<ZoneId> {
+        let bundled = ZONES.iter().filter(|row| row.region == self.name());
+        let by_name = ['a', 'b', 'c'].map(|letter| ZoneId(format!("{}{letter}", self.name())));
+        let known = [
+            self.zones.keys().cloned().collect(),
+            bundled.map(|row| ZoneId(row.zone_id.clone())).collect(),
+        ];
+        known.into_iter().find(|ids: &Vec<_>| !ids.is_empty()).unwrap_or(by_name.into())
     }
 
     fn by_pool(
@@ -184,7 +225,9 @@ impl Region {
 
     /// When the last good market read `source` from AWS, if that is where it had it from.
     fn last_fetched(&self, source: Source) -> Option<DateTime<Utc>> {
-        let entry = source.entry_in(&self.last_good).filter(|s| s.origin == source.origin())?;
+        let entry = source
+            .entry_in(&self.last_good)
+            .filter(|s| s.origin == source.origin() || Some(&*s.origin) == source.feed())?;
         entry.as_of.as_ref()?.parse().ok()
     }
 

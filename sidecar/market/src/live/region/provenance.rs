@@ -28,6 +28,9 @@ impl Assembly<'_> {
         let Self { region, ledger, now, used, .. } = self;
         market.sources.extend(Source::ALL.into_iter().filter_map(|source| self.entry(source)));
         let mut notes = region.failure_notes(market);
+        if region.is_public(Source::SpotPrices) {
+            notes.push("Spot prices are those of the region's cheapest zone, and stand for every zone, so they can read about 15% low.".into());
+        }
         if used.estimated_list_prices {
             notes.push(format!(
                 "On-demand prices are estimates, from the bundled list prices of {REGION}."
@@ -64,7 +67,10 @@ impl Assembly<'_> {
                 return Some(entry);
             }
             _ => match region.read_at(source) {
-                Some(at) => (source.origin(), at),
+                Some(at) => (
+                    source.feed().filter(|_| region.is_public(source)).unwrap_or(source.origin()),
+                    at,
+                ),
                 None => return last.filter(|last| !last.estimated).cloned(),
             },
         };

@@ -1,11 +1,11 @@
 //! From the SDK's errors to [`Failure`]s, leaving behind every text that a server wrote.
 
 use std::error::Error;
-use std::{io, iter};
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
 
+use crate::live::failure::{causes, unreachable};
 use crate::live::{Failure, Source};
 
 pub(super) fn from_sdk<E>(error: &SdkError<E>, source: Source) -> Failure
@@ -27,14 +27,4 @@ where
         (_, Some(status)) => Failure::Rejected(format!("HTTP {}", status.as_u16())),
         (_, None) => unreachable(error),
     }
-}
-
-pub(super) fn unreachable(error: &(dyn Error + 'static)) -> Failure {
-    // The system's and the TLS library's own words, such as "Connection refused".
-    let cause = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
-    Failure::Unreachable(cause.map_or_else(|| "no connection".into(), ToString::to_string))
-}
-
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    iter::successors(Some(error), |&error| error.source())
 }

@@ -1,10 +1,9 @@
-//! The calls to AWS and to the public feeds.
+//! The calls to AWS.
 //!
 //! They run on a thread of their own. Parsing a region's XML then never holds up a query, and the
 //! thread can be mute: at trace level the SDK logs signed requests and STS replies, which no log
 //! filter should be able to turn on.
 
-mod download;
 mod ec2;
 mod errors;
 mod pricing;
@@ -26,8 +25,7 @@ use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Dispatch;
 
-use self::download::download;
-use crate::live::feeds::{spot_advisor, spotlake};
+use crate::live::download::install_tls;
 use crate::live::records::Fetched;
 use crate::live::scores::ledger::Configuration;
 use crate::live::scores::round::Scores;
@@ -53,12 +51,7 @@ struct Session {
 impl Aws {
     /// Starts the thread. Nothing is loaded or called yet.
     pub fn new(home_region: &str, endpoints: Endpoints) -> std::io::Result<Self> {
-        // An error only means that the process has chosen its provider already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds with cargo alone"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_tls();
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("aws")
@@ -72,38 +65,23 @@ impl Aws {
         Ok(Self { session: session.into(), thread, runtime: Some(runtime) })
     }
 
-    /// Every source, less SpotLake unless it was opted into.
-    pub fn sources(&self) -> Vec<Source> {
-        let opted_in = self.session.endpoints.spotlake_url.is_some();
-        Source::ALL.into_iter().filter(|source| *source != Source::SpotLake || opted_in).collect()
-    }
-
-    /// Reads any source but the scores. Spot prices are read from `since`.
+    /// Reads any source of the account but the scores. Spot prices are read from `since`.
     pub(crate) async fn read(
         &self,
         source: Source,
         region: &str,
         since: DateTime<Utc>,
-        now: DateTime<Utc>,
     ) -> Result<Fetched, Failure> {
         let (session, region) = (self.session.clone(), region.to_owned());
         let task = self.thread.spawn(async move {
-            let (ec2, endpoints) = (session.ec2(&region), &session.endpoints);
+            let ec2 = session.ec2(&region);
             match source {
                 Source::Zones => ec2::zones(&ec2.await).await,
                 Source::InstanceTypes => ec2::instance_types(&ec2.await).await,
                 Source::Offerings => ec2::offerings(&ec2.await).await,
                 Source::SpotPrices => ec2::spot_prices(&ec2.await, since).await,
                 Source::OnDemandPrices => pricing::prices(&session.config().await, &region).await,
-                Source::Interruptions => {
-                    let feed = download(&endpoints.spot_advisor_url, endpoints).await?;
-                    spot_advisor::parse(&feed, &region)
-                }
-                Source::SpotLake => {
-                    let url = endpoints.spotlake_url.as_deref().unwrap_or_default();
-                    spotlake::parse(&download(url, endpoints).await?, &region, now)
-                }
-                Source::PlacementScores => Err(Failure::Unusable("scores need a budget".into())),
+                _ => Err(Failure::Unusable(format!("{source} are not read so"))),
             }
         });
         self.wait_for(task).await
@@ -118,9 +96,6 @@ impl Aws {
 
     /// Whether `source` can be read, found with the smallest request and no score quota.
     pub async fn check(&self, source: Source, region: &str) -> Result<(), Failure> {
-        if matches!(source, Source::Interruptions | Source::SpotLake) {
-            return self.read(source, region, Utc::now(), Utc::now()).await.map(drop);
-        }
         let (session, region) = (self.session.clone(), region.to_owned());
         let task = self.thread.spawn(async move {
             match source {
