@@ -3,11 +3,6 @@
 # Copy this file and fill in `image` and `--region`. Helm replaces lists, so merge in any sidecars
 # or extra volumes that you already have. For gRPC, remove each `#grpc ` and create the two Secrets.
 
-settings:
-  # Time for Spotwright to claim nodes before Karpenter does.
-  batchIdleDuration: 10s
-  batchMaxDuration: 60s
-
 # What the Service of our chart selects.
 podLabels:
   spotwright.io/sidecar: "true"

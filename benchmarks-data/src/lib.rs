@@ -15,4 +15,4 @@ pub use allocation::reserved_cpu;
 pub use offline_market::{REGION, aws_market, market, may_be_sold};
 pub use scores::{REFERENCE_TYPE, gpu_score};
 pub use spec::{Spec, complete, instance_type, kebab_case, spec};
-pub use zones::{assumed_zones, region_of_zone};
+pub use zones::{assumed_zones, region_of_zone, zone_ids};

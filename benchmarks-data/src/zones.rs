@@ -15,6 +15,11 @@ pub fn region_of_zone(zone: &str) -> Option<&str> {
     ZONES.iter().find(|row| row.zone_id.starts_with(code)).map(|row| row.region.as_str())
 }
 
+/// The ids of a region's zones, if the table has it.
+pub fn zone_ids(region: &str) -> Vec<ZoneId> {
+    ZONES.iter().filter(|row| row.region == region).map(|row| ZoneId(row.zone_id.clone())).collect()
+}
+
 fn region_of_name(zone: &str) -> Option<&str> {
     let region = zone.strip_suffix(|c: char| c.is_ascii_lowercase())?;
     let (place, number) = region.rsplit_once('-')?;

@@ -23,7 +23,7 @@ async fn main() {
     );
     let cluster = ControlPlane::start_with_nodes();
     let market = spotwright_benchmarks_data::market();
-    let _karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::recommended());
+    let _karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::default());
     Chart::install(&cluster, &[]);
     let spotwright = cluster.serve("spotwright-0", &[]);
     scale_up(cluster.api());

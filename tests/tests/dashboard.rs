@@ -21,7 +21,7 @@ fn the_dashboard_shows_what_a_real_controller_and_scaler_do() {
     let (prometheus, cluster) = (Prometheus::start(), ControlPlane::start_with_nodes());
     // Karpenter only launches our claims here: it must not win a race on a busy machine.
     let (batch_idle, batch_max) = (Duration::from_secs(300), Duration::from_secs(600));
-    let settings = KarpenterSettings { batch_idle, batch_max, ..KarpenterSettings::recommended() };
+    let settings = KarpenterSettings { batch_idle, batch_max, ..KarpenterSettings::patient() };
     let _karpenter = Karpenter::start(&cluster, &market, settings);
     Chart::install(&cluster, &["scaling.enabled=true,prometheus.url=http://unused"]);
     let replica =

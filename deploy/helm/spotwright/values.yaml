@@ -13,6 +13,10 @@ readOnly: false
 # If false, also set `provisioning.steering: false` in each SpotPolicy.
 steering: true
 
+guard:
+  # The pause pods that guard nodes in a wave. Empty is Kubernetes's own pause image. In sidecar mode, also pass --guard-image.
+  image: ""
+
 grpc:
   # Opens gRPC to the cluster, on the Service's port 50051. A stand-alone install then needs both Secrets.
   enabled: false

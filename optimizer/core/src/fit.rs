@@ -11,6 +11,7 @@
 
 mod filter;
 mod resource;
+mod score;
 mod topology;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use self::filter::{Filter, filters, may_run, tolerates};
 pub use self::resource::{FreeResources, Resource};
+pub use self::score::best_bin;
 pub use self::topology::{TopologyKind, TopologyRule};
 use crate::{Labels, Pod, Resources, Taint};
 
@@ -27,6 +29,8 @@ pub struct Bin<'a> {
     labels: &'a Labels,
     taints: &'a [Taint],
     free: FreeResources,
+    /// Allocatable millicores and bytes.
+    size: [u64; 2],
     daemons: Vec<&'a Pod>,
     pods: Vec<Arc<Pod>>,
     terminating: Vec<Arc<Pod>>,
@@ -52,7 +56,8 @@ impl<'a> Bin<'a> {
         let mut free = FreeResources::new(allocatable);
         daemons.iter().for_each(|daemon| free.take(&daemon.requests));
         let (pods, terminating) = (Vec::new(), Vec::new());
-        Self { labels, taints, free, daemons, pods, terminating, is_open: true }
+        let size = [allocatable.cpu.0, allocatable.memory.0];
+        Self { labels, taints, free, size, daemons, pods, terminating, is_open: true }
     }
 
     pub fn add(&mut self, pod: &Arc<Pod>) {
@@ -66,6 +71,11 @@ impl<'a> Bin<'a> {
         if is_terminating {
             self.terminating.extend(self.pods.pop());
         }
+    }
+
+    /// Takes its pods away and closes it, as a drain does.
+    pub fn drain(&mut self) {
+        (self.pods, self.terminating, self.is_open) = (Vec::new(), Vec::new(), false);
     }
 
     /// Whether the pod fits by the rules that concern this node alone.

@@ -7,8 +7,12 @@ pub const SPOTWRIGHT: &str = "spotwright";
 pub const POLICY: &str = "spotwright.io/policy";
 /// Annotation on our NodeClaims: the JSON form of an [`Order`](crate::cluster::Order).
 pub const ORDER: &str = "spotwright.io/order";
-/// Taint that holds a new node for its pods. The value is the NodeClaim's name.
+/// Taint that holds a new node for its pods. It has no value until the node is ready, and then the NodeClaim's name.
 pub const RESERVED: &str = "spotwright.io/reserved";
+/// Label on the pause pods that keep a new node from being removed, or fill an old one.
+pub const GUARD: &str = "spotwright.io/guard";
+/// The ConfigMap whose deadlines hold back others' NodeClaims, by NodePool.
+pub const HOLD: &str = "spotwright-hold";
 
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const DISRUPTED: &str = "karpenter.sh/disrupted";

@@ -33,6 +33,16 @@ impl Resources {
         parts.into_iter().map(|(part, whole)| part as f64 / whole.max(1) as f64).fold(0.0, f64::max)
     }
 
+    /// The largest share of this CPU, memory or GPUs that `requests` take together, up to 1.
+    pub fn filled_by<'a>(&self, requests: impl IntoIterator<Item = &'a Self>) -> f64 {
+        let (mut sum, mut gpus) = (Self::default(), 0u64);
+        for own in requests {
+            sum.grow(own);
+            gpus = gpus.saturating_add(own.gpus());
+        }
+        sum.largest_share(self).max(gpus as f64 / self.gpus().max(1) as f64).min(1.0)
+    }
+
     /// The resource that most GPU pods request.
     pub const NVIDIA_GPU: &'static str = "nvidia.com/gpu";
 

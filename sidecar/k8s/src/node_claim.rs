@@ -1,4 +1,7 @@
-//! The NodeClaim for one planned node: what Karpenter would make from the NodePool, pinned to one offering.
+//! The NodeClaim for one planned node: what Karpenter would make from the NodePool, narrowed to the planned offering
+//! and its alternatives.
+//!
+//! On AWS a claim's labels and taints name its launch template, and templates are made one at a time. So none is unique to a claim.
 
 use std::sync::Arc;
 
@@ -26,20 +29,25 @@ pub fn node_claim(
     let mut spec = object.spec.template.spec.clone();
     spec.requirements
         .retain(|rule| !claim.pins.contains_key(&rule.key) && !labels.contains_key(&rule.key));
-    // One type cannot meet a demand for several.
-    spec.requirements.iter_mut().for_each(|rule| rule.min_values = None);
     spec.requirements.extend(claim.pins.iter().chain(&labels).map(|(key, value)| Requirement {
         key: key.clone(),
         operator: "In".into(),
         values: vec![value.clone()],
         min_values: None,
     }));
+    let mut order = claim.order.clone();
+    let types = spec.requirements.iter_mut().find(|rule| rule.key == label::INSTANCE_TYPE);
+    if let Some(types) = types.filter(|_| !claim.alternatives.is_empty()) {
+        order.instance_type = types.values.first().cloned();
+        types.values.extend(claim.alternatives.clone());
+        let own = pool.plan.requirements.iter().filter(|rule| rule.key == label::INSTANCE_TYPE);
+        types.min_values = own.filter_map(|rule| rule.min_values).max();
+    }
     let requests = requests(&claim.pods).into_iter().map(|(name, amount)| (name, Quantity(amount)));
     spec.resources = Some(Requests { requests: requests.collect() });
-    spec.taints.extend(claim.reservation.map(|effect| Taint {
+    spec.taints.extend(claim.is_reserved.then(|| Taint {
         key: names::RESERVED.into(),
-        value: Some(claim.name.clone()),
-        effect: format!("{effect:?}"),
+        effect: "NoSchedule".into(),
         ..Taint::default()
     }));
     labels.insert(names::POLICY.into(), label_value(&claim.policy));
@@ -48,7 +56,7 @@ pub fn node_claim(
     for key in [names::POOL_HASH, names::POOL_HASH_VERSION] {
         annotations.extend(object.annotations().get(key).map(|value| (key.into(), value.clone())));
     }
-    annotations.insert(names::ORDER.into(), json!(claim.order).to_string());
+    annotations.insert(names::ORDER.into(), json!(order).to_string());
     let mut owners = Vec::from_iter(object.owner_ref(&()));
     owners.iter_mut().for_each(|owner| owner.block_owner_deletion = Some(true));
     let metadata = ObjectMeta {

@@ -30,6 +30,9 @@ pub struct Args {
     /// Only observe, whatever any policy, scaler or agent says
     #[arg(long, requires = "cluster")]
     read_only: bool,
+    /// The image of the pause pods that guard nodes in a wave. It must be the chart's `guard.image`
+    #[arg(long, value_name = "IMAGE", default_value = "registry.k8s.io/pause:3.10")]
+    guard_image: String,
 }
 
 /// With `--cluster`, a controller that has made no request yet.
@@ -42,7 +45,11 @@ pub async fn connect(args: &Args) -> Result<Option<Controller>, Failure> {
     let connection = connected.map_err(|error| {
         Failure::input(format!("--cluster needs a kubeconfig or a pod's ServiceAccount: {error}"))
     })?;
-    Ok(Some(Controller { connection, read_only: args.read_only }))
+    Ok(Some(Controller {
+        connection,
+        read_only: args.read_only,
+        guard_image: args.guard_image.clone(),
+    }))
 }
 
 /// Spawns the controller on `shared.tasks` and returns. `registry` adds the prefix `spotwright_`.

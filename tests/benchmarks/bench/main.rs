@@ -1,5 +1,6 @@
 //! The optimizer's benchmarks. `tests/bench` builds and runs them.
 
+mod audit;
 mod bytedance;
 mod checker;
 mod clusters;
@@ -27,6 +28,8 @@ struct Bench {
 
 #[derive(Subcommand)]
 enum Part {
+    /// Saving, gap and time of an audit: a made-up cluster, ten times that, and ByteDance's.
+    Audit(Filter),
     /// One pod shape, side by side with the paper's method.
     Speed(Filter),
     /// Gap, time and memory for 10,000 and 100,000 pods in 100 shapes.
@@ -59,6 +62,7 @@ impl Filter {
 
 fn main() {
     match Bench::parse().part {
+        Part::Audit(filter) => audit::run(&filter),
         Part::Speed(filter) => speed::run(&filter),
         Part::Scale(filter) => scale::run(&filter),
         Part::Clusters(filter) => clusters::run(&filter),

@@ -1,18 +1,18 @@
 //! Measures the controller beside real Karpenter, and prints Markdown tables. Not part of CI.
 //!
 //! ```text
-//! cargo run -p spotwright-tests --example controller -- race [SCALE_UPS [default|recommended]]
-//! cargo run -p spotwright-tests --example controller -- scale
+//! cargo run -p spotwright-tests --example controller -- scale-ups [COUNT] | scale | look
 //! ```
 
-mod race;
+mod look;
 mod scale;
+mod scale_ups;
 
 use std::env;
 use std::process::ExitCode;
 
 use serde_json::json;
-use spotwright_tests::cluster::objects::{amd64_spot, node_pool, provisioning_policy};
+use spotwright_tests::cluster::objects::{amd64_spot, node_pool, spot_policy};
 use spotwright_tests::cluster::{Api, Chart, ControlPlane, Prometheus};
 use spotwright_tests::paper::ireland_offers;
 use spotwright_tests::{Server, flag};
@@ -20,14 +20,12 @@ use spotwright_tests::{Server, flag};
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["race"] => race::run(40, None),
-        ["race", rounds] => race::run(rounds.parse().expect("a number of scale-ups"), None),
-        ["race", rounds, window] => {
-            race::run(rounds.parse().expect("a number of scale-ups"), Some(window))
-        }
+        ["scale-ups"] => scale_ups::run(20),
+        ["scale-ups", count] => scale_ups::run(count.parse().expect("a number of scale-ups")),
+        ["look"] => look::run(),
         ["scale"] => scale::run(),
         _ => {
-            eprintln!("usage: controller race [SCALE_UPS [default|recommended]] | scale");
+            eprintln!("usage: controller scale-ups [COUNT] | scale | look");
             return ExitCode::from(2);
         }
     }
@@ -42,7 +40,7 @@ fn provision(cluster: &ControlPlane, prometheus: Option<&Prometheus>) -> Server 
     Chart::install(cluster, &values);
     let api = cluster.api();
     api.create(Api::NODE_POOLS, node_pool("default", amd64_spot()));
-    api.create(Api::SPOT_POLICIES, provisioning_policy("default", json!({})));
+    api.create(Api::SPOT_POLICIES, spot_policy("default", json!({"nodePools": ["default"], "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}})));
     let market = flag("market", ireland_offers());
     let replica = match prometheus {
         Some(prometheus) => cluster.serve_every_agent(prometheus, &[&market]),

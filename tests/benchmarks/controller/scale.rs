@@ -36,7 +36,7 @@ pub fn run() {
         }),
     );
     cluster.start_scheduler(None);
-    let karpenter = Karpenter::start(&cluster, &paper::ireland(), KarpenterSettings::recommended());
+    let karpenter = Karpenter::start(&cluster, &paper::ireland(), KarpenterSettings::default());
     let replica = crate::provision(&cluster, Some(&prometheus));
     wait_until("the agents to read every load", || {
         replica.metric("spotwright_placement_nodes", r#""measured""#) == NODES as f64

@@ -18,7 +18,7 @@ use spotwright_tests::{Server, flag, repository};
 
 use crate::scenario::Scenario;
 
-/// Longer than the recommended batch window, so that Karpenter gets its turn while our nodes boot, as it would on EC2.
+/// Long enough for Karpenter to make its passes while our nodes boot, as it would on EC2.
 const BOOT_DELAY: Duration = Duration::from_secs(12);
 
 /// Beyond this many pods, a new control plane is quicker than emptying the old one.
@@ -28,7 +28,7 @@ const MOST_PODS_TO_CLEAR: u32 = 120;
 pub enum Half {
     /// Karpenter with its default batch window.
     Alone,
-    /// Karpenter with the recommended window, and Spotwright.
+    /// The same, and Spotwright.
     Spotwright,
 }
 
@@ -79,11 +79,7 @@ impl Runner<'_> {
     pub fn run(&mut self, half: Half, scenario: &Scenario) -> Outcome {
         let cluster = self.empty.take().unwrap_or_else(start_cluster);
         let api = cluster.api();
-        let window = match half {
-            Half::Alone => KarpenterSettings::default(),
-            Half::Spotwright => KarpenterSettings::recommended(),
-        };
-        let settings = KarpenterSettings { boot_delay: BOOT_DELAY, ..window };
+        let settings = KarpenterSettings { boot_delay: BOOT_DELAY, ..KarpenterSettings::default() };
         let karpenter = Karpenter::start(&cluster, self.market, settings);
         api.create(Api::NODE_POOLS, scenario.node_pool());
         wait_until("the NodePool", || api.holds(Api::NODE_POOLS, "default", "Ready"));

@@ -20,7 +20,7 @@ const PODS: usize = 10;
 pub fn run() {
     let (prometheus, cluster) = (Prometheus::start(), ControlPlane::start_with_nodes());
     let market = load_market(&small_offers());
-    let settings = KarpenterSettings { boot_delay: BOOT, ..KarpenterSettings::recommended() };
+    let settings = KarpenterSettings { boot_delay: BOOT, ..KarpenterSettings::default() };
     let karpenter = Karpenter::start(&cluster, &market, settings);
     let (mut replica, ramp) = (crate::serve(&cluster, &prometheus), Ramp(cluster.api().clone()));
     ramp.create_policies();

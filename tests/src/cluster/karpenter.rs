@@ -41,8 +41,8 @@ impl Default for KarpenterSettings {
 }
 
 impl KarpenterSettings {
-    /// The batch window that docs/install.md recommends.
-    pub fn recommended() -> Self {
+    /// A batch window so long that Karpenter waits for us with no hold, however busy the machine is.
+    pub fn patient() -> Self {
         Self {
             batch_idle: Duration::from_secs(10),
             batch_max: Duration::from_secs(60),

@@ -10,7 +10,7 @@ use axum::http::header::CONTENT_TYPE;
 use serde_json::json;
 
 use super::{Process, free_port, scrape, wait_until};
-use crate::{Background, Scratch, tool};
+use crate::{Background, Run, Scratch, tool};
 
 type Page = Box<dyn FnMut() -> String + Send>;
 
@@ -36,6 +36,21 @@ impl Prometheus {
 
     /// Starts one with another scrape interval.
     pub fn scraping_every(interval: Duration) -> Self {
+        Self::start_in(Scratch::with(&[]), interval)
+    }
+
+    /// Starts one that holds these samples, which are in the OpenMetrics format with their times.
+    pub fn with_history(samples: &str) -> Self {
+        let directory = Scratch::with(&[("history", &format!("{samples}# EOF\n"))]);
+        let mut import = Command::new(tool("promtool"));
+        import
+            .current_dir(directory.folder())
+            .words("tsdb create-blocks-from openmetrics history data")
+            .succeeds();
+        Self::start_in(directory, Duration::from_secs(10))
+    }
+
+    fn start_in(directory: Scratch, interval: Duration) -> Self {
         let exporter = Arc::new(Exporter {
             page: Mutex::new(Box::new(String::new)),
             scrapes: AtomicU64::new(0),
@@ -55,7 +70,7 @@ impl Prometheus {
                 "static_configs": [{"targets": [format!("127.0.0.1:{}", server.port)]}],
             }],
         });
-        let directory = Scratch::with(&[("prometheus.yml", &configuration.to_string())]);
+        directory.write("prometheus.yml", configuration.to_string());
         let (mut command, port) = (Command::new(tool("prometheus")), free_port());
         command.env_clear().current_dir(directory.folder());
         command.arg(format!("--web.listen-address=127.0.0.1:{port}"));

@@ -19,7 +19,7 @@ const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/spotwright/leases"
 
 /// A window that a busy machine does not make us miss.
 pub fn long_window() -> KarpenterSettings {
-    KarpenterSettings::recommended()
+    KarpenterSettings::patient()
 }
 
 /// For tests that wait on Karpenter's own provisioning.

@@ -49,7 +49,7 @@ fn assert_flags_are_accepted(mut serve: Command, sandbox: &Sandbox) {
 fn a_stand_alone_install_provisions_and_uninstalling_leaves_a_working_cluster() {
     let cluster = restricted(ControlPlane::start_with_nodes());
     let (api, market) = (cluster.api(), spotwright_benchmarks_data::market());
-    let karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::recommended());
+    let karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::default());
     let values = [WITH_GRPC, "market.configMap=prices", "monitoring.dashboard=true"];
     let chart = Chart::install(&cluster, &values);
 
@@ -162,8 +162,5 @@ fn both_modes_install_with_few_rights_and_with_flags_that_the_binary_accepts() {
     let sandbox = Sandbox::new(&root.join("sidecar"), &container["volumeMounts"], "");
     assert_flags_are_accepted(sandbox.command(&container, &chart.kubeconfig), &sandbox);
 
-    let recommended = KarpenterSettings::recommended();
-    let seconds = |window: std::time::Duration| format!("{}s", window.as_secs());
-    assert_eq!(values["settings"]["batchIdleDuration"], seconds(recommended.batch_idle));
-    assert_eq!(values["settings"]["batchMaxDuration"], seconds(recommended.batch_max));
+    assert!(values["settings"].is_null(), "Karpenter's own settings stay as they are");
 }

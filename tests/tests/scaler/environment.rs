@@ -43,7 +43,7 @@ impl Environment {
         let mut fewer = rules.as_array().unwrap().clone();
         fewer.retain(|rule| rule["apiGroups"][0] != "autoscaling");
         api.patch(role, "spotwright", json!({"rules": fewer}));
-        let settings = KarpenterSettings::recommended().booting_in(5);
+        let settings = KarpenterSettings::patient().booting_in(5);
         let karpenter = Karpenter::start(&cluster, &load_market(&small_offers()), settings);
         let env = Self { karpenter, prometheus, load, api, cluster };
 

@@ -43,7 +43,7 @@ fn health_and_reflection_need_no_token() {
         let health = grpcurl(&server, json!({"service": service}), "grpc.health.v1.Health/Check");
         assert!(health.stdout.contains("\"SERVING\""), "{health:?}");
     }
-    for method in ["Plan", "Compare", "GetMarket", "WatchPlan"] {
+    for method in ["Plan", "Compare", "Audit", "GetMarket", "WatchPlan"] {
         let refused = grpcurl(&server, json!({}), &format!("spotwright.v1.Optimizer/{method}"));
         assert!(refused.stderr.contains("Unauthenticated"), "{refused:?}");
     }

@@ -25,6 +25,10 @@ app.kubernetes.io/name: spotwright
 {{ include "spotwright.labels" . | fromYaml | merge (deepCopy .Values.monitoring.labels) | toYaml }}
 {{- end }}
 
+{{- define "spotwright.guardImage" -}}
+{{ (.Values.guard | default dict).image | default "registry.k8s.io/pause:3.10" }}
+{{- end }}
+
 {{/* Each of these is empty for false. */}}
 {{- define "spotwright.resizes" -}}
 {{ if and (eq ((.Values.placement | default dict).resize | default "") "act") (not .Values.readOnly) }}true{{ end }}

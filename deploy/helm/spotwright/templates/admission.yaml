@@ -68,8 +68,32 @@ validations:
     message: Spotwright may lift only its own taints
   - expression: >-
       variables.taints.all(t, t in variables.oldTaints
+      || (t.key == 'spotwright.io/reserved' && variables.oldTaints.exists(o, o.key == t.key && o.effect == t.effect))
       || ({{ .risk }} && t.key == 'risk.spotwright.io/at-risk' && t.effect == 'PreferNoSchedule'))
     message: Spotwright may add no taint but the risk agent's, which is only a preference
+{{- end }}
+
+{{- define "spotwright.policy.guards" }}
+name: guards
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE{{ if .standalone }}, DELETE{{ end }}], resources: [pods]}
+validations:
+  - expression: >-
+      'spotwright.io/guard' in (request.operation == 'CREATE' ? variables.new : variables.old).metadata.?labels.orValue({})
+    message: Spotwright may create and delete no pod but a guard
+  # Fields are listed by name, so that one which a later Kubernetes adds is refused too.
+  - expression: >-
+      request.operation == 'DELETE' || variables.new.spec.all(k, k in ['activeDeadlineSeconds', 'automountServiceAccountToken',
+      'containers', 'dnsPolicy', 'enableServiceLinks', 'imagePullSecrets', 'nodeName', 'preemptionPolicy', 'priority',
+      'priorityClassName', 'restartPolicy', 'schedulerName', 'securityContext', 'serviceAccount', 'serviceAccountName',
+      'terminationGracePeriodSeconds', 'tolerations'])
+      && variables.new.spec.?priorityClassName.orValue('') == 'spotwright-guard'
+      && variables.new.spec.?activeDeadlineSeconds.orValue(601) <= 600
+      && !variables.new.spec.?automountServiceAccountToken.orValue(true)
+      && variables.new.spec.containers.all(c, c.image == {{ .guardImage | quote }}
+      && !c.?securityContext.?allowPrivilegeEscalation.orValue(true) && !c.securityContext.?capabilities.?add.hasValue()
+      && c.all(k, k in ['image', 'imagePullPolicy', 'name', 'resources', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']))
+    message: a guard is a pause container of the lowest priority, with no token and no volume, that ends within 10 minutes
 {{- end }}
 
 {{- define "spotwright.policy.claims" }}
@@ -99,7 +123,7 @@ rules:
 validations:
   - expression: >-
       variables.new.metadata.name in (request.resource.resource == 'leases'
-      ? ['spotwright'] : ['spotwright-risk', 'spotwright-score-ledger', 'spotwright-state'])
+      ? ['spotwright'] : ['spotwright-hold', 'spotwright-risk', 'spotwright-score-ledger', 'spotwright-state'])
     message: Spotwright may create only its own Lease and state
 {{- end }}
 
@@ -137,11 +161,12 @@ validations:
   "resize" (or $resizes $risk)
   "nodes" (and $standalone (or $steers $risk))
   "claims" (and $standalone (not .Values.readOnly))
+  "guards" (not .Values.readOnly)
   "state" true
   "scale" (or $scales $risk)
   "autoscalers" $risk
   "evictions" (and $standalone $risk) }}
-{{- $switches := dict "standalone" $standalone "steers" (not (not $steers)) "resizes" (not (not $resizes)) "risk" (not (not $risk)) }}
+{{- $switches := dict "guardImage" (include "spotwright.guardImage" .) "standalone" $standalone "steers" (not (not $steers)) "resizes" (not (not $resizes)) "risk" (not (not $risk)) }}
 {{- range $policy, $isWanted := $wanted }}
 {{- if $isWanted }}
 {{- $parts := include (print "spotwright.policy." $policy) $switches | fromYaml }}

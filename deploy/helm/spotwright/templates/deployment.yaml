@@ -46,6 +46,9 @@ spec:
             - --read-only
             {{- end }}
             - --log-format=json
+            {{- with (.Values.guard | default dict).image }}
+            - {{ printf "--guard-image=%s" . | quote }}
+            {{- end }}
             # The pod's own address works on IPv4 and IPv6 clusters alike.
             - --http=$(POD_IP):8480
             - --allow-remote-http

@@ -57,7 +57,7 @@ rules:
     resources: [nodeclaims]
     verbs: [create, delete]
   {{- if .Values.steering }}
-  # To add a toleration to a pending pod, and to lift our own taint from a node. Karpenter may patch nodes already.
+  # To add a toleration to a pending pod, and to change or lift our own taint on a node. Karpenter may patch nodes already.
   - apiGroups: [""]
     resources: [{{ if eq .Values.mode "standalone" }}nodes, {{ end }}pods]
     verbs: [patch]
@@ -101,6 +101,16 @@ rules:
     resources: [configmaps]
     resourceNames: [spotwright-referee]
     verbs: [get]
+  {{- if not .Values.readOnly }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [spotwright-hold]
+    verbs: [patch]
+  # admission.yaml narrows these to guards.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
 
 use spotwright_core::cluster::{ClusterSnapshot, Pool};
-use spotwright_core::time::spoken;
+use spotwright_optimizer::Objective;
 
 use crate::Blocker;
 use crate::nodes::anticipation::unsuitable;
@@ -13,13 +12,9 @@ use crate::nodes::policy::Settings;
 use crate::nodes::resolved_policy::ResolvedPolicy;
 
 /// That Karpenter launches others' NodeClaims is no promise of its API. These releases are known to.
-const KNOWN: RangeInclusive<(u32, u32)> = (1, 5)..=(1, 14);
+const KNOWN: RangeInclusive<(u32, u32)> = (1, 5)..=(1, 15);
 /// Karpenter raises this when the fields that a claim copies from its NodePool change.
 const KNOWN_HASH_VERSION: &str = "v3";
-/// What sending the claims may take, after our own batch and the solve.
-const SENDING_TIME: Duration = Duration::from_secs(1);
-/// Nodes that are launched together become ready within this time of each other.
-const BOOT_SPREAD: Duration = Duration::from_mins(1);
 
 pub fn untested(
     cluster: &ClusterSnapshot,
@@ -84,30 +79,21 @@ pub fn unplanned_limits(pools: &[Arc<Pool>]) -> Option<Blocker> {
     })
 }
 
-/// Each setting that would undo or forestall a plan, with its cure.
+/// Each setting that would undo a plan. Karpenter's defaults have none, under ours.
 pub fn contested(resolved: &ResolvedPolicy, cluster: &ClusterSnapshot) -> Vec<String> {
-    let mut findings = Vec::new();
+    let (settings, mut findings) = (&resolved.settings, Vec::new());
     let spot_to_spot = cluster.karpenters.iter().any(|karpenter| karpenter.spot_to_spot);
+    let pays_for_speed =
+        matches!(settings.plan.objective, Objective::WorkPerDollar | Objective::Work);
     for pool in resolved.pools.iter().filter(|pool| pool.replaces_underutilized) {
-        let replaced = match (pool.allows("on-demand"), spot_to_spot) {
-            (_, true) => "nodes, spot ones too under the feature gate SpotToSpotConsolidation,",
-            (true, false) => "on-demand nodes",
-            (false, false) => continue,
+        let (replaced, cure) = if spot_to_spot {
+            ("spot nodes", "turn the feature gate SpotToSpotConsolidation off, as it is by default")
+        } else if pays_for_speed && pool.allows("on-demand") {
+            ("on-demand nodes", "use the objective auto, which allows for that")
+        } else {
+            continue;
         };
-        findings.push(format!(
-            "NodePool {}: consolidation replaces {replaced} with cheaper ones, however slow; \
-             set disruption.consolidationPolicy to WhenEmpty",
-            pool.name
-        ));
-    }
-    let settings = &resolved.settings;
-    let hasty = |pool: &&Arc<Pool>| pool.consolidate_after.is_some_and(|after| after < BOOT_SPREAD);
-    for pool in resolved.pools.iter().filter(hasty).filter(|_| settings.rebalancing.is_some()) {
-        findings.push(format!(
-            "NodePool {}: the first new node of a move may be removed as empty while the last one boots; \
-             set disruption.consolidateAfter to 1m or more",
-            pool.name
-        ));
+        findings.push(format!("NodePool {}: consolidation replaces {replaced} with cheaper ones, however slow; {cure}", pool.name));
     }
     for pool in resolved.pools.iter().filter(|_| settings.launch_ahead_budget.is_some()) {
         findings.extend(unsuitable(pool).map(|why| {
@@ -117,17 +103,6 @@ pub fn contested(resolved: &ResolvedPolicy, cluster: &ClusterSnapshot) -> Vec<St
                 pool.name
             )
         }));
-    }
-    let needed = settings.batch_idle.saturating_add(settings.timeout).saturating_add(SENDING_TIME);
-    for karpenter in cluster.karpenters.iter() {
-        if karpenter.batch_idle < needed || karpenter.batch_max <= settings.batch_max {
-            findings.push(format!(
-                "Karpenter batches for {} idle and {} at most, so it may claim first; \
-                 set BATCH_IDLE_DURATION=10s and BATCH_MAX_DURATION=60s, or shorten our batch",
-                spoken(karpenter.batch_idle),
-                spoken(karpenter.batch_max)
-            ));
-        }
     }
     findings
 }

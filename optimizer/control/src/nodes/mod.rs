@@ -1,10 +1,12 @@
 //! Which nodes to launch and to delete, from a snapshot of the cluster and the time.
 
 mod advised_market;
+mod alternatives;
 pub mod anticipation;
 pub mod breaches;
 mod context;
 mod gain;
+pub mod guard;
 pub mod karpenter_check;
 pub mod learning;
 pub mod node_claim;

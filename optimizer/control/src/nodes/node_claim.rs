@@ -1,9 +1,9 @@
-//! One planned node, pinned to one offering.
+//! One planned node, pinned to its zone and capacity type.
 
 use std::sync::Arc;
 
 use spotwright_core::cluster::{LivePod, Order, Pool};
-use spotwright_optimizer::{Labels, Market, NodeGroup, TaintEffect, label};
+use spotwright_optimizer::{Labels, Market, NodeGroup, label};
 
 /// With a dash and the suffix, a name stays within the 63 characters of a taint's value.
 const LONGEST_PREFIX: usize = 50;
@@ -22,8 +22,10 @@ pub struct NewClaim {
     /// Values for the NodePool's requirements on labels of its own. Without them the node counts as drifted.
     pub custom_labels: Labels,
     pub pods: Vec<Arc<LivePod>>,
-    /// The effect of the taint that holds the node for `pods`.
-    pub reservation: Option<TaintEffect>,
+    /// Types that hold the same pods, and that the cloud may launch in place of the pinned one.
+    pub alternatives: Vec<String>,
+    /// Whether a taint holds the node for `pods`.
+    pub is_reserved: bool,
 }
 
 impl NewClaim {
@@ -48,7 +50,8 @@ impl NewClaim {
             pins: pins(group, market),
             custom_labels: custom_labels(group, pool, market),
             pods: pods.to_vec(),
-            reservation: None,
+            alternatives: Vec::new(),
+            is_reserved: false,
         }
     }
 }

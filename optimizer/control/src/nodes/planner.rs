@@ -8,6 +8,7 @@ use spotwright_optimizer::{
     CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
 };
 
+use crate::nodes::alternatives::PlannedNode;
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::learning::OfferingHealth;
 use crate::nodes::policy::LivePolicy;
@@ -80,9 +81,36 @@ impl<'a> Planner<'a> {
         fleet: &[StateNode],
         stop: &dyn Fn() -> bool,
     ) -> Result<Assignment, Error> {
+        self.assign_with(pods, fleet, stop, |_| {})
+    }
+
+    /// Likewise, after a change to the policy.
+    pub(super) fn assign_with(
+        &self,
+        pods: &[Arc<LivePod>],
+        fleet: &[StateNode],
+        stop: &dyn Fn() -> bool,
+        change: impl FnOnce(&mut spotwright_optimizer::Policy),
+    ) -> Result<Assignment, Error> {
         let (mut request, members) = self.request(pods, fleet);
+        change(&mut request.policy);
         Spend::of(self.resolved, fleet, self.context.catalog).deduct_from(&mut request.policy);
         self.solve(request, members, stop)
+    }
+
+    /// The new nodes of `assignment`.
+    pub(super) fn planned_nodes(
+        &'a self,
+        assignment: &'a Assignment,
+    ) -> impl Iterator<Item = (&'a Arc<Pool>, PlannedNode<'a>)> {
+        assignment.nodes().filter_map(move |(group, pods)| {
+            let pool = self
+                .resolved
+                .pools
+                .iter()
+                .find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
+            Some((pool, PlannedNode { planner: self, pool, group, pods }))
+        })
     }
 
     /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.

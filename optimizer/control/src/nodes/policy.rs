@@ -40,6 +40,7 @@ pub struct Settings {
     pub max_nodes_per_minute: usize,
     pub launch_timeout: Duration,
     pub max_price_age: Option<Duration>,
+    pub hold: bool,
     pub steering: bool,
     pub allow_untested_karpenter: bool,
     pub launch_ahead_budget: Option<UsdPerHour>,
@@ -49,6 +50,8 @@ pub struct Settings {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rebalancing {
+    /// Whether nodes also move in a NodePool that consolidates only empty ones.
+    pub overrules_when_empty: bool,
     /// 0.1 is 10%.
     pub min_gain: f64,
     pub after: Duration,

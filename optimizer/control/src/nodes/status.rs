@@ -25,12 +25,12 @@ pub struct PolicyStatus {
 }
 
 impl PolicyStatus {
-    /// `steering_error` is why the last toleration could not be added.
+    /// The errors are why the last toleration could not be added, and why the last hold could not be written.
     pub fn of(
         context: &ReconcileContext,
         resolved: &ResolvedPolicy,
         fleet: &[StateNode],
-        steering_error: Option<&str>,
+        [steering_error, hold_error]: [Option<&str>; 2],
     ) -> Self {
         let nodes: Vec<_> = kept(resolved, fleet).collect();
         let spend = Spend::of(resolved, fleet, context.catalog);
@@ -39,14 +39,20 @@ impl PolicyStatus {
             (!lines.is_empty()).then(|| Blocker::new(reason, lines.join(". ")))
         };
         let intolerant = intolerant_daemon_sets(context.cluster, &nodes);
+        let holding = match resolved.settings.hold {
+            true => hold_error.map(|error| Blocker::new("Refused", error)),
+            false => Some(Blocker::new("Disabled", "provisioning.hold is false")),
+        };
         let steering = if !resolved.settings.steering {
             Some(Blocker::new("Disabled", "provisioning.steering is false"))
+        } else if holding.is_some() {
+            Some(Blocker::new("NoHold", "see the condition Holding"))
         } else if let Some(error) = steering_error {
             Some(Blocker::new("Refused", error))
         } else {
             (!intolerant.is_empty()).then(|| {
             let message = format!(
-                "reservations are only preferences until these tolerate the taint spotwright.io/reserved: {}",
+                "these start some seconds late on new nodes, since they do not tolerate the taint spotwright.io/reserved: {}",
                 intolerant.join(", ")
             );
             Blocker::new("DaemonSetsIntolerant", message)
@@ -63,6 +69,7 @@ impl PolicyStatus {
                 listed("KarpenterSettings", contested),
             ),
             Condition::new("Modelled", "AllNodePools", resolved.unmodelled.clone()),
+            Condition::new("Holding", "Holding", holding),
             Condition::new("Steering", "Reserving", steering),
             Condition::new("WithinBudget", "WithinBudget", listed("OverBudget", over_budget)),
         ];
@@ -79,6 +86,10 @@ fn learned(health: &OfferingHealth, unpriced: usize) -> Vec<String> {
         let percent = (share * 10.0).floor() * 10.0;
         format!("interruptions hit most pools, so about {percent}% of new pods may go to spot")
     });
+    let closed = health
+        .closed
+        .iter()
+        .map(|closure| format!("{closure} is set aside, since launches there keep failing"));
     let set_aside =
         health.set_aside.iter().map(|(key, why)| format!("{key} is set aside after {why}"));
     let risks = health.risks.iter().filter(|(key, _)| !health.set_aside.contains_key(key));
@@ -86,5 +97,12 @@ fn learned(health: &OfferingHealth, unpriced: usize) -> Vec<String> {
         risks.map(|(key, risk)| format!("{key} has a monthly risk of {:.0}%", risk * 100.0));
     let unpriced = (unpriced > 0)
         .then(|| format!("{unpriced} nodes have no price in the market, and count as free"));
-    storm.into_iter().chain(unpriced).chain(set_aside).chain(risks).take(MOST_LEARNED).collect()
+    storm
+        .into_iter()
+        .chain(unpriced)
+        .chain(closed)
+        .chain(set_aside)
+        .chain(risks)
+        .take(MOST_LEARNED)
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! The cluster and the plan, as the controller posts them.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -7,6 +8,8 @@ use chrono::{DateTime, Utc};
 use spotwright_core::OfferingKey;
 use spotwright_core::cluster::StateNode;
 use spotwright_optimizer::{Market, Plan, Request, UsdPerHour};
+
+use crate::nodes::rebalancing::{IdleNode, Wave};
 
 #[derive(Debug, Clone, Default)]
 pub struct FleetView {
@@ -67,4 +70,22 @@ pub struct PostedPlan {
     pub market: Market,
     pub request: Request,
     pub plan: Plan,
+}
+
+/// What rebalancing has found and done.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct RebalancingView {
+    /// By policy, what its last look found.
+    pub findings: BTreeMap<String, Findings>,
+    /// Those under way and the latest that have ended, the oldest first.
+    pub waves: Vec<Wave>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Findings {
+    /// Dollars an hour for the policy's nodes under the best plan.
+    pub best_cost: f64,
+    /// Waves that pay, and have not begun.
+    pub proposed: Vec<Wave>,
+    pub idle: Vec<IdleNode>,
 }

@@ -19,6 +19,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use spotwright_core::time::since;
 
+pub use self::budget::Disruption;
 use self::budget::Spending;
 pub(crate) use self::latch::Latch;
 pub use self::log::{ENTRIES_PER_AGENT, Entry, Kind, Log};
@@ -161,6 +162,20 @@ impl Referee {
             self.last.insert(key, (false, applied));
             self.holds.push(Hold { id: 0, proposal, applied: Some(applied) });
         }
+    }
+
+    /// Counts the `stored` disruptions of earlier leaders too, and returns all that still count.
+    pub fn share_disruptions(
+        &mut self,
+        stored: &[Disruption],
+        now: DateTime<Utc>,
+    ) -> Vec<Disruption> {
+        let own = &mut self.spending.disruptions;
+        let unknown: Vec<_> =
+            stored.iter().filter(|earlier| !own.contains(earlier)).cloned().collect();
+        own.splice(..0, unknown);
+        self.spending.forget(&self.rules, now);
+        self.spending.disruptions.clone()
     }
 
     fn check(&self, proposal: &Proposal, now: DateTime<Utc>) -> Result<(), Refusal> {

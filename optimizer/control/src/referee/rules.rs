@@ -39,7 +39,7 @@ impl Default for Rules {
             disruption_window: Duration::from_mins(10),
             max_evictions: 10,
             max_evictions_per_workload: 1,
-            // As many as one search for candidates values. A NodePool's own budgets are the finer limit.
+            // Five full waves. A NodePool's own budgets are the finer limit.
             max_replaced_nodes: 100,
         }
     }

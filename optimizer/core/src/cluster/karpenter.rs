@@ -1,7 +1,5 @@
 //! What Karpenter shows of itself.
 
-use std::time::Duration;
-
 use crate::time::Time;
 
 /// Karpenter's own Deployment, as its chart writes it.
@@ -9,8 +7,6 @@ use crate::time::Time;
 pub struct Karpenter {
     /// Major and minor.
     pub version: Option<(u32, u32)>,
-    pub batch_idle: Duration,
-    pub batch_max: Duration,
     pub spot_to_spot: bool,
 }
 

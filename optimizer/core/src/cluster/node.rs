@@ -5,6 +5,7 @@ use crate::{Labels, Resources, Taint, names};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Node {
     pub name: String,
+    pub uid: String,
     pub provider_id: Option<String>,
     /// Its IP addresses and host names.
     pub addresses: Vec<String>,

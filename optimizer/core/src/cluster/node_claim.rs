@@ -17,13 +17,16 @@ pub struct Claim {
     pub taints: Vec<Taint>,
     /// Known once it has launched, as are the capacity and allocatable.
     pub provider_id: Option<String>,
+    pub launched: Option<Time>,
     pub capacity: Resources,
     pub allocatable: Resources,
     pub node: Option<String>,
     pub registered: bool,
     pub initialized: Option<Time>,
-    /// Karpenter has seen a pod bind to its node, other than a DaemonSet's.
-    pub has_had_pods: bool,
+    /// When Karpenter last saw a pod come to its node or leave it, other than a DaemonSet's.
+    pub last_pod_event: Option<Time>,
+    /// By `expireAfter`.
+    pub expires: Option<Time>,
     pub drifted: bool,
     /// It has drifted from its NodePool, which a claim of ours can cause. A new AMI or subnet cannot.
     pub differs_from_pool: bool,
@@ -45,12 +48,15 @@ pub struct Order {
     /// The number of pods that it was bought for.
     pub pods: usize,
     pub node_pool_generation: i64,
-    /// NodeClaims to delete once all of the plan's `nodes` are initialized.
+    /// In a wave, the NodeClaims that the plan's `nodes` replace.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
     pub nodes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ahead: Option<Ahead>,
+    /// The planned type, where the claim offers others too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_type: Option<String>,
 }
 
 /// The forecast that a claim was made for.

@@ -20,6 +20,7 @@ pub struct Pool {
     pub unplanned_limit: Option<&'static str>,
     /// Its node class has capacity reservations.
     pub has_reservations: bool,
+    pub has_startup_taints: bool,
     pub node_class: NodeClassRef,
     pub hash_version: Option<String>,
     /// Why Karpenter launches nothing from it for waiting pods.

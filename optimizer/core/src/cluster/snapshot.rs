@@ -8,7 +8,7 @@ use super::{
     Claim, ContainerSizes, DisruptionBudget, Interruption, Karpenter, LivePod, Node, Pool, Storage,
     Table, VolumeClaim,
 };
-use crate::fit::{Bin, feasible};
+use crate::fit::{Bin, best_bin, feasible};
 use crate::{Elasticity, NodeOverlay, NodeSelector, Pod, Resources, Workload, ZoneId};
 
 /// Everything in a cluster that a decision about nodes depends on. A clone is cheap.
@@ -149,6 +149,23 @@ impl ClusterSnapshot {
                 if let Some(at) = *bin {
                     bins[at].add(&shape);
                     again = topology == Topology::Checked;
+                }
+            }
+        }
+        placed
+    }
+
+    /// Places pods as kube-scheduler would if they came in this order. Returns each pod's bin.
+    pub fn schedule(&self, pods: &[Arc<LivePod>], bins: &mut [Bin<'_>]) -> Vec<Option<usize>> {
+        let (mut placed, mut again) = (vec![None; pods.len()], true);
+        // A pod that is refused is tried again whenever another has been bound.
+        while std::mem::take(&mut again) {
+            for (pod, bin) in pods.iter().zip(&mut placed).filter(|(_, bin)| bin.is_none()) {
+                let Some(shape) = self.constraints(pod) else { continue };
+                *bin = best_bin(&shape, bins);
+                if let Some(at) = *bin {
+                    bins[at].add(&shape);
+                    again = true;
                 }
             }
         }

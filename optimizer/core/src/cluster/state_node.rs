@@ -49,6 +49,8 @@ pub struct StateNode {
     pub daemon_forbids_disruption: bool,
     /// Waiting pods that are meant for it.
     pub nominated: Vec<Arc<LivePod>>,
+    /// Our own pause pods. Any other pod may preempt them, so they take none of its room.
+    pub guards: Vec<Arc<LivePod>>,
 }
 
 impl StateNode {
@@ -136,6 +138,12 @@ impl StateNode {
         self.daemons.iter().for_each(|daemon| free.take(&daemon.pod.requests));
         self.all_pods().for_each(|pod| free.take(&pod.shape.requests));
         free
+    }
+
+    /// The largest share of its CPU, memory or GPUs that is requested, from 0 to 1.
+    pub fn fill(&self) -> f64 {
+        let daemons = self.daemons.iter().map(|daemon| &daemon.pod.requests);
+        self.allocatable.filled_by(self.all_pods().map(|pod| &pod.shape.requests).chain(daemons))
     }
 
     /// It is open if the node takes pods. A node that is being deleted holds none.
@@ -298,7 +306,9 @@ fn add_pods(
     late: &LateLabels,
 ) {
     for pod in bound {
-        if pod.owner == Owner::Node {
+        if pod.owner == Owner::Node && pod.shape.labels.contains_key(names::GUARD) {
+            state.guards.push(pod.clone());
+        } else if pod.owner == Owner::Node {
             state.daemons.push(pod.as_workload(1));
             state.daemon_forbids_disruption |= pod.do_not_disrupt;
         } else {

@@ -9,7 +9,9 @@ use spotwright_optimizer::{Market, Plan, Request};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::hold::Hold;
 use super::reconcile::{self, Shared};
 use super::report::{Metrics, Reporter};
 use super::writes::Writes;
@@ -34,6 +36,7 @@ pub struct Controller {
     pub connection: Connection,
     /// The referee then stops every action for good, the agents' too.
     pub read_only: bool,
+    pub guard_image: String,
 }
 
 impl Controller {
@@ -52,9 +55,21 @@ impl Controller {
         let mut rules = RulesSource::new(config_maps, state.referee.clone(), self.read_only);
         rules.refresh().await;
         let errors = &metrics.errors;
+        let writes = || Writes {
+            writer: self.connection.writer(),
+            namespace: namespace.clone(),
+            guard_image: self.guard_image.clone(),
+        };
+        let hold = Hold::default();
+        let _holding = AbortOnDropHandle::new(tokio::spawn(hold.clone().run(
+            informers.cache(),
+            writes(),
+            errors.clone(),
+        )));
         let shared = Shared {
+            hold,
             cache: informers.cache(),
-            writes: Writes(self.connection.writer()),
+            writes: writes(),
             store: self.connection.stored("spotwright-state", "history.json"),
             host,
             state: state.clone(),

@@ -3,6 +3,7 @@
 //! Each round of its leader takes a snapshot of the cluster and hands it to the decisions of `spotwright_control::nodes`.
 
 mod controller;
+mod hold;
 mod reconcile;
 mod report;
 #[cfg(test)]

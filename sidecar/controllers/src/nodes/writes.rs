@@ -1,30 +1,104 @@
-//! Every change that the controller makes to nodes, pods, NodeClaims and status.
+//! Every change that the controller makes to nodes, pods, NodeClaims, the hold and status.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use kube::{Api, ResourceExt};
 use serde_json::json;
+use spotwright_control::nodes::guard::{self, Guard};
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_control::nodes::provisioning::steering::TolerationPatch;
-use spotwright_core::cluster::Node;
-use spotwright_core::names::{RESERVED, SPOTWRIGHT};
+use spotwright_control::nodes::provisioning::steering::{TaintPatch, TolerationPatch};
+use spotwright_core::names::{DO_NOT_DISRUPT, GUARD, HOLD, RESERVED, SPOTWRIGHT};
+use spotwright_core::time::Time;
+use spotwright_files::dates::rfc3339;
 use spotwright_k8s::crds::karpenter::NodeClaim;
 use spotwright_k8s::crds::manifest;
 use spotwright_k8s::crds::spot_policy::{SpotPolicy, SpotPolicyStatus};
+use spotwright_k8s::lease::Leadership;
 use spotwright_k8s::writer::{WriteError, Writer};
 
-pub(crate) struct Writes(pub Writer);
+/// The PriorityClass of guards, which is below that of any ordinary pod.
+const GUARD_PRIORITY: &str = "spotwright-guard";
+
+pub(crate) struct Writes {
+    pub writer: Writer,
+    /// Where guards and the hold are.
+    pub namespace: String,
+    pub guard_image: String,
+}
 
 impl Writes {
+    pub fn leadership(&self) -> &Leadership {
+        &self.writer.leadership
+    }
+
+    /// Replaces every NodePool's deadline.
+    pub async fn hold(&self, deadlines: &BTreeMap<String, Time>) -> Result<(), WriteError> {
+        let data: BTreeMap<_, _> =
+            deadlines.iter().map(|(pool, end)| (pool, rfc3339(*end))).collect();
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
+        let (api, params) =
+            (self.writer.api::<ConfigMap>(&self.namespace), PatchParams::apply(SPOTWRIGHT).force());
+        self.writer.send(api.patch(HOLD, &params, &Patch::Apply(object))).await.map(drop)
+    }
+
+    /// Its node owns it, so Karpenter takes it for a static pod: one that needs no other node, and delays no drain.
+    pub async fn create_guard(&self, Guard { node, fills }: &Guard) -> Result<(), WriteError> {
+        let keeps =
+            fills.is_none().then(|| (DO_NOT_DISRUPT, format!("{}s", guard::LIFE.as_secs())));
+        let requests = fills.map(|cpu| ("cpu", format!("{}m", cpu.0)));
+        let pod = json!({
+            "metadata": {
+                "generateName": "spotwright-guard-",
+                "labels": {GUARD: if keeps.is_some() { "keep" } else { "fill" }, "sidecar.istio.io/inject": "false"},
+                "annotations": BTreeMap::from_iter(keeps),
+                "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid, "controller": true}],
+            },
+            "spec": {
+                "nodeName": node.name,
+                "priorityClassName": GUARD_PRIORITY,
+                "activeDeadlineSeconds": guard::LIFE.as_secs(),
+                "terminationGracePeriodSeconds": 0,
+                "restartPolicy": "Never",
+                "automountServiceAccountToken": false,
+                "enableServiceLinks": false,
+                "tolerations": [{"operator": "Exists"}],
+                "containers": [{
+                    "name": "pause",
+                    "image": self.guard_image,
+                    "resources": {"requests": BTreeMap::from_iter(requests)},
+                    "securityContext": {
+                        "runAsNonRoot": true,
+                        "runAsUser": 65535,
+                        "allowPrivilegeEscalation": false,
+                        "capabilities": {"drop": ["ALL"]},
+                        "seccompProfile": {"type": "RuntimeDefault"},
+                    },
+                }],
+            },
+        });
+        let pod = serde_json::from_value(pod)
+            .map_err(|error| WriteError::Impossible(error.to_string()))?;
+        self.writer
+            .send(self.writer.api::<Pod>(&self.namespace).create(&PostParams::default(), &pod))
+            .await
+            .map(drop)
+    }
+
+    pub async fn delete_guard(&self, name: &str) -> Result<(), WriteError> {
+        let api = self.writer.api::<Pod>(&self.namespace);
+        self.writer.send_opt(api.delete(name, &DeleteParams::default())).await.map(drop)
+    }
+
     fn claims(&self) -> Api<NodeClaim> {
-        Api::all(self.0.client.clone())
+        Api::all(self.writer.client.clone())
     }
 
     /// The NodeClaims that exist at this moment, whatever the watch has shown.
     pub async fn claim_names(&self) -> Result<HashSet<String>, WriteError> {
-        let list = self.0.send(self.claims().list_metadata(&ListParams::default())).await?;
+        let list = self.writer.send(self.claims().list_metadata(&ListParams::default())).await?;
         Ok(list.iter().map(ResourceExt::name_any).collect())
     }
 
@@ -33,31 +107,25 @@ impl Writes {
         body["status"].take();
         let request = Request::new(self.claims().resource_url())
             .create(&PostParams::default(), body.to_string().into());
-        let sent =
-            async { self.0.client.request_text(request.map_err(kube::Error::BuildRequest)?).await };
-        self.0.send(sent).await.map(drop)
+        let sent = async {
+            self.writer.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+        };
+        self.writer.send(sent).await.map(drop)
     }
 
     pub async fn delete_claim(&self, name: &str) -> Result<(), WriteError> {
-        self.0.send(self.claims().delete(name, &DeleteParams::default())).await.map(drop)
+        self.writer.send(self.claims().delete(name, &DeleteParams::default())).await.map(drop)
     }
 
-    pub async fn tolerate(&self, patch: &TolerationPatch) -> Result<(), WriteError> {
-        let pod = &patch.pod;
-        let any = patch.any.then(|| json!({"key": RESERVED, "operator": "Exists"}));
-        let named = patch
-            .nodes
-            .iter()
-            .map(|name| json!({"key": RESERVED, "operator": "Equal", "value": name}));
+    pub async fn tolerate(&self, (pod, node): &TolerationPatch) -> Result<(), WriteError> {
         let mut steps = vec![json!({"op": "test", "path": "/metadata/uid", "value": pod.uid})];
         if !pod.has_tolerations {
             steps.push(json!({"op": "add", "path": "/spec/tolerations", "value": []}));
         }
-        let append =
-            |toleration| json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration});
-        steps.extend(any.into_iter().chain(named).map(append));
+        let toleration = json!({"key": RESERVED, "operator": "Equal", "value": node});
+        steps.push(json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration}));
         let path = format!("/api/v1/namespaces/{}/pods/{}", pod.shape.namespace, pod.name);
-        match self.0.json_patch(&path, steps.into()).await {
+        match self.writer.json_patch(&path, steps.into()).await {
             // The chart's admission policy says so of a pod that was bound meanwhile, and so needs no toleration.
             Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
                 Ok(())
@@ -66,13 +134,17 @@ impl Writes {
         }
     }
 
-    pub async fn release(&self, node: &Node) -> Result<(), WriteError> {
-        let Some(index) = node.reservation() else { return Ok(()) };
-        let steps = vec![
-            json!({"op": "test", "path": format!("/spec/taints/{index}/key"), "value": RESERVED}),
-            json!({"op": "remove", "path": format!("/spec/taints/{index}")}),
-        ];
-        self.0.json_patch(&format!("/api/v1/nodes/{}", node.name), steps.into()).await
+    pub async fn retaint(&self, (node, value): &TaintPatch) -> Result<(), WriteError> {
+        let Some(path) = node.reservation().map(|index| format!("/spec/taints/{index}")) else {
+            return Ok(());
+        };
+        let change = match value {
+            Some(value) => json!({"op": "add", "path": format!("{path}/value"), "value": value}),
+            None => json!({"op": "remove", "path": path}),
+        };
+        let steps =
+            vec![json!({"op": "test", "path": format!("{path}/key"), "value": RESERVED}), change];
+        self.writer.json_patch(&format!("/api/v1/nodes/{}", node.name), steps.into()).await
     }
 
     pub async fn set_status(
@@ -82,8 +154,13 @@ impl Writes {
     ) -> Result<(), WriteError> {
         let object =
             json!({"apiVersion": "spotwright.io/v1alpha1", "kind": "SpotPolicy", "status": status});
-        let (api, params) =
-            (Api::<SpotPolicy>::all(self.0.client.clone()), PatchParams::apply(SPOTWRIGHT).force());
-        self.0.send(api.patch_status(&policy.name, &params, &Patch::Apply(object))).await.map(drop)
+        let (api, params) = (
+            Api::<SpotPolicy>::all(self.writer.client.clone()),
+            PatchParams::apply(SPOTWRIGHT).force(),
+        );
+        self.writer
+            .send(api.patch_status(&policy.name, &params, &Patch::Apply(object)))
+            .await
+            .map(drop)
     }
 }

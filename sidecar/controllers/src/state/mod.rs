@@ -10,7 +10,7 @@ pub(crate) mod referee_rules;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use spotwright_control::nodes::view::{FleetView, PostedPlan};
+use spotwright_control::nodes::view::{FleetView, PostedPlan, RebalancingView};
 use spotwright_control::{Demand, Expectations};
 use spotwright_core::OfferingKey;
 use tokio::sync::watch;
@@ -28,6 +28,8 @@ pub struct SharedState {
     pub view: watch::Sender<Option<Arc<FleetView>>>,
     /// The controller's last plan that needed a node.
     pub plan: watch::Sender<Option<Arc<PostedPlan>>>,
+    /// Renewed with the view.
+    pub rebalancing: watch::Sender<Arc<RebalancingView>>,
     /// From the risk agent, on the leader, while it acts and has a demand model.
     pub demand: watch::Sender<Option<Arc<Demand>>>,
     /// From the scalers, for the controller to launch nodes ahead.

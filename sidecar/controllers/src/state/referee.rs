@@ -8,7 +8,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use spotwright_control::referee::{Agent, Log, Proposal, Referee, Refusal, Rules};
+use spotwright_control::referee::{Agent, Disruption, Log, Proposal, Referee, Refusal, Rules};
 
 type Labels = [(&'static str, &'static str); 3];
 
@@ -56,6 +56,11 @@ impl SharedReferee {
     /// Tells of an action in force that an earlier leader may have applied.
     pub fn restore(&self, proposal: Proposal, applied: DateTime<Utc>) {
         self.referee.lock().restore(proposal, applied);
+    }
+
+    /// Adds an earlier leader's disruptions to the budgets, and leaves in `stored` all that count now.
+    pub fn share_disruptions(&self, stored: &mut Vec<Disruption>) {
+        *stored = self.referee.lock().share_disruptions(stored, Utc::now());
     }
 
     pub fn rules(&self) -> Rules {

@@ -1,13 +1,12 @@
 //! Karpenter's NodeClaims, its Deployment and its Events.
 
-use std::time::Duration;
-
+use chrono::TimeDelta;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Event;
 use kube::ResourceExt;
-use spotwright_core::cluster::{Claim, Interruption, Karpenter};
-use spotwright_core::names;
+use spotwright_core::cluster::{Claim, Interruption, Karpenter, Order};
 use spotwright_core::time::Time;
+use spotwright_core::{label, names};
 
 use super::cluster_settings::Program;
 use super::node::{forbids_disruption, resources, with_host_name};
@@ -34,10 +33,20 @@ pub fn claim(object: &NodeClaim, now: Time) -> Result<Claim, Error> {
     }
     let (capacity, allocatable) = resources(Some(&status.capacity), Some(&status.allocatable))?;
     let reason = |kind| status.conditions.holding(kind).map(|condition| condition.reason.as_str());
+    let held_since = |kind| instant(&status.conditions.holding(kind)?.last_transition_time);
     let order = object.annotations().get(names::ORDER);
+    let order = order.map(|order| serde_json::from_str::<Order>(order).unwrap_or_default());
+    if let Some(planned) = order.as_ref().and_then(|order| order.instance_type.clone()) {
+        labels.entry(label::INSTANCE_TYPE.into()).or_insert(planned);
+    }
+    let created = instant(&metadata.creation_timestamp).unwrap_or(now);
+    let life = spec
+        .rest
+        .get("expireAfter")
+        .and_then(|life| humantime::parse_duration(life.as_str()?).ok());
     Ok(Claim {
         name: object.name_any(),
-        created: instant(&metadata.creation_timestamp).unwrap_or(now),
+        created,
         deleted: instant(&metadata.deletion_timestamp),
         labels: with_host_name(labels, &object.name_any()),
         taints: selector::taints(&spec.taints)?,
@@ -46,11 +55,10 @@ pub fn claim(object: &NodeClaim, now: Time) -> Result<Claim, Error> {
         allocatable,
         node: given(&status.node_name),
         registered: reason("Registered").is_some(),
-        initialized: status
-            .conditions
-            .holding("Initialized")
-            .and_then(|c| instant(&c.last_transition_time)),
-        has_had_pods: status.last_pod_event_time.is_some(),
+        launched: held_since("Launched"),
+        initialized: held_since("Initialized"),
+        last_pod_event: instant(&status.last_pod_event_time),
+        expires: life.and_then(|life| created.checked_add_signed(TimeDelta::from_std(life).ok()?)),
         drifted: reason("Drifted").is_some(),
         differs_from_pool: matches!(
             reason("Drifted"),
@@ -58,7 +66,7 @@ pub fn claim(object: &NodeClaim, now: Time) -> Result<Claim, Error> {
         ),
         consolidated: reason("DisruptionReason") == Some("Underutilized"),
         do_not_disrupt: forbids_disruption(object),
-        order: order.map(|order| serde_json::from_str(order).unwrap_or_default()),
+        order,
     })
 }
 
@@ -68,18 +76,12 @@ pub fn karpenter(object: &Deployment) -> Option<(Karpenter, ClusterSettings)> {
     object.labels().get(key).filter(|own| *own == name)?;
     let pod = object.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
     let setting = |name| Program::main_of(pod, "Karpenter").setting(name, &mut Vec::new());
-    let span = |name, default| {
-        let span = setting(name).and_then(|text| humantime::parse_duration(text).ok());
-        span.unwrap_or(Duration::from_secs(default))
-    };
     let gates = setting("FEATURE_GATES").unwrap_or_default().replace(' ', "");
     let karpenter = Karpenter {
         version: object.labels().get("app.kubernetes.io/version").and_then(|version| {
             let mut numbers = version.trim_start_matches('v').split('.').map(|n| n.parse().ok());
             numbers.next()?.zip(numbers.next()?)
         }),
-        batch_idle: span("BATCH_IDLE_DURATION", 1),
-        batch_max: span("BATCH_MAX_DURATION", 10),
         spot_to_spot: gates.split(',').any(|gate| gate == "SpotToSpotConsolidation=true"),
     };
     Some((karpenter, cluster_settings("Deployment", &object.metadata, pod)))

@@ -27,6 +27,7 @@ pub fn node(object: &v1::Node) -> Result<Node, Error> {
     Ok(Node {
         labels: with_host_name(selector::node_labels(&object.metadata), &name),
         name,
+        uid: object.uid().unwrap_or_default(),
         provider_id: given(&spec.provider_id),
         addresses: addresses.map(|address| address.address.clone()).collect(),
         taints: selector::taints(&spec.taints.unwrap_or_default())?,

@@ -51,6 +51,7 @@ pub fn pool(object: &karpenter::NodePool) -> Result<UnresolvedPool, Error> {
         unmodelled: Vec::new(),
         unplanned_limit: unplanned_limits.first().copied(),
         has_reservations: false,
+        has_startup_taints: !template.startup_taints.is_empty(),
         node_class,
         hash_version: object.annotations().get(names::POOL_HASH_VERSION).cloned(),
         unusable: why_unusable(object),

@@ -16,7 +16,7 @@ pub(super) fn is_unused(state: &StateNode) -> bool {
     ahead(state).is_some()
         && state.pods.is_empty()
         && state.nominated.is_empty()
-        && state.claim.as_ref().is_some_and(|claim| !claim.has_had_pods)
+        && state.claim.as_ref().is_some_and(|claim| claim.last_pod_event.is_none())
 }
 
 /// Whether it counts against the launch-ahead budget. Another workload's pod on it does not show that the forecast was right.

@@ -16,16 +16,12 @@ use crate::nodes::spend::{Spend, kept};
 
 /// Real pods wait while we solve, and Karpenter's window runs.
 const LONGEST_SOLVE: Duration = Duration::from_secs(1);
-/// With less, Karpenter removes a headroom node before a scaler that decides once a minute is likely to use it.
-const SHORTEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Why no node is launched ahead in this NodePool.
 pub fn unsuitable(pool: &Pool) -> Option<&'static str> {
-    match pool.consolidate_after {
-        None => Some("an unused one would stay for ever if Spotwright stopped"),
-        Some(wait) if wait < SHORTEST_WAIT => Some("it would be removed before its pods came"),
-        Some(_) => None,
-    }
+    pool.consolidate_after
+        .is_none()
+        .then_some("an unused one would stay for ever if Spotwright stopped")
 }
 
 /// Plans for as many of the forecast pods as the budgets and the launch rate allow. `None` if that takes no node.
@@ -51,7 +47,13 @@ pub fn purchase(
             let ahead =
                 Ahead { workload: shortfall.workload.to_string(), due: shortfall.expectation.due };
             let order = Order { ahead: Some(ahead), ..order.clone() };
-            return Ok(Some(Decision::of(Outcome::LaunchedAhead, planner, assignment, &order)));
+            return Ok(Some(Decision::of(
+                Outcome::LaunchedAhead,
+                &planner,
+                assignment,
+                fleet,
+                &order,
+            )));
         }
         pods.truncate(pods.len() / 2);
     }

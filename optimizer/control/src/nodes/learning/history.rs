@@ -9,7 +9,13 @@ use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{Bytes, CapacityType};
 
-const VERSION: u32 = 1;
+use crate::nodes::rebalancing::Wave;
+use crate::referee::Disruption;
+
+/// Version 2 added the waves and the referee's disruptions, which the first release would drop.
+const VERSION: u32 = 2;
+/// Ended waves that are kept, for the status and the dashboard.
+const MOST_WAVES: usize = 50;
 /// Longer than any sensible half-life needs.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 /// Entries per list. Four full lists stay under a ConfigMap's 1 MiB.
@@ -30,6 +36,12 @@ pub struct History {
     pub storm: Option<Time>,
     pub memory: Vec<ObservedMemory>,
     pub setbacks: Vec<Setback>,
+    /// The oldest first. One is stored before any of its nodes is claimed, so that any leader can finish it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<Wave>,
+    /// What counts against the referee's budgets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disruptions: Vec<Disruption>,
 }
 
 /// A node that was taken away, or never launched.
@@ -97,6 +109,10 @@ impl History {
 
     pub fn to_json(&self) -> serde_json::Result<String> {
         serde_json::to_string(&Stored { version: VERSION, history: self })
+    }
+
+    pub fn running_waves(&self) -> impl Iterator<Item = &Wave> {
+        self.waves.iter().filter(|wave| wave.end.is_none())
     }
 
     /// Returns false if that node was counted before.
@@ -194,6 +210,8 @@ impl History {
             (&a.node_pool, &a.instance_type) == (&b.node_pool, &b.instance_type)
         });
         join(&mut self.setbacks, older.setbacks, |a, b| (a.kind, &a.plan) == (b.kind, &b.plan));
+        join(&mut self.waves, older.waves, |a, b| a.id == b.id);
+        join(&mut self.disruptions, older.disruptions, PartialEq::eq);
         self.storm = self.storm.max(older.storm);
     }
 
@@ -206,6 +224,13 @@ impl History {
         trim(&mut self.launch_failures, now, |loss| loss.at);
         trim(&mut self.memory, now, |memory| memory.at);
         trim(&mut self.setbacks, now, |setback| setback.at);
+        let mut surplus = self.waves.len().saturating_sub(MOST_WAVES);
+        self.waves.retain(|wave| {
+            let is_dropped =
+                wave.end.is_some() && (surplus > 0 || since(wave.began, now) >= KEPT_FOR);
+            surplus = surplus.saturating_sub(is_dropped.into());
+            !is_dropped
+        });
         self.storm = self.storm.filter(|at| since(*at, now) < KEPT_FOR);
     }
 }

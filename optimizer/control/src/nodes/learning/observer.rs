@@ -84,7 +84,7 @@ impl LifecycleObserver {
                 // One that was already going when we began may have been withdrawn by the last leader.
                 settled: before.map_or(now == began && claim.deleted.is_some(), |k| k.settled),
             };
-            events.extend(undone(node, cluster, history, now));
+            events.extend(undone(node, fleet, cluster, history, now));
             self.claims.insert(claim.name.clone(), known);
         }
         self.claims.retain(|_, known| since(known.seen, now) < REMEMBERED_FOR);
@@ -119,9 +119,12 @@ impl LifecycleObserver {
     }
 }
 
-/// A young node of ours that Karpenter finds at odds with its NodePool, or consolidates although its pods are still there.
+/// A young node of ours that Karpenter finds at odds with its NodePool, or replaces although its pods are still there.
+///
+/// One that it only deletes, since its pods now fit elsewhere, is a saving.
 fn undone(
     node: &StateNode,
+    fleet: &[StateNode],
     cluster: &ClusterSnapshot,
     history: &mut History,
     now: Time,
@@ -132,9 +135,14 @@ fn undone(
     if order.node_pool_generation != pool.generation {
         return None;
     }
+    let is_replacement =
+        |other: &StateNode| other.is_karpenters() && other.phase == Phase::InFlight;
     let how = if claim.differs_from_pool {
         "found it drifted"
-    } else if claim.consolidated && node.pods.len() >= order.pods {
+    } else if claim.consolidated
+        && node.pods.len() >= order.pods
+        && fleet.iter().any(is_replacement)
+    {
         "consolidated it"
     } else {
         return None;

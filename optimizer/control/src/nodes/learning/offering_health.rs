@@ -20,6 +20,7 @@ use spotwright_core::{Catalog, OfferingKey};
 use spotwright_optimizer::{Bytes, Market};
 
 use super::History;
+use super::closure::{self, Closure};
 
 /// Node-months of experience that the published band is worth. One lone loss adds about one band.
 const PRIOR: f64 = 20.0;
@@ -38,6 +39,7 @@ pub struct OfferingHealth {
     pub risks: BTreeMap<OfferingKey, f64>,
     /// Offerings that are not to be bought, with the reason.
     pub set_aside: BTreeMap<OfferingKey, &'static str>,
+    pub closed: Vec<Closure>,
     pub memory: BTreeMap<String, Bytes>,
     /// The largest share of a workload's pods to put on spot while a storm fades.
     pub spot_share: Option<f64>,
@@ -88,6 +90,10 @@ impl OfferingHealth {
             }
         }
 
+        let recent =
+            history.launch_failures.iter().filter(|loss| since(loss.at, now) < FIRST_PAUSE);
+        health.closed = closure::of(recent.collect(), fleet);
+
         for seen in history.memory.iter().filter(|seen| node_pools.contains(&seen.node_pool)) {
             let least = health.memory.entry(seen.instance_type.clone()).or_insert(seen.bytes);
             *least = seen.bytes.min(*least);
@@ -113,7 +119,9 @@ impl OfferingHealth {
                 if let Some(risk) = self.risks.get(&key) {
                     offering.risk = Some(*risk);
                 }
-                if self.set_aside.contains_key(&key) {
+                if self.set_aside.contains_key(&key)
+                    || self.closed.iter().any(|closure| closure.covers(&key))
+                {
                     offering.cap = Some(0);
                 }
             }

@@ -4,6 +4,7 @@
 //! Only pending pods are planned for, which is what keeps anything from being bought twice.
 
 mod batch;
+pub mod hold;
 mod launch_rate;
 mod nominations;
 mod purchase;
@@ -13,4 +14,5 @@ pub mod withdrawal;
 pub use batch::Batch;
 pub use launch_rate::LaunchRate;
 pub use nominations::Nominations;
-pub use purchase::{Decision, Outcome, decide};
+pub(super) use nominations::is_draining;
+pub use purchase::{Allowance, Decision, Outcome, decide};

@@ -63,15 +63,40 @@ impl Nominations {
     }
 }
 
+/// Whether its pods are about to need another node.
+pub(in crate::nodes) fn is_draining(node: &StateNode, now: Time) -> bool {
+    let deleted = node.claim.as_ref().and_then(|claim| claim.deleted);
+    node.phase == Phase::Deleting && deleted.is_some_and(|at| since(at, now) < DRAIN_TIME)
+}
+
+/// Takes out the pods of draining nodes whose successors will find room, and nominates them for it.
+///
+/// The scheduler knows none of our safety rules, so a node bought to keep those would stay empty.
+pub(super) fn leave_to_scheduler(
+    cluster: &ClusterSnapshot,
+    pending: &mut Pods,
+    fleet: &mut [StateNode],
+) {
+    let displaced: Pods = pending
+        .extract_if(.., |pod| pod.node.is_some())
+        .map(|pod| cluster.successor(&pod))
+        .collect();
+    if displaced.is_empty() {
+        return;
+    }
+    let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
+    bins.iter_mut().zip(&*fleet).for_each(|(bin, node)| bin.is_open &= !node.is_reserved());
+    for (pod, bin) in cluster.first_fit(&displaced, &mut bins, Topology::Checked) {
+        bin.map_or(&mut *pending, |at| &mut fleet[at].nominated).push(pod);
+    }
+}
+
 /// The pods that Karpenter would provision for: the unschedulable ones, and those on nodes being deleted.
 fn waiting(cluster: &ClusterSnapshot, fleet: &[StateNode], now: Time) -> Pods {
     let unschedulable = cluster.pods.iter().filter(|pod| pod.unschedulable_since.is_some());
-    let draining = |node: &&StateNode| {
-        let deleted = node.claim.as_ref().and_then(|claim| claim.deleted);
-        node.phase == Phase::Deleting && deleted.is_some_and(|at| since(at, now) < DRAIN_TIME)
-    };
-    let displaced = (fleet.iter().filter(draining).flat_map(|node| &node.pods))
-        .filter(|pod| pod.owner == Owner::Controller && !pod.do_not_disrupt);
+    let displaced =
+        (fleet.iter().filter(|node| is_draining(node, now)).flat_map(|node| &node.pods))
+            .filter(|pod| pod.owner == Owner::Controller && !pod.do_not_disrupt);
     let plannable =
         |pod: &&Arc<LivePod>| pod.owner != Owner::Node && !pod.terminating && pod.understood;
     unschedulable.chain(displaced).filter(plannable).cloned().collect()

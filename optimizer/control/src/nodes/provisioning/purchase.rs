@@ -1,9 +1,10 @@
 //! Decides what one policy buys for the pending pods.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use spotwright_core::cluster::{Order, Phase, StateNode};
-use spotwright_optimizer::{Error, Market};
+use spotwright_core::cluster::{LivePod, Order, Phase, StateNode};
+use spotwright_optimizer::{Error, Market, Objective};
 
 use super::{Batch, nominations, steering};
 use crate::nodes::context::ReconcileContext;
@@ -31,6 +32,14 @@ pub struct Decision {
     pub claims: Vec<NewClaim>,
 }
 
+/// What one purchase may do.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub nodes: usize,
+    /// Whether the hold can keep Karpenter from buying for pods whose nodes are reserved.
+    pub may_steer: bool,
+}
+
 /// Plans for `pending`, and takes out of it the pods that found a place. `None` if there was nothing to plan.
 pub fn decide(
     context: &ReconcileContext,
@@ -39,13 +48,14 @@ pub fn decide(
     pending: &mut Pods,
     batch: &Batch,
     order: &Order,
-    allowance: usize,
+    allowance: Allowance,
 ) -> Result<Option<Decision>, Error> {
     let (mut pods, mut fleet) = (pending.clone(), fleet.to_vec());
     if resolved.provisions() {
         if fleet.iter().any(StateNode::is_unsized) {
             return Ok(None);
         }
+        nominations::leave_to_scheduler(context.cluster, &mut pods, &mut fleet);
         nominations::leave_to_karpenter(context.cluster, &mut pods, &mut fleet, context.now);
     } else {
         // Show what we would have done in Karpenter's place.
@@ -85,6 +95,19 @@ pub fn decide(
     } else if own.len() < pods.len() {
         assignment = assign(&own)?;
     }
+    // Speed or lower risk is not worth paying for on a node that Karpenter would replace at once.
+    let is_replaced =
+        |assignment| planner.planned_nodes(assignment).any(|(_, node)| node.would_be_replaced());
+    if resolved.settings.plan.objective == Objective::Auto && is_replaced(&assignment) {
+        let stop = (context.timer)(resolved.settings.timeout / 2);
+        let cheapest = planner
+            .assign_with(&own, &fleet, &stop, |policy| policy.objective = Objective::Cost)?;
+        if cheapest.plan.totals.cost < assignment.plan.totals.cost
+            && cheapest.placed().count() >= assignment.placed().count()
+        {
+            assignment = cheapest;
+        }
+    }
     let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
     pending.retain(|pod| !placed.contains(&pod.uid));
 
@@ -92,32 +115,66 @@ pub fn decide(
         (Outcome::Observed, Vec::new())
     } else if assignment.plan.over_budget {
         (Outcome::OverBudget, Vec::new())
-    } else if assignment.new_nodes.len() > allowance {
-        (Outcome::RateLimited, claims(&planner, &assignment, order))
+    } else if assignment.new_nodes.len() > allowance.nodes {
+        (Outcome::RateLimited, claims(&planner, &assignment, &fleet, order))
     } else {
-        (Outcome::Claimed, claims(&planner, &assignment, order))
+        (Outcome::Claimed, claims(&planner, &assignment, &fleet, order))
     };
-    claims.truncate(allowance);
-    if resolved.settings.steering {
+    claims.truncate(allowance.nodes);
+    if resolved.settings.steering && resolved.settings.hold && allowance.may_steer {
         steering::reserve(&mut claims, pending, &assignment, &fleet, context.cluster);
     }
     Ok(Some(Decision { outcome, assignment, market: planner.market, claims }))
 }
 
 impl Decision {
-    /// Claims every node of the plan, with no reservation.
-    pub fn of(outcome: Outcome, planner: Planner, assignment: Assignment, order: &Order) -> Self {
-        let claims = claims(&planner, &assignment, order);
-        Self { outcome, assignment, market: planner.market, claims }
+    /// Claims the nodes of the plan, with no reservation.
+    pub fn of(
+        outcome: Outcome,
+        planner: &Planner,
+        assignment: Assignment,
+        fleet: &[StateNode],
+        order: &Order,
+    ) -> Self {
+        let claims = claims(planner, &assignment, fleet, order);
+        Self { outcome, assignment, market: planner.market.clone(), claims }
+    }
+
+    /// The pods that it has no node for, of those that it was asked about.
+    pub fn ceded<'a>(&self, asked: &'a Pods) -> impl Iterator<Item = &'a Arc<LivePod>> + use<'a> {
+        let on_running = self.assignment.on_running.iter().flat_map(|(_, pods)| pods);
+        let served: HashSet<_> = self
+            .claims
+            .iter()
+            .flat_map(|claim| &claim.pods)
+            .chain(on_running)
+            .map(|pod| pod.uid.clone())
+            .collect();
+        asked.iter().filter(move |pod| !served.contains(&pod.uid))
     }
 }
 
-fn claims(planner: &Planner, assignment: &Assignment, order: &Order) -> Vec<NewClaim> {
+/// A node for which too few types meet the NodePool's `minValues` is not claimed.
+fn claims(
+    planner: &Planner,
+    assignment: &Assignment,
+    fleet: &[StateNode],
+    order: &Order,
+) -> Vec<NewClaim> {
     let Planner { resolved, market, .. } = planner;
-    let nodes = assignment.nodes().enumerate().filter_map(|(index, (group, pods))| {
-        let pool =
-            resolved.pools.iter().find(|pool| Some(&pool.name) == group.node_pool.as_ref())?;
-        Some(NewClaim::new(&resolved.policy.name, pool, market, (group, pods), order, index))
-    });
+    let running = fleet.iter().filter_map(|node| node.offering.clone());
+    let in_use = running.chain(assignment.plan.nodes.iter().map(Into::into)).collect();
+    let nodes =
+        planner.planned_nodes(assignment).enumerate().filter_map(|(index, (pool, node))| {
+            let claim = NewClaim::new(
+                &resolved.policy.name,
+                pool,
+                market,
+                (node.group, node.pods),
+                order,
+                index,
+            );
+            Some(NewClaim { alternatives: node.alternatives(&in_use)?, ..claim })
+        });
     nodes.collect()
 }

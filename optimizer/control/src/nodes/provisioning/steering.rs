@@ -1,44 +1,39 @@
 //! Holds each new node for the pods that it was bought for.
 //!
-//! The claim gets a taint with its own name as the value, and its pods get the toleration, before the
-//! claim exists. Karpenter's simulation and kube-scheduler then both reproduce the plan, with no help
-//! from us, so the pods land even if we die. It is an ordinary taint, not a start-up taint: Karpenter
-//! knows that other pods cannot use the node, and provisions for them as usual.
+//! The claim gets a taint with no value, which no pod tolerates. While the node boots, each of its pods gets a
+//! toleration for the claim's name. Once the node is ready the taint takes that value, the pods land, and the
+//! taint is lifted. If we die before that the node stays empty, and Karpenter removes it and buys its own.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Node, Phase, StateNode};
+use spotwright_core::cluster::{BINDING_TIME, ClusterSnapshot, LivePod, Node, Phase, StateNode};
 use spotwright_core::fit::{FreeResources, may_run, tolerates};
 use spotwright_core::names;
 use spotwright_core::time::{Time, since};
-use spotwright_optimizer::{Hardware, Resources, Taint, TaintEffect};
+use spotwright_optimizer::{Hardware, Resources, Taint};
 
 use crate::nodes::node_claim::NewClaim;
 use crate::nodes::planner::Assignment;
 
-/// Each pod costs one request before any claim can go out.
+/// Each pod costs one request, and all must be through within a node's boot.
 const MOST_PODS: usize = 2000;
-/// Keeps a pod's list of tolerations short.
-const MOST_TOLERATIONS: usize = 16;
 /// A node that takes longer than this to start may be waiting for a pod that our taint keeps off.
-const LONGEST_HOLD: Duration = Duration::from_mins(5);
+const LONGEST_RESERVATION: Duration = Duration::from_mins(3);
+/// Once all of a plan's nodes are ready, a pod that has not bound within the scheduler's longest back-off needs other room.
+const LANDING_TIME: Duration = Duration::from_secs(10);
 
 /// Identical pods are steered too if the scheduler could lose more than this share of the plan's work.
 const TOLERABLE_LOSS: f64 = 0.005;
 
-/// Tolerations to append to a pod.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TolerationPatch {
-    pub pod: Arc<LivePod>,
-    /// The nodes that it may use. The last is its nomination.
-    pub nodes: Vec<String>,
-    /// True if it may use any reserved node.
-    pub any: bool,
-}
+/// A pod, and the name of the reserved node that it is to tolerate.
+pub type TolerationPatch = (Arc<LivePod>, String);
 
-/// Sets each claim's `reservation`, unless any pod would do for any of the nodes.
+/// A node, and the value that its reservation is to take. `None` lifts it.
+pub type TaintPatch = (Arc<Node>, Option<String>);
+
+/// Reserves the claims, unless any pod would do for any of the nodes.
 ///
 /// `others` are waiting pods that the plan leaves to Karpenter or to another policy.
 pub(super) fn reserve(
@@ -62,6 +57,7 @@ pub(super) fn reserve(
     let interchangeable = competing.all(|pod| {
         let shape = &pod.shape;
         shape.hardware == Hardware::default()
+            && shape.spread == first.spread
             && (&shape.requests, &shape.node_selectors) == (&first.requests, &first.node_selectors)
     });
     let needless = interchangeable && worst_loss(plan, &first.requests, cluster) <= TOLERABLE_LOSS;
@@ -71,10 +67,12 @@ pub(super) fn reserve(
     }
     for (claim, (group, _)) in claims.iter_mut().zip(plan.nodes()) {
         let mut daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
-        let hard = reservation(&claim.name);
-        let blocks =
-            daemons.any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &hard));
-        claim.reservation = Some(if blocks { TaintEffect::PreferNoSchedule } else { hard.effect });
+        let blocks = daemons
+            .any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &reservation()));
+        // Such a node is not initialized until some DaemonSet has run on it. On others one only starts a little later.
+        let needs_daemon = claim.pool.has_startup_taints
+            || claim.pods.iter().any(|pod| !pod.shape.requests.extended.is_empty());
+        claim.is_reserved = !(blocks && needs_daemon);
     }
 }
 
@@ -100,13 +98,13 @@ fn worst_loss(plan: &Assignment, requests: &Resources, cluster: &ClusterSnapshot
     if planned > 0.0 { 1.0 - worst / planned } else { 0.0 }
 }
 
-fn reservation(node: &str) -> Taint {
+fn reservation() -> Taint {
     let mut taint = Taint::default();
-    (taint.key, taint.value) = (names::RESERVED.into(), node.into());
+    taint.key = names::RESERVED.into();
     taint
 }
 
-/// DaemonSets for whose sake a reservation is only a preference.
+/// DaemonSets that start on a reserved node only once its taint is lifted.
 pub(in crate::nodes) fn intolerant_daemon_sets(
     cluster: &ClusterSnapshot,
     fleet: &[&StateNode],
@@ -114,63 +112,50 @@ pub(in crate::nodes) fn intolerant_daemon_sets(
     let runs_here =
         |pod| fleet.is_empty() || fleet.iter().any(|node| may_run(pod, &node.labels, &node.taints));
     let all = cluster.daemons();
-    let intolerant = all.filter(|d| !tolerates(&d.pod, &reservation("any")) && runs_here(&d.pod));
+    let intolerant = all.filter(|d| !tolerates(&d.pod, &reservation()) && runs_here(&d.pod));
     intolerant.map(|daemon_set| daemon_set.id.clone()).collect()
 }
 
-/// The tolerations that let each pod onto its reserved node, be that new or already on its way.
-pub fn tolerations(
-    claims: &[NewClaim],
-    plan: &Assignment,
-    fleet: &[StateNode],
-) -> Vec<TolerationPatch> {
-    let reserved: HashSet<_> =
-        fleet.iter().filter(|node| node.is_reserved()).map(|node| &node.name).collect();
-    let new = claims.iter().filter(|c| c.reservation.is_some()).map(|c| (&c.name, &c.pods));
-    let running = plan.on_running.iter().filter(|(name, _)| reserved.contains(name));
-    let nominations: Vec<_> = new.chain(running.map(|(name, pods)| (name, pods))).collect();
-
-    let mut nodes_of: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
-    for (node, pods) in &nominations {
-        for pod in *pods {
-            nodes_of.entry(&pod.workload).or_default().insert(node);
-        }
-    }
-    let patch = |node: &String, pod: &Arc<LivePod>| {
-        // Under spread or affinity the order of binding decides which node a pod can take.
-        let ordered = !(pod.shape.spread.is_empty() && pod.shape.affinity.is_empty());
-        let others = nodes_of.get(&*pod.workload).filter(|_| ordered).into_iter().flatten();
-        let mut nodes: Vec<_> =
-            others.filter(|other| **other != node).map(|other| (*other).clone()).collect();
-        let any = nodes.len() >= MOST_TOLERATIONS;
-        if any {
-            nodes.clear();
-        }
-        nodes.push(node.clone());
-        TolerationPatch { pod: pod.clone(), nodes, any }
-    };
-    let all = nominations.iter().flat_map(|(node, pods)| pods.iter().map(|pod| patch(node, pod)));
-    all.filter(|t| t.pod.node.is_none() && t.pod.reserved.last() != t.nodes.last()).collect()
+/// The tolerations that pods still lack for the reserved nodes that they are nominated for.
+pub fn tolerations(fleet: &[StateNode]) -> Vec<TolerationPatch> {
+    let reserved = fleet.iter().filter(|node| node.is_reserved());
+    reserved
+        .flat_map(|node| intolerant_pods(node).map(|pod| (pod.clone(), node.name.clone())))
+        .collect()
 }
 
-/// Nodes whose reservation has served its purpose or run out.
+fn intolerant_pods(node: &StateNode) -> impl Iterator<Item = &Arc<LivePod>> {
+    node.nominated.iter().filter(|pod| pod.node.is_none() && !pod.reserved.contains(&node.name))
+}
+
+/// Opens each ready node to its pods, and lifts the reservations that have served their purpose or run out.
 ///
 /// A plan's nodes are released together, so that pods whose node is late do not take the gaps of the others.
-pub fn to_release(fleet: &[StateNode], now: Time) -> Vec<Arc<Node>> {
-    let plan = |node: &StateNode| Some(node.order()?.plan.clone());
-    let mut awaited: HashMap<Option<String>, bool> = HashMap::new();
-    for node in fleet.iter().filter(|node| node.is_reserved()) {
-        *awaited.entry(plan(node)).or_default() |= !node.nominated.is_empty();
-    }
-    let done = |node: &&StateNode| match &node.claim {
-        // Registration would put the taint back.
-        Some(claim) if !claim.registered => false,
-        Some(claim) if node.phase == Phase::InFlight => {
-            node.nominated.is_empty() && awaited.get(&plan(node)) != Some(&true)
-                || since(claim.created, now) > LONGEST_HOLD
-        }
-        _ => !node.is_arriving(now) || awaited.get(&plan(node)) != Some(&true),
+/// `has_failed` says that tolerations cannot be added, so that waiting for them is of no use.
+pub fn taints(fleet: &[StateNode], has_failed: bool, now: Time) -> Vec<TaintPatch> {
+    let plan = |node: &'_ StateNode| node.order().map(|order| order.plan.clone());
+    let ready_for = |node: &StateNode| node.claim.as_ref()?.initialized.map(|at| since(at, now));
+    let reserved =
+        || fleet.iter().filter(|node| node.is_reserved() && node.phase != Phase::Deleting);
+    let is_awaited = |node: &&StateNode| {
+        !node.nominated.is_empty() && ready_for(node).is_none_or(|time| time < LANDING_TIME)
     };
-    let reserved = fleet.iter().filter(|node| node.is_reserved());
-    reserved.filter(done).filter_map(|node| node.node.clone()).collect()
+    let awaited: HashSet<_> = reserved().filter(is_awaited).map(plan).collect();
+    let patch = |state: &StateNode| {
+        // Registration would put the taint back.
+        let node = state
+            .node
+            .clone()
+            .filter(|_| state.claim.as_ref().is_none_or(|claim| claim.registered))?;
+        let is_overdue = state.created().is_none_or(|at| since(at, now) > LONGEST_RESERVATION)
+            || ready_for(state).is_some_and(|time| time >= BINDING_TIME);
+        let lacks_tolerations = intolerant_pods(state).next().is_some();
+        if is_overdue || !awaited.contains(&plan(state)) || (has_failed && lacks_tolerations) {
+            return Some((node, None));
+        }
+        let is_closed = node.taints[node.reservation()?].value.is_empty();
+        (is_closed && state.phase == Phase::Initialized && !lacks_tolerations)
+            .then(|| (node, Some(state.name.clone())))
+    };
+    reserved().filter_map(patch).collect()
 }

@@ -1,4 +1,4 @@
-//! Claims of ours to delete: those that do not launch, those of a move that cannot finish, and those that Karpenter made too.
+//! Claims of ours to delete: those that do not launch, and those that Karpenter made too.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,6 @@ use spotwright_core::time::{Time, since};
 
 use crate::nodes::learning::{History, Loss, SetbackKind};
 use crate::nodes::policy::Settings;
-use crate::nodes::rebalancing::abandoned;
 use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// Claims made this close together may each have been planned without sight of the other: Karpenter's
@@ -37,32 +36,30 @@ pub fn decide<'a>(
     if !stuck.is_empty() {
         return vec![(stuck, "stuck", "it did not launch in time, and stalls Karpenter")];
     }
-    let mut unused = Vec::new();
-    for (node, broken) in abandoned(fleet, at) {
-        // A node that was lost for lack of capacity has set its offering aside instead.
-        let plan = node.name.rsplit_once('-').map_or("", |(plan, _)| plan);
-        let failed = history.launch_failures.iter().any(|loss| loss.node_claim.starts_with(plan));
-        if broken && !failed {
-            history.set_back_plan(SetbackKind::Undone, node, at);
-        }
-        unused.push(node);
-    }
     let duplicates = duplicates(context.cluster, fleet, pending);
-    vec![
-        (unused, "abandoned", "the move that it was for cannot finish"),
-        (duplicates, "duplicate", "Karpenter claimed room for its pods at the same moment"),
-    ]
+    vec![(duplicates, "duplicate", "Karpenter claimed room for its pods at the same moment")]
 }
 
 /// While any claim has no provider id, Karpenter provisions and disrupts nothing, for up to five minutes.
 ///
-/// Claims whose policy has gone get the default timeout.
-fn stuck<'a>(fleet: &'a [StateNode], policies: &[ResolvedPolicy], now: Time) -> Vec<&'a StateNode> {
+/// The cloud makes launch templates one at a time, so a claim waits in line for as long as others of its plan
+/// keep launching. Claims whose policy has gone get the default timeout.
+pub fn stuck<'a>(
+    fleet: &'a [StateNode],
+    policies: &[ResolvedPolicy],
+    now: Time,
+) -> Vec<&'a StateNode> {
     let is_stuck = |node: &&StateNode| {
         let resolved = policies.iter().find(|s| s.policy.covers(node));
         let timeout = resolved.map_or(Settings::LAUNCH_TIMEOUT, |s| s.settings.launch_timeout);
+        let of_plan = fleet
+            .iter()
+            .filter(|other| other.order().map(|o| &o.plan) == node.order().map(|o| &o.plan));
+        let launches = of_plan.filter_map(|other| other.claim.as_ref()?.launched);
         let claim = node.claim.as_ref();
-        claim.is_some_and(|c| c.provider_id.is_none() && since(c.created, now) > timeout)
+        claim.is_some_and(|c| {
+            c.provider_id.is_none() && since(launches.fold(c.created, Time::max), now) > timeout
+        })
     };
     fleet
         .iter()

@@ -1,11 +1,23 @@
-//! Replaces running nodes when others would do their work for less.
+//! Lowers the bill of a running cluster, in waves.
 //!
-//! A move launches its new nodes first. Once all are initialized the old NodeClaims are deleted, and
-//! Karpenter drains them. If we die in between, Karpenter removes the new nodes as empty.
+//! 1. A [`Look`] solves the whole cluster, and cuts the nodes that the plan deletes into sets.
+//! 2. For each set, `proposal` plans the new nodes, with as much headroom as kube-scheduler needs by `replay`.
+//!    A set becomes a [`Wave`] if its `worth` covers its overlap and restarts.
+//! 3. The wave launches its nodes, and then drains the old ones as the budgets allow: see [`progress`].
+//!
+//! If we die in between, the guards expire and Karpenter removes the new nodes that are empty.
 
+mod look;
+mod movable;
 mod node_value;
+mod pace;
+pub mod progress;
 mod proposal;
-mod termination;
+mod replay;
+mod wave;
+mod worth;
 
-pub use proposal::{CandidateSearch, Move};
-pub use termination::{abandoned, dispensable, to_terminate};
+pub use look::{IdleNode, Look};
+pub use pace::Pace;
+pub use proposal::Proposed;
+pub use wave::{End, Purpose, Wave, WaveNode};

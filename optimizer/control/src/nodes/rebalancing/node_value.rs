@@ -19,15 +19,6 @@ pub(super) struct NodeValue {
     pub speed_cost: f64,
     /// The work of those pods: risk-discounted, under each one's preference. On a node with GPU pods it is their GPU work.
     pub work: f64,
-    /// What the other pods would do on the market's reference type.
-    fixed_work: f64,
-}
-
-impl NodeValue {
-    /// Ranks nodes. A pod whose speed does not count does the same on any of them.
-    pub fn efficiency(&self) -> f64 {
-        (self.work + self.fixed_work) / self.cost
-    }
 }
 
 /// Values nodes by planning their pods on a market that sells nothing else.
@@ -69,7 +60,7 @@ impl<'a> Valuer<'a> {
     /// Its pods count at the size that they would have after a move, so that regrowth is no gain in work.
     pub fn value(&mut self, node: &StateNode) -> Option<NodeValue> {
         let (key, on_gpus) = (node.offering.as_ref()?, uses_gpus(node));
-        let (_, instance_type, offering) = self.find(key)?;
+        let (.., offering) = self.find(key)?;
         let label = |key: &str| node.labels.get(key).map(String::as_str);
         let cost = self.policy.price_of_node(&key.instance_type, offering, label).0;
 
@@ -80,13 +71,11 @@ impl<'a> Valuer<'a> {
             // A pod that requests nothing still takes a slot.
             workloads.iter().map(|pods| each(pods).max(1e-6) * f64::from(pods.count)).sum()
         };
-        let speed_cost = cost * room(&elastic) / (room(&elastic) + room(&fixed));
+        let speed_cost =
+            cost * room(&elastic) / (room(&elastic) + room(&fixed)).max(f64::MIN_POSITIVE);
 
-        let scores = [&self.market.reference, &instance_type.scores];
-        let score = scores.iter().find_map(|of| if on_gpus { of.gpu } else { of.cpu });
-        let fixed_work = amount(&fixed) * score.map_or(1.0, |score| score.value);
         let work = self.plan_work(key, &node.labels, elastic)?;
-        Some(NodeValue { cost, speed_cost, work, fixed_work })
+        Some(NodeValue { cost, speed_cost, work })
     }
 
     /// As [`NodeValue::work`], for `pods` on a node of this offering with these labels.
@@ -98,6 +87,11 @@ impl<'a> Valuer<'a> {
         on_gpus: bool,
     ) -> Option<f64> {
         self.plan_work(key, labels, self.split(pods, on_gpus).0)
+    }
+
+    /// Whether the speed of any of the node's pods counts.
+    pub fn counts_speed(&self, node: &StateNode) -> bool {
+        self.counted_amount(&node.pods, uses_gpus(node)) > 0.0
     }
 
     /// The vCPUs, or the GPUs, of those of `pods` whose speed counts.

@@ -1,289 +1,290 @@
-//! Finds nodes worth replacing, and waits to see that the gain lasts.
-//!
-//! ```text
-//! gain        = old_cost − new_cost + speed_cost × (new_work / old_work − 1)
-//! moving_cost = new_cost × OVERLAP + pod_move_cost × pods
-//! ```
-//!
-//! Work is that of the pods whose speed the objective pays for, and `speed_cost` is their share of `old_cost`.
-//! Other pods are judged by the bill alone.
-//!
-//! A move needs `gain ≥ min_gain × old_cost` and `gain × PAYBACK ≥ moving_cost`. Pods that go to the
-//! free resources of other nodes are taken to do the same work there, at no cost.
+//! From a set of nodes to a wave that replaces them, if one pays and its pods will land.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::OfferingKey;
-use spotwright_core::cluster::{Order, Phase, StateNode, Topology, allowances};
-use spotwright_core::fit::{Bin, may_run};
-use spotwright_core::time::{Time, since};
-use spotwright_optimizer::{CapacityType, Error, Objective};
+use spotwright_core::cluster::{Exposure, LivePod, Order, Phase, StateNode};
+use spotwright_core::fit::may_run;
+use spotwright_optimizer::{CapacityType, Error, Millicores, NodeGroup, Policy};
 
-use super::node_value::{NodeValue, Valuer, uses_gpus};
-use super::termination::{is_moving, successors};
-use crate::nodes::context::ReconcileContext;
-use crate::nodes::gain::Gain;
-use crate::nodes::planner::{Assignment, Planner, Pods};
-use crate::nodes::policy::Rebalancing;
+use super::movable::is_spot;
+use super::replay::{drained, is_dispensable, successors};
+use super::wave::{Purpose, Wave, WaveNode};
+use super::worth::Appraiser;
+use crate::nodes::planner::{Assignment, Pods};
 use crate::nodes::provisioning::{Decision, Outcome};
-use crate::nodes::resolved_policy::ResolvedPolicy;
-use crate::nodes::spend::kept;
 
-/// Hours for which old and new nodes are both paid.
-const OVERLAP: f64 = 5.0 / 60.0;
-/// Hours within which a move must pay for itself. Neither prices nor pods can be counted on for longer.
-const PAYBACK: f64 = 6.0;
-/// Dollars an hour below this come from the order of a sum.
-const ROUNDING: f64 = 1e-9;
-/// Nodes valued in one search. A larger fleet is gone through page by page.
-const MOST_VALUED: usize = 100;
+/// What is added to each pod's requests, in turn, until the scheduler's way of spreading strands none.
+const HEADROOM: [f64; 6] = [0.0, 0.02, 0.04, 0.07, 0.11, 0.18];
+/// Orders of arrival that must all land. A large cluster has enough gaps to forgive the order, and each replay is slow.
+const REPLAYS: [u64; 2] = [4, 1];
+const LARGE_CLUSTER_PODS: usize = 3000;
+/// The scheduler does not place pods as planned, so a pool may exceed its share by this part of it.
+const SHARE_TOLERANCE: f64 = 0.15;
+/// The most that mending a safety rule may add to the cost of the nodes that it replaces.
+const SAFETY_PREMIUM: f64 = 0.3;
+/// The default pool share, and the requests from which it applies.
+const DEFAULT_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
 
-/// A move that is due.
+/// A wave that is ready to begin.
 #[derive(Debug)]
-pub struct Move {
+pub struct Proposed {
+    pub wave: Wave,
     pub decision: Decision,
-    pub replaces: Vec<String>,
-    pub gain: Gain,
 }
 
-/// One policy's search for a move.
-#[derive(Debug, Default)]
-pub struct CandidateSearch {
-    pub last_run: Option<Time>,
-    failed_searches: usize,
-    /// Nodes that have been worth replacing in every search since then.
-    found: Option<(Vec<String>, Time)>,
+/// How far a cluster is from the safety rules.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Breach {
+    pub exposure: Exposure,
+    /// The pods that the largest pool holds beyond its share and the tolerance.
+    pub excess: usize,
+    /// Workloads with every replica on one spot node, if the policy minds.
+    pub together: usize,
+    share: f64,
 }
 
-impl CandidateSearch {
-    /// `interrupted` ends a solve early, when pods begin to wait.
-    pub fn run(
-        &mut self,
-        context: &ReconcileContext,
-        resolved: &ResolvedPolicy,
-        fleet: &[StateNode],
-        order: &Order,
-        allowance: usize,
-        interrupted: &dyn Fn() -> bool,
-    ) -> Result<Option<Move>, Error> {
-        let now = context.now;
-        let Some(rules) = resolved.settings.rebalancing.as_ref().filter(|_| resolved.provisions())
-        else {
-            *self = Self::default();
-            return Ok(None);
+impl Breach {
+    pub fn of(fleet: &[StateNode], policy: &Policy) -> Self {
+        let exposure =
+            Exposure::of(fleet.iter().map(|node| (node.offering.as_ref(), &node.pods[..])));
+        let cpu = fleet
+            .iter()
+            .flat_map(|node| &node.pods)
+            .fold(0u64, |sum, pod| sum.saturating_add(pod.shape.requests.cpu.0));
+        let share = match policy.max_pool_share {
+            Policy::DEFAULT_POOL_SHARE if cpu > DEFAULT_SHARE.1.0 => DEFAULT_SHARE.0,
+            share => share.min(1.0),
         };
-        let interval = (rules.after / 5).clamp(Duration::from_secs(1), Duration::from_mins(1));
-        let unsettled =
-            |node: &StateNode| node.phase == Phase::InFlight || !node.nominated.is_empty();
-        if self.last_run.is_some_and(|at| since(at, now) < interval)
-            || kept(resolved, fleet).any(unsettled)
-            || is_moving(fleet, now)
-        {
-            return Ok(None);
-        }
-        self.last_run = Some(now);
+        let limit = share * exposure.pods as f64;
+        let allowed = limit.ceil().max(limit * (1.0 + SHARE_TOLERANCE)) as usize;
+        let excess = exposure.pools.values().max().map_or(0, |most| most.saturating_sub(allowed));
+        let together =
+            if policy.spread_replicas == Some(false) { 0 } else { exposure.together.len() };
+        Self { exposure, excess, together, share }
+    }
 
-        // A budget is no target to spend up to by replacing nodes.
-        let mut resolved = resolved.clone();
-        if resolved.settings.plan.objective == Objective::Work {
-            Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
+    /// Whether a wave for this `purpose` may lead here from `before`. The pool share matters more.
+    fn is_acceptable(&self, before: &Self, purpose: Purpose) -> bool {
+        match purpose {
+            Purpose::Saving => self.excess <= before.excess,
+            Purpose::Safety if before.excess > 0 => self.excess < before.excess,
+            Purpose::Safety => self.excess == 0 && self.together < before.together,
         }
-        let planner = Planner::new(context, &resolved, fleet);
-        let mut valuer = Valuer::new(&planner.market, context.cluster, &resolved.settings.plan);
-        let earlier = self.found.take();
-        for set in self.candidate_sets(
-            &planner,
-            &mut valuer,
-            rules,
-            fleet,
-            earlier.as_ref().map(|(names, _)| &names[..]),
-        ) {
-            let mut evaluate = |set: &[_]| {
-                let timeout = (context.timer)(resolved.settings.timeout);
-                evaluate(&planner, &mut valuer, rules, fleet, set, &|| timeout() || interrupted())
+    }
+}
+
+/// Makes the waves of one look.
+pub(super) struct Proposer<'a> {
+    pub appraiser: Appraiser<'a>,
+    /// As it will be after the waves so far.
+    pub fleet: Vec<StateNode>,
+    /// Nodes that the whole plan deletes, whose room is not to be counted on.
+    pub doomed: Vec<usize>,
+    pub is_out_of_time: &'a dyn Fn() -> bool,
+}
+
+impl Proposer<'_> {
+    /// A wave for the nodes at `old`, or for most of them. Later waves then start from its outcome.
+    pub fn propose(
+        &mut self,
+        mut old: Vec<usize>,
+        purpose: Purpose,
+        id: String,
+    ) -> Result<Option<Proposed>, Error> {
+        let planner = self.appraiser.planner;
+        let (cluster, settings) = (planner.context.cluster, &planner.resolved.settings);
+        // The largest pods go first, while there is the most room.
+        let largest = |node: &StateNode| {
+            node.pods.iter().map(|pod| (pod.shape.requests.cpu, pod.shape.requests.memory)).max()
+        };
+        old.sort_by_key(|at| Reverse(largest(&self.fleet[*at])));
+        let before = Breach::of(&self.fleet, &settings.plan);
+        let (mut levels, mut share) = (HEADROOM.into_iter().peekable(), None);
+        while let Some(&headroom) =
+            levels.peek().filter(|_| !old.is_empty() && !(self.is_out_of_time)())
+        {
+            let Some(assignment) = self.assign(&old, headroom, share, settings.timeout / 2)? else {
+                break;
             };
-            let Some(whole) = evaluate(&set)? else { continue };
-            let fewer = without_rebought(&set, &whole.0);
-            let trimmed =
-                if (1..set.len()).contains(&fewer.len()) { evaluate(&fewer)? } else { None };
-            let (set, (assignment, gain)) = trimmed.map_or((set, whole), |t| (fewer, t));
-            let replaces: Vec<_> = set.iter().map(|(node, _)| node.name.clone()).collect();
-            let began = earlier.filter(|(names, _)| *names == replaces).map_or(now, |(_, at)| at);
-            if since(began, now) < rules.after || assignment.new_nodes.len() > allowance {
-                self.found = Some((replaces, began));
-                return Ok(None);
+            if purpose == Purpose::Saving && self.drop_rebought(&mut old, &assignment) {
+                continue;
             }
-            let nodes = assignment.new_nodes.len();
-            let order = Order { replaces: replaces.clone(), nodes, ..order.clone() };
-            let decision = Decision::of(Outcome::Rebalanced, planner, assignment, &order);
-            return Ok(Some(Move { decision, replaces, gain }));
+            levels.next();
+            let new: Vec<_> = assignment
+                .nodes()
+                .enumerate()
+                .map(|(n, (group, _))| self.new_node(group, format!("{id}-{n}")))
+                .collect();
+            let Some(worth) = self.appraiser.worth(&self.fleet, &old, &new, &assignment) else {
+                break;
+            };
+            let is_affordable = -worth.gain.saving <= SAFETY_PREMIUM * worth.old_cost;
+            if !(worth.pays || (purpose == Purpose::Safety && is_affordable)) {
+                break;
+            }
+            let with_new = [&self.fleet[..], &new].concat();
+            let replays = REPLAYS[usize::from(cluster.pods.rows.len() > LARGE_CLUSTER_PODS)];
+            let outcomes = (0..replays)
+                .map(|seed| drained(&with_new, &old, cluster, seed))
+                .collect::<Option<Vec<_>>>();
+            let Some(mut outcomes) = outcomes.filter(|_| !self.exposes_a_single(&old, &with_new))
+            else {
+                continue;
+            };
+            if !outcomes
+                .iter()
+                .all(|after| Breach::of(after, &settings.plan).is_acceptable(&before, purpose))
+            {
+                share = Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
+                continue;
+            }
+            let after = outcomes.swap_remove(0);
+            if (self.fleet.len()..after.len()).any(|at| is_dispensable(&after, at, cluster)) {
+                continue;
+            }
+            let replaces = old.iter().map(|at| self.fleet[*at].name.clone()).collect();
+            let order = Order { plan: id.clone(), replaces, nodes: new.len(), ..Order::default() };
+            let decision =
+                Decision::of(Outcome::Rebalanced, planner, assignment, &self.fleet, &order);
+            if decision.claims.len() < new.len() {
+                break;
+            }
+            let names = decision.claims.iter().map(|claim| &claim.name);
+            let wave = Wave {
+                id,
+                policy: planner.resolved.policy.name.clone(),
+                purpose,
+                began: planner.context.now,
+                old: old
+                    .iter()
+                    .filter_map(|at| self.record(&self.fleet[*at], &self.fleet[*at].name))
+                    .collect(),
+                new: new
+                    .iter()
+                    .zip(names)
+                    .filter_map(|(node, name)| self.record(node, name))
+                    .collect(),
+                pods: decision.assignment.placed().count(),
+                predicted_saving: worth.gain.saving,
+                work_per_dollar: worth.gain.work_per_dollar,
+                drained: None,
+                end: None,
+            };
+            self.fleet = after;
+            return Ok(Some(Proposed { wave, decision }));
         }
-        self.failed_searches = self.failed_searches.wrapping_add(1);
         Ok(None)
     }
 
-    /// The sets of nodes to try, best first: the one found earlier, or else the least efficient nodes.
-    fn candidate_sets<'a>(
+    /// A plan for the pods of the nodes at `old`. `None` if it could not be a wave, whatever it saves.
+    fn assign(
         &self,
-        planner: &Planner,
-        valuer: &mut Valuer,
-        rules: &Rebalancing,
-        fleet: &'a [StateNode],
-        earlier: Option<&[String]>,
-    ) -> Vec<Vec<(&'a StateNode, NodeValue)>> {
-        let Planner { context, resolved, .. } = planner;
-        let mut left = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
-        let mut movable: Vec<_> = fleet
+        old: &[usize],
+        headroom: f64,
+        share: Option<f64>,
+        timeout: Duration,
+    ) -> Result<Option<Assignment>, Error> {
+        let planner = self.appraiser.planner;
+        let mut rest = self.fleet.clone();
+        for at in &self.doomed {
+            if rest[*at].phase == Phase::Initialized {
+                rest[*at].phase = Phase::Unschedulable;
+            }
+        }
+        let mut pods = Pods::new();
+        for at in old {
+            rest[*at].phase = Phase::Deleting;
+            let own = successors(&rest[*at], planner.context.cluster);
+            pods.extend(
+                own.iter().map(|pod| padded(pod, headroom, self.is_off_spot(&rest[*at], pod))),
+            );
+        }
+        let timeout = (planner.context.timer)(timeout);
+        let stop = || timeout() || (self.is_out_of_time)();
+        let tighten =
+            |policy: &mut Policy| policy.max_pool_share = share.unwrap_or(policy.max_pool_share);
+        let assignment = planner.assign_with(&pods, &rest, &stop, tighten)?;
+
+        let groups = &assignment.plan.nodes;
+        // After a storm, a new on-demand node would only be replaced again as pods return to spot.
+        let is_stopgap = planner.spot_share.is_some()
+            && groups.iter().any(|group| group.capacity_type == CapacityType::OnDemand);
+        // No evicted pod can be led to the type that was bought for its preference.
+        let needs_steering =
+            !groups.windows(2).all(|pair| pair[0].instance_type == pair[1].instance_type)
+                && !pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
+        let is_sound = !(assignment.plan.over_budget || is_stopgap || needs_steering)
+            && assignment.placed().count() == pods.len()
+            && !planner.planned_nodes(&assignment).any(|(_, node)| node.would_be_replaced());
+        Ok(is_sound.then_some(assignment))
+    }
+
+    /// Whether the pod is a single replica on an on-demand node.
+    fn is_off_spot(&self, node: &StateNode, pod: &LivePod) -> bool {
+        !is_spot(node) && self.appraiser.singles.contains(&*pod.workload)
+    }
+
+    /// Whether such a pod could land on a spot node.
+    fn exposes_a_single(&self, old: &[usize], fleet: &[StateNode]) -> bool {
+        let singles = old
             .iter()
-            .filter(|node| {
-                node.pool().and_then(|pool| left.get(pool)) > Some(&0) && !node.pods.is_empty()
-            })
-            .filter(|node| earlier.is_none_or(|names| names.contains(&node.name)))
-            .filter(|node| {
-                context
-                    .cluster
-                    .pins(node)
-                    .iter()
-                    .all(|pin| *pin == spotwright_core::cluster::Pin::WHEN_EMPTY)
-                    && !is_committed(node, resolved)
-            })
-            .collect();
-        let pages = movable.len().div_ceil(MOST_VALUED).max(1);
-        movable.drain(..self.failed_searches % pages * MOST_VALUED);
-        movable.truncate(MOST_VALUED);
-
-        let mut ranked: Vec<_> =
-            movable.into_iter().filter_map(|node| Some((node, valuer.value(node)?))).collect();
-        ranked.sort_by(|(_, a), (_, b)| a.efficiency().total_cmp(&b.efficiency()));
-        // The worst node may be one that nothing can better, so each search that finds nothing starts further on.
-        let start =
-            if earlier.is_some() { 0 } else { self.failed_searches / pages % ranked.len().max(1) };
-        ranked.rotate_left(start);
-
-        let kind = ranked.first().map(|(node, _)| uses_gpus(node));
-        ranked.retain(|(node, _)| {
-            let left = node.pool().and_then(|pool| left.get_mut(pool));
-            let left = left.filter(|left| **left > 0 && Some(uses_gpus(node)) == kind);
-            left.map(|left| *left -= 1).is_some()
-        });
-        ranked.truncate(rules.max_nodes);
-        let mut sizes = vec![ranked.len()];
-        if earlier.is_none() {
-            sizes.extend([ranked.len().div_ceil(2), 1]);
-            sizes.dedup();
-        }
-        let set = |size| {
-            let mut set = ranked.get(..size).filter(|set| !set.is_empty())?.to_vec();
-            set.sort_by_key(|(node, _)| &node.name);
-            Some(set)
-        };
-        sizes.into_iter().filter_map(set).collect()
+            .flat_map(|at| fleet[*at].pods.iter().filter(|pod| self.is_off_spot(&fleet[*at], pod)));
+        singles
+            .into_iter()
+            .any(|pod| fleet.iter().any(|node| is_spot(node) && node.bin().admits(&pod.shape)))
     }
-}
 
-/// `set` less the nodes that the plan would only buy again, and that add nothing to the others' gain.
-fn without_rebought<'a>(
-    set: &[(&'a StateNode, NodeValue)],
-    plan: &Assignment,
-) -> Vec<(&'a StateNode, NodeValue)> {
-    let mut rest = set.to_vec();
-    for (new, _) in plan.nodes() {
-        let like = Some(OfferingKey::from(new));
-        if let Some(at) = rest.iter().position(|(old, _)| old.offering == like) {
-            rest.remove(at);
+    /// Takes out of `old` the nodes that the plan would only buy again. Says whether there were any.
+    fn drop_rebought(&mut self, old: &mut Vec<usize>, plan: &Assignment) -> bool {
+        let count = old.len();
+        for (new, _) in plan.nodes() {
+            let like = Some(OfferingKey::from(new));
+            if let Some(at) = old.iter().position(|at| self.fleet[*at].offering == like) {
+                let kept = old.remove(at);
+                self.doomed.retain(|at| *at != kept);
+            }
+        }
+        old.len() < count
+    }
+
+    fn new_node(&self, group: &NodeGroup, name: String) -> StateNode {
+        let daemons = self.appraiser.planner.context.cluster.daemons();
+        StateNode {
+            name,
+            phase: Phase::Initialized,
+            labels: group.labels.clone(),
+            taints: group.taints.clone(),
+            capacity: group.allocatable.clone(),
+            allocatable: group.allocatable.clone(),
+            offering: Some(group.into()),
+            daemons: daemons
+                .filter(|own| may_run(&own.pod, &group.labels, &group.taints))
+                .cloned()
+                .collect(),
+            ..StateNode::default()
         }
     }
-    rest
-}
 
-/// A node that a commitment may cover is paid for whether it runs or not.
-fn is_committed(node: &StateNode, resolved: &ResolvedPolicy) -> bool {
-    let on_demand =
-        node.offering.as_ref().is_some_and(|o| o.capacity_type == CapacityType::OnDemand);
-    let reserved = node.labels.get(spotwright_optimizer::label::CAPACITY_TYPE);
-    reserved.is_some_and(|value| value == "reserved")
-        || (on_demand && !resolved.settings.plan.commitments.is_empty())
-}
-
-/// The plan for the pods of `set`, with its gain, if the move is worth making.
-fn evaluate(
-    planner: &Planner,
-    valuer: &mut Valuer,
-    rules: &Rebalancing,
-    fleet: &[StateNode],
-    set: &[(&StateNode, NodeValue)],
-    stop: &dyn Fn() -> bool,
-) -> Result<Option<(Assignment, Gain)>, Error> {
-    let pods = successors(set.iter().map(|(node, _)| *node), planner.context.cluster);
-    let mut rest = fleet.to_vec();
-    for node in rest.iter_mut().filter(|node| set.iter().any(|(old, _)| old.name == node.name)) {
-        node.phase = Phase::Deleting;
+    fn record(&self, node: &StateNode, node_claim: &str) -> Option<WaveNode> {
+        let planner = self.appraiser.planner;
+        let price =
+            planner.context.catalog.price(&node.labels, &planner.resolved.settings.plan)?.hourly.0;
+        Some(WaveNode { node_claim: node_claim.into(), offering: node.offering.clone()?, price })
     }
-    let assignment = planner.assign(&pods, &rest, stop)?;
-    let plan = &assignment.plan;
-    // After a storm, a new on-demand node would only be replaced again as pods return to spot.
-    let stopgap = planner.spot_share.is_some()
-        && plan.nodes.iter().any(|group| group.capacity_type == CapacityType::OnDemand);
-    if plan.over_budget
-        || stopgap
-        || assignment.placed().count() < pods.len()
-        || !will_schedule(&pods, &assignment, &rest, planner)
-    {
-        return Ok(None);
-    }
-
-    let Some(speed_gain) = speed_gain(valuer, set, &pods, &assignment) else { return Ok(None) };
-    let old_cost: f64 = set.iter().map(|(_, value)| value.cost).sum();
-    // What commitments cover is on the bill with or without the move.
-    let committed: f64 = plan.commitments.iter().map(|commitment| commitment.new.0).sum();
-    let new_cost = plan.totals.cost.0 - committed;
-    let gain = old_cost - new_cost + speed_gain;
-    let moving_cost = new_cost * OVERLAP + rules.pod_move_cost * pods.len() as f64;
-    let pays = gain >= rules.min_gain * old_cost && gain * PAYBACK >= moving_cost;
-    let work_per_dollar = (new_cost > ROUNDING).then(|| (old_cost + speed_gain) / new_cost);
-    Ok(pays.then_some((assignment, Gain { saving: old_cost - new_cost, work_per_dollar })))
 }
 
-/// What the change in speed of the `pods` of `set` is worth, in dollars an hour. `None` if a new node cannot be valued.
-fn speed_gain(
-    valuer: &mut Valuer,
-    set: &[(&StateNode, NodeValue)],
-    pods: &Pods,
-    assignment: &Assignment,
-) -> Option<f64> {
-    let old_work: f64 = set.iter().map(|(_, value)| value.work).sum();
-    if old_work <= 0.0 {
-        return Some(0.0);
+/// The pod as it is planned for: larger by `headroom`, and with a rule against spot if it `stays_on_demand`.
+fn padded(pod: &Arc<LivePod>, headroom: f64, stays_on_demand: bool) -> Arc<LivePod> {
+    let mut requests = pod.shape.requests.clone();
+    for amount in [&mut requests.cpu.0, &mut requests.memory.0] {
+        *amount = (*amount as f64 * (1.0 + headroom)) as u64;
     }
-    let on_gpus = set.iter().any(|(node, _)| uses_gpus(node));
-    let on_new = assignment
-        .nodes()
-        .map(|(group, pods)| valuer.work(&group.into(), &group.labels, pods, on_gpus));
-    let new_work = on_new.sum::<Option<f64>>()?;
-    let amount = |pods: &Pods| valuer.counted_amount(pods, on_gpus);
-    let to_running: f64 = assignment.on_running.iter().map(|(_, pods)| amount(pods)).sum();
-    let speed_cost: f64 = set.iter().map(|(_, value)| value.speed_cost).sum();
-    Some(speed_cost * (new_work / old_work + to_running / amount(pods) - 1.0))
-}
-
-/// Evicted pods are made anew and cannot be steered, so the plan must hold wherever they land.
-fn will_schedule(
-    pods: &Pods,
-    assignment: &Assignment,
-    rest: &[StateNode],
-    planner: &Planner,
-) -> bool {
-    let groups = &assignment.plan.nodes;
-    let one_type = groups.windows(2).all(|pair| pair[0].instance_type == pair[1].instance_type);
-    let one_preference =
-        pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
-    let cluster = planner.context.cluster;
-    let new = assignment.nodes().map(|(group, _)| {
-        let daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
-        let daemons = daemons.filter(|daemon| may_run(daemon, &group.labels, &group.taints));
-        Bin::new(&group.labels, &group.taints, &group.allocatable, daemons)
-    });
-    let mut bins: Vec<_> = rest.iter().map(StateNode::bin).chain(new).collect();
-    (one_type || one_preference) && cluster.all_fit(pods, &mut bins, Topology::Checked)
+    let mut padded = pod.requesting(requests);
+    if stays_on_demand {
+        Arc::make_mut(&mut padded.shape).keep_off_spot("a single replica stays on-demand");
+    }
+    Arc::new(padded)
 }

@@ -1,12 +1,10 @@
-//! Deletes claims and lifts taints. This goes on whatever the policies say, and with none at all.
-
-use std::sync::Arc;
+//! Deletes claims. This goes on whatever the policies say, and with none at all.
 
 use futures::{StreamExt, stream};
 use spotwright_control::nodes::Pods;
 use spotwright_control::nodes::learning::History;
-use spotwright_control::nodes::provisioning::{steering, withdrawal};
-use spotwright_core::cluster::{Node, StateNode};
+use spotwright_control::nodes::provisioning::withdrawal;
+use spotwright_core::cluster::StateNode;
 
 use super::provision::CONCURRENCY;
 use super::{Leader, Round};
@@ -51,28 +49,5 @@ impl Leader<'_> {
             }
         }
         outcome
-    }
-
-    pub(super) async fn release(&self, round: &Round<'_>) -> Result<(), String> {
-        self.lift(steering::to_release(&round.fleet, round.context.now)).await
-    }
-
-    /// Before we stop, in case nobody comes after us.
-    pub(super) async fn release_all(&self) -> Result<(), String> {
-        let nodes = self.shared.cache.borrow().cluster.nodes.clone();
-        self.lift(nodes.iter().filter(|node| node.reservation().is_some()).cloned().collect()).await
-    }
-
-    async fn lift(&self, nodes: Vec<Arc<Node>>) -> Result<(), String> {
-        let lifts = stream::iter(&nodes).map(|node| async move {
-            match self.shared.writes.release(node).await {
-                // 422 is a list of taints that has changed. The next round sees the new one.
-                Err(error) if !error.is(404) && !error.is(422) => {
-                    Err(format!("cannot lift our taint from node {}: {error}", node.name))
-                }
-                _ => Ok(()),
-            }
-        });
-        lifts.buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
     }
 }

@@ -24,6 +24,11 @@ impl StoredHistory {
         self.read_only || self.failed.is_some_and(|at| at.elapsed() < RETRY)
     }
 
+    /// Whether the ConfigMap holds what this process knows.
+    pub fn is_saved(&self) -> bool {
+        self.stored.as_ref() == Some(&self.history)
+    }
+
     pub async fn load(&mut self, store: &StoredText) -> Result<(), String> {
         if self.stored.is_some() || self.is_backing_off() {
             return Ok(());

@@ -4,20 +4,25 @@
 //! |---|---|---|
 //! | learn | `learning` | the stored history |
 //! | withdraw | `provisioning::withdrawal` | deletes stuck and duplicate claims |
-//! | provision | `provisioning` | adds tolerations, creates claims |
-//! | release | `provisioning::steering` | lifts our taints |
+//! | provision | `provisioning` | creates claims |
+//! | hold | `provisioning::hold` | what the hold's own task writes |
+//! | steer | `provisioning::steering` | adds tolerations, opens and lifts our taints |
 //! | anticipate | `anticipation` | creates and deletes claims |
-//! | rebalance | `rebalancing` | creates and deletes claims |
+//! | guard | `guard` | creates and deletes pause pods |
+//! | rebalance | `rebalancing` | begins a look on a thread of its own, and each wave's next step |
 //! | report | `report` | status, Events, metrics |
 //!
 //! A step that fails or panics is counted, and the others still run.
 
 mod anticipate;
 mod clean_up;
+mod guard;
 mod history;
+mod look;
 mod provision;
 mod rebalance;
 mod report;
+mod steer;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -28,8 +33,8 @@ use chrono::Utc;
 use spotwright_control::nodes::anticipation::ShortfallQueue;
 use spotwright_control::nodes::learning::LifecycleObserver;
 use spotwright_control::nodes::observe::{PolicyPodsCache, view};
+use spotwright_control::nodes::provisioning::hold::Turns;
 use spotwright_control::nodes::provisioning::{Batch, LaunchRate, Nominations};
-use spotwright_control::nodes::rebalancing::CandidateSearch;
 use spotwright_control::nodes::{
     AdvisedMarket, PendingWrites, ReconcileContext, ResolvedPolicy, resolve_policies,
 };
@@ -43,7 +48,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::history::StoredHistory;
+use self::look::Looks;
 use crate::nodes::Host;
+use crate::nodes::hold::Hold;
 use crate::nodes::report::{Metrics, Reporter};
 use crate::nodes::writes::Writes;
 use crate::state::SharedState;
@@ -59,6 +66,7 @@ const FIRST_LIST: Duration = Duration::from_secs(20);
 pub(crate) struct Shared {
     pub cache: watch::Receiver<Cache>,
     pub writes: Writes,
+    pub hold: Hold,
     pub store: StoredText,
     pub host: Arc<dyn Host>,
     pub state: SharedState,
@@ -76,7 +84,14 @@ struct Leader<'a> {
     queue: ShortfallQueue,
     market: AdvisedMarket,
     /// By policy uid.
-    searches: HashMap<String, CandidateSearch>,
+    looks: HashMap<String, Looks>,
+    turns: Turns,
+    /// The tolerations that were added and that the watch has yet to show, by pod uid.
+    tolerated: HashMap<Arc<str>, String>,
+    /// When each node last got a guard.
+    guarded: HashMap<String, Instant>,
+    /// When the waves were last checked.
+    stepped: Option<Instant>,
     /// A claim that the last list showed and the watch had not, and when.
     missed: Option<(String, Instant)>,
     began: Instant,
@@ -91,11 +106,13 @@ struct Round<'a> {
     policies: Vec<ResolvedPolicy>,
     /// What the snapshot was made from.
     watched: &'a Cache,
+    /// What the catalog was made from.
+    market: &'a Arc<Market>,
 }
 
 /// Solves run on the calling thread, so it must be one that may block.
 pub(crate) async fn run(shared: &Shared, reporter: &mut Reporter, shutdown: &CancellationToken) {
-    let (leadership, metrics) = (&shared.writes.0.leadership, reporter.metrics.clone());
+    let (leadership, metrics) = (shared.writes.leadership(), reporter.metrics.clone());
     while !shutdown.is_cancelled() {
         if !leadership.is_held() {
             metrics.clear_gauges();
@@ -152,7 +169,11 @@ impl<'a> Leader<'a> {
             launch_rate: LaunchRate::default(),
             queue: ShortfallQueue::default(),
             market: AdvisedMarket::default(),
-            searches: HashMap::new(),
+            looks: HashMap::new(),
+            turns: Turns::default(),
+            tolerated: HashMap::new(),
+            guarded: HashMap::new(),
+            stepped: None,
             missed: None,
             began: Instant::now(),
             viewed: None,
@@ -192,7 +213,7 @@ impl<'a> Leader<'a> {
             now,
         };
         let (policies, unable) = resolve_policies(&context, paused.as_deref());
-        let round = Round { context, fleet, policies, watched: &watched };
+        let round = Round { context, fleet, policies, watched: &watched, market: &market };
         events.into_iter().for_each(|event| self.reporter.observed(&round.context, event));
 
         if is_synced {
@@ -206,10 +227,16 @@ impl<'a> Leader<'a> {
             if deleted == self.pending_writes.deletions() {
                 guarded("provision", &metrics, self.provision(&round, pending)).await;
             }
-            guarded("release", &metrics, self.release(&round)).await;
+            let intent =
+                self.turns.intent(&round.context, &round.policies, &round.fleet, &self.batch);
+            shared.hold.intent.send_replace(Arc::new(intent));
+            guarded("release", &metrics, self.retaint(&round)).await;
+            guarded("steer", &metrics, self.tolerate(&round)).await;
             if current {
                 guarded("anticipate", &metrics, self.anticipate(&round)).await;
-                guarded("rebalance", &metrics, self.rebalance(&round)).await;
+                guarded("guard", &metrics, self.guard(&round)).await;
+                shared.state.referee.share_disruptions(&mut stored.history.disruptions);
+                guarded("rebalance", &metrics, self.rebalance(&round, stored)).await;
             }
         }
         let settled = is_synced || self.began.elapsed() >= FIRST_LIST;
@@ -221,8 +248,10 @@ impl<'a> Leader<'a> {
                 let view = view(&context, &round.fleet, &round.policies, &mut self.demands);
                 shared.state.view.send_replace(Some(Arc::new(view)));
             }
+            let rebalancing = self.rebalancing_view(&round, &stored.history);
+            shared.state.rebalancing.send_replace(Arc::new(rebalancing));
             guarded("report", &metrics, self.report(&round, &unable)).await;
-            if shared.writes.0.leadership.is_held() {
+            if shared.writes.leadership().is_held() {
                 guarded("learn", &metrics, stored.save(&shared.store)).await;
             }
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::Utc;
 use futures::{StreamExt, stream};
 use spotwright_control::nodes::node_claim::NewClaim;
-use spotwright_control::nodes::provisioning::{Batch, Decision, decide, steering};
+use spotwright_control::nodes::provisioning::{Allowance, Batch, Decision, decide};
 use spotwright_control::nodes::{Pods, ResolvedPolicy, gain_over_karpenter};
 use spotwright_core::cluster::Order;
 use spotwright_core::time::{Time, since};
@@ -21,8 +21,6 @@ use super::{Leader, Round};
 
 /// Requests in flight at once: well within what the API server gives one client.
 pub(super) const CONCURRENCY: usize = 16;
-/// Tolerations that take longer than this would lose the race with Karpenter.
-const STEERING_TIME: Duration = Duration::from_secs(4);
 /// How long to wait for the watch to show a claim, before solving again without it.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 
@@ -57,9 +55,13 @@ impl Leader<'_> {
         let batch = self.batch.clone();
         self.batch.close(fleet, context.now);
 
-        let mut outcome = Ok(());
+        let (mut outcome, mut ceded) = (Ok(()), None);
         for resolved in policies {
-            let (order, allowance) = (new_order(), self.launch_rate.allowance(resolved));
+            let may_steer =
+                self.turns.is_ours(context.now) && self.shared.hold.error.borrow().is_none();
+            let (order, allowance) =
+                (new_order(), Allowance { nodes: self.launch_rate.allowance(resolved), may_steer });
+            let asked = pending.clone();
             let decided = decide(context, resolved, fleet, &mut pending, &batch, &order, allowance);
             let mut decision = match decided {
                 Ok(Some(decision)) => decision,
@@ -73,15 +75,10 @@ impl Leader<'_> {
                 }
             };
             if resolved.provisions() {
-                // A toleration cannot be taken back, so none is added for a plan that is already out of date.
-                let steered = decision.claims.iter().any(|claim| claim.reservation.is_some());
-                let current = !steered || self.is_current(round).await?;
-                if current {
-                    self.steer(round, &mut decision).await;
-                }
-                let claims = &decision.claims;
-                if !current
-                    || !self.claim(round, resolved, claims, "provisioning", batch.opened()).await?
+                self.try_steering(&mut decision).await;
+                if !self
+                    .claim(round, resolved, &decision.claims, "provisioning", batch.opened())
+                    .await?
                 {
                     self.batch = batch;
                     return Ok(());
@@ -89,44 +86,26 @@ impl Leader<'_> {
                 for (node, pods) in &decision.assignment.on_running {
                     self.nominations.nominate(pods, node, false);
                 }
+                ceded = Some(decision.ceded(ceded.as_ref().unwrap_or(&asked)).cloned().collect());
             }
             self.shared.host.planned(&decision.assignment.request, &decision.assignment.plan);
             let gain = gain_over_karpenter(context, &decision);
             self.announce(resolved, decision, gain, None, context.now);
         }
+        self.turns.cede(
+            &ceded
+                .unwrap_or_else(|| pending.into_iter().filter(|pod| pod.node.is_none()).collect()),
+        );
         outcome
     }
 
-    /// Adds the tolerations. A claim any of whose pods goes without one gives up its reservation.
-    async fn steer(&mut self, round: &Round<'_>, decision: &mut Decision) {
-        let patches = steering::tolerations(&decision.claims, &decision.assignment, &round.fleet);
-        if patches.is_empty() {
-            return;
-        }
-        let (writes, began) = (&self.shared.writes, Instant::now());
-        let mut replies = stream::iter(&patches)
-            .take_while(|_| async { began.elapsed() < STEERING_TIME })
-            .map(|patch| async move { (patch, writes.tolerate(patch).await) })
-            .buffer_unordered(CONCURRENCY)
-            .boxed_local();
-        let mut lacking: HashSet<_> = patches.iter().map(|patch| &patch.pod.uid).collect();
-        self.reporter.steering_error = None;
-        while let Some((patch, reply)) = replies.next().await {
-            match reply {
-                Err(error) if !error.is(404) => {
-                    let problem =
-                        format!("cannot add a toleration to pod {}: {error}", patch.pod.name);
-                    self.reporter.metrics.errors.add("steer", &problem);
-                    self.reporter.steering_error = Some(problem);
-                    break;
-                }
-                _ => lacking.remove(&patch.pod.uid),
-            };
-        }
-        for claim in &mut decision.claims {
-            if claim.pods.iter().any(|pod| lacking.contains(&pod.uid)) {
-                claim.reservation = None;
-            }
+    /// Adds the plan's first toleration. If that fails no node is reserved, as we might not lift its taint either.
+    async fn try_steering(&mut self, decision: &mut Decision) {
+        let first = decision.claims.iter().find(|claim| claim.is_reserved);
+        let patch = first.and_then(|claim| Some((claim.pods.first()?.clone(), claim.name.clone())));
+        if let Err(error) = self.add_tolerations(patch.as_slice()).await {
+            self.reporter.metrics.errors.add("steer", error);
+            decision.claims.iter_mut().for_each(|claim| claim.is_reserved = false);
         }
     }
 

@@ -1,84 +1,162 @@
-//! Carries out moves, if the referee grants them.
+//! Begins waves and takes their steps, if the referee grants them.
+
+use std::time::Duration;
 
 use itertools::Itertools;
 use spotwright_control::nodes::ResolvedPolicy;
-use spotwright_control::nodes::rebalancing::{Move, dispensable, to_terminate};
+use spotwright_control::nodes::learning::History;
+use spotwright_control::nodes::rebalancing::progress::{Step, step};
+use spotwright_control::nodes::rebalancing::{Proposed, Wave};
+use spotwright_control::nodes::view::RebalancingView;
 use spotwright_control::referee::{Action, Agent, Proposal};
-use spotwright_core::cluster::{StateNode, assemble};
+use spotwright_core::cluster::{Phase, StateNode, allowances};
+use tokio::time::Instant;
 
-use super::provision::new_order;
+use super::history::StoredHistory;
 use super::{Leader, Round};
 
+/// Each check replays the scheduler, which is too slow for every round.
+const STEP_INTERVAL: Duration = Duration::from_secs(1);
+
 impl Leader<'_> {
-    pub(super) async fn rebalance(&mut self, round: &Round<'_>) -> Result<(), String> {
-        let Round { context, fleet, policies, .. } = round;
-        self.searches.retain(|uid, _| context.policies.iter().any(|policy| policy.uid == *uid));
-        let shared = self.shared;
-        let has_changed = || shared.cache.borrow().urgent_changes != round.watched.urgent_changes;
+    pub(super) async fn rebalance(
+        &mut self,
+        round: &Round<'_>,
+        stored: &mut StoredHistory,
+    ) -> Result<(), String> {
+        let Round { context, policies, .. } = round;
+        self.looks.retain(|uid, _| context.policies.iter().any(|policy| policy.uid == *uid));
+        // Pods that wait come first, and the room that is free is not known until they have their nodes.
+        if self.batch.opened().is_some() || self.pending_writes.is_waiting() {
+            return Ok(());
+        }
+        if self.stepped.is_none_or(|at| at.elapsed() >= STEP_INTERVAL) {
+            self.stepped = Some(Instant::now());
+            self.advance(round, &mut stored.history).await?;
+        }
         for resolved in policies {
-            let replaced = to_terminate(context, resolved, fleet);
-            if !replaced.is_empty() {
-                self.replace(round, resolved, &replaced, "its replacement is ready").await?;
-                continue;
+            let is_moving =
+                context.history.running_waves().any(|wave| wave.policy == resolved.policy.name);
+            let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
+            let due = looks.end(round, resolved)?;
+            if due.is_empty() && !is_moving {
+                self.reporter.metrics.searches.inc_by(looks.begin(round, resolved).into());
             }
-            if self.batch.opened().is_some() || self.pending_writes.is_waiting() {
-                continue;
-            }
-            let allowance = self.launch_rate.allowance(resolved);
-            let search = self.searches.entry(resolved.policy.uid.clone()).or_default();
-            let found = search.run(context, resolved, fleet, &new_order(), allowance, &has_changed);
-            self.reporter.metrics.searches.inc_by((search.last_run == Some(context.now)).into());
-            let Some(Move { decision, replaces, gain }) = found.map_err(|e| e.to_string())? else {
-                continue;
-            };
-            let grounds = format!("replacing {} {gain}", replaces.join(", "));
-            let referee = &shared.state.referee;
-            referee.observe(Agent::Rebalancing, subject(resolved), &grounds);
-            let begun = if decision.claims.is_empty() {
-                // The search may have taken seconds, and with no new node to wait for, no later round checks the move again.
-                let cache = shared.cache.borrow().clone().snapshot();
-                let fleet = assemble(&cache, &[], context.catalog);
-                let old = dispensable(&replaces, &fleet, &cache);
-                let why = "its pods fit on other nodes";
-                !old.is_empty() && self.replace(round, resolved, &old, why).await?
-            } else {
-                // New nodes would be wasted on a replacement that the referee then refuses.
-                let old: Vec<_> =
-                    fleet.iter().filter(|node| replaces.contains(&node.name)).collect();
-                referee.dry_run(proposal(resolved, &old, &grounds)).is_ok()
-                    && self.claim(round, resolved, &decision.claims, "rebalancing", None).await?
-            };
-            if begun {
-                self.announce(resolved, decision, Some(gain), Some(grounds), context.now);
+            let mut allowance = self.launch_rate.allowance(resolved);
+            for proposed in due {
+                let Some(left) = allowance.checked_sub(proposed.decision.claims.len()) else {
+                    break;
+                };
+                allowance = left;
+                // Each wave counts on the room that those before it leave.
+                if !self.begin(round, resolved, proposed, stored).await? {
+                    break;
+                }
             }
         }
         Ok(())
     }
 
-    /// Deletes the old nodes' claims. Returns false if the referee refuses.
-    async fn replace(
+    /// Stores the wave and claims its nodes. Returns false if it may not begin.
+    async fn begin(
         &mut self,
         round: &Round<'_>,
         resolved: &ResolvedPolicy,
-        old: &[&StateNode],
-        why: &str,
+        Proposed { mut wave, decision }: Proposed,
+        stored: &mut StoredHistory,
     ) -> Result<bool, String> {
-        let names = old.iter().map(|node| &*node.name).join(", ");
-        let proposal = proposal(resolved, old, &format!("for each of {names}, {why}"));
-        let Ok(grant) = self.shared.state.referee.propose(proposal) else { return Ok(false) };
-        let deleted = self.delete(round, old, "replaced", why).await;
-        grant.finish(deleted.clone().map(|()| format!("deleted the NodeClaims {names}")));
-        deleted.map(|()| true)
+        let (referee, now, grounds) =
+            (&self.shared.state.referee, round.context.now, wave.to_string());
+        if !resolved.provisions() {
+            self.reporter.proposed(&resolved.policy, &wave, now);
+            return Ok(true);
+        }
+        let old: Vec<_> = round
+            .fleet
+            .iter()
+            .filter(|node| wave.replaces(node) && node.phase == Phase::Initialized)
+            .collect();
+        referee.observe(Agent::Rebalancing, subject(&wave), &grounds);
+        // New nodes would be wasted on a wave that the cluster has overtaken, or that the referee then refuses.
+        if old.len() < wave.old.len() || referee.dry_run(proposal(&wave, &old, &grounds)).is_err() {
+            return Ok(false);
+        }
+        wave.began = now;
+        stored.history.waves.push(wave.clone());
+        let saved = stored.save(&self.shared.store).await;
+        let claimed = match stored.is_saved() {
+            true => self.claim(round, resolved, &decision.claims, "rebalancing", None).await,
+            false => Ok(false),
+        };
+        // After an error some claims may exist, and the wave's next step deals with those.
+        if claimed == Ok(false) {
+            stored.history.waves.pop();
+            return saved.map(|()| false);
+        }
+        self.reporter.metrics.wave_began(&resolved.policy, &wave);
+        self.announce(resolved, decision, Some(wave.gain()), Some(grounds), now);
+        claimed
+    }
+
+    async fn advance(&mut self, round: &Round<'_>, history: &mut History) -> Result<(), String> {
+        let Round { context, fleet, policies, .. } = round;
+        if history.running_waves().next().is_none() {
+            return Ok(());
+        }
+        let mut allowed =
+            allowances(context.cluster.node_pools.iter().map(|pool| &**pool), fleet, context.now);
+        for wave in history.waves.iter_mut().filter(|wave| wave.end.is_none()) {
+            let resolved = policies.iter().find(|resolved| resolved.policy.name == wave.policy);
+            match step(wave, context, resolved, fleet, &mut allowed) {
+                Step::Wait => {}
+                Step::Drain(old) => {
+                    let names = old.iter().map(|node| &*node.name).join(", ");
+                    let asked =
+                        proposal(wave, &old, &format!("there is room for the pods of {names}"));
+                    let Ok(grant) = self.shared.state.referee.propose(asked) else { continue };
+                    wave.drained = Some(context.now);
+                    let deleted =
+                        self.delete(round, &old, "replaced", "there is room for its pods").await;
+                    grant.finish(
+                        deleted.clone().map(|()| format!("deleted the NodeClaims {names}")),
+                    );
+                    // The next wave's check must see these pods on the move.
+                    return deleted;
+                }
+                Step::End(end, unused) => {
+                    self.delete(round, &unused, "abandoned", "its wave has ended without using it")
+                        .await?;
+                    wave.end = Some(end);
+                    let policy = context.policies.iter().find(|policy| policy.name == wave.policy);
+                    policy.inspect(|policy| self.reporter.wave_ended(policy, wave));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn rebalancing_view(&self, round: &Round, history: &History) -> RebalancingView {
+        let looking =
+            round.policies.iter().filter(|resolved| resolved.settings.rebalancing.is_some());
+        let findings = looking.filter_map(|ResolvedPolicy { policy, .. }| {
+            let mut findings = self.looks.get(&policy.uid)?.findings.clone()?;
+            findings
+                .proposed
+                .retain(|proposed| history.waves.iter().all(|wave| wave.id != proposed.id));
+            findings.idle.retain(|idle| round.fleet.iter().any(|node| node.name == idle.name));
+            Some((policy.name.clone(), findings))
+        });
+        RebalancingView { findings: findings.collect(), waves: history.waves.clone() }
     }
 }
 
-fn subject(resolved: &ResolvedPolicy) -> String {
-    format!("SpotPolicy/{}", resolved.policy.name)
+fn subject(wave: &Wave) -> String {
+    format!("SpotPolicy/{}", wave.policy)
 }
 
-fn proposal(resolved: &ResolvedPolicy, old: &[&StateNode], reason: &str) -> Proposal {
+fn proposal(wave: &Wave, old: &[&StateNode], reason: &str) -> Proposal {
     let workloads =
         old.iter().flat_map(|node| &node.pods).map(|pod| &*pod.workload).sorted().dedup();
     let nodes = old.iter().filter_map(|node| node.node_name());
-    Proposal::new(Action::ReplaceNodes, subject(resolved), reason).touching(workloads, nodes)
+    Proposal::new(Action::ReplaceNodes, subject(wave), reason).touching(workloads, nodes)
 }

@@ -42,6 +42,8 @@ impl Leader<'_> {
     ) -> Result<(), String> {
         let Round { context, fleet, policies, .. } = round;
         let (watched, mut outcome) = (&round.watched.policies, Ok(()));
+        self.reporter.hold_error.clone_from(&self.shared.hold.error.borrow());
+        self.reporter.rebalancing = self.shared.state.rebalancing.borrow().clone();
         for (policy, status) in self.reporter.statuses(context, watched, fleet, policies, unable) {
             let written = self.shared.writes.set_status(&policy, &status).await;
             let explain = |error| format!("cannot write the status of {}: {error}", policy.name);

@@ -52,7 +52,8 @@ pub(crate) fn describe(
     let purchase = format!("{mix} at ${cost:.4} an hour for {pods} {noun}");
     let (mut outcome, claimed) = (<&str>::from(decision.outcome), decision.claims.len());
     let mut summary = match decision.outcome {
-        Outcome::Rebalanced | Outcome::LaunchedAhead => format!("Claimed {purchase}"),
+        Outcome::Rebalanced => "Began a wave".into(),
+        Outcome::LaunchedAhead => format!("Claimed {purchase}"),
         _ if nodes.is_empty() => {
             let first = plan.unplaced.first()?;
             outcome = "Unplaceable";

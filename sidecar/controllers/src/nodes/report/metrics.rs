@@ -9,13 +9,16 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use spotwright_control::nodes::policy::LivePolicy;
+use spotwright_control::nodes::rebalancing::Wave;
 
 use crate::Errors;
 use crate::metrics::Register;
 
-const STEPS: [&str; 12] = [
+const STEPS: [&str; 14] = [
     "anticipate",
     "events",
+    "guard",
+    "hold",
     "learn",
     "lease",
     "provision",
@@ -58,6 +61,12 @@ pub struct Metrics {
     pub(crate) blocked: Gauges,
     pub(crate) nodes: Gauges,
     pub(crate) cost: Gauges,
+    pub(crate) best_cost: Gauges,
+    pub(crate) idle_cost: Gauges,
+    /// Sums over waves, which may fall since a wave for speed or safety can cost more.
+    predicted: Gauges,
+    realised: Gauges,
+    waves: Counters,
     pub(crate) budget: Gauges,
     pub(crate) gain: Gauges,
     pub(crate) breaches: Gauges,
@@ -77,7 +86,7 @@ impl Metrics {
         let help = "Errors that the controller survived, by step";
         Self {
             searches: registry
-                .add("rebalancing_looks", "Searches for nodes that are worth replacing"),
+                .add("rebalancing_looks", "Looks at the whole cluster"),
             leader: registry.add("controller_leader", "1 on the replica that holds the Lease"),
             errors: Errors::register(registry, "controller_errors", help, &STEPS),
             karpenter_claims: registry.add(
@@ -99,6 +108,11 @@ impl Metrics {
                 .add("provisioning_blocked", "1 while a policy that should provision cannot"),
             nodes: registry.add("nodes", "Nodes of the policy's NodePools"),
             cost: registry.add("hourly_cost_usd", "What the nodes of the policy's NodePools cost"),
+            best_cost: registry.add("best_hourly_cost_usd", "What those nodes would cost under the best plan for the whole cluster"),
+            idle_cost: registry.add("idle_hourly_cost_usd", "The idle cost of wasteful nodes that no wave takes, as something blocks them or the plan keeps them"),
+            predicted: registry.add("wave_predicted_saving_usd", "The hourly saving that waves were begun for, summed since the start"),
+            realised: registry.add("wave_realised_saving_usd", "The hourly saving that waves ended with, summed since the start"),
+            waves: registry.add("waves", "Waves that have ended"),
             budget: registry.add("budget_usd", "The policy's hourly budget"),
             gain: registry.add(
                 "plan_gain_ratio",
@@ -115,6 +129,9 @@ impl Metrics {
         }
         for reason in ["unused", "stuck", "duplicate", "replaced", "abandoned"] {
             self.deleted.get_or_create(&labels_with(policy, "reason", reason)).inc_by(0);
+        }
+        for state in ["Done", "Abandoned"] {
+            self.waves.get_or_create(&labels_with(policy, "state", state)).inc_by(0);
         }
         self.launch_failures.get_or_create(&labels(policy)).inc_by(0);
         self.interruptions.get_or_create(&labels(policy)).inc_by(0);
@@ -135,12 +152,31 @@ impl Metrics {
         }
     }
 
+    pub(crate) fn wave_began(&self, policy: &LivePolicy, wave: &Wave) {
+        self.predicted.get_or_create(&labels(policy)).inc_by(wave.predicted_saving);
+    }
+
+    pub(crate) fn wave_ended(&self, policy: &LivePolicy, state: &str, realised_saving: f64) {
+        self.waves.get_or_create(&labels_with(policy, "state", state)).inc();
+        self.realised.get_or_create(&labels(policy)).inc_by(realised_saving);
+    }
+
     /// Drops the gauges that describe policies, which only the leader may report.
     pub(crate) fn clear_gauges(&self) {
         let Self { provisioning, blocked, nodes, cost, budget, gain, breaches, .. } = self;
-        [provisioning, blocked, nodes, cost, budget, gain, breaches]
-            .into_iter()
-            .for_each(Family::clear);
+        [
+            provisioning,
+            blocked,
+            nodes,
+            cost,
+            budget,
+            gain,
+            breaches,
+            &self.best_cost,
+            &self.idle_cost,
+        ]
+        .into_iter()
+        .for_each(Family::clear);
         self.invalid_annotations.set(0);
     }
 }

@@ -3,6 +3,7 @@
 mod last_plan;
 mod metrics;
 mod reporter;
+mod waves;
 
 pub(crate) use last_plan::describe;
 pub use metrics::Metrics;

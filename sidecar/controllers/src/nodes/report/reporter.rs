@@ -7,6 +7,8 @@ use std::time::Duration;
 use spotwright_control::nodes::breaches::RULES;
 use spotwright_control::nodes::learning::LifecycleEvent;
 use spotwright_control::nodes::policy::LivePolicy;
+use spotwright_control::nodes::rebalancing::Wave;
+use spotwright_control::nodes::view::RebalancingView;
 use spotwright_control::nodes::{PolicyStatus, ReconcileContext, ResolvedPolicy, rounded};
 use spotwright_control::{Blocker, Condition};
 use spotwright_core::CapacityType;
@@ -17,8 +19,8 @@ use spotwright_k8s::crds::spot_policy::{LastPlan, SpotPolicyStatus};
 use spotwright_k8s::events::{Events, Notice};
 use spotwright_k8s::objects::WatchedPolicy;
 
-use super::Metrics;
 use super::metrics::{labels, labels_with};
+use super::{Metrics, waves};
 
 /// Events expire after an hour, so a lasting trouble is published again before that.
 const REPUBLISH: Duration = Duration::from_mins(30);
@@ -30,12 +32,14 @@ pub(crate) struct Reporter {
     plans: HashMap<String, LastPlan>,
     published: HashMap<String, Time>,
     pub steering_error: Option<String>,
+    pub hold_error: Option<String>,
+    pub rebalancing: Arc<RebalancingView>,
 }
 
 impl Reporter {
     pub fn new(metrics: Metrics, events: Events) -> Self {
-        let (plans, published, steering_error) = Default::default();
-        Self { metrics, events, plans, published, steering_error }
+        let (plans, published, steering_error, hold_error, rebalancing) = Default::default();
+        Self { metrics, events, plans, published, steering_error, hold_error, rebalancing }
     }
 
     pub fn publish(&self, notice: Notice) {
@@ -63,6 +67,41 @@ impl Reporter {
             _ => self.warn_once(format!("{} {}", policy.uid, plan.summary), now, notice),
         }
         self.plans.insert(policy.uid.clone(), plan);
+    }
+
+    /// Tells of a wave that a policy which only observes would run.
+    pub fn proposed(&mut self, policy: &LivePolicy, wave: &Wave, now: Time) {
+        let key = format!(
+            "{} {:?}",
+            policy.uid,
+            Vec::from_iter(wave.old.iter().map(|old| &old.node_claim))
+        );
+        if !self.published.contains_key(&key) {
+            self.published.insert(key, now);
+            self.publish(Notice::on_policy(
+                policy,
+                "WaveProposed",
+                format!("In the mode Provision, {wave}"),
+            ));
+        }
+    }
+
+    pub fn wave_ended(&self, policy: &LivePolicy, wave: &Wave) {
+        let Some(end) = &wave.end else { return };
+        let (predicted, realised) = (wave.predicted_saving, rounded(end.realised_saving, 6));
+        let saving = format!("It saves ${realised:.4} an hour, of a predicted ${predicted:.4}");
+        self.metrics.wave_ended(policy, waves::state(wave), realised);
+        self.publish(match &end.abandoned {
+            None => {
+                Notice::on_policy(policy, "WaveDone", format!("Wave {} is done. {saving}", wave.id))
+            }
+            Some(why) => Notice::on_policy(
+                policy,
+                "WaveAbandoned",
+                format!("Wave {} was given up, since {why}. {saving}", wave.id),
+            )
+            .warning(),
+        });
     }
 
     pub fn deleted(&self, policy: &LivePolicy, claim: &str, reason: &str, why: &str) {
@@ -113,8 +152,8 @@ impl Reporter {
         self.published.retain(|_, at| since(*at, now) < REPUBLISH);
         self.plans.retain(|uid, _| context.policies.iter().any(|policy| policy.uid == *uid));
         // The slow part comes first, so that the gauges are absent for no longer than it takes to set them.
-        let steering_error = self.steering_error.as_deref();
-        let status_of = |resolved| PolicyStatus::of(context, resolved, fleet, steering_error);
+        let errors = [self.steering_error.as_deref(), self.hold_error.as_deref()];
+        let status_of = |resolved| PolicyStatus::of(context, resolved, fleet, errors);
         let statuses: Vec<_> = able.iter().map(status_of).collect();
         let mistyped = self.warn_of_mistyped(context);
         let metrics = self.metrics.clone();
@@ -124,12 +163,13 @@ impl Reporter {
         let mut all = Vec::new();
         for (resolved, own) in able.iter().zip(statuses) {
             self.measure(resolved, &own, now);
-            let status = SpotPolicyStatus {
+            let mut status = SpotPolicyStatus {
                 nodes: Some(own.nodes.len() as u32),
                 hourly_cost_usd: Some(rounded(own.cost, 4)),
                 learned: own.learned,
                 ..SpotPolicyStatus::default()
             };
+            waves::describe(&self.rebalancing, &resolved.policy, &mut status, &metrics);
             all.push((&resolved.policy, status, own.conditions, resolved.blocker.as_ref()));
         }
         for (policy, blocker) in unable {

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::anticipation::{ForecastPods, ShortfallQueue, purchase, to_release};
+use spotwright_control::nodes::guard;
 use spotwright_control::nodes::karpenter_check::contested;
 use spotwright_control::nodes::node_claim::NewClaim;
 use spotwright_control::{Expectation, Expectations};
@@ -97,14 +98,26 @@ fn a_node_that_its_pods_use_frees_the_budget_and_one_that_a_stranger_uses_does_n
 }
 
 #[test]
-fn nothing_is_launched_ahead_where_karpenter_would_remove_it_at_once_or_never() {
-    for wait in [Some(Duration::ZERO), None] {
-        let mut world = with_launch_ahead(1.0);
-        consolidate_after(&mut world, wait);
-        assert_eq!(launch(&mut world, 4).len(), 0);
-        let findings = world.round(|context, resolved, _, _| contested(resolved, context.cluster));
-        assert!(findings.iter().any(|finding| finding.contains("launched ahead")), "{findings:?}");
-    }
+fn nothing_is_launched_ahead_where_karpenter_would_never_remove_it() {
+    let mut world = with_launch_ahead(1.0);
+    consolidate_after(&mut world, None);
+    assert_eq!(launch(&mut world, 4).len(), 0);
+    let findings = world.round(|context, resolved, _, _| contested(resolved, context.cluster));
+    assert!(findings.iter().any(|finding| finding.contains("launched ahead")), "{findings:?}");
+}
+
+#[test]
+fn where_karpenter_would_remove_it_at_once_a_headroom_node_is_guarded_until_its_pods_are_due() {
+    let mut world = with_launch_ahead(1.0);
+    consolidate_after(&mut world, Some(Duration::ZERO));
+    let claim = launch(&mut world, 4).remove(0);
+    world.open(claim);
+    let guards = |world: &mut World| {
+        world.round(|context, _, fleet, _| guard::decide(context, fleet).0.len())
+    };
+    assert_eq!(guards(&mut world), 1);
+    world.pass(60 * MINUTE);
+    assert_eq!(guards(&mut world), 0);
 }
 
 #[test]

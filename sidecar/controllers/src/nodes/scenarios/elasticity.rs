@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::gain_over_karpenter;
-use spotwright_control::nodes::rebalancing::Move;
+use spotwright_control::nodes::rebalancing::Wave;
 use spotwright_control::scaling::LiveHpa;
 use spotwright_k8s::crds::predictive_scaler::WatchedScaler;
 use spotwright_optimizer::{Elasticity, Score};
@@ -33,11 +33,11 @@ fn bought(world: &mut World) -> String {
 }
 
 fn rebalancing() -> Value {
-    json!({"rebalancing": {"enabled": true, "after": "1m"}})
+    json!({"rebalancing": {"enabled": true, "after": "1m", "minGain": 10, "podMoveCost": 0.001}})
 }
 
-fn first_move(world: &mut World) -> Option<Move> {
-    watch(world, 5, |_, _| {}).map(|(_, found)| found)
+fn first_move(world: &mut World) -> Option<Wave> {
+    watch(world, 5, |_, _| {}).map(|(_, found)| found.wave)
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn only_elastic_pods_are_moved_for_speed() {
     world.running(&spot(ZONES[0]));
     assert!(first_move(&mut world).is_none());
     autoscale(&mut world, true);
-    let gain = first_move(&mut world).unwrap().gain;
+    let gain = first_move(&mut world).unwrap().gain();
     assert_eq!(gain.to_string(), "saves $0.0030 an hour, with +110.5% work per dollar");
 }
 
@@ -108,7 +108,7 @@ fn speed_counts_for_the_elastic_pods_share_of_a_node() {
         pod["spec"]["nodeName"] = json!(node);
     });
     autoscale(&mut world, true);
-    let gain = first_move(&mut world).unwrap().gain.work_per_dollar.unwrap();
+    let gain = first_move(&mut world).unwrap().gain().work_per_dollar.unwrap();
     // A third of the node does twice the work.
     assert!((gain - (4.0 / 3.0) / 0.95).abs() < 1e-9, "{gain}");
 }
@@ -119,5 +119,10 @@ fn a_node_that_a_commitment_pays_for_adds_nothing_to_the_bill() {
     spec["commitments"] = json!([{"name": "held", "nodes": 1, "instanceTypes": ["c7a.xlarge"]}]);
     let mut world = World::new(spec);
     world.running(&spot(ZONES[0]));
-    assert_eq!(first_move(&mut world).unwrap().gain.to_string(), "saves $0.0600 an hour");
+    assert!(
+        first_move(&mut world).is_none(),
+        "Karpenter knows no commitment, and would move the pod back to spot"
+    );
+    world.edit_pool(|pool| pool["spec"]["disruption"]["consolidationPolicy"] = json!("WhenEmpty"));
+    assert_eq!(first_move(&mut world).unwrap().gain().to_string(), "saves $0.0600 an hour");
 }

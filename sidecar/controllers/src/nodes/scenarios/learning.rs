@@ -5,6 +5,7 @@ use spotwright_control::nodes::learning::{
     History, Loss, OfferingHealth, Setback, SetbackKind, Unreadable,
 };
 use spotwright_control::nodes::offering_health;
+use spotwright_core::OfferingKey;
 
 use super::world::{World, ZONES, spot};
 
@@ -90,6 +91,27 @@ fn an_offering_that_keeps_failing_is_set_aside_for_longer() {
 }
 
 #[test]
+fn failures_of_several_types_close_their_zone_or_all_of_spot_for_a_while() {
+    for (zones, expected) in [([0, 0, 0], (ZONES[1], "spot")), ([0, 1, 0], (ZONES[0], "on-demand"))]
+    {
+        let mut world = World::new(json!({}));
+        world.waiting(1);
+        for (name, zone) in ["a", "b", "c"].into_iter().zip(zones) {
+            assert_eq!(world.zones(), [ZONES[0]]);
+            let offering = OfferingKey { instance_type: name.into(), ..spot(ZONES[zone]) };
+            world.history.fail_launch(Loss { offering, node_claim: name.into(), at: world.now });
+        }
+        let pins = world.claims().remove(0).pins;
+        assert_eq!(
+            (&*pins["topology.kubernetes.io/zone"], &*pins["karpenter.sh/capacity-type"]),
+            expected
+        );
+        world.pass(Duration::from_mins(3));
+        assert_eq!(learned(&mut world).closed, []);
+    }
+}
+
+#[test]
 fn three_undone_plans_stop_claims_for_an_hour_or_until_the_node_pool_changes() {
     let mut world = World::new(json!({}));
     for plan in ["a", "a", "b", "c"] {
@@ -110,7 +132,7 @@ fn three_undone_plans_stop_claims_for_an_hour_or_until_the_node_pool_changes() {
 }
 
 #[test]
-fn a_history_of_version_1_opens_and_is_written_back_the_same() {
+fn a_history_of_version_1_opens_and_loses_nothing_when_written_back() {
     let text = include_str!("../../../fixtures/history-v1.json");
     let mut world = World::new(json!({}));
     world.history = History::from_json(text).unwrap();
@@ -121,12 +143,15 @@ fn a_history_of_version_1_opens_and_is_written_back_the_same() {
     assert_eq!((health.spot_share, health.memory["c7a.xlarge"].gib()), (Some(0.0), 5.0));
     assert_eq!(world.blocker(), Some("LaunchesStuck"));
     let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parsed(&world.history.to_json().unwrap()), parsed(text));
+    assert_eq!(
+        parsed(&world.history.to_json().unwrap()),
+        parsed(&text.replace(r#""version": 1"#, r#""version": 2"#))
+    );
 }
 
 #[test]
 fn a_later_or_broken_history_is_told_apart() {
-    assert!(matches!(History::from_json(r#"{"version":2,"storm":[]}"#), Err(Unreadable::Newer(2))));
+    assert!(matches!(History::from_json(r#"{"version":3,"storm":[]}"#), Err(Unreadable::Newer(3))));
     for broken in ["", "[]", "{}", r#"{"version":1,"storm":[]}"#] {
         assert!(matches!(History::from_json(broken), Err(Unreadable::Malformed(_))), "{broken}");
     }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::Spend;
-use spotwright_control::nodes::rebalancing::CandidateSearch;
 use spotwright_k8s::cache::WatchedDeployment;
 use spotwright_k8s::objects;
 use spotwright_k8s::objects::{Overlay, container_sizes};

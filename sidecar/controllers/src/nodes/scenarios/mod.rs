@@ -2,8 +2,10 @@
 
 mod anticipation;
 mod elasticity;
+mod hold;
 mod learning;
 mod limits;
 mod provisioning;
 mod rebalancing;
+mod waves;
 mod world;

@@ -4,8 +4,9 @@ use serde_json::json;
 use spotwright_control::nodes::gain_over_karpenter;
 use spotwright_control::nodes::observe::view;
 use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, steering, withdrawal};
+use spotwright_core::cluster::LivePod;
 use spotwright_k8s::objects;
-use spotwright_optimizer::{Source, TaintEffect};
+use spotwright_optimizer::Source;
 
 use super::limits::set_class;
 use super::world::{World, ZONES, mounting, put, spot, typed, with_cpu};
@@ -193,7 +194,7 @@ fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods
         for _ in 0..pods {
             world.pod(with_cpu("1"));
         }
-        world.claims().iter().map(|claim| claim.reservation.is_some()).collect::<Vec<_>>()
+        world.claims().iter().map(|claim| claim.is_reserved).collect::<Vec<_>>()
     };
     assert_eq!(reserved(6), [true, true]);
     assert_eq!(reserved(8), [false, false], "full nodes leave the scheduler no choice");
@@ -232,26 +233,38 @@ fn a_node_that_appears_before_its_claim_has_launched_is_shown_once() {
 }
 
 #[test]
-fn a_reservation_ends_when_the_plans_pods_have_bound_or_have_had_their_time() {
+fn a_reservation_opens_to_its_pods_and_ends_when_they_have_bound_or_have_had_their_time() {
     let mut world = World::new(json!({}));
     world.waiting(1);
-    assert_eq!(world.claims()[0].reservation, None, "any of these pods would do for any node");
+    assert!(!world.claims()[0].is_reserved, "any of these pods would do for any node");
     world.pod(with_cpu("2500m"));
     let claims = world.claims();
-    assert!(claims.iter().all(|claim| claim.reservation == Some(TaintEffect::NoSchedule)));
+    assert!(claims.iter().all(|claim| claim.is_reserved));
 
     let mut launched = world.launch(&claims);
-    let released = |world: &mut World| {
-        world.round(|context, _, fleet, _| steering::to_release(fleet, context.now).len())
+    let values = |world: &mut World| {
+        world.round(|context, _, fleet, _| {
+            Vec::from_iter(
+                steering::taints(fleet, false, context.now).into_iter().map(|(_, value)| value),
+            )
+        })
     };
-    world.open(launched.remove(0));
-    assert_eq!(released(&mut world), 0);
+    let first = world.open(launched.remove(0));
+    assert_eq!(values(&mut world), [], "its pod does not tolerate it yet");
+    for (pod, node) in steering::tolerations(&world.fleet()) {
+        put(
+            &mut world.cache.cluster.pods,
+            &pod.name,
+            LivePod { reserved: vec![node], ..LivePod::clone(&pod) },
+        );
+    }
+    assert_eq!(values(&mut world), [Some(first)]);
     world.pass(30 * SECOND);
-    assert_eq!(released(&mut world), 1);
+    assert_eq!(values(&mut world), [None]);
 
     world.open(launched.remove(0));
     world.cache.cluster.pods.rows = Default::default();
-    assert_eq!(released(&mut world), 2);
+    assert_eq!(values(&mut world), [None, None]);
 }
 
 #[test]

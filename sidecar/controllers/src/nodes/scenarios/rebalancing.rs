@@ -1,19 +1,15 @@
-use std::sync::Arc;
+//! Which waves a look finds.
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spotwright_control::nodes::rebalancing::{
-    CandidateSearch, Move, abandoned, dispensable, to_terminate,
-};
-use spotwright_core::label::{HOSTNAME, ZONE};
+use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed, Purpose};
+use spotwright_core::{CapacityType, OfferingKey};
 
-use super::world::{World, ZONES, mounting, spot};
+use super::world::{World, ZONES, spot, with_cpu};
 
 /// Three nodes in the first zone.
-fn world(mut rebalancing: Value) -> World {
-    if rebalancing["enabled"].is_null() {
-        rebalancing["enabled"] = json!(true);
-    }
+pub(super) fn world(rebalancing: Value) -> World {
     let mut world = World::new(json!({"rebalancing": rebalancing}));
     for _ in 0..3 {
         world.running(&spot(ZONES[0]));
@@ -26,26 +22,62 @@ fn set_prices(world: &mut World, prices: [f64; 3]) {
     offerings.zip(prices).for_each(|(offering, price)| offering.price.0 = price);
 }
 
-/// The first move within `minutes`, and the minute that it came in.
+/// The first wave within `minutes`, and the minute that it came in.
 pub(super) fn watch(
     world: &mut World,
     minutes: u32,
     mut each_minute: impl FnMut(&mut World, u32),
-) -> Option<(u32, Move)> {
-    let mut search = CandidateSearch::default();
+) -> Option<(u32, Proposed)> {
+    let mut pace = Pace::default();
     (0..minutes).find_map(|minute| {
         world.pass(Duration::from_mins(1));
         each_minute(world, minute);
-        let order = world.order();
-        let found = world.round(|context, resolved, fleet, _| {
-            search.run(context, resolved, fleet, &order, usize::MAX, &|| false).unwrap()
-        });
-        found.map(|found| (minute, found))
+        world.round(|context, resolved, fleet, _| {
+            let after = resolved.settings.rebalancing.as_ref()?.after;
+            pace.begin(after, fleet, context.now).then_some(())?;
+            let waves = Look::take(context, resolved, fleet, pace.looks, "w").unwrap().waves;
+            pace.end(!waves.is_empty(), after, context.now).then_some(())?;
+            Some((minute, waves.into_iter().next()?))
+        })
     })
 }
 
-fn dearer(world: &mut World, _: u32) {
+pub(super) fn dearer(world: &mut World, _: u32) {
     set_prices(world, [0.09, 0.06, 0.062]);
+}
+
+fn first_wave(world: &mut World) -> Option<String> {
+    watch(world, 4, |_, _| {}).map(|(_, found)| found.wave.to_string())
+}
+
+/// Why the most wasteful node still runs.
+fn why_idle(world: &mut World) -> String {
+    world.pass(Duration::from_mins(1));
+    world.round(|context, resolved, fleet, _| {
+        Look::take(context, resolved, fleet, 0, "w").unwrap().idle.remove(0).reason
+    })
+}
+
+/// A node of this type with `count` pods of `cpu`.
+fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &str) -> String {
+    let claim = world.karpenter_claims(&key);
+    let node = world.open(claim);
+    for _ in 0..count {
+        world.pod(|pod| {
+            with_cpu(cpu)(pod);
+            pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
+            pod["spec"]["nodeName"] = json!(node);
+        });
+    }
+    node
+}
+
+fn large(zone: &str) -> OfferingKey {
+    OfferingKey { instance_type: "c7a.8xlarge".into(), ..spot(zone) }
+}
+
+fn on_demand() -> OfferingKey {
+    OfferingKey { capacity_type: CapacityType::OnDemand, ..spot(ZONES[0]) }
 }
 
 #[test]
@@ -54,81 +86,173 @@ fn prices_that_wobble_by_two_percent_for_hours_replace_no_node() {
         let swing = 0.02 * (f64::from(minute) / 40.0).sin().signum();
         set_prices(world, [0.06 * (1.0 + swing), 0.06 * (1.0 - swing), 0.06]);
     };
-    assert!(watch(&mut world(json!({})), 8 * 60, wobble).is_none());
+    assert!(watch(&mut world(json!({"podMoveCost": 0})), 8 * 60, wobble).is_none());
 }
 
 #[test]
 fn a_good_node_is_not_replaced_by_its_like_along_with_bad_ones() {
     let mut world = world(json!({}));
     let good = world.running(&spot(ZONES[1]));
-    let (_, found) = watch(&mut world, 60, dearer).unwrap();
-    assert_eq!((found.replaces.len(), found.decision.claims.len()), (3, 3));
-    assert!(!found.replaces.contains(&good));
+    let Proposed { wave, decision } = watch(&mut world, 5, dearer).unwrap().1;
+    assert_eq!((wave.old.len(), decision.claims.len()), (3, 3));
+    assert!(wave.old.iter().all(|old| old.node_claim != good));
+    assert_eq!(wave.gain().to_string(), "saves $0.0900 an hour, with +50% work per dollar");
 }
 
 #[test]
-fn short_spikes_replace_no_node() {
+fn a_gain_must_last_for_as_long_as_the_policy_says() {
     let spikes = |world: &mut World, minute: u32| {
         set_prices(world, [if minute % 20 < 12 { 0.12 } else { 0.06 }, 0.061, 0.062]);
     };
-    assert!(watch(&mut world(json!({})), 120, spikes).is_none());
+    assert!(watch(&mut world(json!({"after": "15m"})), 120, spikes).is_none());
+    assert_eq!(watch(&mut world(json!({"after": "15m"})), 60, dearer).unwrap().0, 16);
+    assert_eq!(watch(&mut world(json!({})), 60, dearer).unwrap().0, 1);
 }
 
 #[test]
-fn a_lasting_move_launches_first_and_terminates_once_all_are_ready() {
-    let mut world = world(json!({}));
-    let (minute, found) = watch(&mut world, 60, dearer).unwrap();
-    assert_eq!((minute, found.replaces.len()), (15, 3));
-    assert_eq!(found.gain.to_string(), "saves $0.0900 an hour, with +50% work per dollar");
+fn nodes_move_where_karpenter_may_consolidate_them_unless_the_policy_says_otherwise() {
+    let when_empty = json!({"consolidationPolicy": "WhenEmpty"});
+    for (enabled, disruption, moves) in [
+        (json!(false), json!({}), false),
+        (Value::Null, when_empty.clone(), false),
+        (json!(true), when_empty, true),
+        (json!(true), json!({"consolidateAfter": "Never"}), false),
+        (Value::Null, json!({"consolidateAfter": "1h"}), false),
+        (Value::Null, json!({"consolidateAfter": "2m"}), true),
+    ] {
+        let mut world = world(json!({"enabled": enabled}));
+        world.edit_pool(|pool| pool["spec"]["disruption"] = disruption.clone());
+        assert_eq!(watch(&mut world, 6, dearer).is_some(), moves, "{enabled} {disruption}");
+    }
+}
 
-    let terminated = |world: &mut World| {
-        world.round(|context, resolved, fleet, _| to_terminate(context, resolved, fleet).len())
+#[test]
+fn several_nodes_become_several_smaller_ones_when_no_single_nodes_pods_fit_on_the_others() {
+    let mut world = World::new(json!({"maxPoolShare": 1}));
+    world.sell("c7a.8xlarge", 8, 8.0);
+    for zone in ZONES {
+        let node = running(&mut world, large(zone), 0, "0");
+        for _ in 0..2 {
+            world.pod(|pod| {
+                pod["spec"]["nodeName"] = json!(node);
+                pod["spec"]["containers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": pod["metadata"]["name"].as_str().unwrap().ends_with(['2', '5', '8']) as u16 + 80}]);
+            });
+        }
+    }
+    let wave = first_wave(&mut world).unwrap();
+    assert!(
+        wave.starts_with(
+            "replacing 3 spot c7a.8xlarge with 6 spot c7a.xlarge restarts 6 pods and saves $1.1"
+        ),
+        "{wave}"
+    );
+}
+
+#[test]
+fn a_large_node_that_is_mostly_empty_is_split() {
+    let mut world = World::new(json!({}));
+    world.sell("c7a.8xlarge", 8, 8.0);
+    running(&mut world, large(ZONES[0]), 6, "1");
+    assert!(
+        first_wave(&mut world)
+            .unwrap()
+            .starts_with("replacing 1 spot c7a.8xlarge with 2 spot c7a.xlarge")
+    );
+}
+
+#[test]
+fn a_few_cents_do_not_pay_for_fifty_restarts() {
+    for (pods, cpu, moves) in [(50, "50m", false), (5, "500m", true)] {
+        let mut world = World::new(json!({"spreadReplicas": false}));
+        running(&mut world, spot(ZONES[0]), pods, cpu);
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{pods}");
+    }
+}
+
+#[test]
+fn a_node_that_expires_soon_has_too_little_time_to_pay_for_a_wave() {
+    for (life, moves) in [("10m", false), ("720h", true)] {
+        let mut world = World::new(json!({"spreadReplicas": false}));
+        let mut claim = world.karpenter_claims(&spot(ZONES[0]));
+        claim["spec"] = json!({"expireAfter": life});
+        let node = world.open(claim);
+        for _ in 0..2 {
+            world.pod(|pod| {
+                with_cpu("1")(pod);
+                pod["spec"]["nodeName"] = json!(node);
+            });
+        }
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{life}");
+    }
+}
+
+#[test]
+fn a_single_replica_moves_only_for_a_large_gain_and_never_to_spot() {
+    let moves_at = |price: f64| {
+        let mut world = World::new(json!({}));
+        world.running(&spot(ZONES[0]));
+        watch(&mut world, 4, |world, _| set_prices(world, [price, 0.06, 0.06])).is_some()
     };
-    for claim in world.launch(&found.decision.claims) {
-        assert_eq!(terminated(&mut world), 0);
-        world.open(claim);
-    }
-    assert_eq!(terminated(&mut world), 3);
+    assert!(!moves_at(0.07) && moves_at(0.09));
+
+    let mut world = World::new(json!({}));
+    running(&mut world, on_demand(), 1, "1");
+    assert_eq!(first_wave(&mut world), None);
+    running(&mut world, on_demand(), 1, "1");
+    assert!(first_wave(&mut world).unwrap().contains("with 2 spot"));
+}
+
+#[test]
+fn pods_return_to_spot_once_a_storm_has_faded() {
+    let mut world = World::new(json!({}));
+    (0..3).for_each(|_| _ = world.running(&on_demand()));
+    world.history.storm = Some(world.now);
+    let (minute, found) = watch(&mut world, 180, |_, _| {}).unwrap();
+    assert!(minute >= 30 && found.wave.new.len() < 3, "at minute {minute}, {}", found.wave);
+    assert!(found.wave.new.iter().all(|new| new.offering.capacity_type == CapacityType::Spot));
+}
+
+#[test]
+fn a_pool_over_its_share_is_thinned_out_at_a_small_cost() {
+    let mut world = World::new(json!({}));
+    (0..9).for_each(|_| _ = world.running(&spot(ZONES[0])));
+    let wave = watch(&mut world, 4, |_, _| {}).unwrap().1.wave;
+    assert_eq!((wave.purpose, &*wave.new[0].offering.zone.0), (Purpose::Safety, ZONES[1]));
+}
+
+#[test]
+fn no_wave_is_made_whose_pods_the_scheduler_would_strand() {
+    // Pods of 2, 2 and 4 vCPUs fit two nodes of 4, but not once the small ones have been spread over both.
+    let mut world = World::new(json!({"spreadReplicas": false}));
+    world.sell("c7a.8xlarge", 8, 8.0);
+    let node = running(&mut world, large(ZONES[0]), 2, "2");
     world.pod(|pod| {
-        pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
-        pod["spec"]["nodeName"] = json!(found.replaces[0]);
+        with_cpu("4")(pod);
+        pod["spec"]["nodeName"] = json!(node);
     });
-    assert_eq!(terminated(&mut world), 0);
+    let wave = first_wave(&mut world);
+    assert!(wave.as_ref().is_none_or(|wave| !wave.contains("with 2 spot c7a.xlarge")), "{wave:?}");
+    assert!(why_idle(&mut world).contains("no wave"));
 }
 
 #[test]
-fn nothing_moves_while_rebalancing_is_off_or_moving_costs_more_than_it_saves() {
-    for settings in [json!({"enabled": false}), json!({"podMoveCost": 0.2})] {
-        assert!(watch(&mut world(settings), 60, dearer).is_none());
-    }
-}
-
-#[test]
-fn a_node_with_a_pod_that_nobody_would_replace_stays() {
-    let mut world = world(json!({}));
-    let node = world.fleet().remove(0).name;
+fn a_node_with_a_pod_that_nobody_would_replace_stays_and_the_status_says_so() {
+    let mut world = World::new(json!({}));
+    let node = running(&mut world, spot(ZONES[0]), 2, "100m");
     world.pod(|pod| {
         pod["metadata"]["ownerReferences"] = json!([]);
         pod["spec"] = json!({"nodeName": node, "containers": [{"name": "shell"}]});
     });
-    let replaces = watch(&mut world, 60, dearer).unwrap().1.replaces;
-    assert!(replaces.len() == 2 && !replaces.contains(&node));
+    assert!(watch(&mut world, 4, dearer).is_none());
+    assert!(why_idle(&mut world).ends_with("has no controller"));
 }
 
 #[test]
-fn disruption_budgets_limit_a_move_while_their_schedule_is_on() {
+fn no_wave_begins_while_a_budgets_schedule_closes_the_node_pool() {
     let mut world = world(json!({}));
-    world.set_pool(
-        1,
-        json!([
-            {"nodes": "10%"},
-            {"nodes": "0", "reasons": ["Drifted"]},
-            {"nodes": "0", "schedule": "0 9 * * sun", "duration": "4h"},
-        ]),
-    );
+    world.set_pool(1, json!([{"nodes": "10%"}, {"nodes": "0", "reasons": ["Drifted"]}, {"nodes": "0", "schedule": "0 9 * * sun", "duration": "4h"}]));
     // It is noon on a Sunday, so the window has an hour to run.
-    let (minute, found) = watch(&mut world, 120, dearer).unwrap();
-    assert_eq!((minute, found.replaces.len()), (59 + 15, 1));
+    assert_eq!(watch(&mut world, 120, dearer).unwrap().0, 60);
 }
 
 #[test]
@@ -141,75 +265,4 @@ fn a_move_begun_by_the_first_release_is_understood() {
     let order = world.cache.cluster.claims.get("new").unwrap().order.clone().unwrap();
     assert_eq!(order.replaces, ["default-x7k2p"]);
     assert_eq!(json!(order).to_string(), text);
-}
-
-#[test]
-fn the_new_nodes_of_a_move_that_cannot_finish_are_given_up() {
-    for (launched, minutes, lost_one) in [(2, 1, true), (3, 10, false)] {
-        let mut world = world(json!({}));
-        let found = watch(&mut world, 60, dearer).unwrap().1;
-        world.launch(&found.decision.claims[..launched]);
-        assert!(abandoned(&world.fleet(), world.now).is_empty());
-
-        world.pass(Duration::from_mins(minutes));
-        let fleet = world.fleet();
-        let broken: Vec<_> =
-            abandoned(&fleet, world.now).into_iter().map(|(_, broken)| broken).collect();
-        assert_eq!(broken, vec![lost_one; launched]);
-    }
-}
-
-/// Whether a node in the first zone may be deleted with no new node, when another in `zone` has room for its pod.
-///
-/// Both pods get the label `app: web` and the same `rules`. A third node, which is full, has the last zone to itself.
-fn may_delete(zone: &str, rules: Value) -> bool {
-    let mut world = World::new(json!({}));
-    let nodes = [ZONES[0], zone].map(|zone| {
-        world.running_with(&spot(zone), |pod| {
-            pod["metadata"]["labels"] = json!({"app": "web"});
-            pod["spec"] = json!({"containers": [{"name": "web"}]});
-            pod["spec"].as_object_mut().unwrap().extend(rules.as_object().unwrap().clone());
-        })
-    });
-    let full = world.running(&spot(ZONES[2]));
-    let full = Arc::make_mut(&mut world.cache.cluster.nodes.rows).get_mut(&*full).unwrap();
-    Arc::make_mut(full).allocatable.pods = Some(1);
-    world.put_volume(ZONES[0]);
-    world.round(|context, _, fleet, _| !dispensable(&nodes[..1], fleet, context.cluster).is_empty())
-}
-
-#[test]
-fn a_node_is_not_deleted_when_anti_affinity_would_strand_its_pod() {
-    let apart = |key: &str, app: &str| {
-        let terms = json!([{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]);
-        json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}})
-    };
-    assert!(may_delete(ZONES[1], apart(HOSTNAME, "other")));
-    assert!(!may_delete(ZONES[1], apart(HOSTNAME, "web")));
-    assert!(!may_delete(ZONES[1], apart(ZONE, "web")));
-}
-
-#[test]
-fn a_node_is_not_deleted_when_spread_would_strand_its_pod() {
-    let spread = |skew: u32, when: &str| {
-        let selector = json!({"matchLabels": {"app": "web"}});
-        json!({"topologySpreadConstraints": [{"topologyKey": ZONE, "maxSkew": skew, "whenUnsatisfiable": when, "labelSelector": selector}]})
-    };
-    assert!(may_delete(ZONES[1], spread(2, "DoNotSchedule")));
-    assert!(may_delete(ZONES[1], spread(1, "ScheduleAnyway")));
-    assert!(!may_delete(ZONES[1], spread(1, "DoNotSchedule")));
-}
-
-#[test]
-fn a_node_is_not_deleted_when_a_host_port_would_strand_its_pod() {
-    let port = |port: Value| json!({"containers": [{"name": "web", "ports": [port]}]});
-    assert!(may_delete(ZONES[1], port(json!({"containerPort": 80}))));
-    assert!(!may_delete(ZONES[1], port(json!({"containerPort": 80, "hostPort": 80}))));
-}
-
-#[test]
-fn a_node_is_not_deleted_when_a_volumes_zone_would_strand_its_pod() {
-    let mounts = || json!({"volumes": mounting("data")});
-    assert!(may_delete(ZONES[0], mounts()));
-    assert!(!may_delete(ZONES[1], mounts()));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::node_claim::NewClaim;
-use spotwright_control::nodes::provisioning::{Batch, Decision, Nominations, decide};
+use spotwright_control::nodes::provisioning::{Allowance, Batch, Decision, Nominations, decide};
 use spotwright_control::nodes::{Pods, ReconcileContext, ResolvedPolicy, resolve_policies};
 use spotwright_core::cluster::{self, ClusterSnapshot, Order, StateNode, Table};
 use spotwright_core::time::{self, Time};
@@ -83,6 +83,23 @@ fn market() -> Market {
 }
 
 impl World {
+    /// Adds a type that is `times` as large as the usual one, at `price` times its prices.
+    pub fn sell(&mut self, name: &str, times: u64, price: f64) {
+        let mut sold = self.market.instance_types[0].clone();
+        (sold.name, sold.cpu.0, sold.memory.0) =
+            (name.into(), sold.cpu.0 * times, sold.memory.0 * times);
+        sold.kubelet.capacity = Resources::new(sold.cpu, sold.memory);
+        sold.offerings.iter_mut().for_each(|offering| offering.price.0 *= price);
+        self.market.instance_types.push(sold);
+    }
+
+    /// Changes the NodePool `default`.
+    pub fn edit_pool(&mut self, edit: impl FnOnce(&mut Value)) {
+        let mut pool = manifest(&self.cache.node_pools.get("default").unwrap().object);
+        edit(&mut pool);
+        put(&mut self.cache.node_pools, "default", objects::pool(&typed(&pool)).unwrap());
+    }
+
     pub fn put_node_class(&mut self, class: &Value) {
         put(&mut self.cache.node_classes, "default", Class::of_ec2(&typed(class)).unwrap());
     }
@@ -174,7 +191,10 @@ impl World {
     }
 
     fn launched(&mut self, mut claim: Value) -> Value {
-        let size = json!({"cpu": "4", "memory": "8Gi", "pods": "58"});
+        let read = objects::claim(&typed(&claim), self.now).unwrap();
+        let sold = self.market.instance_type(&read.labels["node.kubernetes.io/instance-type"]);
+        let (cpu, memory) = sold.map_or((4000, 8 << 30), |own| (own.cpu.0, own.memory.0));
+        let size = json!({"cpu": format!("{cpu}m"), "memory": memory.to_string(), "pods": "58"});
         claim["metadata"]["creationTimestamp"] = json!(self.now);
         claim["status"] =
             json!({"providerID": claim["metadata"]["name"], "capacity": size, "allocatable": size});
@@ -292,8 +312,16 @@ impl World {
     pub fn decide(&mut self) -> Option<Decision> {
         let order = self.order();
         self.round(|context, resolved, fleet, mut pending| {
-            decide(context, resolved, fleet, &mut pending, &Batch::default(), &order, usize::MAX)
-                .unwrap()
+            decide(
+                context,
+                resolved,
+                fleet,
+                &mut pending,
+                &Batch::default(),
+                &order,
+                Allowance { nodes: usize::MAX, may_steer: true },
+            )
+            .unwrap()
         })
     }
 

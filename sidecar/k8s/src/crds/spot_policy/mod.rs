@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::status::{LastPlan, PlannedNodes, SpotPolicyStatus};
+pub use self::status::{IdleNode, LastPlan, PlannedNodes, SpotPolicyStatus, WaveStatus};
 use crate::manifests::PlanSettings;
 
 /// Go's durations in whole units, such as `500ms` or `1h30m`.
@@ -27,6 +27,7 @@ const SPAN_OR_NEVER: &str = "^(([0-9]{1,9}(ms|s|m|h))+|Never)$";
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Provisioning\")].reason"}"#,
     printcolumn = r#"{"name":"Nodes","type":"integer","jsonPath":".status.nodes"}"#,
     printcolumn = r#"{"name":"USD/h","type":"number","jsonPath":".status.hourlyCostUsd"}"#,
+    printcolumn = r#"{"name":"Best","type":"number","jsonPath":".status.bestHourlyCostUsd"}"#,
     printcolumn = r#"{"name":"Gain%","type":"number","jsonPath":".status.lastPlan.gainPercent"}"#,
     printcolumn = r#"{"name":"Planned","type":"date","jsonPath":".status.lastPlan.time"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
@@ -77,7 +78,9 @@ pub struct ProvisioningSpec {
     /// Only observe while spot prices are older than this, estimated or undated. Never accepts any prices.
     #[schemars(pattern(SPAN_OR_NEVER))]
     pub max_price_age: String,
-    /// Reserve each new node for its pods with a short-lived taint, when pods differ.
+    /// Hold back Karpenter's own NodeClaims while pods are being planned for, by at most 10 s at a time.
+    pub hold: bool,
+    /// Reserve each new node for its pods with a short-lived taint, when pods differ. It needs the hold.
     pub steering: bool,
     /// Provision beside a Karpenter release that this one does not know.
     pub allow_untested_karpenter: bool,
@@ -95,6 +98,7 @@ impl Default for ProvisioningSpec {
             max_nodes_per_minute: 300,
             launch_timeout: "30s".into(),
             max_price_age: "1h".into(),
+            hold: true,
             steering: true,
             allow_untested_karpenter: false,
             launch_ahead_budget: None,
@@ -105,15 +109,16 @@ impl Default for ProvisioningSpec {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RebalancingSpec {
-    /// Replace nodes when others would do their work for less. Needs the mode Provision.
-    pub enabled: bool,
+    /// Unset, nodes move where Karpenter itself may consolidate them. True also moves them under WhenEmpty. Nothing moves under consolidateAfter: Never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
     /// The least gain: the fall in cost for the same work, in percent of the replaced nodes' cost.
     #[schemars(range(min = 1, max = 100))]
     pub min_gain: f64,
     /// How long the gain must last before nodes are replaced.
     #[schemars(pattern(SPAN))]
     pub after: String,
-    /// The most nodes to replace at once. Disruption budgets can lower it.
+    /// The most nodes that one wave replaces. Disruption budgets say how many drain at once.
     #[schemars(range(min = 1))]
     pub max_nodes: u32,
     /// What restarting one pod is taken to cost, in dollars.
@@ -124,11 +129,11 @@ pub struct RebalancingSpec {
 impl Default for RebalancingSpec {
     fn default() -> Self {
         Self {
-            enabled: false,
-            min_gain: 10.0,
-            after: "15m".into(),
-            max_nodes: 5,
-            pod_move_cost: 0.001,
+            enabled: None,
+            min_gain: 5.0,
+            after: "30s".into(),
+            max_nodes: 20,
+            pod_move_cost: 0.005,
         }
     }
 }

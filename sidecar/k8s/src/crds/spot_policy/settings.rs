@@ -43,12 +43,14 @@ impl SpotPolicySpec {
             max_nodes_per_minute: provisioning.max_nodes_per_minute as usize,
             launch_timeout: span("provisioning.launchTimeout", &provisioning.launch_timeout)?,
             max_price_age,
+            hold: provisioning.hold,
             steering: provisioning.steering,
             allow_untested_karpenter: provisioning.allow_untested_karpenter,
             launch_ahead_budget: (provisioning.launch_ahead_budget)
                 .filter(|budget| *budget > 0.0)
                 .map(UsdPerHour),
-            rebalancing: rebalancing.enabled.then(|| Rebalancing {
+            rebalancing: (rebalancing.enabled != Some(false)).then(|| Rebalancing {
+                overrules_when_empty: rebalancing.enabled == Some(true),
                 min_gain: rebalancing.min_gain / 100.0,
                 after,
                 max_nodes: rebalancing.max_nodes as usize,

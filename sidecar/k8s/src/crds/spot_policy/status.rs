@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SpotPolicyStatus {
-    /// Ready, Provisioning, Uncontested, Modelled, Steering and WithinBudget.
+    /// Ready, Provisioning, Uncontested, Modelled, Holding, Steering and WithinBudget.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Nodes of the NodePools, running or on their way, whoever claimed them.
@@ -17,6 +17,15 @@ pub struct SpotPolicyStatus {
     /// What those nodes cost at today's prices.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_cost_usd: Option<f64>,
+    /// What they would cost after the best plan for the whole cluster that the last look found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_hourly_cost_usd: Option<f64>,
+    /// The waves that would run, those under way and the latest that have ended, the newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<WaveStatus>,
+    /// The nodes that waste the most, and why each still runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle_nodes: Vec<IdleNode>,
     /// What interruptions and failed launches have changed for the next plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub learned: Vec<String>,
@@ -65,4 +74,34 @@ pub struct PlannedNodes {
     pub count: u32,
     /// Of one node.
     pub hourly_price_usd: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveStatus {
+    /// Proposed, Running, Done or Abandoned.
+    pub state: String,
+    /// When it began. A proposed one has not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// What it replaces with what, and what that gains, in a sentence.
+    pub summary: String,
+    /// The pods that it restarts.
+    pub pods: u32,
+    /// Dollars an hour by which it was planned to lower the bill.
+    pub predicted_saving_usd: f64,
+    /// Once it has ended: the prices of the old nodes that went, less those of the new ones that stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub realised_saving_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IdleNode {
+    /// Its NodeClaim's name.
+    pub name: String,
+    /// The part of its hourly price that no pod requests.
+    pub idle_cost_usd: f64,
+    /// Why it still runs.
+    pub reason: String,
 }

@@ -14,8 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use benchmarks::unscored_families;
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::iproduct;
-use spotwright_benchmarks_data::tables::ZONES;
-use spotwright_benchmarks_data::{Spec, aws_market, may_be_sold};
+use spotwright_benchmarks_data::{Spec, aws_market, may_be_sold, zone_ids};
 use spotwright_optimizer::{CapacityType, Market, UsdPerHour, ZoneId};
 
 use crate::live::price_history::{Changes, Pool, PriceHistory};
@@ -169,12 +168,8 @@ impl Region {
 
     /// The account's zones if it has named them, or else the region's bundled ones, or else three by name.
     fn assumed_zone_ids(&self) -> Vec<ZoneId> {
-        let bundled = ZONES.iter().filter(|row| row.region == self.name());
         let by_name = ['a', 'b', 'c'].map(|letter| ZoneId(format!("{}{letter}", self.name())));
-        let known = [
-            self.zones.keys().cloned().collect(),
-            bundled.map(|row| ZoneId(row.zone_id.clone())).collect(),
-        ];
+        let known = [self.zones.keys().cloned().collect(), zone_ids(self.name())];
         known.into_iter().find(|ids: &Vec<_>| !ids.is_empty()).unwrap_or(by_name.into())
     }
 

@@ -72,16 +72,8 @@ impl Node {
     }
 
     fn fill(&self) -> f64 {
-        let (mut sum, mut gpus) = (self.daemons.clone(), 0);
-        for requests in self.pods.iter().map(|pod| &pod.shape.requests) {
-            (sum.cpu.0, sum.memory.0) = (
-                sum.cpu.0.saturating_add(requests.cpu.0),
-                sum.memory.0.saturating_add(requests.memory.0),
-            );
-            gpus = requests.gpus().saturating_add(gpus);
-        }
-        let of_gpus = gpus as f64 / self.allocatable.gpus().max(1) as f64;
-        sum.largest_share(&self.allocatable).max(of_gpus).min(1.0)
+        let requests = self.pods.iter().map(|pod| &pod.shape.requests);
+        self.allocatable.filled_by(requests.chain([&self.daemons]))
     }
 
     pub fn idle_cost(&self) -> f64 {

@@ -1,0 +1,227 @@
+//! One solve of the whole cluster, and the waves that lead towards its plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use spotwright_core::cluster::{Phase, StateNode, allowances};
+use spotwright_optimizer::{Error, Objective, Plan, UsdPerHour};
+
+use super::movable::obstacles;
+use super::node_value::Valuer;
+use super::proposal::{Breach, Proposed, Proposer};
+use super::replay::settled;
+use super::wave::Purpose;
+use super::worth::{Appraiser, PAYBACK};
+use crate::nodes::planner::Planner;
+use crate::nodes::policy::Rebalancing;
+use crate::nodes::{ReconcileContext, ResolvedPolicy, Spend};
+
+/// The cluster drifts away from what a longer look saw.
+const LONGEST_LOOK: Duration = Duration::from_secs(25);
+/// The policy's timeout is for a cluster of this many pods. The whole solve gets more in a larger one, up to half a look.
+const PODS_PER_TIMEOUT: f64 = 3000.0;
+/// Waves that run at once.
+const MOST_WAVES: usize = 5;
+/// Where no larger wave pays, this many nodes are tried alone. Each look goes on to the next ones.
+const SINGLES: usize = 4;
+/// A node that is less full than this is worth a word.
+const IDLE_FILL: f64 = 0.7;
+
+#[derive(Debug, Default)]
+pub struct Look {
+    /// Dollars an hour for the policy's nodes under the whole plan.
+    pub best_cost: f64,
+    /// Independent of each other, the largest first.
+    pub waves: Vec<Proposed>,
+    /// The dearest first.
+    pub idle: Vec<IdleNode>,
+}
+
+/// A node that wastes money and that no wave takes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct IdleNode {
+    pub name: String,
+    /// Dollars an hour.
+    pub idle_cost: f64,
+    /// What the whole plan would do about it, or what keeps it.
+    pub reason: String,
+    /// Whether something keeps it from moving at all.
+    pub is_blocked: bool,
+}
+
+impl Look {
+    /// `round` counts the looks so far, and `id` begins the ids of the waves. It may take 25 s.
+    pub fn take(
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
+        round: usize,
+        id: &str,
+    ) -> Result<Self, Error> {
+        let Some(rules) = &resolved.settings.rebalancing else { return Ok(Self::default()) };
+        let (is_out_of_time, cluster) = ((context.timer)(LONGEST_LOOK), context.cluster);
+        // A budget is no target to spend up to by replacing nodes.
+        let mut resolved = resolved.clone();
+        if resolved.settings.plan.objective == Objective::Work {
+            Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
+        }
+        let (fleet, singles) = (settled(fleet, cluster, context.now), cluster.single_replicas());
+        let planner = Planner::new(context, &resolved, &fleet);
+        let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
+        let plan = solve_whole(&planner, rules, &fleet, &obstacles)?;
+
+        let price = |node: &StateNode| {
+            context
+                .catalog
+                .price(&node.labels, &resolved.settings.plan)
+                .map_or(0.0, |own| own.hourly.0)
+        };
+        let idle_cost: Vec<_> =
+            fleet.iter().map(|node| price(node) * (1.0 - node.fill())).collect();
+        let by_waste: Vec<_> =
+            (0..fleet.len()).sorted_by(|a, b| idle_cost[*b].total_cmp(&idle_cost[*a])).collect();
+        let is_doomed = |at: &usize| plan.delete.binary_search(&fleet[*at].name).is_ok();
+        let freed: f64 =
+            by_waste.iter().filter(|at| is_doomed(at)).map(|at| price(&fleet[*at])).sum();
+        let cost = Spend::of(&resolved, &fleet, context.catalog).total;
+        let best_cost = (cost - freed + plan.totals.cost.0).min(cost);
+
+        // A budget that is used up for the moment only delays a wave, but a closed one may stay so for hours.
+        let mut quiet = fleet.clone();
+        quiet.retain(|node| node.phase == Phase::Initialized);
+        let allowed = allowances(resolved.pools.iter().map(|pool| &**pool), &quiet, context.now);
+        for (node, obstacle) in fleet.iter().zip(&mut obstacles) {
+            if node.pool().and_then(|pool| allowed.get(pool)) == Some(&0) {
+                obstacle.get_or_insert_with(|| {
+                    "its NodePool's disruption budget allows nothing now".into()
+                });
+            }
+        }
+        let movable: Vec<_> =
+            by_waste.iter().copied().filter(|at| obstacles[*at].is_none()).collect();
+        let valuer = Valuer::new(&planner.market, cluster, &resolved.settings.plan);
+        let appraiser = Appraiser { planner: &planner, rules, singles: &singles, valuer };
+        let doomed = movable.iter().copied().filter(is_doomed).collect();
+        let mut proposer =
+            Proposer { appraiser, fleet: fleet.clone(), doomed, is_out_of_time: &is_out_of_time };
+        let at_once = allowed.values().fold(0, |sum: usize, own| sum.saturating_add(*own));
+        let waves = cut(&mut proposer, &movable, at_once, round, id)?;
+
+        let is_idle = |at: &&usize| {
+            let node = &fleet[**at];
+            resolved.policy.covers(node)
+                && node.phase != Phase::Deleting
+                && (node.fill() < IDLE_FILL || is_doomed(at))
+                && !waves.iter().any(|proposed| proposed.wave.replaces(node))
+        };
+        let idle = by_waste.iter().filter(is_idle).map(|at| {
+            let unblocked = match is_doomed(at) {
+                true => "no wave that takes it gains enough to pay for its overlap and restarts",
+                false => "the best plan keeps it, for its pods' rules or the safety rules",
+            };
+            let (name, obstacle) = (fleet[*at].name.clone(), obstacles[*at].clone());
+            IdleNode {
+                name,
+                idle_cost: idle_cost[*at],
+                is_blocked: obstacle.is_some(),
+                reason: obstacle.unwrap_or(unblocked.into()),
+            }
+        });
+        Ok(Self { best_cost, idle: idle.collect(), waves })
+    }
+}
+
+/// The best plan that moves only the nodes with no obstacle.
+fn solve_whole(
+    planner: &Planner,
+    rules: &Rebalancing,
+    fleet: &[StateNode],
+    obstacles: &[Option<String>],
+) -> Result<Plan, Error> {
+    let Planner { context, resolved, market, .. } = planner;
+    let free = fleet.iter().zip(obstacles).filter(|(_, obstacle)| obstacle.is_none());
+    let free: HashSet<_> = free.map(|(node, _)| &node.name).collect();
+    let staying: Vec<_> =
+        fleet.iter().filter(|node| node.phase != Phase::Deleting).cloned().collect();
+    let mut request = context.cluster.whole(&staying, |node| free.contains(&node.name)).request;
+    request.running_nodes.iter_mut().for_each(|node| node.movable = free.contains(&node.name));
+    request.node_pools = resolved.pools.iter().map(|pool| pool.plan.clone()).collect();
+    request.policy = resolved.settings.plan.clone();
+    // Each wave is held to the budgets. The whole plan only ever lowers the bill.
+    (request.policy.budget, request.policy.namespace_budgets) = Default::default();
+
+    // With a share of the least gain on each move, the plan leaves alone the nodes that no wave would take.
+    let own = staying.iter().filter(|node| resolved.policy.covers(node));
+    let pods = own.map(|node| node.pods.len()).sum::<usize>().max(1) as f64;
+    let pod_cost = Spend::of(resolved, fleet, context.catalog).total / pods;
+    request.policy.move_cost =
+        UsdPerHour(rules.pod_move_cost / PAYBACK + rules.min_gain / 2.0 * pod_cost);
+    let timeout = resolved.settings.timeout.mul_f64((pods / PODS_PER_TIMEOUT).max(1.0));
+    spotwright_optimizer::plan(market, &request, &(context.timer)(timeout.min(LONGEST_LOOK / 2)))
+}
+
+/// Waves for the doomed nodes, for as long as the budgets let more drain `at_once`. Failing that, one that mends
+/// the safety rules, or one for a single node. `movable` has the most wasteful first.
+fn cut(
+    proposer: &mut Proposer,
+    movable: &[usize],
+    at_once: usize,
+    round: usize,
+    id: &str,
+) -> Result<Vec<Proposed>, Error> {
+    let (mut waves, most) = (Vec::<Proposed>::new(), proposer.appraiser.rules.max_nodes.max(1));
+    let doomed = proposer.doomed.clone();
+    for size in [most, doomed.len().min(most).div_ceil(2)]
+        .into_iter()
+        .filter(|size| *size > 1 || most == 1)
+        .unique()
+    {
+        for set in doomed.chunks(size) {
+            let draining: usize = waves.iter().map(|proposed| proposed.wave.old.len()).sum();
+            if waves.len() < MOST_WAVES && draining < at_once {
+                waves.extend(proposer.propose(
+                    set.into(),
+                    Purpose::Saving,
+                    format!("{id}{}", waves.len()),
+                )?);
+            }
+        }
+        if !waves.is_empty() {
+            return Ok(waves);
+        }
+    }
+    proposer.doomed.clear();
+    let unsafe_nodes = in_breach(proposer, movable).into_iter().map(|at| (at, Purpose::Safety));
+    // The whole plan buys speed only out of savings, so a node with elastic pods may be worth a wave though it is kept.
+    let has_work = |at: &usize| proposer.appraiser.valuer.counts_speed(&proposer.fleet[*at]);
+    let slow = movable.iter().copied().filter(|at| !doomed.contains(at)).filter(has_work);
+    let wasteful: Vec<_> =
+        doomed.iter().copied().chain(slow).map(|at| (at, Purpose::Saving)).collect();
+    for candidates in [Vec::from_iter(unsafe_nodes), wasteful] {
+        let count = candidates.len();
+        for (at, purpose) in candidates
+            .into_iter()
+            .cycle()
+            .skip(round % count.div_ceil(SINGLES).max(1) * SINGLES)
+            .take(SINGLES.min(count))
+        {
+            if let Some(wave) = proposer.propose(vec![at], purpose, format!("{id}0"))? {
+                return Ok(vec![wave]);
+            }
+        }
+    }
+    Ok(waves)
+}
+
+/// The nodes of a pool that is over its share, or else those with every replica of a workload. The fewest pods first.
+fn in_breach(proposer: &Proposer, movable: &[usize]) -> Vec<usize> {
+    let (fleet, policy) = (&proposer.fleet, &proposer.appraiser.planner.resolved.settings.plan);
+    let Breach { exposure, excess, together, .. } = Breach::of(fleet, policy);
+    let is_in_breach = |at: &usize| match excess {
+        0 => together > 0 && exposure.together.iter().any(|(_, host)| host == at),
+        _ => fleet[*at].offering.as_ref() == exposure.largest_pool().map(|(pool, _)| pool),
+    };
+    movable.iter().copied().filter(is_in_breach).sorted_by_key(|at| fleet[*at].pods.len()).collect()
+}

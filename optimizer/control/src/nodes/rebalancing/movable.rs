@@ -1,0 +1,67 @@
+//! Why a wave may not take a node, beyond the pins that any disruption obeys.
+
+use std::collections::HashSet;
+
+use spotwright_core::cluster::{ClusterSnapshot, Pin, StateNode};
+use spotwright_core::time::{since, spoken};
+use spotwright_optimizer::{CapacityType, label};
+
+use crate::nodes::policy::Rebalancing;
+use crate::nodes::{ReconcileContext, ResolvedPolicy};
+
+/// The first pin that the policy obeys.
+pub(super) fn pin(node: &StateNode, cluster: &ClusterSnapshot, rules: &Rebalancing) -> Option<Pin> {
+    cluster
+        .pins(node)
+        .into_iter()
+        .find(|pin| !(rules.overrules_when_empty && *pin == Pin::WHEN_EMPTY))
+}
+
+pub(super) fn is_spot(node: &StateNode) -> bool {
+    CapacityType::of_node(&node.labels) == CapacityType::Spot
+}
+
+/// For each node, why no new wave may take it. `singles` are the workloads with one replica.
+pub(super) fn obstacles(
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    rules: &Rebalancing,
+    fleet: &[StateNode],
+    singles: &HashSet<&str>,
+) -> Vec<Option<String>> {
+    let ReconcileContext { cluster, catalog, now, .. } = *context;
+    let spot: Vec<_> = fleet.iter().filter(|node| is_spot(node)).map(StateNode::bin).collect();
+    let obstacle = |node: &StateNode| {
+        let pool = resolved.pools.iter().find(|pool| Some(&*pool.name) == node.pool());
+        let Some((pool, claim)) = pool.zip(node.claim.as_ref()) else {
+            return Some("it is in none of the policy's NodePools".into());
+        };
+        if let Some(pin) = pin(node, cluster, rules) {
+            return Some(pin.to_string());
+        }
+        let wait = pool.consolidate_after.unwrap_or_default();
+        let is_quiet =
+            claim.last_pod_event.or(claim.initialized).is_some_and(|at| since(at, now) >= wait);
+        let mut alone =
+            node.pods.iter().filter(|pod| !is_spot(node) && singles.contains(&*pod.workload));
+        if node.is_arriving(now) || node.is_reserved() {
+            Some("it is new".into())
+        } else if !is_quiet {
+            Some(format!(
+                "its pods changed within the NodePool's consolidateAfter of {}",
+                spoken(wait)
+            ))
+        } else if node.labels.get(label::CAPACITY_TYPE).is_some_and(|kind| kind == "reserved") {
+            Some("it runs in a capacity reservation".into())
+        } else if node.offering.as_ref().and_then(|key| catalog.offering(key)).is_none() {
+            Some("the market has no price for it".into())
+        } else {
+            let exposed = alone.find(|pod| spot.iter().any(|bin| bin.admits(&pod.shape)))?;
+            Some(format!(
+                "{} is a single replica, which the scheduler could move to spot",
+                exposed.key()
+            ))
+        }
+    };
+    fleet.iter().map(obstacle).collect()
+}

@@ -1,0 +1,97 @@
+//! One replacement of some nodes by others. The controller's stored history holds it, so its serde form must stay.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use spotwright_core::OfferingKey;
+use spotwright_core::cluster::StateNode;
+use spotwright_core::time::Time;
+
+use crate::nodes::Gain;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wave {
+    /// The plan that its NodeClaims' orders name.
+    pub id: String,
+    pub policy: String,
+    pub purpose: Purpose,
+    pub began: Time,
+    /// In the order of draining.
+    pub old: Vec<WaveNode>,
+    pub new: Vec<WaveNode>,
+    /// The pods that it restarts.
+    pub pods: usize,
+    /// Dollars an hour.
+    pub predicted_saving: f64,
+    /// The ratio to the old nodes', unless there is no new one.
+    pub work_per_dollar: Option<f64>,
+    /// When it last deleted a node.
+    pub drained: Option<Time>,
+    pub end: Option<End>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    Saving,
+    /// It mends a breach of the safety rules.
+    Safety,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveNode {
+    pub node_claim: String,
+    #[serde(flatten)]
+    pub offering: OfferingKey,
+    /// Dollars an hour when the wave began.
+    pub price: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct End {
+    pub at: Time,
+    /// The prices of the old nodes that went, less those of the new ones that stay.
+    pub realised_saving: f64,
+    /// Why it was given up, if it was.
+    pub abandoned: Option<String>,
+}
+
+impl Wave {
+    pub fn replaces(&self, node: &StateNode) -> bool {
+        self.old.iter().any(|old| old.node_claim == node.name)
+    }
+
+    pub fn launches(&self, node: &StateNode) -> bool {
+        self.new.iter().any(|new| new.node_claim == node.name)
+    }
+
+    pub fn gain(&self) -> Gain {
+        Gain { saving: self.predicted_saving, work_per_dollar: self.work_per_dollar }
+    }
+}
+
+impl fmt::Display for Wave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mix = |nodes: &[WaveNode]| {
+            let kinds = nodes.iter().map(|own| {
+                format!("{} {}", own.offering.capacity_type.as_str(), own.offering.instance_type)
+            });
+            kinds
+                .sorted()
+                .dedup_with_count()
+                .map(|(count, kind)| format!("{count} {kind}"))
+                .join(", ")
+        };
+        match self.new.len() {
+            0 => write!(f, "deleting {}", mix(&self.old))?,
+            _ => write!(f, "replacing {} with {}", mix(&self.old), mix(&self.new))?,
+        }
+        let why = if self.purpose == Purpose::Safety { " to mend the safety rules" } else { "" };
+        let noun = if self.pods == 1 { "pod" } else { "pods" };
+        write!(f, "{why} restarts {} {noun} and {}", self.pods, self.gain())
+    }
+}

@@ -1,0 +1,122 @@
+//! Whether a wave pays for itself.
+//!
+//! ```text
+//! gain        = old_cost − new_cost + speed_cost × (new_work / old_work − 1)
+//! moving_cost = new_cost × OVERLAP + the cost of each restart
+//! ```
+//!
+//! Work is that of the pods whose speed the objective pays for, and `speed_cost` is their share of `old_cost`.
+//! Other pods are judged by the bill alone. Pods that go to the free resources of other nodes are taken to do the
+//! same work there, at no cost.
+//!
+//! A wave needs `gain ≥ min_gain × old_cost` and `gain × payback ≥ moving_cost`, where `payback` is
+//! [`PAYBACK`] or the old nodes' remaining life.
+
+use std::collections::{HashMap, HashSet};
+
+use spotwright_core::cluster::{LivePod, Phase, StateNode};
+use spotwright_core::time::since;
+
+use super::node_value::{NodeValue, Valuer, uses_gpus};
+use super::replay::successors;
+use crate::nodes::gain::Gain;
+use crate::nodes::planner::{Assignment, Planner, Pods};
+use crate::nodes::policy::Rebalancing;
+
+/// Hours for which old and new nodes are both paid.
+const OVERLAP: f64 = 5.0 / 60.0;
+/// Hours within which a wave must pay for itself. Neither prices nor pods can be counted on for longer.
+pub(super) const PAYBACK: f64 = 6.0;
+/// The restart of a workload's only replica is an outage, and counts as this many others.
+const OUTAGE: f64 = 20.0;
+/// Dollars an hour below this come from the order of a sum.
+const ROUNDING: f64 = 1e-9;
+
+pub(super) struct Worth {
+    pub gain: Gain,
+    pub old_cost: f64,
+    pub pays: bool,
+}
+
+pub(super) struct Appraiser<'a> {
+    pub planner: &'a Planner<'a>,
+    pub rules: &'a Rebalancing,
+    pub singles: &'a HashSet<&'a str>,
+    pub valuer: Valuer<'a>,
+}
+
+impl Appraiser<'_> {
+    /// Of replacing the nodes of `fleet` at `old` by `new`, as `assignment` plans it. `None` if a node cannot be valued.
+    pub fn worth(
+        &mut self,
+        fleet: &[StateNode],
+        old: &[usize],
+        new: &[StateNode],
+        assignment: &Assignment,
+    ) -> Option<Worth> {
+        let (cluster, now) = (self.planner.context.cluster, self.planner.context.now);
+        let set = old
+            .iter()
+            .map(|at| Some((&fleet[*at], self.valuer.value(&fleet[*at])?)))
+            .collect::<Option<Vec<_>>>()?;
+        let pods: Pods = set.iter().flat_map(|(node, _)| successors(node, cluster)).collect();
+        let speed_gain = speed_gain(&mut self.valuer, &set, &pods, assignment)?;
+        let old_cost: f64 = set.iter().map(|(_, value)| value.cost).sum();
+        let saving = if self.planner.resolved.settings.plan.commitments.is_empty() {
+            old_cost - assignment.plan.totals.cost.0
+        } else {
+            let kept = (0..).zip(fleet).filter(|(at, _)| !old.contains(at)).map(|(_, node)| node);
+            self.bill(fleet.iter())? - self.bill(kept.chain(new))?
+        };
+        let (gain, new_cost) = (saving + speed_gain, (old_cost - saving).max(0.0));
+
+        let lives = set.iter().filter_map(|(node, _)| node.claim.as_ref()?.expires);
+        let payback =
+            lives.map(|end| since(now, end).as_secs_f64() / 3600.0).fold(PAYBACK, f64::min);
+        let restarts: f64 = pods.iter().map(|pod| self.restarts(pod)).sum();
+        let moving_cost = new_cost * OVERLAP + self.rules.pod_move_cost * restarts;
+        let pays = gain >= self.rules.min_gain * old_cost && gain * payback >= moving_cost;
+        let work_per_dollar = (new_cost > ROUNDING).then(|| (old_cost + speed_gain) / new_cost);
+        Some(Worth { gain: Gain { saving, work_per_dollar }, old_cost, pays })
+    }
+
+    /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.
+    fn restarts(&self, pod: &LivePod) -> f64 {
+        let priority = (1.0 + f64::from(pod.shape.priority) / f64::from(1 << 25)).clamp(1.0, 10.0);
+        if self.singles.contains(&*pod.workload) { priority * OUTAGE } else { priority }
+    }
+
+    /// What these nodes cost with the commitments paid in full.
+    fn bill<'n>(&self, nodes: impl Iterator<Item = &'n StateNode>) -> Option<f64> {
+        let nodes: Vec<_> = nodes.filter(|node| node.phase != Phase::Deleting).cloned().collect();
+        let plan = self.planner.assign(&[], &nodes, &|| true).ok()?.plan;
+        Some(plan.running_cost.0 + plan.totals.bill().0)
+    }
+}
+
+/// What the change in speed of the `pods` of `set` is worth, in dollars an hour. `None` if a new node cannot be valued.
+fn speed_gain(
+    valuer: &mut Valuer,
+    set: &[(&StateNode, NodeValue)],
+    pods: &Pods,
+    assignment: &Assignment,
+) -> Option<f64> {
+    let old_work: f64 = set.iter().map(|(_, value)| value.work).sum();
+    if old_work <= 0.0 {
+        return Some(0.0);
+    }
+    let on_gpus = set.iter().any(|(node, _)| uses_gpus(node));
+    // The assignment's pods have headroom added, which does no work.
+    let by_uid: HashMap<_, _> = pods.iter().map(|pod| (&pod.uid, pod)).collect();
+    let real = |planned: &Pods| -> Pods {
+        planned.iter().filter_map(|pod| by_uid.get(&pod.uid).copied().cloned()).collect()
+    };
+    let on_new = assignment
+        .nodes()
+        .map(|(group, pods)| valuer.work(&group.into(), &group.labels, &real(pods), on_gpus));
+    let new_work = on_new.sum::<Option<f64>>()?;
+    let amount = |pods: &Pods| valuer.counted_amount(pods, on_gpus);
+    let to_running: f64 = assignment.on_running.iter().map(|(_, pods)| amount(&real(pods))).sum();
+    let speed_cost: f64 = set.iter().map(|(_, value)| value.speed_cost).sum();
+    Some(speed_cost * (new_work / old_work + to_running / amount(pods) - 1.0))
+}

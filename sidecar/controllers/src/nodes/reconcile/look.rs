@@ -1,0 +1,78 @@
+//! Looks at the whole cluster on a thread of its own, so that no scale-up waits for it.
+
+use std::thread::{self, JoinHandle};
+
+use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed};
+use spotwright_control::nodes::view::Findings;
+use spotwright_control::nodes::{ReconcileContext, ResolvedPolicy};
+use spotwright_core::Catalog;
+use spotwright_optimizer::Error;
+
+use super::Round;
+use super::provision::new_order;
+
+/// One policy's looks.
+#[derive(Default)]
+pub(super) struct Looks {
+    pace: Pace,
+    /// With the generation of the policy that it is for.
+    running: Option<(JoinHandle<Result<Look, Error>>, Option<i64>)>,
+    pub findings: Option<Findings>,
+}
+
+impl Looks {
+    /// Begins a look if one is due, and says whether it did.
+    pub fn begin(&mut self, round: &Round, resolved: &ResolvedPolicy) -> bool {
+        let Some(rules) = &resolved.settings.rebalancing else { return false };
+        let ReconcileContext { cluster, policies, history, timer, now, .. } = round.context;
+        if self.running.is_some() || !self.pace.begin(rules.after, &round.fleet, now) {
+            return false;
+        }
+        let (cluster, policies, history) = (cluster.clone(), policies.to_vec(), history.clone());
+        let (market, fleet, own, count) =
+            (round.market.clone(), round.fleet.clone(), resolved.clone(), self.pace.looks);
+        let look = thread::spawn(move || {
+            let catalog = &Catalog::new(&market);
+            let context = ReconcileContext {
+                cluster: &cluster,
+                policies: &policies,
+                catalog,
+                history: &history,
+                timer,
+                now,
+            };
+            Look::take(&context, &own, &fleet, count, &new_order().plan)
+        });
+        self.running = Some((look, resolved.policy.generation));
+        true
+    }
+
+    /// Takes in a look that has ended. Returns its waves, if they have paid for long enough.
+    pub fn end(
+        &mut self,
+        round: &Round,
+        resolved: &ResolvedPolicy,
+    ) -> Result<Vec<Proposed>, String> {
+        let Some((look, generation)) = self.running.take_if(|(look, _)| look.is_finished()) else {
+            return Ok(Vec::new());
+        };
+        let look = look
+            .join()
+            .map_err(|_| "internal error, please report it with the panic message above")?;
+        let Look { best_cost, mut waves, idle } = look.map_err(|error| error.to_string())?;
+        let rules = resolved
+            .settings
+            .rebalancing
+            .as_ref()
+            .filter(|_| generation == resolved.policy.generation);
+        let has_lasted = rules
+            .is_some_and(|rules| self.pace.end(!waves.is_empty(), rules.after, round.context.now));
+        self.findings = Some(Findings {
+            best_cost,
+            proposed: waves.iter().map(|own| own.wave.clone()).collect(),
+            idle,
+        });
+        waves.retain(|_| has_lasted);
+        Ok(waves)
+    }
+}

@@ -1,0 +1,200 @@
+//! How a wave goes on once it has begun.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spotwright_control::nodes::guard;
+use spotwright_control::nodes::learning::History;
+use spotwright_control::nodes::rebalancing::progress::{Step, step};
+use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode};
+use spotwright_control::referee::{Action, Proposal, Referee};
+use spotwright_core::cluster::allowances;
+use spotwright_core::label::{HOSTNAME, ZONE};
+
+use super::rebalancing::{dearer, watch, world};
+use super::world::{World, ZONES, mounting, spot};
+
+/// A wave of three for three, with its claims.
+fn begun(launched: usize) -> (World, Vec<Value>) {
+    let mut world = world(json!({}));
+    let found = watch(&mut world, 5, dearer).unwrap().1;
+    world.history.waves.push(found.wave);
+    let claims = world.launch(&found.decision.claims[..launched]);
+    (world, claims)
+}
+
+/// The nodes that the wave's next step deletes, and its end if that is the step.
+fn next(world: &mut World) -> (Vec<String>, Option<End>) {
+    world.round(|context, resolved, fleet, _| {
+        let mut allowed = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
+        let (nodes, end) =
+            match step(&context.history.waves[0], context, Some(resolved), fleet, &mut allowed) {
+                Step::Wait => (Vec::new(), None),
+                Step::Drain(nodes) => (nodes, None),
+                Step::End(end, nodes) => (nodes, Some(end)),
+            };
+        (nodes.iter().map(|node| node.name.clone()).collect(), end)
+    })
+}
+
+#[test]
+fn old_nodes_drain_once_all_new_ones_are_ready_and_as_far_as_is_allowed() {
+    let (mut world, claims) = begun(3);
+    for claim in claims {
+        assert_eq!(next(&mut world), (Vec::new(), None));
+        world.open(claim);
+    }
+    let old = next(&mut world).0;
+    assert_eq!(old.len(), 3);
+    world.pod(|pod| {
+        pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
+        pod["spec"] = json!({"nodeName": old[0], "containers": [{"name": "job"}]});
+    });
+    assert_eq!(next(&mut world).0, old[1..]);
+    world.set_pool(1, json!([{"nodes": "10%"}]));
+    assert_eq!(next(&mut world).0, old[1..2]);
+    world.paused = Some("by hand");
+    assert_eq!(next(&mut world), (Vec::new(), None));
+}
+
+#[test]
+fn a_wave_ends_with_what_it_really_saved() {
+    let (mut world, claims) = begun(3);
+    for (n, claim) in claims.into_iter().enumerate() {
+        let (node, old) = (world.open(claim), world.history.waves[0].old[n].node_claim.clone());
+        world.remove(&old);
+        // The last new node stays empty.
+        if n < 2 {
+            world.pod(|pod| pod["spec"]["nodeName"] = json!(node));
+        }
+    }
+    let (unused, end) = next(&mut world);
+    let end = end.unwrap();
+    assert!((end.realised_saving - (3.0 * 0.09 - 2.0 * 0.06)).abs() < 1e-9, "{end:?}");
+    assert_eq!((unused.len(), end.abandoned), (1, None));
+}
+
+#[test]
+fn the_new_nodes_of_a_wave_that_cannot_finish_are_given_up() {
+    for (launched, minutes, why) in [(2, 1, "a new node was lost"), (3, 10, "no progress")] {
+        let (mut world, _) = begun(launched);
+        assert_eq!(next(&mut world), (Vec::new(), None));
+        world.pass(Duration::from_mins(minutes));
+        let (unused, end) = next(&mut world);
+        assert!(end.unwrap().abandoned.unwrap().contains(why) && unused.len() == launched);
+    }
+}
+
+#[test]
+fn new_nodes_are_kept_and_old_ones_filled_only_while_the_wave_runs() {
+    let (mut world, mut claims) = begun(3);
+    let new = world.open(claims.remove(0));
+    let guards = |world: &mut World| {
+        let (create, delete) = world.round(|context, _, fleet, _| guard::decide(context, fleet));
+        (Vec::from_iter(create.iter().map(|guard| guard.fills.map(|cpu| cpu.0))), delete.len())
+    };
+    assert_eq!(guards(&mut world), (vec![Some(1000), Some(1000), Some(1000), None], 0));
+    let now = world.now;
+    world.pod(|pod| {
+        pod["metadata"]["labels"] = json!({"spotwright.io/guard": "keep"});
+        pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "180s"});
+        (pod["metadata"]["ownerReferences"][0]["kind"], pod["metadata"]["creationTimestamp"]) =
+            (json!("Node"), json!(now));
+        pod["spec"] = json!({"nodeName": new, "containers": [{"name": "pause"}]});
+    });
+    assert_eq!(guards(&mut world), (vec![Some(1000); 3], 0));
+    world.pass(Duration::from_secs(160));
+    assert_eq!(guards(&mut world).0.len(), 4, "it is replaced before it expires");
+    world.history.waves.clear();
+    assert_eq!(guards(&mut world), (Vec::new(), 1));
+}
+
+#[test]
+fn a_history_of_version_2_carries_a_wave_and_the_referees_budget_to_the_next_leader() {
+    let text = include_str!("../../../fixtures/history-v2.json");
+    let history = History::from_json(text).unwrap();
+    assert_eq!(Vec::from_iter(history.running_waves().map(|wave| &wave.id)), ["9c01de0"]);
+    let parsed = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    assert_eq!(parsed(&history.to_json().unwrap()), parsed(text));
+
+    let (mut referee, now) = (Referee::default(), World::new(json!({})).now);
+    referee.rules.max_replaced_nodes = 2;
+    let asked = [
+        Proposal::new(Action::ReplaceNodes, "a", "").touching([], ["b"]),
+        Proposal::new(Action::Migrate, "c", "").touching(["default/Deployment/web"], []),
+    ];
+    assert!(asked.iter().all(|proposal| referee.dry_run(proposal, now).is_ok()));
+    assert_eq!(referee.share_disruptions(&history.disruptions, now), history.disruptions);
+    assert!(asked.iter().all(|proposal| {
+        referee.dry_run(proposal, now).is_err_and(|refusal| refusal.name() == "budget")
+    }));
+}
+
+/// Whether a node in the first zone may be deleted with no new node, when another in `zone` has room for its pod.
+///
+/// Both pods get the label `app: web` and the same `rules`. A third node, which is full, has the last zone to itself.
+fn may_delete(zone: &str, rules: Value) -> bool {
+    let mut world = World::new(json!({}));
+    let [node_claim, _] = [ZONES[0], zone].map(|zone| {
+        world.running_with(&spot(zone), |pod| {
+            pod["metadata"]["labels"] = json!({"app": "web"});
+            pod["spec"] = json!({"containers": [{"name": "web"}]});
+            pod["spec"].as_object_mut().unwrap().extend(rules.as_object().unwrap().clone());
+        })
+    });
+    let full = world.running(&spot(ZONES[2]));
+    let full = Arc::make_mut(&mut world.cache.cluster.nodes.rows).get_mut(&*full).unwrap();
+    Arc::make_mut(full).allocatable.pods = Some(1);
+    world.put_volume(ZONES[0]);
+    world.history.waves.push(Wave {
+        id: "w".into(),
+        policy: "default".into(),
+        purpose: Purpose::Saving,
+        began: world.now,
+        old: vec![WaveNode { node_claim, offering: spot(ZONES[0]), price: 0.06 }],
+        new: Vec::new(),
+        pods: 1,
+        predicted_saving: 0.06,
+        work_per_dollar: None,
+        drained: None,
+        end: None,
+    });
+    !next(&mut world).0.is_empty()
+}
+
+#[test]
+fn a_node_is_not_deleted_when_anti_affinity_would_strand_its_pod() {
+    let apart = |key: &str, app: &str| {
+        let terms = json!([{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]);
+        json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}})
+    };
+    assert!(may_delete(ZONES[1], apart(HOSTNAME, "other")));
+    assert!(!may_delete(ZONES[1], apart(HOSTNAME, "web")));
+    assert!(!may_delete(ZONES[1], apart(ZONE, "web")));
+}
+
+#[test]
+fn a_node_is_not_deleted_when_spread_would_strand_its_pod() {
+    let spread = |skew: u32, when: &str| {
+        let selector = json!({"matchLabels": {"app": "web"}});
+        json!({"topologySpreadConstraints": [{"topologyKey": ZONE, "maxSkew": skew, "whenUnsatisfiable": when, "labelSelector": selector}]})
+    };
+    assert!(may_delete(ZONES[1], spread(2, "DoNotSchedule")));
+    assert!(may_delete(ZONES[1], spread(1, "ScheduleAnyway")));
+    assert!(!may_delete(ZONES[1], spread(1, "DoNotSchedule")));
+}
+
+#[test]
+fn a_node_is_not_deleted_when_a_host_port_would_strand_its_pod() {
+    let port = |port: Value| json!({"containers": [{"name": "web", "ports": [port]}]});
+    assert!(may_delete(ZONES[1], port(json!({"containerPort": 80}))));
+    assert!(!may_delete(ZONES[1], port(json!({"containerPort": 80, "hostPort": 80}))));
+}
+
+#[test]
+fn a_node_is_not_deleted_when_a_volumes_zone_would_strand_its_pod() {
+    let mounts = || json!({"volumes": mounting("data")});
+    assert!(may_delete(ZONES[0], mounts()));
+    assert!(!may_delete(ZONES[1], mounts()));
+}
