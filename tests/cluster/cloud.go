@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -129,21 +126,7 @@ func (c *cloud) launch(ctx context.Context, claim *v1.NodeClaim, chosen choice, 
 		c.release(claim.Name)
 		return nil, err
 	}
-	return launched, c.record(claim, chosen)
-}
-
-func (c *cloud) record(claim *v1.NodeClaim, chosen choice) error {
-	ledger, err := os.OpenFile(filepath.Join(c.directory, "launches.jsonl"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	line := struct {
-		pool
-		Claim  string            `json:"claim"`
-		Labels map[string]string `json:"labels"`
-		Price  float64           `json:"price"`
-	}{chosen.pool, claim.Name, claim.Labels, chosen.offering.Price}
-	return errors.Join(json.NewEncoder(ledger).Encode(line), ledger.Close())
+	return launched, recordLaunch(c.directory, claim, chosen.pool, chosen.offering.Price)
 }
 
 // adoptInstances counts, once, the instances launched before a restart against their caps.
