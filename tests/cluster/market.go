@@ -62,19 +62,19 @@ type market struct {
 	listed []*cloudprovider.InstanceType
 }
 
-// openMarket must run before the controllers do, because it adds to Karpenter's well-known labels.
 func openMarket(directory string) (*market, error) {
 	m := &market{path: filepath.Join(directory, "offers.json"), avoidedUntil: map[pool]time.Time{}}
-	if err := m.refresh(); err != nil {
-		return nil, err
-	}
+	return m, m.refresh()
+}
+
+// declareLabels must run before the controllers do, because it adds to Karpenter's well-known labels.
+func (m *market) declareLabels() {
 	for _, machine := range m.machines {
 		v1.WellKnownLabels = v1.WellKnownLabels.Union(sets.KeySet(machine.Labels))
 		for _, offer := range machine.Offers {
 			v1.WellKnownLabels.Insert(sets.KeySet(offer.Labels).UnsortedList()...)
 		}
 	}
-	return m, nil
 }
 
 func (m *market) refresh() error {
@@ -102,6 +102,33 @@ func (m *market) refresh() error {
 		}
 	}
 	return nil
+}
+
+// current returns what is for sale, which must not be edited, and when that was written.
+func (m *market) current() ([]machine, time.Time, error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if err := m.refresh(); err != nil {
+		return nil, time.Time{}, err
+	}
+	return m.machines, m.file.ModTime(), nil
+}
+
+// find returns the machine and the offer of a pool, if it was for sale when the file was last read.
+func (m *market) find(p pool) (machine, offer, bool) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, candidate := range m.machines {
+		if candidate.Name != p.InstanceType {
+			continue
+		}
+		for _, offered := range candidate.Offers {
+			if poolOf(candidate.Name, offered.Labels) == p {
+				return candidate, offered, true
+			}
+		}
+	}
+	return machine{}, offer{}, false
 }
 
 func (m *market) instanceTypes() ([]*cloudprovider.InstanceType, error) {

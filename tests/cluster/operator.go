@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/awslabs/operatorpkg/controller"
+	"github.com/awslabs/operatorpkg/option"
 	"github.com/go-logr/zapr"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -16,12 +18,18 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 	"sigs.k8s.io/karpenter/pkg/operator/logging"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/state/prediction"
 )
 
 // newOperator stands in for operator.NewOperator, whose metrics and health servers always listen
@@ -57,7 +65,23 @@ func newOperator() (context.Context, *operator.Operator, error) {
 		EventRecorder:       events.NewRecorder(manager.GetEventRecorderFor(operator.AppName)),
 		Clock:               clock.RealClock{},
 		InstanceTypeStore:   nodeoverlay.NewInstanceTypeStore(),
+		PredictionStore:     prediction.NewStore(),
 	}, indexFields(ctx, manager.GetFieldIndexer())
+}
+
+// coreControllers returns the controllers that every provider shares, and the provider as they see it.
+func coreControllers(
+	ctx context.Context, op *operator.Operator, cloud cloudprovider.CloudProvider, extras ...option.Function[controllers.ControllerOptions],
+) ([]controller.Controller, cloudprovider.CloudProvider, error) {
+	provider := overlay.Decorate(cloud, op.GetClient(), op.InstanceTypeStore)
+	repairs, err := health.NewRepairPolicyMatcher(ctx, provider)
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster := state.NewCluster(op.Clock, op.GetClient(), provider, state.WithRepairPolicyMatcher(repairs))
+	return controllers.NewControllers(
+		ctx, op.Manager, op.Clock, op.GetClient(), op.EventRecorder, provider, cloud, cluster, op.InstanceTypeStore, op.PredictionStore, extras...,
+	), provider, nil
 }
 
 // indexFields registers the fields by which Karpenter's controllers list objects.
