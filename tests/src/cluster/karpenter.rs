@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use spotwright_optimizer::Market;
 
 use super::offers::offers;
-use super::scrape::await_more;
+use super::scrape::{await_more, get, sum};
 use super::{Api, ControlPlane, Process, free_port};
 use crate::Run;
 
@@ -27,6 +27,8 @@ pub struct KarpenterSettings {
     pub boot_delay: Duration,
     /// The feature gate `SpotToSpotConsolidation`.
     pub spot_to_spot: bool,
+    /// Karpenter's AWS provider on a simulated EC2, in place of its kwok provider. A cluster cannot change over.
+    pub on_ec2: bool,
 }
 
 impl Default for KarpenterSettings {
@@ -36,6 +38,7 @@ impl Default for KarpenterSettings {
             batch_max: Duration::from_secs(10),
             boot_delay: Duration::from_secs(1),
             spot_to_spot: false,
+            on_ec2: false,
         }
     }
 }
@@ -115,7 +118,7 @@ impl Launch {
     }
 }
 
-/// A running Karpenter, with its CRDs and the KWOKNodeClass `default` installed. It makes no NodePool.
+/// A running Karpenter, with its CRDs and the node class `default` installed. It makes no NodePool.
 pub struct Karpenter {
     /// The process, for its log or to signal it.
     pub process: Process,
@@ -130,25 +133,22 @@ impl Karpenter {
     /// To restart it, drop it and call this again: nodes that run stay, and count against their caps.
     pub fn start(cluster: &ControlPlane, market: &Market, settings: KarpenterSettings) -> Self {
         let cloud = cluster.directory().join("cloud");
+        let provider = if settings.on_ec2 { "--provider=aws" } else { "--provider=kwok" };
         if cloud.exists() {
             fs::remove_dir_all(&cloud).expect("the old cloud is removed");
         } else {
-            Self::install_crds(cluster);
+            cluster.apply(&cluster.command("karpenter").args([provider, "crds"]).succeeds());
         }
         fs::create_dir(&cloud).expect("the folder is writable");
         replace(&cloud.join("offers.json"), &offers(market));
 
         let milliseconds = |duration: Duration| format!("{}ms", duration.as_millis());
-        let node_class = json!({
-            "apiVersion": "karpenter.kwok.sh/v1alpha1",
-            "kind": "KWOKNodeClass",
-            "metadata": {"name": "default"},
-            "spec": {"nodeRegistrationDelay": format!("{}s", settings.boot_delay.as_secs())},
-        });
-        cluster.apply(&node_class.to_string());
+        cluster.apply(&node_class(&settings).to_string());
 
         let (mut command, metrics_port) = (cluster.command("karpenter"), free_port());
         command
+            .arg(provider)
+            .env("BOOT_DELAY", milliseconds(settings.boot_delay))
             .env("CLOUD_DIRECTORY", &cloud)
             .env("FEATURE_GATES", format!("SpotToSpotConsolidation={}", settings.spot_to_spot))
             .env("METRICS_PORT", metrics_port.to_string())
@@ -177,6 +177,12 @@ impl Karpenter {
     /// Waits until it has looked for nodes to consolidate, from start to end, and has acted on what it found.
     pub fn await_consolidation(&self) {
         await_more(self.metrics_port, RECONCILES, "controller=\"disruption\"", 2.0);
+    }
+
+    /// How often its AWS provider has made this call to EC2.
+    pub fn ec2_calls(&self, operation: &str) -> f64 {
+        let (_, page) = get(self.metrics_port, "/metrics").expect("it replies");
+        sum(&page, "cloud_requests_total", &[&format!("operation=\"{operation}\"")])
     }
 
     /// Changes prices, caps and the allocatable of future nodes.
@@ -210,6 +216,19 @@ impl Karpenter {
         let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole_lines.map(|line| serde_json::from_str(line).expect("a line is a launch")).collect()
     }
+}
+
+fn node_class(settings: &KarpenterSettings) -> Value {
+    let (version, kind, spec) = if settings.on_ec2 {
+        let found = json!([{"tags": {"karpenter.sh/discovery": "test"}}]);
+        let spec = json!({"role": "nodes", "amiSelectorTerms": [{"alias": "al2023@latest"}],
+            "subnetSelectorTerms": found, "securityGroupSelectorTerms": found});
+        ("karpenter.k8s.aws/v1", "EC2NodeClass", spec)
+    } else {
+        let delay = format!("{}s", settings.boot_delay.as_secs());
+        ("karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", json!({"nodeRegistrationDelay": delay}))
+    };
+    json!({"apiVersion": version, "kind": kind, "metadata": {"name": "default"}, "spec": spec})
 }
 
 /// Writes so that the cloud never reads half a file.

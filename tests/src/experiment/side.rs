@@ -41,11 +41,7 @@ impl Side {
         ]);
         cluster.start_kwok();
         api.create_all(Api::SYSTEM_DAEMON_SETS, daemon_sets());
-        let settings = karpenter_settings(conditions, spotwright);
-        let karpenter = karpenter_deployment(json!([
-            {"name": "BATCH_IDLE_DURATION", "value": format!("{}s", settings.batch_idle.as_secs())},
-            {"name": "BATCH_MAX_DURATION", "value": format!("{}s", settings.batch_max.as_secs())},
-        ]));
+        let karpenter = karpenter_deployment(json!([]));
         api.create("/apis/apps/v1/namespaces/kube-system/deployments", karpenter);
 
         let scaling = spotwright && conditions.speed.is_some();
@@ -62,11 +58,11 @@ impl Side {
         let mut side = Self { controllers, prometheus, has_spotwright, cluster, _pod_metrics };
         side.restart_controllers(conditions, market);
 
-        api.create(Api::NODE_POOLS, general_purpose_pool(spotwright));
+        api.create(Api::NODE_POOLS, general_purpose_pool());
         if spotwright {
             // The market is a recording, on which a policy would otherwise only observe.
-            let mut spec = json!({"nodePools": ["default"], "provisioning": {"maxPriceAge": "Never"},
-                "objective": "work-per-dollar", "maxPoolShare": 1, "spreadReplicas": false});
+            let mut spec =
+                json!({"nodePools": ["default"], "provisioning": {"maxPriceAge": "Never"}});
             if scaling {
                 spec["provisioning"]["launchAheadBudget"] = json!(LAUNCH_AHEAD_USD_PER_HOUR);
             }
@@ -77,7 +73,8 @@ impl Side {
 
     pub(super) fn restart_controllers(&mut self, conditions: &Conditions, market: &Market) {
         self.controllers = None;
-        let settings = karpenter_settings(conditions, self.has_spotwright);
+        let settings =
+            KarpenterSettings { boot_delay: conditions.boot_delay, ..Default::default() };
         let karpenter = Karpenter::start(&self.cluster, market, settings);
         let spotwright = self.has_spotwright.then(|| {
             self.cluster.api().delete_all(Api::CONFIG_MAPS);
@@ -93,13 +90,7 @@ impl Side {
     }
 }
 
-fn karpenter_settings(conditions: &Conditions, spotwright: bool) -> KarpenterSettings {
-    let window =
-        if spotwright { KarpenterSettings::recommended() } else { KarpenterSettings::default() };
-    KarpenterSettings { boot_delay: conditions.boot_delay, ..window }
-}
-
-fn general_purpose_pool(spotwright: bool) -> Value {
+fn general_purpose_pool() -> Value {
     let requirements = json!([
         requirement("karpenter.sh/capacity-type", "In", &["spot", "on-demand"]),
         requirement("kubernetes.io/arch", "In", &["amd64"]),
@@ -107,11 +98,8 @@ fn general_purpose_pool(spotwright: bool) -> Value {
         requirement("karpenter.k8s.aws/instance-generation", "Gt", &["2"]),
     ]);
     let mut pool = node_pool("default", requirements);
-    pool["spec"]["disruption"] = if spotwright {
-        json!({"consolidationPolicy": "WhenEmpty", "consolidateAfter": "30s"})
-    } else {
-        json!({"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "0s"})
-    };
+    pool["spec"]["disruption"] =
+        json!({"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "0s"});
     pool
 }
 

@@ -1,11 +1,13 @@
 //! Whatever dies or hangs, every pod gets a node, and no node is leaked or bought twice.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::StreamExt;
 use kube::api::WatchParams;
 use serde_json::json;
 use spotwright_k8s::crds::karpenter::NodeClaim;
-use spotwright_tests::cluster::objects::small_nodes;
-use spotwright_tests::cluster::{Effect, Fault, KarpenterSettings, wait_until};
+use spotwright_tests::Json;
+use spotwright_tests::cluster::objects::{amd64_spot, node_pool, small_nodes};
+use spotwright_tests::cluster::{Api, Effect, Fault, KarpenterSettings, wait_until};
 
 use crate::environment::*;
 
@@ -128,11 +130,56 @@ fn our_launches_hang() {
 #[test]
 fn karpenter_claims_first() {
     with_karpenter(KarpenterSettings::default().booting_in(8), |env| {
-        let _replica =
-            env.start_provisioner(small_nodes(), json!({"provisioning": {"batchIdle": "4s"}}));
+        let unheld = json!({"provisioning": {"batchIdle": "4s", "hold": false}});
+        let _replica = env.start_provisioner(small_nodes(), unheld);
         env.create_web(3);
         env.await_pods(3);
         assert_eq!(env.sold(), (0, 3));
         env.assert_no_waste();
+    });
+}
+
+#[test]
+fn we_are_killed_in_a_hold() {
+    with_karpenter(KarpenterSettings::default(), |env| {
+        let mut replica =
+            env.start_provisioner(small_nodes(), json!({"provisioning": {"batchIdle": "5s"}}));
+        env.create_web(2);
+        wait_until("a refusal", || env.karpenter.process.log().contains("Spotwright is planning"));
+        replica.process.kill();
+        let killed = Utc::now();
+
+        env.await_pods(2);
+        assert_eq!(env.sold(), (0, 2));
+        // What bounds the wait is the deadline that was left behind, and Karpenter's retry after 10 s.
+        let hold = env.api.get(Api::CONFIG_MAPS, "spotwright-hold");
+        let deadline: DateTime<Utc> = hold["data"]["default"].text().parse().unwrap();
+        assert!(deadline - killed <= TimeDelta::seconds(7), "{hold}");
+    });
+}
+
+#[test]
+fn we_are_killed_in_a_wave_and_nobody_comes_back() {
+    with_karpenter(KarpenterSettings::default().booting_in(3), |env| {
+        let mut pool = node_pool("default", amd64_spot());
+        pool["spec"]["disruption"] = json!({"consolidateAfter": "0s"});
+        let mut replica = env.start_provisioner(pool, json!({"rebalancing": {"after": "1s"}}));
+        env.create_web(5);
+        env.await_pods(5);
+        env.api.scale("web", 1);
+        wait_until("a guard", || !env.api.list(GUARDS).is_empty());
+        replica.process.kill();
+
+        // kwok ignores a pod's deadline, so this ends the guards as a kubelet would.
+        for guard in env.api.list(GUARDS) {
+            assert_eq!(guard["spec"]["activeDeadlineSeconds"], 180);
+        }
+        env.api.delete_all(GUARDS);
+        env.await_claims(1);
+        env.await_pods(1);
+        env.await_no_reservation();
+        assert_eq!(env.api.count(Api::NODES, |node| node["spec"]["unschedulable"] == true), 0);
+        env.api.scale("web", 7);
+        env.await_pods(7);
     });
 }

@@ -15,6 +15,8 @@ use spotwright_tests::cluster::{
 };
 use spotwright_tests::{Json, Server, flag, load_market, small_offers};
 
+/// The chart runs no replica here, so its namespace has no other pods.
+pub const GUARDS: &str = "/api/v1/namespaces/spotwright/pods";
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/spotwright/leases";
 
 /// A window that a busy machine does not make us miss.
@@ -57,18 +59,22 @@ pub fn with_karpenter_selling(
     };
     let mut turn = shared.lock().unwrap_or_else(PoisonError::into_inner);
     // Taken out, so that a test that fails stops it and keeps its logs.
-    let mut cluster = turn.take().unwrap_or_else(|| {
+    let mut cluster = turn.take().filter(|_| !settings.on_ec2).unwrap_or_else(|| {
         let cluster = ControlPlane::start_with_nodes();
         Chart::install(&cluster, &[]);
         cluster
     });
+    // Its CRDs differ, so the AWS provider gets a control plane that is not kept.
+    let is_kept = !settings.on_ec2;
     let market = load_market(market_file);
     let karpenter = Karpenter::start(&cluster, &market, settings);
     let (api, market_file) = (cluster.api().clone(), market_file.to_owned());
     let mut env = Environment { cluster: &mut cluster, api, karpenter, market, market_file };
     test(&mut env);
-    env.clear();
-    *turn = Some(cluster);
+    if is_kept {
+        env.clear();
+        *turn = Some(cluster);
+    }
 }
 
 impl Environment<'_> {
@@ -88,11 +94,11 @@ impl Environment<'_> {
             api.delete_all(collection);
         }
         wait_until("the cluster to empty", || {
-            let left = [Api::PODS, Api::NODE_CLAIMS, Api::NODES].map(|collection| {
+            let left = [Api::PODS, GUARDS, Api::NODE_CLAIMS, Api::NODES].map(|collection| {
                 api.delete_all(collection);
                 api.list(collection).len()
             });
-            left == [0; 3]
+            left == [0; 4]
         });
         for collection in [Api::CONFIG_MAPS, LEASES, "/api/v1/namespaces/default/events"] {
             api.delete_all(collection);
@@ -207,6 +213,13 @@ impl Environment<'_> {
     pub fn planned_mix(&self) -> BTreeMap<String, u64> {
         let plan = self.await_value("a plan", || self.status().get("lastPlan").cloned());
         mix_of(&plan)
+    }
+
+    /// Waits until no node has a taint of ours.
+    pub fn await_no_reservation(&self) {
+        let is_reserved =
+            |node: &Value| node["spec"]["taints"].to_string().contains("spotwright.io");
+        wait_until("our taints to go", || self.api.count(Api::NODES, is_reserved) == 0);
     }
 
     /// Checks that no instance is without pods, none is drifted, and none was sold beyond those that run.

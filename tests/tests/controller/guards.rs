@@ -73,9 +73,7 @@ fn only_observes_on_stale_prices_or_an_unknown_karpenter_and_reports_breaches() 
         env.patch_policy(json!({"provisioning": {"maxPriceAge": "Never"}}));
         assert!(env.await_condition("Provisioning", "UntestedKarpenter").contains("1.99"));
         let contested = env.await_condition("Uncontested", "KarpenterSettings");
-        for setting in ["SpotToSpotConsolidation", "WhenEmpty", "BATCH_IDLE_DURATION"] {
-            assert!(contested.contains(setting), "{contested}");
-        }
+        assert!(contested.contains("SpotToSpotConsolidation"), "{contested}");
         env.patch_policy(json!({"provisioning": {"allowUntestedKarpenter": true}}));
         env.await_condition("Provisioning", "Provisioning");
 

@@ -5,15 +5,10 @@ use spotwright_optimizer::label;
 use spotwright_tests::cluster::objects::{
     amd64_spot, deployment, hpa, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
 };
-use spotwright_tests::cluster::{Api, Chart, wait_until};
+use spotwright_tests::cluster::{Api, Chart, KarpenterSettings, wait_until};
 use spotwright_tests::{Json, Run, flag, made_up_offers, spotwright};
 
 use crate::environment::*;
-
-fn await_no_reservation(env: &Environment) {
-    let is_reserved = |node: &Value| node["spec"]["taints"].to_string().contains("spotwright.io");
-    wait_until("our taints to go", || !env.api.list(Api::NODES).iter().any(is_reserved));
-}
 
 #[test]
 fn launches_the_command_lines_plan_for_one_shape() {
@@ -79,7 +74,7 @@ fn a_mixed_plan_stands_under_both_consolidation_policies() {
         let planned = env.planned_mix();
         let nodes = planned.values().sum::<u64>() as usize;
         env.await_pods(28 + nodes);
-        await_no_reservation(env);
+        env.await_no_reservation();
         assert_eq!((env.mix(0), env.sold()), (planned, (nodes, 0)));
         env.assert_no_waste();
 
@@ -103,24 +98,35 @@ fn opposite_preferences() -> [Value; 2] {
 }
 
 #[test]
-fn pods_land_on_the_nodes_bought_for_their_preference_even_if_we_die() {
-    with_karpenter(short_window().booting_in(6), |env| {
-        let mut replica = env.start_provisioner(small_nodes(), json!({}));
+fn pods_land_on_the_nodes_bought_for_their_preference_with_karpenter_on_its_defaults() {
+    with_karpenter(KarpenterSettings::default().booting_in(12), |env| {
+        let _replica = env.start_provisioner(small_nodes(), json!({}));
+        env.await_condition("Holding", "Holding");
         env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
-        env.await_claims(8);
-        replica.process.kill();
 
         env.await_pods(8);
         assert_eq!(env.node_labels_of("proxy", label::INSTANCE_TYPE), ["c6in.xlarge"; 4]);
         assert_eq!(env.node_labels_of("store", label::INSTANCE_TYPE), ["c6id.xlarge"; 4]);
         assert_eq!(env.sold(), (8, 0));
-
-        // The taints that we left behind strand nobody: Karpenter provisions past them.
-        env.api.create(Api::DEPLOYMENTS, deployment("late", 1, "100m", "64Mi"));
-        env.await_pods(9);
-        let _replica = env.replica("spotwright-0");
-        await_no_reservation(env);
+        env.await_no_reservation();
         env.assert_no_waste();
+    });
+}
+
+#[test]
+fn reserved_nodes_strand_no_pod_and_do_not_last_if_we_die() {
+    with_karpenter(KarpenterSettings::default().booting_in(6), |env| {
+        let mut pool = small_nodes();
+        pool["spec"]["disruption"] =
+            json!({"consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]});
+        let mut replica = env.start_provisioner(pool, json!({}));
+        env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
+        env.await_claims(8);
+        replica.process.kill();
+
+        env.await_pods(8);
+        env.await_no_reservation();
+        env.await_claims(8);
     });
 }
 
@@ -128,13 +134,11 @@ fn pods_land_on_the_nodes_bought_for_their_preference_even_if_we_die() {
 fn a_reservation_never_keeps_a_daemon_set_off_a_node() {
     with_karpenter(long_window(), |env| {
         env.api.create(Api::DAEMON_SETS, agent(json!([])));
-        let mut replica = env.start_provisioner(small_nodes(), json!({}));
+        let _replica = env.start_provisioner(small_nodes(), json!({}));
         assert!(
             env.await_condition("Steering", "DaemonSetsIntolerant").contains("DaemonSet/agent")
         );
         env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
-        env.await_claims(8);
-        replica.process.kill();
 
         env.await_pods(16);
         assert_eq!(env.sold(), (8, 0));

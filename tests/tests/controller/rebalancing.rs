@@ -113,6 +113,9 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
         let told = env.await_event("Rebalanced");
         assert!(told.contains("saves $0.0290 an hour, with +47.5% work per dollar"), "{told}");
         env.await_event("NodeClaimDeleted");
+        assert!(
+            env.await_event("WaveDone").contains("saves $0.0290 an hour, of a predicted $0.0290")
+        );
         env.await_pods(1);
         assert_eq!((env.mix(1), env.sold()), (mix([("c7a.xlarge euw1-az2 spot", 1)]), (2, 0)));
     });

@@ -1,9 +1,10 @@
 //! What the chart's identity may and may not change, tried on a real API server.
 
+use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{deployment, hpa, node_pool, provisioning_policy};
 use spotwright_tests::cluster::{Api, Chart, ControlPlane, Karpenter, wait_until};
-use spotwright_tests::{Json, Run};
+use spotwright_tests::{Json, Run, merged};
 
 const ORIGINAL: &str = "placement.spotwright.io/original";
 const AS_US: &str = "--as=system:serviceaccount:spotwright:spotwright";
@@ -263,4 +264,55 @@ fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
     get("api/v1", "secrets", scheduler["volumes"][1]["secret"]["secretName"].text()).unwrap();
     let its_own = Api::new(&cluster.kubeconfig_of(Chart::NAMESPACE, "spotwright-scheduler"));
     assert_eq!(its_own.list(Api::PODS), [Value::Null; 0]);
+}
+
+#[test]
+fn a_hold_refuses_only_others_claims_in_its_node_pool_and_only_for_ten_seconds() {
+    let cluster = populated();
+    let (admin, ours) = (cluster.api(), Api::new(&Chart::install(&cluster, &[]).kubeconfig));
+    let attempt = |labels: Value| admin.rehearse_create(Api::NODE_CLAIMS, claim(labels, json!([])));
+    let karpenters = || attempt(json!({"karpenter.sh/nodepool": "p"}));
+    ours.create(Api::CONFIG_MAPS, json!({"metadata": {"name": "spotwright-hold"}}));
+    let write = |deadline: &str| {
+        ours.patch(Api::CONFIG_MAPS, "spotwright-hold", json!({"data": {"p": deadline}}));
+    };
+    let after = |seconds| (Utc::now() + TimeDelta::seconds(seconds)).to_rfc3339();
+    let hold = || {
+        await_refusal("Spotwright is planning", || {
+            write(&after(8));
+            karpenters()
+        });
+    };
+    for harmless in [after(-1), after(3600), "soon".into()] {
+        hold();
+        attempt(json!({"karpenter.sh/nodepool": "other"})).unwrap();
+        attempt(json!({"karpenter.sh/nodepool": "p", "spotwright.io/policy": "a"})).unwrap();
+        write(&harmless);
+        wait_until("a claim to be admitted", || karpenters().is_ok());
+    }
+}
+
+#[test]
+fn no_pod_but_a_guard_can_be_created() {
+    let cluster = populated();
+    let ours = Api::new(&Chart::install(&cluster, &["guard.image=pause"]).kubeconfig);
+    let create = |change: Value| {
+        let container = json!({"name": "pause", "image": "pause", "securityContext": {"allowPrivilegeEscalation": false}});
+        let guard = json!({
+            "metadata": {"name": "a", "labels": {"spotwright.io/guard": "keep"}},
+            "spec": {"nodeName": "node", "priorityClassName": "spotwright-guard", "activeDeadlineSeconds": 180,
+                "automountServiceAccountToken": false, "containers": [container]},
+        });
+        ours.rehearse_create("/api/v1/namespaces/spotwright/pods", merged(guard, change))
+    };
+    for spec in [
+        json!({"hostNetwork": true}),
+        json!({"activeDeadlineSeconds": 3600}),
+        json!({"automountServiceAccountToken": true}),
+        json!({"volumes": [{"name": "root", "hostPath": {"path": "/"}}]}),
+        json!({"containers": [{"name": "pause", "image": "shell"}]}),
+    ] {
+        await_refusal("a guard is a pause container", || create(json!({"spec": spec})));
+    }
+    create(json!({})).unwrap();
 }

@@ -34,7 +34,7 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: Karpenter chose most of the last hour's nodes. Check its batch window.
+          summary: Karpenter chose most of the last hour's nodes. Check the policy's condition Holding.
       - alert: SpotwrightRuleBreached
         expr: max by (policy, rule) (spotwright_breaches) > 0
         for: 15m

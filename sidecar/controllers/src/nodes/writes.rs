@@ -38,7 +38,7 @@ impl Writes {
     pub async fn hold(&self, deadlines: &BTreeMap<String, Time>) -> Result<(), WriteError> {
         let data: BTreeMap<_, _> =
             deadlines.iter().map(|(pool, end)| (pool, rfc3339(*end))).collect();
-        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": HOLD}, "data": data});
         let (api, params) =
             (self.writer.api::<ConfigMap>(&self.namespace), PatchParams::apply(SPOTWRIGHT).force());
         self.writer.send(api.patch(HOLD, &params, &Patch::Apply(object))).await.map(drop)

@@ -13,7 +13,8 @@ use super::kind;
 
 pub type Quantities = BTreeMap<String, Quantity>;
 
-// The known fields of the three specs that keep others in `rest`, as of Karpenter and its AWS provider v1.14.
+// The known fields of the three specs that keep others in `rest`, as of Karpenter and its AWS provider v1.15,
+// but for `enclaveOptions`, which is not modelled.
 pub(crate) const CLAIM_FIELDS: [&str; 4] =
     ["nodeClassRef", "requirements", "startupTaints", "taints"];
 pub(crate) const OVERLAY_FIELDS: [&str; 5] =

@@ -11,12 +11,14 @@ use spotwright_optimizer::Error;
 use super::Round;
 use super::provision::new_order;
 
+type Running = JoinHandle<Result<Look, Error>>;
+
 /// One policy's looks.
 #[derive(Default)]
 pub(super) struct Looks {
     pace: Pace,
     /// With the generation of the policy that it is for.
-    running: Option<(JoinHandle<Result<Look, Error>>, Option<i64>)>,
+    running: Option<(Running, Option<i64>)>,
     pub findings: Option<Findings>,
 }
 

@@ -1,5 +1,6 @@
 //! Turns what a round has decided and seen into statuses, gauges and Events.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -76,8 +77,8 @@ impl Reporter {
             policy.uid,
             Vec::from_iter(wave.old.iter().map(|old| &old.node_claim))
         );
-        if !self.published.contains_key(&key) {
-            self.published.insert(key, now);
+        if let Entry::Vacant(untold) = self.published.entry(key) {
+            untold.insert(now);
             self.publish(Notice::on_policy(
                 policy,
                 "WaveProposed",

@@ -136,15 +136,7 @@ fn pods_that_were_shrunk_are_not_packed_where_their_successors_would_not_fit() {
         let containers = json!([{"name": "web", "resources": {"requests": {"cpu": template_cpu}}}]);
         let sizes = container_sizes(None, Some(&typed(&json!({"containers": containers}))));
         put(&mut world.cache.cluster.replica_sets, "default/web", sizes.unwrap());
-        let mut search = CandidateSearch::default();
-        (0..10).any(|_| {
-            world.pass(Duration::from_mins(1));
-            let order = world.order();
-            let found = world.round(|context, resolved, fleet, _| {
-                search.run(context, resolved, fleet, &order, 9, &|| false)
-            });
-            found.unwrap().is_some()
-        })
+        super::rebalancing::watch(&mut world, 10, |_, _| {}).is_some()
     };
     assert_eq!([moves("1"), moves("3500m")], [true, false]);
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use parking_lot::Mutex;
 use spotwright_core::cluster::Pin;
 use spotwright_core::cluster::PodPin;
@@ -20,6 +21,8 @@ use crate::query::Stop;
 
 /// More would only add memory: there are a dozen solves.
 const MOST_THREADS: usize = 4;
+/// A solve's time is CPU time, so that a busy machine gives the same answer, up to this many times later.
+const MOST_STRETCH: f64 = 10.0;
 /// The timeout is for a cluster of up to this many pods, and grows in step beyond that.
 const PODS_PER_TIMEOUT: f64 = 3000.0;
 
@@ -138,14 +141,11 @@ impl Variant {
                 // With no term, it selects no type.
                 let nothing = NodeSelector::new("no new nodes", Vec::new());
                 pools.iter_mut().for_each(|pool| pool.node_class.launchable.push(nothing.clone()));
+                keep_on_demand(nodes);
                 policy.commitments.clear();
             }
             Self::NoMoreSpot => {
-                let on_demand = nodes.iter_mut().filter(|node| {
-                    node.movable && CapacityType::of_node(&node.labels) == CapacityType::OnDemand
-                });
-                let pods = on_demand.flat_map(|node| &mut node.pods);
-                pods.for_each(|pods| pods.pod.keep_off_spot("as today"));
+                keep_on_demand(nodes);
                 policy.commitments.clear();
             }
             Self::NoAntiAffinity => movable_pods(nodes).for_each(|pod| pod.anti_affinity.clear()),
@@ -158,6 +158,13 @@ impl Variant {
 fn movable_pods(nodes: &mut [RunningNode]) -> impl Iterator<Item = &mut Pod> {
     let movable = nodes.iter_mut().filter(|node| node.movable);
     movable.flat_map(|node| &mut node.pods).map(|pods| &mut pods.pod)
+}
+
+fn keep_on_demand(nodes: &mut [RunningNode]) {
+    let on_demand = nodes.iter_mut().filter(|node| {
+        node.movable && CapacityType::of_node(&node.labels) == CapacityType::OnDemand
+    });
+    on_demand.flat_map(|node| &mut node.pods).for_each(|pods| pods.pod.keep_off_spot("as today"));
 }
 
 fn own_rules(pod: &mut Pod) -> impl Iterator<Item = &mut Requirement> {
@@ -197,7 +204,12 @@ pub(super) fn solve(
         let solve = |(variant, request)| {
             let share = if variant == Variant::Proposal { 2.0 } else { 0.75 };
             let (began, limit) = (Instant::now(), timeout.as_secs_f64() * scale * share);
-            let stop = || is_due.load(Ordering::Relaxed) || began.elapsed().as_secs_f64() >= limit;
+            let cpu = ThreadTime::now();
+            let is_spent = || {
+                let share = began.elapsed().as_secs_f64() / limit;
+                share >= MOST_STRETCH || (share >= 1.0 && cpu.elapsed().as_secs_f64() >= limit)
+            };
+            let stop = || is_due.load(Ordering::Relaxed) || is_spent();
             (variant, spotwright_optimizer::plan(audit.market(), &request, &stop))
         };
         differing.map(solve).collect()
