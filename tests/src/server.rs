@@ -48,7 +48,7 @@ impl Server {
     }
 
     /// Starts `serve` on free ports, and waits until it answers on the HTTP one.
-    pub(crate) fn on_free_ports(serve: &mut Command, log: &Path) -> Self {
+    pub fn on_free_ports(serve: &mut Command, log: &Path) -> Self {
         let ports = [free_port(), free_port()];
         Self::on_ports(listen(serve, ports), ports, log)
     }

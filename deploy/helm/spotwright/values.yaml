@@ -9,7 +9,7 @@ karpenterServiceAccount: karpenter
 # In sidecar mode, also add the flag --read-only.
 readOnly: false
 
-# Lets us add a toleration to a waiting pod and lift our taint from a node, which leads the pod to the node bought for it.
+# Lets us add a toleration or our label to a waiting pod and lift our taint from a node, which leads the pod to the node bought for it.
 # If false, also set `provisioning.steering: false` in each SpotPolicy.
 steering: true
 

@@ -9,7 +9,9 @@ pub const POLICY: &str = "spotwright.io/policy";
 pub const ORDER: &str = "spotwright.io/order";
 /// Taint that holds a new node for its pods. It has no value until the node is ready, and then the NodeClaim's name.
 pub const RESERVED: &str = "spotwright.io/reserved";
-/// Label on the pause pods that keep a new node from being removed, or fill an old one.
+/// Label on a waiting pod, which lets it through the gate of the node of that NodeClaim.
+pub const ADMITTED: &str = "spotwright.io/admitted-to";
+/// Label on our pause pods, with their kind: `keep`, `fill` or `gate`.
 pub const GUARD: &str = "spotwright.io/guard";
 /// The ConfigMap whose deadlines hold back others' NodeClaims, by NodePool.
 pub const HOLD: &str = "spotwright-hold";

@@ -24,7 +24,7 @@ fn in_zone(zone: &str) -> String {
 fn input_for_another_region_names_both_and_the_command() {
     let sandbox = Sandbox::with("zoned.yaml", in_zone("eu-central-1a"));
     let run = sandbox.plan("zoned.yaml").exits(3);
-    run.reports("the input is for eu-central-1, but the market is that of eu-west-1; run `spotwright market fetch --region eu-central-1");
+    run.reports("the input is for eu-central-1, but the market is that of eu-west-1; run `spotwright market fetch --public --region eu-central-1");
     sandbox.write("zoned.yaml", in_zone("eu-west-1a"));
     assert!(!sandbox.plan("zoned.yaml").exits(0).stderr.contains("market fetch --region"));
 }

@@ -4,8 +4,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 use spotwright_market::write_atomically;
-use spotwright_tests::cluster::objects::{disruption_budget, name, node_pool, small_nodes};
-use spotwright_tests::cluster::{Api, wait_until};
+use spotwright_optimizer::label;
+use spotwright_tests::cluster::objects::{
+    amd64_spot, deployment, disruption_budget, name, node_pool, requirement, small_nodes,
+    with_pod_annotations,
+};
+use spotwright_tests::cluster::{Api, KarpenterSettings, wait_until};
 use spotwright_tests::{Server, small_offers};
 
 use crate::environment::*;
@@ -118,5 +122,34 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
         );
         env.await_pods(1);
         assert_eq!((env.mix(1), env.sold()), (mix([("c7a.xlarge euw1-az2 spot", 1)]), (2, 0)));
+    });
+}
+
+#[test]
+fn evicted_pods_are_led_to_the_nodes_bought_for_them_with_karpenter_on_its_defaults() {
+    with_karpenter(KarpenterSettings::default(), |env| {
+        let mut pool = node_pool("default", amd64_spot());
+        pool["spec"]["disruption"] = json!({"consolidateAfter": "0s"});
+        let only_large = requirement(label::INSTANCE_TYPE, "In", &["c7a.4xlarge"]);
+        pool["spec"]["template"]["spec"]["requirements"].as_array_mut().unwrap().push(only_large);
+        let _replica = env.start_provisioner(pool, json!({"rebalancing": {"after": "1s"}}));
+        let apps = [("proxy", "network"), ("store", "local-disk")].map(|(app, prefer)| {
+            let prefers = json!({"spotwright.io/prefer": prefer});
+            with_pod_annotations(deployment(app, 1, "3", "1Gi"), prefers)
+        });
+        env.api.create_all(Api::DEPLOYMENTS, apps);
+        env.await_pods(2);
+        env.patch_pool(json!({"template": {"spec": {"requirements": amd64_spot()}}}));
+
+        env.await_event("WaveDone");
+        let pods = env.await_pods(2);
+        assert_eq!(env.node_labels_of("proxy", label::INSTANCE_TYPE), ["c6in.xlarge"]);
+        assert_eq!(env.node_labels_of("store", label::INSTANCE_TYPE), ["c6id.xlarge"]);
+        assert!(
+            pods.iter()
+                .all(|pod| pod["metadata"]["labels"]["spotwright.io/admitted-to"].is_string())
+        );
+        assert_eq!(env.sold(), (3, 0));
+        wait_until("the gates to go", || env.api.list(GUARDS).is_empty());
     });
 }

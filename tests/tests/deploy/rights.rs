@@ -91,6 +91,9 @@ fn each_right_reaches_only_as_far_as_its_use() {
 
     await_refusal("nothing in a pod's spec", || pod("waiting", image("b")));
     assert_refused(pod("waiting", relabel()), "labels");
+    let admitted = || json!({"metadata": {"labels": {"spotwright.io/admitted-to": "a"}}});
+    pod("waiting", admitted()).unwrap();
+    assert_refused(pod("bound", admitted()), "has a node already");
     assert_refused(pod("willing", annotated(ORIGINAL)), "may annotate only");
     let everything = json!({"operator": "Exists"});
     assert_refused(pod("waiting", tolerating(admin, "waiting", everything)), "no toleration but");

@@ -27,6 +27,9 @@ spec:
     - jsonPath: .status.hourlyCostUsd
       name: USD/h
       type: number
+    - jsonPath: .status.bestHourlyCostUsd
+      name: Best
+      type: number
     - jsonPath: .status.lastPlan.gainPercent
       name: Gain%
       type: number
@@ -269,6 +272,7 @@ spec:
                   maxNodesPerMinute: 300
                   launchTimeout: 30s
                   maxPriceAge: 1h
+                  hold: true
                   steering: true
                   allowUntestedKarpenter: false
                 description: When and how fast nodes are claimed.
@@ -287,6 +291,12 @@ spec:
                     description: Plan at the latest this long after the first pod was refused.
                     pattern: ^([0-9]{1,9}(ms|s|m|h))+$
                     type: string
+                  hold:
+                    default: true
+                    description: >-
+                      Hold back Karpenter's own NodeClaims while pods are being planned for, by at
+                      most 10 s at a time.
+                    type: boolean
                   launchAheadBudget:
                     description: >-
                       Dollars an hour for nodes that are launched for the forecasts of
@@ -317,44 +327,45 @@ spec:
                     type: string
                   steering:
                     default: true
-                    description: Reserve each new node for its pods with a short-lived taint, when pods differ.
+                    description: >-
+                      Reserve each new node for its pods with a short-lived taint, when pods differ.
+                      It needs the hold.
                     type: boolean
                 type: object
               rebalancing:
                 default:
-                  enabled: false
-                  minGain: 10.0
-                  after: 15m
-                  maxNodes: 5
-                  podMoveCost: 0.001
+                  minGain: 5.0
+                  after: 30s
+                  maxNodes: 20
+                  podMoveCost: 0.005
                 description: Replacing nodes that run.
                 properties:
                   after:
-                    default: 15m
+                    default: 30s
                     description: How long the gain must last before nodes are replaced.
                     pattern: ^([0-9]{1,9}(ms|s|m|h))+$
                     type: string
                   enabled:
-                    default: false
-                    description: >-
-                      Replace nodes when others would do their work for less. Needs the mode
-                      Provision.
+                    description: "Unset, nodes move where Karpenter itself may consolidate them. True also moves them under WhenEmpty. Nothing moves under consolidateAfter: Never."
+                    nullable: true
                     type: boolean
                   maxNodes:
-                    default: 5
-                    description: The most nodes to replace at once. Disruption budgets can lower it.
+                    default: 20
+                    description: >-
+                      The most nodes that one wave replaces. Disruption budgets say how many drain at
+                      once.
                     format: uint32
                     minimum: 1.0
                     type: integer
                   minGain:
-                    default: 10.0
+                    default: 5.0
                     description: "The least gain: the fall in cost for the same work, in percent of the replaced nodes' cost."
                     format: double
                     maximum: 100.0
                     minimum: 1.0
                     type: number
                   podMoveCost:
-                    default: 0.001
+                    default: 0.005
                     description: What restarting one pod is taken to cost, in dollars.
                     format: double
                     minimum: 0.0
@@ -396,8 +407,15 @@ spec:
             description: What Spotwright sees and last decided.
             nullable: true
             properties:
+              bestHourlyCostUsd:
+                description: >-
+                  What they would cost after the best plan for the whole cluster that the last
+                  look found.
+                format: double
+                nullable: true
+                type: number
               conditions:
-                description: Ready, Provisioning, Uncontested, Modelled, Steering and WithinBudget.
+                description: Ready, Provisioning, Uncontested, Modelled, Holding, Steering and WithinBudget.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -449,6 +467,26 @@ spec:
                 format: double
                 nullable: true
                 type: number
+              idleNodes:
+                description: The nodes that waste the most, and why each still runs.
+                items:
+                  properties:
+                    idleCostUsd:
+                      description: The part of its hourly price that no pod requests.
+                      format: double
+                      type: number
+                    name:
+                      description: Its NodeClaim's name.
+                      type: string
+                    reason:
+                      description: Why it still runs.
+                      type: string
+                  required:
+                  - idleCostUsd
+                  - name
+                  - reason
+                  type: object
+                type: array
               lastPlan:
                 description: >-
                   The latest plan that needed new nodes, left pods without a place or replaced
@@ -551,6 +589,44 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              waves:
+                description: >-
+                  The waves that would run, those under way and the latest that have ended, the
+                  newest first.
+                items:
+                  properties:
+                    pods:
+                      description: The pods that it restarts.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    predictedSavingUsd:
+                      description: Dollars an hour by which it was planned to lower the bill.
+                      format: double
+                      type: number
+                    realisedSavingUsd:
+                      description: "Once it has ended: the prices of the old nodes that went, less those of the new ones that stay."
+                      format: double
+                      nullable: true
+                      type: number
+                    state:
+                      description: Proposed, Running, Done or Abandoned.
+                      type: string
+                    summary:
+                      description: What it replaces with what, and what that gains, in a sentence.
+                      type: string
+                    time:
+                      description: When it began. A proposed one has not.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - pods
+                  - predictedSavingUsd
+                  - state
+                  - summary
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -16,18 +16,22 @@ rules:
 variables:
   - {name: tolerations, expression: "variables.new.spec.?tolerations.orValue([])"}
   - {name: oldTolerations, expression: "variables.old.spec.?tolerations.orValue([])"}
+  - {name: labels, expression: "variables.new.metadata.?labels.orValue({})"}
+  - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
   - {name: annotations, expression: "variables.new.metadata.?annotations.orValue({})"}
   - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
 validations:
   - expression: {{ include "spotwright.keeps" (list "spec" "tolerations") | quote }}
     message: Spotwright may change nothing in a pod's spec but its tolerations
-  - expression: {{ include "spotwright.keeps" (list "metadata" "annotations") | quote }}
-    message: Spotwright may not change a pod's labels, owners or finalizers
+  - expression: {{ include "spotwright.keeps" (list "metadata" "annotations" "labels") | quote }}
+    message: Spotwright may not change a pod's owners or finalizers
+  - expression: {{ include "spotwright.sameBut" (dict "new" "variables.labels" "old" "variables.oldLabels" "except" (ternary (list "spotwright.io/admitted-to") (list "") (eq (toString .steers) "true"))) | quote }}
+    message: Spotwright may change none of a pod's labels but its own
   - expression: >-
       variables.oldTolerations.all(t, t in variables.tolerations) && variables.tolerations.all(t,
       t in variables.oldTolerations || ({{ .steers }} && t.?key.orValue('') == 'spotwright.io/reserved'))
     message: Spotwright may add no toleration but that of its own taint
-  - expression: "variables.tolerations == variables.oldTolerations || !has(variables.old.spec.nodeName)"
+  - expression: "(variables.tolerations == variables.oldTolerations && variables.labels == variables.oldLabels) || !has(variables.old.spec.nodeName)"
     message: the pod has a node already
   - expression: >-
       variables.annotations == variables.oldAnnotations || ({{ .resizes }}
@@ -83,17 +87,18 @@ validations:
     message: Spotwright may create and delete no pod but a guard
   # Fields are listed by name, so that one which a later Kubernetes adds is refused too.
   - expression: >-
-      request.operation == 'DELETE' || variables.new.spec.all(k, k in ['activeDeadlineSeconds', 'automountServiceAccountToken',
+      request.operation == 'DELETE' || variables.new.spec.all(k, k in ['activeDeadlineSeconds', 'affinity', 'automountServiceAccountToken',
       'containers', 'dnsPolicy', 'enableServiceLinks', 'imagePullSecrets', 'nodeName', 'preemptionPolicy', 'priority',
       'priorityClassName', 'restartPolicy', 'schedulerName', 'securityContext', 'serviceAccount', 'serviceAccountName',
       'terminationGracePeriodSeconds', 'tolerations'])
-      && variables.new.spec.?priorityClassName.orValue('') == 'spotwright-guard'
+      && variables.new.spec.?priorityClassName.orValue('') in ['spotwright-guard', 'spotwright-gate']
+      && (variables.new.spec.priorityClassName == 'spotwright-guard' || variables.new.spec.containers.all(c, !c.?resources.?requests.hasValue()))
       && variables.new.spec.?activeDeadlineSeconds.orValue(601) <= 600
       && !variables.new.spec.?automountServiceAccountToken.orValue(true)
       && variables.new.spec.containers.all(c, c.image == {{ .guardImage | quote }}
       && !c.?securityContext.?allowPrivilegeEscalation.orValue(true) && !c.securityContext.?capabilities.?add.hasValue()
       && c.all(k, k in ['image', 'imagePullPolicy', 'name', 'resources', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']))
-    message: a guard is a pause container of the lowest priority, with no token and no volume, that ends within 10 minutes
+    message: a guard is a pause container with no token and no volume, that ends within 10 minutes and has the lowest priority or no requests
 {{- end }}
 
 {{- define "spotwright.policy.claims" }}

@@ -42,4 +42,13 @@ metadata:
   labels: {{- include "spotwright.labels" . | nindent 4 }}
 value: -1000
 preemptionPolicy: Never
+---
+# For those that gate a node, which request nothing. A pod that waits at a gate must not preempt it.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: spotwright-gate
+  labels: {{- include "spotwright.labels" . | nindent 4 }}
+value: 1000000000
+preemptionPolicy: Never
 {{- end }}

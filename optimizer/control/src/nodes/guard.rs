@@ -1,8 +1,6 @@
 //! Pause pods that stand in for settings which would outlast us, as a cordon or an annotation on a node would.
 //!
-//! One kind *keeps* a new node: its timed `do-not-disrupt` stops Karpenter from removing the node while it is
-//! empty. The other *fills* an old node of a wave, so that evicted pods do not land there and restart twice.
-//! Both end by themselves, and any other pod may preempt them.
+//! Each ends by itself.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +8,7 @@ use std::time::Duration;
 use spotwright_core::Millicores;
 use spotwright_core::cluster::{LivePod, Node, Phase, StateNode};
 use spotwright_core::fit::Resource;
+use spotwright_core::names::GUARD;
 use spotwright_core::time::since;
 
 use super::ReconcileContext;
@@ -25,8 +24,20 @@ const PATIENT: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, PartialEq)]
 pub struct Guard {
     pub node: Arc<Node>,
-    /// The CPU that it fills. With none, it keeps its node.
-    pub fills: Option<Millicores>,
+    /// The name of the node's claim.
+    pub claim: String,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    /// Its timed `do-not-disrupt` stops Karpenter from removing a new node while it is empty.
+    Keep,
+    /// It requests the free CPU of a wave's old node, so that evicted pods do not land there and restart twice.
+    Fill(Millicores),
+    /// It keeps its node too, and its anti-affinity keeps off every pod that we have not admitted.
+    Gate,
 }
 
 /// The guards to create, and those to delete.
@@ -43,22 +54,36 @@ pub fn decide(context: &ReconcileContext, fleet: &[StateNode]) -> (Vec<Guard>, V
             .order()
             .and_then(|order| order.ahead.as_ref())
             .is_some_and(|ahead| now < ahead.due);
-        let keeps = history.running_waves().any(|wave| wave.launches(state))
-            || (awaits_forecast && state.pods.is_empty() && is_hasty());
-        let fills = !keeps && history.running_waves().any(|wave| wave.replaces(state));
-
-        let is_wanted = |guard: &&Arc<LivePod>| {
-            (if guard.do_not_disrupt { keeps } else { fills })
-                && guard.created.is_none_or(|at| since(at, now) < RENEWAL)
-        };
-        let (wanted, spent): (Vec<_>, Vec<_>) =
-            state.guards.iter().filter(|guard| !guard.terminating).partition(is_wanted);
-        delete.extend(spent.into_iter().cloned());
+        let waves = || history.running_waves();
         let filled: u64 = state.guards.iter().map(|guard| guard.shape.requests.cpu.0).sum();
         let gap = Millicores(state.free_resources().get(&Resource::Cpu).saturating_sub(filled));
-        if (keeps && wanted.is_empty()) || (fills && gap >= LEAST_FILL) {
-            create.push(Guard { node: node.clone(), fills: fills.then_some(gap) });
-        }
+        let kind = if waves().any(|wave| wave.gates(state)) {
+            Some(Kind::Gate)
+        } else if waves().any(|wave| wave.launches(state))
+            || (awaits_forecast && state.pods.is_empty() && is_hasty())
+        {
+            Some(Kind::Keep)
+        } else {
+            waves().any(|wave| wave.replaces(state)).then_some(Kind::Fill(gap))
+        };
+
+        let live = || state.guards.iter().filter(|guard| !guard.terminating);
+        let is_of_kind = |guard: &LivePod| {
+            kind.is_some_and(|kind| guard.shape.labels[GUARD] == <&str>::from(kind))
+        };
+        let is_fresh = |guard: &LivePod| guard.created.is_none_or(|at| since(at, now) < RENEWAL);
+        let has_fresh = live().any(|guard| is_of_kind(guard) && is_fresh(guard));
+        // A gate goes only once its successor stands. A fill must first give up its room.
+        let is_spent = |guard: &&Arc<LivePod>| {
+            !is_of_kind(guard) || (!is_fresh(guard) && (has_fresh || !guard.do_not_disrupt))
+        };
+        delete.extend(live().filter(is_spent).cloned());
+        let is_needed = |kind: &Kind| match kind {
+            Kind::Fill(gap) => *gap >= LEAST_FILL,
+            Kind::Keep | Kind::Gate => !has_fresh,
+        };
+        let claim = state.name.clone();
+        create.extend(kind.filter(is_needed).map(|kind| Guard { node: node.clone(), claim, kind }));
     }
     (create, delete)
 }

@@ -50,6 +50,8 @@ pub struct LivePod {
     pub volumes: Vec<String>,
     /// The nodes whose reservation it tolerates, oldest first.
     pub reserved: Vec<String>,
+    /// The node whose gate lets it through.
+    pub admitted_to: Option<String>,
     pub has_tolerations: bool,
     /// What is wrong with its `spotwright.io/` annotations.
     pub mistyped: Vec<String>,

@@ -49,7 +49,7 @@ pub struct StateNode {
     pub daemon_forbids_disruption: bool,
     /// Waiting pods that are meant for it.
     pub nominated: Vec<Arc<LivePod>>,
-    /// Our own pause pods. Any other pod may preempt them, so they take none of its room.
+    /// Our own pause pods. One that requests anything may be preempted by any pod, so they take none of its room.
     pub guards: Vec<Arc<LivePod>>,
 }
 
@@ -115,7 +115,13 @@ impl StateNode {
         let initialized = self.claim.as_ref().and_then(|claim| claim.initialized);
         self.phase == Phase::InFlight
             || (self.phase == Phase::Initialized
-                && initialized.is_some_and(|at| since(at, now) < BINDING_TIME))
+                && (self.is_reserved()
+                    || initialized.is_some_and(|at| since(at, now) < BINDING_TIME)))
+    }
+
+    /// Whether a guard keeps off every pod that we have not admitted.
+    pub fn is_gated(&self) -> bool {
+        self.guards.iter().any(|guard| !guard.terminating && !guard.shape.anti_affinity.is_empty())
     }
 
     /// Whether our taint keeps other pods off it, or will when it registers.

@@ -7,10 +7,12 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use spotwright_control::nodes::guard::{self, Guard};
+use spotwright_control::nodes::guard::{self, Guard, Kind};
 use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_control::nodes::provisioning::steering::{TaintPatch, TolerationPatch};
-use spotwright_core::names::{DO_NOT_DISRUPT, GUARD, HOLD, RESERVED, SPOTWRIGHT};
+use spotwright_control::nodes::rebalancing::places::Admission;
+use spotwright_core::label::HOSTNAME;
+use spotwright_core::names::{ADMITTED, DO_NOT_DISRUPT, GUARD, HOLD, RESERVED, SPOTWRIGHT};
 use spotwright_core::time::Time;
 use spotwright_files::dates::rfc3339;
 use spotwright_k8s::crds::karpenter::NodeClaim;
@@ -21,6 +23,9 @@ use spotwright_k8s::writer::{WriteError, Writer};
 
 /// The PriorityClass of guards, which is below that of any ordinary pod.
 const GUARD_PRIORITY: &str = "spotwright-guard";
+
+/// That of gates, which only a critical pod may preempt.
+const GATE_PRIORITY: &str = "spotwright-gate";
 
 pub(crate) struct Writes {
     pub writer: Writer,
@@ -45,20 +50,35 @@ impl Writes {
     }
 
     /// Its node owns it, so Karpenter takes it for a static pod: one that needs no other node, and delays no drain.
-    pub async fn create_guard(&self, Guard { node, fills }: &Guard) -> Result<(), WriteError> {
-        let keeps =
-            fills.is_none().then(|| (DO_NOT_DISRUPT, format!("{}s", guard::LIFE.as_secs())));
-        let requests = fills.map(|cpu| ("cpu", format!("{}m", cpu.0)));
+    pub async fn create_guard(
+        &self,
+        Guard { node, claim, kind }: &Guard,
+    ) -> Result<(), WriteError> {
+        let life = format!("{}s", guard::LIFE.as_secs());
+        let (keeps, requests) = match kind {
+            Kind::Fill(cpu) => (None, Some(("cpu", format!("{}m", cpu.0)))),
+            Kind::Keep | Kind::Gate => (Some((DO_NOT_DISRUPT, life)), None),
+        };
+        let is_gate = *kind == Kind::Gate;
+        let outsiders = json!([
+            {"key": ADMITTED, "operator": "NotIn", "values": [claim]},
+            // Only a DaemonSet's pods have this label.
+            {"key": "pod-template-generation", "operator": "DoesNotExist"},
+        ]);
+        let term = json!({"topologyKey": HOSTNAME, "namespaceSelector": {}, "labelSelector": {"matchExpressions": outsiders}});
+        let gate =
+            json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
         let pod = json!({
             "metadata": {
                 "generateName": "spotwright-guard-",
-                "labels": {GUARD: if keeps.is_some() { "keep" } else { "fill" }, "sidecar.istio.io/inject": "false"},
+                "labels": {GUARD: <&str>::from(kind), "sidecar.istio.io/inject": "false"},
                 "annotations": BTreeMap::from_iter(keeps),
                 "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid, "controller": true}],
             },
             "spec": {
                 "nodeName": node.name,
-                "priorityClassName": GUARD_PRIORITY,
+                "priorityClassName": if is_gate { GATE_PRIORITY } else { GUARD_PRIORITY },
+                "affinity": is_gate.then_some(gate),
                 "activeDeadlineSeconds": guard::LIFE.as_secs(),
                 "terminationGracePeriodSeconds": 0,
                 "restartPolicy": "Never",
@@ -87,9 +107,32 @@ impl Writes {
             .map(drop)
     }
 
+    /// Lets a waiting pod through a node's gate.
+    pub async fn admit(&self, (pod, node): &Admission) -> Result<(), WriteError> {
+        let label = json!({"metadata": {"labels": {ADMITTED: node}}});
+        let api = self.writer.api::<Pod>(&pod.shape.namespace);
+        let patch = Patch::Merge(label);
+        match self.writer.send_opt(api.patch(&pod.name, &PatchParams::default(), &patch)).await {
+            Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
+                Ok(())
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
     pub async fn delete_guard(&self, name: &str) -> Result<(), WriteError> {
         let api = self.writer.api::<Pod>(&self.namespace);
         self.writer.send_opt(api.delete(name, &DeleteParams::default())).await.map(drop)
+    }
+
+    /// Those that ran out while nobody led, or that their kubelet refused. The watch does not show them.
+    pub async fn delete_failed_guards(&self) -> Result<(), WriteError> {
+        let failed = ListParams::default().labels(GUARD).fields("status.phase=Failed");
+        let api = self.writer.api::<Pod>(&self.namespace);
+        for pod in self.writer.send(api.list_metadata(&failed)).await? {
+            self.delete_guard(&pod.name_any()).await?;
+        }
+        Ok(())
     }
 
     fn claims(&self) -> Api<NodeClaim> {

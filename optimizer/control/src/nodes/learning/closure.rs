@@ -45,7 +45,7 @@ pub(super) fn of(failures: Vec<&Loss>, fleet: &[StateNode]) -> Vec<Closure> {
         let mut within = fleet
             .iter()
             .filter(|node| node.offering.as_ref().is_some_and(|key| closure.covers(key)));
-        own().unique_by(|loss| &loss.offering).count() >= LEAST_TYPES
+        own().unique_by(|loss| &loss.offering.instance_type).count() >= LEAST_TYPES
             && own().unique_by(|loss| &loss.offering.zone).count() >= least_zones
             && !within.any(|node| node.claim.as_ref().is_some_and(|claim| claim.launched >= first))
     };

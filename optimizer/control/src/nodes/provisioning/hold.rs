@@ -12,7 +12,8 @@ use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, Pool, StateNode}
 use spotwright_core::fit::tolerates;
 use spotwright_core::time::{Time, since};
 
-use super::{Batch, is_draining};
+use super::Batch;
+use crate::nodes::rebalancing::is_emptying;
 use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// How far ahead a deadline is set. The policy's 10 s leave room for clocks that differ by two.
@@ -45,16 +46,21 @@ impl HoldIntent {
         };
         let new: Vec<_> = cluster.pods.iter().filter(is_new).collect();
         // An interrupted node's pods cannot wait for a plan.
-        let is_urgent = cluster.interruptions.iter().any(|event| {
-            cluster.claims.get(&event.object).is_some()
-                && event.at.is_some_and(|at| since(at, now) < INTERRUPTION_NOTICE)
-        });
+        let is_urgent = is_interrupted(cluster, now);
         let is_wanted = |pool: &&Arc<Pool>| {
             new.iter().any(|pod| pool.plan.taints.iter().all(|taint| tolerates(&pod.shape, taint)))
         };
         let wanted = self.pools.iter().filter(|_| !is_urgent).filter(is_wanted);
         wanted.map(|pool| pool.name.clone()).chain(self.busy.clone()).collect()
     }
+}
+
+/// Whether a node that still runs has had a spot interruption warning.
+pub(in crate::nodes) fn is_interrupted(cluster: &ClusterSnapshot, now: Time) -> bool {
+    cluster.interruptions.iter().any(|event| {
+        cluster.claims.get(&event.object).is_some()
+            && event.at.is_some_and(|at| since(at, now) < INTERRUPTION_NOTICE)
+    })
 }
 
 fn is_waiting(pod: &LivePod) -> bool {
@@ -101,10 +107,13 @@ impl Turns {
             policies.iter().filter(|resolved| resolved.provisions() && resolved.settings.hold);
         let mut pools: Vec<_> = holding.flat_map(|resolved| resolved.pools.clone()).collect();
         let is_moving = |node: &StateNode| {
-            is_draining(node, now) && history.running_waves().any(|wave| wave.replaces(node))
+            is_emptying(node, now)
+                && !node.pods.is_empty()
+                && !is_interrupted(cluster, now)
+                && history.running_waves().any(|wave| wave.replaces(node))
         };
         let is_busy = |node: &&StateNode| {
-            (node.is_reserved() && !node.nominated.is_empty())
+            ((node.is_reserved() || node.is_gated()) && !node.nominated.is_empty())
                 || (self.is_ours(now) && is_moving(node))
         };
         let busy = fleet.iter().filter(is_busy).filter_map(StateNode::pool);

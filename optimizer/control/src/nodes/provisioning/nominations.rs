@@ -7,7 +7,9 @@ use std::time::Duration;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, Phase, StateNode, Topology};
 use spotwright_core::time::{Time, since};
 
+use crate::nodes::learning::History;
 use crate::nodes::planner::Pods;
+use crate::nodes::rebalancing::places;
 
 /// After this many nodes were claimed for a pod in vain, something is at work that we do not model.
 const MOST_PURCHASES: u8 = 5;
@@ -27,13 +29,19 @@ struct Nomination {
 
 impl Nominations {
     /// Nominates waiting pods for the nodes of `fleet`, and returns the pending ones.
-    pub fn fill(&mut self, cluster: &ClusterSnapshot, fleet: &mut [StateNode], now: Time) -> Pods {
+    pub fn fill(
+        &mut self,
+        cluster: &ClusterSnapshot,
+        fleet: &mut [StateNode],
+        history: &History,
+        now: Time,
+    ) -> Pods {
         let waiting = waiting(cluster, fleet, now);
         let uids: HashSet<_> = waiting.iter().map(|pod| &pod.uid).collect();
         self.by_pod.retain(|uid, _| uids.contains(uid));
 
         let mut arriving: HashMap<_, _> = (fleet.iter_mut())
-            .filter(|node| node.is_arriving(now))
+            .filter(|node| node.is_arriving(now) || (node.takes_pods() && node.is_gated()))
             .map(|node| (node.name.clone(), (node.free_resources(), node)))
             .collect();
         let mut pending = Vec::new();
@@ -51,6 +59,7 @@ impl Nominations {
                 _ => pending.push(pod),
             }
         }
+        places::nominate(&mut pending, fleet, history, cluster);
         pending
     }
 

@@ -21,8 +21,9 @@ use crate::nodes::planner::Assignment;
 const MOST_PODS: usize = 2000;
 /// A node that takes longer than this to start may be waiting for a pod that our taint keeps off.
 const LONGEST_RESERVATION: Duration = Duration::from_mins(3);
-/// Once all of a plan's nodes are ready, a pod that has not bound within the scheduler's longest back-off needs other room.
-const LANDING_TIME: Duration = Duration::from_secs(10);
+/// A pod needs other room once nothing has landed on its plan's nodes for this long: the scheduler's longest
+/// back-off, and the 10 s by which Karpenter's record of a node's last pod may lag.
+const LANDING_TIME: Duration = Duration::from_secs(20);
 
 /// Identical pods are steered too if the scheduler could lose more than this share of the plan's work.
 const TOLERABLE_LOSS: f64 = 0.005;
@@ -137,10 +138,14 @@ pub fn taints(fleet: &[StateNode], has_failed: bool, now: Time) -> Vec<TaintPatc
     let ready_for = |node: &StateNode| node.claim.as_ref()?.initialized.map(|at| since(at, now));
     let reserved =
         || fleet.iter().filter(|node| node.is_reserved() && node.phase != Phase::Deleting);
-    let is_awaited = |node: &&StateNode| {
-        !node.nominated.is_empty() && ready_for(node).is_none_or(|time| time < LANDING_TIME)
+    let is_landing = |node: &&StateNode| {
+        let last_pod = node.claim.as_ref().and_then(|claim| claim.last_pod_event);
+        ready_for(node).is_none_or(|time| time < LANDING_TIME)
+            || last_pod.is_some_and(|at| since(at, now) < LANDING_TIME)
     };
-    let awaited: HashSet<_> = reserved().filter(is_awaited).map(plan).collect();
+    let landing: HashSet<_> = reserved().filter(is_landing).map(plan).collect();
+    let waited_for = reserved().filter(|node| !node.nominated.is_empty()).map(plan);
+    let awaited: HashSet<_> = waited_for.filter(|plan| landing.contains(plan)).collect();
     let patch = |state: &StateNode| {
         // Registration would put the taint back.
         let node = state
@@ -148,7 +153,8 @@ pub fn taints(fleet: &[StateNode], has_failed: bool, now: Time) -> Vec<TaintPatc
             .clone()
             .filter(|_| state.claim.as_ref().is_none_or(|claim| claim.registered))?;
         let is_overdue = state.created().is_none_or(|at| since(at, now) > LONGEST_RESERVATION)
-            || ready_for(state).is_some_and(|time| time >= BINDING_TIME);
+            || (state.nominated.is_empty()
+                && ready_for(state).is_some_and(|time| time >= BINDING_TIME));
         let lacks_tolerations = intolerant_pods(state).next().is_some();
         if is_overdue || !awaited.contains(&plan(state)) || (has_failed && lacks_tolerations) {
             return Some((node, None));

@@ -19,9 +19,11 @@ use crate::nodes::policy::Rebalancing;
 use crate::nodes::{ReconcileContext, ResolvedPolicy, Spend};
 
 /// The cluster drifts away from what a longer look saw.
-const LONGEST_LOOK: Duration = Duration::from_secs(25);
-/// The policy's timeout is for a cluster of this many pods. The whole solve gets more in a larger one, up to half a look.
+const LONGEST_LOOK: Duration = Duration::from_secs(24);
+/// The whole solve gets twice the policy's timeout for a cluster of this many pods, and more for a larger one, up to half a look.
 const PODS_PER_TIMEOUT: f64 = 3000.0;
+/// With a wider gap than this, the whole plan may be far from the best.
+const OPEN_GAP: f64 = 0.05;
 /// Waves that run at once.
 const MOST_WAVES: usize = 5;
 /// Where no larger wave pays, this many nodes are tried alone. Each look goes on to the next ones.
@@ -52,7 +54,7 @@ pub struct IdleNode {
 }
 
 impl Look {
-    /// `round` counts the looks so far, and `id` begins the ids of the waves. It may take 25 s.
+    /// `round` counts the looks so far, and `id` begins the ids of the waves. It may take 24 s.
     pub fn take(
         context: &ReconcileContext,
         resolved: &ResolvedPolicy,
@@ -67,7 +69,7 @@ impl Look {
         if resolved.settings.plan.objective == Objective::Work {
             Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
         }
-        let (fleet, singles) = (settled(fleet, cluster, context.now), cluster.single_replicas());
+        let (fleet, singles) = (settled(fleet, context), cluster.single_replicas());
         let planner = Planner::new(context, &resolved, &fleet);
         let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
         let plan = solve_whole(&planner, rules, &fleet, &obstacles)?;
@@ -86,8 +88,16 @@ impl Look {
         let freed: f64 =
             by_waste.iter().filter(|at| is_doomed(at)).map(|at| price(&fleet[*at])).sum();
         let cost = Spend::of(&resolved, &fleet, context.catalog).total;
-        let best_cost = (cost - freed + plan.totals.cost.0).min(cost);
+        let mut best_cost = (cost - freed + plan.totals.cost.0).min(cost);
 
+        eprintln!(
+            "TEMP look {} cost {cost:.3} best {best_cost:.3} gap {:.3} nodes {} doomed {} blocked {}",
+            context.now,
+            plan.gap,
+            fleet.len(),
+            plan.delete.len(),
+            obstacles.iter().flatten().count()
+        );
         // A budget that is used up for the moment only delays a wave, but a closed one may stay so for hours.
         let mut quiet = fleet.clone();
         quiet.retain(|node| node.phase == Phase::Initialized);
@@ -106,6 +116,20 @@ impl Look {
         let doomed = movable.iter().copied().filter(is_doomed).collect();
         let mut proposer =
             Proposer { appraiser, fleet: fleet.clone(), doomed, is_out_of_time: &is_out_of_time };
+        // A search among running nodes can miss what a fresh start finds.
+        if plan.gap > OPEN_GAP
+            && proposer.doomed.len() < movable.len()
+            && cluster.pods.rows.len() as f64 <= PODS_PER_TIMEOUT
+        {
+            let saving = proposer.saving_afresh(&movable)?;
+            let further: f64 =
+                movable.iter().filter(|at| !is_doomed(at)).map(|at| price(&fleet[*at])).sum();
+            eprintln!("TEMP afresh {saving:.3} further {further:.3}");
+            if saving > cost - best_cost + rules.min_gain * further {
+                proposer.doomed.clone_from(&movable);
+            }
+            best_cost = best_cost.min(cost - saving);
+        }
         let at_once = allowed.values().fold(0, |sum: usize, own| sum.saturating_add(*own));
         let waves = cut(&mut proposer, &movable, at_once, round, id)?;
 
@@ -158,7 +182,7 @@ fn solve_whole(
     let pod_cost = Spend::of(resolved, fleet, context.catalog).total / pods;
     request.policy.move_cost =
         UsdPerHour(rules.pod_move_cost / PAYBACK + rules.min_gain / 2.0 * pod_cost);
-    let timeout = resolved.settings.timeout.mul_f64((pods / PODS_PER_TIMEOUT).max(1.0));
+    let timeout = resolved.settings.timeout.mul_f64((pods / PODS_PER_TIMEOUT).max(1.0) * 2.0);
     spotwright_optimizer::plan(market, &request, &(context.timer)(timeout.min(LONGEST_LOOK / 2)))
 }
 

@@ -1,7 +1,8 @@
 //! Lowers the bill of a running cluster, in waves.
 //!
 //! 1. A [`Look`] solves the whole cluster, and cuts the nodes that the plan deletes into sets.
-//! 2. For each set, `proposal` plans the new nodes, with as much headroom as kube-scheduler needs by `replay`.
+//! 2. For each set, `proposal` plans the new nodes. Where a `replay` of kube-scheduler would not land the pods,
+//!    they are steered to their [`places`], or else the nodes get more headroom.
 //!    A set becomes a [`Wave`] if its `worth` covers its overlap and restarts.
 //! 3. The wave launches its nodes, and then drains the old ones as the budgets allow: see [`progress`].
 //!
@@ -11,6 +12,7 @@ mod look;
 mod movable;
 mod node_value;
 mod pace;
+pub mod places;
 pub mod progress;
 mod proposal;
 mod replay;
@@ -20,4 +22,5 @@ mod worth;
 pub use look::{IdleNode, Look};
 pub use pace::Pace;
 pub use proposal::Proposed;
+pub(super) use replay::is_emptying;
 pub use wave::{End, Purpose, Wave, WaveNode};

@@ -5,6 +5,8 @@ use std::time::Duration;
 use spotwright_core::cluster::StateNode;
 use spotwright_core::time::{Time, since};
 
+use super::Proposed;
+
 /// Between looks, however short or long `rebalancing.after` is.
 const INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_mins(2));
 /// Looks that find nothing take at most a fifth of the time.
@@ -18,6 +20,8 @@ pub struct Pace {
     rest_until: Time,
     /// Every look since then has found a wave.
     found: Option<Time>,
+    /// Dollars an hour, by the last look's waves.
+    saving: f64,
 }
 
 impl Pace {
@@ -40,10 +44,14 @@ impl Pace {
     }
 
     /// Ends the look, and says whether its waves are to begin.
-    pub fn end(&mut self, has_waves: bool, after: Duration, now: Time) -> bool {
+    pub fn end(&mut self, waves: &[Proposed], after: Duration, now: Time) -> bool {
+        let has_waves = !waves.is_empty();
+        // A pin that lasts seconds, as a budget's does during a drain, must not make us settle for the rest.
+        let saving: f64 = waves.iter().map(|own| own.wave.predicted_saving.max(0.0)).sum();
+        let is_steady = saving >= std::mem::replace(&mut self.saving, saving) / 2.0;
         let began = self.last.map_or(now, |(at, _)| at);
         self.found = has_waves.then(|| self.found.unwrap_or(began));
         self.rest_until = if has_waves { now } else { now + since(began, now) * REST };
-        self.found.is_some_and(|first| since(first, began) >= after)
+        is_steady && self.found.is_some_and(|first| since(first, began) >= after)
     }
 }

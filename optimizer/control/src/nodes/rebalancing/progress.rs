@@ -6,10 +6,11 @@ use std::time::Duration;
 use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_core::time::{Time, since};
 
-use super::movable::pin;
-use super::replay::{drained, settled};
+use super::movable::{exposed_single, pin, spot_bins};
+use super::places::land;
+use super::replay::{drained, is_emptying, settled, successors};
 use super::wave::{End, Wave};
-use crate::nodes::provisioning::is_draining;
+use crate::nodes::provisioning::hold::is_interrupted;
 use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// A wave that has made no progress for this long is given up.
@@ -22,20 +23,21 @@ const CLAIMING_TIME: Duration = Duration::from_secs(15);
 #[derive(Debug)]
 pub enum Step<'a> {
     Wait,
+    /// Its next node's pods have no place at the moment.
+    Crowded,
     /// These old nodes may go now.
     Drain(Vec<&'a StateNode>),
     /// With its new nodes that are of no use.
     End(End, Vec<&'a StateNode>),
 }
 
-/// `resolved` is the wave's policy, if that can plan. `allowed` is how many more nodes each NodePool lets drain,
-/// and is lowered by those of this step.
+/// `resolved` is the wave's policy, if that can plan. `allowed` is how many more nodes each NodePool lets drain.
 pub fn step<'a>(
     wave: &Wave,
     context: &ReconcileContext,
     resolved: Option<&ResolvedPolicy>,
     fleet: &'a [StateNode],
-    allowed: &mut BTreeMap<&str, usize>,
+    allowed: &BTreeMap<&str, usize>,
 ) -> Step<'a> {
     let ReconcileContext { cluster, now, .. } = *context;
     let position = |name: &String| {
@@ -44,7 +46,11 @@ pub fn step<'a>(
     let old: Vec<_> = wave.old.iter().filter_map(|own| position(&own.node_claim)).collect();
     let new: Vec<_> =
         wave.new.iter().filter_map(|own| position(&own.node_claim)).map(|at| &fleet[at]).collect();
-    let is_emptying = fleet.iter().any(|node| wave.replaces(node) && is_draining(node, now));
+    // The gates stay until the last pods have come through them.
+    let is_landing = |node: &StateNode| wave.gates(node) && !node.nominated.is_empty();
+    let is_emptying = fleet.iter().any(|node| wave.replaces(node) && is_emptying(node, now))
+        || (wave.drained.is_some_and(|at| since(at, now) < CROWDED_TIME)
+            && fleet.iter().any(is_landing));
     let ready = new.iter().filter_map(|node| node.claim.as_ref()?.initialized);
     let idle = since(ready.chain(wave.drained).fold(wave.began, Time::max), now);
     let end = |why: Option<&str>| {
@@ -68,7 +74,11 @@ pub fn step<'a>(
         return end(Some("it made no progress for 10 minutes"));
     }
     let is_ready = (new.len() == wave.new.len() || wave.drained.is_some())
-        && new.iter().all(|node| node.phase == Phase::Initialized);
+        && new.iter().all(|node| node.phase == Phase::Initialized)
+        && fleet
+            .iter()
+            .filter(|node| node.takes_pods() && wave.gates(node))
+            .all(StateNode::is_gated);
     let Some(rules) =
         rules.flatten().filter(|_| is_ready && resolved.is_some_and(ResolvedPolicy::provisions))
     else {
@@ -84,10 +94,13 @@ pub fn step<'a>(
             next.push(at);
         }
     }
-    if next.is_empty() {
+    // An interrupted node's pods need the room, and Karpenter unheld.
+    if next.is_empty() || is_interrupted(cluster, now) {
         return Step::Wait;
     }
     // The last check, by every rule: other pods may have come. Only nodes that are ready count, and none that a wave will take.
+    let (spot, singles) = (spot_bins(fleet), cluster.single_replicas());
+    next.retain(|at| wave.is_steered() || exposed_single(&fleet[*at], &spot, &singles).is_none());
     let mut nodes = fleet.to_vec();
     for node in nodes.iter_mut().filter(|node| node.takes_pods()) {
         if node.phase == Phase::InFlight
@@ -98,18 +111,33 @@ pub fn step<'a>(
             node.phase = Phase::Unschedulable;
         }
     }
-    let nodes = settled(&nodes, cluster, now);
-    while !next.is_empty() && drained(&nodes, &next, cluster, 0).is_none() {
+    let nodes = settled(&nodes, context);
+    let have_room = |next: &[usize]| {
+        if !wave.is_steered() {
+            return drained(&nodes, next, cluster, 0).is_some();
+        }
+        let mut after = nodes.clone();
+        next.iter().for_each(|at| after[*at].phase = Phase::Deleting);
+        let pods = next.iter().flat_map(|at| successors(&nodes[*at], cluster)).collect();
+        land(&pods, &mut after, context.history, cluster)
+    };
+    while !next.is_empty() && !have_room(&next) {
         next.truncate(next.len() / 2);
     }
-    if next.is_empty() && idle >= CROWDED_TIME {
-        return end(Some("its pods would no longer find room"));
+    // It may count on room that another wave is launching.
+    let is_launching = |node: &StateNode| {
+        node.phase == Phase::InFlight
+            && context.history.running_waves().any(|own| own.launches(node))
+    };
+    if !next.is_empty() {
+        Step::Drain(next.into_iter().map(|at| &fleet[at]).collect())
+    } else if fleet.iter().any(is_launching) {
+        Step::Wait
+    } else if wave.crowded.is_some_and(|at| since(at, now) >= CROWDED_TIME) {
+        end(Some("its pods would no longer find room"))
+    } else {
+        Step::Crowded
     }
-    let next: Vec<_> = next.into_iter().map(|at| &fleet[at]).collect();
-    for pool in next.iter().filter_map(|node| node.pool()) {
-        allowed.get_mut(pool).into_iter().for_each(|left| *left -= 1);
-    }
-    if next.is_empty() { Step::Wait } else { Step::Drain(next) }
 }
 
 fn end<'a>(

@@ -1,18 +1,19 @@
 //! From a set of nodes to a wave that replaces them, if one pays and its pods will land.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
-use spotwright_core::OfferingKey;
+use itertools::Itertools;
 use spotwright_core::cluster::{Exposure, LivePod, Order, Phase, StateNode};
 use spotwright_core::fit::may_run;
 use spotwright_optimizer::{CapacityType, Error, Millicores, NodeGroup, Policy};
 
-use super::movable::is_spot;
+use super::movable::{exposed_single, is_spot, spot_bins};
+use super::places::{self, Places};
 use super::replay::{drained, is_dispensable, successors};
 use super::wave::{Purpose, Wave, WaveNode};
-use super::worth::Appraiser;
+use super::worth::{Appraiser, Worth};
 use crate::nodes::planner::{Assignment, Pods};
 use crate::nodes::provisioning::{Decision, Outcome};
 
@@ -27,6 +28,19 @@ const SHARE_TOLERANCE: f64 = 0.15;
 const SAFETY_PREMIUM: f64 = 0.3;
 /// The default pool share, and the requests from which it applies.
 const DEFAULT_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
+
+/// A wave that restarts fewer pods is preferred down to this share of another's worth.
+const NEARLY: f64 = 0.8;
+/// Those of five waves must fit in a ConfigMap.
+const MOST_PLACES: usize = 1500;
+
+/// The nodes of the fleet at `old`, and a plan for their pods.
+struct Draft {
+    old: Vec<usize>,
+    new: Vec<StateNode>,
+    assignment: Assignment,
+    worth: Worth,
+}
 
 /// A wave that is ready to begin.
 #[derive(Debug)]
@@ -69,7 +83,7 @@ impl Breach {
     /// Whether a wave for this `purpose` may lead here from `before`. The pool share matters more.
     fn is_acceptable(&self, before: &Self, purpose: Purpose) -> bool {
         match purpose {
-            Purpose::Saving => self.excess <= before.excess,
+            Purpose::Saving => self.excess <= before.excess && self.together <= before.together,
             Purpose::Safety if before.excess > 0 => self.excess < before.excess,
             Purpose::Safety => self.excess == 0 && self.together < before.together,
         }
@@ -102,81 +116,192 @@ impl Proposer<'_> {
         };
         old.sort_by_key(|at| Reverse(largest(&self.fleet[*at])));
         let before = Breach::of(&self.fleet, &settings.plan);
-        let (mut levels, mut share) = (HEADROOM.into_iter().peekable(), None);
-        while let Some(&headroom) =
-            levels.peek().filter(|_| !old.is_empty() && !(self.is_out_of_time)())
-        {
-            let Some(assignment) = self.assign(&old, headroom, share, settings.timeout / 2)? else {
-                break;
-            };
-            if purpose == Purpose::Saving && self.drop_rebought(&mut old, &assignment) {
-                continue;
+        let may_steer = settings.steering && settings.hold;
+        let mut share = None;
+        for headroom in HEADROOM {
+            let Some(mut draft) = self.draft(&old, headroom, share, &id)? else { break };
+            while purpose == Purpose::Saving
+                && let Some(smaller) = self.without_rebought(&draft, headroom, share, &id)?
+            {
+                draft = smaller;
             }
-            levels.next();
-            let new: Vec<_> = assignment
-                .nodes()
-                .enumerate()
-                .map(|(n, (group, _))| self.new_node(group, format!("{id}-{n}")))
-                .collect();
-            let Some(worth) = self.appraiser.worth(&self.fleet, &old, &new, &assignment) else {
-                break;
-            };
+            let Draft { old: taken, new, assignment, worth } = &draft;
+            self.doomed.retain(|at| !old.contains(at) || taken.contains(at));
+            old.clone_from(taken);
+            eprintln!(
+                "TEMP {purpose:?} old {} new {} h {headroom} cost {:.3} saving {:.3} pays {} gap {:.3}",
+                old.len(),
+                new.len(),
+                worth.old_cost,
+                worth.gain.saving,
+                worth.pays,
+                assignment.plan.gap
+            );
             let is_affordable = -worth.gain.saving <= SAFETY_PREMIUM * worth.old_cost;
             if !(worth.pays || (purpose == Purpose::Safety && is_affordable)) {
                 break;
             }
-            let with_new = [&self.fleet[..], &new].concat();
+            let with_new = [&self.fleet[..], new].concat();
+            let is_safe = |after: &Vec<StateNode>| {
+                Breach::of(after, &settings.plan).is_acceptable(&before, purpose)
+            };
             let replays = REPLAYS[usize::from(cluster.pods.rows.len() > LARGE_CLUSTER_PODS)];
-            let outcomes = (0..replays)
+            let unsteered = (0..replays)
                 .map(|seed| drained(&with_new, &old, cluster, seed))
-                .collect::<Option<Vec<_>>>();
-            let Some(mut outcomes) = outcomes.filter(|_| !self.exposes_a_single(&old, &with_new))
-            else {
-                continue;
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| !self.exposes_a_single(&old, &with_new) && !needs_steering(assignment));
+            let (after, places) = match unsteered {
+                Some(mut outcomes) if outcomes.iter().all(is_safe) => {
+                    (outcomes.swap_remove(0), Places::new())
+                }
+                unsteered => {
+                    match self.steered(&draft).filter(|(after, _)| may_steer && is_safe(after)) {
+                        Some(steered) => steered,
+                        None => {
+                            eprintln!(
+                                "TEMP unsafe {:?} from {:?}",
+                                self.steered(&draft).map(|(a, _)| {
+                                    let b = Breach::of(&a, &settings.plan);
+                                    (b.excess, b.together)
+                                }),
+                                (before.excess, before.together)
+                            );
+                            if unsteered.is_some() || may_steer {
+                                share =
+                                    Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
+                            }
+                            continue;
+                        }
+                    }
+                }
             };
-            if !outcomes
-                .iter()
-                .all(|after| Breach::of(after, &settings.plan).is_acceptable(&before, purpose))
-            {
-                share = Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
-                continue;
-            }
-            let after = outcomes.swap_remove(0);
             if (self.fleet.len()..after.len()).any(|at| is_dispensable(&after, at, cluster)) {
+                eprintln!("TEMP dispensable");
                 continue;
             }
-            let replaces = old.iter().map(|at| self.fleet[*at].name.clone()).collect();
-            let order = Order { plan: id.clone(), replaces, nodes: new.len(), ..Order::default() };
-            let decision =
-                Decision::of(Outcome::Rebalanced, planner, assignment, &self.fleet, &order);
-            if decision.claims.len() < new.len() {
-                break;
-            }
-            let names = decision.claims.iter().map(|claim| &claim.name);
-            let wave = Wave {
-                id,
-                policy: planner.resolved.policy.name.clone(),
-                purpose,
-                began: planner.context.now,
-                old: old
-                    .iter()
-                    .filter_map(|at| self.record(&self.fleet[*at], &self.fleet[*at].name))
-                    .collect(),
-                new: new
-                    .iter()
-                    .zip(names)
-                    .filter_map(|(node, name)| self.record(node, name))
-                    .collect(),
-                pods: decision.assignment.placed().count(),
-                predicted_saving: worth.gain.saving,
-                work_per_dollar: worth.gain.work_per_dollar,
-                drained: None,
-                end: None,
-            };
-            self.fleet = after;
-            return Ok(Some(Proposed { wave, decision }));
+            return Ok(self.accept(draft, after, places, purpose, id));
         }
         Ok(None)
+    }
+
+    /// Dollars an hour that a new plan for all the pods of these nodes would save.
+    pub fn saving_afresh(&mut self, old: &[usize]) -> Result<f64, Error> {
+        Ok(self.draft(old, 0.0, None, "afresh")?.map_or(0.0, |draft| draft.worth.gain.saving))
+    }
+
+    /// Makes the draft a wave, and `after` the fleet. `None` if a node of its cannot be claimed.
+    fn accept(
+        &mut self,
+        Draft { old, new, assignment, worth }: Draft,
+        mut after: Vec<StateNode>,
+        mut places: Places,
+        purpose: Purpose,
+        id: String,
+    ) -> Option<Proposed> {
+        let planner = self.appraiser.planner;
+        let replaces = old.iter().map(|at| self.fleet[*at].name.clone()).collect();
+        let order = Order { plan: id.clone(), replaces, nodes: new.len(), ..Order::default() };
+        let decision = Decision::of(Outcome::Rebalanced, planner, assignment, &self.fleet, &order);
+        if decision.claims.len() < new.len() {
+            return None;
+        }
+        // Later waves find the new nodes by their claims' names.
+        let new = &mut after[self.fleet.len()..];
+        for (node, claim) in new.iter_mut().zip(&decision.claims) {
+            let own = places.remove(&std::mem::replace(&mut node.name, claim.name.clone()));
+            places.extend(own.map(|own| (claim.name.clone(), own)));
+        }
+        eprintln!("TEMP wave steered {}", !places.is_empty());
+        let wave = Wave {
+            id,
+            policy: planner.resolved.policy.name.clone(),
+            purpose,
+            began: planner.context.now,
+            old: old.iter().filter_map(|at| self.record(&self.fleet[*at])).collect(),
+            new: new.iter().filter_map(|node| self.record(node)).collect(),
+            places,
+            pods: decision.assignment.placed().count(),
+            predicted_saving: worth.gain.saving,
+            work_per_dollar: worth.gain.work_per_dollar,
+            drained: None,
+            crowded: None,
+            end: None,
+        };
+        self.fleet = after;
+        Some(Proposed { wave, decision })
+    }
+
+    fn draft(
+        &mut self,
+        old: &[usize],
+        headroom: f64,
+        share: Option<f64>,
+        id: &str,
+    ) -> Result<Option<Draft>, Error> {
+        if old.is_empty() || (self.is_out_of_time)() {
+            return Ok(None);
+        }
+        let Some(assignment) = self.assign(old, headroom, share)? else { return Ok(None) };
+        let groups = assignment.nodes().enumerate();
+        let new: Vec<_> =
+            groups.map(|(n, (group, _))| self.new_node(group, format!("{id}-{n}"))).collect();
+        let worth = self.appraiser.worth(&self.fleet, old, &new, &assignment);
+        Ok(worth.map(|worth| Draft { old: old.into(), new, assignment, worth }))
+    }
+
+    /// The draft without the nodes that it would only buy again, if that is nearly as good. It may be worse,
+    /// since those nodes then keep the pods that they have.
+    fn without_rebought(
+        &mut self,
+        draft: &Draft,
+        headroom: f64,
+        share: Option<f64>,
+        id: &str,
+    ) -> Result<Option<Draft>, Error> {
+        let (mut old, doomed) = (draft.old.clone(), self.doomed.clone());
+        for new in &draft.new {
+            if let Some(at) = old.iter().position(|at| self.fleet[*at].offering == new.offering) {
+                let kept = old.remove(at);
+                self.doomed.retain(|at| *at != kept);
+            }
+        }
+        if old.len() == draft.old.len() {
+            return Ok(None);
+        }
+        let is_as_good = |smaller: &Draft| {
+            !draft.worth.pays
+                || (smaller.worth.pays && smaller.worth.net >= NEARLY * draft.worth.net)
+        };
+        let smaller = self.draft(&old, headroom, share, id)?.filter(is_as_good);
+        if smaller.is_none() {
+            self.doomed = doomed;
+        }
+        Ok(smaller)
+    }
+
+    /// The fleet with each pod where the draft plans it, and those places. `None` if they are too many to store.
+    fn steered(
+        &self,
+        Draft { old, new, assignment, .. }: &Draft,
+    ) -> Option<(Vec<StateNode>, Places)> {
+        let cluster = self.appraiser.planner.context.cluster;
+        let mut after = [&self.fleet[..], new].concat();
+        // The draft's pods have headroom added.
+        let real = old.iter().flat_map(|at| successors(&self.fleet[*at], cluster));
+        let real: HashMap<_, _> = real.map(|pod| (pod.uid.clone(), pod)).collect();
+        old.iter()
+            .for_each(|at| (after[*at].phase, after[*at].pods) = (Phase::Deleting, Vec::new()));
+        let on_new = new.iter().zip(assignment.nodes()).map(|(node, (_, pods))| (&node.name, pods));
+        let mut places = Places::new();
+        for (name, pods) in
+            on_new.chain(assignment.on_running.iter().map(|(name, pods)| (name, pods)))
+        {
+            let node = after.iter_mut().find(|node| node.name == *name)?;
+            node.pods.extend(pods.iter().filter_map(|pod| real.get(&pod.uid).cloned()));
+            places.insert(name.clone(), places::on(node, pods));
+        }
+        (places.values().map(BTreeMap::len).sum::<usize>() <= MOST_PLACES)
+            .then_some((after, places))
     }
 
     /// A plan for the pods of the nodes at `old`. `None` if it could not be a wave, whatever it saves.
@@ -185,7 +310,6 @@ impl Proposer<'_> {
         old: &[usize],
         headroom: f64,
         share: Option<f64>,
-        timeout: Duration,
     ) -> Result<Option<Assignment>, Error> {
         let planner = self.appraiser.planner;
         let mut rest = self.fleet.clone();
@@ -202,7 +326,7 @@ impl Proposer<'_> {
                 own.iter().map(|pod| padded(pod, headroom, self.is_off_spot(&rest[*at], pod))),
             );
         }
-        let timeout = (planner.context.timer)(timeout);
+        let timeout = (planner.context.timer)(planner.resolved.settings.timeout);
         let stop = || timeout() || (self.is_out_of_time)();
         let tighten =
             |policy: &mut Policy| policy.max_pool_share = share.unwrap_or(policy.max_pool_share);
@@ -212,11 +336,7 @@ impl Proposer<'_> {
         // After a storm, a new on-demand node would only be replaced again as pods return to spot.
         let is_stopgap = planner.spot_share.is_some()
             && groups.iter().any(|group| group.capacity_type == CapacityType::OnDemand);
-        // No evicted pod can be led to the type that was bought for its preference.
-        let needs_steering =
-            !groups.windows(2).all(|pair| pair[0].instance_type == pair[1].instance_type)
-                && !pods.windows(2).all(|pair| pair[0].shape.hardware == pair[1].shape.hardware);
-        let is_sound = !(assignment.plan.over_budget || is_stopgap || needs_steering)
+        let is_sound = !(assignment.plan.over_budget || is_stopgap)
             && assignment.placed().count() == pods.len()
             && !planner.planned_nodes(&assignment).any(|(_, node)| node.would_be_replaced());
         Ok(is_sound.then_some(assignment))
@@ -229,25 +349,8 @@ impl Proposer<'_> {
 
     /// Whether such a pod could land on a spot node.
     fn exposes_a_single(&self, old: &[usize], fleet: &[StateNode]) -> bool {
-        let singles = old
-            .iter()
-            .flat_map(|at| fleet[*at].pods.iter().filter(|pod| self.is_off_spot(&fleet[*at], pod)));
-        singles
-            .into_iter()
-            .any(|pod| fleet.iter().any(|node| is_spot(node) && node.bin().admits(&pod.shape)))
-    }
-
-    /// Takes out of `old` the nodes that the plan would only buy again. Says whether there were any.
-    fn drop_rebought(&mut self, old: &mut Vec<usize>, plan: &Assignment) -> bool {
-        let count = old.len();
-        for (new, _) in plan.nodes() {
-            let like = Some(OfferingKey::from(new));
-            if let Some(at) = old.iter().position(|at| self.fleet[*at].offering == like) {
-                let kept = old.remove(at);
-                self.doomed.retain(|at| *at != kept);
-            }
-        }
-        old.len() < count
+        let spot = spot_bins(fleet);
+        old.iter().any(|at| exposed_single(&fleet[*at], &spot, self.appraiser.singles).is_some())
     }
 
     fn new_node(&self, group: &NodeGroup, name: String) -> StateNode {
@@ -268,12 +371,18 @@ impl Proposer<'_> {
         }
     }
 
-    fn record(&self, node: &StateNode, node_claim: &str) -> Option<WaveNode> {
+    fn record(&self, node: &StateNode) -> Option<WaveNode> {
         let planner = self.appraiser.planner;
         let price =
             planner.context.catalog.price(&node.labels, &planner.resolved.settings.plan)?.hourly.0;
-        Some(WaveNode { node_claim: node_claim.into(), offering: node.offering.clone()?, price })
+        Some(WaveNode { node_claim: node.name.clone(), offering: node.offering.clone()?, price })
     }
+}
+
+/// Whether it buys several types for pods with different preferences, which the scheduler does not read.
+fn needs_steering(assignment: &Assignment) -> bool {
+    !assignment.plan.nodes.iter().map(|group| &group.instance_type).all_equal()
+        && !assignment.placed().map(|pod| &pod.shape.hardware).all_equal()
 }
 
 /// The pod as it is planned for: larger by `headroom`, and with a rule against spot if it `stays_on_demand`.

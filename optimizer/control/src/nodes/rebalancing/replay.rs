@@ -1,12 +1,18 @@
-//! Where a wave's pods would land. Evicted pods are made anew and cannot be steered, so kube-scheduler's choice is modelled.
+//! Where a wave's pods would land. Where they are not steered, kube-scheduler's choice is modelled.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
 
 use spotwright_core::cluster::{ClusterSnapshot, Owner, Phase, StateNode, Topology};
-use spotwright_core::time::Time;
+use spotwright_core::time::{Time, since};
 
+use super::places::land;
+use crate::nodes::ReconcileContext;
 use crate::nodes::planner::Pods;
 use crate::nodes::provisioning::is_draining;
+
+/// A drain that takes longer is stuck, and no room is kept for its pods.
+const LONGEST_DRAIN: Duration = Duration::from_mins(10);
 
 /// The pods that would be made anew if the node went.
 pub(super) fn successors(node: &StateNode, cluster: &ClusterSnapshot) -> Pods {
@@ -14,9 +20,17 @@ pub(super) fn successors(node: &StateNode, cluster: &ClusterSnapshot) -> Pods {
     evicted.map(|pod| cluster.successor(pod)).collect()
 }
 
+/// Whether pods are still leaving it. A PodDisruptionBudget can make a drain take many minutes.
+pub(in crate::nodes) fn is_emptying(node: &StateNode, now: Time) -> bool {
+    let deleted = node.claim.as_ref().and_then(|claim| claim.deleted);
+    let has_pods = node.pods.iter().any(|pod| pod.owner == Owner::Controller);
+    is_draining(node, now) || (has_pods && deleted.is_some_and(|at| since(at, now) < LONGEST_DRAIN))
+}
+
 /// `fleet` once the drains under way are over, as far as their pods find room.
-pub(super) fn settled(fleet: &[StateNode], cluster: &ClusterSnapshot, now: Time) -> Vec<StateNode> {
-    let draining = fleet.iter().filter(|node| is_draining(node, now));
+pub(super) fn settled(fleet: &[StateNode], context: &ReconcileContext) -> Vec<StateNode> {
+    let ReconcileContext { cluster, history, now, .. } = *context;
+    let draining = fleet.iter().filter(|node| is_emptying(node, now));
     let untried =
         cluster.pods.iter().filter(|pod| pod.untried && pod.owner == Owner::Controller).cloned();
     let pods: Pods = draining.flat_map(|node| successors(node, cluster)).chain(untried).collect();
@@ -25,10 +39,7 @@ pub(super) fn settled(fleet: &[StateNode], cluster: &ClusterSnapshot, now: Time)
         .iter_mut()
         .for_each(|node| node.pods.retain(|pod| !pod.terminating && node.phase != Phase::Deleting));
     if !pods.is_empty() {
-        let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
-        for (pod, at) in pods.iter().zip(cluster.schedule(&pods, &mut bins)) {
-            at.inspect(|at| after[*at].pods.push(pod.clone()));
-        }
+        land(&pods, &mut after, history, cluster);
     }
     after
 }

@@ -8,6 +8,7 @@ use spotwright_core::OfferingKey;
 use spotwright_core::cluster::StateNode;
 use spotwright_core::time::Time;
 
+use super::places::Places;
 use crate::nodes::Gain;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub struct Wave {
     /// In the order of draining.
     pub old: Vec<WaveNode>,
     pub new: Vec<WaveNode>,
+    /// Empty unless its pods are steered, and once it has ended.
+    #[serde(default, skip_serializing_if = "Places::is_empty")]
+    pub places: Places,
     /// The pods that it restarts.
     pub pods: usize,
     /// Dollars an hour.
@@ -29,6 +33,9 @@ pub struct Wave {
     pub work_per_dollar: Option<f64>,
     /// When it last deleted a node.
     pub drained: Option<Time>,
+    /// Since when its next node's pods have had no place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crowded: Option<Time>,
     pub end: Option<End>,
 }
 
@@ -67,6 +74,15 @@ impl Wave {
 
     pub fn launches(&self, node: &StateNode) -> bool {
         self.new.iter().any(|new| new.node_claim == node.name)
+    }
+
+    pub fn is_steered(&self) -> bool {
+        !self.places.is_empty()
+    }
+
+    /// Whether it needs a gate on the node.
+    pub fn gates(&self, node: &StateNode) -> bool {
+        self.is_steered() && (self.replaces(node) || self.places.contains_key(&node.name))
     }
 
     pub fn gain(&self) -> Gain {

@@ -36,6 +36,8 @@ pub(super) struct Worth {
     pub gain: Gain,
     pub old_cost: f64,
     pub pays: bool,
+    /// Dollars within the payback time, after overlap and restarts.
+    pub net: f64,
 }
 
 pub(super) struct Appraiser<'a> {
@@ -77,7 +79,12 @@ impl Appraiser<'_> {
         let moving_cost = new_cost * OVERLAP + self.rules.pod_move_cost * restarts;
         let pays = gain >= self.rules.min_gain * old_cost && gain * payback >= moving_cost;
         let work_per_dollar = (new_cost > ROUNDING).then(|| (old_cost + speed_gain) / new_cost);
-        Some(Worth { gain: Gain { saving, work_per_dollar }, old_cost, pays })
+        Some(Worth {
+            gain: Gain { saving, work_per_dollar },
+            old_cost,
+            pays,
+            net: gain * payback - moving_cost,
+        })
     }
 
     /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.

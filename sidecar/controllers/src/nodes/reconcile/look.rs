@@ -1,7 +1,10 @@
 //! Looks at the whole cluster on a thread of its own, so that no scale-up waits for it.
 
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed};
 use spotwright_control::nodes::view::Findings;
 use spotwright_control::nodes::{ReconcileContext, ResolvedPolicy};
@@ -10,6 +13,18 @@ use spotwright_optimizer::Error;
 
 use super::Round;
 use super::provision::new_order;
+
+/// How much later than its timeout a solve may end when the look's thread gets too little CPU.
+const MOST_DELAY: Duration = Duration::from_secs(5);
+
+/// Nothing waits for a look, and one that is cut short finds poor waves. So its time is CPU time.
+fn timer(timeout: Duration) -> Box<dyn Fn() -> bool> {
+    let (began, cpu) = (Instant::now(), ThreadTime::now());
+    Box::new(move || {
+        let late = began.elapsed().checked_sub(timeout);
+        late.is_some_and(|late| late >= MOST_DELAY || cpu.elapsed() >= timeout)
+    })
+}
 
 type Running = JoinHandle<Result<Look, Error>>;
 
@@ -24,15 +39,16 @@ pub(super) struct Looks {
 
 impl Looks {
     /// Begins a look if one is due, and says whether it did.
-    pub fn begin(&mut self, round: &Round, resolved: &ResolvedPolicy) -> bool {
+    pub fn begin(&mut self, round: &Round, resolved: &ResolvedPolicy, may_steer: bool) -> bool {
         let Some(rules) = &resolved.settings.rebalancing else { return false };
-        let ReconcileContext { cluster, policies, history, timer, now, .. } = round.context;
+        let ReconcileContext { cluster, policies, history, now, .. } = round.context;
         if self.running.is_some() || !self.pace.begin(rules.after, &round.fleet, now) {
             return false;
         }
         let (cluster, policies, history) = (cluster.clone(), policies.to_vec(), history.clone());
-        let (market, fleet, own, count) =
+        let (market, fleet, mut own, count) =
             (round.market.clone(), round.fleet.clone(), resolved.clone(), self.pace.looks);
+        Arc::make_mut(&mut own.settings).steering &= may_steer;
         let look = thread::spawn(move || {
             let catalog = &Catalog::new(&market);
             let context = ReconcileContext {
@@ -67,8 +83,8 @@ impl Looks {
             .rebalancing
             .as_ref()
             .filter(|_| generation == resolved.policy.generation);
-        let has_lasted = rules
-            .is_some_and(|rules| self.pace.end(!waves.is_empty(), rules.after, round.context.now));
+        let has_lasted =
+            rules.is_some_and(|rules| self.pace.end(&waves, rules.after, round.context.now));
         self.findings = Some(Findings {
             best_cost,
             proposed: waves.iter().map(|own| own.wave.clone()).collect(),

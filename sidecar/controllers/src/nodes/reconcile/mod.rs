@@ -88,6 +88,10 @@ struct Leader<'a> {
     turns: Turns,
     /// The tolerations that were added and that the watch has yet to show, by pod uid.
     tolerated: HashMap<Arc<str>, String>,
+    /// Likewise for admissions through a gate.
+    admitted: HashMap<Arc<str>, String>,
+    /// When a gate or an admission was last refused.
+    gate_refused: Option<Instant>,
     /// When each node last got a guard.
     guarded: HashMap<String, Instant>,
     /// When the waves were last checked.
@@ -172,6 +176,8 @@ impl<'a> Leader<'a> {
             looks: HashMap::new(),
             turns: Turns::default(),
             tolerated: HashMap::new(),
+            admitted: HashMap::new(),
+            gate_refused: None,
             guarded: HashMap::new(),
             stepped: None,
             missed: None,
@@ -198,7 +204,7 @@ impl<'a> Leader<'a> {
             events =
                 self.observer.observe(&fleet, &cluster, &live_policies, &mut stored.history, now);
         }
-        let pending = self.nominations.fill(&cluster, &mut fleet, now);
+        let pending = self.nominations.fill(&cluster, &mut fleet, &stored.history, now);
         self.batch.note(&pending, now);
         self.launch_rate.note(&fleet, now);
 
@@ -232,6 +238,7 @@ impl<'a> Leader<'a> {
             shared.hold.intent.send_replace(Arc::new(intent));
             guarded("release", &metrics, self.retaint(&round)).await;
             guarded("steer", &metrics, self.tolerate(&round)).await;
+            guarded("steer", &metrics, self.admit(&round)).await;
             if current {
                 guarded("anticipate", &metrics, self.anticipate(&round)).await;
                 guarded("guard", &metrics, self.guard(&round)).await;

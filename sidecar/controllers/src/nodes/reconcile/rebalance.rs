@@ -26,6 +26,13 @@ impl Leader<'_> {
     ) -> Result<(), String> {
         let Round { context, policies, .. } = round;
         self.looks.retain(|uid, _| context.policies.iter().any(|policy| policy.uid == *uid));
+        // Without the hold, Karpenter would buy nodes for the pods that wait at a gate.
+        let may_steer = self.may_gate() && self.shared.hold.error.borrow().is_none();
+        for wave in &mut stored.history.waves {
+            if !self.may_gate() || wave.end.is_some() {
+                wave.places.clear();
+            }
+        }
         // Pods that wait come first, and the room that is free is not known until they have their nodes.
         if self.batch.opened().is_some() || self.pending_writes.is_waiting() {
             return Ok(());
@@ -40,7 +47,10 @@ impl Leader<'_> {
             let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
             let due = looks.end(round, resolved)?;
             if due.is_empty() && !is_moving {
-                self.reporter.metrics.searches.inc_by(looks.begin(round, resolved).into());
+                self.reporter
+                    .metrics
+                    .searches
+                    .inc_by(looks.begin(round, resolved, may_steer).into());
             }
             let mut allowance = self.launch_rate.allowance(resolved);
             for proposed in due {
@@ -103,18 +113,19 @@ impl Leader<'_> {
         if history.running_waves().next().is_none() {
             return Ok(());
         }
-        let mut allowed =
+        let allowed =
             allowances(context.cluster.node_pools.iter().map(|pool| &**pool), fleet, context.now);
         for wave in history.waves.iter_mut().filter(|wave| wave.end.is_none()) {
             let resolved = policies.iter().find(|resolved| resolved.policy.name == wave.policy);
-            match step(wave, context, resolved, fleet, &mut allowed) {
-                Step::Wait => {}
+            match step(wave, context, resolved, fleet, &allowed) {
+                Step::Wait => wave.crowded = None,
+                Step::Crowded => _ = wave.crowded.get_or_insert(context.now),
                 Step::Drain(old) => {
                     let names = old.iter().map(|node| &*node.name).join(", ");
                     let asked =
                         proposal(wave, &old, &format!("there is room for the pods of {names}"));
                     let Ok(grant) = self.shared.state.referee.propose(asked) else { continue };
-                    wave.drained = Some(context.now);
+                    (wave.drained, wave.crowded) = (Some(context.now), None);
                     let deleted =
                         self.delete(round, &old, "replaced", "there is room for its pods").await;
                     grant.finish(
@@ -129,6 +140,8 @@ impl Leader<'_> {
                     wave.end = Some(end);
                     let policy = context.policies.iter().find(|policy| policy.name == wave.policy);
                     policy.inspect(|policy| self.reporter.wave_ended(policy, wave));
+                    let swept = self.shared.writes.delete_failed_guards().await;
+                    swept.map_err(|error| format!("cannot delete a guard: {error}"))?;
                 }
             }
         }

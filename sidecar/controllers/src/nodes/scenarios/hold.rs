@@ -35,7 +35,9 @@ fn a_hold_is_only_for_pods_that_we_will_plan() {
     let world = || World::new(json!({}));
     assert!(holds(world(), |_| {}));
     assert!(!holds(World::new(json!({"provisioning": {"hold": false}})), |_| {}));
-    assert!(!holds(World { paused: Some("by hand"), ..world() }, |_| {}));
+    let mut paused = world();
+    paused.paused = Some("by hand");
+    assert!(!holds(paused, |_| {}));
     assert!(!holds(world(), |world| world.pass(60 * SECOND)), "the loop hangs");
     assert!(!holds(world(), |world| {
         let event = Interruption { object: world.running(&spot(ZONES[0])), at: Some(world.now) };

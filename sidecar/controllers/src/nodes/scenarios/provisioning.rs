@@ -260,6 +260,9 @@ fn a_reservation_opens_to_its_pods_and_ends_when_they_have_bound_or_have_had_the
     }
     assert_eq!(values(&mut world), [Some(first)]);
     world.pass(30 * SECOND);
+    assert_eq!(values(&mut world).len(), 1, "it stays while the plan's other node boots");
+    assert_ne!(values(&mut world), [None]);
+    world.pass(180 * SECOND);
     assert_eq!(values(&mut world), [None]);
 
     world.open(launched.remove(0));

@@ -36,7 +36,7 @@ pub(super) fn watch(
             let after = resolved.settings.rebalancing.as_ref()?.after;
             pace.begin(after, fleet, context.now).then_some(())?;
             let waves = Look::take(context, resolved, fleet, pace.looks, "w").unwrap().waves;
-            pace.end(!waves.is_empty(), after, context.now).then_some(())?;
+            pace.end(&waves, after, context.now).then_some(())?;
             Some((minute, waves.into_iter().next()?))
         })
     })
@@ -196,9 +196,9 @@ fn a_single_replica_moves_only_for_a_large_gain_and_never_to_spot() {
     assert!(!moves_at(0.07) && moves_at(0.09));
 
     let mut world = World::new(json!({}));
-    running(&mut world, on_demand(), 1, "1");
+    running(&mut world, on_demand(), 1, "3");
     assert_eq!(first_wave(&mut world), None);
-    running(&mut world, on_demand(), 1, "1");
+    running(&mut world, on_demand(), 1, "3");
     assert!(first_wave(&mut world).unwrap().contains("with 2 spot"));
 }
 
@@ -221,18 +221,22 @@ fn a_pool_over_its_share_is_thinned_out_at_a_small_cost() {
 }
 
 #[test]
-fn no_wave_is_made_whose_pods_the_scheduler_would_strand() {
-    // Pods of 2, 2 and 4 vCPUs fit two nodes of 4, but not once the small ones have been spread over both.
-    let mut world = World::new(json!({"spreadReplicas": false}));
-    world.sell("c7a.8xlarge", 8, 8.0);
-    let node = running(&mut world, large(ZONES[0]), 2, "2");
-    world.pod(|pod| {
-        with_cpu("4")(pod);
-        pod["spec"]["nodeName"] = json!(node);
-    });
-    let wave = first_wave(&mut world);
-    assert!(wave.as_ref().is_none_or(|wave| !wave.contains("with 2 spot c7a.xlarge")), "{wave:?}");
-    assert!(why_idle(&mut world).contains("no wave"));
+fn pods_that_the_scheduler_would_strand_are_steered_or_not_moved() {
+    let wave = |steering: bool| {
+        // Pods of 2, 2 and 4 vCPUs fit two nodes of 4, but not once the small ones have been spread over both.
+        let mut world =
+            World::new(json!({"spreadReplicas": false, "provisioning": {"steering": steering}}));
+        world.sell("c7a.8xlarge", 8, 8.0);
+        let node = running(&mut world, large(ZONES[0]), 2, "2");
+        world.pod(|pod| {
+            with_cpu("4")(pod);
+            pod["spec"]["nodeName"] = json!(node);
+        });
+        watch(&mut world, 4, |_, _| {}).map(|(_, found)| found.wave)
+    };
+    let steered = wave(true).unwrap();
+    assert_eq!((steered.new.len(), steered.places.len()), (2, 2));
+    assert_eq!(wave(false), None);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::guard;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
-use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode};
+use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode, places};
 use spotwright_control::referee::{Action, Proposal, Referee};
 use spotwright_core::cluster::allowances;
 use spotwright_core::label::{HOSTNAME, ZONE};
@@ -27,10 +27,10 @@ fn begun(launched: usize) -> (World, Vec<Value>) {
 /// The nodes that the wave's next step deletes, and its end if that is the step.
 fn next(world: &mut World) -> (Vec<String>, Option<End>) {
     world.round(|context, resolved, fleet, _| {
-        let mut allowed = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
+        let allowed = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
         let (nodes, end) =
-            match step(&context.history.waves[0], context, Some(resolved), fleet, &mut allowed) {
-                Step::Wait => (Vec::new(), None),
+            match step(&context.history.waves[0], context, Some(resolved), fleet, &allowed) {
+                Step::Wait | Step::Crowded => (Vec::new(), None),
                 Step::Drain(nodes) => (nodes, None),
                 Step::End(end, nodes) => (nodes, Some(end)),
             };
@@ -87,12 +87,29 @@ fn the_new_nodes_of_a_wave_that_cannot_finish_are_given_up() {
 }
 
 #[test]
+fn the_nodes_of_a_wave_that_was_given_up_rest_for_longer_each_time() {
+    let minutes_until_the_next = |times: usize| {
+        let mut world = world(json!({}));
+        let mut wave = watch(&mut world, 5, dearer).unwrap().1.wave;
+        let abandoned = Some("a new node was lost".into());
+        wave.end = Some(End { at: world.now, realised_saving: 0.0, abandoned });
+        world.history.waves = vec![wave; times];
+        watch(&mut world, 30, dearer).unwrap().0
+    };
+    assert_eq!(minutes_until_the_next(4) - minutes_until_the_next(1), 7);
+}
+
+#[test]
 fn new_nodes_are_kept_and_old_ones_filled_only_while_the_wave_runs() {
     let (mut world, mut claims) = begun(3);
     let new = world.open(claims.remove(0));
     let guards = |world: &mut World| {
         let (create, delete) = world.round(|context, _, fleet, _| guard::decide(context, fleet));
-        (Vec::from_iter(create.iter().map(|guard| guard.fills.map(|cpu| cpu.0))), delete.len())
+        let filled = |guard: &guard::Guard| match guard.kind {
+            guard::Kind::Fill(cpu) => Some(cpu.0),
+            _ => None,
+        };
+        (Vec::from_iter(create.iter().map(filled)), delete.len())
     };
     assert_eq!(guards(&mut world), (vec![Some(1000), Some(1000), Some(1000), None], 0));
     let now = world.now;
@@ -108,6 +125,36 @@ fn new_nodes_are_kept_and_old_ones_filled_only_while_the_wave_runs() {
     assert_eq!(guards(&mut world).0.len(), 4, "it is replaced before it expires");
     world.history.waves.clear();
     assert_eq!(guards(&mut world), (Vec::new(), 1));
+}
+
+#[test]
+fn a_steered_wave_gates_its_nodes_and_admits_each_pod_to_a_place_that_is_left() {
+    let (mut world, claims) = begun(3);
+    let nodes = Vec::from_iter(claims.into_iter().map(|claim| world.open(claim)));
+    let wave = &mut world.history.waves[0];
+    let names = Vec::from_iter(wave.new.iter().map(|new| new.node_claim.clone()));
+    let workload = world.cache.cluster.pods.iter().next().unwrap().workload.to_string();
+    // The first new node has no place.
+    wave.places =
+        names[1..].iter().map(|name| (name.clone(), [(workload.clone(), 1)].into())).collect();
+
+    let gates = world.round(|context, _, fleet, _| guard::decide(context, fleet).0);
+    assert_eq!(gates.iter().filter(|guard| guard.kind == guard::Kind::Gate).count(), 5);
+    assert_eq!(next(&mut world), (Vec::new(), None), "no drain before the gates stand");
+    for gate in gates.iter().filter(|guard| guard.kind == guard::Kind::Gate) {
+        world.pod(|pod| {
+            pod["metadata"]["labels"] = json!({"spotwright.io/guard": "gate"});
+            pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
+            let rule = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOSTNAME, "labelSelector": {}}]});
+            pod["spec"] = json!({"nodeName": gate.node.name, "containers": [{"name": "pause"}], "affinity": {"podAntiAffinity": rule}});
+        });
+    }
+    assert_eq!(next(&mut world).0.len(), 3);
+
+    world.pod(|pod| pod["spec"]["nodeName"] = json!(nodes[1]));
+    world.waiting(2);
+    let admitted = world.round(|_, _, fleet, _| places::admissions(fleet));
+    assert_eq!(Vec::from_iter(admitted.iter().map(|(_, node)| node)), [&names[2]]);
 }
 
 #[test]
@@ -158,6 +205,8 @@ fn may_delete(zone: &str, rules: Value) -> bool {
         predicted_saving: 0.06,
         work_per_dollar: None,
         drained: None,
+        crowded: None,
+        places: Default::default(),
         end: None,
     });
     !next(&mut world).0.is_empty()

@@ -282,7 +282,7 @@ impl World {
         let cache = ClusterSnapshot { unread: Vec::new(), ..self.cache.snapshot() };
         let policies = self.cache.policies();
         let mut fleet = cluster::assemble(&cache, &[], &catalog);
-        let pending = self.nominations.fill(&cache, &mut fleet, self.now);
+        let pending = self.nominations.fill(&cache, &mut fleet, &self.history, self.now);
         let context = ReconcileContext {
             cluster: &cache,
             policies: &policies,

@@ -15,6 +15,10 @@ use crate::manifests::object::Object;
 use crate::objects::identity::Key;
 use crate::objects::{self, resource_list::ResourceList};
 
+/// Containers that a webhook adds to a pod: those of Istio, Linkerd, Consul, Dapr and Vault.
+const INJECTED: [&str; 5] =
+    ["istio-proxy", "linkerd-proxy", "consul-dataplane", "daprd", "vault-agent"];
+
 /// A cluster as it runs. Workloads go by their ids.
 #[derive(Debug, Clone, Default)]
 pub struct Dump {
@@ -22,6 +26,8 @@ pub struct Dump {
     pub fleet: Vec<StateNode>,
     /// Each pod's images, by `namespace/name`.
     pub images: BTreeMap<String, Vec<String>>,
+    /// By the same key, the containers that are not in the `containers` of the pod's template.
+    pub sidecars: BTreeMap<String, Vec<String>>,
     /// From VerticalPodAutoscalers, by workload and container.
     pub recommendations: BTreeMap<(String, String), Recommendation>,
     /// The workloads that an autoscaler scales on CPU, and those that one scales on memory.
@@ -104,13 +110,18 @@ impl DumpInput {
         Ok(())
     }
 
-    pub fn add_images(&mut self, key: &Key, pod: &v1::Pod) {
+    pub fn add_containers(&mut self, key: &Key, pod: &v1::Pod) {
         let containers = pod
             .spec
             .iter()
             .flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()));
         let images = containers.filter_map(|container| container.image.clone()).collect();
-        self.dump.images.insert(format!("{}/{}", key.namespace, key.name), images);
+        let key = format!("{}/{}", key.namespace, key.name);
+        self.dump.images.insert(key.clone(), images);
+        let init = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+        let own = pod.spec.iter().flat_map(|spec| &spec.containers);
+        let sidecars = init.chain(own.filter(|container| INJECTED.contains(&&*container.name)));
+        self.dump.sidecars.insert(key, sidecars.map(|container| container.name.clone()).collect());
     }
 }
 

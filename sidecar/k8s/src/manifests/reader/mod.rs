@@ -78,6 +78,14 @@ pub struct Reading {
     pub warnings: Vec<String>,
 }
 
+/// The dump is left out, since it is another form of the same objects.
+impl PartialEq for Reading {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.request, &self.replaced, &self.warnings)
+            == (&other.request, &other.replaced, &other.warnings)
+    }
+}
+
 /// Reads manifests. The order of inputs and of the documents in them does not change the result.
 #[derive(Default)]
 pub struct Reader {

@@ -24,7 +24,13 @@ pub(super) fn list(audit: &Audit, solved: &Solved, after: &Layout) -> Vec<Blocke
         (Variant::Unblock, of_nodes(audit, solved, after, Variant::Unblock, is_liftable)),
         (
             Variant::NodeGroups,
-            of_nodes(audit, solved, after, Variant::NodeGroups, |pin| !is_liftable(pin)),
+            of_nodes(audit, solved, after, Variant::NodeGroups, |pin| *pin == Pin::NoNodePool),
+        ),
+        (
+            Variant::Proposal,
+            of_nodes(audit, solved, after, Variant::Proposal, |pin| {
+                !is_liftable(pin) && *pin != Pin::NoNodePool
+            }),
         ),
         (Variant::Spot, off_spot.concat()),
         (Variant::WiderNodePools, of_pools(audit, after, narrows_types)),

@@ -9,11 +9,14 @@ mod options;
 mod right_size;
 mod variants;
 
+use std::collections::HashSet;
+
 use spotwright_core::Catalog;
 use spotwright_core::cluster::{Pin, PodsByNode, StateNode, WholeCluster};
 use spotwright_k8s::manifests::Dump;
 use spotwright_optimizer::{
-    Market, Objective, Operator, Plan, Request, Requirement, UsdPerHour, Workload, label,
+    CapacityType, Market, Objective, Operator, Plan, Policy, Request, Requirement, UsdPerHour,
+    Workload, label,
 };
 use spotwright_proto::v1::{AuditResponse, SavingPart};
 
@@ -71,7 +74,7 @@ pub fn audit(
         proposed: Some(after.bill(bill, Some(plan.gap))),
         monthly_saving_usd: UsdPerHour(today_bill - bill).monthly(),
         delete: plan.delete.clone(),
-        savings: savings(&solved, [before.cost(), after.cost()], today_bill - bill),
+        savings: savings(&solved, [&before, &after], today_bill - bill),
         blocked: blocked::list(&audit, &solved, &after),
         options: options::list(&audit, &solved, &before, patches),
         market: Some(market::summary(market)),
@@ -80,8 +83,14 @@ pub fn audit(
     before.describe(&after, &moves, &mut reply);
     warnings.extend(before.price_warnings(market));
     warnings.extend([&question.warnings[..], &market.notes].concat());
-    if plan.search.stopped && plan.gap >= 1.0 {
-        warnings.push("time ran out before any node was looked at; raise --timeout".into());
+    if solved.is_unfinished() {
+        warnings.push("time ran out early in a search, so savings are understated or credited to the wrong part; raise --timeout".into());
+    }
+    let share = reply.proposed.as_ref().map_or(0.0, |bill| bill.largest_pool_share);
+    if share > audit.request.policy.max_pool_share
+        && audit.request.policy.max_pool_share != Policy::DEFAULT_POOL_SHARE
+    {
+        warnings.push(format!("a spot pool keeps {:.1}% of the pods, which is over the limit: an audit proposes only changes that save", share * 100.0));
     }
     reply.warnings = warnings;
     Ok(Answer { reply, region: market.region.clone(), plan })
@@ -159,14 +168,25 @@ impl<'a> Audit<'a> {
 
 /// Each part is what one more freedom gains: to delete nodes, then to launch others, then to move pods to spot.
 ///
-/// `market_cost` is that of today's nodes and the proposal's before commitments, which account for the rest.
-fn savings(solved: &Solved, market_cost: [f64; 2], saving: f64) -> Vec<SavingPart> {
-    let [today, proposed] = market_cost;
+/// Commitments account for the rest of `saving`. `layouts` are today's and the proposal's.
+fn savings(solved: &Solved, layouts: [&Layout; 2], saving: f64) -> Vec<SavingPart> {
+    let [today, proposed] = layouts.map(Layout::cost);
+    let [on_spot_today, on_spot] = layouts.map(|layout| {
+        let spot = layout
+            .nodes
+            .iter()
+            .filter(|node| CapacityType::of_node(&node.labels) == CapacityType::Spot);
+        HashSet::<_>::from_iter(spot.flat_map(|node| &node.pods).map(|pod| pod.key()))
+    });
     let step = |variant, from: f64| {
         solved.plan(variant).map_or(proposed, paid).max(proposed).min(from.max(proposed))
     };
     let packed = step(Variant::NoNewNodes, today);
-    let retyped = step(Variant::NoMoreSpot, packed);
+    let retyped = if on_spot.is_subset(&on_spot_today) {
+        proposed
+    } else {
+        step(Variant::NoMoreSpot, packed)
+    };
     let parts = [
         ("packing", today - packed),
         ("instance-types", packed - retyped),

@@ -104,17 +104,18 @@ fn images(audit: &Audit, today: &Layout, plan: &Plan) -> Vec<String> {
     let is_arm = |labels: &spotwright_optimizer::Labels| {
         labels.get(label::ARCH).is_some_and(|arch| arch == "arm64")
     };
-    let moved = after
-        .nodes
-        .iter()
-        .filter(|node| node.is_new && is_arm(&node.labels))
-        .flat_map(|node| &node.pods);
+    let on_arm = |layout: &Layout| -> BTreeSet<_> {
+        let nodes = layout.nodes.iter().filter(|node| is_arm(&node.labels));
+        nodes.flat_map(|node| &node.pods).map(|pod| pod.key()).collect()
+    };
+    let moved = &on_arm(&after) - &on_arm(today);
     let daemon_sets: BTreeSet<&str> = (plan.nodes.iter().filter(|group| is_arm(&group.labels)))
         .flat_map(|group| group.daemon_sets.iter().map(String::as_str))
         .collect();
     let pods = audit.dump.cluster.pods.iter();
     let daemons =
         pods.filter(|pod| pod.owner == Owner::Node && daemon_sets.contains(&*pod.workload));
-    let images = moved.chain(daemons).filter_map(|pod| audit.dump.images.get(&pod.key())).flatten();
+    let keys = moved.into_iter().chain(daemons.map(|pod| pod.key()));
+    let images = keys.filter_map(|key| audit.dump.images.get(&key)).flatten();
     BTreeSet::from_iter(images).into_iter().cloned().collect()
 }

@@ -49,7 +49,10 @@ pub(super) fn recommend(audit: &Audit, usage: &[ContainerUsage]) -> (Patches, Re
     // One pod stands for each workload.
     for (workload, pod) in BTreeMap::from_iter(pods().map(|pod| (&*pod.workload, pod))) {
         let (mut containers, mut less) = (Vec::new(), [0; 2]);
-        for (name, now) in &pod.sizes.now {
+        let sidecars = dump.sidecars.get(&pod.key()).map_or(&[][..], Vec::as_slice);
+        for (name, now) in
+            pod.sizes.now.iter().filter(|(name, _)| !sidecars.iter().any(|own| **own == ***name))
+        {
             let Some(own) = advice.get(&(workload.into(), name.to_string())) else { continue };
             let mut requests = Map::new();
             for of in (0..2).filter(|of| now[*of] > 0 && own.requests[*of] > 0) {

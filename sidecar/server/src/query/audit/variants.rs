@@ -55,6 +55,12 @@ impl Solved {
         self.others.get(&variant)
     }
 
+    /// Whether time ran out on any solve before it had looked at a node.
+    pub fn is_unfinished(&self) -> bool {
+        let mut plans = self.others.values().chain([&self.proposal]);
+        plans.any(|plan| plan.search.stopped && plan.gap >= 1.0)
+    }
+
     /// Dollars an hour below the proposal. Two searches differ by chance, so it is never negative.
     pub fn saving(&self, variant: Variant) -> f64 {
         self.plan(variant).map_or(0.0, |plan| (paid(&self.proposal) - paid(plan)).max(0.0))
@@ -63,7 +69,10 @@ impl Solved {
 
 /// Whether a user can lift it by changing an annotation, a budget or a setting.
 pub(super) fn is_liftable(pin: &Pin) -> bool {
-    !matches!(pin, Pin::NoNodePool | Pin::Unsettled | Pin::Pod(_, PodPin::Unmodelled))
+    !matches!(
+        pin,
+        Pin::NoNodePool | Pin::Unsettled | Pin::Pod(_, PodPin::Unmodelled | PodPin::NoController)
+    )
 }
 
 /// Whether it keeps a node or a pod off spot.
