@@ -80,11 +80,12 @@ impl Planner<'_> {
                 * request.policy.move_cost.0
         };
         let paid = |plan: &Plan| plan.running_cost.0 + plan.totals.bill().0 + eviction(plan);
-        for _ in 0..RETRIES {
+        // The first try is made even once time is up, or all that the search has found would be lost.
+        for retry in 0..RETRIES {
             let (after, moves) = after_deleting(request, &choice.delete);
             let planner = Planner { request: &after, ..self };
             let drafted = (!choice.delete.is_empty()).then(|| {
-                planner.draft(relaxations.clone(), Quality::Full, Some(&choice.hint), true)
+                planner.draft(relaxations.clone(), Quality::Full, Some(&choice.hint), retry > 0)
             });
             let Some(mut draft) = drafted.transpose()?.flatten() else { break };
             let stranded = stranded(&draft, &best.0, &moves);

@@ -90,14 +90,6 @@ impl Look {
         let cost = Spend::of(&resolved, &fleet, context.catalog).total;
         let mut best_cost = (cost - freed + plan.totals.cost.0).min(cost);
 
-        eprintln!(
-            "TEMP look {} cost {cost:.3} best {best_cost:.3} gap {:.3} nodes {} doomed {} blocked {}",
-            context.now,
-            plan.gap,
-            fleet.len(),
-            plan.delete.len(),
-            obstacles.iter().flatten().count()
-        );
         // A budget that is used up for the moment only delays a wave, but a closed one may stay so for hours.
         let mut quiet = fleet.clone();
         quiet.retain(|node| node.phase == Phase::Initialized);
@@ -124,7 +116,6 @@ impl Look {
             let saving = proposer.saving_afresh(&movable)?;
             let further: f64 =
                 movable.iter().filter(|at| !is_doomed(at)).map(|at| price(&fleet[*at])).sum();
-            eprintln!("TEMP afresh {saving:.3} further {further:.3}");
             if saving > cost - best_cost + rules.min_gain * further {
                 proposer.doomed.clone_from(&movable);
             }

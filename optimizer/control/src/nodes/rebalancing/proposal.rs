@@ -128,15 +128,6 @@ impl Proposer<'_> {
             let Draft { old: taken, new, assignment, worth } = &draft;
             self.doomed.retain(|at| !old.contains(at) || taken.contains(at));
             old.clone_from(taken);
-            eprintln!(
-                "TEMP {purpose:?} old {} new {} h {headroom} cost {:.3} saving {:.3} pays {} gap {:.3}",
-                old.len(),
-                new.len(),
-                worth.old_cost,
-                worth.gain.saving,
-                worth.pays,
-                assignment.plan.gap
-            );
             let is_affordable = -worth.gain.saving <= SAFETY_PREMIUM * worth.old_cost;
             if !(worth.pays || (purpose == Purpose::Safety && is_affordable)) {
                 break;
@@ -158,14 +149,6 @@ impl Proposer<'_> {
                     match self.steered(&draft).filter(|(after, _)| may_steer && is_safe(after)) {
                         Some(steered) => steered,
                         None => {
-                            eprintln!(
-                                "TEMP unsafe {:?} from {:?}",
-                                self.steered(&draft).map(|(a, _)| {
-                                    let b = Breach::of(&a, &settings.plan);
-                                    (b.excess, b.together)
-                                }),
-                                (before.excess, before.together)
-                            );
                             if unsteered.is_some() || may_steer {
                                 share =
                                     Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
@@ -176,7 +159,6 @@ impl Proposer<'_> {
                 }
             };
             if (self.fleet.len()..after.len()).any(|at| is_dispensable(&after, at, cluster)) {
-                eprintln!("TEMP dispensable");
                 continue;
             }
             return Ok(self.accept(draft, after, places, purpose, id));
@@ -211,7 +193,6 @@ impl Proposer<'_> {
             let own = places.remove(&std::mem::replace(&mut node.name, claim.name.clone()));
             places.extend(own.map(|own| (claim.name.clone(), own)));
         }
-        eprintln!("TEMP wave steered {}", !places.is_empty());
         let wave = Wave {
             id,
             policy: planner.resolved.policy.name.clone(),

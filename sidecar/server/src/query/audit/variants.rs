@@ -7,11 +7,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use spotwright_core::cluster::Pin;
 use spotwright_core::cluster::PodPin;
 use spotwright_optimizer::{
-    CapacityType, NodeSelector, Operator, Plan, Pod, Request, Requirement, RunningNode, label,
+    CapacityType, Market, NodeSelector, Operator, Plan, Pod, Request, Requirement, RunningNode,
+    label,
 };
 
 use super::right_size::Reductions;
@@ -112,6 +114,10 @@ impl Variant {
                 let daemons = daemon_sets.iter_mut().map(|daemon| &mut daemon.pod);
                 let of_pods = movable_pods(nodes).chain(daemons).flat_map(own_rules);
                 allow(pool_rules.chain(of_pods), label::ARCH, "arm64");
+                let rules = pools.iter_mut().flat_map(|pool| &mut pool.requirements);
+                rules
+                    .filter(|rule| rule.operator == Operator::In)
+                    .for_each(|rule| allow_graviton(rule, audit.market()));
                 if !policy.architectures.iter().any(|arch| arch == "arm64") {
                     policy.architectures.push("arm64".into());
                 }
@@ -189,13 +195,26 @@ fn allow<'a>(rules: impl Iterator<Item = &'a mut Requirement>, key: &str, value:
     }
 }
 
+/// Widens a NodePool's list of makers, or of families by the arm64 ones of the same categories.
+fn allow_graviton(rule: &mut Requirement, market: &Market) {
+    if rule.key.ends_with("/instance-cpu-manufacturer") {
+        rule.values.push("aws".into());
+    } else if rule.key.ends_with("/instance-family") {
+        let arm = market.instance_types.iter().filter(|own| own.arch == "arm64");
+        let families = arm.filter_map(|own| own.name.split('.').next()).unique();
+        let is_like = |family: &&str| rule.values.iter().any(|own| own.get(..1) == family.get(..1));
+        let more: Vec<_> = families.filter(is_like).map(String::from).collect();
+        rule.values.extend(more);
+    }
+}
+
 /// A Linux worker on EC2, which Karpenter could take over.
 fn is_ordinary(node: &RunningNode) -> bool {
     !node.labels.contains_key("node-role.kubernetes.io/control-plane")
         && node.labels.get(label::OS).is_none_or(|os| os == "linux")
 }
 
-/// The proposal gets twice the `timeout`, and each other variant three quarters of it, so that chance
+/// The proposal gets twice the `timeout`, and each option three quarters of it, so that chance
 /// understates what an option saves.
 pub(super) fn solve(
     audit: &Audit,
@@ -211,7 +230,12 @@ pub(super) fn solve(
         let differing = requests
             .filter(|(own, request)| *own == Variant::Proposal || *request != audit.request);
         let solve = |(variant, request)| {
-            let share = if variant == Variant::Proposal { 2.0 } else { 0.75 };
+            let share = match variant {
+                Variant::Proposal => 2.0,
+                // With no node to buy, its first choice often strands a pod.
+                Variant::NoNewNodes => 1.75,
+                _ => 0.75,
+            };
             let (began, limit) = (Instant::now(), timeout.as_secs_f64() * scale * share);
             let cpu = ThreadTime::now();
             let is_spent = || {
