@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Played at the trace's speed.
 const TRACE_BOOT_DELAY: Duration = Duration::from_mins(1);
-/// Longer than the recommended batch window, so that Karpenter gets its turn while nodes boot, as on EC2.
+/// Longer than Karpenter's batch window, so that Karpenter gets its turn while nodes boot, as on EC2.
 const BOOT_DELAY: Duration = Duration::from_secs(12);
 
 /// Plays one stimulus on two real control planes with simulated machines. Nothing is bought.

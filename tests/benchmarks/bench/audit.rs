@@ -12,9 +12,11 @@ use spotwright_tests::{
 
 use crate::{Filter, bytedance};
 
+type Objects = fn() -> Vec<Value>;
+
 pub fn run(filter: &Filter) {
     table("Audits", "Cluster | Nodes | Today | Proposed | Saving | Gap | Pods moved | Seconds");
-    let clusters: [(&str, fn() -> Vec<Value>); 3] = [
+    let clusters: [(&str, Objects); 3] = [
         ("made-up", || made_up(1)),
         ("made-up, ten times", || made_up(10)),
         ("bytedance", from_bytedance),

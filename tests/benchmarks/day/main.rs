@@ -80,7 +80,7 @@ fn report(args: &Args, day: &Day) {
 }
 
 fn fresh_plan(day: &Day, level: f64) -> f64 {
-    let manifests = temporary_file(&day.manifests(level).to_string());
+    let manifests = temporary_file(day.manifests(level).to_string());
     let mut plan = spotwright();
     plan.words("plan -o json").arg(flag("market", ireland_offers())).arg(manifests.path());
     plan.json()["hourlyCostUsd"].number()

@@ -108,15 +108,24 @@ impl Writes {
     }
 
     /// Lets a waiting pod through a node's gate.
+    ///
+    /// kube-scheduler 1.34 does not retry a pod for a new label. It does for a new toleration, if a taint has
+    /// refused the pod anywhere, as that of a draining node has.
     pub async fn admit(&self, (pod, node): &Admission) -> Result<(), WriteError> {
         let label = json!({"metadata": {"labels": {ADMITTED: node}}});
-        let api = self.writer.api::<Pod>(&pod.shape.namespace);
-        let patch = Patch::Merge(label);
-        match self.writer.send_opt(api.patch(&pod.name, &PatchParams::default(), &patch)).await {
+        let (api, patch) = (self.writer.api::<Pod>(&pod.shape.namespace), Patch::Merge(label));
+        let nudge = (pod.clone(), format!("gate-{}", pod.reserved.len()));
+        let outcome =
+            match self.writer.send(api.patch(&pod.name, &PatchParams::default(), &patch)).await {
+                Ok(_) => self.tolerate(&nudge).await,
+                Err(error) => Err(error),
+            };
+        match outcome {
             Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
                 Ok(())
             }
-            outcome => outcome.map(drop),
+            Err(error) if error.is(404) => Ok(()),
+            outcome => outcome,
         }
     }
 

@@ -16,9 +16,14 @@ const MOST_PURCHASES: u8 = 5;
 /// An interrupted node has two minutes. Pods that stay longer are held by something, and need no node yet.
 const DRAIN_TIME: Duration = Duration::from_mins(2);
 
+/// A pod that has not bound this long after its admission is refused there: kube-scheduler retries within 10 s.
+const ADMISSION_TIME: Duration = Duration::from_secs(15);
+
 #[derive(Debug, Default)]
 pub struct Nominations {
     by_pod: HashMap<Arc<str>, Nomination>,
+    /// The node that each waiting pod is admitted to, and since when.
+    admissions: HashMap<Arc<str>, (String, Time)>,
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +45,17 @@ impl Nominations {
         let uids: HashSet<_> = waiting.iter().map(|pod| &pod.uid).collect();
         self.by_pod.retain(|uid, _| uids.contains(uid));
 
+        let earlier = std::mem::take(&mut self.admissions);
+        for pod in waiting.iter().filter(|pod| pod.node.is_none()) {
+            let Some(node) = &pod.admitted_to else { continue };
+            let known = earlier.get(&pod.uid).filter(|(known, _)| known == node);
+            self.admissions.insert(pod.uid.clone(), known.cloned().unwrap_or((node.clone(), now)));
+        }
+        let refuser = |pod: &LivePod| {
+            let (node, at) = self.admissions.get(&pod.uid)?;
+            (since(*at, now) >= ADMISSION_TIME).then_some(node)
+        };
+
         let mut arriving: HashMap<_, _> = (fleet.iter_mut())
             .filter(|node| node.is_arriving(now) || (node.takes_pods() && node.is_gated()))
             .map(|node| (node.name.clone(), (node.free_resources(), node)))
@@ -49,6 +65,7 @@ impl Nominations {
             let nomination = self.by_pod.get(&pod.uid);
             // A steered pod carries its nomination, so that a new leader finds it.
             let name = nomination.map(|nomination| &nomination.node).or(pod.reserved.last());
+            let name = name.filter(|name| refuser(&pod) != Some(*name));
             match name.and_then(|name| arriving.get_mut(name)) {
                 Some((free, node)) if free.holds(&pod.shape.requests) => {
                     free.take(&pod.shape.requests);
@@ -59,7 +76,9 @@ impl Nominations {
                 _ => pending.push(pod),
             }
         }
+        let refused: Pods = pending.extract_if(.., |pod| refuser(pod).is_some()).collect();
         places::nominate(&mut pending, fleet, history, cluster);
+        pending.extend(refused);
         pending
     }
 

@@ -31,6 +31,8 @@ const DEFAULT_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
 
 /// A wave that restarts fewer pods is preferred down to this share of another's worth.
 const NEARLY: f64 = 0.8;
+/// The share of a wave's pods that may go to new nodes which Karpenter would delete, since that only saves more.
+const MOVED_AGAIN: f64 = 0.2;
 /// Those of five waves must fit in a ConfigMap.
 const MOST_PLACES: usize = 1500;
 
@@ -158,7 +160,11 @@ impl Proposer<'_> {
                     }
                 }
             };
-            if (self.fleet.len()..after.len()).any(|at| is_dispensable(&after, at, cluster)) {
+            let undone =
+                (self.fleet.len()..after.len()).filter(|at| is_dispensable(&after, *at, cluster));
+            let moved_again: usize = undone.map(|at| after[at].pods.len().max(1)).sum();
+            let tolerated = if purpose == Purpose::Saving { MOVED_AGAIN } else { 0.0 };
+            if moved_again as f64 > tolerated * assignment.placed().count() as f64 {
                 continue;
             }
             return Ok(self.accept(draft, after, places, purpose, id));

@@ -81,8 +81,13 @@ impl Wave {
     }
 
     /// Whether it needs a gate on the node.
+    ///
+    /// A node of no NodePool, such as Karpenter's own, gets none. kube-scheduler 1.34 does not retry a pod that
+    /// gates alone have refused, not even for a new node.
     pub fn gates(&self, node: &StateNode) -> bool {
-        self.is_steered() && (self.replaces(node) || self.places.contains_key(&node.name))
+        self.is_steered()
+            && node.pool().is_some()
+            && (self.replaces(node) || self.places.contains_key(&node.name))
     }
 
     pub fn gain(&self) -> Gain {

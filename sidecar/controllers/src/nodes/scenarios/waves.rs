@@ -9,11 +9,11 @@ use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
 use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode, places};
 use spotwright_control::referee::{Action, Proposal, Referee};
-use spotwright_core::cluster::allowances;
+use spotwright_core::cluster::{LivePod, allowances};
 use spotwright_core::label::{HOSTNAME, ZONE};
 
 use super::rebalancing::{dearer, watch, world};
-use super::world::{World, ZONES, mounting, spot};
+use super::world::{World, ZONES, mounting, put, spot};
 
 /// A wave of three for three, with its claims.
 fn begun(launched: usize) -> (World, Vec<Value>) {
@@ -155,6 +155,19 @@ fn a_steered_wave_gates_its_nodes_and_admits_each_pod_to_a_place_that_is_left() 
     world.waiting(2);
     let admitted = world.round(|_, _, fleet, _| places::admissions(fleet));
     assert_eq!(Vec::from_iter(admitted.iter().map(|(_, node)| node)), [&names[2]]);
+
+    // The scheduler refuses it there, so it is planned anew, or left to Karpenter.
+    let (pod, node) = admitted[0].clone();
+    let labelled = LivePod { admitted_to: Some(node), ..LivePod::clone(&pod) };
+    put(&mut world.cache.cluster.pods, &pod.name, labelled);
+    let is_nominated = |world: &mut World| {
+        world.round(|_, _, fleet, _| {
+            fleet.iter().flat_map(|node| &node.nominated).any(|own| own.uid == pod.uid)
+        })
+    };
+    assert!(is_nominated(&mut world));
+    world.pass(Duration::from_secs(15));
+    assert!(!is_nominated(&mut world));
 }
 
 #[test]
