@@ -51,9 +51,9 @@ fn made_up(copies: u64) -> Vec<Value> {
         .unwrap()
     };
     let (mut all, lists) = (Vec::new(), ["dump", "vpa"].map(read));
-    for (copy, item) in (0..copies)
-        .flat_map(|copy| lists.iter().flat_map(Json::items).map(move |item| (copy, item)))
-    {
+    for (copy, item) in (0..copies).flat_map(|copy| {
+        lists.iter().flat_map(|list| list["items"].items()).map(move |item| (copy, item))
+    }) {
         let text = item
             .to_string()
             .replace("\"ip-10-", &format!("\"ip-{copy}-"))
