@@ -141,9 +141,10 @@ fn karpenter_claims_first() {
 
 #[test]
 fn we_are_killed_in_a_hold() {
-    with_karpenter(KarpenterSettings::default(), |env| {
+    with_karpenter(held_window(), |env| {
         let mut replica =
-            env.start_provisioner(small_nodes(), json!({"provisioning": {"batchIdle": "5s"}}));
+            env.start_provisioner(small_nodes(), json!({"provisioning": {"batchIdle": "15s"}}));
+        env.await_condition("Provisioning", "Provisioning");
         env.create_web(2);
         wait_until("a refusal", || env.karpenter.process.log().contains("Spotwright is planning"));
         replica.process.kill();
@@ -160,7 +161,7 @@ fn we_are_killed_in_a_hold() {
 
 #[test]
 fn we_are_killed_in_a_wave_and_nobody_comes_back() {
-    with_karpenter(KarpenterSettings::default().booting_in(3), |env| {
+    with_karpenter(held_window().booting_in(3), |env| {
         let mut pool = node_pool("default", amd64_spot());
         pool["spec"]["disruption"] = json!({"consolidateAfter": "0s"});
         let mut replica = env.start_provisioner(pool, json!({"rebalancing": {"after": "1s"}}));

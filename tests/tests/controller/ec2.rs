@@ -8,7 +8,7 @@ use crate::environment::*;
 
 #[test]
 fn a_hundred_nodes_launch_together_and_survive_an_interruption_and_an_empty_pool() {
-    with_karpenter(KarpenterSettings { on_ec2: true, ..Default::default() }, |env| {
+    with_karpenter(KarpenterSettings { on_ec2: true, ..held_window() }, |env| {
         let mut pool = small_nodes();
         pool["spec"]["template"]["spec"]["nodeClassRef"] =
             json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});

@@ -1,8 +1,8 @@
-//! One control plane, which the tests use in turn and leave empty.
+//! Two control planes, which the tests use in turn and leave empty.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, TryLockError, Weak};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -29,6 +29,18 @@ pub fn short_window() -> KarpenterSettings {
     KarpenterSettings { batch_idle: Duration::from_secs(4), ..long_window() }
 }
 
+/// Karpenter's defaults, but for a window of 3 s, so that a busy machine does not make the hold late.
+///
+/// With [`held`], the window still closes before we claim.
+pub fn held_window() -> KarpenterSettings {
+    KarpenterSettings { batch_idle: Duration::from_secs(3), ..KarpenterSettings::default() }
+}
+
+/// A policy's spec under which only the hold keeps Karpenter from claiming first.
+pub fn held() -> Value {
+    json!({"provisioning": {"batchIdle": "5s"}})
+}
+
 pub struct Environment<'a> {
     pub cluster: &'a mut ControlPlane,
     pub api: Api,
@@ -48,8 +60,8 @@ pub fn with_karpenter_selling(
     settings: KarpenterSettings,
     test: impl FnOnce(&mut Environment),
 ) {
-    // The control plane lives for as long as some test uses it or waits for it.
-    type Shared = Mutex<Option<ControlPlane>>;
+    // They live for as long as some test uses one or waits for one. Tests mostly wait, so two halve the time.
+    type Shared = [Mutex<Option<ControlPlane>>; 2];
     static SHARED: Mutex<Weak<Shared>> = Mutex::new(Weak::new());
     let shared = {
         let mut known = SHARED.lock().unwrap();
@@ -57,7 +69,13 @@ pub fn with_karpenter_selling(
         *known = Arc::downgrade(&shared);
         shared
     };
-    let mut turn = shared.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut turn = wait_for("a free control plane", Duration::from_hours(1), || {
+        shared.iter().find_map(|own| match own.try_lock() {
+            Err(TryLockError::WouldBlock) => None,
+            Err(TryLockError::Poisoned(failed)) => Some(failed.into_inner()),
+            Ok(turn) => Some(turn),
+        })
+    });
     // Taken out, so that a test that fails stops it and keeps its logs.
     let mut cluster = turn.take().filter(|_| !settings.on_ec2).unwrap_or_else(|| {
         let cluster = ControlPlane::start_with_nodes();

@@ -5,7 +5,7 @@ use spotwright_optimizer::label;
 use spotwright_tests::cluster::objects::{
     amd64_spot, deployment, hpa, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
 };
-use spotwright_tests::cluster::{Api, Chart, KarpenterSettings, wait_until};
+use spotwright_tests::cluster::{Api, Chart, wait_until};
 use spotwright_tests::{Json, Run, flag, made_up_offers, spotwright};
 
 use crate::environment::*;
@@ -98,9 +98,9 @@ fn opposite_preferences() -> [Value; 2] {
 }
 
 #[test]
-fn pods_land_on_the_nodes_bought_for_their_preference_with_karpenter_on_its_defaults() {
-    with_karpenter(KarpenterSettings::default().booting_in(12), |env| {
-        let _replica = env.start_provisioner(small_nodes(), json!({}));
+fn pods_land_on_the_nodes_bought_for_their_preference_while_karpenter_is_held() {
+    with_karpenter(held_window().booting_in(12), |env| {
+        let _replica = env.start_provisioner(small_nodes(), held());
         env.await_condition("Holding", "Holding");
         env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
 
@@ -115,7 +115,7 @@ fn pods_land_on_the_nodes_bought_for_their_preference_with_karpenter_on_its_defa
 
 #[test]
 fn reserved_nodes_strand_no_pod_and_do_not_last_if_we_die() {
-    with_karpenter(KarpenterSettings::default().booting_in(6), |env| {
+    with_karpenter(held_window().booting_in(6), |env| {
         let mut pool = small_nodes();
         pool["spec"]["disruption"] =
             json!({"consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]});

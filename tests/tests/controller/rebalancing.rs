@@ -9,7 +9,7 @@ use spotwright_tests::cluster::objects::{
     amd64_spot, deployment, disruption_budget, name, node_pool, requirement, small_nodes,
     with_pod_annotations,
 };
-use spotwright_tests::cluster::{Api, KarpenterSettings, wait_until};
+use spotwright_tests::cluster::{Api, wait_until};
 use spotwright_tests::{Server, small_offers};
 
 use crate::environment::*;
@@ -126,8 +126,8 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
 }
 
 #[test]
-fn evicted_pods_are_led_to_the_nodes_bought_for_them_with_karpenter_on_its_defaults() {
-    with_karpenter(KarpenterSettings::default(), |env| {
+fn evicted_pods_are_led_to_the_nodes_bought_for_them() {
+    with_karpenter(held_window(), |env| {
         let mut pool = node_pool("default", amd64_spot());
         pool["spec"]["disruption"] = json!({"consolidateAfter": "0s"});
         let only_large = requirement(label::INSTANCE_TYPE, "In", &["c7a.4xlarge"]);

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use spotwright_core::cluster::{ClusterSnapshot, DisruptionBudget, StateNode};
 use super::autoscaler::Target;
 use crate::crds::karpenter::{Conditions, Quantities};
 use crate::error::Error;
+use crate::manifests::document::Field;
 use crate::manifests::object::Object;
 use crate::objects::identity::Key;
 use crate::objects::{self, resource_list::ResourceList};
@@ -110,18 +110,16 @@ impl DumpInput {
         Ok(())
     }
 
-    pub fn add_containers(&mut self, key: &Key, pod: &v1::Pod) {
-        let containers = pod
-            .spec
-            .iter()
-            .flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()));
-        let images = containers.filter_map(|container| container.image.clone()).collect();
+    /// It reads the document, since images are not decoded for a plan.
+    pub fn add_containers(&mut self, key: &Key, pod: Field) {
+        let [own, init] = ["spec.containers", "spec.initContainers"].map(|path| pod.at(path));
+        let text = |container: Field, field| container.get(field).scalar().map(String::from);
+        let images = own.items().chain(init.items()).filter_map(|own| text(own, "image"));
         let key = format!("{}/{}", key.namespace, key.name);
-        self.dump.images.insert(key.clone(), images);
-        let init = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
-        let own = pod.spec.iter().flat_map(|spec| &spec.containers);
-        let sidecars = init.chain(own.filter(|container| INJECTED.contains(&&*container.name)));
-        self.dump.sidecars.insert(key, sidecars.map(|container| container.name.clone()).collect());
+        self.dump.images.insert(key.clone(), images.collect());
+        let names = |list: Field| Vec::from_iter(list.items().filter_map(|own| text(own, "name")));
+        let injected = names(own).into_iter().filter(|name| INJECTED.contains(&&**name));
+        self.dump.sidecars.insert(key, injected.chain(names(init)).collect());
     }
 }
 

@@ -198,7 +198,7 @@ impl Input {
         self.report_annotations(&ownership.workload, &template, root, options)?;
         let live = objects::pod::without_shape(&object, &ownership, &template)?;
         if options.audit {
-            self.audit.add_containers(&at.key, &object);
+            self.audit.add_containers(&at.key, root);
         }
         let previous = self.previous_pod.take().filter(|previous| **previous == template);
         let template =
