@@ -34,6 +34,8 @@ pub struct Bin<'a> {
     daemons: Vec<&'a Pod>,
     pods: Vec<Arc<Pod>>,
     terminating: Vec<Arc<Pod>>,
+    /// Whether any resident has had anti-affinity. Few do, and the others' pods need not be read.
+    repels: bool,
     /// A bin that is closed takes no pod, but its zone and its pods still count for the others.
     pub is_open: bool,
 }
@@ -57,11 +59,13 @@ impl<'a> Bin<'a> {
         daemons.iter().for_each(|daemon| free.take(&daemon.requests));
         let (pods, terminating) = (Vec::new(), Vec::new());
         let size = [allocatable.cpu.0, allocatable.memory.0];
-        Self { labels, taints, free, size, daemons, pods, terminating, is_open: true }
+        let repels = daemons.iter().any(|daemon| !daemon.anti_affinity.is_empty());
+        Self { labels, taints, free, size, daemons, pods, terminating, repels, is_open: true }
     }
 
     pub fn add(&mut self, pod: &Arc<Pod>) {
         self.free.take(&pod.requests);
+        self.repels |= !pod.anti_affinity.is_empty();
         self.pods.push(pod.clone());
     }
 
@@ -106,8 +110,12 @@ impl<'a> Bin<'a> {
 /// For each bin, whether the pod fits there. `bins` must be the whole cluster.
 pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
     let mut fits: Vec<bool> = bins.iter().map(|bin| bin.admits(pod)).collect();
+    if !fits.contains(&true) {
+        return fits;
+    }
     let own = TopologyRule::all_of(pod).filter(|rule| !rule.preferred);
-    let theirs = bins.iter().flat_map(Bin::residents).flat_map(TopologyRule::of_running);
+    let repelling = bins.iter().filter(|bin| bin.repels);
+    let theirs = repelling.flat_map(Bin::residents).flat_map(TopologyRule::of_running);
     let against = TopologyRule::inverses(theirs.filter(|rule| rule.counts(pod)));
     for rule in own.chain(against) {
         let domain = |at: usize| match rule.is_over_hosts() {

@@ -18,19 +18,9 @@ pub enum Resource {
 impl Resource {
     /// What one pod with these requests takes, in order of resource and with no zero amounts.
     pub fn requested(requests: &Resources) -> impl Iterator<Item = (Self, u64)> {
-        Self::amounts(requests, 1, requests.volumes.unwrap_or(0)).filter(|(_, amount)| *amount > 0)
-    }
-
-    fn amounts(of: &Resources, pods: u32, volumes: u32) -> impl Iterator<Item = (Self, u64)> {
-        let standard = [
-            (Self::Cpu, of.cpu.0),
-            (Self::Memory, of.memory.0),
-            (Self::Pods, pods.into()),
-            (Self::Storage, of.ephemeral_storage.0),
-            (Self::Volumes, volumes.into()),
-        ];
-        let extended = of.extended.iter().map(|(name, n)| (Self::Extended(name.clone()), *n));
-        standard.into_iter().chain(extended)
+        let names = [Self::Cpu, Self::Memory, Self::Pods, Self::Storage, Self::Volumes];
+        let extended = requests.extended.iter().map(|(name, n)| (Self::Extended(name.clone()), *n));
+        names.into_iter().zip(taken_by(requests)).chain(extended).filter(|(_, amount)| *amount > 0)
     }
 
     /// What a message calls a request for `amount` of it.
@@ -51,26 +41,50 @@ impl Resource {
 
 /// What is still free on a node.
 #[derive(Debug, Clone)]
-pub struct FreeResources(BTreeMap<Resource, u64>);
+pub struct FreeResources {
+    /// In the order of [`Resource`].
+    standard: [u64; 5],
+    extended: BTreeMap<String, u64>,
+}
 
 impl FreeResources {
     pub fn new(allocatable: &Resources) -> Self {
         let slots = |limit: Option<u32>| limit.unwrap_or(u32::MAX);
-        let (pods, volumes) = (slots(allocatable.pods), slots(allocatable.volumes));
-        Self(Resource::amounts(allocatable, pods, volumes).collect())
+        let standard = standard(allocatable, slots(allocatable.pods), slots(allocatable.volumes));
+        Self { standard, extended: allocatable.extended.clone() }
     }
 
     pub fn get(&self, resource: &Resource) -> u64 {
-        self.0.get(resource).copied().unwrap_or(0)
+        let [cpu, memory, pods, storage, volumes] = self.standard;
+        match resource {
+            Resource::Cpu => cpu,
+            Resource::Memory => memory,
+            Resource::Pods => pods,
+            Resource::Storage => storage,
+            Resource::Volumes => volumes,
+            Resource::Extended(name) => self.extended.get(name).copied().unwrap_or(0),
+        }
     }
 
     pub fn holds(&self, requests: &Resources) -> bool {
-        Resource::requested(requests).all(|(resource, amount)| amount <= self.get(&resource))
+        let has = |(name, amount): (&String, &u64)| amount <= self.extended.get(name).unwrap_or(&0);
+        taken_by(requests).iter().zip(&self.standard).all(|(amount, free)| amount <= free)
+            && requests.extended.iter().all(has)
     }
 
     pub fn take(&mut self, requests: &Resources) {
-        for (resource, amount) in Resource::requested(requests) {
-            self.0.entry(resource).and_modify(|free| *free = free.saturating_sub(amount));
+        let less = |free: &mut u64, amount: u64| *free = free.saturating_sub(amount);
+        self.standard.iter_mut().zip(taken_by(requests)).for_each(|(free, own)| less(free, own));
+        for (name, amount) in &requests.extended {
+            self.extended.get_mut(name).into_iter().for_each(|free| less(free, *amount));
         }
     }
+}
+
+fn standard(of: &Resources, pods: u32, volumes: u32) -> [u64; 5] {
+    [of.cpu.0, of.memory.0, pods.into(), of.ephemeral_storage.0, volumes.into()]
+}
+
+fn taken_by(requests: &Resources) -> [u64; 5] {
+    standard(requests, 1, requests.volumes.unwrap_or(0))
 }
