@@ -96,6 +96,14 @@ impl Policy {
     /// on-demand nodes or leave pods out. It is above every share, since it is no hard limit.
     pub const DEFAULT_POOL_SHARE: f64 = f64::INFINITY;
 
+    /// The share of the pods that one spot pool may hold before anything gives way, where all pods request `cpu`.
+    pub fn pool_share(&self, cpu: Millicores) -> Option<f64> {
+        match self.max_pool_share {
+            Self::DEFAULT_POOL_SHARE => (cpu > Millicores::from_vcpus(16)).then_some(1.0 / 3.0),
+            share => (share < 1.0).then_some(share),
+        }
+    }
+
     /// Turns off the pool share and the spreading of replicas.
     pub fn drop_safety_rules(&mut self) {
         (self.max_pool_share, self.spread_replicas) = (1.0, Some(false));

@@ -8,9 +8,6 @@ use spotwright_core::fit::{TopologyKind, TopologyRule};
 use super::scoring::Scales;
 use crate::{Elasticity, Millicores, Objective, Pod, Policy, Request, Workload};
 
-/// The default pool share, and the CPU above which it applies. Fewer vCPUs than this are one modest node.
-const POOL_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
-
 /// How far a pod's preferences have been given up. They go in the order that Karpenter relaxes them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum GivenUp {
@@ -76,12 +73,7 @@ impl Relaxations {
         let Request { policy, workloads, running_nodes, .. } = request;
         let all = workloads.iter().chain(running_nodes.iter().flat_map(|node| &node.pods));
         let cpu = all.map(|pods| pods.pod.requests.cpu.0.saturating_mul(pods.count.into()));
-        let pool_share = match policy.max_pool_share {
-            Policy::DEFAULT_POOL_SHARE => {
-                (cpu.fold(0, u64::saturating_add) > POOL_SHARE.1.0).then_some(POOL_SHARE.0)
-            }
-            share => (share < 1.0).then_some(share),
-        };
+        let pool_share = policy.pool_share(Millicores(cpu.fold(0, u64::saturating_add)));
         let spread_replicas = policy.spread_replicas.unwrap_or(true);
         Self { unknown_cap: policy.unknown_cap, pool_share, spread_replicas, ..Self::default() }
     }

@@ -3,6 +3,7 @@
 //! None of [`nodes`], [`scaling`], [`placement`] and [`risk`] knows another. They read one cache, and meet in the
 //! [`state`] that they share.
 
+mod cpu_timer;
 mod errors;
 mod metrics;
 pub mod nodes;
@@ -12,4 +13,5 @@ pub mod risk;
 pub mod scaling;
 pub mod state;
 
+pub use self::cpu_timer::cpu_timer;
 use self::errors::Errors;

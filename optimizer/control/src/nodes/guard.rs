@@ -2,6 +2,7 @@
 //!
 //! Each ends by itself.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +33,7 @@ pub struct Guard {
 #[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
-    /// Its timed `do-not-disrupt` stops Karpenter from removing a new node while it is empty.
+    /// Its timed `do-not-disrupt` stops Karpenter from consolidating the node, such as a new one that is still empty.
     Keep,
     /// It requests the free CPU of a wave's old node, so that evicted pods do not land there and restart twice.
     Fill(Millicores),
@@ -40,8 +41,12 @@ pub enum Kind {
     Gate,
 }
 
-/// The guards to create, and those to delete.
-pub fn decide(context: &ReconcileContext, fleet: &[StateNode]) -> (Vec<Guard>, Vec<Arc<LivePod>>) {
+/// The guards to create, and those to delete. `kept` names further nodes that Karpenter is not to consolidate.
+pub fn decide(
+    context: &ReconcileContext,
+    fleet: &[StateNode],
+    kept: &BTreeSet<&str>,
+) -> (Vec<Guard>, Vec<Arc<LivePod>>) {
     let ReconcileContext { cluster, history, now, .. } = *context;
     let (mut create, mut delete) = (Vec::new(), Vec::new());
     for state in fleet.iter().filter(|node| node.phase != Phase::Deleting) {
@@ -56,15 +61,22 @@ pub fn decide(context: &ReconcileContext, fleet: &[StateNode]) -> (Vec<Guard>, V
             .is_some_and(|ahead| now < ahead.due);
         let waves = || history.running_waves();
         let filled: u64 = state.guards.iter().map(|guard| guard.shape.requests.cpu.0).sum();
-        let gap = Millicores(state.free_resources().get(&Resource::Cpu).saturating_sub(filled));
+        let gap = || Millicores(state.free_resources().get(&Resource::Cpu).saturating_sub(filled));
+        // A guard would hold up the replacement of a node that has drifted, and needs a pod's slot.
+        let may_keep = || {
+            state.claim.as_ref().is_some_and(|claim| !claim.drifted)
+                && state.free_resources().get(&Resource::Pods) > 0
+        };
         let kind = if waves().any(|wave| wave.gates(state)) {
             Some(Kind::Gate)
         } else if waves().any(|wave| wave.launches(state))
             || (awaits_forecast && state.pods.is_empty() && is_hasty())
         {
             Some(Kind::Keep)
+        } else if waves().any(|wave| wave.replaces(state)) {
+            Some(Kind::Fill(gap()))
         } else {
-            waves().any(|wave| wave.replaces(state)).then_some(Kind::Fill(gap))
+            (kept.contains(&*state.name) && may_keep()).then_some(Kind::Keep)
         };
 
         let live = || state.guards.iter().filter(|guard| !guard.terminating);

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Pool, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, Pool, StateNode};
+use spotwright_core::fit::may_run;
 use spotwright_optimizer::{
     CapacityType, Error, Market, NodeGroup, NodePool, Placed, Plan, Request, Workload, label,
 };
@@ -46,6 +47,21 @@ pub struct Planner<'a> {
     pub resolved: &'a ResolvedPolicy,
     pub market: Market,
     pub spot_share: Option<f64>,
+}
+
+/// One node of `group` once it is ready, with no name and no pods.
+pub fn planned_node(group: &NodeGroup, cluster: &ClusterSnapshot) -> StateNode {
+    let daemons = cluster.daemons().filter(|own| may_run(&own.pod, &group.labels, &group.taints));
+    StateNode {
+        phase: Phase::Initialized,
+        labels: group.labels.clone(),
+        taints: group.taints.clone(),
+        capacity: group.allocatable.clone(),
+        allocatable: group.allocatable.clone(),
+        offering: Some(group.into()),
+        daemons: daemons.cloned().collect(),
+        ..StateNode::default()
+    }
 }
 
 pub fn offering_health(

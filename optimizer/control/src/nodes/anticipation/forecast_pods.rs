@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, StateNode, Topology};
+use spotwright_core::fit::TopologyRule;
 
 use super::headroom::is_unused;
+use crate::nodes::ResolvedPolicy;
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::Pods;
 use crate::{Expectation, Expectations};
@@ -45,26 +47,30 @@ impl ForecastPods {
                 live.entry(&pod.workload).or_default().push(pod);
             }
         }
-        let mut open: Vec<_> = fleet.iter().filter(|node| node.takes_pods()).collect();
-        open.sort_by_key(|node| is_unused(node));
-        let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
+        let mut nodes = Vec::from_iter(fleet);
+        nodes.sort_by_key(|node| is_unused(node));
+        let mut bins: Vec<_> = nodes.iter().map(|node| node.bin()).collect();
 
         // Forecasts that are only observed take nothing from those that are acted on.
         let acted_on = expected.iter().filter(|(_, e)| !e.observing);
         for (workload, expectation) in acted_on.chain(expected.iter().filter(|(_, e)| e.observing))
         {
             let Some(live) = live.get(workload) else { continue };
-            let mut pods = forecast_replicas(live, expectation.replicas, context.cluster);
-            if pods.first().is_some_and(|pod| has_only_node_rules(pod)) {
-                let all = std::mem::take(&mut pods);
-                for (pod, bin) in context.cluster.first_fit(&all, &mut bins, Topology::Trusted) {
-                    match bin.and_then(|bin| open.get(bin)) {
-                        Some(_) if expectation.observing => {}
-                        Some(on) => {
-                            forecast_pods.nominated.entry(on.name.clone()).or_default().push(pod)
-                        }
-                        None => pods.push(pod),
+            let (all, mut pods) =
+                (forecast_replicas(live, expectation.replicas, context.cluster), Pods::new());
+            let has_rules = |pod: &Arc<LivePod>| TopologyRule::all_of(&pod.shape).next().is_some();
+            let topology = if all.first().is_some_and(has_rules) {
+                Topology::Checked
+            } else {
+                Topology::Trusted
+            };
+            for (pod, bin) in context.cluster.first_fit(&all, &mut bins, topology) {
+                match bin.and_then(|bin| nodes.get(bin)) {
+                    Some(_) if expectation.observing => {}
+                    Some(on) => {
+                        forecast_pods.nominated.entry(on.name.clone()).or_default().push(pod)
                     }
+                    None => pods.push(pod),
                 }
             }
             if !pods.is_empty() {
@@ -75,8 +81,14 @@ impl ForecastPods {
         forecast_pods
     }
 
+    /// The policy's nodes whose room forecast pods need, so that Karpenter is not to remove them.
+    pub fn kept<'a>(&self, resolved: &ResolvedPolicy, fleet: &'a [StateNode]) -> Vec<&'a str> {
+        let needed = fleet.iter().filter(|node| self.nominated.contains_key(&node.name));
+        needed.filter(|node| resolved.policy.covers(node)).map(|node| &*node.name).collect()
+    }
+
     /// `fleet` with the forecast pods nominated for its nodes.
-    pub(super) fn occupy(&self, fleet: &[StateNode]) -> Vec<StateNode> {
+    pub fn occupy(&self, fleet: &[StateNode]) -> Vec<StateNode> {
         let mut fleet = fleet.to_vec();
         for node in &mut fleet {
             node.nominated.extend(self.nominated.get(&node.name).into_iter().flatten().cloned());
@@ -97,14 +109,4 @@ fn forecast_replicas(live: &[&Arc<LivePod>], replicas: u32, cluster: &ClusterSna
         Arc::new(LivePod { name, uid, node: None, reserved: Vec::new(), ..LivePod::clone(model) })
     };
     (live.len()..replicas as usize).take(MOST_PER_WORKLOAD).map(forecast_pod).collect()
-}
-
-/// Otherwise only the optimizer can tell whether free resources are of use to the pod.
-fn has_only_node_rules(pod: &LivePod) -> bool {
-    let shape = &pod.shape;
-    shape.spread.is_empty()
-        && shape.affinity.is_empty()
-        && shape.anti_affinity.is_empty()
-        && shape.host_ports.is_empty()
-        && pod.volumes.is_empty()
 }

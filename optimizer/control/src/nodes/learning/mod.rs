@@ -12,3 +12,4 @@ pub use closure::Closure;
 pub use history::{History, Loss, Setback, SetbackKind, Unreadable};
 pub use observer::{LifecycleEvent, LifecycleObserver};
 pub use offering_health::OfferingHealth;
+pub(super) use offering_health::UNUSABLE_RISK;

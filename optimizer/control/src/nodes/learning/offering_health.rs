@@ -26,7 +26,7 @@ use super::closure::{self, Closure};
 const PRIOR: f64 = 20.0;
 const MONTH: Duration = Duration::from_hours(730);
 /// From this risk on a pool is not bought at all, whatever the objective makes of risk.
-const UNUSABLE_RISK: f64 = 0.5;
+pub(in crate::nodes) const UNUSABLE_RISK: f64 = 0.5;
 /// As long as Karpenter's AWS provider avoids an offering that had no capacity.
 const FIRST_PAUSE: Duration = Duration::from_mins(3);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);

@@ -18,15 +18,18 @@ const RACE_WINDOW: Duration = Duration::from_secs(5);
 pub type Withdrawal<'a> = (Vec<&'a StateNode>, &'static str, &'static str);
 
 /// What to delete now. The failures among it are added to `history`.
+///
+/// `stalled` is when the API server last failed to answer in time.
 pub fn decide<'a>(
     context: &ReconcileContext,
     fleet: &'a [StateNode],
     policies: &[ResolvedPolicy],
     pending: &[Arc<LivePod>],
     history: &mut History,
+    stalled: Time,
 ) -> Vec<Withdrawal<'a>> {
     let at = context.now;
-    let stuck = stuck(fleet, policies, at);
+    let stuck = stuck(fleet, policies, stalled, at);
     for node in &stuck {
         if let Some(offering) = node.offering.clone() {
             history.fail_launch(Loss { offering, node_claim: node.name.clone(), at });
@@ -43,10 +46,12 @@ pub fn decide<'a>(
 /// While any claim has no provider id, Karpenter provisions and disrupts nothing, for up to five minutes.
 ///
 /// The cloud makes launch templates one at a time, so a claim waits in line for as long as others of its plan
-/// keep launching. Claims whose policy has gone get the default timeout.
+/// keep launching. Karpenter can record no launch while the API server stalls, so that starts the wait anew.
+/// Claims whose policy has gone get the default timeout.
 pub fn stuck<'a>(
     fleet: &'a [StateNode],
     policies: &[ResolvedPolicy],
+    stalled: Time,
     now: Time,
 ) -> Vec<&'a StateNode> {
     let is_stuck = |node: &&StateNode| {
@@ -58,7 +63,8 @@ pub fn stuck<'a>(
         let launches = of_plan.filter_map(|other| other.claim.as_ref()?.launched);
         let claim = node.claim.as_ref();
         claim.is_some_and(|c| {
-            c.provider_id.is_none() && since(launches.fold(c.created, Time::max), now) > timeout
+            c.provider_id.is_none()
+                && since(launches.fold(c.created.max(stalled), Time::max), now) > timeout
         })
     };
     fleet

@@ -10,10 +10,11 @@ use spotwright_optimizer::{Error, Objective, Plan, UsdPerHour};
 
 use super::movable::obstacles;
 use super::node_value::Valuer;
-use super::proposal::{Breach, Proposed, Proposer};
+use super::proposal::{Proposed, Proposer};
 use super::replay::settled;
+use super::safety::{Breach, close_pools_at_risk};
 use super::wave::Purpose;
-use super::worth::{Appraiser, PAYBACK};
+use super::worth::{Appraiser, OVERLAP, horizon};
 use crate::nodes::planner::Planner;
 use crate::nodes::policy::Rebalancing;
 use crate::nodes::{ReconcileContext, ResolvedPolicy, Spend};
@@ -39,6 +40,8 @@ pub struct Look {
     pub waves: Vec<Proposed>,
     /// The dearest first.
     pub idle: Vec<IdleNode>,
+    /// The nodes that Karpenter would delete, and that the safety rules need.
+    pub needed: Vec<String>,
 }
 
 /// A node that wastes money and that no wave takes.
@@ -70,9 +73,11 @@ impl Look {
             Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
         }
         let (fleet, singles) = (settled(fleet, context), cluster.single_replicas());
-        let planner = Planner::new(context, &resolved, &fleet);
+        let mut planner = Planner::new(context, &resolved, &fleet);
+        let at_risk = close_pools_at_risk(&mut planner.market);
         let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
-        let plan = solve_whole(&planner, rules, &fleet, &obstacles)?;
+        let horizon = horizon(&fleet, context.now);
+        let plan = solve_whole(&planner, rules, &fleet, &obstacles, horizon)?;
 
         let price = |node: &StateNode| {
             context
@@ -104,25 +109,27 @@ impl Look {
         let movable: Vec<_> =
             by_waste.iter().copied().filter(|at| obstacles[*at].is_none()).collect();
         let valuer = Valuer::new(&planner.market, cluster, &resolved.settings.plan);
-        let appraiser = Appraiser { planner: &planner, rules, singles: &singles, valuer };
+        let at_once = allowed.values().fold(0, |sum: usize, own| sum.saturating_add(*own));
+        let appraiser =
+            Appraiser { planner: &planner, rules, singles: &singles, valuer, horizon, at_once };
         let doomed = movable.iter().copied().filter(is_doomed).collect();
-        let mut proposer =
-            Proposer { appraiser, fleet: fleet.clone(), doomed, is_out_of_time: &is_out_of_time };
+        let mut proposer = Proposer::new(appraiser, fleet.clone(), doomed, &is_out_of_time);
         // A search among running nodes can miss what a fresh start finds.
         if plan.gap > OPEN_GAP
             && proposer.doomed.len() < movable.len()
             && cluster.pods.rows.len() as f64 <= PODS_PER_TIMEOUT
         {
-            let saving = proposer.saving_afresh(&movable)?;
-            let further: f64 =
-                movable.iter().filter(|at| !is_doomed(at)).map(|at| price(&fleet[*at])).sum();
-            if saving > cost - best_cost + rules.min_gain * further {
-                proposer.doomed.clone_from(&movable);
-            }
+            let saving =
+                proposer.doom_more(movable.clone(), cost - best_cost, plan.totals.cost.0)?;
             best_cost = best_cost.min(cost - saving);
         }
-        let at_once = allowed.values().fold(0, |sum: usize, own| sum.saturating_add(*own));
-        let waves = cut(&mut proposer, &movable, at_once, round, id)?;
+        let is_at_risk =
+            |at: &usize| fleet[*at].offering.as_ref().is_some_and(|key| at_risk.contains(key));
+        let threatened = movable.iter().copied().filter(is_at_risk).collect_vec();
+        let waves = match leave(&mut proposer, &threatened, round, id)? {
+            Some(wave) => vec![wave],
+            None => cut(&mut proposer, &movable, round, id)?,
+        };
 
         let is_idle = |at: &&usize| {
             let node = &fleet[**at];
@@ -144,7 +151,13 @@ impl Look {
                 reason: obstacle.unwrap_or(unblocked.into()),
             }
         });
-        Ok(Self { best_cost, idle: idle.collect(), waves })
+        let (policy, breach) =
+            (&resolved.settings.plan, Breach::of(&fleet, &resolved.settings.plan));
+        let own = (0..fleet.len()).filter(|at| resolved.policy.covers(&fleet[*at]));
+        let needed = own
+            .filter(|at| breach.needs(&fleet, *at, cluster, policy))
+            .map(|at| fleet[at].name.clone());
+        Ok(Self { best_cost, idle: idle.collect(), needed: needed.collect(), waves })
     }
 }
 
@@ -154,6 +167,7 @@ fn solve_whole(
     rules: &Rebalancing,
     fleet: &[StateNode],
     obstacles: &[Option<String>],
+    horizon: f64,
 ) -> Result<Plan, Error> {
     let Planner { context, resolved, market, .. } = planner;
     let free = fleet.iter().zip(obstacles).filter(|(_, obstacle)| obstacle.is_none());
@@ -171,18 +185,38 @@ fn solve_whole(
     let own = staying.iter().filter(|node| resolved.policy.covers(node));
     let pods = own.map(|node| node.pods.len()).sum::<usize>().max(1) as f64;
     let pod_cost = Spend::of(resolved, fleet, context.catalog).total / pods;
-    request.policy.move_cost =
-        UsdPerHour(rules.pod_move_cost / PAYBACK + rules.min_gain / 2.0 * pod_cost);
+    request.policy.move_cost = UsdPerHour(
+        rules.pod_move_cost / horizon + (rules.min_gain / 2.0).max(OVERLAP.0 / horizon) * pod_cost,
+    );
     let timeout = resolved.settings.timeout.mul_f64((pods / PODS_PER_TIMEOUT).max(1.0) * 2.0);
     spotwright_optimizer::plan(market, &request, &(context.timer)(timeout.min(LONGEST_LOOK / 2)))
 }
 
-/// Waves for the doomed nodes, for as long as the budgets let more drain `at_once`. Failing that, one that mends
+/// A wave for the nodes in pools at risk, or for one of them.
+fn leave(
+    proposer: &mut Proposer,
+    threatened: &[usize],
+    round: usize,
+    id: &str,
+) -> Result<Option<Proposed>, Error> {
+    let Some(first) = threatened.chunks(proposer.appraiser.rules.max_nodes.max(1)).next() else {
+        return Ok(None);
+    };
+    match proposer.propose(first.into(), Purpose::Risk, format!("{id}0"))? {
+        None if first.len() > 1 => proposer.propose(
+            vec![threatened[round % threatened.len()]],
+            Purpose::Risk,
+            format!("{id}0"),
+        ),
+        found => Ok(found),
+    }
+}
+
+/// Waves for the doomed nodes, for as long as the budgets let more drain at once. Failing that, one that mends
 /// the safety rules, or one for a single node. `movable` has the most wasteful first.
 fn cut(
     proposer: &mut Proposer,
     movable: &[usize],
-    at_once: usize,
     round: usize,
     id: &str,
 ) -> Result<Vec<Proposed>, Error> {
@@ -195,7 +229,7 @@ fn cut(
     {
         for set in doomed.chunks(size) {
             let draining: usize = waves.iter().map(|proposed| proposed.wave.old.len()).sum();
-            if waves.len() < MOST_WAVES && draining < at_once {
+            if waves.len() < MOST_WAVES && draining < proposer.appraiser.at_once {
                 waves.extend(proposer.propose(
                     set.into(),
                     Purpose::Saving,
@@ -208,7 +242,11 @@ fn cut(
         }
     }
     proposer.doomed.clear();
-    let unsafe_nodes = in_breach(proposer, movable).into_iter().map(|at| (at, Purpose::Safety));
+    let unsafe_nodes =
+        Breach::of(&proposer.fleet, &proposer.appraiser.planner.resolved.settings.plan)
+            .nodes(&proposer.fleet, movable)
+            .into_iter()
+            .map(|at| (at, Purpose::Safety));
     // The whole plan buys speed only out of savings, so a node with elastic pods may be worth a wave though it is kept.
     let has_work = |at: &usize| proposer.appraiser.valuer.counts_speed(&proposer.fleet[*at]);
     let slow = movable.iter().copied().filter(|at| !doomed.contains(at)).filter(has_work);
@@ -228,15 +266,4 @@ fn cut(
         }
     }
     Ok(waves)
-}
-
-/// The nodes of a pool that is over its share, or else those with every replica of a workload. The fewest pods first.
-fn in_breach(proposer: &Proposer, movable: &[usize]) -> Vec<usize> {
-    let (fleet, policy) = (&proposer.fleet, &proposer.appraiser.planner.resolved.settings.plan);
-    let Breach { exposure, excess, together, .. } = Breach::of(fleet, policy);
-    let is_in_breach = |at: &usize| match excess {
-        0 => together > 0 && exposure.together.iter().any(|(_, host)| host == at),
-        _ => fleet[*at].offering.as_ref() == exposure.largest_pool().map(|(pool, _)| pool),
-    };
-    movable.iter().copied().filter(is_in_breach).sorted_by_key(|at| fleet[*at].pods.len()).collect()
 }

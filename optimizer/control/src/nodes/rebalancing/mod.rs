@@ -8,6 +8,7 @@
 //!
 //! If we die in between, the guards expire and Karpenter removes the new nodes that are empty.
 
+mod keeper;
 mod look;
 mod movable;
 mod node_value;
@@ -16,9 +17,11 @@ pub mod places;
 pub mod progress;
 mod proposal;
 mod replay;
+mod safety;
 mod wave;
 mod worth;
 
+pub use keeper::Keeper;
 pub use look::{IdleNode, Look};
 pub use pace::Pace;
 pub use proposal::Proposed;

@@ -72,6 +72,8 @@ pub(super) fn obstacles(
             claim.last_pod_event.or(claim.initialized).is_some_and(|at| since(at, now) >= wait);
         if node.is_arriving(now) || node.is_reserved() {
             Some("it is new".into())
+        } else if !node.nominated.is_empty() {
+            Some("pods that wait or are forecast need its room".into())
         } else if is_resting(node, context.history, now) {
             Some("a wave that took it was just given up".into())
         } else if !is_quiet {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_core::time::{Time, since};
 
-use super::movable::{exposed_single, pin, spot_bins};
+use super::movable::{exposed_single, is_spot, pin, spot_bins};
 use super::places::land;
 use super::replay::{drained, is_emptying, settled, successors};
 use super::wave::{End, Wave};
@@ -85,13 +85,19 @@ pub fn step<'a>(
         return Step::Wait;
     };
 
+    let may_drain = |at: &usize, left: &BTreeMap<&str, usize>| {
+        fleet[*at].pool().and_then(|pool| left.get(pool)).is_some_and(|left| *left > 0)
+            && pin(&fleet[*at], cluster, rules).is_none()
+    };
     let (mut left, mut next) = (allowed.clone(), Vec::new());
-    for at in old.iter().copied().filter(|at| pin(&fleet[*at], cluster, rules).is_none()) {
-        if let Some(left) =
-            fleet[at].pool().and_then(|pool| left.get_mut(pool)).filter(|left| **left > 0)
-        {
-            *left -= 1;
-            next.push(at);
+    for at in &old {
+        if may_drain(at, &left) {
+            fleet[*at]
+                .pool()
+                .and_then(|pool| left.get_mut(pool))
+                .into_iter()
+                .for_each(|left| *left -= 1);
+            next.push(*at);
         }
     }
     // An interrupted node's pods need the room, and Karpenter unheld.
@@ -99,13 +105,16 @@ pub fn step<'a>(
         return Step::Wait;
     }
     // The last check, by every rule: other pods may have come. Only nodes that are ready count, and none that a wave will take.
-    let (spot, singles) = (spot_bins(fleet), cluster.single_replicas());
-    next.retain(|at| wave.is_steered() || exposed_single(&fleet[*at], &spot, &singles).is_none());
+    let (mut spot, singles) = (spot_bins(fleet), cluster.single_replicas());
+    // A steered pod may still land on any node that has no gate.
+    let gated =
+        fleet.iter().filter(|node| is_spot(node)).map(|node| wave.gates(node) && node.is_gated());
+    spot.iter_mut().zip(gated).for_each(|(bin, is_gated)| bin.is_open &= !is_gated);
+    next.retain(|at| exposed_single(&fleet[*at], &spot, &singles).is_none());
     let mut nodes = fleet.to_vec();
     for node in nodes.iter_mut().filter(|node| node.takes_pods()) {
         if node.phase == Phase::InFlight
             || node.is_reserved()
-            || wave.replaces(node)
             || context.history.running_waves().any(|other| other.replaces(node))
         {
             node.phase = Phase::Unschedulable;
@@ -121,8 +130,15 @@ pub fn step<'a>(
         let pods = next.iter().flat_map(|at| successors(&nodes[*at], cluster)).collect();
         land(&pods, &mut after, context.history, cluster)
     };
-    while !next.is_empty() && !have_room(&next) {
+    while next.len() > 1 && !have_room(&next) {
         next.truncate(next.len() / 2);
+    }
+    // A spread can keep one node's pods waiting for another's to move.
+    if next.len() < 2 {
+        let is_movable = |at: &usize| {
+            may_drain(at, allowed) && exposed_single(&fleet[*at], &spot, &singles).is_none()
+        };
+        next = Vec::from_iter(old.iter().copied().filter(is_movable).find(|at| have_room(&[*at])));
     }
     // It may count on room that another wave is launching.
     let is_launching = |node: &StateNode| {

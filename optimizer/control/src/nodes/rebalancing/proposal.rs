@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use spotwright_core::cluster::{Exposure, LivePod, Order, Phase, StateNode};
-use spotwright_core::fit::may_run;
-use spotwright_optimizer::{CapacityType, Error, Millicores, NodeGroup, Policy};
+use spotwright_core::cluster::{LivePod, Order, Phase, StateNode};
+use spotwright_optimizer::{CapacityType, Error, Policy};
 
 use super::movable::{exposed_single, is_spot, spot_bins};
 use super::places::{self, Places};
 use super::replay::{drained, is_dispensable, successors};
+use super::safety::{Breach, SHARE_TOLERANCE};
 use super::wave::{Purpose, Wave, WaveNode};
 use super::worth::{Appraiser, Worth};
-use crate::nodes::planner::{Assignment, Pods};
+use crate::nodes::planner::{Assignment, Pods, planned_node};
 use crate::nodes::provisioning::{Decision, Outcome};
 
 /// What is added to each pod's requests, in turn, until the scheduler's way of spreading strands none.
@@ -22,17 +22,14 @@ const HEADROOM: [f64; 6] = [0.0, 0.02, 0.04, 0.07, 0.11, 0.18];
 /// Orders of arrival that must all land. A large cluster has enough gaps to forgive the order, and each replay is slow.
 const REPLAYS: [u64; 2] = [4, 1];
 const LARGE_CLUSTER_PODS: usize = 3000;
-/// The scheduler does not place pods as planned, so a pool may exceed its share by this part of it.
-const SHARE_TOLERANCE: f64 = 0.15;
-/// The most that mending a safety rule may add to the cost of the nodes that it replaces.
+/// The most that mending a safety rule, or leaving a pool at risk, may add to the cost of the nodes that it replaces.
 const SAFETY_PREMIUM: f64 = 0.3;
-/// The default pool share, and the requests from which it applies.
-const DEFAULT_SHARE: (f64, Millicores) = (1.0 / 3.0, Millicores(16_000));
 
 /// A wave that restarts fewer pods is preferred down to this share of another's worth.
-const NEARLY: f64 = 0.8;
-/// The share of a wave's pods that may go to new nodes which Karpenter would delete, since that only saves more.
-const MOVED_AGAIN: f64 = 0.2;
+const NEARLY: f64 = 0.95;
+const FEW_NODES: usize = 8;
+/// A new node that Karpenter would delete only saves more. The wave must then be worth this many times those second restarts.
+const MOVED_AGAIN: f64 = 3.0;
 /// Those of five waves must fit in a ConfigMap.
 const MOST_PLACES: usize = 1500;
 
@@ -44,52 +41,20 @@ struct Draft {
     worth: Worth,
 }
 
+/// Why a draft cannot be a wave as it is.
+#[derive(PartialEq)]
+enum Miss {
+    /// A pod would find no room.
+    Stranded,
+    /// The pods would land against the safety rules.
+    Unsafe,
+}
+
 /// A wave that is ready to begin.
 #[derive(Debug)]
 pub struct Proposed {
     pub wave: Wave,
     pub decision: Decision,
-}
-
-/// How far a cluster is from the safety rules.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Breach {
-    pub exposure: Exposure,
-    /// The pods that the largest pool holds beyond its share and the tolerance.
-    pub excess: usize,
-    /// Workloads with every replica on one spot node, if the policy minds.
-    pub together: usize,
-    share: f64,
-}
-
-impl Breach {
-    pub fn of(fleet: &[StateNode], policy: &Policy) -> Self {
-        let exposure =
-            Exposure::of(fleet.iter().map(|node| (node.offering.as_ref(), &node.pods[..])));
-        let cpu = fleet
-            .iter()
-            .flat_map(|node| &node.pods)
-            .fold(0u64, |sum, pod| sum.saturating_add(pod.shape.requests.cpu.0));
-        let share = match policy.max_pool_share {
-            Policy::DEFAULT_POOL_SHARE if cpu > DEFAULT_SHARE.1.0 => DEFAULT_SHARE.0,
-            share => share.min(1.0),
-        };
-        let limit = share * exposure.pods as f64;
-        let allowed = limit.ceil().max(limit * (1.0 + SHARE_TOLERANCE)) as usize;
-        let excess = exposure.pools.values().max().map_or(0, |most| most.saturating_sub(allowed));
-        let together =
-            if policy.spread_replicas == Some(false) { 0 } else { exposure.together.len() };
-        Self { exposure, excess, together, share }
-    }
-
-    /// Whether a wave for this `purpose` may lead here from `before`. The pool share matters more.
-    fn is_acceptable(&self, before: &Self, purpose: Purpose) -> bool {
-        match purpose {
-            Purpose::Saving => self.excess <= before.excess && self.together <= before.together,
-            Purpose::Safety if before.excess > 0 => self.excess < before.excess,
-            Purpose::Safety => self.excess == 0 && self.together < before.together,
-        }
-    }
 }
 
 /// Makes the waves of one look.
@@ -99,10 +64,21 @@ pub(super) struct Proposer<'a> {
     pub fleet: Vec<StateNode>,
     /// Nodes that the whole plan deletes, whose room is not to be counted on.
     pub doomed: Vec<usize>,
-    pub is_out_of_time: &'a dyn Fn() -> bool,
+    is_out_of_time: &'a dyn Fn() -> bool,
+    /// A draft with no headroom that is worth taking up again.
+    spare: Option<Draft>,
 }
 
-impl Proposer<'_> {
+impl<'a> Proposer<'a> {
+    pub fn new(
+        appraiser: Appraiser<'a>,
+        fleet: Vec<StateNode>,
+        doomed: Vec<usize>,
+        is_out_of_time: &'a dyn Fn() -> bool,
+    ) -> Self {
+        Self { appraiser, fleet, doomed, is_out_of_time, spare: None }
+    }
+
     /// A wave for the nodes at `old`, or for most of them. Later waves then start from its outcome.
     pub fn propose(
         &mut self,
@@ -110,61 +86,45 @@ impl Proposer<'_> {
         purpose: Purpose,
         id: String,
     ) -> Result<Option<Proposed>, Error> {
-        let planner = self.appraiser.planner;
-        let (cluster, settings) = (planner.context.cluster, &planner.resolved.settings);
-        // The largest pods go first, while there is the most room.
-        let largest = |node: &StateNode| {
-            node.pods.iter().map(|pod| (pod.shape.requests.cpu, pod.shape.requests.memory)).max()
-        };
-        old.sort_by_key(|at| Reverse(largest(&self.fleet[*at])));
+        let settings = &self.appraiser.planner.resolved.settings;
+        self.order_for_draining(&mut old);
         let before = Breach::of(&self.fleet, &settings.plan);
-        let may_steer = settings.steering && settings.hold;
         let mut share = None;
         for headroom in HEADROOM {
-            let Some(mut draft) = self.draft(&old, headroom, share, &id)? else { break };
+            let Some(mut draft) = self.draft(&old, headroom, share)? else { break };
             while purpose == Purpose::Saving
-                && let Some(smaller) = self.without_rebought(&draft, headroom, share, &id)?
+                && let Some(smaller) = self.smaller(&draft, headroom, share)?
             {
                 draft = smaller;
             }
-            let Draft { old: taken, new, assignment, worth } = &draft;
+            let Draft { old: taken, worth, .. } = &draft;
             self.doomed.retain(|at| !old.contains(at) || taken.contains(at));
             old.clone_from(taken);
             let is_affordable = -worth.gain.saving <= SAFETY_PREMIUM * worth.old_cost;
-            if !(worth.pays || (purpose == Purpose::Safety && is_affordable)) {
+            let is_worth_it = match purpose {
+                Purpose::Saving => worth.pays,
+                Purpose::Safety | Purpose::Risk => worth.pays || is_affordable,
+            };
+            if !is_worth_it {
                 break;
             }
-            let with_new = [&self.fleet[..], new].concat();
-            let is_safe = |after: &Vec<StateNode>| {
+            let is_safe = |after: &[StateNode]| {
                 Breach::of(after, &settings.plan).is_acceptable(&before, purpose)
             };
-            let replays = REPLAYS[usize::from(cluster.pods.rows.len() > LARGE_CLUSTER_PODS)];
-            let unsteered = (0..replays)
-                .map(|seed| drained(&with_new, &old, cluster, seed))
-                .collect::<Option<Vec<_>>>()
-                .filter(|_| !self.exposes_a_single(&old, &with_new) && !needs_steering(assignment));
-            let (after, places) = match unsteered {
-                Some(mut outcomes) if outcomes.iter().all(is_safe) => {
-                    (outcomes.swap_remove(0), Places::new())
-                }
-                unsteered => {
-                    match self.steered(&draft).filter(|(after, _)| may_steer && is_safe(after)) {
-                        Some(steered) => steered,
-                        None => {
-                            if unsteered.is_some() || may_steer {
-                                share =
-                                    Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
-                            }
-                            continue;
-                        }
+            let (after, places) = match self.landing(&draft, is_safe) {
+                Ok(landed) => landed,
+                Err(miss) => {
+                    if miss == Miss::Unsafe {
+                        share = Some(share.unwrap_or(before.share) * (1.0 - SHARE_TOLERANCE));
                     }
+                    continue;
                 }
             };
-            let undone =
-                (self.fleet.len()..after.len()).filter(|at| is_dispensable(&after, *at, cluster));
-            let moved_again: usize = undone.map(|at| after[at].pods.len().max(1)).sum();
-            let tolerated = if purpose == Purpose::Saving { MOVED_AGAIN } else { 0.0 };
-            if moved_again as f64 > tolerated * assignment.placed().count() as f64 {
+            let moved_again = self.moved_again(&after);
+            let second_restarts = moved_again as f64 * self.appraiser.rules.pod_move_cost;
+            if moved_again > 0
+                && (purpose == Purpose::Safety || worth.net < MOVED_AGAIN * second_restarts)
+            {
                 continue;
             }
             return Ok(self.accept(draft, after, places, purpose, id));
@@ -172,9 +132,84 @@ impl Proposer<'_> {
         Ok(None)
     }
 
-    /// Dollars an hour that a new plan for all the pods of these nodes would save.
-    pub fn saving_afresh(&mut self, old: &[usize]) -> Result<f64, Error> {
-        Ok(self.draft(old, 0.0, None, "afresh")?.map_or(0.0, |draft| draft.worth.gain.saving))
+    /// Dooms all of `more` if a new plan for their pods is worth more than the whole plan, which has this `saving`
+    /// and `new_cost`. Returns the dollars an hour that the new plan would save.
+    pub fn doom_more(
+        &mut self,
+        mut more: Vec<usize>,
+        saving: f64,
+        new_cost: f64,
+    ) -> Result<f64, Error> {
+        self.order_for_draining(&mut more);
+        let Some(draft) = self.draft(&more, 0.0, None)? else { return Ok(0.0) };
+        let net = saving * self.appraiser.horizon
+            - self.appraiser.moving_cost(new_cost, &self.fleet, &self.doomed);
+        let afresh = draft.worth.gain.saving;
+        if draft.worth.pays && draft.worth.net > net {
+            (self.doomed, self.spare) = (more, Some(draft));
+        }
+        Ok(afresh)
+    }
+
+    /// The largest pods go first, while there is the most room.
+    fn order_for_draining(&self, old: &mut [usize]) {
+        let largest = |node: &StateNode| {
+            node.pods.iter().map(|pod| (pod.shape.requests.cpu, pod.shape.requests.memory)).max()
+        };
+        old.sort_by_cached_key(|at| (Reverse(largest(&self.fleet[*at])), *at));
+    }
+
+    /// Where the pods of a draft would land: as kube-scheduler puts them, or else steered.
+    fn landing(
+        &self,
+        draft: &Draft,
+        is_safe: impl Fn(&[StateNode]) -> bool,
+    ) -> Result<(Vec<StateNode>, Places), Miss> {
+        let (Draft { old, new, assignment, .. }, planner) = (draft, self.appraiser.planner);
+        let (cluster, settings) = (planner.context.cluster, &planner.resolved.settings);
+        let with_new = [&self.fleet[..], new].concat();
+        let replays = REPLAYS[usize::from(cluster.pods.rows.len() > LARGE_CLUSTER_PODS)];
+        let mut miss = Miss::Stranded;
+        if !self.exposes_a_single(old, &with_new)
+            && !needs_steering(assignment)
+            && let Some(mut outcomes) = (0..replays)
+                .map(|seed| drained(&with_new, old, cluster, seed))
+                .collect::<Option<Vec<_>>>()
+        {
+            if outcomes.iter().all(|after| is_safe(after)) {
+                return Ok((outcomes.swap_remove(0), Places::new()));
+            }
+            miss = Miss::Unsafe;
+        }
+        let steered = (settings.steering && settings.hold)
+            .then(|| self.steered(draft))
+            .flatten()
+            .ok_or(miss)?;
+        if is_safe(&steered.0) { Ok(steered) } else { Err(Miss::Unsafe) }
+    }
+
+    /// The pods on new nodes of `after` that Karpenter would delete. It comes to doomed nodes first, so their room does not count.
+    fn moved_again(&self, after: &[StateNode]) -> usize {
+        let planner = self.appraiser.planner;
+        let (cluster, policy) = (planner.context.cluster, &planner.resolved.settings.plan);
+        let (after, breach) = (self.without_doomed_room(after), Breach::of(after, policy));
+        let is_undone = |at: &usize| {
+            is_dispensable(&after, *at, cluster) && !breach.needs(&after, *at, cluster, policy)
+        };
+        (self.fleet.len()..after.len())
+            .filter(is_undone)
+            .map(|at| after[at].pods.len().max(1))
+            .sum()
+    }
+
+    fn without_doomed_room(&self, fleet: &[StateNode]) -> Vec<StateNode> {
+        let mut fleet = fleet.to_vec();
+        for at in &self.doomed {
+            if fleet[*at].phase == Phase::Initialized {
+                fleet[*at].phase = Phase::Unschedulable;
+            }
+        }
+        fleet
     }
 
     /// Makes the draft a wave, and `after` the fleet. `None` if a node of its cannot be claimed.
@@ -199,7 +234,7 @@ impl Proposer<'_> {
             let own = places.remove(&std::mem::replace(&mut node.name, claim.name.clone()));
             places.extend(own.map(|own| (claim.name.clone(), own)));
         }
-        let wave = Wave {
+        let mut wave = Wave {
             id,
             policy: planner.resolved.policy.name.clone(),
             purpose,
@@ -214,6 +249,10 @@ impl Proposer<'_> {
             crowded: None,
             end: None,
         };
+        // Steered pods find their room in any order, so the overlap can be as cheap as may be.
+        if wave.is_steered() {
+            wave.old.sort_by(|a, b| b.price.total_cmp(&a.price));
+        }
         self.fleet = after;
         Some(Proposed { wave, decision })
     }
@@ -223,47 +262,63 @@ impl Proposer<'_> {
         old: &[usize],
         headroom: f64,
         share: Option<f64>,
-        id: &str,
     ) -> Result<Option<Draft>, Error> {
-        if old.is_empty() || (self.is_out_of_time)() {
+        if let Some(draft) = self.spare.take().filter(|draft| draft.old == old) {
+            return Ok(Some(draft));
+        } else if old.is_empty() || (self.is_out_of_time)() {
             return Ok(None);
         }
         let Some(assignment) = self.assign(old, headroom, share)? else { return Ok(None) };
-        let groups = assignment.nodes().enumerate();
-        let new: Vec<_> =
-            groups.map(|(n, (group, _))| self.new_node(group, format!("{id}-{n}"))).collect();
+        let (groups, cluster) =
+            (assignment.nodes().enumerate(), self.appraiser.planner.context.cluster);
+        let new: Vec<_> = groups
+            .map(|(n, (group, _))| StateNode {
+                name: format!("new node {n}"),
+                ..planned_node(group, cluster)
+            })
+            .collect();
         let worth = self.appraiser.worth(&self.fleet, old, &new, &assignment);
         Ok(worth.map(|worth| Draft { old: old.into(), new, assignment, worth }))
     }
 
-    /// The draft without the nodes that it would only buy again, if that is nearly as good. It may be worse,
-    /// since those nodes then keep the pods that they have.
-    fn without_rebought(
+    /// A draft that restarts fewer pods and is nearly as good: without the nodes that this one would only buy again,
+    /// or else without the node that wastes the least for each of its pods.
+    fn smaller(
         &mut self,
         draft: &Draft,
         headroom: f64,
         share: Option<f64>,
-        id: &str,
     ) -> Result<Option<Draft>, Error> {
-        let (mut old, doomed) = (draft.old.clone(), self.doomed.clone());
+        let mut not_rebought = draft.old.clone();
         for new in &draft.new {
-            if let Some(at) = old.iter().position(|at| self.fleet[*at].offering == new.offering) {
-                let kept = old.remove(at);
-                self.doomed.retain(|at| *at != kept);
-            }
+            let like = not_rebought.iter().position(|at| self.fleet[*at].offering == new.offering);
+            like.map(|at| not_rebought.remove(at));
         }
-        if old.len() == draft.old.len() {
-            return Ok(None);
-        }
+        let waste = |at: &usize| {
+            let node = &self.fleet[*at];
+            self.record(node).map_or(0.0, |own| own.price) * (1.0 - node.fill())
+                / node.pods.len().max(1) as f64
+        };
+        let best = draft.old.iter().copied().min_by(|a, b| waste(a).total_cmp(&waste(b)));
+        let but_best = Vec::from_iter(draft.old.iter().copied().filter(|at| Some(*at) != best));
         let is_as_good = |smaller: &Draft| {
             !draft.worth.pays
                 || (smaller.worth.pays && smaller.worth.net >= NEARLY * draft.worth.net)
         };
-        let smaller = self.draft(&old, headroom, share, id)?.filter(is_as_good);
-        if smaller.is_none() {
-            self.doomed = doomed;
+        // In a wave of many nodes one more or less changes little, and each try is a solve.
+        let tries = [
+            Some(not_rebought),
+            (draft.worth.pays && draft.old.len() <= FEW_NODES).then_some(but_best),
+        ];
+        for old in tries.into_iter().flatten().filter(|old| old.len() < draft.old.len()).dedup() {
+            let doomed = self.doomed.clone();
+            self.doomed.retain(|at| old.contains(at) || !draft.old.contains(at));
+            match self.draft(&old, headroom, share)?.filter(is_as_good) {
+                None => self.doomed = doomed,
+                found => return Ok(found),
+            }
         }
-        Ok(smaller)
+        Ok(None)
     }
 
     /// The fleet with each pod where the draft plans it, and those places. `None` if they are too many to store.
@@ -299,12 +354,7 @@ impl Proposer<'_> {
         share: Option<f64>,
     ) -> Result<Option<Assignment>, Error> {
         let planner = self.appraiser.planner;
-        let mut rest = self.fleet.clone();
-        for at in &self.doomed {
-            if rest[*at].phase == Phase::Initialized {
-                rest[*at].phase = Phase::Unschedulable;
-            }
-        }
+        let mut rest = self.without_doomed_room(&self.fleet);
         let mut pods = Pods::new();
         for at in old {
             rest[*at].phase = Phase::Deleting;
@@ -338,24 +388,6 @@ impl Proposer<'_> {
     fn exposes_a_single(&self, old: &[usize], fleet: &[StateNode]) -> bool {
         let spot = spot_bins(fleet);
         old.iter().any(|at| exposed_single(&fleet[*at], &spot, self.appraiser.singles).is_some())
-    }
-
-    fn new_node(&self, group: &NodeGroup, name: String) -> StateNode {
-        let daemons = self.appraiser.planner.context.cluster.daemons();
-        StateNode {
-            name,
-            phase: Phase::Initialized,
-            labels: group.labels.clone(),
-            taints: group.taints.clone(),
-            capacity: group.allocatable.clone(),
-            allocatable: group.allocatable.clone(),
-            offering: Some(group.into()),
-            daemons: daemons
-                .filter(|own| may_run(&own.pod, &group.labels, &group.taints))
-                .cloned()
-                .collect(),
-            ..StateNode::default()
-        }
     }
 
     fn record(&self, node: &StateNode) -> Option<WaveNode> {

@@ -9,6 +9,7 @@ use spotwright_core::cluster::StateNode;
 use spotwright_core::time::Time;
 
 use super::places::Places;
+use super::progress::Step;
 use crate::nodes::Gain;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,8 @@ pub enum Purpose {
     Saving,
     /// It mends a breach of the safety rules.
     Safety,
+    /// It leaves a spot pool that has become likely to be interrupted.
+    Risk,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -90,6 +93,16 @@ impl Wave {
             && (self.replaces(node) || self.places.contains_key(&node.name))
     }
 
+    /// Records a step that was taken.
+    pub fn take(&mut self, step: &Step, now: Time) {
+        match step {
+            Step::Wait => self.crowded = None,
+            Step::Crowded => _ = self.crowded.get_or_insert(now),
+            Step::Drain(_) => (self.drained, self.crowded) = (Some(now), None),
+            Step::End(end, _) => self.end = Some(end.clone()),
+        }
+    }
+
     pub fn gain(&self) -> Gain {
         Gain { saving: self.predicted_saving, work_per_dollar: self.work_per_dollar }
     }
@@ -111,7 +124,11 @@ impl fmt::Display for Wave {
             0 => write!(f, "deleting {}", mix(&self.old))?,
             _ => write!(f, "replacing {} with {}", mix(&self.old), mix(&self.new))?,
         }
-        let why = if self.purpose == Purpose::Safety { " to mend the safety rules" } else { "" };
+        let why = match self.purpose {
+            Purpose::Saving => "",
+            Purpose::Safety => " to mend the safety rules",
+            Purpose::Risk => " to leave a pool at risk",
+        };
         let noun = if self.pods == 1 { "pod" } else { "pods" };
         write!(f, "{why} restarts {} {noun} and {}", self.pods, self.gain())
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! gain        = old_cost − new_cost + speed_cost × (new_work / old_work − 1)
-//! moving_cost = new_cost × OVERLAP + the cost of each restart
+//! moving_cost = new_cost × overlap + the cost of each restart
 //! ```
 //!
 //! Work is that of the pods whose speed the objective pays for, and `speed_cost` is their share of `old_cost`.
@@ -10,12 +10,13 @@
 //! same work there, at no cost.
 //!
 //! A wave needs `gain ≥ min_gain × old_cost` and `gain × payback ≥ moving_cost`, where `payback` is
-//! [`PAYBACK`] or the old nodes' remaining life.
+//! the cluster's [`horizon`] or the old nodes' remaining life.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use spotwright_core::cluster::{LivePod, Phase, StateNode};
-use spotwright_core::time::since;
+use spotwright_core::time::{Time, since};
 
 use super::node_value::{NodeValue, Valuer, uses_gpus};
 use super::replay::successors;
@@ -23,14 +24,26 @@ use crate::nodes::gain::Gain;
 use crate::nodes::planner::{Assignment, Planner, Pods};
 use crate::nodes::policy::Rebalancing;
 
-/// Hours for which old and new nodes are both paid.
-const OVERLAP: f64 = 5.0 / 60.0;
-/// Hours within which a wave must pay for itself. Neither prices nor pods can be counted on for longer.
-pub(super) const PAYBACK: f64 = 6.0;
+/// Hours for which old and new nodes are both paid: while the new ones boot, and for each turn of the drain.
+pub(super) const OVERLAP: (f64, f64) = (3.0 / 60.0, 1.0 / 60.0);
+/// The least and the most hours within which a wave must pay for itself. Prices cannot be counted on for longer.
+const PAYBACK: (f64, f64) = (1.0, 6.0);
+/// A load is expected to last for this many times as long as it has.
+const LASTING: f64 = 2.0;
 /// The restart of a workload's only replica is an outage, and counts as this many others.
 const OUTAGE: f64 = 20.0;
 /// Dollars an hour below this come from the order of a sum.
 const ROUNDING: f64 = 1e-9;
+
+/// The hours for which a gain can be counted on. Young pods mean a load that has just changed, or a wave that
+/// has just run, so a small gain waits until the cluster has been steady.
+pub(super) fn horizon(fleet: &[StateNode], now: Time) -> f64 {
+    let pods = fleet.iter().flat_map(|node| &node.pods);
+    let mut created = Vec::from_iter(pods.map(|pod| pod.created.unwrap_or_default()));
+    created.sort_unstable();
+    let median_age = created.get(created.len() / 2).map_or(Duration::MAX, |at| since(*at, now));
+    (LASTING * median_age.as_secs_f64() / 3600.0).clamp(PAYBACK.0, PAYBACK.1)
+}
 
 pub(super) struct Worth {
     pub gain: Gain,
@@ -45,6 +58,9 @@ pub(super) struct Appraiser<'a> {
     pub rules: &'a Rebalancing,
     pub singles: &'a HashSet<&'a str>,
     pub valuer: Valuer<'a>,
+    pub horizon: f64,
+    /// The nodes that the budgets let drain together.
+    pub at_once: usize,
 }
 
 impl Appraiser<'_> {
@@ -74,9 +90,8 @@ impl Appraiser<'_> {
 
         let lives = set.iter().filter_map(|(node, _)| node.claim.as_ref()?.expires);
         let payback =
-            lives.map(|end| since(now, end).as_secs_f64() / 3600.0).fold(PAYBACK, f64::min);
-        let restarts: f64 = pods.iter().map(|pod| self.restarts(pod)).sum();
-        let moving_cost = new_cost * OVERLAP + self.rules.pod_move_cost * restarts;
+            lives.map(|end| since(now, end).as_secs_f64() / 3600.0).fold(self.horizon, f64::min);
+        let moving_cost = self.moving_cost(new_cost, fleet, old);
         let pays = gain >= self.rules.min_gain * old_cost && gain * payback >= moving_cost;
         let work_per_dollar = (new_cost > ROUNDING).then(|| (old_cost + speed_gain) / new_cost);
         Some(Worth {
@@ -85,6 +100,14 @@ impl Appraiser<'_> {
             pays,
             net: gain * payback - moving_cost,
         })
+    }
+
+    /// Of replacing the nodes of `fleet` at `old` by nodes that cost `new_cost` an hour.
+    pub fn moving_cost(&self, new_cost: f64, fleet: &[StateNode], old: &[usize]) -> f64 {
+        let restarts: f64 =
+            old.iter().flat_map(|at| &fleet[*at].pods).map(|pod| self.restarts(pod)).sum();
+        let turns = old.len().div_ceil(self.at_once.max(1)) as f64;
+        new_cost * (OVERLAP.0 + turns * OVERLAP.1) + self.rules.pod_move_cost * restarts
     }
 
     /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.

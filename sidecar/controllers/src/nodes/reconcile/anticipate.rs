@@ -9,24 +9,19 @@ use super::{Leader, Round};
 
 impl Leader<'_> {
     pub(super) async fn anticipate(&mut self, round: &Round<'_>) -> Result<(), String> {
-        let Round { context, fleet, policies, .. } = round;
-        let state = &self.shared.state;
-        self.queue.note(fleet, state.referee.rules().dwell, context.now);
-        // Real pods come first, and what is free is not known until they have their nodes.
+        let Round { context, fleet, forecast_pods, .. } = round;
+        self.queue.note(fleet, self.shared.state.referee.rules().dwell, context.now);
         if self.batch.opened().is_some()
             || self.pending_writes.is_waiting()
             || fleet.iter().any(StateNode::is_unsized)
         {
             return Ok(());
         }
-        let opted_in = policies.iter().any(|s| s.settings.launch_ahead_budget.is_some());
-        let expected = if opted_in { state.expected.borrow().clone() } else { Default::default() };
-        let forecast_pods = ForecastPods::nominate(context, fleet, &expected);
-        self.release_headroom(round, &forecast_pods).await?;
+        self.release_headroom(round, forecast_pods).await?;
         if self.pending_writes.is_waiting() {
             return Ok(());
         }
-        self.launch_headroom(round, &forecast_pods).await
+        self.launch_headroom(round, forecast_pods).await
     }
 
     async fn launch_headroom(

@@ -17,7 +17,9 @@ impl Leader<'_> {
         history: &mut History,
     ) -> Result<(), String> {
         let Round { context, fleet, policies, .. } = round;
-        for (nodes, reason, why) in withdrawal::decide(context, fleet, policies, pending, history) {
+        for (nodes, reason, why) in
+            withdrawal::decide(context, fleet, policies, pending, history, self.stalled)
+        {
             self.delete(round, &nodes, reason, why).await?;
         }
         Ok(())

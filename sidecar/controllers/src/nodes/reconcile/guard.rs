@@ -1,5 +1,6 @@
 //! Creates and deletes guards, and admits pods through gates.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -44,8 +45,17 @@ impl Leader<'_> {
     }
 
     pub(super) async fn guard(&mut self, round: &Round<'_>) -> Result<(), String> {
+        let Round { context, fleet, policies, forecast_pods, .. } = round;
+        let mut kept = BTreeSet::new();
+        for resolved in policies.iter().filter(|resolved| resolved.provisions()) {
+            let keeper = self.looks.get(&resolved.policy.uid).map(|looks| &looks.keeper);
+            kept.extend(
+                keeper.into_iter().flat_map(|keeper| keeper.kept(resolved, fleet, context.now)),
+            );
+            kept.extend(forecast_pods.kept(resolved, fleet));
+        }
         let ((mut create, mut delete), writes) =
-            (guard::decide(&round.context, &round.fleet), &self.shared.writes);
+            (guard::decide(context, fleet, &kept), &self.shared.writes);
         self.guarded.retain(|_, at| at.elapsed() < PAUSE);
         create.retain(|guard| !self.guarded.contains_key(&guard.node.name));
         self.guarded.extend(create.iter().map(|guard| (guard.node.name.clone(), Instant::now())));

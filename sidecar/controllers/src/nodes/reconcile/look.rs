@@ -2,28 +2,25 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use cpu_time::ThreadTime;
-use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed};
+use spotwright_control::nodes::rebalancing::{Keeper, Look, Pace, Proposed};
 use spotwright_control::nodes::view::Findings;
 use spotwright_control::nodes::{ReconcileContext, ResolvedPolicy};
 use spotwright_core::Catalog;
+use spotwright_core::time::Time;
 use spotwright_optimizer::Error;
 
 use super::Round;
 use super::provision::new_order;
+use crate::cpu_timer;
 
 /// How much later than its timeout a solve may end when the look's thread gets too little CPU.
 const MOST_DELAY: Duration = Duration::from_secs(5);
 
 /// Nothing waits for a look, and one that is cut short finds poor waves. So its time is CPU time.
 fn timer(timeout: Duration) -> Box<dyn Fn() -> bool> {
-    let (began, cpu) = (Instant::now(), ThreadTime::now());
-    Box::new(move || {
-        let late = began.elapsed().checked_sub(timeout);
-        late.is_some_and(|late| late >= MOST_DELAY || cpu.elapsed() >= timeout)
-    })
+    cpu_timer(timeout, MOST_DELAY)
 }
 
 type Running = JoinHandle<Result<Look, Error>>;
@@ -32,8 +29,9 @@ type Running = JoinHandle<Result<Look, Error>>;
 #[derive(Default)]
 pub(super) struct Looks {
     pace: Pace,
-    /// With the generation of the policy that it is for.
-    running: Option<(Running, Option<i64>)>,
+    /// With the generation of the policy that it is for, and when it began.
+    running: Option<(Running, Option<i64>, Time)>,
+    pub keeper: Keeper,
     pub findings: Option<Findings>,
 }
 
@@ -46,8 +44,12 @@ impl Looks {
             return false;
         }
         let (cluster, policies, history) = (cluster.clone(), policies.to_vec(), history.clone());
-        let (market, fleet, mut own, count) =
-            (round.market.clone(), round.fleet.clone(), resolved.clone(), self.pace.looks);
+        let (market, fleet, mut own, count) = (
+            round.market.clone(),
+            round.forecast_pods.occupy(&round.fleet),
+            resolved.clone(),
+            self.pace.looks,
+        );
         Arc::make_mut(&mut own.settings).steering &= may_steer;
         let look = thread::spawn(move || {
             let catalog = &Catalog::new(&market);
@@ -61,7 +63,7 @@ impl Looks {
             };
             Look::take(&context, &own, &fleet, count, &new_order().plan)
         });
-        self.running = Some((look, resolved.policy.generation));
+        self.running = Some((look, resolved.policy.generation, now));
         true
     }
 
@@ -71,13 +73,16 @@ impl Looks {
         round: &Round,
         resolved: &ResolvedPolicy,
     ) -> Result<Vec<Proposed>, String> {
-        let Some((look, generation)) = self.running.take_if(|(look, _)| look.is_finished()) else {
+        let Some((look, generation, began)) = self.running.take_if(|(look, ..)| look.is_finished())
+        else {
             return Ok(Vec::new());
         };
         let look = look
             .join()
             .map_err(|_| "internal error, please report it with the panic message above")?;
-        let Look { best_cost, mut waves, idle } = look.map_err(|error| error.to_string())?;
+        let look = look.map_err(|error| error.to_string())?;
+        self.keeper.looked(&look, began);
+        let Look { best_cost, mut waves, idle, .. } = look;
         let rules = resolved
             .settings
             .rebalancing

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use spotwright_control::nodes::anticipation::ShortfallQueue;
+use spotwright_control::nodes::anticipation::{ForecastPods, ShortfallQueue};
 use spotwright_control::nodes::learning::LifecycleObserver;
 use spotwright_control::nodes::observe::{PolicyPodsCache, view};
 use spotwright_control::nodes::provisioning::hold::Turns;
@@ -39,7 +39,7 @@ use spotwright_control::nodes::{
     AdvisedMarket, PendingWrites, ReconcileContext, ResolvedPolicy, resolve_policies,
 };
 use spotwright_core::cluster::{CATCH_UP, StateNode, assemble};
-use spotwright_core::time::since;
+use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, Market};
 use spotwright_k8s::StoredText;
 use spotwright_k8s::cache::Cache;
@@ -82,6 +82,7 @@ struct Leader<'a> {
     batch: Batch,
     launch_rate: LaunchRate,
     queue: ShortfallQueue,
+    forecast_pods: Arc<ForecastPods>,
     market: AdvisedMarket,
     /// By policy uid.
     looks: HashMap<String, Looks>,
@@ -99,6 +100,8 @@ struct Leader<'a> {
     /// A claim that the last list showed and the watch had not, and when.
     missed: Option<(String, Instant)>,
     began: Instant,
+    /// When the API server last failed to answer in time.
+    stalled: Time,
     viewed: Option<Instant>,
     demands: PolicyPodsCache,
 }
@@ -108,6 +111,7 @@ struct Round<'a> {
     context: ReconcileContext<'a>,
     fleet: Vec<StateNode>,
     policies: Vec<ResolvedPolicy>,
+    forecast_pods: Arc<ForecastPods>,
     /// What the snapshot was made from.
     watched: &'a Cache,
     /// What the catalog was made from.
@@ -134,6 +138,7 @@ pub(crate) async fn run(shared: &Shared, reporter: &mut Reporter, shutdown: &Can
             let urgent = before != urgent_changes || leader.batch.opened().is_some();
             if !leadership.is_held() {
                 metrics.clear_gauges();
+                leader.stalled = Utc::now();
             } else if urgent || last.is_none_or(|at| at.elapsed() >= QUIET) {
                 last = Some(Instant::now());
                 metrics.errors.survive("round", leader.round(&mut stored)).await;
@@ -172,6 +177,7 @@ impl<'a> Leader<'a> {
             batch: Batch::default(),
             launch_rate: LaunchRate::default(),
             queue: ShortfallQueue::default(),
+            forecast_pods: Arc::default(),
             market: AdvisedMarket::default(),
             looks: HashMap::new(),
             turns: Turns::default(),
@@ -182,6 +188,7 @@ impl<'a> Leader<'a> {
             stepped: None,
             missed: None,
             began: Instant::now(),
+            stalled: Time::default(),
             viewed: None,
             demands: PolicyPodsCache::default(),
         }
@@ -191,6 +198,7 @@ impl<'a> Leader<'a> {
         let (shared, metrics) = (self.shared, self.reporter.metrics.clone());
         guarded("learn", &metrics, stored.load(&shared.store)).await;
         let (watched, now) = (shared.cache.borrow().clone(), Utc::now());
+        self.stalled = watched.watch_failed.map_or(self.stalled, |at| at.max(self.stalled));
         let (cluster, live_policies) = (watched.snapshot(), watched.policies());
         let published: Arc<Market> = shared.host.market().unwrap_or_default();
         let market = self.market.get(&published, &shared.state.pool_risks.borrow());
@@ -219,7 +227,14 @@ impl<'a> Leader<'a> {
             now,
         };
         let (policies, unable) = resolve_policies(&context, paused.as_deref());
-        let round = Round { context, fleet, policies, watched: &watched, market: &market };
+        // Real pods come first, and what is free is not known until they have their nodes.
+        if self.batch.opened().is_none() {
+            let expected = shared.state.expected.borrow().clone();
+            self.forecast_pods = ForecastPods::nominate(&context, &fleet, &expected).into();
+        }
+        let forecast_pods = self.forecast_pods.clone();
+        let round =
+            Round { context, fleet, policies, forecast_pods, watched: &watched, market: &market };
         events.into_iter().for_each(|event| self.reporter.observed(&round.context, event));
 
         if is_synced {

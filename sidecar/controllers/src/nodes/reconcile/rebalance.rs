@@ -33,6 +33,10 @@ impl Leader<'_> {
                 wave.places.clear();
             }
         }
+        for resolved in policies {
+            let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
+            looks.keeper.note(context.cluster, context.history, &resolved.policy.name, context.now);
+        }
         // Pods that wait come first, and the room that is free is not known until they have their nodes.
         if self.batch.opened().is_some() || self.pending_writes.is_waiting() {
             return Ok(());
@@ -42,11 +46,9 @@ impl Leader<'_> {
             self.advance(round, &mut stored.history).await?;
         }
         for resolved in policies {
-            let is_moving =
-                context.history.running_waves().any(|wave| wave.policy == resolved.policy.name);
             let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
             let due = looks.end(round, resolved)?;
-            if due.is_empty() && !is_moving {
+            if due.is_empty() && !is_moving(resolved, context.history) {
                 self.reporter
                     .metrics
                     .searches
@@ -117,27 +119,27 @@ impl Leader<'_> {
             allowances(context.cluster.node_pools.iter().map(|pool| &**pool), fleet, context.now);
         for wave in history.waves.iter_mut().filter(|wave| wave.end.is_none()) {
             let resolved = policies.iter().find(|resolved| resolved.policy.name == wave.policy);
-            match step(wave, context, resolved, fleet, &allowed) {
-                Step::Wait => wave.crowded = None,
-                Step::Crowded => _ = wave.crowded.get_or_insert(context.now),
+            let step = step(wave, context, resolved, fleet, &allowed);
+            match &step {
+                Step::Wait | Step::Crowded => wave.take(&step, context.now),
                 Step::Drain(old) => {
                     let names = old.iter().map(|node| &*node.name).join(", ");
                     let asked =
-                        proposal(wave, &old, &format!("there is room for the pods of {names}"));
+                        proposal(wave, old, &format!("there is room for the pods of {names}"));
                     let Ok(grant) = self.shared.state.referee.propose(asked) else { continue };
-                    (wave.drained, wave.crowded) = (Some(context.now), None);
+                    wave.take(&step, context.now);
                     let deleted =
-                        self.delete(round, &old, "replaced", "there is room for its pods").await;
+                        self.delete(round, old, "replaced", "there is room for its pods").await;
                     grant.finish(
                         deleted.clone().map(|()| format!("deleted the NodeClaims {names}")),
                     );
                     // The next wave's check must see these pods on the move.
                     return deleted;
                 }
-                Step::End(end, unused) => {
-                    self.delete(round, &unused, "abandoned", "its wave has ended without using it")
+                Step::End(_, unused) => {
+                    self.delete(round, unused, "abandoned", "its wave has ended without using it")
                         .await?;
-                    wave.end = Some(end);
+                    wave.take(&step, context.now);
                     let policy = context.policies.iter().find(|policy| policy.name == wave.policy);
                     policy.inspect(|policy| self.reporter.wave_ended(policy, wave));
                     let swept = self.shared.writes.delete_failed_guards().await;
@@ -161,6 +163,10 @@ impl Leader<'_> {
         });
         RebalancingView { findings: findings.collect(), waves: history.waves.clone() }
     }
+}
+
+fn is_moving(resolved: &ResolvedPolicy, history: &History) -> bool {
+    history.running_waves().any(|wave| wave.policy == resolved.policy.name)
 }
 
 fn subject(wave: &Wave) -> String {

@@ -6,6 +6,7 @@ use spotwright_control::nodes::anticipation::{ForecastPods, ShortfallQueue, purc
 use spotwright_control::nodes::guard;
 use spotwright_control::nodes::karpenter_check::contested;
 use spotwright_control::nodes::node_claim::NewClaim;
+use spotwright_control::nodes::rebalancing::Look;
 use spotwright_control::{Expectation, Expectations};
 
 use super::world::{World, ZONES, spot};
@@ -113,7 +114,9 @@ fn where_karpenter_would_remove_it_at_once_a_headroom_node_is_guarded_until_its_
     let claim = launch(&mut world, 4).remove(0);
     world.open(claim);
     let guards = |world: &mut World| {
-        world.round(|context, _, fleet, _| guard::decide(context, fleet).0.len())
+        world.round(|context, _, fleet, _| {
+            guard::decide(context, fleet, &Default::default()).0.len()
+        })
     };
     assert_eq!(guards(&mut world), 1);
     world.pass(60 * MINUTE);
@@ -178,4 +181,23 @@ fn a_node_launched_ahead_by_an_earlier_release_is_understood() {
     let order = world.cache.cluster.claims.get("headroom").unwrap().order.clone().unwrap();
     assert_eq!(json!(order).to_string(), text);
     assert_eq!(order.ahead.unwrap().due, world.now + 2 * MINUTE);
+}
+
+#[test]
+fn an_empty_node_is_kept_from_both_kinds_of_consolidation_while_forecast_pods_need_it() {
+    let mut world = world(json!({}));
+    let claim = world.karpenter_claims(&spot(ZONES[0]));
+    let empty = world.open(claim);
+    world.pass(2 * MINUTE);
+    for (replicas, is_kept) in [(2, true), (1, false)] {
+        let expected = expecting(&world, replicas);
+        let (guards, waves) = world.round(|context, resolved, fleet, _| {
+            let forecast_pods = ForecastPods::nominate(context, fleet, &expected);
+            let kept = forecast_pods.kept(resolved, fleet).into_iter().collect();
+            let look = Look::take(context, resolved, &forecast_pods.occupy(fleet), 0, "w").unwrap();
+            (guard::decide(context, fleet, &kept).0, look.waves)
+        });
+        assert_eq!(guards.iter().any(|guard| guard.claim == empty), is_kept);
+        assert_eq!(waves.iter().any(|own| own.wave.old[0].node_claim == empty), !is_kept);
+    }
 }

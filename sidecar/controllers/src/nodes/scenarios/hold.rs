@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::provisioning::hold::Turns;
 use spotwright_control::nodes::provisioning::{Batch, withdrawal};
 use spotwright_core::cluster::Interruption;
+use spotwright_core::time::Time;
 
 use super::world::{World, ZONES, put, spot, with_cpu};
 
@@ -107,14 +108,14 @@ fn no_taint_or_label_is_unique_to_a_claim() {
 }
 
 #[test]
-fn a_claim_is_not_stuck_while_others_of_its_plan_keep_launching() {
+fn a_claim_is_not_stuck_while_others_of_its_plan_keep_launching_or_the_api_server_stalls() {
     let mut world = World::new(json!({}));
     world.waiting(2);
     let claims = world.claims();
     world.put_claim(&world.object(&claims[0]));
-    let stuck = |world: &mut World| {
+    let stuck = |world: &mut World, stalled: Time| {
         world.round(|context, resolved, fleet, _| {
-            withdrawal::stuck(fleet, std::slice::from_ref(resolved), context.now).len()
+            withdrawal::stuck(fleet, std::slice::from_ref(resolved), stalled, context.now).len()
         })
     };
     world.pass(25 * SECOND);
@@ -123,7 +124,9 @@ fn a_claim_is_not_stuck_while_others_of_its_plan_keep_launching() {
         json!([{"type": "Launched", "status": "True", "lastTransitionTime": world.now}]);
     world.put_claim(&launched);
     world.pass(25 * SECOND);
-    assert_eq!(stuck(&mut world), 0);
+    assert_eq!(stuck(&mut world, Time::default()), 0);
     world.pass(10 * SECOND);
-    assert_eq!(stuck(&mut world), 1);
+    assert_eq!(stuck(&mut world, Time::default()), 1);
+    let lately = world.now - 10 * SECOND;
+    assert_eq!(stuck(&mut world, lately), 0);
 }

@@ -3,6 +3,7 @@
 mod anticipation;
 mod elasticity;
 mod hold;
+mod keeping;
 mod learning;
 mod limits;
 mod provisioning;

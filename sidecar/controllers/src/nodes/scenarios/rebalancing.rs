@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spotwright_control::nodes::AdvisedMarket;
 use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed, Purpose};
-use spotwright_core::{CapacityType, OfferingKey};
+use spotwright_core::{CapacityType, Market, OfferingKey};
 
 use super::world::{World, ZONES, spot, with_cpu};
 
@@ -59,7 +60,7 @@ fn why_idle(world: &mut World) -> String {
 }
 
 /// A node of this type with `count` pods of `cpu`.
-fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &str) -> String {
+pub(super) fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &str) -> String {
     let claim = world.karpenter_claims(&key);
     let node = world.open(claim);
     for _ in 0..count {
@@ -167,6 +168,49 @@ fn a_few_cents_do_not_pay_for_fifty_restarts() {
         running(&mut world, spot(ZONES[0]), pods, cpu);
         assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{pods}");
     }
+}
+
+#[test]
+fn a_small_gain_waits_until_the_load_has_been_steady() {
+    let mut world = World::new(json!({"spreadReplicas": false}));
+    let (node, now) = (running(&mut world, spot(ZONES[0]), 0, "0"), world.now);
+    for _ in 0..12 {
+        world.pod(|pod| {
+            with_cpu("250m")(pod);
+            pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
+            (pod["spec"]["nodeName"], pod["metadata"]["creationTimestamp"]) =
+                (json!(node), json!(now));
+        });
+    }
+    // $0.03 an hour pays for twelve restarts and the overlap in a little over two hours.
+    let minute = watch(&mut world, 180, dearer).unwrap().0;
+    assert!((60..70).contains(&minute), "{minute}");
+}
+
+#[test]
+fn pods_leave_a_pool_whose_risk_has_risen_though_that_costs_a_little_more() {
+    let mut world = world(json!({}));
+    assert!(watch(&mut world, 4, |_, _| {}).is_none());
+    let risks = [(spot(ZONES[0]), 0.6)].into();
+    world.market =
+        Market::clone(&AdvisedMarket::default().get(&world.market.clone().into(), &risks));
+    let wave = watch(&mut world, 4, |_, _| {}).unwrap().1.wave;
+    assert_eq!((wave.purpose, wave.old.len()), (Purpose::Risk, 3));
+    assert!(
+        wave.predicted_saving < 0.0 && wave.new.iter().all(|new| new.offering != spot(ZONES[0]))
+    );
+}
+
+#[test]
+fn two_small_replicas_leave_a_large_node_for_a_node_each() {
+    let mut world = World::new(json!({}));
+    world.sell("c7a.8xlarge", 8, 8.0);
+    running(&mut world, large(ZONES[0]), 2, "500m");
+    assert!(
+        first_wave(&mut world)
+            .unwrap()
+            .starts_with("replacing 1 spot c7a.8xlarge with 2 spot c7a.xlarge")
+    );
 }
 
 #[test]

@@ -11,6 +11,7 @@ use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode, place
 use spotwright_control::referee::{Action, Proposal, Referee};
 use spotwright_core::cluster::{LivePod, allowances};
 use spotwright_core::label::{HOSTNAME, ZONE};
+use spotwright_core::{CapacityType, OfferingKey};
 
 use super::rebalancing::{dearer, watch, world};
 use super::world::{World, ZONES, mounting, put, spot};
@@ -36,6 +37,34 @@ fn next(world: &mut World) -> (Vec<String>, Option<End>) {
             };
         (nodes.iter().map(|node| node.name.clone()).collect(), end)
     })
+}
+
+fn gate(world: &mut World, node: &str) {
+    world.pod(|pod| {
+            pod["metadata"]["labels"] = json!({"spotwright.io/guard": "gate"});
+            pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
+            let rule = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOSTNAME, "labelSelector": {}}]});
+            pod["spec"] = json!({"nodeName": node, "containers": [{"name": "pause"}], "affinity": {"podAntiAffinity": rule}});
+        });
+}
+
+/// A wave that deletes one node, and launches none.
+fn deleting(world: &World, node_claim: String) -> Wave {
+    Wave {
+        id: "w".into(),
+        policy: "default".into(),
+        purpose: Purpose::Saving,
+        began: world.now,
+        old: vec![WaveNode { node_claim, offering: spot(ZONES[0]), price: 0.06 }],
+        new: Vec::new(),
+        pods: 1,
+        predicted_saving: 0.06,
+        work_per_dollar: None,
+        drained: None,
+        crowded: None,
+        places: Default::default(),
+        end: None,
+    }
 }
 
 #[test]
@@ -104,7 +133,8 @@ fn new_nodes_are_kept_and_old_ones_filled_only_while_the_wave_runs() {
     let (mut world, mut claims) = begun(3);
     let new = world.open(claims.remove(0));
     let guards = |world: &mut World| {
-        let (create, delete) = world.round(|context, _, fleet, _| guard::decide(context, fleet));
+        let (create, delete) =
+            world.round(|context, _, fleet, _| guard::decide(context, fleet, &Default::default()));
         let filled = |guard: &guard::Guard| match guard.kind {
             guard::Kind::Fill(cpu) => Some(cpu.0),
             _ => None,
@@ -138,16 +168,12 @@ fn a_steered_wave_gates_its_nodes_and_admits_each_pod_to_a_place_that_is_left() 
     wave.places =
         names[1..].iter().map(|name| (name.clone(), [(workload.clone(), 1)].into())).collect();
 
-    let gates = world.round(|context, _, fleet, _| guard::decide(context, fleet).0);
+    let gates =
+        world.round(|context, _, fleet, _| guard::decide(context, fleet, &Default::default()).0);
     assert_eq!(gates.iter().filter(|guard| guard.kind == guard::Kind::Gate).count(), 5);
     assert_eq!(next(&mut world), (Vec::new(), None), "no drain before the gates stand");
     for gate in gates.iter().filter(|guard| guard.kind == guard::Kind::Gate) {
-        world.pod(|pod| {
-            pod["metadata"]["labels"] = json!({"spotwright.io/guard": "gate"});
-            pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
-            let rule = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOSTNAME, "labelSelector": {}}]});
-            pod["spec"] = json!({"nodeName": gate.node.name, "containers": [{"name": "pause"}], "affinity": {"podAntiAffinity": rule}});
-        });
+        self::gate(&mut world, &gate.node.name);
     }
     assert_eq!(next(&mut world).0.len(), 3);
 
@@ -207,21 +233,7 @@ fn may_delete(zone: &str, rules: Value) -> bool {
     let full = Arc::make_mut(&mut world.cache.cluster.nodes.rows).get_mut(&*full).unwrap();
     Arc::make_mut(full).allocatable.pods = Some(1);
     world.put_volume(ZONES[0]);
-    world.history.waves.push(Wave {
-        id: "w".into(),
-        policy: "default".into(),
-        purpose: Purpose::Saving,
-        began: world.now,
-        old: vec![WaveNode { node_claim, offering: spot(ZONES[0]), price: 0.06 }],
-        new: Vec::new(),
-        pods: 1,
-        predicted_saving: 0.06,
-        work_per_dollar: None,
-        drained: None,
-        crowded: None,
-        places: Default::default(),
-        end: None,
-    });
+    world.history.waves.push(deleting(&world, node_claim));
     !next(&mut world).0.is_empty()
 }
 
@@ -259,4 +271,23 @@ fn a_node_is_not_deleted_when_a_volumes_zone_would_strand_its_pod() {
     let mounts = || json!({"volumes": mounting("data")});
     assert!(may_delete(ZONES[0], mounts()));
     assert!(!may_delete(ZONES[1], mounts()));
+}
+
+#[test]
+fn a_single_replica_stays_on_demand_while_a_spot_node_with_no_gate_has_room_for_it() {
+    let mut world = World::new(json!({}));
+    let on_demand = OfferingKey { capacity_type: CapacityType::OnDemand, ..spot(ZONES[0]) };
+    let old = world.running(&on_demand);
+    let claim = world.karpenter_claims(&on_demand);
+    let target = world.open(claim);
+    let mut wave = deleting(&world, old.clone());
+    let workload = world.cache.cluster.pods.iter().next().unwrap().workload.to_string();
+    wave.places = [(target.clone(), [(workload, 1)].into())].into();
+    world.history.waves.push(wave);
+    [&old, &target].into_iter().for_each(|node| gate(&mut world, node));
+    assert_eq!(next(&mut world).0, [old]);
+
+    let claim = world.karpenter_claims(&spot(ZONES[1]));
+    world.open(claim);
+    assert_eq!(next(&mut world), (Vec::new(), None));
 }

@@ -1,0 +1,97 @@
+//! Which nodes Karpenter's own consolidation is kept off, by guards that expire.
+//!
+//! Karpenter deletes a node as soon as its pods fit on the others. That is mostly a saving, and is left to it.
+//! But it knows no safety rule, and pods that it moves just before a wave restart twice.
+
+use std::time::Duration;
+
+use spotwright_core::cluster::{ClusterSnapshot, Owner, StateNode};
+use spotwright_core::time::{Time, since};
+
+use super::Look;
+use crate::nodes::ResolvedPolicy;
+use crate::nodes::learning::History;
+
+/// A fall by this share of the pods within [`FALL_TIME`] calls for a look before any node goes.
+const FALL: f64 = 0.1;
+const FALL_TIME: Duration = Duration::from_mins(1);
+/// The longest that Karpenter waits for a wave to begin, after a fall or after the last wave.
+const DECIDING_TIME: Duration = Duration::from_secs(90);
+/// In a larger cluster a wave takes few of the nodes, and Karpenter's moves seldom meet its own.
+const MOST_NODES: usize = 60;
+/// What a look has found counts for no longer, so that looks that fail keep no node.
+const LIFE: Duration = Duration::from_hours(1);
+
+#[derive(Debug, Default)]
+pub struct Keeper {
+    /// The most pods lately, and when.
+    peak: (usize, Time),
+    /// Whether a wave ran in the last round.
+    is_moving: bool,
+    /// The last reason for Karpenter to wait, unless a look since then has found no wave.
+    unsettled: Option<Time>,
+    /// The nodes that the safety rules need, and when the look began that said so.
+    needed: (Vec<String>, Time),
+}
+
+impl Keeper {
+    /// Returns whether the load has just fallen.
+    pub fn note(
+        &mut self,
+        cluster: &ClusterSnapshot,
+        history: &History,
+        policy: &str,
+        now: Time,
+    ) -> bool {
+        let pods =
+            cluster.pods.iter().filter(|pod| pod.owner != Owner::Node && !pod.terminating).count();
+        let (peak, at) = self.peak;
+        let has_fallen = (pods as f64) < (1.0 - FALL) * peak as f64;
+        if has_fallen || pods >= peak || since(at, now) >= FALL_TIME {
+            self.peak = (pods, now);
+        }
+        let waves = || history.running_waves().filter(|wave| wave.policy == policy);
+        // Karpenter would fill the room of new nodes that have no gate with the pods of other nodes.
+        let has_open_room = waves().any(|wave| !wave.is_steered() && !wave.new.is_empty());
+        let is_moving = waves().next().is_some();
+        let has_ended = std::mem::replace(&mut self.is_moving, is_moving) && !is_moving;
+        if has_open_room || has_ended || (has_fallen && !is_moving) {
+            self.unsettled = Some(now);
+        }
+        has_fallen
+    }
+
+    pub fn looked(&mut self, look: &Look, began: Time) {
+        self.unsettled.take_if(|since| look.waves.is_empty() && *since <= began);
+        self.needed = (look.needed.clone(), began);
+    }
+
+    pub fn kept<'a>(
+        &self,
+        resolved: &ResolvedPolicy,
+        fleet: &'a [StateNode],
+        now: Time,
+    ) -> Vec<&'a str> {
+        if !resolved.provisions() || resolved.settings.rebalancing.is_none() {
+            return Vec::new();
+        }
+        let own = || fleet.iter().filter(|node| resolved.policy.covers(node));
+        let is_deciding = self.unsettled.is_some_and(|at| since(at, now) < DECIDING_TIME)
+            && own().count() <= MOST_NODES;
+        let is_needed = |node: &StateNode| {
+            self.needed.0.contains(&node.name) && since(self.needed.1, now) < LIFE
+        };
+        // Karpenter removes only empty nodes under WhenEmpty, and those cost no restart.
+        let is_exposed = |node: &StateNode| {
+            !node.pods.is_empty()
+                && resolved
+                    .pools
+                    .iter()
+                    .any(|pool| Some(&*pool.name) == node.pool() && pool.replaces_underutilized)
+        };
+        own()
+            .filter(|node| (is_deciding || is_needed(node)) && is_exposed(node))
+            .map(|node| &*node.name)
+            .collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! When Karpenter's own consolidation is kept off a node.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use spotwright_control::nodes::guard;
+use spotwright_control::nodes::rebalancing::{Keeper, Look};
+
+use super::rebalancing::running;
+use super::world::{World, ZONES, spot};
+
+/// The nodes that would get a guard now. `look` says whether a look ends first.
+fn guarded(world: &mut World, keeper: &mut Keeper, look: bool) -> usize {
+    world.round(|context, resolved, fleet, _| {
+        keeper.note(context.cluster, context.history, &resolved.policy.name, context.now);
+        if look {
+            keeper.looked(&Look::take(context, resolved, fleet, 0, "w").unwrap(), context.now);
+        }
+        let kept = keeper.kept(resolved, fleet, context.now).into_iter().collect();
+        guard::decide(context, fleet, &kept).0.len()
+    })
+}
+
+/// Four full nodes, of which one has just lost its pod.
+fn after_a_fall(observes: bool) -> (World, Keeper) {
+    let (mut world, mut keeper) = (World::new(json!({})), Keeper::default());
+    if observes {
+        world.put_policy("default", json!({"nodePools": ["default"]}));
+    }
+    let nodes = [0; 4].map(|_| world.running(&spot(ZONES[0])));
+    assert_eq!(guarded(&mut world, &mut keeper, false), 0);
+    world.remove(&nodes[0]);
+    (world, keeper)
+}
+
+#[test]
+fn after_a_fall_in_load_karpenter_waits_for_a_look_and_no_longer_than_a_bound() {
+    let (mut world, mut keeper) = after_a_fall(false);
+    assert_eq!(guarded(&mut world, &mut keeper, false), 3);
+    assert_eq!(guarded(&mut world, &mut keeper, true), 0);
+
+    let (mut world, mut keeper) = after_a_fall(false);
+    assert_eq!(guarded(&mut world, &mut keeper, false), 3);
+    world.pass(Duration::from_secs(90));
+    assert_eq!(guarded(&mut world, &mut keeper, false), 0);
+}
+
+#[test]
+fn a_policy_that_observes_keeps_no_node_and_none_is_kept_once_it_has_drifted() {
+    let (mut world, mut keeper) = after_a_fall(true);
+    assert_eq!(guarded(&mut world, &mut keeper, false), 0);
+
+    let (mut world, mut keeper) = after_a_fall(false);
+    let claim = Arc::make_mut(&mut world.cache.cluster.claims.rows).values_mut().next().unwrap();
+    Arc::make_mut(claim).drifted = true;
+    assert_eq!(guarded(&mut world, &mut keeper, false), 2);
+}
+
+#[test]
+fn nodes_that_karpenter_would_merge_against_the_safety_rules_are_kept() {
+    for (rules, kept) in [
+        (json!({"maxPoolShare": 0.5, "spreadReplicas": false}), 2),
+        (json!({}), 2),
+        (json!({"spreadReplicas": false}), 0),
+    ] {
+        let mut world = World::new(rules.clone());
+        ZONES[..2].iter().for_each(|zone| _ = running(&mut world, spot(zone), 2, "500m"));
+        world.pass(Duration::from_mins(1));
+        assert_eq!(guarded(&mut world, &mut Keeper::default(), true), kept, "{rules}");
+    }
+}
