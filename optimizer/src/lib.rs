@@ -126,3 +126,17 @@ pub fn least_karpenter_cost(
     let planner = Planner::new(market, request, &effort)?;
     baseline::karpenter::least_cost(planner, &planner.relaxations()?)
 }
+
+/// The nodes that the model of Karpenter launches in one run, which draws its ties from `seed`.
+pub fn karpenter_launches(
+    market: &Market,
+    request: &Request,
+    seed: u64,
+) -> Result<Vec<NodeGroup>, Error> {
+    baseline::karpenter::launches(Planner::new(market, request, &Effort::new(&|| false))?, seed)
+}
+
+/// One empty node of each kind that Karpenter could launch from the NodePools of `request`.
+pub fn launchable(market: &Market, request: &Request) -> Result<Vec<NodeGroup>, Error> {
+    baseline::karpenter::launchable(Planner::new(market, request, &Effort::new(&|| false))?)
+}

@@ -50,13 +50,21 @@ impl Day {
 
     /// With Karpenter's default settings for disruption.
     pub fn node_pool(&self) -> Value {
+        Self::node_pool_of(self.small_nodes.then_some(32))
+    }
+
+    pub fn node_pool_of(most_vcpus: Option<u32>) -> Value {
         let mut requirements = vec![
             requirement(label::ARCH, "In", &["amd64"]),
             requirement(label::CAPACITY_TYPE, "In", &["spot", "on-demand"]),
             requirement("karpenter.k8s.aws/instance-category", "In", &["c", "m", "r"]),
         ];
-        if self.small_nodes {
-            requirements.push(requirement("karpenter.k8s.aws/instance-cpu", "Lt", &["33"]));
+        if let Some(most) = most_vcpus {
+            requirements.push(requirement(
+                "karpenter.k8s.aws/instance-cpu",
+                "Lt",
+                &[&(most + 1).to_string()],
+            ));
         }
         let mut pool = node_pool("default", requirements.into());
         pool["spec"]["disruption"] = json!({"consolidateAfter": "0s"});

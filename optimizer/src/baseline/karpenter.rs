@@ -4,8 +4,8 @@ use itertools::Itertools;
 use spotwright_solver::{Quality, first_fit};
 
 use crate::model::{Candidate, Relaxations};
-use crate::planner::{Binding, Planner, Provisioner, Runs, assemble};
-use crate::{CapacityType, Comparison, Error, Plan, Request, Strategy, UsdPerHour};
+use crate::planner::{Binding, Planner, Provisioner, Runs, assemble, empty_nodes};
+use crate::{CapacityType, Comparison, Error, NodeGroup, Plan, Request, Strategy, UsdPerHour};
 
 /// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
 const BATCHES: [usize; 2] = [10, 100];
@@ -48,6 +48,16 @@ pub(crate) fn least_cost(
         Some(if places_all { least.min(plan.totals.cost.0) } else { least })
     });
     Ok(least.map(UsdPerHour))
+}
+
+pub(crate) fn launches(planner: Planner, seed: u64) -> Result<Vec<NodeGroup>, Error> {
+    let (request, relaxations) = &as_karpenter_sees(planner, &Relaxations::none(planner.request));
+    Planner { request, ..planner }.one_run(relaxations, seed)
+}
+
+pub(crate) fn launchable(planner: Planner) -> Result<Vec<NodeGroup>, Error> {
+    let (request, relaxations) = &as_karpenter_sees(planner, &Relaxations::none(planner.request));
+    Ok(empty_nodes(&Planner { request, ..planner }.model_by_pod(relaxations)?))
 }
 
 /// A NodeOverlay's price may be there only to steer Karpenter, and then a saving at that price is none.

@@ -51,6 +51,14 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
     }
 }
 
+/// One node with no pods for each new candidate that is bought at the market's price.
+pub(crate) fn empty_nodes(model: &Model) -> Vec<NodeGroup> {
+    let keys = label_keys(model);
+    let empty = |candidate| NodeSet { candidate, nodes: 1, pods: Vec::new(), uncovered: 0.0 };
+    let on_market = model.candidates.new.iter().positions(|new| new.commitment.is_none());
+    on_market.map(|candidate| node_group(model, &empty(candidate), &keys)).collect()
+}
+
 fn commitment_use(model: &Model, packing: &Packing) -> Vec<CommitmentUse> {
     let policy = &model.request.policy;
     let each = model.supply.commitments.iter().zip(&packing.unused).enumerate();

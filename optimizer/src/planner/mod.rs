@@ -18,7 +18,7 @@ mod safety;
 mod what_if;
 mod whole;
 
-pub(crate) use assembly::assemble;
+pub(crate) use assembly::{assemble, empty_nodes};
 pub(crate) use budgets::exceeds_budget;
 pub(crate) use packing::Solution;
 pub(crate) use pod_by_pod::{Binding, Runs};

@@ -5,4 +5,5 @@ pub mod experiment;
 mod replay;
 mod report;
 mod risk;
+pub mod simulator;
 mod trace;

@@ -13,4 +13,5 @@ mod experiment;
 mod karpenter;
 mod notices;
 mod plan;
+mod replay_cluster;
 mod sandbox;

@@ -16,7 +16,7 @@ use spotwright_tests::paper::{ireland, ireland_offers};
 use spotwright_tests::{Server, flag, repository};
 
 /// About what an EC2 instance takes to join a cluster.
-const BOOT_SECONDS: u64 = 30;
+pub const BOOT_SECONDS: u64 = 30;
 /// Between two readings of the bill.
 const SAMPLE: Duration = Duration::from_secs(3);
 

@@ -17,7 +17,7 @@ use self::scheduler::Scheduler;
 use super::packing::Packing;
 use super::{Draft, Planner, assemble};
 use crate::model::{Model, Relaxations};
-use crate::{Error, Objective, Plan, Pod, Unplaced};
+use crate::{Error, NodeGroup, Objective, Plan, Pod, Unplaced};
 
 /// Enough runs for a median, and to notice a cost that varies.
 const RUNS: u64 = 9;
@@ -51,17 +51,24 @@ fn has_domain_rules(pod: &Pod) -> bool {
 }
 
 impl<'a> Planner<'a> {
+    /// Karpenter learns of a cap only by running into it.
+    pub fn model_by_pod(self, relaxations: &Relaxations) -> Result<Model<'a>, Error> {
+        self.model(&Relaxations { ignore_caps: true, pod_by_pod: true, ..relaxations.clone() })
+    }
+
+    /// The new nodes of one run, with no pod bound yet.
+    pub fn one_run(self, relaxations: &Relaxations, seed: u64) -> Result<Vec<NodeGroup>, Error> {
+        let model = self.model_by_pod(relaxations)?;
+        let run = Scheduler::new(&model, seed).run(Binding::AsPlanned, usize::MAX, self.effort);
+        Ok(run.map_or_else(Vec::new, |packing| assemble(&model, &packing).nodes))
+    }
+
     pub fn pod_by_pod(
         self,
         relaxations: &Relaxations,
         binding: Binding,
     ) -> Result<Runs<'a>, Error> {
-        // Karpenter learns of a cap only by running into it.
-        let model = self.model(&Relaxations {
-            ignore_caps: true,
-            pod_by_pod: true,
-            ..relaxations.clone()
-        })?;
+        let model = self.model_by_pod(relaxations)?;
         let has_ties = model.workloads.len() > 1
             || model.workloads.iter().any(|workload| has_domain_rules(workload.pod));
         let runs = match model.pod_count() {

@@ -27,6 +27,14 @@ pub enum Figure {
     Bars(Vec<(String, f64, String)>),
     /// Groups of nodes under their captions, on one scale.
     Nodes(Vec<(String, Vec<Tile>)>),
+    Lines(Chart),
+}
+
+/// Named series over time, each at even steps.
+pub struct Chart {
+    pub caption: String,
+    pub days: f64,
+    pub lines: Vec<(String, Vec<f64>)>,
 }
 
 /// A node, whose width is its price.

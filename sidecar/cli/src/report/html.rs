@@ -1,9 +1,10 @@
 //! A document as one page that needs no script and loads nothing.
 
 use itertools::Itertools;
+use spotwright_server::query::figures::trimmed;
 use spotwright_server::terminal::plain;
 
-use super::document::{Block, Document, Figure, Table, Tile};
+use super::document::{Block, Chart, Document, Figure, Table, Tile};
 
 const PAGE: &str = include_str!("../../assets/page.html");
 const STYLE: &str = include_str!("../../assets/page.css");
@@ -42,6 +43,7 @@ fn block(block: &Block) -> String {
         Block::Code(lines) => format!("<pre>{}</pre>", each("code", lines)),
         Block::Figure(Figure::Bars(rows)) => bars(rows),
         Block::Figure(Figure::Nodes(groups)) => nodes(groups),
+        Block::Figure(Figure::Lines(chart)) => lines(chart),
     }
 }
 
@@ -107,4 +109,38 @@ fn nodes(groups: &[(String, Vec<Tile>)]) -> String {
     let key = "<p class=\"key\">Each box is a node. Its width is its price, and its colour is the part that pods request: \
         <span class=\"on-demand\"><i></i></span> on-demand, <span class=\"spot\"><i></i></span> spot.</p>";
     groups.iter().map(group).join("") + key
+}
+
+/// The drawing stretches to the page, so its labels are text beside it.
+fn lines(Chart { caption, days, lines }: &Chart) -> String {
+    let highest = lines.iter().flat_map(|(_, values)| values).copied().fold(1e-3, f64::max);
+    let unit = 10f64.powf(highest.log10().floor()) / 2.0;
+    let top = (highest / unit).ceil() * unit;
+    let line = |(number, (_, values)): (usize, &(String, Vec<f64>))| {
+        let step = 1000.0 / values.len().saturating_sub(1).max(1) as f64;
+        let point = |(at, value): (usize, &f64)| {
+            format!("{:.0},{:.0}", at as f64 * step, 1000.0 * (1.0 - value / top))
+        };
+        format!(
+            "<polyline class=\"line-{number}\" points=\"{}\"/>",
+            values.iter().enumerate().map(point).join(" ")
+        )
+    };
+    let name = |(number, (name, _)): (usize, &(String, Vec<f64>))| {
+        format!("<span class=\"line-{number}\">{}</span>", escape(name))
+    };
+    let (length, noun) = if *days < 2.0 { (days * 24.0, "hours") } else { (*days, "days") };
+    format!(
+        "<figure class=\"lines\"><figcaption><b>{}</b>{}</figcaption><div>{}</div>\
+        <svg viewBox=\"0 0 1000 1000\" preserveAspectRatio=\"none\" role=\"img\" aria-label=\"{0}\">\
+        <path d=\"M0 0H1000M0 500H1000M0 1000H1000\"/>{}</svg><p>{}</p></figure>",
+        escape(caption),
+        lines.iter().enumerate().map(name).join(""),
+        each("span", &[top, top / 2.0, 0.0].map(|value| trimmed(value, 2))),
+        lines.iter().enumerate().map(line).join(""),
+        each(
+            "span",
+            &["0".into(), trimmed(length / 2.0, 1), format!("{} {noun}", trimmed(length, 1))]
+        ),
+    )
 }

@@ -12,4 +12,4 @@ mod reader;
 
 pub use self::files::{MAX_INPUT_BYTES, Text, gather};
 pub use self::policy::{PlanSettings, SettingError};
-pub use self::reader::{Dump, Options, Reader, Reading, Recommendation, Replicas};
+pub use self::reader::{Dump, Options, Reader, Reading, Recommendation, Replicas, ScalingRange};

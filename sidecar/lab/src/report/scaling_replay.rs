@@ -6,7 +6,8 @@ use spotwright_server::query::figures::{against, quantity, trimmed};
 
 use super::forecast::figure;
 use super::trace_span::TraceSpan;
-use crate::replay::scaling::{Comparison, Model, Outcome};
+use crate::replay::scaling::{Comparison, Outcome};
+use crate::simulator::models::service::Model;
 use crate::trace::LoadedTrace;
 
 #[derive(Serialize)]

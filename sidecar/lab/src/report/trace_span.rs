@@ -8,7 +8,7 @@ use serde::Serialize;
 use spotwright_files::dates::rfc3339;
 use spotwright_server::query::figures::quantity;
 
-use crate::replay::scaling::Trace;
+use crate::simulator::models::Trace;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,7 +9,7 @@ use spotwright_files::dates::rfc3339;
 use spotwright_server::query::figures::quantity;
 
 use super::LoadedTrace;
-use crate::replay::scaling::Trace;
+use crate::simulator::models::Trace;
 
 /// Nearly four years of minutes.
 pub(super) const MAX_STEPS: usize = 2_000_000;

@@ -10,7 +10,7 @@ use spotwright_files::text;
 use spotwright_server::failure::Failure;
 use spotwright_server::terminal;
 
-use crate::replay::scaling::Trace;
+use crate::simulator::models::Trace;
 
 /// Where a command's trace comes from.
 #[derive(Debug, clap::Args)]

@@ -14,7 +14,7 @@ mod market_change;
 mod merit;
 mod overrides;
 mod question;
-mod region;
+pub mod region;
 mod reply;
 mod settings;
 mod stop;

@@ -1,12 +1,23 @@
 //! Input that was written for another region than the market's.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use spotwright_benchmarks_data::region_of_zone;
 use spotwright_optimizer::{Market, Operator, label};
 
 use super::Question;
+use crate::failure::Failure;
+use crate::markets;
+use crate::shared::Markets;
+
+/// The market of a dump's own region. It is an error if there is none.
+pub fn market<'a>(markets: &'a Markets, question: &Question) -> Result<&'a Arc<Market>, Failure> {
+    let named = named(question).filter(|region| markets.contains_key(region));
+    let market = markets::choose(markets, named.as_deref().or(question.region.as_deref()))?;
+    mismatch(market, question).map_or(Ok(market), |problem| Err(Failure::input(problem)))
+}
 
 /// A warning if the input names regions, and the market's is not among them.
 pub fn mismatch(market: &Market, question: &Question) -> Option<String> {

@@ -16,6 +16,8 @@ pub(super) struct AutoscalerSpec {
     max_replica_count: Option<u32>,
     metrics: Vec<Metric>,
     triggers: Vec<Trigger>,
+    #[serde(rename = "targetCPUUtilizationPercentage")]
+    target_cpu_percent: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -34,6 +36,13 @@ struct Metric {
 #[derive(Default, Deserialize)]
 struct MeasuredResource {
     name: Option<String>,
+    target: Option<MetricTarget>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MetricTarget {
+    average_utilization: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,6 +65,12 @@ impl AutoscalerSpec {
         self.scale_target_ref.beside(key, "scaleTargetRef")
     }
 
+    fn cpu_target(&self) -> Option<u32> {
+        let all = self.metrics.iter().flat_map(|own| [&own.resource, &own.container_resource]);
+        let mut on_cpu = all.filter(|own| own.name.as_deref() == Some("cpu"));
+        on_cpu.find_map(|own| own.target.as_ref()?.average_utilization).or(self.target_cpu_percent)
+    }
+
     fn measures(&self, resource: &str) -> bool {
         let of_metrics =
             self.metrics.iter().flat_map(|own| [&own.resource, &own.container_resource]);
@@ -74,6 +89,8 @@ pub(super) struct Autoscaler {
     /// It measures CPU, and its range leaves room to act on that.
     pub scales_on_cpu: bool,
     pub scales_on_memory: bool,
+    /// In percent of the pods' requests, where it is given so.
+    pub cpu_target: Option<u32>,
 }
 
 impl Autoscaler {
@@ -94,6 +111,7 @@ impl Autoscaler {
         }
         let scales_on_cpu = measures_cpu && least < most;
         let scales_on_memory = spec.measures("memory") && least < most;
-        Ok(Self { target: spec.target(key)?, least, most, scales_on_cpu, scales_on_memory })
+        let (target, cpu_target) = (spec.target(key)?, spec.cpu_target());
+        Ok(Self { target, least, most, scales_on_cpu, scales_on_memory, cpu_target })
     }
 }

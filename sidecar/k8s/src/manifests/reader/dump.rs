@@ -32,6 +32,19 @@ pub struct Dump {
     pub recommendations: BTreeMap<(String, String), Recommendation>,
     /// The workloads that an autoscaler scales on CPU, and those that one scales on memory.
     pub scaled_on: [BTreeSet<String>; 2],
+    /// Of every workload that an autoscaler scales, on whatever metric.
+    pub ranges: BTreeMap<String, ScalingRange>,
+}
+
+/// What an autoscaler allows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ScalingRange {
+    /// The fewest replicas.
+    pub least: u32,
+    /// The most replicas.
+    pub most: u32,
+    /// In percent of the pods' requests, where the autoscaler has such a target.
+    pub cpu_target: Option<u32>,
 }
 
 /// What a container should request.

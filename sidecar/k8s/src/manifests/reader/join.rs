@@ -9,7 +9,7 @@ use spotwright_core::{
 };
 
 use super::autoscaler::Autoscaler;
-use super::dump::{Dump, DumpInput};
+use super::dump::{Dump, DumpInput, ScalingRange};
 use super::input::Input;
 use super::ownership::owner_trees;
 use super::replicas::ReplicaCounter;
@@ -58,6 +58,10 @@ pub(super) fn reading(input: Input, options: &Options) -> Result<Reading, Error>
     let mut watched = BTreeSet::from_iter(of_budgets.map(|rule| rule.key.clone()));
     cluster.disruption_budgets = budgets.into_iter().collect();
     for (_, own) in &autoscalers {
+        let Autoscaler { least, most, cpu_target, .. } = *own;
+        let range = ScalingRange { least, most, cpu_target };
+        let known = dump.ranges.entry(own.target.to_string()).or_insert(range);
+        known.cpu_target = known.cpu_target.or(cpu_target);
         let scales = dump.scaled_on.iter_mut().zip([own.scales_on_cpu, own.scales_on_memory]);
         scales.for_each(|(workloads, does)| workloads.extend(does.then(|| own.target.to_string())));
     }

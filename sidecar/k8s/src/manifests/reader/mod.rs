@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spotwright_core::{Request, RunningNode};
 
-pub use self::dump::{Dump, Recommendation};
+pub use self::dump::{Dump, Recommendation, ScalingRange};
 use self::input::Input;
 use super::document::{self, Field, Piece, Tree};
 use super::files::{Text, check_size, files_under};

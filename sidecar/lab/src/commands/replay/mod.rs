@@ -1,7 +1,9 @@
 //! `spotwright replay`.
 
+mod cluster;
 mod market;
 mod placement;
+mod price_file;
 mod scaling;
 
 use spotwright_server::failure::Failure;
@@ -14,6 +16,8 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Simulate a cluster for days, with and without Spotwright
+    Cluster(Box<cluster::Args>),
     /// Run autoscalers over a trace of requests
     Scaling(Box<scaling::Args>),
     /// Run ways of choosing nodes over a region's daily spot prices
@@ -24,6 +28,7 @@ enum Command {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     match args.command {
+        Command::Cluster(args) => cluster::run(*args),
         Command::Scaling(args) => scaling::run(*args),
         Command::Market(args) => market::run(*args),
         Command::Placement(args) => placement::run(*args),

@@ -3,8 +3,9 @@
 use spotwright_server::failure::Failure;
 
 use crate::commands::output::Output;
-use crate::replay::scaling::{Model, compare};
+use crate::replay::scaling::compare;
 use crate::report::ScalingReplay;
+use crate::simulator::models::service::Model;
 use crate::trace;
 
 /// The simulation takes time in proportion to the trace's span, however few rows it has.

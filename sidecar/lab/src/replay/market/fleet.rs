@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use spotwright_core::Catalog;
 use spotwright_optimizer::{Market, NodeGroup, Placed, Pod, Request, RunningNode, Workload};
 
-use super::hazard::Hazard;
+use crate::simulator::models::hazard::Hazard;
 
 /// Identical nodes, launched on one day.
 #[derive(Debug, Clone)]

@@ -13,9 +13,7 @@
 
 mod daily_market;
 mod fleet;
-mod hazard;
 mod outcome;
-mod prices;
 mod recording;
 mod run;
 #[cfg(test)]
@@ -28,8 +26,8 @@ use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use spotwright_optimizer::{Error, Market, Request, Strategy};
 
 pub use self::outcome::{Outcome, Purchase};
-pub use self::prices::Prices;
 pub use self::recording::{Recording, Recordings};
+use crate::simulator::models::Prices;
 
 /// Karpenter's default `expireAfter` is 720 hours.
 pub const NODE_LIFETIME_DAYS: u32 = 30;

@@ -7,8 +7,8 @@ use spotwright_optimizer::{
 
 use super::daily_market::{DailyMarket, Pools};
 use super::fleet::{Demand, Launched};
-use super::hazard::Hazards;
 use super::{NODE_LIFETIME_DAYS, Outcome, POD_MOVE_COST, Purchase, Recording, Replay};
+use crate::simulator::models::hazard::Hazards;
 
 const HOURS_A_DAY: f64 = 24.0;
 
@@ -167,7 +167,8 @@ impl Run<'_> {
             capacity_type: nodes.capacity_type.as_str(),
             count: nodes.count,
         });
-        let hazard = recording(self.replay, &nodes).is_none().then(|| self.hazards.of(&nodes));
+        let hazard =
+            recording(self.replay, &nodes).is_none().then(|| self.hazards.of(&(&nodes).into()));
         let launched = Launched { each: self.demand.load(&nodes), since: self.day, hazard, nodes };
         let hourly = self.market.bill(self.date, &launched.nodes).0;
         self.outcome.node_launches += launched.count();

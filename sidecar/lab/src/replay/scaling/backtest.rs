@@ -3,7 +3,7 @@
 use serde::Serialize;
 use spotwright_control::forecast::{Forecast, Forecaster, Method};
 
-use super::Trace;
+use crate::simulator::models::Trace;
 
 /// The first steps are left out of the errors, since every method starts from nothing: an hour of minutes.
 const WARM_UP: usize = 60;

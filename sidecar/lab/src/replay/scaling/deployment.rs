@@ -3,7 +3,7 @@
 //! Pods fill nodes in order. A node is launched when a pod needs it and given back as soon as none
 //! does, as with Karpenter's default consolidation. The newest pods are removed first.
 
-use super::model::Model;
+use crate::simulator::models::service::Model;
 
 /// Times are seconds from the start of the trace.
 pub(super) struct Deployment {

@@ -2,21 +2,16 @@
 
 mod backtest;
 mod deployment;
-mod hpa;
-mod latency;
-mod model;
-mod queue;
 mod simulation;
-mod trace;
 
 use serde::Serialize;
 use spotwright_control::forecast::Method;
 
 pub use self::backtest::{Backtest, MeanError, backtest};
-pub use self::model::Model;
 pub use self::simulation::Outcome;
 use self::simulation::{Strategy, simulate};
-pub use self::trace::Trace;
+use crate::simulator::models::Trace;
+use crate::simulator::models::service::Model;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

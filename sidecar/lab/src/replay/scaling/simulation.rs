@@ -3,12 +3,12 @@
 use serde::Serialize;
 use spotwright_control::scaling::{Method, Observation, Scaler, Settings, Unusable};
 
-use super::Trace;
 use super::deployment::Deployment;
-use super::hpa::{self, Hpa, Metrics};
-use super::latency::Latencies;
-use super::model::{Model, TICK};
-use super::queue::Queue;
+use crate::simulator::models::Trace;
+use crate::simulator::models::hpa::{self, Hpa, Metrics};
+use crate::simulator::models::latency::Latencies;
+use crate::simulator::models::queue::Queue;
+use crate::simulator::models::service::{Model, TICK};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strategy {

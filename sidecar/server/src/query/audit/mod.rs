@@ -25,7 +25,6 @@ use self::variants::{Solved, Variant};
 use super::figures::quantity;
 use super::{Answer, Question, Stop, market, region};
 use crate::failure::Failure;
-use crate::markets;
 use crate::shared::Markets;
 
 /// A made-up cluster in the bundled market's region.
@@ -53,11 +52,7 @@ pub fn audit(
 ) -> Result<Answer<AuditResponse>, Failure> {
     let dump = question.dump.as_ref().ok_or_else(|| Failure::input("there is no dump to audit"))?;
     let mut warnings = check_input(dump, &question.request)?;
-    let named = region::named(question).filter(|region| markets.contains_key(region));
-    let market = markets::choose(markets, named.as_deref().or(question.region.as_deref()))?;
-    if let Some(problem) = region::mismatch(market, question) {
-        return Err(Failure::input(problem));
-    }
+    let market = region::market(markets, question)?;
     let zones = question.request.zones(market);
     let audit = Audit::new(dump, &question.request, Catalog::new(market).with_zones(&zones));
 

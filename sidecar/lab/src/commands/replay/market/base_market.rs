@@ -5,7 +5,7 @@ use spotwright_optimizer::Market;
 use spotwright_server::failure::Failure;
 
 use super::Args;
-use crate::replay::market::Prices;
+use crate::simulator::models::Prices;
 
 /// The market of `--market`, or else the bundled one, moved to the region.
 pub fn load(args: &Args, spot: &Prices, warnings: &mut Vec<String>) -> Result<Market, Failure> {

@@ -2,7 +2,6 @@
 
 mod base_market;
 mod basis;
-mod price_file;
 mod recordings;
 mod risk_bands;
 
@@ -21,6 +20,7 @@ use spotwright_server::query::Question;
 use spotwright_server::query::figures::quantity;
 use spotwright_server::terminal;
 
+use super::price_file;
 use crate::commands::output::Output;
 use crate::replay::market::{NODE_LIFETIME_DAYS, Outcome, Replay};
 use crate::report::MarketReplay;

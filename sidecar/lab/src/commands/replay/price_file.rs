@@ -8,7 +8,7 @@ use spotwright_files::{Error, Heading, Table};
 use spotwright_optimizer::CapacityType;
 use spotwright_server::failure::Failure;
 
-use crate::replay::market::Prices;
+use crate::simulator::models::Prices;
 
 const HEADING: Heading = Heading {
     keys: &["instancetype", "machinetype", "vmsize"],

@@ -8,14 +8,14 @@ use spotwright_server::flags::{duration, short_duration};
 use super::Trace;
 
 /// The simulation advances by this many seconds, a third of the HPA's period.
-pub(super) const TICK: f64 = 5.0;
+pub const TICK: f64 = 5.0;
 
 const MAX_REPLICAS: i64 = 10_000;
 const MAX_TIME: Duration = Duration::from_secs(3600);
 /// Envoy's default for a route, which goes with an SLO of up to a second.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, clap::Args)]
 pub struct Model {
     // The replica range and the SLO are those of the LARE-HPA paper.
     /// The fewest replicas
@@ -68,7 +68,7 @@ impl Model {
         TIMEOUT.mul_f64(self.slo.max(self.service_time).as_secs_f64().max(1.0))
     }
 
-    pub(super) fn limit(&self, replicas: u32) -> u32 {
+    pub fn limit(&self, replicas: u32) -> u32 {
         replicas.min(self.max_replicas).max(self.min_replicas).max(1)
     }
 }
@@ -86,16 +86,16 @@ fn latency(text: &str) -> Result<Duration, &'static str> {
         .ok_or("write a time from 1ms to 1h")
 }
 
-fn delay(text: &str) -> Result<Duration, &'static str> {
+pub fn delay(text: &str) -> Result<Duration, &'static str> {
     let time = duration(text).ok().or_else(|| humantime::parse_duration(text).ok());
     time.filter(|time| *time <= MAX_TIME).ok_or("write a time from 0s to 1h")
 }
 
-#[cfg(test)]
 impl Default for Model {
     fn default() -> Self {
         let flags = <Self as clap::Args>::augment_args(clap::Command::new("model"));
-        clap::FromArgMatches::from_arg_matches(&flags.get_matches_from(["model"])).unwrap()
+        let none = flags.get_matches_from(["model"]);
+        clap::FromArgMatches::from_arg_matches(&none).expect("every flag has a default")
     }
 }
 

@@ -27,14 +27,14 @@ impl Trace {
         self.values.iter().filter(|value| value.is_none()).count()
     }
 
-    pub(super) fn after(&self, seconds: f64) -> DateTime<Utc> {
+    pub fn after(&self, seconds: f64) -> DateTime<Utc> {
         TimeDelta::try_milliseconds((seconds * 1000.0).round() as i64)
             .and_then(|offset| self.start.checked_add_signed(offset))
             .unwrap_or(DateTime::<Utc>::MAX_UTC)
     }
 
     /// The mean of what was recorded between two times, in seconds from the start.
-    pub(super) fn mean_between(&self, from: f64, to: f64) -> Option<f64> {
+    pub fn mean_between(&self, from: f64, to: f64) -> Option<f64> {
         let step = self.step.as_secs_f64();
         let (from, to) = (from / step, to / step);
         let (mut sum, mut covered) = (0.0, 0.0);

@@ -11,9 +11,9 @@
 //! A steady load below 1 settles at the M/M/1 mean, load / (1 − load); above 1 a backlog grows. An
 //! arriving request takes service_time × (1 + x) on average.
 
-use super::model::{Model, TICK};
+use super::service::{Model, TICK};
 
-pub(super) struct Queue {
+pub struct Queue {
     /// In all pods together. A backlog is shared evenly when pods come or go.
     requests: f64,
     service_seconds: f64,
@@ -22,7 +22,7 @@ pub(super) struct Queue {
 }
 
 /// What the requests of one tick met.
-pub(super) struct Service {
+pub struct Service {
     pub mean_seconds: f64,
     pub refused_share: f64,
     /// Of each ready pod, from 0 to 1.

@@ -44,12 +44,12 @@ impl Prices {
     }
 
     /// What was known when `day` began. Strategies see prices only through this.
-    pub(super) fn before(&self, day: NaiveDate) -> Past<'_> {
+    pub fn before(&self, day: NaiveDate) -> Past<'_> {
         Past { prices: self, newest: self.days.range(..day).next_back().copied() }
     }
 
     /// What a node paid on `day`: that day's price, or else the last before it.
-    pub(super) fn paid(&self, instance_type: &str, day: NaiveDate) -> Option<f64> {
+    pub fn paid(&self, instance_type: &str, day: NaiveDate) -> Option<f64> {
         self.through(instance_type, day).last().map(|(_, price)| *price)
     }
 
@@ -61,7 +61,7 @@ impl Prices {
 
 /// The prices up to some day.
 #[derive(Clone, Copy)]
-pub(super) struct Past<'a> {
+pub struct Past<'a> {
     prices: &'a Prices,
     newest: Option<NaiveDate>,
 }

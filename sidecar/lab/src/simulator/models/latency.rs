@@ -3,12 +3,12 @@
 //! Latency in an M/M/1 queue is exponential. So a run is a mixture of exponentials, one for each
 //! tick, weighted by its requests. Ticks whose means are within about 1% share a bin.
 
-use super::model::Model;
 use super::queue::Service;
+use super::service::Model;
 
 const BINS_PER_DOUBLING: f64 = 64.0;
 
-pub(super) struct Latencies {
+pub struct Latencies {
     bins: Vec<Bin>,
     refused: f64,
     service_seconds: f64,

@@ -1,7 +1,7 @@
 //! The model of interruptions, for pools that have no recording.
 
-use spotwright_core::Catalog;
-use spotwright_optimizer::{CapacityType, InstanceType, Market, NodeGroup, Offering};
+use spotwright_core::{Catalog, OfferingKey};
+use spotwright_optimizer::{CapacityType, InstanceType, Market, Offering};
 
 const DAYS_A_MONTH: f64 = 730.0 / 24.0;
 /// A risk of 1 would be an infinite rate.
@@ -9,13 +9,13 @@ const HIGHEST_RISK: f64 = 0.999;
 
 /// How often one node is interrupted.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Hazard {
+pub struct Hazard {
     pub per_day: f64,
     /// True when the pool's own band was not published.
     pub assumed: bool,
 }
 
-pub(super) struct Hazards<'a> {
+pub struct Hazards<'a> {
     catalog: Catalog<'a>,
     /// For a pool with no band. Plans count the worst band there, but interrupting it at that rate would
     /// punish the strategies that ignore bands on no evidence.
@@ -33,7 +33,7 @@ impl<'a> Hazards<'a> {
         Self { catalog: Catalog::new(market), mean }
     }
 
-    pub fn of(&self, node: &NodeGroup) -> Hazard {
+    pub fn of(&self, node: &OfferingKey) -> Hazard {
         if node.capacity_type != CapacityType::Spot {
             return Hazard::default();
         }

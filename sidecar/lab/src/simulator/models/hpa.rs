@@ -4,17 +4,17 @@
 
 use std::collections::VecDeque;
 
-use super::model::Model;
+use super::service::Model;
 
 /// Seconds between decisions, and the span of a CPU sample from metrics-server.
-pub(super) const PERIOD: f64 = 15.0;
+pub const PERIOD: f64 = 15.0;
 const TOLERANCE: f64 = 0.1;
 /// Scaling down follows the highest recommendation of this many seconds. Scaling up follows the latest.
 const STABILIZATION: f64 = 300.0;
 /// Each period may add this many pods or double them, whichever is more.
 const SCALE_UP_PODS: u32 = 4;
 
-pub(super) struct Hpa {
+pub struct Hpa {
     target_percent: f64,
     /// With their times, oldest first.
     recommendations: VecDeque<(f64, u32)>,
@@ -22,7 +22,7 @@ pub(super) struct Hpa {
 
 /// The CPU use of the pods that were ready for the whole sample. Others count as unready.
 #[derive(Clone, Copy)]
-pub(super) struct Metrics {
+pub struct Metrics {
     pub cpu: f64,
     pub pods: u32,
 }

@@ -1,0 +1,336 @@
+//! The controller's round, around its own decisions. It has no referee, and the hold always works.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use spotwright_control::Expectations;
+use spotwright_control::nodes::anticipation::{ForecastPods, ShortfallQueue, purchase, to_release};
+use spotwright_control::nodes::guard::{self, Kind};
+use spotwright_control::nodes::learning::{History, Loss};
+use spotwright_control::nodes::policy::LivePolicy;
+use spotwright_control::nodes::provisioning::{Allowance, Batch, Decision, Nominations, decide};
+use spotwright_control::nodes::rebalancing::progress::{Step, step};
+use spotwright_control::nodes::rebalancing::{Keeper, Look, Pace, Proposed};
+use spotwright_control::nodes::{Pods, ReconcileContext, ResolvedPolicy, resolve_policies};
+use spotwright_control::referee::Rules;
+use spotwright_controllers::cpu_timer;
+use spotwright_core::cluster::{LivePod, Order, Owner, Phase, StateNode, allowances};
+use spotwright_core::time::Time;
+use spotwright_core::{Catalog, names};
+use spotwright_k8s::crds::spot_policy::SpotPolicySpec;
+use spotwright_optimizer::{Error, Market, Pod, PodAffinity, Score};
+
+use super::cluster::Cluster;
+use super::{Part, Scenario};
+
+/// Of CPU time, so that other threads do not cut a search short.
+fn timer(timeout: Duration) -> Box<dyn Fn() -> bool> {
+    cpu_timer(timeout, Duration::MAX)
+}
+
+/// What decisions are made from, apart from the cluster.
+struct Knowledge {
+    policies: [Arc<LivePolicy>; 1],
+    history: History,
+    /// The cloud's market, and the same as Spotwright sees it.
+    markets: [Arc<Market>; 2],
+}
+
+impl Knowledge {
+    fn decide<T>(
+        &self,
+        cluster: &Cluster,
+        decide: impl FnOnce(&ReconcileContext, &ResolvedPolicy) -> T,
+    ) -> Result<T, Error> {
+        let (catalog, Self { policies, history, .. }) = (&Catalog::new(&self.markets[1]), self);
+        let context = ReconcileContext {
+            cluster: &cluster.snapshot,
+            policies,
+            catalog,
+            history,
+            timer,
+            now: cluster.now,
+        };
+        let (able, unable) = resolve_policies(&context, None);
+        let blocker = able
+            .iter()
+            .flat_map(|own| &own.blocker)
+            .chain(unable.iter().map(|(_, why)| why))
+            .next();
+        match (able.first(), blocker) {
+            (Some(resolved), None) => Ok(decide(&context, resolved)),
+            _ => {
+                let why = blocker.map_or("", |blocker| &blocker.message);
+                Err(Error::invalid(
+                    "the cluster",
+                    format!("Spotwright would only observe it: {why}"),
+                ))
+            }
+        }
+    }
+}
+
+pub(super) struct Spotwright<'a> {
+    scenario: &'a Scenario,
+    known: Knowledge,
+    resolved: ResolvedPolicy,
+    nominations: Nominations,
+    batch: Batch,
+    queue: ShortfallQueue,
+    pace: Pace,
+    keeper: Keeper,
+    next_look: Time,
+    pub waves: u64,
+}
+
+impl<'a> Spotwright<'a> {
+    pub fn new(scenario: &'a Scenario, cluster: &Cluster) -> Result<Self, Error> {
+        let node_pools =
+            Vec::from_iter(cluster.snapshot.node_pools.iter().map(|pool| pool.name.clone()));
+        let spec = json!({"nodePools": node_pools, "mode": "Provision", "provisioning": {"maxPriceAge": "Never"}});
+        let spec =
+            serde_json::from_value::<SpotPolicySpec>(spec).map_err(|error| error.to_string());
+        let mut settings = spec.and_then(|spec| spec.settings()).map_err(Error::Internal)?;
+        (settings.plan, settings.timeout) = (scenario.policy.clone(), scenario.timeout);
+        settings.rebalancing.take_if(|_| !scenario.has(Part::Rebalancing));
+        settings.launch_ahead_budget = scenario.launch_ahead_budget;
+        let (name, settings) = (String::from("default"), Ok(settings.into()));
+        let policy = LivePolicy {
+            uid: name.clone(),
+            name,
+            generation: None,
+            created: None,
+            node_pools,
+            settings,
+        };
+        let markets = [cluster.cloud.market.clone(), cluster.cloud.market.clone()];
+        let known = Knowledge { policies: [policy.into()], history: History::default(), markets };
+        Ok(Self {
+            scenario,
+            resolved: known.decide(cluster, |_, resolved| resolved.clone())?,
+            known,
+            nominations: Nominations::default(),
+            batch: Batch::default(),
+            queue: ShortfallQueue::default(),
+            pace: Pace::default(),
+            keeper: Keeper::default(),
+            next_look: cluster.now,
+            waves: 0,
+        })
+    }
+
+    /// Binds pods too, since it steers some. Returns the pods that it leaves to Karpenter.
+    pub fn round(
+        &mut self,
+        cluster: &mut Cluster,
+        lost: Vec<Loss>,
+        expected: &Expectations,
+    ) -> Result<Pods, Error> {
+        self.follow_market(cluster);
+        lost.into_iter().for_each(|loss| _ = self.known.history.interrupt(loss, &cluster.fleet));
+        self.known.history.forget_old(cluster.now);
+        self.nominate(cluster);
+        cluster.bind();
+        let mut pending = self.nominate(cluster);
+        if self.scenario.has(Part::Packing) {
+            pending = self.provision(cluster, pending)?;
+        }
+        let forecast_pods = self.anticipate(cluster, expected)?;
+        self.advance_waves(cluster)?;
+        self.look(cluster, &forecast_pods)?;
+        self.guard(cluster, &forecast_pods)?;
+        Ok(pending)
+    }
+
+    fn follow_market(&mut self, cluster: &Cluster) {
+        let market = &cluster.cloud.market;
+        if Arc::ptr_eq(market, &self.known.markets[0]) && !cluster.elapsed().is_zero() {
+            return;
+        }
+        self.known.markets = [market.clone(), market.clone()];
+        if !self.scenario.has(Part::Speed) {
+            let seen = Arc::make_mut(&mut self.known.markets[1]);
+            let same = Some(Score::measured(seen.reference.cpu.map_or(1.0, |score| score.value)));
+            seen.instance_types.iter_mut().for_each(|sold| sold.scores.cpu = same);
+        }
+    }
+
+    fn nominate(&mut self, cluster: &mut Cluster) -> Pods {
+        let Cluster { snapshot, fleet, waiting, now, .. } = cluster;
+        fleet.iter_mut().for_each(|node| node.nominated.clear());
+        if waiting.is_empty() && fleet.iter().all(|node| node.phase != Phase::Deleting) {
+            return Pods::new();
+        }
+        self.nominations.fill(snapshot, fleet, &self.known.history, *now)
+    }
+
+    fn provision(&mut self, cluster: &mut Cluster, mut pending: Pods) -> Result<Pods, Error> {
+        self.batch.note(&pending, cluster.now);
+        if !self.batch.is_due(Default::default(), false, &cluster.fleet, cluster.now) {
+            return Ok(Pods::new());
+        }
+        let (batch, order) = (self.batch.clone(), order(cluster));
+        self.batch.close(&cluster.fleet, cluster.now);
+        let allowance =
+            Allowance { nodes: self.resolved.settings.max_nodes_per_minute, may_steer: true };
+        let decision = self.known.decide(cluster, |context, resolved| {
+            decide(context, resolved, &cluster.fleet, &mut pending, &batch, &order, allowance)
+        })??;
+        if let Some(decision) = decision {
+            self.claim(cluster, &decision);
+            for (node, pods) in &decision.assignment.on_running {
+                self.nominations.nominate(pods, node, false);
+            }
+            self.nominate(cluster);
+        }
+        pending.retain(|pod| pod.node.is_none());
+        Ok(pending)
+    }
+
+    fn claim(&mut self, cluster: &mut Cluster, Decision { assignment, claims, .. }: &Decision) {
+        for claim in claims {
+            // A claim's name ends in its node's place in the plan.
+            let place = claim.name.rsplit('-').next().and_then(|number| number.parse().ok());
+            let planned = place.and_then(|place| assignment.nodes().nth(place));
+            let Some(offer) = planned.and_then(|(group, _)| cluster.cloud.offer_like(group)) else {
+                continue;
+            };
+            cluster
+                .launch(offer, Some((claim.name.clone(), claim.order.clone(), claim.is_reserved)));
+            self.nominations.nominate(&claim.pods, &claim.name, true);
+            self.batch.served(&claim.pods);
+        }
+    }
+
+    fn anticipate(
+        &mut self,
+        cluster: &mut Cluster,
+        expected: &Expectations,
+    ) -> Result<ForecastPods, Error> {
+        if !self.scenario.forecasts {
+            return Ok(ForecastPods::default());
+        }
+        self.queue.note(&cluster.fleet, Rules::default().dwell, cluster.now);
+        let (order, fleet) = (order(cluster), &cluster.fleet);
+        let (forecast_pods, decision) = self.known.decide(cluster, |context, resolved| {
+            let forecast_pods = ForecastPods::nominate(context, fleet, expected);
+            let shortfall = self.queue.next(&forecast_pods.shortfalls, context.now);
+            let decision = shortfall.map(|own| {
+                purchase(context, resolved, fleet, (&forecast_pods, own), &order, usize::MAX)
+            });
+            (forecast_pods, decision)
+        })?;
+        let unused = to_release(fleet, &forecast_pods, cluster.now).into_values().flatten();
+        names_of(unused).iter().for_each(|name| cluster.delete(name));
+        decision.transpose()?.flatten().inspect(|decision| self.claim(cluster, decision));
+        Ok(forecast_pods)
+    }
+
+    fn advance_waves(&mut self, cluster: &mut Cluster) -> Result<(), Error> {
+        for at in 0..self.known.history.waves.len() {
+            let (wave, fleet, now) = (&self.known.history.waves[at], &cluster.fleet, cluster.now);
+            if wave.end.is_some() {
+                continue;
+            }
+            let allowed =
+                allowances(cluster.snapshot.node_pools.iter().map(|pool| &**pool), fleet, now);
+            let step = self.known.decide(cluster, |context, resolved| {
+                step(wave, context, Some(resolved), fleet, &allowed)
+            })?;
+            self.known.history.waves[at].take(&step, now);
+            if let Step::Drain(nodes) | Step::End(_, nodes) = step {
+                names_of(nodes).iter().for_each(|name| cluster.delete(name));
+            }
+        }
+        Ok(())
+    }
+
+    fn look(&mut self, cluster: &mut Cluster, forecast_pods: &ForecastPods) -> Result<(), Error> {
+        let Some(after) = self.resolved.settings.rebalancing.as_ref().map(|rules| rules.after)
+        else {
+            return Ok(());
+        };
+        let (is_moving, now) = (self.known.history.running_waves().next().is_some(), cluster.now);
+        let has_fallen = self.keeper.note(
+            &cluster.snapshot,
+            &self.known.history,
+            &self.resolved.policy.name,
+            now,
+        );
+        if has_fallen || (is_moving && self.scenario.look_pause.is_zero()) {
+            self.next_look = now;
+        }
+        if is_moving || now < self.next_look || !self.pace.begin(after, &cluster.fleet, now) {
+            return Ok(());
+        }
+        let (id, fleet) = (cluster.next_id(), forecast_pods.occupy(&cluster.fleet));
+        let look = self.known.decide(cluster, |context, resolved| {
+            Look::take(context, resolved, &fleet, self.pace.looks, &id)
+        })??;
+        self.keeper.looked(&look, now);
+        self.next_look = now + if look.waves.is_empty() { self.scenario.look_pause } else { after };
+        // Looks that are far apart see only gains that last, so there is no second one to confirm the first.
+        if self.pace.end(&look.waves, after, now) || self.scenario.look_pause > after {
+            self.next_look = now + self.scenario.look_pause;
+            for Proposed { wave, decision } in look.waves {
+                self.claim(cluster, &decision);
+                self.known.history.waves.push(wave);
+                self.waves += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn guard(&mut self, cluster: &mut Cluster, forecast_pods: &ForecastPods) -> Result<(), Error> {
+        let mut kept =
+            BTreeSet::from_iter(self.keeper.kept(&self.resolved, &cluster.fleet, cluster.now));
+        kept.extend(forecast_pods.kept(&self.resolved, &cluster.fleet));
+        let is_moving = self.known.history.running_waves().next().is_some();
+        if kept.is_empty()
+            && !is_moving
+            && cluster.fleet.iter().all(|node| node.guards.is_empty() && !node.pods.is_empty())
+        {
+            return Ok(());
+        }
+        let (create, delete) = self
+            .known
+            .decide(cluster, |context, _| guard::decide(context, &cluster.fleet, &kept))?;
+        for node in &mut cluster.fleet {
+            node.guards.retain(|guard| !delete.iter().any(|spent| Arc::ptr_eq(spent, guard)));
+        }
+        cluster.changes += delete.len() as u64;
+        for guard in create {
+            let Some(at) = cluster.position(&guard.claim) else { continue };
+            cluster.fleet[at].guards.push(pause_pod(guard.kind, cluster.now).into());
+        }
+        Ok(())
+    }
+}
+
+fn order(cluster: &mut Cluster) -> Order {
+    Order { plan: cluster.next_id(), ..Order::default() }
+}
+
+fn names_of<'a>(nodes: impl IntoIterator<Item = &'a StateNode>) -> Vec<String> {
+    nodes.into_iter().map(|node| node.name.clone()).collect()
+}
+
+fn pause_pod(kind: Kind, now: Time) -> LivePod {
+    let mut shape = Pod::default();
+    shape.labels.insert(names::GUARD.into(), <&str>::from(kind).into());
+    match kind {
+        Kind::Fill(cpu) => shape.requests.cpu = cpu,
+        Kind::Gate => shape.anti_affinity.push(PodAffinity::default()),
+        Kind::Keep => {}
+    }
+    let do_not_disrupt = !matches!(kind, Kind::Fill(_));
+    LivePod {
+        shape: shape.into(),
+        owner: Owner::Node,
+        created: Some(now),
+        do_not_disrupt,
+        ..LivePod::default()
+    }
+}

@@ -1,0 +1,153 @@
+//! `replay cluster`, on clusters small enough to work out by hand.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, deployment};
+
+const REPLAY: &str = "replay cluster cluster.yaml --market offers.csv --timeout 1s";
+const POOL: &str = "---
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {template: {spec: {requirements: [
+  {key: karpenter.sh/capacity-type, operator: In, values: [spot]}]}}}}
+";
+const AUTOSCALER: &str = "---
+{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: 40,
+  targetCPUUtilizationPercentage: 50, scaleTargetRef: {kind: Deployment, name: web}}}
+";
+const JOBS: &str = "start_s,duration_s,vcpus,memory_gib\n0,7200,3,1\n";
+
+fn sandbox(objects: &[&str]) -> Sandbox {
+    Sandbox::with("cluster.yaml", objects.concat())
+}
+
+fn strategies(sandbox: &Sandbox, flags: &str) -> Vec<Value> {
+    let run = sandbox.run(&format!("{REPLAY} -o json {flags}"));
+    assert_eq!(run.code, 0, "{run:?}");
+    serde_json::from_str::<Value>(&run.stdout).unwrap()["strategies"].as_array().unwrap().clone()
+}
+
+fn series(strategy: &Value, figure: &str) -> Vec<f64> {
+    strategy["samples"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|sample| sample[figure].as_f64().unwrap())
+        .collect()
+}
+
+/// Three times the load for the second of three hours.
+fn traffic() -> String {
+    let row = |minute: u32| {
+        format!(
+            "2026-01-01T{:02}:{:02}:00Z,{}\n",
+            minute / 60,
+            minute % 60,
+            if minute / 60 == 1 { 300 } else { 100 }
+        )
+    };
+    format!("timestamp,requests\n{}", String::from_iter((0..180).map(row)))
+}
+
+#[test]
+fn a_steady_cluster_pays_its_nodes_prices_and_restarts_nothing() {
+    let all = strategies(&sandbox(&[POOL, &deployment("web", 4, "3")]), "--days 0.25");
+    assert_eq!(
+        Vec::from_iter(all.iter().map(|own| &own["name"])),
+        ["karpenter", "karpenter-balanced", "spotwright"]
+    );
+    for own in &all {
+        let hourly = series(own, "hourlyCostUsd");
+        assert!(hourly[0] > 0.0 && hourly.len() == 72, "{own}");
+        assert!((own["costUsd"].as_f64().unwrap() - 6.0 * hourly[0]).abs() < 1e-6, "{own}");
+        // Four pods wait for one boot.
+        assert_eq!([&own["podsRestarted"], &own["podWaitSeconds"]], [&json!(0), &json!(240.0)]);
+    }
+}
+
+#[test]
+fn replicas_follow_the_traffic_and_the_nodes_follow_them_down() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 10, "1"), AUTOSCALER]);
+    sandbox.write("traffic.csv", traffic());
+    let all = strategies(&sandbox, "--traffic traffic.csv --days 0.125 --real-speed-up 0");
+    for own in &all {
+        // The mean load takes ten pods, so the quiet hours take six and the busy one eighteen.
+        let pods = series(own, "pods");
+        assert!(
+            (6.0..=7.0).contains(&pods[10]) && (17.0..=20.0).contains(&pods[22]) && pods[35] <= 7.0,
+            "{pods:?}"
+        );
+        assert!(own["sloMissShare"].as_f64().unwrap() > 0.0);
+    }
+    let bill = series(&all[2], "hourlyCostUsd");
+    assert!(bill[35] < 0.6 * bill[22], "{bill:?}");
+}
+
+#[test]
+fn a_job_ends_sooner_on_a_faster_node_as_far_as_the_speed_is_real() {
+    let sandbox = sandbox(&[POOL]);
+    sandbox.write("jobs.csv", JOBS);
+    let minutes = |flags: &str| {
+        let own = strategies(
+            &sandbox,
+            &format!("--jobs jobs.csv --days 0.2 --strategy spotwright {flags}"),
+        )
+        .remove(0);
+        assert_eq!(series(&own, "nodes").last(), Some(&0.0), "Karpenter removes the empty node");
+        5.0 * series(&own, "pods").iter().sum::<f64>()
+    };
+    // The two types are a ninth faster and slower than their mean. Samples are five minutes apart.
+    let flags = ["", "--real-speed-up 50", "--real-speed-up 0", "--without speed"];
+    assert_eq!(flags.map(minutes), [105.0, 115.0, 120.0, 135.0]);
+}
+
+#[test]
+fn a_price_that_rises_is_paid_by_karpenter_and_left_by_spotwright() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 2, "3")]);
+    sandbox.write(
+        "prices.csv",
+        "instance_type,date,usd_per_hour\nm5a.xlarge,2026-01-01,1\nm5a.xlarge,2026-01-02,3\n",
+    );
+    let all =
+        strategies(&sandbox, "--prices prices.csv --days 1.25 --strategy karpenter,spotwright");
+    let rise = |own: &Value| {
+        let hourly = series(own, "hourlyCostUsd");
+        hourly[hourly.len() - 1] / hourly[0]
+    };
+    assert!(
+        (rise(&all[0]) - 3.0).abs() < 1e-9 && (rise(&all[1]) - 1.1).abs() < 1e-9,
+        "{} {}",
+        rise(&all[0]),
+        rise(&all[1])
+    );
+    assert_eq!([&all[0]["podsRestarted"], &all[1]["podsRestarted"]], [0, 2]);
+}
+
+#[test]
+fn the_page_draws_a_line_for_each_strategy_and_keeps_a_files_name_as_text() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 2, "1"), AUTOSCALER]);
+    sandbox.write("<b>.csv", traffic());
+    let page = sandbox.run(&format!("{REPLAY} --days 0.2 --traffic <b>.csv -o html")).stdout;
+    assert_eq!(page.matches("<polyline").count(), 9);
+    assert!(
+        page.contains("simulated") && page.contains("&lt;b&gt;.csv is shorter than the replay"),
+        "{page}"
+    );
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let (pods, jobs) = (deployment("web", 2, "1"), "--jobs jobs.csv");
+    for (objects, table, flags, cause) in [
+        ([&*pods, ""], "", "", "no NodePools"),
+        ([POOL, ""], "", "", "no pods"),
+        ([POOL, &deployment("web", 200_000, "1")], "", "", "the limits of a replay"),
+        ([POOL, &pods], "", "--days 400", "from 0.01 to 31"),
+        ([POOL, ""], "start_s,vcpus,memory_gib\n0,1,1\n", jobs, "duration_s"),
+        ([POOL, ""], "start_s,duration_s,vcpus,memory_gib\n0,-5,1,1\n", jobs, "jobs.csv:2"),
+        ([POOL, ""], "start_s,duration_s,vcpus,memory_gib\n9000000,5,1,1\n", jobs, "no Job starts"),
+    ] {
+        let sandbox = sandbox(&objects);
+        sandbox.write("jobs.csv", table);
+        let run = sandbox.run(&format!("{REPLAY} {flags}"));
+        assert!(run.code == 2 && run.stderr.contains(cause), "{cause}: {run:?}");
+    }
+}
