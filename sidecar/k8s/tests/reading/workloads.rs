@@ -59,16 +59,21 @@ fn the_replicas_option_picks_an_end_of_the_autoscalers_range() {
     );
     for autoscaler in [hpa, keda] {
         for (replicas, count) in
-            [(Replicas::Manifest, 1), (Replicas::HpaMin, 2), (Replicas::HpaMax, 9)]
+            [(Replicas::Manifest, 2), (Replicas::HpaMin, 2), (Replicas::HpaMax, 9)]
         {
             let mut options = Options::default();
             options.replicas = replicas;
             let reading = try_read(options, &[&autoscaler, &web("")]).unwrap();
             assert_eq!(counts(&reading), [("default/Deployment/web", count)]);
             assert_eq!(
-                reading.warnings.iter().any(|w| w.contains("HPA is ignored")),
+                reading.warnings.iter().any(|w| w.contains("2 of its autoscaler's 2 to 9")),
                 replicas == Replicas::Manifest
             );
+        }
+        for (written, planned) in [(0, 0), (5, 5), (12, 9)] {
+            let web = controller("Deployment", "web", &format!("replicas: {written}"), APP);
+            let reading = try_read(Options::default(), &[&autoscaler, &web]).unwrap();
+            assert_eq!(counts(&reading).iter().map(|(_, pods)| pods).sum::<u32>(), planned);
         }
     }
 }

@@ -172,11 +172,14 @@ impl ReplicaCounter {
             (None, _) => count,
             (Some(range), Replicas::HpaMin) => range.least,
             (Some(range), Replicas::HpaMax) => range.most,
-            (Some(_), Replicas::Manifest) => {
-                self.warnings.add(
-                    key,
-                    "the range of its HPA is ignored; plan for it with --replicas hpa-min or hpa-max",
+            (Some(range), Replicas::Manifest) => {
+                // An autoscaler brings any count into its range at once. Only 0 switches it off.
+                let count = if count == 0 { 0 } else { count.clamp(range.least, range.most) };
+                let Autoscaler { least, most, .. } = range;
+                let clause = format!(
+                    "planned at {count} of its autoscaler's {least} to {most} replicas; --replicas hpa-max plans for the most"
                 );
+                self.warnings.add_all(key, (count < most).then_some(clause));
                 count
             }
         }
