@@ -25,7 +25,8 @@ fn the_unused_part_is_shown_and_paid_for() {
     assert_near(&plan["commitments"][0]["newUsd"], 0.60);
     sandbox
         .plan(PLAN)
-        .prints("$1.0000 an hour, $730.00 a month, $292.00 of it for unused commitments")
+        .begins("$730.00 a month ($1.0000 an hour)")
+        .prints("$292.00 of it is for unused commitments")
         .says("compute, $1.0000 an hour: $0.6000 covers new nodes, $0.4000 (40.0%) is unused");
 }
 

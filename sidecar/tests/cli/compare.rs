@@ -40,6 +40,13 @@ fn sets_every_strategy_beside_ours() {
 }
 
 #[test]
+fn the_bill_comes_first_and_then_karpenters() {
+    Sandbox::new().run(FOR_WORK).begins("$321.20 a month ($0.4400 an hour) for 4 pods").says(
+        "$292.00 a month, by a model of it; this plan costs 10.0% more and does 25.0% more work",
+    );
+}
+
+#[test]
 fn ranks_regions_and_puts_an_incomplete_one_last() {
     let sandbox = three_regions();
     let reply = sandbox.run(&format!("{COMPARE} -o json")).exits(0).json();

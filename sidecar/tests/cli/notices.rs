@@ -1,5 +1,7 @@
 //! What a plan says when its input is not what the flags or the market expect.
 
+use std::process::Command;
+
 use crate::sandbox::{Sandbox, deployment};
 
 fn pool(rules: &str, class: &str) -> String {
@@ -109,7 +111,7 @@ fn a_discount_by_overlay_is_the_plans_price_and_is_named() {
         "{kind: NodeOverlay, metadata: {name: half}, spec: {priceAdjustment: -50%}}",
     );
     assert_eq!(cost("web.yaml half.yaml"), cost("web.yaml") / 2.0);
-    sandbox.plan("web.yaml half.yaml").reports("the prices of NodeOverlay half");
+    sandbox.plan("web.yaml half.yaml").says("the prices of NodeOverlay half");
 }
 
 #[test]
@@ -128,4 +130,40 @@ fn the_warning_about_one_pool_counts_the_pods_that_run() {
         .plan_for_work("web.yaml dump.yaml")
         .exits(0)
         .reports("m5a.xlarge in euw1-az1, holds 66.7% of the pods");
+}
+
+#[test]
+fn a_report_warns_of_what_can_be_changed_and_lists_what_was_assumed() {
+    let limits = "{spotwright.io/min-cpu-score: c6i, spotwright.io/max-interruption: 20%}";
+    let web = in_zone("us-east-1a").replace(
+        "  template:\n",
+        &format!("  template:\n    metadata: {{annotations: {limits}}}\n"),
+    );
+    let sandbox = Sandbox::with("web.yaml", web);
+    let run = |words| sandbox.run(&format!("{words} web.yaml --exclude c7i")).exits(0);
+    let json = run("plan -o json");
+    for report in ["plan", "plan -o markdown", "compare"].map(run) {
+        report.reports("run `spotwright market fetch").reports("write \"c7i.*\" for the family");
+        for assumed in [
+            "is assumed to run aws-node",
+            "leaves out types with no measured score",
+            "leaves out spot pools with no risk band",
+            "zone names differ between accounts",
+        ] {
+            assert!(!report.says(assumed).stderr.contains(assumed), "{}", report.stderr);
+            json.prints(assumed).reports(assumed);
+        }
+    }
+}
+
+#[test]
+fn old_prices_get_a_warning_with_the_command_for_new_ones() {
+    let warns = |date: &str| {
+        let offers = format!("InstanceType,AZ,SpotPrice,Date\nm5a.xlarge,euw1-az1,0.1,{date}\n");
+        let run = Sandbox::with("offers.csv", offers).plan("web.yaml").exits(0);
+        run.stderr.contains("days old; `spotwright market fetch --public --region eu-west-1`")
+    };
+    assert!(warns("2025-01-31"));
+    let today = Command::new("date").args(["-u", "+%F"]).output().unwrap().stdout;
+    assert!(!warns(String::from_utf8(today).unwrap().trim()));
 }

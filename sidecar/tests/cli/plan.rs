@@ -43,7 +43,7 @@ fn the_table_answers_what_it_costs_and_how_good_that_is() {
     Sandbox::new()
         .plan_for_work("web.yaml")
         .exits(0)
-        .prints("4 nodes for 4 pods in eu-west-1: $0.4400 an hour, $321.20 a month")
+        .begins("$321.20 a month ($0.4400 an hour) for 4 pods on 4 new nodes in eu-west-1")
         .prints("$642.40 a month for the same nodes; this saves 50.0%")
         .prints("$0.4000 an hour; this costs 10.0% more for 25.0% more work, 13.6% more per dollar")
         .prints("2.5% of the pods and 0.1 nodes a month")
@@ -142,6 +142,7 @@ fn pods_with_no_place_exit_3_after_the_plan() {
     assert_eq!(plan["unplaced"][0]["workload"], "default/Deployment/huge");
     let run = sandbox.plan("web.yaml huge.yaml").exits(3);
     run.prints("4 of 6 pods").prints("Pods with no place").reports("no place for 2 pods");
+    sandbox.plan("huge.yaml").exits(3).begins("No place for 2 pods in eu-west-1");
 }
 
 #[test]

@@ -110,6 +110,12 @@ impl Run {
         self
     }
 
+    #[track_caller]
+    pub fn begins(&self, text: &str) -> &Self {
+        assert!(self.stdout.starts_with(text), "{text:?} does not begin:\n{}", self.stdout);
+        self
+    }
+
     /// As [`Self::prints`], wherever lines are wrapped and columns padded.
     #[track_caller]
     pub fn says(&self, words: &str) -> &Self {

@@ -74,13 +74,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
     };
     spinner.finish_and_clear();
     let reply = reply?;
-    reply.warnings.iter().for_each(|warning| terminal::warn(warning));
-    let document = || report::audit(&reply, Utc::now());
+    let document = report::audit(&reply, Utc::now());
+    let is_json = matches!(args.output, Format::Json);
+    let warnings = if is_json { &reply.warnings } else { &document.warnings };
+    warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {
-        Format::Table => terminal::print(&document().to_text()),
+        Format::Table => terminal::print(&document.to_text()),
         Format::Json => terminal::print_json(&reply),
-        Format::Markdown => terminal::print(&document().to_markdown()),
-        Format::Html => terminal::print(&document().to_html()),
+        Format::Markdown => terminal::print(&document.to_markdown()),
+        Format::Html => terminal::print(&document.to_html()),
     }
 }
 

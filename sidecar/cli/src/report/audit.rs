@@ -11,13 +11,14 @@ use spotwright_server::query::figures::{
 
 use super::document::{Block, Document, Figure, TableOf, Tile};
 use super::sources::age;
+use super::warnings;
 
 /// Names, images and patches beyond these are counted, so that a report fits a ticket.
 const MOST_LISTED: usize = 10;
 
 /// `now` is what the prices' age counts up to.
 pub fn audit(audit: &AuditResponse, now: DateTime<Utc>) -> Document {
-    let mut document = Document { warnings: audit.warnings.clone(), ..Document::default() };
+    let mut document = warnings::document(&audit.warnings, audit.market.as_ref(), now);
     let [today, proposed] =
         [&audit.today, &audit.proposed].map(|bill| bill.clone().unwrap_or_default());
     bills(&mut document, audit, &today, &proposed);
@@ -42,6 +43,7 @@ pub fn audit(audit: &AuditResponse, now: DateTime<Utc>) -> Document {
             },
         ),
     );
+    warnings::assumptions(&mut document, &audit.warnings);
     document
 }
 
@@ -80,15 +82,15 @@ fn bills(document: &mut Document, audit: &AuditResponse, today: &Bill, proposed:
         whole(audit.launch.len() as u64),
         quantity(audit.moves.len() as u64, "pod")
     );
+    let proof =
+        format!("within {} of the best possible under today's rules", percent(proposed.gap()));
     let facts = [
         ("Today", state(today)),
         ("Proposed", state(proposed)),
         ("Saving from", parts),
         ("To get there", if audit.delete.is_empty() { String::new() } else { work }),
-        (
-            "Proof",
-            format!("within {} of the best possible under today's rules", percent(proposed.gap())),
-        ),
+        // A gap of the whole bill proves nothing.
+        ("Proof", if proposed.gap() < 1.0 { proof } else { String::new() }),
         ("Prices", format!("{region}, {}", prices(audit.market.as_ref()))),
     ];
     document.facts(facts.into_iter().filter(|(_, text)| !text.is_empty()));

@@ -3,35 +3,51 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::{CompareResponse, PlanResponse, RegionRank, Strategy, Totals};
 use spotwright_server::query::figures::{
-    against, bill, demand, hourly, monthly, percent, prices, quantity, unplaced_pods, whole,
+    against, bill, demand, hourly, main_work, monthly, more_or_less, percent, prices, quantity,
+    ratio, unplaced_pods, whole,
 };
 use spotwright_server::query::own_plan;
 
 use super::document::{Document, TableOf};
-use super::{plan, sources};
+use super::{plan, sources, warnings};
 
 /// `now` is what the sources' ages count up to.
 pub fn compare(reply: &CompareResponse, now: DateTime<Utc>) -> Document {
-    let mut document = Document { warnings: reply.warnings.clone(), ..Document::default() };
+    let mut document = warnings::document(&reply.warnings, reply.market.as_ref(), now);
     let market = reply.market.as_ref();
-    if let Some(own) = own_plan(reply).filter(|own| own.demand.unwrap_or_default().pods == 0) {
-        document.title(plan::headline(own));
+    let Some(own) = own_plan(reply) else { return document };
+    document.title(plan::headline(own));
+    if own.demand.unwrap_or_default().pods == 0 {
         return document;
     }
-    document.title(format!(
-        "{} in {} ({})",
-        demand(&reply.demand.unwrap_or_default()),
-        market.map_or("", |market| &market.region),
-        prices(market)
-    ));
+    let requests = ("Requests", demand(&reply.demand.unwrap_or_default()));
+    let karpenter = beside_karpenter(reply, own).map(|text| ("Karpenter", text));
+    document.facts(karpenter.into_iter().chain([requests]));
+    plan::unplaced(&mut document, own);
     regions(&mut document, &reply.regions);
     strategies(&mut document, reply);
-    if let Some(own) = own_plan(reply) {
-        plan::unplaced(&mut document, own);
-        plan::extras(&mut document, own);
-    }
+    plan::extras(&mut document, own);
     sources::add(&mut document, market, now);
+    warnings::assumptions(&mut document, &reply.warnings);
     document
+}
+
+/// Whether two bills can be set side by side. A mix for fewer pods would look cheap, and a cost may be in doubt.
+fn is_comparable(strategy: &Strategy, own: Option<&PlanResponse>) -> bool {
+    u64::from(strategy.unplaced_pods) == own.map_or(0, unplaced_pods) && !strategy.uncertain
+}
+
+/// The one rival that the reader is likely to run today.
+fn beside_karpenter(reply: &CompareResponse, own: &PlanResponse) -> Option<String> {
+    let model = reply.strategies.iter().find(|strategy| strategy.name == "karpenter-model")?;
+    let (ours, theirs) = (totals(Some(own)), totals(model.plan.as_ref()));
+    let cost = ratio(bill(&ours), bill(&theirs)).filter(|_| is_comparable(model, Some(own)))?;
+    Some(format!(
+        "{} a month, by a model of it; this plan costs {} and does {} work",
+        monthly(bill(&theirs)),
+        more_or_less(cost),
+        more_or_less(ratio(main_work(&ours), main_work(&theirs))?)
+    ))
 }
 
 fn totals(plan: Option<&PlanResponse>) -> Totals {
@@ -49,9 +65,9 @@ fn regions(document: &mut Document, regions: &[RegionRank]) {
     });
     TableOf::all(regions)
         .text("Region", |region| region.region.clone())
-        .number("Nodes", |region| whole(of(region).nodes))
-        .number("Hourly", |region| hourly(bill(&of(region))))
         .number("Monthly", |region| monthly(bill(&of(region))))
+        .number("Hourly", |region| hourly(bill(&of(region))))
+        .number("Nodes", |region| whole(of(region).nodes))
         .number("Work/$", |region| against(region.work_per_dollar, base.work_per_dollar))
         .number("GPU work/$", |r| against(of(r).gpu_work_per_dollar, base.gpu_work_per_dollar))
         .number("Interrupted", |region| percent(of(region).pod_interruption_share))
@@ -63,12 +79,8 @@ fn regions(document: &mut Document, regions: &[RegionRank]) {
 
 fn strategies(document: &mut Document, reply: &CompareResponse) {
     let base = totals(own_plan(reply));
-    let own_unplaced = own_plan(reply).map_or(0, unplaced_pods);
     let of = |strategy: &Strategy| totals(strategy.plan.as_ref());
-    // A mix for other pods would look cheap, so it gets no relative figures. Nor does a cost that is in doubt.
-    let alike = |strategy: &Strategy| {
-        u64::from(strategy.unplaced_pods) == own_unplaced && !strategy.uncertain
-    };
+    let alike = |strategy: &Strategy| is_comparable(strategy, own_plan(reply));
     let relative = |strategy: &Strategy, figure: fn(&Totals) -> f64| {
         if alike(strategy) { against(figure(&of(strategy)), figure(&base)) } else { String::new() }
     };
@@ -84,9 +96,9 @@ fn strategies(document: &mut Document, reply: &CompareResponse) {
     });
     TableOf::all(&reply.strategies)
         .text("Strategy", |strategy| strategy.name.clone())
-        .number("Nodes", |strategy| whole(of(strategy).nodes))
-        .number("Hourly", |strategy| hourly(bill(&of(strategy))))
         .number("Monthly", |strategy| monthly(bill(&of(strategy))))
+        .number("Hourly", |strategy| hourly(bill(&of(strategy))))
+        .number("Nodes", |strategy| whole(of(strategy).nodes))
         .number("Cost", |strategy| relative(strategy, bill))
         .number("Work", |strategy| relative(strategy, |totals| totals.work))
         .number("Work/$", |strategy| relative(strategy, |totals| totals.work_per_dollar))

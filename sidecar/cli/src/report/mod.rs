@@ -11,6 +11,7 @@ mod nodes;
 mod plan;
 mod sources;
 mod text;
+mod warnings;
 
 pub use self::audit::audit;
 pub(crate) use self::change::rise;

@@ -35,6 +35,9 @@ pub fn planned(document: &mut Document, plan: &PlanResponse) {
             monthly(rest.iter().map(Row::cost).sum())
         )
     };
+    if !rows.is_empty() {
+        document.heading("Nodes to buy (risk is that of an interruption in a month)");
+    }
     let assumed = |row: &Row| row.node.assumed.unwrap_or_default();
     let spot =
         |row: &Row, text: String| if row.node.capacity_type == "spot" { text } else { "".into() };

@@ -3,24 +3,24 @@
 use chrono::{DateTime, Utc};
 use spotwright_proto::v1::PlanResponse;
 use spotwright_server::query::figures::{
-    NEGLIGIBLE, bill, hourly, hourly_and_monthly, monthly, percent, prices, quantity,
-    unplaced_pods, whole,
+    NEGLIGIBLE, bill, hourly, monthly, percent, prices, quantity, unplaced_pods, whole,
 };
 use spotwright_server::query::summary;
 
 use super::document::{Document, TableOf};
-use super::{change, explanation, nodes, sources};
+use super::{change, explanation, nodes, sources, warnings};
 
 /// `now` is what the sources' ages count up to.
 pub fn plan(plan: &PlanResponse, now: DateTime<Utc>) -> Document {
-    let mut document = Document { warnings: plan.warnings.clone(), ..Document::default() };
+    let mut document = warnings::document(&plan.warnings, plan.market.as_ref(), now);
     document.title(headline(plan));
-    nodes::planned(&mut document, plan);
     document.facts(summary::facts(plan));
     unplaced(&mut document, plan);
+    nodes::planned(&mut document, plan);
     workloads(&mut document, plan);
     extras(&mut document, plan);
     sources::add(&mut document, plan.market.as_ref(), now);
+    warnings::assumptions(&mut document, &plan.warnings);
     document
 }
 
@@ -31,6 +31,7 @@ pub(super) fn extras(document: &mut Document, plan: &PlanResponse) {
     explanation::add(document, plan);
 }
 
+/// The bill, and what it buys.
 pub(super) fn headline(plan: &PlanResponse) -> String {
     let pods = plan.demand.unwrap_or_default().pods;
     let unplaced = unplaced_pods(plan);
@@ -49,18 +50,23 @@ pub(super) fn headline(plan: &PlanResponse) -> String {
             }
         };
     }
+    let prices = prices(plan.market.as_ref());
+    // A bill of nothing would read as good news.
+    if unplaced >= u64::from(pods) {
+        return format!("No place for {} in {region}, at {prices}", quantity(pods, "pod"));
+    }
     let totals = plan.totals.unwrap_or_default();
     let unused = match totals.unused_commitment_usd {
         usd if usd > bill(&totals) * NEGLIGIBLE => {
-            format!(", {} of it for unused commitments", monthly(usd))
+            format!("; {} of it is for unused commitments", monthly(usd))
         }
         _ => String::new(),
     };
     format!(
-        "{} for {placed} in {region}: {}{unused} ({})",
-        quantity(totals.nodes, "node"),
-        hourly_and_monthly(bill(&totals)),
-        prices(plan.market.as_ref())
+        "{} a month ({} an hour) for {placed} on {} in {region}, at {prices}{unused}",
+        monthly(bill(&totals)),
+        hourly(bill(&totals)),
+        quantity(totals.nodes, "new node"),
     )
 }
 

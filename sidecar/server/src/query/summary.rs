@@ -189,10 +189,5 @@ fn search(plan: &PlanResponse) -> String {
         // Rounded up, since it is a bound.
         format!("gap at most {}%", trimmed((plan.gap * 1e4).ceil() / 100.0, 2))
     };
-    format!(
-        "{best}, {proof}; weight {:.2} after {}{}",
-        search.weight,
-        quantity(search.steps.len() as u64, "step"),
-        if search.timed_out { "; timed out" } else { "" }
-    )
+    format!("{best}, {proof}{}", if search.timed_out { "; timed out" } else { "" })
 }

@@ -24,7 +24,7 @@ pub fn plan(args: Args) -> Result<(), Failure> {
         Some(url) => args.client.ask(url, request, async |client, call| client.plan(call).await)?,
         None => answer_here(&args, request, query::plan)?,
     };
-    finish(&args, &reply, &reply, report::plan(&reply, Utc::now()))
+    finish(&args, &reply, &reply.warnings, &reply, report::plan(&reply, Utc::now()))
 }
 
 pub fn compare(args: Args) -> Result<(), Failure> {
@@ -36,7 +36,7 @@ pub fn compare(args: Args) -> Result<(), Failure> {
         None => answer_here(&args, request, query::compare)?,
     };
     let own = query::own_plan(&reply).ok_or_else(|| Failure::failed("the reply holds no plan"))?;
-    finish(&args, &reply, own, report::compare(&reply, Utc::now()))
+    finish(&args, &reply, &reply.warnings, own, report::compare(&reply, Utc::now()))
 }
 
 fn answer_here<T>(args: &Args, request: PlanRequest, solver: Solver<T>) -> Result<T, Failure> {
@@ -58,10 +58,13 @@ pub(super) fn read_cluster(audit: bool) -> Result<Inventory, Failure> {
 fn finish(
     args: &Args,
     reply: &impl Serialize,
+    warnings: &[String],
     plan: &PlanResponse,
     document: Document,
 ) -> Result<(), Failure> {
-    document.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let is_report = matches!(args.output, Format::Table | Format::Markdown);
+    let warnings = if is_report { &document.warnings } else { warnings };
+    warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {
         Format::Table => terminal::print(&document.to_text()),
         Format::Json => terminal::print_json(reply),
