@@ -1,4 +1,5 @@
 # Pushing the tag vVERSION publishes binaries, the image and the chart, all with live AWS support.
+# Each is signed by this workflow's identity, through GitHub's attestations, so there is no key to keep.
 # Everything goes to the repository that this runs in, and to its packages on ghcr.io.
 name: Release
 
@@ -93,6 +94,8 @@ jobs:
     permissions:
       contents: write
       packages: write
+      id-token: write
+      attestations: write
     env:
       IMAGE: ${{ needs.names.outputs.image }}
       VERSION: ${{ needs.names.outputs.version }}
@@ -106,6 +109,32 @@ jobs:
           path: dist
           merge-multiple: true
 
+      - name: Log in to the registry
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+
+      - name: Install Syft
+        run: |
+          tests/tools syft
+          echo "$PWD/.tools/bin" >> "$GITHUB_PATH"
+
+      # A Rust binary does not name its crates, so they come from the lock file.
+      - name: List the crates
+        run: |
+          SYFT_CHECK_FOR_APP_UPDATE=false syft scan file:Cargo.lock --source-name spotwright \
+            --source-version "$VERSION" --output spdx-json=dist/spotwright-crates.spdx.json
+
+      - name: List each image's system packages
+        run: |
+          export SYFT_CHECK_FOR_APP_UPDATE=false
+          syft scan "registry:$IMAGE:$VERSION-x86_64" --platform linux/amd64 \
+            --output spdx-json=dist/spotwright-image-x86_64.spdx.json
+          syft scan "registry:$IMAGE:$VERSION-aarch64" --platform linux/arm64 \
+            --output spdx-json=dist/spotwright-image-aarch64.spdx.json
+
       - name: Pack the chart and sum the files
         run: |
           sed -i "0,/^  repository: \"\"$/s||  repository: $IMAGE|" deploy/helm/spotwright/values.yaml
@@ -113,12 +142,42 @@ jobs:
           cd dist
           sha256sum -- * > SHA256SUMS
 
+      - name: Join the two images
+        id: image
+        run: |
+          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-"{x86_64,aarch64}
+          digest=$(docker buildx imagetools inspect "$IMAGE:$VERSION" --format '{{json .Manifest}}' | jq --exit-status --raw-output .digest)
+          echo "digest=$digest" >> "$GITHUB_OUTPUT"
+
+      - name: Sign the image
+        uses: actions/attest@v4
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+          create-storage-record: false
+
+      - name: Attach the list of crates to the image
+        uses: actions/attest@v4
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          sbom-path: dist/spotwright-crates.spdx.json
+          push-to-registry: true
+          create-storage-record: false
+
+      - name: Sign the files
+        id: files
+        uses: actions/attest@v4
+        with:
+          subject-path: dist/*
+
+      # Last, so that a failure to sign leaves no release.
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
+          BUNDLE: ${{ steps.files.outputs.bundle-path }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
-          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-"{x86_64,aarch64}
-          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
+          cp "$BUNDLE" dist/spotwright.sigstore.json
           helm push "dist/spotwright-$VERSION.tgz" "oci://$IMAGE/charts"
           gh release create "v$VERSION" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes

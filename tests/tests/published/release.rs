@@ -39,12 +39,28 @@ fn only_the_tag_of_the_version_is_released() {
     assert_eq!(fs::read_to_string(outputs.path()).unwrap(), expected);
 }
 
+fn assert_every_crate_is_listed(dist: &Path) {
+    const LIST: &str = "spotwright-crates.spdx.json";
+    assert!(read_text(dist.join("SHA256SUMS")).contains(LIST));
+    let list: Value = serde_json::from_str(&read_text(dist.join(LIST))).unwrap();
+    let entry = |own: &Value| format!("name = {}\nversion = {}\n", own["name"], own["versionInfo"]);
+    let listed: Vec<_> = list["packages"].items().iter().map(entry).collect();
+    let lock = read_text("Cargo.lock");
+    let locked: Vec<_> = lock.split("[[package]]\n").skip(1).collect();
+    assert!(locked.len() > 100);
+    for package in locked {
+        assert!(listed.iter().any(|own| package.starts_with(own)), "not listed: {package}");
+    }
+}
+
 #[test]
 fn a_packed_release_names_its_image_and_installs_unless_it_is_damaged() {
     let checkout = tempfile::tempdir().unwrap();
     let root = checkout.path();
     let mut copy = Command::new("cp");
-    copy.args(["-r", "deploy", "benchmarks-data", "LICENSE"]).arg(root).current_dir(repository());
+    copy.args(["-r", "deploy", "benchmarks-data", "LICENSE", "Cargo.lock"])
+        .arg(root)
+        .current_dir(repository());
     copy.succeeds();
     // A debug binary would take seconds to compress, so a script that runs it stands in.
     let binary = spotwright_binary();
@@ -54,8 +70,10 @@ fn a_packed_release_names_its_image_and_installs_unless_it_is_damaged() {
 
     let arch = env::consts::ARCH;
     step(RELEASE, "Try the binary and pack it", root, &[("ARCH", arch)]).succeeds();
+    step(RELEASE, "List the crates", root, &[("VERSION", VERSION)]).succeeds();
     let image = ("IMAGE", "registry.example/name");
     step(RELEASE, "Pack the chart and sum the files", root, &[image]).succeeds();
+    assert_every_crate_is_listed(&root.join("dist"));
     let mut helm = Command::new(tool("helm"));
     helm.arg("template").arg(root.join(format!("dist/spotwright-{VERSION}.tgz")));
     let rendered = helm.words("--set market.region=eu-west-1").succeeds();
