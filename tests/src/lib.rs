@@ -8,6 +8,7 @@ pub mod clusters;
 mod command;
 pub mod day;
 pub mod experiment;
+pub mod feeds;
 pub mod figures;
 mod json;
 mod locations;

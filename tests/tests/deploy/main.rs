@@ -2,6 +2,7 @@
 
 mod cloud;
 mod container;
+mod guide;
 mod install;
 mod manual;
 mod monitoring;

@@ -18,7 +18,7 @@ fn assert_beats_the_tuned_hpa(reply: &Value) {
     assert!(own["sloAttainment"].number() > tuned["sloAttainment"].number(), "{reply:#}");
 }
 
-/// The paper reports half the latency. docs/forecast.md shows why this model does not allow that.
+/// The paper reports half the latency. docs/results/scaling.md shows why this model does not allow that.
 #[test]
 fn on_nasa_latency_falls_by_a_quarter_within_the_papers_extra_cost() {
     let path = fixture(NASA);

@@ -64,6 +64,6 @@ fn bands_agree_with_the_spot_advisor_of_2025_as_documented() {
 
 fn assert_documented(table: &str) {
     println!("{table}");
-    let manual = read_text("docs/market.md");
-    assert!(manual.contains(table), "docs/market.md must hold these rows:\n{table}");
+    let manual = read_text("docs/results/prices.md");
+    assert!(manual.contains(table), "docs/results/prices.md must hold these rows:\n{table}");
 }

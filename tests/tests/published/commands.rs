@@ -18,6 +18,7 @@ use crate::reference::cli::HELP;
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 /// How the stages of a line that is run may begin.
 const OFFLINE: &[&str] = &[
+    "spotwright audit --example",
     "spotwright plan ",
     "spotwright compare ",
     "spotwright market show",

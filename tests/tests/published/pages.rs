@@ -13,10 +13,13 @@ pub struct Page {
     pub text: String,
 }
 
-/// The README and everything under `docs/`.
+/// The READMEs, the changelog and everything under `docs/`.
 pub fn pages() -> Vec<Page> {
     let mut paths = files(&repository().join("docs"), "md");
-    paths.extend(["README.md", "benchmarks-data/README.md"].map(|name| repository().join(name)));
+    paths.extend(
+        ["README.md", "CHANGELOG.md", "benchmarks-data/README.md"]
+            .map(|name| repository().join(name)),
+    );
     paths.iter().map(|path| Page::read(path)).collect()
 }
 
