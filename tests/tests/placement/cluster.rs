@@ -1,6 +1,7 @@
 //! One cluster serves every check, since starting it takes most of the time.
 
 use serde_json::{Value, json};
+use spotwright_tests::cluster::objects::node_pool;
 use spotwright_tests::cluster::{Api, PATIENCE, wait_for, wait_until};
 use spotwright_tests::{Json, Run, merged};
 
@@ -22,6 +23,7 @@ fn places_and_resizes_pods_on_a_real_control_plane() {
     counts_pods_that_metrics_do_not_show_yet(&env);
     answers_only_callers_with_a_certificate(&env);
     resizes_within_bounds_and_undoes_it(&env);
+    shrinks_no_pod_whose_node_karpenter_would_then_replace(&env);
     names_a_mistaken_annotation(&env);
     has_no_opinion_while_paused(&env);
     scheduling_goes_on_with_stale_data_and_with_no_extender(&mut env);
@@ -120,6 +122,30 @@ fn resizes_within_bounds_and_undoes_it(env: &Environment) {
     assert_eq!(resized["status"]["qosClass"], "Guaranteed");
     api.patch(Api::PODS, "web", json!({"metadata": {"annotations": {CPU: null, MEMORY: null}}}));
     sized(json!({"cpu": "500m", "memory": "1Gi"}), false);
+}
+
+/// The node is on-demand, so any smaller type that held the shrunk pod would do for Karpenter.
+fn shrinks_no_pod_whose_node_karpenter_would_then_replace(env: &Environment) {
+    let api = env.cluster.api();
+    let mut pool = node_pool("default", json!([]));
+    pool["spec"].as_object_mut().unwrap().remove("disruption");
+    api.create(Api::NODE_POOLS, pool);
+    let labels = json!({"karpenter.sh/nodepool": "default", "karpenter.sh/registered": "true"});
+    api.patch(Api::NODES, "steady", json!({"metadata": {"labels": labels}}));
+    let bounds = json!({"metadata": {"annotations": {CPU: "100m..800m", MEMORY: "64Mi..2Gi"}}});
+    env.run("small", merged(pod(&["steady"]), bounds));
+    env.loads.set_pod("small", 2.0, 100.0);
+    let requests =
+        || api.get(Api::PODS, "small")["spec"]["containers"][0]["resources"]["requests"].take();
+
+    wait_until("growth, and the reason for no more", || {
+        let mut log = env.acting.decisions().into_iter();
+        requests()["cpu"] == "800m" && log.any(|entry| entry.text.contains("it is not shrunk"))
+    });
+    assert_eq!(requests()["memory"], "1Gi");
+    let only_empty = json!({"spec": {"disruption": {"consolidationPolicy": "WhenEmpty"}}});
+    api.patch(Api::NODE_POOLS, "default", only_empty);
+    wait_until("the pod to be shrunk", || requests()["memory"] == "143Mi");
 }
 
 fn names_a_mistaken_annotation(env: &Environment) {

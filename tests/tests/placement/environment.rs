@@ -10,7 +10,8 @@ use spotwright_optimizer::label;
 use spotwright_tests::cluster::loads::{Loads, node_at};
 use spotwright_tests::cluster::objects::requirement;
 use spotwright_tests::cluster::{
-    Api, Chart, ControlPlane, PATIENCE, Process, Prometheus, free_port, wait_for, wait_until,
+    Api, Chart, ControlPlane, Karpenter, PATIENCE, Process, Prometheus, free_port, wait_for,
+    wait_until,
 };
 use spotwright_tests::{Json, Server, flag};
 
@@ -43,6 +44,7 @@ impl Environment {
         let prometheus = Prometheus::scraping_every(Duration::from_secs(1));
         let loads = Loads::exported_to(&prometheus);
         let mut cluster = ControlPlane::start();
+        Karpenter::install_crds(&cluster);
         for (name, cores, address, cpu) in NODES {
             cluster.api().create(Api::NODES, node_at(address, name, cores));
             loads.set_node(address, cpu, 0.0);

@@ -1,5 +1,6 @@
 //! Where a pod should go, and how large it should be, from the load that is forecast.
 
+mod consolidation;
 mod forecast;
 mod judge;
 mod load;
@@ -9,6 +10,7 @@ mod resize;
 mod sizer;
 mod tracker;
 
+pub use self::consolidation::{NewSizes, looping_nodes};
 pub use self::forecast::{Ewma, HORIZON, NodeForecast};
 pub use self::judge::{
     DEFAULT_OVERLOAD, EXTENDER_WEIGHT, Objection, Outlook, PodLoad, Verdict, judge,

@@ -1,5 +1,6 @@
 //! Whether to resize a pod now, given what the kubelet has made of the last resize.
 
+use std::cmp::min_by_key;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -19,6 +20,24 @@ pub struct Resize {
 }
 
 impl Resize {
+    /// Whether it takes a request further below the one that the pod's successor would have.
+    pub fn undercuts(&self, pod: &Resizable) -> bool {
+        self.without_undercutting(pod) != Some(*self)
+    }
+
+    /// What is left of it where no request may go further below the original: growth, and taking growth back.
+    pub fn without_undercutting(self, pod: &Resizable) -> Option<Self> {
+        let sizes = std::array::from_fn(|at| {
+            let least = min_by_key(pod.current[at], pod.original[at], |size| size.request);
+            if self.undo || self.sizes[at].request >= least.request {
+                self.sizes[at]
+            } else {
+                least
+            }
+        });
+        (sizes == self.sizes || sizes != pod.current).then_some(Self { sizes, ..self })
+    }
+
     /// For the decision log.
     pub fn describe(&self, pod: &Resizable, used: [Option<f64>; 2]) -> String {
         if self.sizes == pod.current {
@@ -125,6 +144,18 @@ mod tests {
         assert_eq!(decide(grown(Progress::Pending)), None);
         let opted_out = Resizable { bounds: [None, None], ..grown(Progress::Pending) };
         assert_eq!(decide(opted_out), resize(cpu(500), true));
+    }
+
+    #[test]
+    fn where_a_pod_may_not_undercut_its_successor_it_still_grows_and_gives_growth_back() {
+        let left = |current, wanted| {
+            let pod = Resizable { current: cpu(current), ..grown(Progress::Settled) };
+            let left = Resize { sizes: cpu(wanted), undo: false }.without_undercutting(&pod);
+            left.map(|resize| resize.sizes[0].request)
+        };
+        assert_eq!([left(500, 200), left(300, 200)], [None, None]);
+        let allowed = [left(1000, 200), left(1000, 700), left(300, 400)];
+        assert_eq!(allowed, [Some(500), Some(700), Some(400)]);
     }
 
     #[test]

@@ -3,28 +3,33 @@
 //! The original size is written to the pod before the first resize, and removed after the last undo.
 //! So whichever write is lost, the next round, on any replica, can still restore it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use spotwright_control::placement::{ORIGINAL, Original, ResizeHistory};
-use spotwright_control::referee::{Action, Proposal};
+use spotwright_control::placement::{NewSizes, ORIGINAL, Original, ResizeHistory, looping_nodes};
+use spotwright_control::referee::{Action, Agent, Proposal};
 use spotwright_core::cluster::{LivePod, Resizable, Resource, Size, Table};
 use spotwright_core::names::SPOTWRIGHT;
 use spotwright_k8s::writer::{WriteError, Writer};
+use tokio::task::spawn_blocking;
 
 use super::queries::Queries;
 use super::{Mode, Placement};
 
 /// After a write has failed, so that a pod over its quota does not use up the rate limit.
 const BACKOFF_INTERVALS: u32 = 4;
+const WOULD_LOOP: &str = "it is not shrunk, since Karpenter could then consolidate its node, \
+    and the pod that replaces it would not fit";
 
 #[derive(Default)]
 pub(super) struct Resizer {
     /// By the pod's UID.
     histories: HashMap<Arc<str>, ResizeHistory>,
+    /// The UIDs of pods for which the log says why they are not shrunk.
+    explained: BTreeSet<Arc<str>>,
 }
 
 impl Resizer {
@@ -40,12 +45,28 @@ impl Resizer {
         let namespaces = pods.iter().map(|(pod, _)| pod.shape.namespace.as_str()).collect();
         let uses = queries.containers(namespaces).await;
         let uses = metrics.errors.ok("prometheus", uses).unwrap_or_default();
+        let mut wanted = Vec::new();
         for (pod, resizable) in pods {
             let path = format!("{}/{}", pod.key(), resizable.container);
             let used = uses.each_ref().map(|uses| uses.get(&path).copied());
             let history = earlier.remove(&pod.uid).unwrap_or_default();
             let history = self.histories.entry(pod.uid.clone()).or_insert(history);
             let resize = history.decide(resizable, used, settings.patience, agent.now());
+            wanted.extend(resize.map(|resize| (pod, resizable, used, resize)));
+        }
+        self.explained.retain(|uid| self.histories.contains_key(uid));
+        let undercutting = wanted.iter().filter(|(_, pod, _, resize)| resize.undercuts(pod));
+        let sizes = undercutting.map(|(pod, .., resize)| (pod.uid.clone(), resize.sizes));
+        let (sizes, cache): (NewSizes, _) = (sizes.collect(), connection.informers.cache());
+        let cache = cache.borrow().clone();
+        let looping = spawn_blocking(move || looping_nodes(&cache.snapshot(), &sizes)).await;
+        let Some(looping) = metrics.errors.ok("panic", looping) else { return };
+        for (pod, resizable, used, resize) in wanted {
+            let loops = pod.node.as_ref().is_some_and(|node| looping.contains(node));
+            if loops && resize.undercuts(resizable) && self.explained.insert(pod.uid.clone()) {
+                state.referee.observe(Agent::Placement, pod.id(), WOULD_LOOP);
+            }
+            let resize = if loops { resize.without_undercutting(resizable) } else { Some(resize) };
             let Some(resize) = resize.filter(|_| *state.leader.borrow()) else { continue };
             let text = resize.describe(resizable, used);
             let proposal = Proposal {
@@ -59,6 +80,7 @@ impl Resizer {
             if let Err(error) = &written {
                 metrics.errors.add("resize", format!("cannot resize {}: {error}", pod.key()));
                 let until = agent.now() + settings.interval * BACKOFF_INTERVALS;
+                let history = self.histories.entry(pod.uid.clone()).or_default();
                 history.backoff_until = history.backoff_until.max(until);
             } else {
                 tracing::info!(pod = pod.key(), "resized: {text}");
