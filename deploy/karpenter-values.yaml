@@ -23,6 +23,10 @@ controller:
         # Karpenter has 8080 and 8081.
         - --http=$(POD_IP):8480
         - --allow-remote-http
+        # With `scaling.enabled` in our chart, add these too:
+        # - --scaling
+        # - --prometheus-url=http://prometheus-operated.monitoring:9090
+        # - --floor-webhook=$(POD_IP):9443
         #grpc - --listen=$(POD_IP):50051
         #grpc - --tls-cert=/etc/spotwright/tls/tls.crt
         #grpc - --tls-key=/etc/spotwright/tls/tls.key

@@ -1,4 +1,4 @@
-# Shows what would be done for shop/storefront.yaml. See docs/scaling.md.
+# Shows what would be done for shop/storefront.yaml. Beside an HPA, the limits may be left out. See docs/scaling.md.
 apiVersion: spotwright.io/v1alpha1
 kind: PredictiveScaler
 metadata:

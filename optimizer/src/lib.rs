@@ -27,8 +27,8 @@ pub use spotwright_core::{
     MAX_WORKLOADS, Market, Millicores, NodeClass, NodeOverlay, NodePool, NodeSelector, Objective,
     Offering, Operator, Overhead, Pod, PodAffinity, PodSelector, Policy, Preference,
     PreferredNodes, PriceChange, Rate, Request, Requirement, Reservation, Resources, RunningNode,
-    Score, Scores, Source, Spread, Taint, TaintEffect, Threshold, Toleration, UsdPerHour, Workload,
-    Zone, ZoneId, label,
+    Score, Scores, Source, SpeedScale, Speeds, Spread, Taint, TaintEffect, Threshold, Toleration,
+    UsdPerHour, Workload, Zone, ZoneId, label,
 };
 use spotwright_solver::Effort;
 pub use spotwright_solver::{Phase, Step};

@@ -253,6 +253,8 @@ pub struct WorkloadCost {
     pub pods: u32,
     /// Its share of their prices.
     pub cost: UsdPerHour,
+    /// Its share of [`Totals::work`].
+    pub work: f64,
     /// Why the plan pays for its speed. `None` unless the objective is [`Objective::Auto`].
     pub elastic: Option<Elasticity>,
 }

@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{CommandFactory, Parser, Subcommand};
-use spotwright_cli::commands::{audit, doctor, market, plan};
+use spotwright_cli::commands::{audit, doctor, market, plan, speed};
 #[cfg(feature = "lab")]
 use spotwright_lab::commands::{experiment, forecast, replay, risk};
 use spotwright_server::failure::Failure;
@@ -30,6 +30,8 @@ enum Command {
     Plan(Box<plan::Args>),
     /// Set that mix beside what other strategies would buy, and rank regions
     Compare(Box<plan::Args>),
+    /// Measure a workload's speed on the instance families that it has run on, beside their scores
+    Speed(Box<speed::Args>),
     /// Answer over gRPC and, with --cluster, work beside Karpenter
     Serve(Box<serve::Args>),
     /// Show, import or fetch prices and scores
@@ -58,6 +60,7 @@ impl Cli {
             Command::Audit(args) => audit::run(*args),
             Command::Plan(args) => plan::plan(*args),
             Command::Compare(args) => plan::compare(*args),
+            Command::Speed(args) => speed::run(*args),
             Command::Serve(args) => serve::run(*args),
             Command::Market(args) => market::run(*args),
             #[cfg(feature = "lab")]

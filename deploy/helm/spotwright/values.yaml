@@ -29,10 +29,12 @@ grpc:
 
 scaling:
   # Runs PredictiveScalers, and grants what they need. It needs `prometheus.url`, or in sidecar mode the
-  # flags --scaling and --prometheus-url.
+  # flags --scaling, --prometheus-url and --floor-webhook=$(POD_IP):9443.
   enabled: false
   # The namespaces whose workloads may be scaled. None stands for all.
   namespaces: []
+  # The pods' port for the webhook that holds a floor under an HPA. The API server must be able to reach it.
+  webhookPort: 9443
 
 # Needs prometheus.url. In sidecar mode, also add the flags in docs/placement.md.
 placement:

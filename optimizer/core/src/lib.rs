@@ -22,6 +22,7 @@ mod request;
 mod resources;
 mod selector;
 mod selector_index;
+mod speeds;
 pub mod time;
 mod units;
 mod workload;
@@ -44,6 +45,7 @@ pub use selector::{
     Labels, NodeSelector, Operator, PodSelector, Requirement, Taint, TaintEffect, Toleration, label,
 };
 pub use selector_index::SelectorIndex;
+pub use speeds::{SpeedScale, Speeds};
 pub use units::{Bytes, Millicores, UsdPerHour, ZoneId};
 pub use workload::{
     Elasticity, Hardware, HostPort, Pod, PodAffinity, PreferredNodes, Spread, Workload,

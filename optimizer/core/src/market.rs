@@ -48,6 +48,17 @@ impl Market {
         self.instance_types.iter().find(|t| t.name == name)
     }
 
+    /// The geometric mean of one benchmark over a family's types, if any of them has a score.
+    pub fn family_score(
+        &self,
+        family: &str,
+        benchmark: impl Fn(&Scores) -> Option<Score>,
+    ) -> Option<f64> {
+        let types = self.instance_types.iter().filter(|t| t.family.eq_ignore_ascii_case(family));
+        let logs: Vec<_> = types.filter_map(|t| Some(benchmark(&t.scores)?.value.ln())).collect();
+        (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+    }
+
     /// The id and the name of a node's zone, if its labels give both.
     pub fn zone_in(&self, labels: &Labels) -> Option<(ZoneId, String)> {
         let id = labels.get(self.zone_id_label.as_ref()?)?;

@@ -2,7 +2,7 @@
 
 use super::{
     Bytes, Labels, Millicores, NodeSelector, PodSelector, Preference, Requirement, Resources,
-    Toleration,
+    Speeds, Toleration,
 };
 use crate::fit::TopologyRule;
 
@@ -229,6 +229,8 @@ pub struct Hardware {
     pub prefer: Option<Preference>,
     /// The name of a user's own benchmark, which stands in for the CPU score.
     pub score: Option<String>,
+    /// Measured speeds on instance families, which replace the ratios of that score. A GPU pod's count for nothing.
+    pub speed: Option<Speeds>,
     /// Least memory per GPU.
     pub min_gpu_memory: Option<Bytes>,
     /// An instance family. Nothing with a lower or unmeasured CPU score is used.

@@ -2,6 +2,7 @@
 //!
 //! Work is requested vCPUs × the score per vCPU, or GPUs × the score per GPU. Under a preference the score is
 //! the reference score × Π ratio(d) ^ share(d), where ratio(d) is the type's figure per vCPU over the reference's.
+//! A pod's measured speeds replace the ratios of its CPU score.
 //!
 //! Under the automatic objective a pod that is not elastic does the reference's work on any type, so that only
 //! price and risk choose its node.
@@ -11,7 +12,7 @@ use itertools::Itertools;
 use super::{Accelerator, Candidate, Model, PendingWorkload};
 use crate::{
     Bytes, Dimension, Error, InstanceType, Market, Millicores, Objective, Pod, Policy, Preference,
-    Score, Scores,
+    Score, Scores, Speeds,
 };
 
 /// More than this many times the reference earns nothing more, so that a bare preference at most doubles a score.
@@ -74,6 +75,8 @@ impl Model<'_> {
 struct Table {
     metric: Metric,
     scores: Vec<Score>,
+    /// The CPU benchmark alone, with the measured speeds if there are any.
+    cpu: Option<Vec<Score>>,
     reference: f64,
     /// For pods that are not elastic.
     flat: Vec<f64>,
@@ -84,6 +87,7 @@ struct Table {
 struct Metric {
     prefer: Preference,
     custom: Option<String>,
+    speeds: Option<Speeds>,
     gpu: bool,
 }
 
@@ -144,7 +148,8 @@ impl<'a> Scoring<'a> {
     ) -> Result<Work, Error> {
         let (hardware, gpus) = (&workload.pod.hardware, workload.pod.requests.gpus());
         let (prefer, custom) = (hardware.prefer.unwrap_or(policy.prefer), hardware.score.clone());
-        let metric = Metric { prefer, custom, gpu: gpus > 0 };
+        let speeds = hardware.speed.clone().filter(|_| gpus == 0);
+        let metric = Metric { prefer, custom, speeds, gpu: gpus > 0 };
         let table = self.tables.iter().take_while(|known| known.metric != metric).count();
         if table == self.tables.len() {
             metric.custom.iter().try_for_each(|name| self.require_benchmark(workload.id, name))?;
@@ -153,7 +158,9 @@ impl<'a> Scoring<'a> {
                 self.column(|scores| if gpus > 0 { scores.gpu } else { scores.cpu });
             let flat =
                 scores.iter().map(|score| reference * (score.value / reference).powf(TIE_BREAK));
-            self.tables.push(Table { metric, flat: flat.collect(), scores, reference });
+            let measured = |speeds| self.measured_column(Some(speeds), |scores| scores.cpu).0;
+            let cpu = metric.speeds.as_ref().map(measured);
+            self.tables.push(Table { metric, flat: flat.collect(), scores, cpu, reference });
         }
         let millis = if gpus > 0 { gpus.saturating_mul(1000) } else { working_cpu(workload.pod).0 };
         let is_fixed = policy.objective == Objective::Auto && workload.elastic.is_none();
@@ -164,6 +171,11 @@ impl<'a> Scoring<'a> {
     pub fn on(&self, work: Work, candidate: &Candidate) -> Score {
         let score = self.tables[work.table].scores[candidate.type_index];
         score.with_value(score.value * (work.millis as f64 / 1000.0))
+    }
+
+    /// The CPU score that the reports give a pod: with its measured speeds, and under no preference.
+    pub fn cpu_of(&self, work: Work, candidate: &Candidate) -> f64 {
+        self.tables[work.table].cpu.as_ref().unwrap_or(&self.cpu)[candidate.type_index].value
     }
 
     fn require_benchmark(&self, workload: &str, name: &str) -> Result<(), Error> {
@@ -190,12 +202,29 @@ impl<'a> Scoring<'a> {
         (scores.map(|score| score.unwrap_or(lowest)).collect(), reference)
     }
 
-    fn table(&self, Metric { prefer, custom, gpu }: &Metric) -> Vec<Score> {
+    /// As [`Self::column`], with the ratios that `speeds` give.
+    fn measured_column(
+        &self,
+        speeds: Option<&Speeds>,
+        pick: impl Fn(&Scores) -> Option<Score>,
+    ) -> (Vec<Score>, f64) {
+        let (mut column, reference) = self.column(&pick);
+        if let Some(scale) = speeds.and_then(|speeds| speeds.on(self.market, reference, pick)) {
+            for (score, sold) in column.iter_mut().zip(&self.types) {
+                *score = scale.score(&sold.family, *score);
+            }
+        }
+        (column, reference)
+    }
+
+    fn table(&self, Metric { prefer, custom, speeds, gpu }: &Metric) -> Vec<Score> {
+        let speeds = speeds.as_ref();
         let (mut table, reference) =
-            self.column(|scores| if *gpu { scores.gpu } else { scores.cpu });
+            self.measured_column(speeds, |scores| if *gpu { scores.gpu } else { scores.cpu });
         if let Some(name) = custom {
             let custom_reference;
-            (table, custom_reference) = self.column(|scores| scores.custom.get(name).copied());
+            (table, custom_reference) =
+                self.measured_column(speeds, |scores| scores.custom.get(name).copied());
             for (score, sold) in table.iter_mut().zip(&self.types) {
                 let vcpus_per_gpu = sold.cpu.vcpus() / sold.kubelet.capacity.gpus().max(1) as f64;
                 score.value *=

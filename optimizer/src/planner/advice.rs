@@ -70,6 +70,15 @@ fn unmatched_settings(Model { request, candidates, .. }: &Model) -> Vec<String> 
             warnings.push(format!("commitment {name}: the market has no zone {zone:?}"));
         }
     }
+    for workload in &request.workloads {
+        let families = workload.pod.hardware.speed.iter().flat_map(|speeds| speeds.families());
+        let is_sold = |name: &&str| types.iter().any(|sold| sold.family.eq_ignore_ascii_case(name));
+        if let Some(unsold) = list(families.filter(|name| !is_sold(name))) {
+            let problem = "which this market does not sell";
+            warnings
+                .push(format!("{}: spotwright.io/speed names {unsold}, {problem}", workload.id));
+        }
+    }
     for namespace in policy.namespace_budgets.keys() {
         if !request.workloads.iter().any(|workload| workload.pod.namespace == *namespace) {
             warnings.push(format!("namespace {namespace} has a budget but no pods to plan"));

@@ -22,11 +22,24 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
         let running = &model.candidates.running[set.candidate - model.candidates.new.len()];
         RunningPlacement { node: running.node.name.clone(), pods: placed(model, set) }
     };
-    let costs =
-        model.workloads.iter().zip(packing.by_workload(model)).filter(|(_, (pods, _))| *pods > 0);
-    let costs = costs.map(|(pending, (pods, cost))| {
+    let mut works = vec![0.0; model.workloads.len()];
+    for (set, candidate) in packing.bought(model) {
+        for (workload, count, _) in set.shares(model) {
+            works[workload] += f64::from(count) * cpu_work(model, workload, candidate);
+        }
+    }
+    let costs = model.workloads.iter().zip(packing.by_workload(model)).zip(works);
+    let costs = costs.filter(|((_, (pods, _)), _)| *pods > 0);
+    let costs = costs.map(|((pending, (pods, cost)), work)| {
         let (workload, namespace) = (pending.id.into(), pending.pod.namespace.clone());
-        WorkloadCost { workload, namespace, pods, cost: UsdPerHour(cost), elastic: pending.elastic }
+        WorkloadCost {
+            workload,
+            namespace,
+            pods,
+            cost: UsdPerHour(cost),
+            work,
+            elastic: pending.elastic,
+        }
     });
     Plan {
         objective: model.request.policy.objective,
@@ -49,6 +62,12 @@ pub(crate) fn assemble(model: &Model, packing: &Packing) -> Plan {
         scales: model.scales,
         ..Plan::default()
     }
+}
+
+/// That of one pod.
+fn cpu_work(model: &Model, workload: usize, candidate: &Candidate) -> f64 {
+    let score = model.scoring.cpu_of(model.work[workload], candidate);
+    working_cpu(model.workloads[workload].pod).vcpus() * score
 }
 
 fn commitment_use(model: &Model, packing: &Packing) -> Vec<CommitmentUse> {
@@ -140,12 +159,12 @@ pub(super) fn totals(model @ Model { scoring, .. }: &Model, packing: &Packing) -
         spot_nodes += if candidate.is_spot() { nodes } else { 0.0 };
         measured_nodes +=
             if candidate.is_spot() && !candidate.has_assumed_cap() { nodes } else { 0.0 };
-        let [cpu, gpu] = [&scoring.cpu, &scoring.gpu].map(|all| all[candidate.type_index].value);
+        let gpu = scoring.gpu[candidate.type_index].value;
         for (workload, count, cost) in set.shares(model) {
             let (pod, count) = (model.workloads[workload].pod, f64::from(count));
             pods += count;
             interrupted += count * risk;
-            totals.work += count * working_cpu(pod).vcpus() * cpu;
+            totals.work += count * cpu_work(model, workload, candidate);
             if model.accelerators[workload] == Accelerator::Gpu {
                 totals.gpu_work += count * pod.requests.gpus() as f64 * gpu;
                 gpu_cost += cost;

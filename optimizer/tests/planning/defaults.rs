@@ -36,6 +36,26 @@ fn slow_and_fast() -> Market {
 }
 
 #[test]
+fn a_measured_ratio_replaces_the_benchmarks_for_its_workload_alone() {
+    let measured = |id, speeds: &str| {
+        elastic(pods(id, 8, 1000, 1024)).tap(|w| w.pod.hardware.speed = speeds.parse().ok())
+    };
+    let workloads = [measured("doubted", "slow=1,fast=1.1,fsat=1"), measured("scored", "")];
+    let request = by_default(workloads).tap(|r| r.policy.drop_safety_rules());
+    let plan = plan(&slow_and_fast(), &request, &|| false).unwrap();
+    assert_eq!(check(&slow_and_fast(), &request, &plan), Ok(()));
+    let placed = [pods_of(&plan, "doubted", "slow.large"), pods_of(&plan, "scored", "fast.large")];
+    assert_eq!(placed, [8, 8]);
+    assert!(plan.warnings.iter().any(|warning| warning.contains("speed names fsat")));
+
+    let mut on_fast = by_default([measured("doubted", "slow=1,fast=1.1")]);
+    on_fast.policy.include = vec!["fast.*".into()];
+    let work =
+        spotwright_optimizer::plan(&slow_and_fast(), &on_fast, &|| false).unwrap().totals.work;
+    assert!((work / 8.0 - 110.0).abs() < 2.0, "{work}");
+}
+
+#[test]
 fn only_elastic_pods_pay_for_speed() {
     let workloads = [pods("fixed", 8, 1000, 1024), elastic(pods("scaled", 8, 1000, 1024))];
     let plan = solve(&slow_and_fast(), &by_default(workloads));

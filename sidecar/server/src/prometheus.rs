@@ -9,7 +9,7 @@ use spotwright_proto::v1::ContainerUsage;
 
 use crate::failure::Failure;
 
-/// Flags of `serve` and `audit`.
+/// Flags of `serve`, `audit` and `speed`.
 #[derive(Debug, clap::Args)]
 #[group(id = "prometheus")]
 pub struct Args {

@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Api, Chart, Process, Prometheus, credentials, free_port, scrape, wait_until};
-use crate::{Run, Server, spotwright, temporary_file, tool};
+use crate::experiment::pod_metrics;
+use crate::{Background, Run, Server, spotwright, temporary_file, tool};
 
 /// What workloads and Karpenter rely on. Node health is left out: a busy machine would fail it.
 const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,cronjob,disruption,\
@@ -77,6 +79,24 @@ impl ControlPlane {
         cluster.start_controller_manager_with(&[]);
         cluster.start_kwok();
         cluster
+    }
+
+    /// Likewise, with the HPA controller, which looks this often and waits twice as long before it scales down.
+    ///
+    /// It has its own ServiceAccount, as on EKS. The second result serves it pods' use from the ConfigMap `usage`.
+    pub fn start_with_hpa(period: Duration) -> (Self, Background) {
+        let mut cluster = Self::start();
+        let pod_metrics = pod_metrics::serve(cluster.api());
+        cluster.start_scheduler(None);
+        let millis = period.as_millis();
+        cluster.start_controller_manager_with(&[
+            "--controllers=horizontalpodautoscaling",
+            "--use-service-account-credentials",
+            &format!("--horizontal-pod-autoscaler-sync-period={millis}ms"),
+            &format!("--horizontal-pod-autoscaler-downscale-stabilization={}ms", 2 * millis),
+        ]);
+        cluster.start_kwok();
+        (cluster, pod_metrics)
     }
 
     /// Starts kube-scheduler. `profiles` holds fields of a `KubeSchedulerConfiguration`, such as `profiles` or `extenders`.

@@ -1,6 +1,6 @@
 //! Two local clusters for `spotwright experiment`: real control planes, simulated machines.
 
-mod pod_metrics;
+pub(crate) mod pod_metrics;
 mod side;
 
 use std::path::PathBuf;

@@ -9,6 +9,7 @@ use spotwright_tests::{Json, Run, merged};
 const ORIGINAL: &str = "placement.spotwright.io/original";
 const AS_US: &str = "--as=system:serviceaccount:spotwright:spotwright";
 const RESERVED: &str = "spotwright.io/reserved";
+const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
 /// A cluster with a node, three pods, a Deployment and its HPA.
 fn populated() -> ControlPlane {
@@ -151,6 +152,24 @@ fn each_right_reaches_only_as_far_as_its_use() {
     };
     await_refusal("to zero", || scale(0));
     scale(3).unwrap();
+    let webhook = |change: Value| {
+        let mut hook = admin.get(WEBHOOKS, "spotwright-floor")["webhooks"][0].take();
+        hook["clientConfig"]["caBundle"] = json!("YQ==");
+        json!({"webhooks": [merged(hook, change)]})
+    };
+    for change in [
+        json!({"failurePolicy": "Fail"}),
+        json!({"matchConditions": []}),
+        json!({"clientConfig": {"service": {"name": "other"}}}),
+    ] {
+        await_refusal("but the caBundle", || {
+            ours.rehearse_patch(WEBHOOKS, "spotwright-floor", webhook(change.clone()))
+        });
+    }
+    ours.patch(WEBHOOKS, "spotwright-floor", webhook(json!({})));
+    Chart::install(&cluster, &[Chart::EVERY_AGENT]);
+    let upgraded = admin.get(WEBHOOKS, "spotwright-floor");
+    assert_eq!(upgraded["webhooks"][0]["clientConfig"]["caBundle"], "YQ==");
     let autoscaler = |spec| ours.rehearse_patch(Api::HPAS, "web", json!({"spec": spec}));
     await_refusal("but minReplicas", || autoscaler(json!({"scaleTargetRef": {"name": "other"}})));
     autoscaler(json!({"minReplicas": 3})).unwrap();
@@ -192,6 +211,7 @@ fn a_read_only_release_writes_nothing_but_its_own_and_only_observes() {
         "spotpolicies.spotwright.io/status",
     ];
     assert_eq!(writes, own);
+    assert_eq!(admin.list(WEBHOOKS), [Value::Null; 0]);
 
     let deployments = admin.list(Api::CHART_DEPLOYMENTS);
     assert_eq!(deployments.len(), 1, "a second scheduler would bind pods");
@@ -252,11 +272,9 @@ fn the_second_scheduler_outlives_an_uninstall_and_the_release_is_protected() {
     assert_eq!(own["containers"][0]["image"], format!("spotwright@{digest}"));
     get("apis/policy/v1", "poddisruptionbudgets", "spotwright").unwrap();
     let ingress = get("apis/networking.k8s.io/v1", "networkpolicies", "spotwright").unwrap()["spec"]["ingress"].take();
-    assert_eq!(
-        [&ingress[0]["ports"][0]["port"], &ingress[1]["ports"][0]["port"], &ingress[2]],
-        [&json!(8480), &json!(8481), &Value::Null]
-    );
-    assert!(ingress[1]["from"].to_string().contains("spotwright-scheduler"));
+    let ports: Vec<_> = ingress.items().iter().map(|rule| &rule["ports"][0]["port"]).collect();
+    assert_eq!(ports, [8480, 9443, 8481]);
+    assert!(ingress[2]["from"].to_string().contains("spotwright-scheduler"));
 
     cluster.helm().words("uninstall spotwright").succeeds();
     assert!(pod("spotwright").is_err());

@@ -37,6 +37,19 @@ fn a_missing_or_mistyped_value_is_named() {
     }
 }
 
+/// Argo CD renders the chart anew for each comparison, and would take any difference for drift.
+#[test]
+fn the_floors_webhook_renders_the_same_each_time_in_both_modes() {
+    for (mode, account) in [("standalone", "spotwright"), ("sidecar", "karpenter")] {
+        let values = format!("--set=mode={mode},scaling.enabled=true,prometheus.url=http://unused");
+        let [first, second] = [(); 2].map(|()| helm("template", &[COMPLETE, &values]).stdout);
+        assert_eq!(first, second);
+        let webhook = first.split("---").find(|part| part.contains("floor.spotwright.io")).unwrap();
+        assert!(webhook.contains(&format!("serviceaccount:default:{account}")), "{webhook}");
+        assert_eq!(first.contains("--floor-webhook=$(POD_IP):9443"), mode == "standalone");
+    }
+}
+
 #[test]
 fn the_chart_has_the_version_of_the_binary() {
     let chart = std::fs::read_to_string(Chart::path().join("Chart.yaml")).unwrap();

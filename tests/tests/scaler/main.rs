@@ -1,11 +1,13 @@
 //! PredictiveScalers with a real API server, Prometheus and Karpenter, under the chart's RBAC.
 //!
-//! The parts share one cluster, since starting it takes longer than any of them.
+//! The parts below share one cluster, since starting it takes longer than any of them.
 
 mod environment;
+mod floor;
 mod guards;
 mod join;
 mod keda;
+mod speed;
 
 use std::thread;
 

@@ -24,6 +24,9 @@ spec:
     - jsonPath: .status.lastDecision.desiredReplicas
       name: Desired
       type: integer
+    - jsonPath: .status.floor.replicas
+      name: Floor
+      type: integer
     - jsonPath: .status.lastDecision.forecast
       name: Forecast
       type: number
@@ -55,9 +58,12 @@ spec:
                 pattern: ^([0-9]{1,6}(s|m|h))+$
                 type: string
               maxReplicas:
-                description: The most replicas.
+                description: >-
+                  The most replicas. Beside an HPA it may be left out, and never counts for more
+                  than the HPA's.
                 format: int32
                 minimum: 1.0
+                nullable: true
                 type: integer
               minReplicas:
                 default: 1
@@ -67,7 +73,9 @@ spec:
                 type: integer
               mode:
                 default: Observe
-                description: Observe changes nothing, and shows what would be done. Scale sets the replicas.
+                description: >-
+                  Observe changes nothing, and shows what would be done. Scale sets the replicas
+                  or, beside an HPA, a floor under them.
                 enum:
                 - Observe
                 - Scale
@@ -131,14 +139,15 @@ spec:
                 - Lare
                 type: string
               targetCpuPercent:
-                default: 75
-                description: The share of its CPU request that a pod should use. Volatile demand lowers it.
+                description: >-
+                  The share of its CPU request that a pod should use. Volatile demand lowers it.
+                  By default the HPA's target, or else 75.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
+                nullable: true
                 type: integer
             required:
-            - maxReplicas
             - scaleTargetRef
             type: object
           status:
@@ -193,6 +202,24 @@ spec:
                   - type
                   type: object
                 type: array
+              floor:
+                description: Beside an HPA, the fewest replicas that it may leave.
+                nullable: true
+                properties:
+                  replicas:
+                    description: The HPA's steps down end here.
+                    format: int64
+                    type: integer
+                  until:
+                    description: >-
+                      When it lapses, unless it is renewed. It also lapses while no replica of
+                      Spotwright runs.
+                    format: date-time
+                    type: string
+                required:
+                - replicas
+                - until
+                type: object
               lastDecision:
                 description: >-
                   Rewritten when it changes, a figure by over 5%, and at least every fifth
@@ -293,7 +320,7 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: minReplicas is above maxReplicas
-          rule: "!has(self.spec) || self.spec.minReplicas <= self.spec.maxReplicas"
+          rule: "!has(self.spec) || !has(self.spec.maxReplicas) || self.spec.minReplicas <= self.spec.maxReplicas"
     served: true
     storage: true
     subresources:

@@ -29,7 +29,15 @@ app.kubernetes.io/name: spotwright
 {{ (.Values.guard | default dict).image | default "registry.k8s.io/pause:3.10" }}
 {{- end }}
 
+{{- define "spotwright.webhookPort" -}}
+{{ .Values.scaling.webhookPort | default 9443 | int }}
+{{- end }}
+
 {{/* Each of these is empty for false. */}}
+{{- define "spotwright.scales" -}}
+{{ if and (.Values.scaling | default dict).enabled (not .Values.readOnly) }}true{{ end }}
+{{- end }}
+
 {{- define "spotwright.resizes" -}}
 {{ if and (eq ((.Values.placement | default dict).resize | default "") "act") (not .Values.readOnly) }}true{{ end }}
 {{- end }}

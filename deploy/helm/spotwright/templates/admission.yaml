@@ -7,7 +7,7 @@ As a sidecar we are Karpenter, so the rights that Karpenter needs itself are lef
 {{- $steers := and .Values.steering (not .Values.readOnly) }}
 {{- $resizes := include "spotwright.resizes" . }}
 {{- $risk := include "spotwright.actsOnRisk" . }}
-{{- $scales := and (.Values.scaling | default dict).enabled (not .Values.readOnly) }}
+{{- $scales := include "spotwright.scales" . }}
 
 {{- define "spotwright.policy.pods" }}
 name: pods
@@ -141,6 +141,21 @@ validations:
     message: Spotwright may not scale a workload to zero
 {{- end }}
 
+{{- define "spotwright.policy.webhook" }}
+name: webhook
+rules:
+  - {apiGroups: [admissionregistration.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+variables:
+  - {name: hook, expression: "variables.new.webhooks[0]"}
+  - {name: oldHook, expression: "variables.old.webhooks[0]"}
+validations:
+  - expression: >-
+      size(variables.new.webhooks) == 1 && {{ include "spotwright.keeps" (list "metadata") }}
+      && {{ include "spotwright.sameBut" (dict "new" "variables.hook" "old" "variables.oldHook" "except" (list "clientConfig")) }}
+      && {{ include "spotwright.sameBut" (dict "new" "variables.hook.clientConfig" "old" "variables.oldHook.clientConfig" "except" (list "caBundle")) }}
+    message: Spotwright may change nothing in its webhook but the caBundle
+{{- end }}
+
 {{- define "spotwright.policy.autoscalers" }}
 name: autoscalers
 rules:
@@ -169,6 +184,7 @@ validations:
   "guards" (not .Values.readOnly)
   "state" true
   "scale" (or $scales $risk)
+  "webhook" $scales
   "autoscalers" $risk
   "evictions" (and $standalone $risk) }}
 {{- $switches := dict "guardImage" (include "spotwright.guardImage" .) "standalone" $standalone "steers" (not (not $steers)) "resizes" (not (not $resizes)) "risk" (not (not $risk)) }}

@@ -75,6 +75,9 @@ spec:
             {{- $_ := required "scaling.enabled needs prometheus.url" $prometheus.url }}
             - --scaling
             {{- end }}
+            {{- if include "spotwright.scales" . }}
+            - --floor-webhook=$(POD_IP):{{ include "spotwright.webhookPort" . }}
+            {{- end }}
             {{- with $prometheus.url }}
             - {{ printf "--prometheus-url=%s" . | quote }}
             {{- end }}

@@ -39,6 +39,10 @@ spec:
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- if include "spotwright.scales" . }}
+    # For the API server, which no selector can name.
+    - ports: [{port: {{ include "spotwright.webhookPort" . }}}]
+    {{- end }}
     {{- if $placement.extender }}
     - ports: [{port: 8481}]
       {{- if ($placement.scheduler | default dict).enabled }}

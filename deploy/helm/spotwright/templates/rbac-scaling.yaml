@@ -9,6 +9,13 @@ rules:
   - apiGroups: [spotwright.io]
     resources: [predictivescalers/status]
     verbs: [patch]
+  {{- if not .Values.readOnly }}
+  # To add a replica's certificate. admission.yaml allows no other change.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [spotwright-floor]
+    verbs: [get, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -15,3 +15,7 @@ spec:
       port: 50051
       targetPort: spotwright-grpc
     {{- end }}
+    {{- if include "spotwright.scales" . }}
+    - name: floor
+      port: {{ include "spotwright.webhookPort" . }}
+    {{- end }}

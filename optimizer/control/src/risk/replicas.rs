@@ -1,4 +1,6 @@
 //! One more replica of a Deployment. Beside an autoscaler, its minimum is raised instead, so that the two do not fight.
+//!
+//! Of an HPA and a PredictiveScaler, it is the scaler's: that is a floor, which lapses when Spotwright stops.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -49,10 +51,14 @@ impl ReplicaChange {
             return Err("its Deployment is scaled to zero");
         }
         let deciding = autoscalers.iter().filter(|s| s.scales.as_ref() == Some(&deployment.name));
-        let deciding =
-            deciding.at_most_one().or(Err("several autoscalers claim its Deployment"))?;
-        let ReplicaSetting { kind, name, uid, count: from, most, is_owned, .. } =
-            deciding.unwrap_or(deployment).clone();
+        let most = deciding.clone().filter_map(|autoscaler| autoscaler.most).min();
+        let only = |kind| {
+            let of_kind = deciding.clone().filter(|autoscaler| autoscaler.kind == kind);
+            of_kind.at_most_one().or(Err("several autoscalers claim its Deployment"))
+        };
+        let hpa = only(ScalerKind::HorizontalPodAutoscaler)?;
+        let ReplicaSetting { kind, name, uid, count: from, is_owned, .. } =
+            only(ScalerKind::PredictiveScaler)?.or(hpa).unwrap_or(deployment).clone();
         let to = deployment.count.max(from).saturating_add(1);
         if is_owned {
             Err("its autoscaler belongs to a controller, such as KEDA, which would undo the change")
@@ -85,6 +91,14 @@ mod tests {
         assert_eq!(chosen(&idle), Ok((Deployment, 5, 6)));
         let scaling = scaler(PredictiveScaler, Some("web"), 6);
         assert_eq!(chosen(&[scaling]), Ok((PredictiveScaler, 2, 6)));
+    }
+
+    #[test]
+    fn raises_the_floor_under_an_hpa_where_there_is_one_even_under_kedas() {
+        let kedas = |most| ReplicaSetting { is_owned: true, ..scaler(Hpa, Some("web"), most) };
+        let floor = || scaler(PredictiveScaler, Some("web"), 9);
+        assert_eq!(chosen(&[kedas(9), floor()]), Ok((PredictiveScaler, 2, 6)));
+        assert!(chosen(&[kedas(5), floor()]).unwrap_err().contains("maxReplicas"));
     }
 
     #[test]

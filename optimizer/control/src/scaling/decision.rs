@@ -12,6 +12,8 @@ pub struct Decision {
     pub replicas: u32,
     /// What it is expected to ask for one node start-up from now. Never below `replicas`.
     pub replicas_ahead: u32,
+    /// What the load alone calls for, within the limits: `replicas` without any reason to keep those that run.
+    pub needed: u32,
     /// Requests a second for when a pod created now is ready. `None` while the rate is unusable.
     pub forecast: Option<Forecast>,
     /// The share of its CPU request that each pod is meant to use.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use spotwright_core::time::since;
+use spotwright_core::{InstanceType, Market, SpeedScale, label};
 
 use crate::mean::Mean;
 use crate::nodes::view::{FleetView, NodeView, PostedPlan};
@@ -22,7 +23,8 @@ pub struct FleetStats {
     boot: Option<Duration>,
 }
 
-/// Means over a workload's pods. Speeds are CPU scores over that of the market's reference type.
+/// Means over a workload's pods. Speeds are CPU scores over that of the market's reference type,
+/// with the ratios of the workload's `spotwright.io/speed`.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct WorkloadStats<T = Option<f64>> {
     /// In vCPUs, with injected sidecars and resizes.
@@ -32,14 +34,24 @@ pub struct WorkloadStats<T = Option<f64>> {
 }
 
 impl FleetStats {
-    pub fn new(view: &FleetView, plan: Option<&PostedPlan>) -> Self {
+    /// Measured speeds count only with a `market`.
+    pub fn new(view: &FleetView, plan: Option<&PostedPlan>, market: Option<&Market>) -> Self {
         let speed = |score: Option<f64>| Some(score? / view.reference_cpu_score?);
+        let measured = |scale: Option<&SpeedScale>, sold: Option<&InstanceType>| {
+            Some(scale?.score(&sold?.family, sold?.scores.cpu?).value)
+        };
+        let mut scales = HashMap::<&str, Option<SpeedScale>>::new();
         let mut workloads = HashMap::<Arc<str>, WorkloadStats<Mean>>::new();
         for node in &view.nodes {
+            let sold = || market?.instance_type(node.labels.get(label::INSTANCE_TYPE)?);
             for pod in node.pods.iter().filter(|pod| !pod.terminating) {
+                let score = pod.shape.hardware.speed.as_ref().and_then(|speeds| {
+                    let scale = || speeds.on(market?, view.reference_cpu_score?, |own| own.cpu);
+                    measured(scales.entry(&pod.workload).or_insert_with(scale).as_ref(), sold())
+                });
                 let stats = workloads.entry(pod.workload.clone()).or_default();
                 stats.cpu_request.add(pod.shape.requests.cpu.vcpus());
-                stats.speed.extend(speed(node.cpu_score));
+                stats.speed.extend(speed(score.or(node.cpu_score)));
             }
         }
         let was_launched =
@@ -47,12 +59,13 @@ impl FleetStats {
         if let Some(posted) = plan.filter(was_launched).filter(|p| since(p.at, view.at) < PLAN_AGE)
         {
             for group in &posted.plan.nodes {
-                let score =
-                    posted.market.instance_type(&group.instance_type).and_then(|t| t.scores.cpu);
-                let speed = speed(score.map(|score| score.value));
+                let sold = posted.market.instance_type(&group.instance_type);
+                let score = sold.and_then(|sold| sold.scores.cpu).map(|score| score.value);
                 for placed in &group.pods {
                     // A workload with pods of several shapes has a number after its name.
                     let workload = placed.workload.split('#').next().unwrap_or_default();
+                    let scale = scales.get(workload).and_then(Option::as_ref);
+                    let speed = speed(measured(scale, sold).or(score));
                     let pods = f64::from(group.count) * f64::from(placed.count);
                     if let (Some(stats), Some(speed)) = (workloads.get_mut(workload), speed) {
                         stats.planned_speed.add_weighted(speed, pods);
@@ -92,7 +105,7 @@ impl FleetStats {
 mod tests {
     use spotwright_core::cluster::{Claim, LivePod, StateNode};
     use spotwright_core::time::Time;
-    use spotwright_core::{Millicores, Pod};
+    use spotwright_core::{Millicores, Pod, Score};
 
     use super::*;
 
@@ -112,11 +125,30 @@ mod tests {
     fn speed_is_the_mean_over_pods_on_scored_nodes_and_boot_time_the_median() {
         let nodes = vec![node(Some(200.0), 3, 40), node(Some(100.0), 1, 900), node(None, 5, 50)];
         let view = FleetView { nodes, reference_cpu_score: Some(100.0), ..FleetView::default() };
-        let nodes = FleetStats::new(&view, None);
+        let nodes = FleetStats::new(&view, None, None);
         let means = nodes.of("default/Deployment/web");
         assert_eq!((means.speed, means.planned_speed), (Some(1.75), None));
         assert!((means.cpu_request.unwrap() - 0.6).abs() < 1e-9);
         assert_eq!(nodes.startup_seconds(None), Some(50));
+    }
+
+    #[test]
+    fn measured_speeds_replace_the_scores_ratio() {
+        let mut market = Market::default();
+        market.instance_types.extend([("m6i", 100.0), ("c7a", 200.0)].map(|(family, score)| {
+            let mut sold = InstanceType::default();
+            (sold.name, sold.family) = (format!("{family}.large"), family.into());
+            sold.scores.cpu = Some(Score::measured(score));
+            sold
+        }));
+        let mut fast = node(Some(200.0), 1, 40);
+        fast.state.labels.insert(label::INSTANCE_TYPE.into(), "c7a.large".into());
+        let shape = &mut Arc::make_mut(&mut fast.state.pods[0]).shape;
+        Arc::make_mut(shape).hardware.speed = "m6i=1,c7a=1.2".parse().ok();
+        let (nodes, reference_cpu_score) = (vec![fast], Some(100.0));
+        let view = FleetView { nodes, reference_cpu_score, ..FleetView::default() };
+        let stats = FleetStats::new(&view, None, Some(&market)).of("default/Deployment/web");
+        assert!((stats.speed.unwrap() - 1.2).abs() < 0.01, "{stats:?}");
     }
 
     #[test]

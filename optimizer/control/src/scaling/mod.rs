@@ -2,13 +2,15 @@
 //!
 //! The request rate is forecast and turned into load, in pods, by the CPU that a request takes. The
 //! method sets the headroom on that load and the cooldown. Replicas are added at once, and removed only
-//! when every measurement was usable and fewer were enough for the whole cooldown.
+//! when every measurement was usable and fewer were enough for the whole cooldown. Beside an HPA, a
+//! decision sets a [`Floor`] instead.
 
 mod bursts;
 mod cooldown;
 mod decision;
 mod fleet;
 mod fleet_stats;
+mod floor;
 mod guard;
 mod headroom;
 mod lare;
@@ -17,6 +19,7 @@ mod needs;
 mod observation;
 mod ownership;
 mod request_cost;
+pub mod speed_check;
 mod stored;
 
 use std::cmp::Ordering;
@@ -29,6 +32,7 @@ use self::cooldown::RecentNeeds;
 pub use self::decision::{Decision, Reason};
 use self::fleet::Fleet;
 pub use self::fleet_stats::{FleetStats, WorkloadStats};
+pub use self::floor::Floor;
 pub use self::guard::{GuardedScaler, TargetPods};
 use self::lare::Lare;
 pub use self::measurement::{Measurement, Reading, Target};
@@ -136,6 +140,7 @@ impl State {
         Decision {
             replicas,
             replicas_ahead: ahead,
+            needed: settings.limit(needs.now),
             forecast: needs.forecast,
             target_cpu: needs.target_cpu,
             cooldown: settings.interval.saturating_mul(cooldown as u32),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use spotwright_core::cluster::Table;
 use spotwright_core::time::Time;
 
+use super::Settings;
 use crate::Blocker;
 
 /// A PredictiveScaler.
@@ -29,10 +30,29 @@ pub struct LiveHpa {
     pub workload: String,
     /// It measures CPU, and its range leaves room to act on that.
     pub scales_on_cpu: bool,
+    pub max_replicas: u32,
+    /// The share of the CPU request that it aims at, if it has such a target.
+    pub target_cpu: Option<f64>,
+    /// Its `behavior` has scaling up disabled.
+    pub never_adds: bool,
+}
+
+impl LiveHpa {
+    /// The HPA would take back at once whatever is over its maximum.
+    pub fn bound(&self, settings: Settings) -> Settings {
+        let max_replicas = settings.max_replicas.min(self.max_replicas);
+        Settings { max_replicas, min_replicas: settings.min_replicas.min(max_replicas), ..settings }
+    }
 }
 
 impl LiveScaler {
-    /// Why it may not set its target's replicas.
+    /// The HPA that has the same target, with its `namespace/name`. KEDA makes one for each ScaledObject.
+    pub fn hpa<'a>(&self, hpas: &'a Table<LiveHpa>) -> Option<(&'a str, &'a LiveHpa)> {
+        let found = hpas.rows.iter().find(|(_, hpa)| *hpa.workload == *self.workload);
+        found.map(|(key, hpa)| (&**key, &**hpa))
+    }
+
+    /// Why it may neither set its target's replicas nor hold a floor under them.
     pub fn blocker(
         &self,
         scalers: &Table<impl Deref<Target = Self>>,
@@ -42,14 +62,10 @@ impl LiveScaler {
         if let Err(why) = hpas.current(now).and(scalers.current(now)) {
             return Some(Blocker::new("ClusterUnread", why));
         }
-        let hpa = hpas.rows.iter().find(|(_, hpa)| *hpa.workload == *self.workload);
-        let hpa = hpa.map(|(key, _)| format!("the HPA {key} has the same target"));
         if self.observes {
-            let warning = hpa.map(|hpa| format!("; Scale would be refused, since {hpa}"));
-            let message = format!("the mode is Observe{}", warning.unwrap_or_default());
-            return Some(Blocker::new(Blocker::OBSERVING, message));
-        } else if let Some(hpa) = hpa {
-            let message = format!("{hpa}; delete it, or set the mode to Observe");
+            return Some(Blocker::new(Blocker::OBSERVING, "the mode is Observe"));
+        } else if let Some((key, _)) = self.hpa(hpas).filter(|(_, hpa)| hpa.never_adds) {
+            let message = format!("the HPA {key} has the same target, and has scaling up disabled");
             return Some(Blocker::new("ControlledByHPA", message));
         }
         let older = scalers.iter().find(|other| {
@@ -84,6 +100,14 @@ mod tests {
         for hpas in [Table::default(), Table { listed: true, failure, ..Table::default() }] {
             assert_eq!(reasons(&hpas), [Some("ClusterUnread"); 3]);
         }
+    }
+
+    #[test]
+    fn an_hpa_stops_a_scaler_only_if_it_may_add_no_replica_itself() {
+        let beside = |never_adds| {
+            reasons(&Table::from_iter([("web", LiveHpa { never_adds, ..LiveHpa::default() })]))[1]
+        };
+        assert_eq!([beside(false), beside(true)], [None, Some("ControlledByHPA")]);
     }
 
     #[test]

@@ -5,3 +5,4 @@ pub mod doctor;
 pub mod format;
 pub mod market;
 pub mod plan;
+pub mod speed;

@@ -99,7 +99,7 @@ impl Keda {
                 first.map_or("it has not decided yet", |ready| &ready.message),
             ));
         };
-        let interval = scaler.spec.settings().map_err(|error| unavailable(&error))?.interval;
+        let interval = scaler.spec.interval().map_err(|error| unavailable(&error))?;
         let made = DateTime::from_timestamp(decision.time.0.as_second(), 0).unwrap_or_default();
         if since(made, now) > interval * (QUIET_INTERVALS + 1) + SLACK {
             return Err(unavailable(&format!("its last decision was at {made}")));

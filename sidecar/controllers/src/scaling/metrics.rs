@@ -11,7 +11,7 @@ use spotwright_control::scaling::Decision;
 use crate::Errors;
 use crate::metrics::{Labelled, Register};
 
-const STEPS: [&str; 6] = ["decide", "events", "query", "scale", "status", "watch"];
+const STEPS: [&str; 7] = ["decide", "events", "floor", "query", "scale", "status", "watch"];
 
 /// By `namespace/name` in one label, since a label `namespace` would collide with the scrape target's.
 type Gauges = Family<[(&'static str, String); 1], Gauge<f64, AtomicU64>>;

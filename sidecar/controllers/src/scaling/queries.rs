@@ -54,7 +54,7 @@ pub(crate) fn continue_from(queries: &Queries, stored: &Queries) -> bool {
 }
 
 /// A pattern that matches the pods of `web` and not those of `web-api`.
-fn pod_names(kind: Kind, name: &str) -> String {
+pub(super) fn pod_names(kind: Kind, name: &str) -> String {
     let base: String = format!("{name}-").chars().take(LONGEST_BASE).collect();
     match kind {
         Kind::StatefulSet => format!("{}-[0-9]+", regex_literal(name)),
@@ -163,7 +163,7 @@ pub(super) mod tests {
         let learned = Scaler::restore(scaler.status.learned.as_ref().unwrap()).unwrap();
         assert_ne!(learned, Scaler::default());
         // Other default queries would discard what every such scaler has learned.
-        let queries = effective(&scaler, scaler.spec.settings().unwrap().interval);
+        let queries = effective(&scaler, scaler.spec.interval().unwrap());
         assert!(continue_from(&queries, scaler.status.queries.as_ref().unwrap()));
     }
 

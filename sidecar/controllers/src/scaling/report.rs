@@ -54,6 +54,7 @@ pub(crate) fn is_news(written: &PredictiveScalerStatus, status: &PredictiveScale
     };
     decision_differs
         || written.conditions != status.conditions
+        || written.floor != status.floor
         || written.last_scale_time != status.last_scale_time
 }
 

@@ -7,13 +7,13 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use spotwright_control::referee::{Action, Agent, Proposal};
 use spotwright_control::scaling::{
-    GuardedScaler, Method, Reason, Scaler, Settings, Target, TargetPods,
+    Floor, GuardedScaler, Method, Reason, Scaler, Settings, Target, TargetPods,
 };
 use spotwright_control::{Blocker, Condition, Expectation};
 use spotwright_k8s::cache::Cache;
 use spotwright_k8s::conditions::{conditions, stamp};
 use spotwright_k8s::crds::predictive_scaler::{
-    Kind, LastDecision, PredictiveScalerStatus, WatchedScaler,
+    HeldFloor, Kind, LastDecision, PredictiveScalerStatus, WatchedScaler,
 };
 use spotwright_k8s::events::Notice;
 use tokio::sync::Notify;
@@ -93,7 +93,7 @@ impl Runner {
         let Some(scaler) = scaler else { return RECHECK };
         let (conditions, pause) = self.work(&scaler).await.unwrap_or_else(|blocker| {
             self.withdraw();
-            self.status.last_decision = None;
+            (self.status.last_decision, self.status.floor) = (None, None);
             (Condition::not_ready("Scaling", &blocker), RECHECK)
         });
         self.report(&scaler, &conditions).await;
@@ -105,8 +105,10 @@ impl Runner {
         scaler: &WatchedScaler,
     ) -> Result<(Vec<Condition>, Duration), Blocker> {
         let shared = self.shared.clone();
-        let mut settings =
-            scaler.spec.settings().map_err(|e| Blocker::new("InvalidSettings", e))?;
+        let hpas = shared.cache.borrow().hpas.clone();
+        let hpa = scaler.hpa(&hpas);
+        let settings = scaler.spec.settings(hpa.map(|(_, hpa)| hpa));
+        let mut settings = settings.map_err(|e| Blocker::new("InvalidSettings", e))?;
         let nodes = shared.fleet_stats();
         self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
         if let Some(seconds) = self.status.node_startup_seconds {
@@ -150,13 +152,33 @@ impl Runner {
         log(&self.key, &described);
         shared.metrics.decided(&self.key, &decision);
 
-        let blocker = {
+        // The HPA again, since one may have come while Prometheus was asked.
+        let (mut blocker, hpa) = {
             let cache = shared.cache.borrow();
-            scaler.blocker(&cache.scalers, &cache.hpas, Utc::now())
+            let hpa = scaler.hpa(&cache.hpas).or(hpa).map(|(key, _)| key.to_owned());
+            (scaler.blocker(&cache.scalers, &cache.hpas, Utc::now()), hpa)
         };
+        let paused = shared.state.referee.rules().paused.map(|why| Blocker::new("Paused", why));
+        let (from, mut to) = (target.replicas, decision.replicas);
+        let last =
+            self.status.floor.take().map(|floor| floor.read()).filter(|last| last.until > now);
+        if let Some(hpa) = &hpa {
+            let floor = Floor::after(last, &decision, &settings, now);
+            to = floor.map_or(from, |floor| floor.replicas.max(from));
+            if blocker.is_none() && paused.is_none() && floor.is_some() {
+                if last.is_none() || to > from {
+                    blocker = self.probe(scaler, hpa).await.err();
+                }
+                // One probe may fail while a replica restarts, so the last floor is left to lapse.
+                self.status.floor = if blocker.is_none() { floor } else { last }.map(HeldFloor::of);
+            }
+            // The webhook reads the status, so the HPA could take back replicas that came before it.
+            if self.status.floor.is_some() && to > from {
+                self.write_status(scaler).await;
+            }
+        }
         let observing = blocker.is_some();
-        let refusal =
-            self.scale(scaler, target.replicas, decision.replicas, &described, observing).await;
+        let refusal = self.scale(scaler, from, to, &described, observing).await;
         self.expect(&scaler.workload, Expectation::of(&decision, &settings, observing, now));
         self.chart(scaler, &described, &settings, observing, now);
         self.status.last_decision = Some(described);
@@ -164,13 +186,26 @@ impl Runner {
 
         let suspended = (decision.reason == Reason::Suspended)
             .then(|| Blocker::new("Suspended", decision.reason.to_string()));
-        let paused = shared.state.referee.rules().paused.map(|why| Blocker::new("Paused", why));
+        let activity = if hpa.is_some() { "HoldingFloor" } else { "Scaling" };
         let conditions = vec![
             Condition::new("Ready", "Deciding", None),
-            Condition::new("Scaling", "Scaling", blocker.or(suspended).or(paused).or(refusal)),
+            Condition::new("Scaling", activity, blocker.or(suspended).or(paused).or(refusal)),
             Condition::new("DataUsable", "Measured", bad_data),
         ];
         Ok((conditions, settings.interval))
+    }
+
+    /// With no webhook to hold them, the HPA would remove the replicas that we add, over and over.
+    async fn probe(&self, scaler: &WatchedScaler, hpa: &str) -> Result<(), Blocker> {
+        let probed = match self.shared.certificate {
+            Some(_) => writes::probe(&self.shared.writer, scaler).await,
+            None => Err("serve runs without --floor-webhook".into()),
+        };
+        probed.map_err(|why| {
+            let message =
+                format!("the HPA {hpa} has the same target, and no floor can be held: {why}");
+            Blocker::new("ControlledByHPA", message)
+        })
     }
 
     /// Returns why the target does not have the decision's replicas.
@@ -279,9 +314,12 @@ impl Runner {
         }
         let before = &self.status.conditions;
         self.status.conditions = conditions(new, before, scaler.generation, Utc::now());
-        if self.unwritten < QUIET_INTERVALS && !report::is_news(&self.written, &self.status) {
-            return;
+        if self.unwritten >= QUIET_INTERVALS || report::is_news(&self.written, &self.status) {
+            self.write_status(scaler).await;
         }
+    }
+
+    async fn write_status(&mut self, scaler: &WatchedScaler) {
         let learned = Some(self.guarded.scaler.save());
         let whole = PredictiveScalerStatus { learned, ..self.status.clone() };
         match writes::set_status(&self.shared.writer, scaler, &whole).await {

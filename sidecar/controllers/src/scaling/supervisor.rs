@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use spotwright_control::scaling::FleetStats;
+use spotwright_core::Market;
 use spotwright_k8s::Connection;
 use spotwright_k8s::cache::Cache;
 use spotwright_k8s::events::Events;
@@ -15,6 +16,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::ca_bundle;
 use super::metrics::Metrics;
 use super::runner::Runner;
 use crate::prometheus::Prometheus;
@@ -31,6 +33,9 @@ const VIEW_WAIT: Duration = Duration::from_secs(5);
 /// The fleet view is gone through this often at most, however many scalers ask.
 const STATS_AGE: Duration = Duration::from_secs(2);
 
+/// Gives the market of the cluster's region, once there is one.
+type MarketSource = Box<dyn Fn() -> Option<Arc<Market>> + Send + Sync>;
+
 /// The PredictiveScalers of a cluster, and what all their tasks share.
 pub struct Scalers {
     pub(super) cache: watch::Receiver<Cache>,
@@ -39,6 +44,9 @@ pub struct Scalers {
     pub(super) events: Events,
     pub(super) state: SharedState,
     pub(super) metrics: Metrics,
+    /// That of this replica's [webhook](super::webhook), in PEM, if it serves one.
+    pub(super) certificate: Option<String>,
+    market: MarketSource,
     stats: Mutex<Option<(Instant, Arc<FleetStats>)>>,
 }
 
@@ -55,6 +63,8 @@ impl Scalers {
         connection: &Connection,
         prometheus: Prometheus,
         state: SharedState,
+        market: MarketSource,
+        certificate: Option<String>,
         registry: &mut Registry,
     ) -> Self {
         let Connection { informers, events, .. } = connection;
@@ -62,7 +72,7 @@ impl Scalers {
         informers.share_errors(metrics.errors.sink("watch"));
         informers.watch_scalers(metrics.errors.sink("watch"));
         let (cache, writer, events) = (informers.cache(), connection.writer(), events.clone());
-        Self { cache, prometheus, writer, events, state, metrics, stats }
+        Self { cache, prometheus, writer, events, state, metrics, certificate, market, stats }
     }
 
     /// Empty in a cluster that the node controller cannot read, such as one without Karpenter.
@@ -70,14 +80,23 @@ impl Scalers {
         let mut known = self.stats.lock();
         if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= STATS_AGE) {
             let (view, plan) = (self.state.view.borrow().clone(), self.state.plan.borrow().clone());
-            *known =
-                view.map(|view| (Instant::now(), FleetStats::new(&view, plan.as_deref()).into()));
+            let market = (self.market)();
+            let stats = view.map(|view| FleetStats::new(&view, plan.as_deref(), market.as_deref()));
+            *known = stats.map(|stats| (Instant::now(), stats.into()));
         }
         known.as_ref().map(|(_, stats)| stats.clone()).unwrap_or_default()
     }
 
     /// No error ends it, not even a missing CRD.
     pub async fn run(self: Arc<Self>) {
+        let _trusted = self.certificate.clone().map(|certificate| {
+            let (client, errors) = (self.writer.client.clone(), self.metrics.errors.clone());
+            AbortOnDropHandle::new(tokio::spawn(ca_bundle::keep_trusted(
+                client,
+                certificate,
+                errors,
+            )))
+        });
         let state = &self.state;
         let (mut running, mut followed) = (HashMap::new(), Instant::now());
         loop {

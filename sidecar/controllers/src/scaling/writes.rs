@@ -1,9 +1,13 @@
 //! Every change that a scaler makes. Errors are sentences for a condition or the log.
 
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use spotwright_control::scaling::LiveScaler;
-use spotwright_k8s::crds::predictive_scaler::{PredictiveScalerStatus, WatchedScaler};
+use spotwright_k8s::crds::predictive_scaler::{Kind, PredictiveScalerStatus, WatchedScaler};
 use spotwright_k8s::writer::{WriteError, Writer};
+
+use super::webhook::PROBE;
 
 /// Fails if anyone has changed the replicas since they were `from`, such as to 0.
 pub(super) async fn scale(
@@ -21,6 +25,30 @@ pub(super) async fn scale(
     let path = format!("/apis/apps/v1/namespaces/{namespace}/{plural}/{name}/scale");
     let patched = patch(writer, &path, steps).await;
     patched.map_err(|error| format!("cannot scale {}: {error}", scaler.workload))
+}
+
+/// Fails unless the API server asks our webhook about the target. It is a dry run.
+pub(super) async fn probe(writer: &Writer, scaler: &WatchedScaler) -> Result<(), String> {
+    let (namespace, target) = (&scaler.namespace, &scaler.spec.scale_target_ref);
+    let (name, params) = (&target.name, PatchParams::default().dry_run());
+    let patch = Patch::Merge(json!({"spec": {"replicas": PROBE}}));
+    let request = async {
+        match target.kind {
+            Kind::Deployment => {
+                writer.api::<Deployment>(namespace).patch_scale(name, &params, &patch).await
+            }
+            Kind::StatefulSet => {
+                writer.api::<StatefulSet>(namespace).patch_scale(name, &params, &patch).await
+            }
+        }
+    };
+    let scale = writer.send(request).await.map_err(|error| error.to_string())?;
+    match scale.spec.and_then(|spec| spec.replicas).map(i32::unsigned_abs) {
+        Some(PROBE) => Err("the API server does not reach the webhook spotwright-floor; \
+            let it reach the pods' port of --floor-webhook"
+            .into()),
+        _ => Ok(()),
+    }
 }
 
 /// Fails if the scaler has been replaced by another of its name.

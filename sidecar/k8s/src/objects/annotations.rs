@@ -6,8 +6,15 @@ use crate::error::{is_slip, quoted};
 use crate::quantity::parse_bytes;
 
 const DOMAIN: &str = "spotwright.io";
-const NAMES: [&str; 6] =
-    ["prefer", "score", "min-gpu-memory", "min-cpu-score", "max-interruption", "max-spot-share"];
+const NAMES: [&str; 7] = [
+    "prefer",
+    "score",
+    "speed",
+    "min-gpu-memory",
+    "min-cpu-score",
+    "max-interruption",
+    "max-spot-share",
+];
 
 /// A mistyped key or value. The message names the annotation and the valid choices.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -49,6 +56,7 @@ fn set(hardware: &mut Hardware, key: &str, value: &str) -> Result<(), String> {
     match key.strip_prefix(DOMAIN).and_then(|rest| rest.strip_prefix('/')) {
         Some("prefer") => hardware.prefer = Some(preference(value)?),
         Some("score") => hardware.score = Some(name(value, "a benchmark's name", "transcode")?),
+        Some("speed") => hardware.speed = Some(value.parse().map_err(problem)?),
         Some("min-gpu-memory") => hardware.min_gpu_memory = Some(gpu_memory(value)?),
         Some("min-cpu-score") => hardware.min_cpu_score = Some(family(value)?),
         Some("max-interruption") => hardware.max_interruption = Some(share(value, "10%")?),
@@ -62,10 +70,14 @@ fn set(hardware: &mut Hardware, key: &str, value: &str) -> Result<(), String> {
 }
 
 pub(crate) fn preference(value: &str) -> Result<spotwright_optimizer::Preference, String> {
-    value.parse().map_err(|error| match error {
+    value.parse().map_err(problem)
+}
+
+fn problem(error: spotwright_optimizer::Error) -> String {
+    match error {
         spotwright_optimizer::Error::Invalid { problem, .. } => problem,
         other => other.to_string(),
-    })
+    }
 }
 
 fn name(value: &str, what: &str, example: &str) -> Result<String, String> {

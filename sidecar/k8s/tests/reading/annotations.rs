@@ -11,10 +11,11 @@ fn annotated(annotations: &str) -> String {
 }
 
 #[test]
-fn reads_all_six() {
+fn reads_all_seven() {
     let all = [
         "prefer: network",
         "score: transcode",
+        "speed: m6i=1, C7a=1.40",
         "min-gpu-memory: 24Gi",
         "min-cpu-score: C6i",
         "max-interruption: 10%",
@@ -24,6 +25,7 @@ fn reads_all_six() {
         only_pod(&[annotated(&all.map(|a| format!("spotwright.io/{a}")).join("\n    "))]).hardware;
     assert_eq!(hardware.prefer.unwrap().to_string(), "cpu=1,network=1");
     assert_eq!(hardware.score.as_deref(), Some("transcode"));
+    assert_eq!(hardware.speed.unwrap().to_string(), "c7a=1.4,m6i=1");
     assert_eq!(hardware.min_gpu_memory, Some(Bytes::from_gib(24)));
     assert_eq!(hardware.min_cpu_score.as_deref(), Some("c6i"));
     assert_eq!((hardware.max_interruption, hardware.max_spot_share), (Some(0.1), Some(0.6)));

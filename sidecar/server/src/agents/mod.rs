@@ -42,7 +42,7 @@ pub async fn start(
 ) -> Result<(), Failure> {
     let prometheus = args.prometheus.client()?;
     let context = Context { cluster, prometheus: prometheus.as_ref(), shared };
-    scaling::start(&args.scaling, context, registry);
+    scaling::start(&args.scaling, context, registry).await?;
     placement::start(&args.placement, context, registry).await?;
     risk::start(&args.risk, context, registry)
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use spotwright_optimizer::{Objective, Plan, Pod, Request, Workload};
+use spotwright_optimizer::{Objective, Plan, Pod, Request, Workload, WorkloadCost};
 
 /// The least share of a plan's merit that risk leaves, as in the optimizer.
 const LEAST_CALM: f64 = 0.01;
@@ -35,12 +35,8 @@ pub fn merit(request: &Request, plan: &Plan, base: &Plan) -> f64 {
             plan.objective_value.powf(cpu_share) * totals.gpu_work_per_dollar.powf(gpu_share)
         }
         Objective::Auto if !is_uniform => {
-            let placed = plan.nodes.iter().flat_map(|on| on.pods.iter().map(move |own| (on, own)));
-            let cpu_work = placed.filter_map(|(nodes, pods)| {
-                let cpu = pod(&pods.workload, false)?.requests.cpu;
-                let vcpus = if cpu.0 == 0 { Pod::DEFAULT_CPU } else { cpu }.vcpus();
-                Some(f64::from(nodes.count) * f64::from(pods.count) * vcpus * nodes.cpu_score)
-            });
+            let on_cpus = |own: &&WorkloadCost| pod(&own.workload, false).is_some();
+            let cpu_work = plan.workload_costs.iter().filter(on_cpus).map(|own| own.work);
             let speed = cpu_work.sum::<f64>().powf(cpu_share) * totals.gpu_work.powf(gpu_share);
             let calm = 1.0 - policy.availability_weight * totals.pod_interruption_share;
             speed * calm.max(LEAST_CALM).powf(cpu_share + gpu_share) / totals.bill().0

@@ -179,10 +179,11 @@ fn amount(workloads: &[Workload]) -> f64 {
 
 /// The pods are there already, so only their requests and what they count as work matter.
 fn unbound((index, workload): (usize, Workload)) -> Workload {
-    let Pod { mut requests, hardware: Hardware { prefer, score, .. }, .. } = workload.pod;
+    let Pod { mut requests, hardware: Hardware { prefer, score, speed, .. }, .. } = workload.pod;
     requests.volumes = None;
     let mut plain = Workload::new(format!("default/Pod/{index}"), workload.count, requests);
     (plain.pod.hardware.prefer, plain.pod.hardware.score) = (prefer, score);
+    plain.pod.hardware.speed = speed;
     plain.elastic = Some(Elasticity::Given);
     plain
 }

@@ -25,7 +25,11 @@ fn world(spec: Value, factor: f64) -> World {
 
 fn autoscale(world: &mut World, scales_on_cpu: bool) {
     let workload = "default/ReplicaSet/web".into();
-    put(&mut world.cache.hpas, "default/web", LiveHpa { workload, scales_on_cpu });
+    put(
+        &mut world.cache.hpas,
+        "default/web",
+        LiveHpa { workload, scales_on_cpu, ..LiveHpa::default() },
+    );
 }
 
 fn bought(world: &mut World) -> String {

@@ -119,7 +119,7 @@ fn of_hpa(
 fn of_scaler(PredictiveScaler { metadata, spec, .. }: PredictiveScaler) -> ReplicaSetting {
     let target = spec.scale_target_ref;
     ReplicaSetting {
-        most: Some(spec.max_replicas.unsigned_abs()),
+        most: spec.max_replicas.map(i32::unsigned_abs),
         scales: (target.kind == Kind::Deployment && spec.mode == Mode::Scale)
             .then_some(target.name),
         ..setting(ScalerKind::PredictiveScaler, metadata, spec.min_replicas)

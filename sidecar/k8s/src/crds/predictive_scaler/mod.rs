@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::status::{LastDecision, PredictiveScalerStatus};
+pub use self::status::{HeldFloor, LastDecision, PredictiveScalerStatus};
 pub use self::watched::WatchedScaler;
 pub(crate) use self::watched::{hpa, scale_target};
 
@@ -24,11 +24,12 @@ const SPAN: &str = "^([0-9]{1,6}(s|m|h))+$";
     namespaced,
     doc = "Scales a Deployment or StatefulSet ahead of its demand.",
     status = "PredictiveScalerStatus",
-    validation = Rule::new("!has(self.spec) || self.spec.minReplicas <= self.spec.maxReplicas").message("minReplicas is above maxReplicas"),
+    validation = Rule::new("!has(self.spec) || !has(self.spec.maxReplicas) || self.spec.minReplicas <= self.spec.maxReplicas").message("minReplicas is above maxReplicas"),
     printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.scaleTargetRef.name"}"#,
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Scaling\")].reason"}"#,
     printcolumn = r#"{"name":"Replicas","type":"integer","jsonPath":".status.lastDecision.replicas"}"#,
     printcolumn = r#"{"name":"Desired","type":"integer","jsonPath":".status.lastDecision.desiredReplicas"}"#,
+    printcolumn = r#"{"name":"Floor","type":"integer","jsonPath":".status.floor.replicas"}"#,
     printcolumn = r#"{"name":"Forecast","type":"number","jsonPath":".status.lastDecision.forecast"}"#,
     printcolumn = r#"{"name":"CPU%","type":"number","jsonPath":".status.lastDecision.targetCpuPercent"}"#,
     printcolumn = r#"{"name":"Cooldown","type":"string","jsonPath":".status.lastDecision.cooldown"}"#,
@@ -39,7 +40,7 @@ const SPAN: &str = "^([0-9]{1,6}(s|m|h))+$";
 pub struct PredictiveScalerSpec {
     /// The workload, in the same namespace.
     pub scale_target_ref: ScaleTargetRef,
-    /// Observe changes nothing, and shows what would be done. Scale sets the replicas.
+    /// Observe changes nothing, and shows what would be done. Scale sets the replicas or, beside an HPA, a floor under them.
     #[serde(default)]
     pub mode: Mode,
     /// Spotwright, or Lare for the published method.
@@ -49,13 +50,14 @@ pub struct PredictiveScalerSpec {
     #[serde(default = "default_min_replicas")]
     #[schemars(range(min = 1))]
     pub min_replicas: i32,
-    /// The most replicas.
+    /// The most replicas. Beside an HPA it may be left out, and never counts for more than the HPA's.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
-    pub max_replicas: i32,
-    /// The share of its CPU request that a pod should use. Volatile demand lowers it.
-    #[serde(default = "default_target")]
+    pub max_replicas: Option<i32>,
+    /// The share of its CPU request that a pod should use. Volatile demand lowers it. By default the HPA's target, or else 75.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000))]
-    pub target_cpu_percent: i32,
+    pub target_cpu_percent: Option<i32>,
     /// The time between decisions, from 1s to 1h. Changing it discards what was learned.
     #[serde(default = "default_interval")]
     #[schemars(pattern(SPAN))]
@@ -121,10 +123,6 @@ pub struct Queries {
 
 fn default_min_replicas() -> i32 {
     1
-}
-
-fn default_target() -> i32 {
-    75
 }
 
 fn default_interval() -> String {

@@ -1,10 +1,13 @@
 //! What a PredictiveScaler reports, and where it keeps what it has learned.
 
+use chrono::DateTime;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use spotwright_control::scaling::Floor;
 
 use super::Queries;
+use crate::conditions::stamp;
 
 /// What Spotwright last decided.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +19,9 @@ pub struct PredictiveScalerStatus {
     /// Rewritten when it changes, a figure by over 5%, and at least every fifth interval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_decision: Option<LastDecision>,
+    /// Beside an HPA, the fewest replicas that it may leave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub floor: Option<HeldFloor>,
     /// When Spotwright last changed the replicas.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_scale_time: Option<Time>,
@@ -58,4 +64,25 @@ pub struct LastDecision {
     pub reason: String,
     /// The same in a sentence.
     pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldFloor {
+    /// The HPA's steps down end here.
+    pub replicas: i64,
+    /// When it lapses, unless it is renewed. It also lapses while no replica of Spotwright runs.
+    pub until: Time,
+}
+
+impl HeldFloor {
+    pub fn of(floor: Floor) -> Self {
+        Self { replicas: floor.replicas.into(), until: stamp(floor.until) }
+    }
+
+    pub fn read(&self) -> Floor {
+        Floor {
+            replicas: self.replicas.try_into().unwrap_or(0),
+            until: DateTime::from_timestamp(self.until.0.as_second(), 0).unwrap_or_default(),
+        }
+    }
 }

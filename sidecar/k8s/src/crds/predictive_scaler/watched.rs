@@ -79,9 +79,16 @@ pub(crate) fn hpa(object: &HorizontalPodAutoscaler) -> Option<LiveHpa> {
             || metric.container_resource.as_ref().is_some_and(|own| own.name == "cpu")
     };
     let measures_cpu = metrics.is_empty() || metrics.iter().any(is_cpu);
+    let of_pods = metrics.iter().filter_map(|metric| metric.resource.as_ref());
+    let mut on_cpu = of_pods.filter(|own| own.name == "cpu");
+    let percent = on_cpu.find_map(|own| own.target.average_utilization);
+    let scale_up = spec.behavior.as_ref().and_then(|behavior| behavior.scale_up.as_ref());
     Some(LiveHpa {
         workload: format!("{}/{}/{}", object.namespace()?, target.kind, target.name),
         scales_on_cpu: measures_cpu && spec.min_replicas.unwrap_or(1) < spec.max_replicas,
+        max_replicas: spec.max_replicas.unsigned_abs(),
+        target_cpu: percent.map(|percent| f64::from(percent) / 100.0),
+        never_adds: scale_up.is_some_and(|up| up.select_policy.as_deref() == Some("Disabled")),
     })
 }
 
