@@ -16,6 +16,7 @@ use spotwright_tests::cluster::{
 };
 use spotwright_tests::{Background, Json, Server, flag, load_market, merged, small_offers};
 
+const CRD: &str = "predictivescalers.spotwright.io";
 const USER_CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
 /// What a pod uses at the HPA's target, which is not the scaler's default. It requests 3 vCPUs, and fills a node.
 const VCPUS_PER_REPLICA: f64 = 3.0 * 0.6;
@@ -72,9 +73,18 @@ fn a_follower_holds_the_floor_and_killing_spotwright_lifts_it(shop: &Shop) {
     shop.until("a decision for more replicas", || {
         shop.status()["lastDecision"]["desiredReplicas"].as_u64() >= Some(3)
     });
+
+    // As after a `helm upgrade` that left the CRD as it was.
+    let versions = shop.api.get(Api::CRDS, CRD)["spec"]["versions"].take();
+    let mut earlier = versions.clone();
+    let status = &mut earlier[0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+    status["properties"].as_object_mut().unwrap().remove("floor").unwrap();
+    shop.api.patch(Api::CRDS, CRD, json!({"spec": {"versions": earlier}}));
+    let mut follower = shop.replica("spotwright-1", shop.webhook_port);
+    shop.until("the advice", || shop.status()["conditions"].to_string().contains("crds folder"));
     assert_eq!(shop.replicas(), 1, "the HPA would have taken them back");
 
-    let mut follower = shop.replica("spotwright-1", shop.webhook_port);
+    shop.api.patch(Api::CRDS, CRD, json!({"spec": {"versions": versions}}));
     shop.await_scaling("HoldingFloor");
     shop.until("the floor", || shop.replicas() >= 3);
     // By the HPA's own account, it has scaled down time and again.

@@ -17,7 +17,7 @@ use spotwright_k8s::crds::predictive_scaler::{
 };
 use spotwright_k8s::events::Notice;
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::measurement::measure;
 use super::report::{QUIET_INTERVALS, rounded};
@@ -165,16 +165,14 @@ impl Runner {
         if let Some(hpa) = &hpa {
             let floor = Floor::after(last, &decision, &settings, now);
             to = floor.map_or(from, |floor| floor.replicas.max(from));
-            if blocker.is_none() && paused.is_none() && floor.is_some() {
-                if last.is_none() || to > from {
-                    blocker = self.probe(scaler, hpa).await.err();
-                }
-                // One probe may fail while a replica restarts, so the last floor is left to lapse.
-                self.status.floor = if blocker.is_none() { floor } else { last }.map(HeldFloor::of);
-            }
-            // The webhook reads the status, so the HPA could take back replicas that came before it.
-            if self.status.floor.is_some() && to > from {
-                self.write_status(scaler).await;
+            if let Some(floor) = floor.filter(|_| blocker.is_none() && paused.is_none()) {
+                blocker = self.hold(scaler, floor, last, to > from).await.err().map(|why| {
+                    let hpa = format!("the HPA {hpa} has the same target");
+                    Blocker::new(
+                        "ControlledByHPA",
+                        format!("{hpa}, and no floor can be held: {why}"),
+                    )
+                });
             }
         }
         let observing = blocker.is_some();
@@ -195,17 +193,35 @@ impl Runner {
         Ok((conditions, settings.interval))
     }
 
-    /// With no webhook to hold them, the HPA would remove the replicas that we add, over and over.
-    async fn probe(&self, scaler: &WatchedScaler, hpa: &str) -> Result<(), Blocker> {
-        let probed = match self.shared.certificate {
-            Some(_) => writes::probe(&self.shared.writer, scaler).await,
-            None => Err("serve runs without --floor-webhook".into()),
-        };
-        probed.map_err(|why| {
-            let message =
-                format!("the HPA {hpa} has the same target, and no floor can be held: {why}");
-            Blocker::new("ControlledByHPA", message)
-        })
+    /// Puts `floor` in the status, where the webhook reads it.
+    ///
+    /// If it `adds` replicas, it must be in force first, or the HPA would remove them and we add them, over and over.
+    async fn hold(
+        &mut self,
+        scaler: &WatchedScaler,
+        floor: Floor,
+        last: Option<Floor>,
+        adds: bool,
+    ) -> Result<(), String> {
+        self.shared.certificate.as_ref().ok_or("serve runs without --floor-webhook")?;
+        // A probe may fail while a replica restarts, so the last floor is then left to lapse.
+        self.status.floor = last.map(HeldFloor::of);
+        if adds || last.is_none() {
+            writes::probe(&self.shared.writer, scaler).await?;
+        }
+        self.status.floor = Some(HeldFloor::of(floor));
+        if !adds {
+            return Ok(());
+        }
+        self.write_status(scaler).await;
+        let mut cache = self.shared.cache.clone();
+        let stored = cache.wait_for(|cache| {
+            let held = cache.scalers.get(&self.key).and_then(|own| own.status.floor.as_ref());
+            held.is_some_and(|held| held.read().replicas >= floor.replicas)
+        });
+        // The API server drops the field in silence if the CRD is an earlier release's.
+        let stored = timeout(RECHECK, stored).await.map(drop);
+        stored.map_err(|_| "status.floor is not stored; apply the chart's crds folder".into())
     }
 
     /// Returns why the target does not have the decision's replicas.
