@@ -7,17 +7,17 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use spotwright_control::referee::{Action, Agent, Proposal};
 use spotwright_control::scaling::{
-    GuardedScaler, Method, Reason, Scaler, Settings, Target, TargetPods,
+    Floor, GuardedScaler, Method, Reason, Scaler, Settings, Target, TargetPods,
 };
 use spotwright_control::{Blocker, Condition, Expectation};
 use spotwright_k8s::cache::Cache;
 use spotwright_k8s::conditions::{conditions, stamp};
 use spotwright_k8s::crds::predictive_scaler::{
-    Kind, LastDecision, PredictiveScalerStatus, WatchedScaler,
+    HeldFloor, Kind, LastDecision, PredictiveScalerStatus, WatchedScaler,
 };
 use spotwright_k8s::events::Notice;
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::measurement::measure;
 use super::report::{QUIET_INTERVALS, rounded};
@@ -93,7 +93,7 @@ impl Runner {
         let Some(scaler) = scaler else { return RECHECK };
         let (conditions, pause) = self.work(&scaler).await.unwrap_or_else(|blocker| {
             self.withdraw();
-            self.status.last_decision = None;
+            (self.status.last_decision, self.status.floor) = (None, None);
             (Condition::not_ready("Scaling", &blocker), RECHECK)
         });
         self.report(&scaler, &conditions).await;
@@ -105,8 +105,10 @@ impl Runner {
         scaler: &WatchedScaler,
     ) -> Result<(Vec<Condition>, Duration), Blocker> {
         let shared = self.shared.clone();
-        let mut settings =
-            scaler.spec.settings().map_err(|e| Blocker::new("InvalidSettings", e))?;
+        let hpas = shared.cache.borrow().hpas.clone();
+        let hpa = scaler.hpa(&hpas);
+        let settings = scaler.spec.settings(hpa.map(|(_, hpa)| hpa));
+        let mut settings = settings.map_err(|e| Blocker::new("InvalidSettings", e))?;
         let nodes = shared.fleet_stats();
         self.status.node_startup_seconds = nodes.startup_seconds(self.status.node_startup_seconds);
         if let Some(seconds) = self.status.node_startup_seconds {
@@ -150,13 +152,31 @@ impl Runner {
         log(&self.key, &described);
         shared.metrics.decided(&self.key, &decision);
 
-        let blocker = {
+        // The HPA again, since one may have come while Prometheus was asked.
+        let (mut blocker, hpa) = {
             let cache = shared.cache.borrow();
-            scaler.blocker(&cache.scalers, &cache.hpas, Utc::now())
+            let hpa = scaler.hpa(&cache.hpas).or(hpa).map(|(key, _)| key.to_owned());
+            (scaler.blocker(&cache.scalers, &cache.hpas, Utc::now()), hpa)
         };
+        let paused = shared.state.referee.rules().paused.map(|why| Blocker::new("Paused", why));
+        let (from, mut to) = (target.replicas, decision.replicas);
+        let last =
+            self.status.floor.take().map(|floor| floor.read()).filter(|last| last.until > now);
+        if let Some(hpa) = &hpa {
+            let floor = Floor::after(last, &decision, &settings, now);
+            to = floor.map_or(from, |floor| floor.replicas.max(from));
+            if let Some(floor) = floor.filter(|_| blocker.is_none() && paused.is_none()) {
+                blocker = self.hold(scaler, floor, last, to > from).await.err().map(|why| {
+                    let hpa = format!("the HPA {hpa} has the same target");
+                    Blocker::new(
+                        "ControlledByHPA",
+                        format!("{hpa}, and no floor can be held: {why}"),
+                    )
+                });
+            }
+        }
         let observing = blocker.is_some();
-        let refusal =
-            self.scale(scaler, target.replicas, decision.replicas, &described, observing).await;
+        let refusal = self.scale(scaler, from, to, &described, observing).await;
         self.expect(&scaler.workload, Expectation::of(&decision, &settings, observing, now));
         self.chart(scaler, &described, &settings, observing, now);
         self.status.last_decision = Some(described);
@@ -164,13 +184,44 @@ impl Runner {
 
         let suspended = (decision.reason == Reason::Suspended)
             .then(|| Blocker::new("Suspended", decision.reason.to_string()));
-        let paused = shared.state.referee.rules().paused.map(|why| Blocker::new("Paused", why));
+        let activity = if hpa.is_some() { "HoldingFloor" } else { "Scaling" };
         let conditions = vec![
             Condition::new("Ready", "Deciding", None),
-            Condition::new("Scaling", "Scaling", blocker.or(suspended).or(paused).or(refusal)),
+            Condition::new("Scaling", activity, blocker.or(suspended).or(paused).or(refusal)),
             Condition::new("DataUsable", "Measured", bad_data),
         ];
         Ok((conditions, settings.interval))
+    }
+
+    /// Puts `floor` in the status, where the webhook reads it.
+    ///
+    /// If it `adds` replicas, it must be in force first, or the HPA would remove them and we add them, over and over.
+    async fn hold(
+        &mut self,
+        scaler: &WatchedScaler,
+        floor: Floor,
+        last: Option<Floor>,
+        adds: bool,
+    ) -> Result<(), String> {
+        self.shared.certificate.as_ref().ok_or("serve runs without --floor-webhook")?;
+        // A probe may fail while a replica restarts, so the last floor is then left to lapse.
+        self.status.floor = last.map(HeldFloor::of);
+        if adds || last.is_none() {
+            writes::probe(&self.shared.writer, scaler).await?;
+        }
+        self.status.floor = Some(HeldFloor::of(floor));
+        if !adds {
+            return Ok(());
+        }
+        self.write_status(scaler).await;
+        let mut cache = self.shared.cache.clone();
+        let stored = cache.wait_for(|cache| {
+            let held = cache.scalers.get(&self.key).and_then(|own| own.status.floor.as_ref());
+            held.is_some_and(|held| held.read().replicas >= floor.replicas)
+        });
+        // The API server drops the field in silence if the CRD is an earlier release's.
+        let stored = timeout(RECHECK, stored).await.map(drop);
+        stored.map_err(|_| "status.floor is not stored; apply the chart's crds folder".into())
     }
 
     /// Returns why the target does not have the decision's replicas.
@@ -279,9 +330,12 @@ impl Runner {
         }
         let before = &self.status.conditions;
         self.status.conditions = conditions(new, before, scaler.generation, Utc::now());
-        if self.unwritten < QUIET_INTERVALS && !report::is_news(&self.written, &self.status) {
-            return;
+        if self.unwritten >= QUIET_INTERVALS || report::is_news(&self.written, &self.status) {
+            self.write_status(scaler).await;
         }
+    }
+
+    async fn write_status(&mut self, scaler: &WatchedScaler) {
         let learned = Some(self.guarded.scaler.save());
         let whole = PredictiveScalerStatus { learned, ..self.status.clone() };
         match writes::set_status(&self.shared.writer, scaler, &whole).await {

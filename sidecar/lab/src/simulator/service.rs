@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use spotwright_control::scaling::{Observation, Scaler, Settings};
+use spotwright_control::scaling::{Floor, Observation, Scaler, Settings};
 use spotwright_control::{Expectation, Expectations};
 use spotwright_core::time::Time;
 
@@ -36,7 +36,7 @@ pub(super) struct Service<'a> {
 struct Predictive {
     scaler: Scaler,
     settings: Settings,
-    floor: u32,
+    floor: Option<Floor>,
     /// Of each tick since its last decision: the load, and the pods' CPU.
     window: Vec<[f64; 2]>,
 }
@@ -86,7 +86,7 @@ impl<'a> Service<'a> {
             predictive: forecasts.then(|| Predictive {
                 scaler: Scaler::default(),
                 settings,
-                floor: 0,
+                floor: None,
                 window: Vec::new(),
             }),
             model,
@@ -141,9 +141,11 @@ impl<'a> Service<'a> {
                     Some(own) => expected.insert(self.workload.clone(), own),
                     None => expected.remove(&self.workload),
                 };
-                (*floor, *window) = (decision.replicas, Vec::new());
+                *floor = Floor::after(*floor, &decision, settings, now);
+                wanted = floor.map_or(wanted, |floor| wanted.max(floor.replicas));
+                window.clear();
             }
-            wanted = wanted.max(*floor);
+            wanted = floor.map_or(wanted, |floor| floor.admit(replicas, wanted, now));
         }
         if wanted != replicas {
             cluster.scale(&self.workload, wanted);
