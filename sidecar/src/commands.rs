@@ -58,7 +58,7 @@ impl Cli {
             Command::Audit(args) => audit::run(*args),
             Command::Plan(args) => plan::plan(*args),
             Command::Compare(args) => plan::compare(*args),
-            Command::Serve(args) => serve::run(*args),
+            Command::Serve(args) => serve::run(*args, spotwright_cli::download),
             Command::Market(args) => market::run(*args),
             #[cfg(feature = "lab")]
             Command::Forecast(args) => forecast::run(*args),

@@ -37,6 +37,7 @@ async fn main() {
          export KUBECONFIG='{}'\n  \
          alias kubectl='{}'\n  \
          kubectl scale deployment web --replicas 200\n  \
+         kubectl scale deployment web --replicas 20   # then waves shrink the nodes\n  \
          kubectl describe spotpolicy default\n  \
          curl http://127.0.0.1:{port}/metrics\n\n\
          The dashboard is at http://127.0.0.1:{port}/\n\
@@ -62,7 +63,9 @@ fn scale_up(api: &Api) {
     ]);
     api.create(Api::NODE_POOLS, node_pool("default", general_purpose));
     let provisioning = json!({"maxPriceAge": "Never"});
-    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": provisioning});
+    // Sooner than by default, so that a scale-down leads to a wave while someone watches.
+    let rebalancing = json!({"enabled": true, "after": "15s"});
+    let spec = json!({"nodePools": ["default"], "mode": "Provision", "provisioning": provisioning, "rebalancing": rebalancing});
     api.create(Api::SPOT_POLICIES, spot_policy("default", spec));
     api.await_provisioning();
 

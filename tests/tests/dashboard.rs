@@ -1,5 +1,6 @@
 //! The dashboard in Chromium. The tests themselves are in `tests/browser`.
 
+use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
@@ -24,8 +25,10 @@ fn the_dashboard_shows_what_a_real_controller_and_scaler_do() {
     let settings = KarpenterSettings { batch_idle, batch_max, ..KarpenterSettings::patient() };
     let _karpenter = Karpenter::start(&cluster, &market, settings);
     Chart::install(&cluster, &["scaling.enabled=true,prometheus.url=http://unused"]);
+    let prices = cluster.directory().join("prices.csv");
+    fs::copy(&offers, &prices).unwrap();
     let replica =
-        |name| cluster.serve(name, &["--scaling", &prometheus.flag(), &flag("market", &offers)]);
+        |name| cluster.serve(name, &["--scaling", &prometheus.flag(), &flag("market", &prices)]);
 
     let api = cluster.api();
     api.create(Api::NODE_POOLS, small_nodes());
@@ -51,7 +54,16 @@ fn the_dashboard_shows_what_a_real_controller_and_scaler_do() {
     let url = |replica: &Server| format!("http://127.0.0.1:{}/", replica.http_port);
     browser_tests("dashboard/leader.js", &[("DASHBOARD", &url(&leader))]);
     assert_eq!(api.list(Api::NODE_CLAIMS).len(), 3, "a what-if buys nothing");
+
+    let disruption = json!({"consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]});
+    api.patch(Api::NODE_POOLS, "default", json!({"spec": {"disruption": disruption}}));
+    let rebalancing = json!({"enabled": true, "after": "1s"});
+    api.patch(Api::SPOT_POLICIES, "default", json!({"spec": {"rebalancing": rebalancing}}));
+    let variables = [("DASHBOARD", &*url(&leader)), ("MARKET", prices.to_str().unwrap())];
+    browser_tests("dashboard/waves.js", &variables);
+
     // Only now, so that it cannot take the Lease from a leader that a busy machine holds up.
     let follower = replica("spotwright-1");
-    browser_tests("dashboard/follower.js", &[("DASHBOARD", &url(&follower))]);
+    let variables = [("DASHBOARD", &*url(&follower)), ("LEADER", &leader.process.id().to_string())];
+    browser_tests("dashboard/follower.js", &variables);
 }

@@ -2,4 +2,7 @@
 
 mod client;
 pub mod commands;
+mod download;
 pub mod report;
+
+pub use download::download;

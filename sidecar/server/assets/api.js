@@ -25,7 +25,7 @@ export const secondsSince = (time) => (now() - new Date(time).getTime()) / 1000;
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
-/** @param {string} path @param {RequestInit} init @returns {Promise<any>} */
+/** @param {string} path @param {RequestInit} init */
 async function call(path, init) {
   const token = sessionStorage.getItem(TOKEN);
   const headers = {
@@ -41,15 +41,20 @@ async function call(path, init) {
     throw new Problem("the server does not answer", 0);
   }
   if (!reply.ok) throw new Problem(text.slice(0, 1000) || `the server answered ${reply.status}`, reply.status);
-  return JSON.parse(text);
+  return text;
 }
 
 /** @param {string} path @param {Record<string, string>} query */
-export const get = (path, query = {}) =>
-  call(`${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(READ_TIMEOUT) });
+export const get = async (path, query = {}) =>
+  JSON.parse(await call(`${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(READ_TIMEOUT) }));
+
+/** A read that may take a search, and so has the server's time limit alone. @param {string} path @param {Record<string, string>} query */
+export const getText = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`, {});
+/** @param {string} path */
+export const getSlow = async (path) => JSON.parse(await getText(path));
 
 /** @param {string} path @param {object} body @param {AbortSignal} [signal] Aborting ends the server's search too. */
-export const post = (path, body, signal) => call(path, { method: "POST", body: JSON.stringify(body), signal });
+export const post = async (path, body, signal) => JSON.parse(await call(path, { method: "POST", body: JSON.stringify(body), signal }));
 
 export async function readStatus() {
   /** @type {Status} */

@@ -28,14 +28,16 @@ export const hourly = (value) => (Math.abs(value ?? 0) < 10 ? toHundredthCent : 
 export const dollars = (value) => (Math.abs(value ?? 0) < 1000 ? toCent : toDollar)(value);
 /** @param {number} hourlyPrice */
 export const monthly = (hourlyPrice) => dollars(hourlyPrice * 730);
+/** @param {number} hourlyChange */
+export const signedMonthly = (hourlyChange) => `${hourlyChange * 730 >= 0.005 ? "+" : ""}${monthly(hourlyChange)}`;
 /** @param {number | string} bytes */
 export const gibibytes = (bytes) => `${decimal(Number(bytes) / 2 ** 30)}\u00a0GiB`;
 /** @param {number} count @param {string} noun */
 export const quantity = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** A tilde marks an estimate, as in the terminal. @param {string} text @param {boolean} estimated */
 export const marked = (text, estimated) => (estimated ? `~${text}` : text);
-/** @param {string} text */
-export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A name, such as "shop/web" or "c7a.large", stays as it is. @param {string} text */
+export const capitalised = (text) => (/^\S*[/.\d]\w/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 
 /** @param {number} seconds */
 export function span(seconds) {

@@ -1,27 +1,32 @@
 // Opens the page that the address names, and keeps it and the replica's state fresh.
 
+import { readAddress, remember } from "./address.js";
 import { Problem, keepToken, messageOf, readStatus, secondsSince } from "./api.js";
 import { fill, h } from "./dom.js";
 import { capitalised, span, toSecond } from "./format.js";
 import { agents } from "./pages/agents.js";
 import { forecasts } from "./pages/forecasts.js";
 import { market } from "./pages/market.js";
+import { nodes } from "./pages/nodes.js";
+import { overview } from "./pages/overview.js";
 import { plan } from "./pages/plan.js";
 import { savings } from "./pages/savings.js";
 import { signIn } from "./pages/sign-in.js";
 import { whatIf } from "./pages/what-if.js";
 import { badge, code, empty, heading, notice } from "./parts.js";
+import { learnZones, priceNotice, pricesIn } from "./prices.js";
 
-/** @import { Status } from "./replies" */
+/** @import { Prices, Status } from "./replies" */
 /**
  * @typedef {object} Page
  * @property {HTMLElement} element
  * @property {(status: Status) => Promise<void>} [load] Called every few seconds, and never twice at once.
+ * @property {() => Prices | undefined | false} [prices] Those behind its dollars, if not the server's current ones. `false` where it shows none.
  */
 /** @typedef {{query: URLSearchParams, reload: () => void}} Visit */
 
 /** @type {Map<string, (visit: Visit) => Page>} */
-const PAGES = new Map(Object.entries({ market, plan, savings, forecasts, agents, "what-if": whatIf }));
+const PAGES = new Map(Object.entries({ overview, nodes, savings, plan, "what-if": whatIf, market, forecasts, agents }));
 const POLL = 3000;
 /** The controller surveys each second, and pauses for some seconds while it solves. */
 const STALE_SECONDS = 30;
@@ -36,13 +41,17 @@ let statusError;
 /** `barred` is the HTTP status that keeps the page that was asked for from showing. @type {Page & {barred?: number, loading?: boolean, again?: boolean, error?: unknown}} */
 let page;
 
+/** The region that the address or the reader chose. @type {string | undefined} */
+let region;
+
 function open() {
-  const [name, query] = location.hash.replace(/^#\/?/, "").split("?");
-  const wanted = name || "market";
+  const { name: wanted, query } = readAddress();
+  region = query.get("region") ?? (status && pricesIn(status, region ?? null)?.region);
+  if (status) showReplica(status);
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${wanted}` ? "page" : null;
   }
-  const visit = { query: new URLSearchParams(query), reload: load };
+  const visit = { query, reload: load };
   show(PAGES.get(wanted)?.(visit) ?? { element: heading("No such page", "Choose one from the bar above.") });
 }
 
@@ -103,10 +112,11 @@ async function poll() {
 
 /** @param {Status} status */
 function showReplica(status) {
-  const chosen = status.regions.includes(regions.value) ? regions.value : status.region;
-  fill(regions, ...status.regions.map((value) => h("option", { value }, value)));
-  regions.value = chosen ?? "";
-  regions.hidden = status.regions.length < 2;
+  fill(regions, ...status.prices.map(({ region: value }) => h("option", { value }, value)));
+  regions.value = pricesIn(status, region ?? null)?.region ?? status.region ?? "";
+  regions.hidden = status.prices.length < 2;
+  remember(readAddress().name, { region });
+  learnZones(status);
   fill(byId("version"), `Spotwright ${status.version}`);
 }
 
@@ -118,13 +128,17 @@ function role() {
 }
 
 /** @param {Status} status */
-function stateNotices({ cluster, leader, paused, surveyedAt }) {
+function stateNotices(status) {
+  const { cluster, leader, paused, surveyedAt } = status;
+  const prices = page.prices?.() ?? pricesIn(status, regions.value);
   const silence = surveyedAt && !statusError ? secondsSince(surveyedAt) : 0;
   return [
     cluster && !leader &&
-      notice("warn", "This replica is not the leader.", "Plans, savings, forecasts and decisions are on the one that holds the Lease: ", code("kubectl get lease spotwright"), "."),
+      notice("warn", "This replica is not the leader.", "The bill, plans, forecasts and decisions are on the one that holds the Lease: ", code("kubectl get lease spotwright"), "."),
     paused !== null && notice("warn", "All actions are stopped.", capitalised(paused)),
     silence > STALE_SECONDS && notice("warn", "Cluster data is stale.", `The controller last saw the cluster ${span(silence)} ago.`),
+    region && region !== regions.value && notice("bad", `This link is for ${region}, which this server has no prices for.`, "Nothing below is what its sender saw."),
+    prices && priceNotice(prices),
   ];
 }
 
@@ -147,7 +161,11 @@ addEventListener("hashchange", () => {
   showNotices();
   void load();
 });
-regions.addEventListener("change", load);
+regions.addEventListener("change", () => {
+  region = regions.value;
+  remember(readAddress().name, { region });
+  void load();
+});
 document.addEventListener("visibilitychange", () => document.hidden || poll());
 
 async function keepPolling() {

@@ -34,9 +34,15 @@ export const notice = (tone, title, ...body) =>
 /** @param {string} text */
 export const code = (text) => h("code", {}, text);
 
-/** One of the server's sentences, with its `commands` and --flags set as code. @param {string} text */
-export const prose = (text) =>
-  h("span", {}, ...text.split(/(`[^`]+`|(?<![\w-])--[a-z][a-z-]*)/).map((part, at) => (at % 2 ? code(part.replaceAll("`", "")) : part)));
+/** A line with a smaller one under it. @param {Child} text @param {string} note */
+export const noted = (text, note) => h("div", { class: "noted" }, text, " ", note && h("small", {}, note));
+
+/** @param {string} text @param {() => void} onClick */
+export function action(text, onClick) {
+  const button = h("button", { type: "button" }, text);
+  button.addEventListener("click", onClick);
+  return button;
+}
 
 /** @param {string} text */
 export const busy = (text) => h("p", { class: "busy" }, text);
@@ -57,6 +63,18 @@ export function notLeading(status, what) {
   return status.leader ? null : empty("Nothing on this replica", `${what} on the leader.`);
 }
 
+/** Why there is no fleet to show. @param {Status} status @param {string} what */
+export function noCluster(status, what) {
+  if (status.region === null) return empty("No market yet", "The first prices have not arrived. The server's log says what it is waiting for.");
+  return notLeading(status, what) ?? empty("Reading the cluster", "The figures come once the controller has listed its nodes and pods.");
+}
+
+/** @param {string} label */
+export function searchInput(label) {
+  const input = h("input", { type: "search", placeholder: "Any word of a row", autocapitalize: "none", spellcheck: "false" });
+  return { input, element: h("div", { class: "controls" }, field(label, input)) };
+}
+
 /** @param {string} label @param {Child} control */
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
 
@@ -72,11 +90,13 @@ export const legend = (entries) =>
 export const facts = (rows) =>
   h("dl", { class: "facts" }, ...rows.flatMap(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]));
 
-/** A share from 0 to 1, beside its figure. @param {number} share @param {string} text @param {string} series */
-export function bar(share, text, series = "series-1") {
+/** A share from 0 to 1, beside its figure. @param {number} share @param {string} text @param {string} series @param {number} [limit] Drawn as a mark. */
+export function bar(share, text, series = "series-1", limit) {
   const filled = h("i", { class: series });
   filled.style.width = `${Math.min(Math.max(share || 0, 0), 1) * 100}%`;
-  return h("span", { class: "bar-figure" }, h("span", { class: "track" }, filled), h("span", {}, text));
+  const mark = limit !== undefined && h("b");
+  if (mark) mark.style.left = `${limit * 100}%`;
+  return h("span", { class: "bar-figure" }, h("span", { class: "track" }, filled, mark), h("span", {}, text));
 }
 
 /** What became of a plan. @param {string} outcome */

@@ -36,29 +36,60 @@ export interface Explanation {
 }
 export interface Unplaced extends Placed { reason: string }
 export interface WorkloadCost { workload: string; pods: number; hourlyCostUsd: number; elastic?: string }
+export interface PlanRequest { manifests: string; region?: string }
 export interface Plan {
   market: MarketSummary; demand: { pods: number; cpuMillis: string; memoryBytes: string };
   nodes: NodeGroup[]; unplaced: Unplaced[]; workloadCosts: WorkloadCost[]; warnings: string[]; overBudget: boolean;
   objective: string; totals: Totals; cheapest?: Totals; gap: number; search?: { timedOut: boolean };
-  whyNot: WhyNot[]; explanation?: Explanation;
+  workloads: { workload: string; cpuMillis: string; memoryBytes: string }[]; whyNot: WhyNot[]; explanation?: Explanation;
+}
+export interface Bill { hourlyCostUsd: number; nodes: number; unpricedNodes: number; gap?: number; idleHourlyCostUsd: number }
+export interface AuditedNode extends Pool { name: string; hourlyPriceUsd?: number; proposedFill: number }
+export interface CostShare { name: string; hourlyCostUsd: number; idleHourlyCostUsd: number; proposedHourlyCostUsd: number }
+export interface Audit {
+  today: Bill; proposed: Bill; monthlySavingUsd: number; delete: string[]; launch: AuditedNode[]; nodes: AuditedNode[];
+  moves: unknown[]; savings: { name: string; hourlySavingUsd: number }[]; namespaces: CostShare[]; warnings: string[];
+  blocked: { node: string; reason: string; hourlySavingUsd: number }[];
+  options: { name: string; hourlySavingUsd: number; summary: string }[];
 }
 export interface Decision {
   sequence: string; time: string; agent: string; kind: string; subject: string; action: string; undo: boolean;
   result: string; text: string;
 }
 
+export interface Zone { id: string; name: string; nameAssumed: boolean }
+export interface Prices { region: string; version: string; asOf: string | null; estimated: boolean; unknownRisk: number; zones: Zone[] }
 export interface Status {
-  version: string; now: string; cluster: boolean; leader: boolean; paused: string | null; estimated: boolean;
-  surveyedAt: string | null; plannedAt: string | null; region: string | null; regions: string[];
+  version: string; now: string; cluster: boolean; leader: boolean; paused: string | null; dumpCommand: string;
+  surveyedAt: string | null; plannedAt: string | null; region: string | null; prices: Prices[];
+}
+export interface Digest {
+  bill: number; nodes: number; pods: number; types: Record<string, number>; fields: Partial<Record<string, string>>;
+  region: string; prices: string;
 }
 export interface PlanView {
-  plan: Plan; facts: [string, string][]; karpenterModel: Plan | null;
-  posted: { at: string; policy: string; outcome: string; summary: string; gain: number | null } | null;
+  id: string; plan: Plan; facts: [string, string][]; prices: Prices; karpenterModel?: Plan | null;
+  posted?: { at: string; policy: string; outcome: string; summary: string; gain: number | null };
+  hourlyCostNowUsd?: number | null;
+  context?: { fields: Digest["fields"]; previous?: Digest; newManifests: boolean } | null;
 }
-export interface FleetPool extends Pool {
-  nodes: number; claimedBySpotwright: number; pods: number; hourlyCostUsd: number | null; risk: number | null;
+export interface FleetNode {
+  name: string; nodeClaim: string | null; nodePool: string | null; instanceType: string | null; zone: string | null;
+  zoneName: string | null; capacityType: string; price: number | null; fill: number; cpuFill: number; memoryFill: number;
+  pods: number; claimedBySpotwright: boolean; fate: string; reasons: string[];
 }
-export interface Fleet { pools: FleetPool[]; otherNodes: number; pods: number; waitingPods: number }
+export interface Fleet { nodes: FleetNode[]; poolShareLimit: number }
+export interface Audited { id: string; example: boolean; audit: Audit; fleet: Fleet; prices: Prices }
+export interface Cluster {
+  hourlyCostUsd: number; bestHourlyCostUsd: number | null; waitingPods: number; fleet: Fleet;
+  policies: { name: string; blocker: { reason: string; message: string } | null; rebalances: boolean }[];
+}
+export interface WaveNode extends Pool { price: number }
+export interface Wave {
+  policy: string; purpose: string; began: string; old: WaveNode[]; new: WaveNode[]; pods: number; predictedSaving: number;
+  end: { at: string; realisedSaving: number; abandoned: string | null } | null;
+}
+export interface Waves { proposed: Wave[]; begun: Wave[] }
 export interface PlanRecord {
   at: string; policy: string; outcome: string; pods: number; nodes: number; hourlyCostUsd: number;
   hourlySavingUsd: number | null; gain: number | null;

@@ -1,4 +1,4 @@
-// A table that sorts, and shows its rows a few at a time.
+// A table that sorts, searches, and shows its rows a few at a time.
 
 import { fill, h } from "./dom.js";
 import { whole } from "./format.js";
@@ -11,17 +11,21 @@ import { whole } from "./format.js";
  * @property {(row: Row) => Child} cell
  * @property {(row: Row) => number | string | null | undefined} [order] Makes it sortable. Unknown values come last.
  * @property {"number" | "name" | "prose"} [kind]
+ * @property {boolean} [lead] On a phone it stands beside the first cell, and the others go below.
  */
 
 const MORE_ROWS = 50;
+
+/** As people type it. @param {string} text */
+const typed = (text) => text.toLowerCase().replaceAll("−", "-").replaceAll("×", "x");
 
 /**
  * @template Row
  * @param {string} label
  * @param {Column<Row>[]} columns
- * @param {{sortBy?: string, first?: number, none?: string}} options
+ * @param {{sortBy?: string, first?: number, none?: string, search?: HTMLInputElement}} options `search` leaves the rows that show each of its words.
  */
-export function table(label, columns, { sortBy, first = 10, none = "None." } = {}) {
+export function table(label, columns, { sortBy, first = 10, none = "None.", search } = {}) {
   /** @type {Row[]} */
   let rows = [];
   let sorted = columns.find((column) => column.title === sortBy);
@@ -56,22 +60,36 @@ export function table(label, columns, { sortBy, first = 10, none = "None." } = {
     return (x < y ? -1 : x > y ? 1 : 0) * (descending ? -1 : 1);
   }
 
+  /** @type {Map<Row, string>} */
+  let texts = new Map();
+
+  function matching() {
+    const words = typed(search?.value ?? "").split(/\s+/).filter(Boolean);
+    if (words.length === 0) return rows;
+    const textOf = (/** @type {Row} */ row) => typed(h("p", {}, ...columns.flatMap((column) => [column.cell(row), " "])).textContent ?? "");
+    if (texts.size === 0) texts = new Map(rows.map((row) => [row, textOf(row)]));
+    return rows.filter((row) => words.every((word) => texts.get(row)?.includes(word)));
+  }
+  search?.addEventListener("input", draw);
+
   function draw() {
+    const found = matching();
     headers.forEach((header, at) => {
       header.ariaSort = columns[at] !== sorted ? null : descending ? "descending" : "ascending";
     });
     const line = (/** @type {Row} */ row) =>
-      h("tr", {}, ...columns.map((column) => h("td", { class: column.kind }, column.cell(row))));
-    fill(body, ...rows.toSorted(compare).slice(0, limit).map(line));
-    fill(count, rows.length ? `${whole(Math.min(limit, rows.length))} of ${whole(rows.length)}` : none);
-    scroller.hidden = rows.length === 0;
-    more.hidden = rows.length <= limit;
-    foot.hidden = more.hidden && rows.length > 0;
+      h("tr", {}, ...columns.map((column) => h("td", { class: [column.kind, column.lead && "lead"].filter(Boolean).join(" "), "data-label": column.title }, column.cell(row))));
+    fill(body, ...found.toSorted(compare).slice(0, limit).map(line));
+    fill(count, found.length ? `${whole(Math.min(limit, found.length))} of ${whole(found.length)}` : rows.length ? "No row has all of these words." : none);
+    scroller.hidden = found.length === 0;
+    more.hidden = found.length <= limit;
+    foot.hidden = more.hidden && found.length > 0;
   }
 
   return {
     element: h("div", { class: "table" }, scroller, foot),
     show(/** @type {Row[]} */ next) {
+      if (next !== rows) texts = new Map();
       rows = next;
       draw();
     },

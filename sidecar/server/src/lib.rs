@@ -19,4 +19,5 @@ pub mod signals;
 pub mod terminal;
 pub mod token;
 
+pub use dashboard::{Report, ReportFormat, Reporter};
 pub use server::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES};

@@ -11,7 +11,7 @@ use tracing_subscriber::EnvFilter;
 use crate::failure::Failure;
 use crate::server::{self, Limits};
 use crate::shared::Shared;
-use crate::{agents, controller, live_market, markets, runtime, signals};
+use crate::{Reporter, agents, controller, live_market, markets, runtime, signals};
 
 /// Kubernetes kills a pod 30 seconds after asking it to stop.
 const GRACE: Duration = Duration::from_secs(20);
@@ -45,12 +45,13 @@ enum LogFormat {
     Json,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+/// `reporter` writes the dashboard's downloads.
+pub fn run(args: Args, reporter: Reporter) -> Result<(), Failure> {
     start_logging(args.log_format)?;
-    runtime::block_on(serve(args))
+    runtime::block_on(serve(args, reporter))
 }
 
-async fn serve(args: Args) -> Result<(), Failure> {
+async fn serve(args: Args, reporter: Reporter) -> Result<(), Failure> {
     let signal = signals::stop()?;
     let listeners = args.listeners.bind().await?;
     let shared = Shared { market_file: args.market, regions: args.region, ..Shared::default() };
@@ -70,7 +71,7 @@ async fn serve(args: Args) -> Result<(), Failure> {
     if let Some(cluster) = cluster {
         controller::start(cluster, &shared, &mut registry);
     }
-    server::start(listeners, &shared, registry, args.limits, args.controller.cluster)?;
+    server::start(listeners, &shared, registry, args.limits, args.controller.cluster, reporter)?;
 
     let outcome = tokio::select! {
         () = signal => Ok(()),

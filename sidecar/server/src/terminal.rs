@@ -19,9 +19,12 @@ pub fn print(text: &str) -> Result<(), Failure> {
 
 /// Writes a result as indented JSON.
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
-    let mut json = serde_json::to_string_pretty(value).map_err(Failure::failed)?;
-    json.push('\n');
-    print(&json)
+    print(&json(value)?)
+}
+
+/// What [`print_json`] writes.
+pub(crate) fn json(value: &impl Serialize) -> Result<String, Failure> {
+    Ok(serde_json::to_string_pretty(value).map_err(Failure::failed)? + "\n")
 }
 
 pub fn warn(message: &str) {

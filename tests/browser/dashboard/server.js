@@ -68,7 +68,7 @@ export async function open(t, url, { replies = {}, ...options } = {}) {
   if (process.env.ASSETS_FROM_DISK) {
     await page.route(/\/(assets\/.*)?$/, async (route) => {
       const name = new URL(route.request().url()).pathname.replace(/^\/(assets\/)?/, "") || "index.html";
-      await route.fulfill({ response: await route.fetch(), path: join(repository, "sidecar/server/assets", name) });
+      await route.fulfill({ path: join(repository, "sidecar/server/assets", name) });
     });
   }
   await page.route(

@@ -9,8 +9,8 @@ use spotwright_optimizer::{Policy, label};
 
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::planner::{Planner, offering_health};
-use crate::nodes::resolved_policy::ResolvedPolicy;
-use crate::nodes::view::{FleetView, NodeView, PolicyPods};
+use crate::nodes::resolved_policy::{ResolvedPolicy, resolve_policies};
+use crate::nodes::view::{FleetView, NodeView, PolicyPods, PolicyView};
 
 /// The context's market must be without the risk agent's advice, or the agent would read its own advice back as a fact.
 pub fn view(
@@ -47,7 +47,23 @@ pub fn view(
         waiting_pods: pods.filter(|pod| pod.unschedulable_since.is_some()).count(),
         reference_cpu_score: context.catalog.market.reference.cpu.map(|score| score.value),
         demands: demands.get(context, fleet, policies),
+        policies: policy_views(context, policies),
     }
+}
+
+fn policy_views(context: &ReconcileContext, able: &[ResolvedPolicy]) -> Vec<PolicyView> {
+    let view = |resolved: &ResolvedPolicy| PolicyView {
+        name: resolved.policy.name.clone(),
+        blocker: resolved.blocker.clone(),
+        rebalances: resolved.settings.rebalancing.is_some(),
+    };
+    let unable = (able.len() < context.policies.len()).then(|| resolve_policies(context, None).1);
+    let unable = unable.into_iter().flatten().map(|(policy, blocker)| PolicyView {
+        name: policy.name.clone(),
+        blocker: Some(blocker),
+        rebalances: false,
+    });
+    able.iter().map(view).chain(unable).collect()
 }
 
 /// Each policy's running pods as a request. Making them takes a pass over every pod, so they are kept for a while.

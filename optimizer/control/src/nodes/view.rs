@@ -9,6 +9,7 @@ use spotwright_core::OfferingKey;
 use spotwright_core::cluster::StateNode;
 use spotwright_optimizer::{Market, Plan, Request, UsdPerHour};
 
+use crate::Blocker;
 use crate::nodes::rebalancing::{IdleNode, Wave};
 
 #[derive(Debug, Clone, Default)]
@@ -22,6 +23,17 @@ pub struct FleetView {
     pub reference_cpu_score: Option<f64>,
     /// For each policy that can plan. The list is replaced only when the pods have changed or it has aged.
     pub demands: Arc<Vec<PolicyPods>>,
+    /// Every SpotPolicy, whether it can plan or not.
+    pub policies: Vec<PolicyView>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PolicyView {
+    pub name: String,
+    /// Why it buys no node, if it buys none.
+    pub blocker: Option<Blocker>,
+    /// Whether it looks for a cheaper layout of its running nodes.
+    pub rebalances: bool,
 }
 
 /// The pods on a policy's nodes, as if they had none. The other nodes stay, with their pods.
@@ -83,6 +95,8 @@ pub struct RebalancingView {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Findings {
+    /// When the look ended.
+    pub at: DateTime<Utc>,
     /// Dollars an hour for the policy's nodes under the best plan.
     pub best_cost: f64,
     /// Waves that pay, and have not begun.

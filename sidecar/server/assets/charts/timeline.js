@@ -12,6 +12,7 @@ import { frame, linear, roundSteps } from "./frame.js";
  * @property {[string, string][]} series Each one's classes and name.
  * @property {(value: number | null) => string} figure
  * @property {(value: number) => string} tick
+ * @property {string} [event] What a mark on the time axis stands for.
  * @property {boolean} [counts] Whole numbers, drawn as steps in a shorter chart.
  */
 
@@ -32,9 +33,11 @@ function roundTimes(from, to, box) {
 }
 
 /** @param {string} label @param {Options} options */
-export function timeline(label, { series, figure, tick, counts = false }) {
+export function timeline(label, { series, figure, tick, event, counts = false }) {
   /** @type {Sample[]} */
   let samples = [];
+  /** @type {number[]} */
+  let events = [];
   const { element, redraw } = frame(label, counts ? "timeline short" : "timeline", (box) => {
     const [from, to] = [samples[0]?.at ?? 0, samples.at(-1)?.at ?? 0];
     const most = Math.max(0, ...samples.flatMap((sample) => sample.values.map((value) => value ?? 0)));
@@ -54,16 +57,19 @@ export function timeline(label, { series, figure, tick, counts = false }) {
       facts(series.map(([, name], which) => [name, figure(values[which])])),
     ];
     return {
-      marks: series.map(([mark], which) => svg("path", { class: mark, d: line(which).join("") })),
+      marks: [
+        ...series.map(([mark], which) => svg("path", { class: mark, d: line(which).join("") })).reverse(),
+        ...events.filter((at) => at >= from && at <= to).map((at) => svg("circle", { class: "dot chosen", cx: x(at), cy: box.bottom, r: 5 })),
+      ],
       stops: samples.map((sample) => ({ key: String(sample.at), x: x(sample.at), y: box.top, describe: () => describe(sample) })),
       xTicks: samples.length ? roundTimes(from, to, box).map(({ time, text }) => ({ at: x(time), text })) : [],
       yTicks: levels.map((level) => ({ at: y(level), text: tick(level) })),
     };
   });
   return {
-    element: h("div", {}, legend(series), element),
-    show(/** @type {Sample[]} */ next) {
-      samples = next;
+    element: h("div", {}, legend(event ? [...series, ["dot series-2", event]] : series), element),
+    show(/** @type {Sample[]} */ next, /** @type {number[]} */ times = []) {
+      [samples, events] = [next, times];
       redraw();
     },
   };

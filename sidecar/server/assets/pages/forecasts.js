@@ -1,10 +1,11 @@
 // Each scaler's forecasts against what happened.
 
+import { bind } from "../address.js";
 import { get, secondsSince } from "../api.js";
 import { timeline } from "../charts/timeline.js";
 import { fill, h } from "../dom.js";
 import { capitalised, compact, percent, quantity, span, whole } from "../format.js";
-import { badge, busy, card, code, empty, field, heading, notLeading, notice, stack, tile } from "../parts.js";
+import { badge, busy, card, code, empty, heading, notLeading, notice, searchInput, stack, tile } from "../parts.js";
 import { table } from "../table.js";
 
 /** @import { Sample } from "../charts/timeline.js" */
@@ -68,29 +69,30 @@ function staleness({ last }, points) {
 }
 
 /** @param {Visit} visit @returns {Page} */
-export function forecasts({ query, reload }) {
+export function forecasts({ query }) {
   const [state, tiles, about] = [stack(busy("Reading the forecasts…")), h("dl", { class: "tiles" }), h("div", { class: "card posted" })];
   const load = timeline("Load and its forecast", { series: [["line series-1", "What happened"], ["line dashed series-2", "Forecast"]], figure: compact, tick: compact });
   const replicas = timeline("Replicas", { series: [["line series-3", "Had"], ["line dashed series-2", "Wanted"]], figure: whole, tick: compact, counts: true });
-  const search = h("input", { type: "search", autocapitalize: "none", spellcheck: "false" });
-  search.addEventListener("input", reload);
-  const scalers = table("Scalers", SCALERS, { none: "No scaler matches." });
+  const search = searchInput("Find a scaler");
+  bind({ find: search.input });
+  const scalers = table("Scalers", SCALERS, { search: search.input });
   const body = stack(
     about,
     tiles,
     card("Load", "In the unit of the scaler's query. Each forecast stands at the time that it was for.", load.element),
     card("Replicas", "", replicas.element),
-    card("All scalers", "", h("div", { class: "controls" }, field("Find a scaler", search)), scalers.element),
+    card("All scalers", "", search.element, scalers.element),
   );
   body.hidden = true;
 
   return {
     element: stack(heading("Forecasts", "What each PredictiveScaler expected, against what happened."), state, body),
+    prices: () => false,
     async load(status) {
       const wanted = query.get("scaler");
       /** @type {Forecasts} */
       const { scalers: all, chosen, points } = await get("forecasts", wanted ? { scaler: wanted } : {});
-      const scaler = all.find(({ name }) => name === chosen);
+      const scaler = status.leader && all.find(({ name }) => name === chosen);
       body.hidden = !scaler;
       if (!scaler) {
         const none = empty("No forecasts yet", "Run ", code("serve"), " with ", code("--scaling"), " and create a ", code("PredictiveScaler"), ". In Observe mode it forecasts and changes nothing.");
@@ -101,7 +103,7 @@ export function forecasts({ query, reload }) {
       fill(tiles, ...headline(scaler));
       load.show(samplesOf(points, (point) => [point.actual, point.forecast]));
       replicas.show(samplesOf(points, (point) => [point.replicas, point.desiredReplicas]));
-      scalers.show(all.filter(({ name }) => name.toLowerCase().includes(search.value.trim().toLowerCase())));
+      scalers.show(all);
     },
   };
 }

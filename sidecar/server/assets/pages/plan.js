@@ -1,43 +1,34 @@
-// The current plan and why, and the nodes that run.
+// The last mix of new nodes that was chosen, and why.
 
-import { get, secondsSince } from "../api.js";
+import { remember } from "../address.js";
+import { secondsSince } from "../api.js";
 import { fill, h } from "../dom.js";
-import { monthly, percent, quantity, span, whole } from "../format.js";
-import { busy, card, empty, heading, notLeading, notice, outcomeBadge, stack } from "../parts.js";
-import { currentPlan } from "../plan/source.js";
+import { monthly, span } from "../format.js";
+import { action, busy, empty, heading, notLeading, notice, outcomeBadge, stack } from "../parts.js";
+import { currentPlan, linkedPlan, ownWhatIfId } from "../plan/source.js";
 import { planView } from "../plan/view.js";
-import { table } from "../table.js";
+import { haveMoved } from "../prices.js";
+import { lostLink } from "../share.js";
+import { prose } from "../wording.js";
 
 /** @import { Page, Visit } from "../main.js" */
 /** @import { Planned } from "../plan/source.js" */
-/** @import { Fleet, FleetPool, Status } from "../replies" */
-/** @import { Column } from "../table.js" */
-
-/** @type {Column<FleetPool>[]} */
-const FLEET = [
-  { title: "Type", kind: "name", cell: (p) => p.instanceType, order: (p) => p.instanceType },
-  { title: "Nodes", kind: "number", cell: (p) => whole(p.nodes), order: (p) => p.nodes },
-  { title: "By Spotwright", kind: "number", cell: (p) => whole(p.claimedBySpotwright), order: (p) => p.claimedBySpotwright },
-  { title: "Pool", cell: (p) => `${p.capacityType}, ${p.zone}`, order: (p) => p.zone },
-  { title: "Pods", kind: "number", cell: (p) => whole(p.pods), order: (p) => p.pods },
-  { title: "Monthly risk", kind: "number", cell: (p) => percent(p.risk), order: (p) => p.risk },
-  { title: "Monthly", kind: "number", cell: (p) => (p.hourlyCostUsd === null ? "no price" : monthly(p.hourlyCostUsd)), order: (p) => p.hourlyCostUsd },
-];
-
-/** @param {Fleet} fleet */
-function census({ pools, otherNodes, pods, waitingPods }) {
-  const nodes = pools.reduce((sum, pool) => sum + pool.nodes, otherNodes);
-  const others = otherNodes ? ` Not listed: ${quantity(otherNodes, "node")} of no known pool.` : "";
-  return `${quantity(nodes, "node")} with ${quantity(pods, "pod")}, and ${quantity(waitingPods, "pod")} waiting.${others}`;
-}
+/** @import { Status } from "../replies" */
 
 /** @param {Planned} planned */
-function provenance({ origin, view: { posted, plan } }) {
-  const whatIf = (/** @type {string} */ text) => h("a", { href: "#/what-if", "data-key": "what-if" }, text);
-  if (origin === "example") return notice("info", "An example.", `With no cluster, this plans a small shop in ${plan.market.region}. `, whatIf("Plan your own manifests"), ".");
-  if (!posted) return notice("info", "Your last what-if.", `It was planned in ${plan.market.region}, with no cluster. `, whatIf("Change it"), ".");
-  const when = `SpotPolicy ${posted.policy}, ${span(secondsSince(posted.at))} ago`;
-  return h("div", { class: "card posted" }, h("p", {}, outcomeBadge(posted.outcome), " ", when), h("p", {}, posted.summary));
+function provenance({ origin, view: { id, posted, plan } }) {
+  const link = (/** @type {string} */ href, /** @type {string} */ text) => h("a", { href, "data-key": href }, text);
+  if (origin === "example") return notice("info", "An example.", `With no cluster, this plans a small shop in ${plan.market.region}. `, link("#/what-if", "Plan your own manifests"), ".");
+  if (!posted) return notice("info", "A what-if,", `planned in ${plan.market.region}. Nothing was bought. `, link(`#/what-if?plan=${id}`, "Change it"), ".");
+  const when = `SpotPolicy ${posted.policy}, ${span(secondsSince(posted.at))} ago. This is one purchase: `;
+  return h("div", { class: "card posted" }, h("p", {}, outcomeBadge(posted.outcome), " ", when, link("#/overview", "see the whole bill"), "."), h("p", {}, prose(posted.summary)));
+}
+
+/** A plan that was made, or linked to, keeps the prices of its time. @param {Planned} planned @param {Status} status */
+function priceMove({ view: { prices, posted, plan, hourlyCostNowUsd: now } }, status) {
+  if (!posted || now == null) return !posted && haveMoved(prices, status) && notice("warn", "Outdated.", "Prices have changed since this plan.");
+  const hasMoved = monthly(now) !== monthly(plan.totals.hourlyCostUsd);
+  return hasMoved && notice("warn", `These nodes now cost ${monthly(now)} a month.`, "Prices have changed, and the figures below are those that the plan was made with.");
 }
 
 /** @param {Status} status */
@@ -51,51 +42,49 @@ function noPlan(status) {
 export function plan({ query, reload }) {
   /** @type {Planned | undefined} */
   let shown;
-  let asked = query.get("why-not");
-  const view = planView((newer) => (shown = newer));
-  const [state, counts] = [stack(busy("Planning…")), h("span")];
-  const fleet = table("Running nodes", FLEET, { sortBy: "Monthly", none: "No node of a known pool." });
-  const fleetCard = card("Running now", counts, fleet.element);
-  const advance = h("button", { type: "button" }, "Show it");
-  const newer = notice("info", "There is a newer plan.", advance);
-  view.element.hidden = fleetCard.hidden = newer.hidden = true;
-  advance.addEventListener("click", () => {
-    shown = undefined;
+  let [asked, linked] = [query.get("why-not"), query.get("plan")];
+  let [isPinned, lost] = [false, ""];
+  const view = planView((type) => remember("plan", { plan: shown?.view.id, "why-not": type }));
+  const state = stack(busy("Planning…"));
+  const advance = action("Show it", () => {
+    [shown, isPinned] = [undefined, false];
     reload();
   });
+  view.element.hidden = true;
 
-  /** @param {Status} status */
-  async function loadPlan(status) {
-    const planned = await currentPlan(status);
-    const isShown = planned?.view.posted ? planned.view.posted.at === shown?.view.posted?.at : planned?.ask === shown?.ask;
-    // A plan that someone is asking about is not taken from under them.
-    const held = status.cluster && shown !== undefined && planned !== undefined && view.why.isInUse();
-    newer.hidden = isShown || !held;
-    if (!isShown && !held) {
-      shown = planned;
-      if (shown) view.show(shown);
-    }
-    view.element.hidden = !shown;
-    fill(state, shown ? provenance(shown) : noPlan(status));
-    if (shown && asked) view.why.askAbout(asked);
-    asked = null;
-  }
-
-  /** @param {Status} status */
-  async function loadFleet({ surveyedAt }) {
-    /** @type {Fleet | null} */
-    const running = surveyedAt && (await get("fleet"));
-    fleetCard.hidden = !running;
-    if (!running) return;
-    fill(counts, census(running));
-    fleet.show(running.pools);
+  /** @param {Planned | undefined} planned */
+  function show(planned) {
+    shown = planned;
+    if (planned) view.show(planned);
+    remember("plan", { plan: isPinned || planned?.origin === "what-if" ? planned?.view.id : undefined, "why-not": undefined });
   }
 
   return {
-    element: stack(heading("Plan", "The last mix of nodes that was chosen, and why."), newer, state, view.element, fleetCard),
+    element: stack(heading("Plan", "The last mix of new nodes that was chosen, and why."), state, view.element),
+    prices: () => shown?.view.prices,
     async load(status) {
-      await loadPlan(status);
-      await loadFleet(status);
+      if (linked && (status.cluster || linked !== ownWhatIfId())) {
+        const found = await linkedPlan(linked);
+        if (typeof found === "string") [lost, asked] = [found, null];
+        else [isPinned, shown] = [true, found];
+        show(shown);
+      }
+      linked = null;
+      const planned = await currentPlan(status);
+      const isShown = planned?.view.id === shown?.view.id;
+      // A plan that someone is asking about is not taken from under them.
+      const isHeld = isPinned || (status.cluster && shown !== undefined && planned !== undefined && view.why.isInUse());
+      if (isShown) shown = planned;
+      else if (!isHeld) show(planned);
+      view.element.hidden = !shown;
+      fill(
+        state,
+        lost && lostLink("plan", lost),
+        isHeld && !isShown && planned && notice("info", shown?.origin === "cluster" ? "There is a newer plan." : "This is the link's plan, not the current one.", advance),
+        ...(shown ? [provenance(shown), priceMove(shown, status)] : [noPlan(status)]),
+      );
+      if (shown && asked) view.why.askAbout(asked);
+      asked = null;
     },
   };
 }

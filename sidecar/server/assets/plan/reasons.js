@@ -1,35 +1,39 @@
 // Questions about a plan that take searches of their own, and so are asked only on request.
 
-import { messageOf } from "../api.js";
+import { messageOf, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { capitalised, change, compact, monthly, percent, quantity, whole } from "../format.js";
-import { badge, bar, busy, card, facts, field, notice, prose, someOf, stack } from "../parts.js";
+import { change, compact, monthly, percent, quantity, signedMonthly, whole } from "../format.js";
+import { badge, bar, busy, card, facts, field, notice, someOf, stack } from "../parts.js";
 import { table } from "../table.js";
+import { prose } from "../wording.js";
 import { billOf } from "./source.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Constraint, Explanation, Plan, Totals, Variant, WhyNot } from "../replies" */
 /** @import { Column } from "../table.js" */
-/** @import { Asked, Planned } from "./source.js" */
+/** @import { Place } from "../wording.js" */
+/** @import { Planned } from "./source.js" */
 
+/** Where the reader changes the plan's settings. @param {Planned} planned @returns {Place} */
+export const placeOf = ({ origin }) => (origin === "cluster" ? "policy" : "form");
 /** @param {Variant} variant */
-const costChange = ({ hourlyCostChangeUsd: cost }) => `${cost * 730 >= 0.005 ? "+" : ""}${monthly(cost)}`;
+const costChange = ({ hourlyCostChangeUsd: cost }) => signedMonthly(cost);
 /** @param {Variant} variant */
 const placement = ({ placedChange: pods }) =>
   pods > 0 ? `places ${quantity(pods, "more pod")}` : `leaves ${quantity(-pods, "more pod")} out`;
 /** @param {Totals} totals */
 const mainWork = (totals) => totals.gpuWork || totals.work;
 
-/** @type {Column<Constraint>[]} */
-const CONSTRAINTS = [
-  { title: "Without", kind: "prose", cell: (c) => c.name },
-  { title: "Monthly", kind: "number", cell: (c) => costChange(c.lifted) },
+/** @param {Place} place @returns {Column<Constraint>[]} */
+const constraintColumns = (place) => [
+  { title: "Without", kind: "prose", cell: (c) => prose(c.name, place) },
+  { title: "Monthly", kind: "number", lead: true, cell: (c) => costChange(c.lifted) },
   { title: "Work per dollar", kind: "number", cell: ({ lifted }) => (lifted.placedChange ? placement(lifted) : change(lifted.workPerDollarChange)) },
 ];
 
-/** @param {Explanation} explanation */
-function explained({ binding, slack, unexamined, frontier }) {
-  const constraints = table("Constraints that have a price", CONSTRAINTS, { none: "No constraint was found to have a price." });
+/** @param {Explanation} explanation @param {Place} place */
+function explained({ binding, slack, unexamined, frontier }, place) {
+  const constraints = table("Constraints that have a price", constraintColumns(place), { none: "No constraint was found to have a price." });
   constraints.show(binding);
   const most = Math.max(...frontier.map((point) => mainWork(point.totals)));
   /** @type {Column<Explanation["frontier"][number]>[]} */
@@ -43,7 +47,7 @@ function explained({ binding, slack, unexamined, frontier }) {
   const lists = Object.entries({ "Costs nothing": slack, "No time for": unexamined }).filter(([, names]) => names.length);
   return [
     constraints.element,
-    lists.length > 0 && facts(lists.map(([label, names]) => [label, someOf(names, 8)])),
+    lists.length > 0 && facts(lists.map(([label, names]) => [label, prose(someOf(names, 8), place)])),
     ...(frontier.length > 1 ? [h("h3", {}, "The most work at each cost"), points.element] : []),
   ];
 }
@@ -55,8 +59,8 @@ function effect(variant) {
   return `${costChange(variant)} a month, ${change(variant.workChange)} work, ${change(variant.workPerDollarChange)} work per dollar${caveat}`;
 }
 
-/** @param {WhyNot} answer */
-function whyNot({ instanceType, nodesInPlan, workloads, forced }) {
+/** @param {WhyNot} answer @param {Place} place */
+function whyNot({ instanceType, nodesInPlan, workloads, forced }, place) {
   const excluded = Map.groupBy(workloads.filter((w) => w.excludedBy), (w) => w.excludedBy);
   const allowed = workloads.filter((w) => !w.excludedBy).length;
   /** @type {[string, Child][]} */
@@ -64,13 +68,13 @@ function whyNot({ instanceType, nodesInPlan, workloads, forced }) {
   if (nodesInPlan) rows.push(["In the plan", quantity(nodesInPlan, "node")]);
   if (forced) rows.push(["Forcing it", effect(forced)]);
   for (const [rule, barred] of [...excluded].slice(0, 10)) {
-    rows.push(["Ruled out by", h("div", {}, prose(`${rule}`), h("p", { class: "aside" }, someOf(barred.map((w) => w.workload), 2)))]);
+    rows.push(["Ruled out by", h("div", {}, prose(`${rule}`, place), h("p", { class: "aside" }, someOf(barred.map((w) => w.workload), 2)))]);
   }
   return [h("h3", {}, instanceType), facts(rows)];
 }
 
-/** @param {(planned: Planned) => void} showNewer */
-export function reasons(showNewer) {
+/** @param {(type: string) => void} onAsked Called with the type that is asked about. */
+export function reasons(onAsked) {
   /** @type {Planned | undefined} */
   let planned;
   let inUse = false;
@@ -80,30 +84,25 @@ export function reasons(showNewer) {
   const [constraints, answer] = [stack(), stack()];
   constraints.ariaLive = answer.ariaLive = "polite";
 
-  /** @param {HTMLElement} place @param {Asked} asked @param {(plan: Plan) => Child[]} render */
+  /** @param {HTMLElement} place @param {{explain?: boolean, whyNot?: string[]}} asked @param {(plan: Plan, place: Place) => Child[]} render */
   async function ask(place, asked, render) {
     const about = planned;
     if (!about || place.querySelector(".busy")) return;
     inUse = true;
     fill(place, busy("Planning again with one thing changed…"));
     try {
-      const view = await about.ask(asked);
-      if (about !== planned) return;
-      // An answer must stand beside the plan that it is about.
-      if (view.posted?.at !== about.view.posted?.at || view.plan.totals.hourlyCostUsd !== about.view.plan.totals.hourlyCostUsd) {
-        showNewer({ ...about, view });
-        inUse = true;
-      }
-      place.replaceChildren(stack(...render(view.plan)));
+      const plan = await post("review", { id: about.view.id, ...asked });
+      if (about === planned) place.replaceChildren(stack(...render(plan, placeOf(about))));
     } catch (error) {
-      if (about === planned) fill(place, notice("bad", "No answer.", capitalised(messageOf(error))));
+      if (about === planned) fill(place, notice("bad", "No answer:", prose(messageOf(error), placeOf(about))));
     }
   }
 
-  explain.addEventListener("click", () => ask(constraints, { explain: true }, ({ explanation }) => (explanation ? explained(explanation) : [])));
+  explain.addEventListener("click", () => ask(constraints, { explain: true }, ({ explanation }, place) => (explanation ? explained(explanation, place) : [])));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    void ask(answer, { whyNot: [type.value.trim()] }, (plan) => plan.whyNot.flatMap(whyNot));
+    onAsked(type.value.trim());
+    void ask(answer, { whyNot: [type.value.trim()] }, (plan, place) => plan.whyNot.flatMap((own) => whyNot(own, place)));
   });
 
   return {

@@ -20,8 +20,8 @@ const MOST_SHOWN: usize = 200;
 pub struct Filter {
     agent: String,
     kind: String,
-    /// Part of the subject or the text, in any letter case.
-    search: String,
+    /// Every entry, for a search: only the page knows the words that its rows show.
+    all: bool,
 }
 
 #[derive(Serialize)]
@@ -47,15 +47,11 @@ fn report(log: &Log, filter: &Filter) -> Report {
         let name = if entry.kind == Kind::Observation { entry.kind.as_str() } else { entry.result };
         *counts.entry(entry.agent.as_str()).or_default().entry(name).or_default() += 1;
     }
-    let search = filter.search.trim().to_ascii_lowercase();
     let is = |wanted: &str, name: &str| wanted.is_empty() || wanted == name;
-    let holds = |text: &str| search.is_empty() || text.to_ascii_lowercase().contains(&search);
-    entries.retain(|Entry { agent, kind, subject, text, .. }| {
-        is(&filter.agent, agent.as_str())
-            && is(&filter.kind, kind.as_str())
-            && (holds(subject) || holds(text))
+    entries.retain(|Entry { agent, kind, .. }| {
+        is(&filter.agent, agent.as_str()) && is(&filter.kind, kind.as_str())
     });
-    let newest = entries.iter().rev().take(MOST_SHOWN);
+    let newest = entries.iter().rev().take(if filter.all { usize::MAX } else { MOST_SHOWN });
     Report { counts, matching: entries.len(), decisions: newest.map(|e| decision(e)).collect() }
 }
 
@@ -84,9 +80,10 @@ mod tests {
         assert_eq!(all.counts["risk"], [("granted", 1), ("observation", 300)].into());
         assert_eq!(all.counts["scaling"], [("conflict", 1), ("lost", 1)].into());
 
-        let filter =
-            Filter { agent: "scaling".into(), kind: "conflict".into(), search: " wEB".into() };
+        let filter = Filter { agent: "scaling".into(), kind: "conflict".into(), all: false };
         let found = report(referee.log(), &filter).decisions;
         assert_eq!(found.iter().map(|d| &*d.result).collect::<Vec<_>>(), ["lost"]);
+        let whole = report(referee.log(), &Filter { all: true, ..Filter::default() });
+        assert_eq!(whole.decisions.len(), 303);
     }
 }

@@ -6,9 +6,14 @@
 mod access;
 mod agents;
 mod assets;
+mod audits;
+mod cluster;
+mod download;
 mod fleet;
 mod forecasts;
+mod kept;
 mod plans;
+mod prices;
 mod savings;
 mod status;
 
@@ -25,6 +30,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tonic::{Code, Status};
 
+pub use self::download::{Report, ReportFormat, Reporter};
+use self::kept::Answers;
+use self::prices::PricesCache;
 use self::savings::Savings;
 use crate::failure::Failure;
 use crate::server::{MAX_REQUEST_BYTES, SolverPool};
@@ -42,24 +50,38 @@ struct Dashboard {
     solvers: Arc<SolverPool>,
     /// `None` without a cluster.
     savings: Option<Savings>,
+    answers: Answers,
+    prices: PricesCache,
+    reporter: Reporter,
 }
 
 /// With a cluster, this also starts to sample the savings. Serve it with each request's [`Connection`](crate::server::Connection).
-pub fn routes(solvers: Arc<SolverPool>, token: Option<Token>, has_cluster: bool) -> Router {
+pub fn routes(
+    solvers: Arc<SolverPool>,
+    token: Option<Token>,
+    has_cluster: bool,
+    reporter: Reporter,
+) -> Router {
     let shared = solvers.shared.clone();
     let savings = has_cluster.then(|| Savings::follow(&shared));
+    let (answers, prices) = Default::default();
     Router::new()
         .route("/api/status", get(status::status))
         .route("/api/market", get(status::market))
-        .route("/api/fleet", get(fleet::fleet))
-        .route("/api/plan", get(plans::posted).post(plans::review))
+        .route("/api/cluster", get(cluster::cluster))
+        .route("/api/waves", get(cluster::waves))
+        .route("/api/audit", get(audits::example).post(audits::audit))
+        .route("/api/plan", get(plans::posted))
+        .route("/api/review", post(plans::review))
+        .route("/api/kept", get(kept::view))
+        .route("/api/download", get(download::download))
         .route("/api/what-if", post(plans::what_if))
         .route("/api/savings", get(savings::report))
         .route("/api/forecasts", get(forecasts::forecasts))
         .route("/api/agents", get(agents::agents))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(from_fn_with_state(token, access::guard))
-        .with_state(Dashboard { shared, solvers, savings })
+        .with_state(Dashboard { shared, solvers, savings, answers, prices, reporter })
         .merge(assets::routes())
         .route_layer(map_response(harden))
 }

@@ -11,25 +11,33 @@ use super::{Dashboard, Problem};
 use crate::{markets, query};
 
 /// Small, since every open page asks every few seconds.
-pub async fn status(State(Dashboard { shared, savings, .. }): State<Dashboard>) -> Json<Value> {
+pub async fn status(
+    State(Dashboard { shared, savings, prices, .. }): State<Dashboard>,
+) -> Json<Value> {
     let state = &shared.state;
     let (leader, paused) = (*state.leader.borrow(), state.referee.rules().paused);
-    let viewed_at = state.view.borrow().as_ref().map(|view| view.at);
-    let planned_at = state.plan.borrow().as_ref().map(|plan| plan.at);
+    let view = state.view.borrow().clone();
+    // A replica that has lost the Lease still holds its last plan.
+    let planned_at = state.plan.borrow().as_ref().filter(|_| leader).map(|plan| plan.at);
     let markets = shared.markets.borrow().clone();
     let region = shared.regions.first().or(markets.keys().next());
     let market = region.and_then(|region| markets::choose(&markets, Some(region)).ok());
+    let mut prices = prices.of(&markets);
+    for (own, market) in prices.iter_mut().zip(markets.values()) {
+        let nodes = view.iter().flat_map(|view| &view.nodes);
+        own.zones = market.zones_named(nodes.filter_map(|node| market.zone_in(&node.labels)));
+    }
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "now": Utc::now(),
         "cluster": savings.is_some(),
         "leader": leader,
         "paused": paused,
-        "surveyedAt": viewed_at,
+        "surveyedAt": view.map(|view| view.at),
         "plannedAt": planned_at,
         "region": market.map(|market| &market.region),
-        "estimated": market.is_some_and(|market| market.estimated()),
-        "regions": markets.keys().collect::<Vec<_>>(),
+        "prices": prices,
+        "dumpCommand": query::audit::DUMP_COMMAND,
     }))
 }
 

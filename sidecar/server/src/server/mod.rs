@@ -54,6 +54,7 @@ pub fn start(
     mut registry: Registry,
     limits: Limits,
     has_cluster: bool,
+    reporter: dashboard::Reporter,
 ) -> Result<(), Failure> {
     let Listeners { grpc, http, http_on_loopback, server, token } = listeners;
     let address =
@@ -64,7 +65,7 @@ pub fn start(
     let metrics = Metrics::new(&mut registry, shared);
     let admission = Admission::new(token.clone(), &mut registry);
     let solvers = Arc::new(SolverPool::new(shared.clone(), limits, &mut registry));
-    let dashboard = dashboard::routes(solvers.clone(), token, has_cluster);
+    let dashboard = dashboard::routes(solvers.clone(), token, has_cluster, reporter);
     let optimizer = OptimizerServer::new(Service::new(solvers, metrics))
         .max_decoding_message_size(MAX_REQUEST_BYTES)
         .max_encoding_message_size(MAX_REPLY_BYTES);

@@ -21,6 +21,6 @@ mod worth;
 
 pub use look::{IdleNode, Look};
 pub use pace::Pace;
-pub use proposal::Proposed;
+pub use proposal::{Breach, Proposed};
 pub(super) use replay::is_emptying;
 pub use wave::{End, Purpose, Wave, WaveNode};

@@ -53,13 +53,13 @@ pub struct Proposed {
 
 /// How far a cluster is from the safety rules.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Breach {
+pub struct Breach {
     pub exposure: Exposure,
     /// The pods that the largest pool holds beyond its share and the tolerance.
     pub excess: usize,
     /// Workloads with every replica on one spot node, if the policy minds.
     pub together: usize,
-    share: f64,
+    pub share: f64,
 }
 
 impl Breach {
