@@ -63,10 +63,12 @@ export async function inspect(page, name) {
   }
   const found = await page.evaluate(() => ({
     overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    // On a phone, no table may need to be scrolled sideways either.
+    scrolling: [...document.querySelectorAll(".scroller")].filter((own) => innerWidth < 500 && own.scrollWidth > own.clientWidth).map((own) => own.ariaLabel),
     broken: document.body.innerText.match(/.*(\bNaN\b|\bundefined\b|\bInfinity\b|∞|\[object ).*/)?.[0] ?? null,
     injected: document.querySelectorAll("[onerror]").length,
   }));
-  assert.deepEqual(found, { overflow: 0, broken: null, injected: 0 }, name);
+  assert.deepEqual(found, { overflow: 0, scrolling: [], broken: null, injected: 0 }, name);
 }
 
 /** Checks the page against WCAG 2.1 AA, as far as axe can. */

@@ -24,7 +24,7 @@ export function priceNotice({ asOf, estimated }) {
   const age = asOf ? secondsSince(asOf) : NaN;
   const sources = h("a", { href: "#/market", "data-key": "sources" }, "Sources");
   const old = age > STALE_SECONDS ? `${span(age)} old` : "";
-  if (estimated) return notice("warn", "Estimated prices.", `Every dollar here rests on them${old && `, and they are ${old}`}. `, sources);
+  if (estimated) return notice("warn", "Estimated prices.", `Every dollar here rests on them${old && `, and they are at least ${old}`}. `, sources);
   if (Number.isNaN(age)) return notice("warn", "Undated prices.", "Every dollar here rests on them. ", sources);
   return old && notice("warn", `Stale prices: ${old}.`, "Every dollar here rests on them. ", sources);
 }

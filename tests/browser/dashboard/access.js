@@ -6,13 +6,13 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { MARKUP, assertAccessible, inspect } from "../browser.js";
-import { deployment, marketFile, open, see, serve } from "./server.js";
+import { deployment, download, marketFile, open, planWhatIf, see, serve } from "./server.js";
 
 const TOKEN = "a-token-for-this-test-only";
 const OWN = { "x-spotwright-dashboard": "1", "content-type": "application/json" };
-const READS = ["status", "market", "fleet", "plan", "savings", "forecasts", "agents"].map((name) => ["GET", `/api/${name}`]);
-const CALLS = [...READS, ["POST", "/api/plan"], ["POST", "/api/what-if"]];
-const QUESTION = JSON.stringify({ manifests: deployment("web", 1) });
+const READS = ["status", "market", "cluster", "waves", "plan", "savings", "forecasts", "agents"].map((name) => ["GET", `/api/${name}`]);
+const CALLS = [...READS, ...["audit", "kept", "download"].map((name) => ["GET", `/api/${name}`]), ...["review", "audit", "what-if"].map((name) => ["POST", `/api/${name}`])];
+const QUESTION = JSON.stringify({ request: { manifests: deployment("web", 1) } });
 const flags = ["--market", marketFile()];
 
 async function call({ port }, method, path, headers = {}, body = method === "POST" ? QUESTION : "") {
@@ -48,6 +48,30 @@ test("with a token, all data needs it, and probes and metrics do not", async (t)
   assert.deepEqual(await page.context().storageState(), { cookies: [], origins: [] });
 });
 
+test("a link leads through sign-in to its what-if, and a new token is asked for with nothing lost", async (t) => {
+  const server = await serve({ flags, env: { SPOTWRIGHT_TOKEN: TOKEN } });
+  const signIn = async (page, token) => {
+    await page.getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+  };
+  const sender = await open(t, `${server.url}#/what-if`);
+  await signIn(sender, TOKEN);
+  await planWhatIf(sender, deployment("private", 3));
+  assert.match(await download(sender, "JSON"), /Deployment\/private/);
+  assert.ok(!sender.url().includes(TOKEN));
+
+  const reader = await open(t, sender.url());
+  await reader.getByLabel("Token").waitFor();
+  assert.doesNotMatch(await reader.locator("body").innerText(), /private|\$/);
+  await signIn(reader, TOKEN);
+  await see(reader, "default/Deployment/private");
+
+  await server.stop();
+  await serve({ flags, port: server.port, env: { SPOTWRIGHT_TOKEN: "the-next-token" } });
+  await signIn(sender, "the-next-token");
+  await see(sender, "default/Deployment/private");
+});
+
 test("with no token, another host name or another site gets nothing", async () => {
   const server = await serve({ flags });
   for (const [method, path] of READS) assert.equal((await call(server, method, path, OWN)).status, 200, path);
@@ -80,7 +104,7 @@ test("a what-if runs in the lanes of gRPC, is refused when they are full, and fr
   await page.getByLabel("YAML or JSON").fill(manifests);
   await page.keyboard.press("Control+Enter");
   await running(1);
-  const refused = await call(server, "POST", "/api/what-if", OWN, JSON.stringify({ manifests }));
+  const refused = await call(server, "POST", "/api/what-if", OWN, JSON.stringify({ request: { manifests } }));
   assert.deepEqual([refused.status, refused.body], [429, "the queue for large plans is full; try again later"]);
   await page.getByRole("button", { name: "Cancel" }).click();
   await running(0);

@@ -4,14 +4,22 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { inspect } from "../browser.js";
-import { deployment, figure, go, open, planWhatIf, rows, see } from "./server.js";
+import { deployment, figure, go, open, planWhatIf, rows, see, seeFigure } from "./server.js";
 
-test("the leader shows its plan, its nodes, its savings, its forecasts and its decisions", async (t) => {
-  const page = await open(t, `${process.env.DASHBOARD}#/plan`);
-  await see(page, "3 nodes with 3 pods, and 0 pods waiting.");
+test("the leader shows its bill, its nodes, its plan, its savings, its forecasts and its decisions", async (t) => {
+  const page = await open(t, process.env.DASHBOARD);
+  await seeFigure(page, "Bill now", "$131.40");
+  await go(page, "Nodes");
+  await see(page, "3 nodes with 3 pods: $131.40 a month");
+  const [name, type, , pods, price] = (await rows(page, "Nodes"))[0];
+  assert.match(name, /by Spotwright$/);
+  assert.deepEqual([type.split(" ", 2), pods, price], [["c7a.xlarge", "spot"], "1", "$43.80"]);
+  assert.deepEqual((await rows(page, "Spot pools"))[0].slice(1), ["100%", "3", "$131.40"]);
+  await inspect(page, "cluster-nodes");
+
+  await go(page, "Plan");
   // On a busy machine the pods come in several batches, so the last plan may be for fewer.
-  await see(page, /Claimed \d spot c7a.xlarge in euw1-az1/);
-  assert.deepEqual((await rows(page, "Running nodes"))[0].slice(0, 5), ["c7a.xlarge", "3", "3", "spot, euw1-az1", "3"]);
+  await see(page, /Claimed \d spot c7a.xlarge in .*euw1-az1/);
   // The model takes m5a.xlarge, which scores 15,000 for $0.05. Ours score 30,000 for $0.06.
   assert.equal(await figure(page, "Against a model of Karpenter"), "+66.7%");
   await page.getByLabel("Instance type").fill("m5a.xlarge");
@@ -23,14 +31,14 @@ test("the leader shows its plan, its nodes, its savings, its forecasts and its d
 
   await go(page, "What if");
   await planWhatIf(page, deployment("other", 20));
-  assert.equal(await figure(page, "Pods"), "20");
+  assert.equal(await figure(page, "Pods placed"), "20");
   await go(page, "Market");
   await see(page, "Chosen by the last plan");
   await see(page, /\d × c7a.xlarge/);
 
   await go(page, "Savings");
   await see(page, "3 of 3");
-  assert.deepEqual([await figure(page, "Nodes cost now"), await figure(page, "Saving now")], ["$131.40", "−$21.90"]);
+  await seeFigure(page, "Below the model now", "−$21.90");
   await inspect(page, "cluster-savings");
 
   await go(page, "Forecasts");

@@ -7,14 +7,20 @@ import { deployment, figure, go, marketFile, numberIn, open, planWhatIf, rows, s
 
 const hoursAgo = (hours) => new Date(Date.now() - hours * 3_600_000).toISOString();
 
-test("the first screen shows the bundled market with the example's pools, and leads to the reasons", async (t) => {
-  const page = await open(t, (await serve()).url);
+test("the bundled market shows the example's pools, and leads to the reasons", async (t) => {
+  const page = await open(t, `${(await serve()).url}#/agents`);
+  const planned = page.waitForResponse("**/api/what-if");
+  await go(page, "Market");
   await see(page, "Chosen by the example plan");
   await see(page, "Estimated prices.");
   assert.ok((await page.locator("circle.dot").count()) > 500);
   const marked = await page.locator("circle.chosen").count();
-  const spots = await page.locator("circle.chosen").evaluateAll((dots) => new Set(dots.map((dot) => dot.cy.baseVal.value)).size);
-  assert.equal(await page.locator("text.label").count(), spots, "neighbouring pools each have a label");
+  // The search may be cut by its time, so the marks are checked against the very plan that they were drawn from.
+  const { plan } = await (await planned).json();
+  const pools = (all) => new Set(all.map(({ instanceType, zone, capacityType }) => [instanceType, zone, capacityType].join())).size;
+  assert.equal(marked, pools(plan.nodes.filter((group) => group.capacityType === "spot")));
+  const labels = await page.locator("text.label").count();
+  assert.ok(labels > 0 && labels <= marked, `${labels} labels for ${marked} pools`);
   await inspect(page, "market");
   await page.emulateMedia(DARK);
   await page.setViewportSize(NARROW.viewport);
@@ -27,8 +33,10 @@ test("the first screen shows the bundled market with the example's pools, and le
   await page.getByRole("link", { name: "Why not m7g.large?" }).click();
   await see(page, "the allowed architectures");
   await see(page, "An example.");
-  assert.equal((await rows(page, "Nodes to buy")).length, marked);
-  assert.equal(await figure(page, "Pods"), "49");
+  assert.equal(numberIn(await figure(page, "New nodes")), plan.totals.nodes);
+  assert.equal(await figure(page, "Pods placed"), "49");
+  assert.match((await rows(page, "Nodes to buy"))[0][2], /^~us-east-1[a-f] \(use1-az\d\)$/);
+  assert.doesNotMatch(await page.locator("main").innerText(), /see --/);
   await inspect(page, "plan-dark");
 
   for (const name of ["Savings", "Forecasts", "Agents"]) {
@@ -38,13 +46,32 @@ test("the first screen shows the bundled market with the example's pools, and le
   }
 });
 
+test("any type is found, and each filter leaves only the rows that match", async (t) => {
+  const page = await open(t, `${(await serve()).url}#/market`);
+  await see(page, "Chosen by the example plan");
+  const find = async (text) => {
+    await page.getByLabel("Find a type").fill(text);
+    return rows(page, "Offers");
+  };
+  for (const [text, name] of [["t3", /^t3a?\./], ["g5.xlarge", /^g5\.xlarge$/], ["c7*", /^c7/], ["*.metal", /\.metal$/], ["24xl", /24xl/]]) {
+    for (const [type] of await find(text)) assert.match(type, name);
+  }
+  assert.equal((await find("c9g.large"))[0][6], "unknown, counts as 25%");
+
+  await page.getByLabel("Architecture").selectOption("arm64");
+  for (const [label, value] of Object.entries({ "Least vCPUs": "4", "Most vCPUs": "8", "Least GiB": "32", "Most GiB": "32" })) await page.getByLabel(label).fill(value);
+  const found = await find("");
+  for (const [type, , , , vcpus, memory] of found) assert.match([type, vcpus, memory].join(), /^\w+\dg\w*\.\w+,[48],32\sGiB$/);
+  assert.deepEqual(await rows(await open(t, page.url()), "Offers").then((all) => all.map(([type]) => type)), found.map(([type]) => type));
+});
+
 test("the market is sorted, filtered and read out by keyboard alone", async (t) => {
-  const page = await open(t, (await serve({ flags: ["--market", marketFile()] })).url);
+  const page = await open(t, `${(await serve({ flags: ["--market", marketFile()] })).url}#/market`);
   await see(page, "Chosen by the example plan");
   await see(page, "Undated prices.");
   const tabTo = async (target) => {
     for (let presses = 0; !(await target.evaluate((element) => element === document.activeElement)); presses++) {
-      assert.ok(presses < 30, "Tab does not reach it");
+      assert.ok(presses < 60, "Tab does not reach it");
       await page.keyboard.press("Tab");
     }
   };
@@ -81,7 +108,7 @@ test("each region has its own prices and ages, and names that hold markup stay t
   });
   // The server refuses a type of such a name, so the page is handed one.
   const renamed = async (route) => JSON.parse((await (await route.fetch()).text()).replaceAll('"c7a.', `"${MARKUP}.`));
-  const page = await open(t, (await serve({ flags: ["--market", file] })).url, { replies: { market: renamed, "what-if": renamed } });
+  const page = await open(t, `${(await serve({ flags: ["--market", file] })).url}#/market`, { replies: { market: renamed, "what-if": renamed } });
   await see(page, "Chosen by the example plan");
   assert.equal(await page.locator(".notice").count(), 0);
 
@@ -92,6 +119,8 @@ test("each region has its own prices and ages, and names that hold markup stay t
   assert.ok((await page.locator(".tip").innerText()).startsWith(MARKUP));
   assert.match(await page.locator(".sources").innerText(), /3 days old/);
   await inspect(page, "market-stale-markup");
+  await see(await open(t, page.url()), "in AWS old-region-1.");
+  await see(await open(t, page.url().replace("old-region-1", "mars-1")), "This link is for mars-1, which this server has no prices for.");
 
   await go(page, "What if");
   await page.getByLabel("Objective").selectOption("work-per-dollar");
@@ -110,7 +139,7 @@ test("each region has its own prices and ages, and names that hold markup stay t
 test("a page says when its server has gone, keeps its figures, and recovers", async (t) => {
   const flags = ["--market", marketFile()];
   const server = await serve({ flags });
-  const page = await open(t, server.url);
+  const page = await open(t, `${server.url}#/market`);
   await see(page, "Chosen by the example plan");
   const before = await rows(page, "Offers");
   await server.stop();

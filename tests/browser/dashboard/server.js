@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -61,6 +61,15 @@ export function marketFile(change = () => {}) {
   return path;
 }
 
+/** Replaces a file that a server follows, all at once, with what `change` makes of its text. */
+export function rewrite(path, change) {
+  writeFileSync(`${path}.new`, change(readFileSync(path, "utf8")));
+  renameSync(`${path}.new`, path);
+}
+
+/** Doubles every price of a snapshot. */
+export const doublePrices = (path) => rewrite(path, (text) => JSON.stringify(JSON.parse(text, (key, value) => (key === "price" ? 2 * value : value))));
+
 /** Opens `url`. `replies` stands in for the endpoints that it names, each with a value or a function of the real one. */
 export async function open(t, url, { replies = {}, ...options } = {}) {
   const page = await newPage(t, options);
@@ -68,7 +77,7 @@ export async function open(t, url, { replies = {}, ...options } = {}) {
   if (process.env.ASSETS_FROM_DISK) {
     await page.route(/\/(assets\/.*)?$/, async (route) => {
       const name = new URL(route.request().url()).pathname.replace(/^\/(assets\/)?/, "") || "index.html";
-      await route.fulfill({ path: join(repository, "sidecar/server/assets", name) });
+      await route.fulfill({ response: await route.fetch(), path: join(repository, "sidecar/server/assets", name) });
     });
   }
   await page.route(
@@ -94,11 +103,20 @@ export async function go(page, name) {
 export async function rows(page, label) {
   const found = page.locator(`table[aria-label="${label}"] tbody tr`);
   await found.first().waitFor();
-  return found.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  return found.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent.trim())));
 }
 
 /** The figure of a tile. */
 export const figure = (page, label) => page.locator(`.tiles dt:text-is("${label}") + dd`).textContent();
+
+/** Waits until a tile shows `text`. */
+export const seeFigure = (page, label, text) => page.locator(`.tiles dt:text-is("${label}") + dd:text-is("${text}")`).waitFor();
+
+/** The text of the file that a download button gives. */
+export async function download(page, format) {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: `Download ${format}` }).click()]);
+  return readFileSync(await file.path(), "utf8");
+}
 
 export async function planWhatIf(page, manifests) {
   await page.getByLabel("YAML or JSON").fill(manifests);

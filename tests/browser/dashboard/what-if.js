@@ -62,10 +62,14 @@ test("by default replicas are kept apart, and only an autoscaled workload pays f
 
 test("bad input is named and kept, and a plan that falls short says so", async (t) => {
   const page = await openForm(t, ["--max-timeout=20s"]);
-  const broken = deployment("web", 2, "2 cores");
+  const broken = `${"# A comment.\n".repeat(300)}${deployment("web", 2, "2 cores")}`;
   await planWhatIf(page, broken);
-  await see(page, /manifests:1.*"2 cores"/);
+  await see(page, /Line 301 of “YAML or JSON”: .*"2 cores"/);
   assert.equal(await page.getByLabel("YAML or JSON").inputValue(), broken);
+  await page.getByRole("button", { name: "Go to line 301" }).click();
+  const selected = await page.getByLabel("YAML or JSON").evaluate((text) => text.value.slice(text.selectionStart, text.selectionEnd));
+  assert.equal(selected, deployment("web", 2, "2 cores"));
+  await page.locator(".editor pre", { hasText: "301" }).waitFor();
   await inspect(page, "what-if-error");
 
   await page.getByLabel("Search time").fill("3600");
@@ -84,7 +88,7 @@ test("bad input is named and kept, and a plan that falls short says so", async (
   await planWhatIf(page, deployment("web", 1));
   await see(page, "Over budget.");
   await planWhatIf(page, deployment("web", 0));
-  await see(page, "No new node.");
+  await see(page, "No node is needed");
   await inspect(page, "what-if-empty");
 });
 
@@ -93,7 +97,7 @@ test("10,000 pods in 100 workloads are all accounted for, a screenful at a time"
   const workloads = Array.from({ length: 100 }, (_, at) => deployment(`app-${at}`, 100, `${250 * (1 + (at % 4))}m`, `${1 + (at % 3)}Gi`));
   await page.getByLabel("Search time").fill("1");
   await planWhatIf(page, workloads.join("\n---\n"));
-  assert.equal(await figure(page, "Pods"), "10,000");
+  assert.equal(await figure(page, "Pods placed"), "10,000");
   assert.equal((await rows(page, "Cost by workload")).length, 10);
   await inspect(page, "what-if-10000");
   const more = page.getByRole("button", { name: "Show more" });
@@ -103,6 +107,6 @@ test("10,000 pods in 100 workloads are all accounted for, a screenful at a time"
   assert.deepEqual([sum(pools, 1), sum(pools, 4)], [numberIn(await figure(page, "New nodes")), 10_000]);
   await go(page, "Market");
   await see(page, "Chosen by your what-if");
-  assert.equal(await page.locator("circle.chosen").count(), pools.length);
+  assert.equal(await page.locator("circle.chosen").count(), pools.filter((row) => row[3] === "spot").length);
   await inspect(page, "market-10000");
 });

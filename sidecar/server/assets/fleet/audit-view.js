@@ -3,7 +3,7 @@
 import { linkTo } from "../address.js";
 import { fill, h } from "../dom.js";
 import { capitalised, hourly, monthly, percent, quantity, whole } from "../format.js";
-import { bar, card, noted, stack, tile, toneOf } from "../parts.js";
+import { bar, card, stack, tile, toneOf } from "../parts.js";
 import { shareBar } from "../share.js";
 import { table } from "../table.js";
 import { prose } from "../wording.js";
@@ -73,12 +73,12 @@ const blockersOf = ({ blocked }) =>
 
 export function auditView() {
   const [tiles, maps, share, warnings] = [h("dl", { class: "tiles" }), h("div", { class: "maps" }), h("div"), h("ul", { class: "notes" })];
-  const blockers = table("What blocks more", BLOCKERS, { first: 6, none: "Nothing was found to." });
+  const blockers = table("What blocks more", BLOCKERS, { first: 6, none: "Nothing holds a node, and no rule has a price." });
   const options = table("Further savings", OPTIONS, { none: "None was found." });
   const namespaces = table("Cost by namespace", NAMESPACES, { first: 6 });
   /** @type {Column<{name: string, hourlySavingUsd: number, share: number}>[]} */
   const columns = [
-    { title: "From", kind: "name", cell: (p) => noted(PARTS[p.name] ?? p.name, "") },
+    { title: "From", kind: "name", cell: (p) => PARTS[p.name] ?? p.name },
     { title: "Share", kind: "number", cell: (p) => bar(p.share, percent(p.share)) },
     { title: "Saves", kind: "number", lead: true, cell: (p) => monthly(p.hourlySavingUsd) },
   ];

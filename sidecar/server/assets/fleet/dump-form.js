@@ -14,7 +14,7 @@ export const dumpForm = () => (kept ??= build());
 function build() {
   /** @type {AbortController | undefined} */
   let search;
-  const dump = editor("Dump", { rows: 3, command: "audit", placeholder: "Paste it here, or drop its file on this page." });
+  const dump = editor("Dump", { rows: 3, command: "audit", placeholder: "Paste it, or drop its file." });
   const policy = editor(LABELS.policy, { rows: 4, command: "audit", placeholder: "For your discounts, commitments and settings." });
   const timeout = h("input", { type: "number", step: "any", min: 0.001, inputmode: "decimal", placeholder: "2" });
   const [command, state] = [h("pre", { class: "command" }), h("div", { class: "stack", role: "status" })];
@@ -32,6 +32,7 @@ function build() {
     search?.abort();
     const own = (search = new AbortController());
     cancel.hidden = false;
+    form.closest("details")?.setAttribute("open", "");
     fill(state, busy("Solving the cluster and each option…"));
     try {
       if (!dump.input.value.trim()) throw new Error("“Dump” is empty");

@@ -1,7 +1,7 @@
 // Nodes as boxes: each as wide as its price, and filled as far as its pods request.
 
 import { h } from "../dom.js";
-import { monthly, percent, quantity } from "../format.js";
+import { monthly, percent } from "../format.js";
 import { legend } from "../parts.js";
 
 /** @typedef {{name: string, instanceType: string | null, capacityType: string, price: number | null, fill: number, fate?: string}} Box */
@@ -14,7 +14,8 @@ export const mapLegend = () => legend([["box series-1", "Spot"], ["box series-3"
 export function rowPrice(nodes) {
   const prices = nodes.map(({ price }) => price ?? 0);
   const rows = Math.min(Math.ceil(nodes.length / BOXES_IN_A_ROW), MOST_ROWS);
-  return Math.max(prices.reduce((sum, price) => sum + price, 0) / rows, ...prices) * 1.001 || 1;
+  // A row seldom ends flush, so several get some slack.
+  return Math.max(prices.reduce((sum, price) => sum + price, 0) / (rows > 1 ? rows * 0.93 : 0.999), ...prices) || 1;
 }
 
 /** @param {Box[]} nodes @param {(node: Box) => string | undefined} linkOf */
@@ -29,6 +30,5 @@ export function nodeMap(nodes, linkOf, scale = rowPrice(nodes)) {
     box.style.setProperty("--fill", `${Math.round(node.fill * 100)}%`);
     return box;
   });
-  const drawing = h("div", { class: `map ${nodes.length > 100 ? "dense" : ""}`, "aria-hidden": "true" }, ...boxes);
-  return h("div", { role: "img", "aria-label": `${quantity(nodes.length, "node")} by price and fill` }, drawing);
+  return h("div", { class: `map ${nodes.length > 100 ? "dense" : ""}`, "aria-hidden": "true" }, ...boxes);
 }

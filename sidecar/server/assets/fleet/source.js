@@ -60,15 +60,16 @@ export function fleetSource(page, query) {
         return { audited: own.audited };
       }
       if (status.cluster) return { cluster: (status.leader && (await get("cluster"))) || undefined };
-      return status.region === null ? {} : { audited: await auditExample(status) };
+      return status.region === null || lost ? {} : { audited: await auditExample(status) };
     },
+    isLost: () => lost !== "",
     /** What the reader must know of where the figures come from. @param {Audited | undefined} audited @param {Status} status */
     notices(audited, status) {
       const yours = h("a", { href: "#/overview", "data-key": "yours" }, "Audit your own");
       const isDump = audited && (!audited.example || linked);
       return [
         lost && lostLink("audit", lost),
-        audited?.example && notice("info", "An example.", `This is a made-up shop in ${audited.prices.region}. `, page !== "overview" && yours),
+        audited?.example && notice("info", "An example.", "This cluster is made up. ", page !== "overview" && yours),
         isDump && notice("info", "An audit of a dump,", "not a live cluster.", leave),
         isDump && haveMoved(audited.prices, status) && notice("warn", "Outdated.", "Prices have changed since this audit. ", own?.request ? again : "Give the dump again."),
       ];

@@ -5,7 +5,7 @@ import { get, secondsSince } from "../api.js";
 import { scatter } from "../charts/scatter.js";
 import { fill, h } from "../dom.js";
 import { capitalised, compact, decimal, gibibytes, hourly, marked, percent, quantity, span, whole } from "../format.js";
-import { badge, busy, card, empty, facts, field, heading, legend, notice, select, stack } from "../parts.js";
+import { badge, busy, card, empty, facts, field, heading, legend, select, stack } from "../parts.js";
 import { currentPlan, poolKey, poolsOf } from "../plan/source.js";
 import { pricesIn, zoneLabel } from "../prices.js";
 import { table } from "../table.js";
@@ -143,11 +143,12 @@ export function market() {
   const inPlan = { title: "In the plan", kind: "number", cell: (o) => verdict(Boolean(planned), o), order: (o) => o.nodes };
   const offers = table("Offers", [...COLUMNS, inPlan], { sortBy: "In the plan", first: 12, none: "No type matches." });
   const [lead, state, key, sources, benchmark] = [h("span", {}, "What is for sale."), stack(busy("Reading the market…")), h("div"), h("ul", { class: "sources" }), h("span")];
+  const notes = stack();
   const axis = h("p", { class: "axis" }, "Price of a vCPU for an hour, on a log scale");
   const note = "Each type's cheapest pool, and every chosen one. ~ marks an estimate. Risk is the share of nodes interrupted in a month, and a cap the most nodes that a pool supplies.";
   const body = stack(
     card("Offers", note, controls, offers.element),
-    h("div", { class: "split" }, card("Price against score", benchmark, h("div", {}, key, chart.element, axis)), card("Sources", "", sources)),
+    h("div", { class: "split" }, card("Price against score", benchmark, h("div", {}, key, chart.element, axis), notes), card("Sources", "", sources)),
   );
   body.hidden = true;
 
@@ -177,7 +178,8 @@ export function market() {
     const pools = next.instanceTypes.flatMap((type) => type.offerings).filter((offering) => offering.capacityType === "spot");
     fill(lead, `${quantity(next.instanceTypes.length, "instance type")} and ${quantity(pools.length, "spot pool")} in ${cloud.toUpperCase()} ${region}.`);
     fill(benchmark, `Up and to the left is more work per dollar. Score: ${cpuBenchmark}.`);
-    fill(state, next.warnings.length > 0 && notice("info", "Note.", prose(next.warnings.map(capitalised).join(" "))));
+    fill(state);
+    fill(notes, ...next.warnings.map((text) => h("p", { class: "aside" }, prose(capitalised(text)))));
     fill(sources, ...all.map(sourceLine), all.length === 0 && h("li", {}, "The market names no source."));
   }
 

@@ -67,7 +67,7 @@ export function nodes({ query }) {
     async load(status) {
       const { cluster, audited } = await source.read(status);
       const [fleet, isFirst] = [(cluster ?? audited)?.fleet, body.hidden];
-      fill(state, ...source.notices(audited, status), !fleet && noCluster(status, "Nodes are listed"));
+      fill(state, ...source.notices(audited, status), !fleet && !source.isLost() && noCluster(status, "Nodes are listed"));
       body.hidden = !fleet;
       if (!fleet || (audited && audited === shown)) return;
       shown = audited;

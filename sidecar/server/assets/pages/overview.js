@@ -38,7 +38,7 @@ export function overview({ query }) {
       folded.hidden = !status.cluster;
       live.tiles.hidden = live.element.hidden = !cluster;
       audit.tiles.hidden = audit.element.hidden = !audited;
-      fill(state, ...source.notices(audited, status), ...(cluster ? clusterNotices(cluster) : [!audited && noCluster(status, "The bill is added up")]));
+      fill(state, ...source.notices(audited, status), ...(cluster ? clusterNotices(cluster) : [!audited && !source.isLost() && noCluster(status, "The bill is added up")]));
     },
   };
 }

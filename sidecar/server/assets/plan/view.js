@@ -1,6 +1,6 @@
 // One plan: what it buys, how it compares, and who pays.
 
-import { linkTo } from "../address.js";
+import { linkTo, readAddress } from "../address.js";
 import { fill, h } from "../dom.js";
 import { capitalised, change, compact, decimal, gibibytes, hourly, marked, monthly, percent, quantity, whole } from "../format.js";
 import { badge, bar, card, facts, notice, stack, tile, toneOf } from "../parts.js";
@@ -148,7 +148,7 @@ export function planView(onAsked = () => {}) {
   const whyCard = card("Why this mix", "Work is requested CPU times its benchmark score. It pays only if speed means fewer pods or fewer hours.", rivals.element, summary);
   const workloadCard = card("Cost by workload", "A node's price is split by each pod's largest share of any resource.", workloads.element);
   const warningCard = card("Assumptions and advice", "", warnings);
-  const poolCard = card("Nodes to buy", "~ marks what is estimated or assumed.", pools.element);
+  const poolCard = card("Nodes to buy", "~ marks what is estimated or assumed. A risk that is not published counts as the highest that is.", pools.element);
 
   /** @param {Planned} planned */
   function show(planned) {
@@ -177,7 +177,7 @@ export function planView(onAsked = () => {}) {
     why.element.hidden = plan.demand.pods === 0;
     poolCard.hidden = bought.length === 0 && left > 0;
     fill(against, changeCard(view));
-    const link = linkTo(planned.origin === "what-if" ? "what-if" : "plan", { plan: id });
+    const link = linkTo(planned.origin === "what-if" ? "what-if" : "plan", { plan: id, region: readAddress().query.get("region") ?? undefined });
     share.replaceChildren(shareBar(id, "plan", view.posted ? ["table", "markdown", "json"] : ["table", "markdown", "json", "karpenter"], link));
     why.reset(planned);
   }
