@@ -1,9 +1,7 @@
-// The bill over time, and what has been saved in that time.
+// The bill over time.
 
 import { timeline } from "./charts/timeline.js";
-import { dollars, percent, roundDollars, span } from "./format.js";
-import { tile, toneOf } from "./parts.js";
-import { tally } from "./waves.js";
+import { dollars, roundDollars } from "./format.js";
 
 /** @import { Sample } from "./charts/timeline.js" */
 /** @import { Savings, Waves } from "./replies" */
@@ -19,9 +17,12 @@ const samplesOf = ({ buckets, bucketSeconds }) =>
     return start - ended > LONGEST_STEP_SECONDS ? [{ at: ended * 1000, values: [null, null] }, sample] : [sample];
   });
 
-export function billChart() {
+/** @param {boolean} withModel */
+export function billChart(withModel) {
+  /** @type {[string, string][]} */
+  const series = [["line series-1", "The bill"], ["line dashed series-4", "A model of Karpenter, which repacks at once"]];
   const chart = timeline("The bill over time", {
-    series: [["line series-1", "The bill"], ["line dashed series-4", "A model of Karpenter, for the same pods"]],
+    series: series.slice(0, withModel ? 2 : 1),
     figure: dollars,
     tick: roundDollars,
     event: "A wave ended",
@@ -29,17 +30,10 @@ export function billChart() {
   return {
     element: chart.element,
     /** @param {Savings} savings @param {Waves} waves */
-    show: (savings, { begun }) => chart.show(samplesOf(savings), begun.flatMap(({ end }) => (end ? [Date.parse(end.at)] : []))),
+    show: (savings, { begun }) =>
+      chart.show(
+        samplesOf(savings).map(({ at, values }) => ({ at, values: values.slice(0, withModel ? 2 : 1) })),
+        begun.flatMap(({ end }) => (end ? [Date.parse(end.at)] : [])),
+      ),
   };
-}
-
-/** @param {Savings} savings @param {Waves} waves */
-export function savedTiles({ buckets }, waves) {
-  const [seconds, spent, modelled] = /** @type {const} */ (["seconds", "spent", "modelled"]).map((name) => buckets.reduce((sum, bucket) => sum + bucket[name], 0));
-  const [share, { realised, note }] = [modelled ? 1 - spent / modelled : 0, tally(waves)];
-  const against = toneOf(share) === "plain" ? "the same" : `${percent(Math.abs(share))} ${share > 0 ? "less" : "more"}`;
-  return [
-    tile("Saved by waves", dollars(realised * 730), note, toneOf(realised)),
-    tile("Against a model of Karpenter", seconds ? against : "–", seconds ? `${dollars(spent)} spent against ${dollars(modelled)}, in ${span(seconds)}` : "nothing is measured yet", toneOf(share)),
-  ];
 }

@@ -71,7 +71,7 @@ export function noCluster(status, what) {
 
 /** @param {string} label */
 export function searchInput(label) {
-  const input = h("input", { type: "search", placeholder: "Any word of a row", autocapitalize: "none", spellcheck: "false" });
+  const input = h("input", { type: "search", placeholder: "Any word", autocapitalize: "none", spellcheck: "false" });
   return { input, element: h("div", { class: "controls" }, field(label, input)) };
 }
 

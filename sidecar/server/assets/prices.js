@@ -31,7 +31,10 @@ export function priceNotice({ asOf, estimated }) {
 
 /** @param {Status} status */
 export function learnZones({ prices }) {
-  for (const zone of prices.flatMap((own) => own.zones)) zones.set(zone.id, zone);
+  for (const zone of prices.flatMap((own) => own.zones)) {
+    // A name stays confirmed when the zone's last node has gone.
+    if (!zone.nameAssumed || zones.get(zone.id)?.nameAssumed !== false) zones.set(zone.id, zone);
+  }
 }
 
 /**

@@ -1,13 +1,15 @@
 // Waves, one to a row. A wave replaces some nodes by cheaper ones, or only deletes them.
 
 import { h } from "./dom.js";
-import { capitalised, moment, monthly, quantity, whole } from "./format.js";
-import { badge, noted, toneOf } from "./parts.js";
+import { capitalised, moment, monthly, quantity, toDay, toMinute, whole } from "./format.js";
+import { badge, noted, tile, toneOf } from "./parts.js";
 import { zoneLabel } from "./prices.js";
 
 /** @import { Wave, WaveNode, Waves } from "./replies" */
 /** @import { Column } from "./table.js" */
 /** @typedef {Wave & {proposed: boolean}} Row */
+
+const DAY = 86_400_000;
 
 /** @param {Waves} waves @returns {Row[]} */
 export const rowsOf = ({ proposed, begun }) => [...proposed.map((wave) => ({ ...wave, proposed: true })), ...begun.map((wave) => ({ ...wave, proposed: false }))];
@@ -20,10 +22,13 @@ function state({ proposed, end }) {
 
 /** @param {WaveNode[]} nodes */
 function mix(nodes) {
-  const alike = Map.groupBy(nodes, ({ instanceType, zone, capacityType, price }) => [instanceType, zone, capacityType, price].join());
-  const lines = [...alike.values()].map((all) => {
-    const [{ instanceType, zone, capacityType, price }] = all;
-    return noted(`${all.length} × ${instanceType} ${capacityType}, ${monthly(price)}${all.length > 1 ? " each" : ""}`, zoneLabel(zone));
+  const line = (/** @type {WaveNode[]} */ alike) => {
+    const [{ instanceType, capacityType, price }] = alike;
+    return h("div", {}, `${alike.length} × ${instanceType} ${capacityType}, ${monthly(price)}${alike.length > 1 ? " each" : ""} `);
+  };
+  const lines = [...Map.groupBy(nodes, ({ zone }) => zone)].map(([zone, own]) => {
+    const alike = Map.groupBy(own, ({ instanceType, capacityType, price }) => [instanceType, capacityType, price].join());
+    return noted(h("div", {}, ...[...alike.values()].map(line)), `in ${zoneLabel(zone)} `);
   });
   return nodes.length ? h("div", {}, ...lines) : h("span", { class: "aside" }, "None needed");
 }
@@ -49,6 +54,15 @@ export function tally({ begun }) {
     realised: sum((wave) => wave.end.realisedSaving),
     predicted: sum((wave) => wave.predictedSaving),
     pods: sum((wave) => (wave.end.abandoned === null ? wave.pods : 0)),
-    note: ended.length ? `a month, by ${quantity(ended.length, "wave")} since ${moment(ended[ended.length - 1].began).slice(0, -3)}` : "no node has been replaced yet",
+    ended,
   };
+}
+
+/** Only a day's waves are added up, since a daily load gives the same dollars to save each evening. @param {Waves} waves */
+export function savedTile(waves) {
+  const all = tally(waves).ended.filter(({ end }) => end.abandoned === null || end.realisedSaving !== 0);
+  const counted = all.filter(({ began }) => Date.parse(all[0].began) - Date.parse(began) < DAY);
+  const [realised, since] = [counted.reduce((sum, { end }) => sum + end.realisedSaving, 0), counted.at(-1)?.began];
+  const note = since ? `a month, summed over ${quantity(counted.length, "wave")} since ${toDay(since)}, ${toMinute(since)}` : "no node has been replaced yet";
+  return tile("Saved by waves", monthly(realised), note, toneOf(realised));
 }

@@ -38,7 +38,7 @@ test("the leader shows its bill, its nodes, its plan, its savings, its forecasts
 
   await go(page, "Savings");
   await see(page, "3 of 3");
-  await seeFigure(page, "Below the model now", "−$21.90");
+  await seeFigure(page, "Against the model now", "$21.90 more");
   await inspect(page, "cluster-savings");
 
   await go(page, "Forecasts");

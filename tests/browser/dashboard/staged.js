@@ -52,7 +52,7 @@ async function largeAndStale() {
     waves: {
       proposed: [],
       begun: times(50, (at) => ({
-        ...{ policy: MARKUP, purpose: "saving", began: ago(900 + at * 1500), pods: 12, predictedSaving: 0.06 },
+        ...{ policy: MARKUP, purpose: "saving", began: ago(900 + at * 1500 + (at < 25 ? 0 : 86_400)), pods: 12, predictedSaving: 0.06 },
         ...{ old: [node("m5.large", 0.1), node("m5.large", 0.1), node(MARKUP, 0.2)], new: at % 3 ? [node("c7a.xlarge", 0.34)] : [] },
         end: { at: ago(800 + at * 1500), realisedSaving: at % 5 ? 0.05 : 0, abandoned: at % 5 ? null : MARKUP },
       })),
@@ -84,7 +84,7 @@ test("a large, stale cluster with markup in every name reads well on each page, 
   const checks = {
     async Overview() {
       await seeFigure(page, "Bill now", "$73,000");
-      assert.deepEqual([await figure(page, "Best possible"), await figure(page, "Saved by waves")], ["$58,400", "$1,460"]);
+      assert.deepEqual([await figure(page, "Best possible"), await figure(page, "Saved by waves")], ["$58,400", "$730.00"], "the waves of earlier days are not added");
       assert.deepEqual((await rows(page, "What blocks the rest"))[0].slice(0, 2), [MARKUP, "250"]);
       await see(page, "1 node left out of the bill.");
     },
@@ -107,7 +107,7 @@ test("a large, stale cluster with markup in every name reads well on each page, 
       }
       await page.getByLabel("Find a wave").fill("");
       await see(page, "6 nodes left out.");
-      assert.equal(await figure(page, "Below the model now"), "−$7,300");
+      assert.equal(await figure(page, "Against the model now"), "$7,300 more");
       const line = await page.locator("path.series-1[d^=M]").getAttribute("d");
       assert.equal(line.match(/M/g).length, 2, "the line breaks where nothing was watched");
     },
@@ -173,11 +173,16 @@ test("a replica that loses the Lease stops showing what it knew as the leader", 
   const replies = await largeAndStale();
   const leading = replies.status;
   const page = await open(t, `${url}#/market`, { replies });
+  const become = (next) => {
+    replies.status = next;
+    // As on a return to the tab, which reads the status at once.
+    return page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  };
   for (const name of ["Overview", "Nodes", "Savings", "Plan", "Forecasts", "Agents"]) {
-    replies.status = leading;
+    await become(leading);
     await go(page, name);
     await page.locator("#page td").first().waitFor();
-    replies.status = status({ leader: false, surveyedAt: null });
+    await become(status({ leader: false, surveyedAt: null }));
     await see(page, "Nothing on this replica");
     assert.equal(await page.locator("#page :is(td, .figure)").filter({ visible: true }).count(), 0, name);
   }

@@ -3,10 +3,10 @@
 import { linkTo } from "../address.js";
 import { fill, h } from "../dom.js";
 import { capitalised, hourly, monthly, percent, quantity, whole } from "../format.js";
-import { billChart, savedTiles } from "../history.js";
+import { billChart } from "../history.js";
 import { card, code, notice, stack, tile } from "../parts.js";
 import { table } from "../table.js";
-import { WAVES, rowsOf } from "../waves.js";
+import { WAVES, rowsOf, savedTile } from "../waves.js";
 import { prose } from "../wording.js";
 import { mapLegend, nodeMap } from "./map.js";
 import { idleCost } from "./source.js";
@@ -47,19 +47,22 @@ export function clusterNotices({ policies, fleet, waitingPods }) {
   ];
 }
 
-/** @param {Cluster} cluster */
-function bills({ hourlyCostUsd: cost, bestHourlyCostUsd: best, fleet, policies }) {
-  const unknown = policies.some((policy) => policy.rebalances) ? "the first look is under way" : "no SpotPolicy has rebalancing on";
-  const less = best === null ? unknown : (cost - best) * 730 < 0.005 ? "a month: no cheaper layout is open now" : `a month: ${monthly(cost - best)} less, or ${percent(1 - best / cost)}`;
+/** @param {Cluster} cluster @param {Waves} waves */
+function headline({ hourlyCostUsd: cost, bestHourlyCostUsd: best, fleet, policies }, waves) {
+  const idle = fleet.nodes.reduce((sum, node) => sum + idleCost(node), 0);
+  const unknown = policies.some((policy) => policy.rebalances) ? "it is being worked out" : "no SpotPolicy has rebalancing on";
+  const less = best === null ? unknown : (cost - best) * 730 < 0.005 ? "a month: no cheaper layout was found" : `a month: ${monthly(cost - best)} less, or ${percent(1 - best / cost)}`;
   return [
     tile("Bill now", monthly(cost), `a month: ${quantity(fleet.nodes.length, "node")}, ${hourly(cost)} an hour`),
     tile("Best possible", best === null ? "–" : monthly(best), less),
+    savedTile(waves),
+    tile("Idle now", monthly(idle), `a month that no pod requests, ${percent(idle / (cost || 1))} of the bill`),
   ];
 }
 
 export function liveView() {
-  const [tiles, map, chart] = [h("dl", { class: "tiles" }), h("div"), billChart()];
-  const blockers = table("What blocks the rest", BLOCKERS, { first: 5, none: "Nothing: no node is held, and none is wasteful." });
+  const [tiles, map, chart] = [h("dl", { class: "tiles" }), h("div"), billChart(false)];
+  const blockers = table("What blocks the rest", BLOCKERS, { first: 5, none: "Nothing. No wasteful node is being kept." });
   const waves = table("Latest waves", WAVES, { none: "None yet. A wave begins once a cheaper layout has held for a while." });
   const more = (/** @type {string} */ text, /** @type {string} */ page, /** @type {string} */ link) => h("span", {}, text, " ", h("a", { href: linkTo(page) }, link));
   const element = stack(
@@ -72,7 +75,7 @@ export function liveView() {
     element,
     /** @param {Cluster} cluster @param {Savings} savings @param {Waves} all */
     show(cluster, savings, all) {
-      fill(tiles, ...bills(cluster), ...savedTiles(savings, all));
+      fill(tiles, ...headline(cluster, all));
       chart.show(savings, all);
       blockers.show(blockersOf(cluster));
       fill(map, nodeMap(cluster.fleet.nodes, ({ name }) => linkTo("nodes", { find: name })));

@@ -148,7 +148,7 @@ export function planView(onAsked = () => {}) {
   const whyCard = card("Why this mix", "Work is requested CPU times its benchmark score. It pays only if speed means fewer pods or fewer hours.", rivals.element, summary);
   const workloadCard = card("Cost by workload", "A node's price is split by each pod's largest share of any resource.", workloads.element);
   const warningCard = card("Assumptions and advice", "", warnings);
-  const poolCard = card("Nodes to buy", "~ marks what is estimated or assumed. A risk that is not published counts as the highest that is.", pools.element);
+  const poolCard = card("Nodes to buy", "~ marks what is estimated or assumed. An unknown risk counts as the highest published one.", pools.element);
 
   /** @param {Planned} planned */
   function show(planned) {

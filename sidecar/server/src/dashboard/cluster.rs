@@ -103,9 +103,9 @@ fn fate(node: &NodeView, view: &FleetView, found: &RebalancingView) -> (Fate, St
             (if idle.is_blocked { Fate::Blocked } else { Fate::Kept }, &*idle.reason)
         }
         (_, Some(findings), _) if node.created() <= Some(findings.at) => {
-            (Fate::InUse, "it was well used at the last look")
+            (Fate::InUse, "it was well used when last checked")
         }
-        _ => (Fate::InUse, "it has not been looked at yet"),
+        _ => (Fate::InUse, "it has yet to be checked"),
     };
     (fate, why.into())
 }
