@@ -20,7 +20,7 @@ export const decimal = style({ maximumFractionDigits: 1 });
 export const compact = style({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = style({ style: "percent", maximumFractionDigits: 1 });
 export const change = style({ style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
-export const roundDollars = style({ style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+export const roundDollars = style({ style: "currency", currency: "USD", notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {Figure} value */
 export const hourly = (value) => (Math.abs(value ?? 0) < 10 ? toHundredthCent : toCent)(value);

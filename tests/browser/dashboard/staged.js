@@ -20,6 +20,7 @@ const status = (fields) => () => ({
 async function posted(at, manifests) {
   const headers = { "x-spotwright-dashboard": "1", "content-type": "application/json" };
   const view = await (await fetch(`${url}api/what-if`, { method: "POST", headers, body: JSON.stringify({ request: { manifests } }) })).json();
+  view.plan.warnings.push("one pool in euw1-az1 is large; --max-pool-share spreads them");
   return { ...view, prices: prices({ asOf: ago(311 * 86_400) }), karpenterModel: null, posted: { at, policy: MARKUP, outcome: "RateLimited", summary: MARKUP, gain: 0.9 } };
 }
 
@@ -97,6 +98,7 @@ test("a large, stale cluster with markup in every name reads well on each page, 
     async Plan() {
       assert.equal(await figure(page, "Against a model of Karpenter"), "−10%");
       await see(page, "2 hours ago");
+      await see(page, "One pool in eu-west-1b (euw1-az1) is large; the SpotPolicy's maxPoolShare spreads them");
     },
     async Savings() {
       await seeFigure(page, "Against a model of Karpenter", "20% less");

@@ -29,7 +29,7 @@ test("a price that rises while the first page is open leads to waves, whose savi
   await inspect(page, "cluster-waves-narrow");
 
   await go(page, "Plan");
-  await see(page, "Rebalanced");
+  await see(page, "Nodes to buy");
   rewrite(process.env.MARKET, (offers) => offers.replace("0.061", "0.062"));
   await see(page, /These nodes now cost \$(45.26|90.52|135.78) a month/);
 });

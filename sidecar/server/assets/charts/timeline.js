@@ -58,7 +58,7 @@ export function timeline(label, { series, figure, tick, event, counts = false })
     ];
     return {
       marks: [
-        ...series.map(([mark], which) => svg("path", { class: mark, d: line(which).join("") })).reverse(),
+        ...series.map(([mark], which) => svg("path", { class: mark, d: line(which).join("") })),
         ...events.filter((at) => at >= from && at <= to).map((at) => svg("circle", { class: "dot chosen", cx: x(at), cy: box.bottom, r: 5 })),
       ],
       stops: samples.map((sample) => ({ key: String(sample.at), x: x(sample.at), y: box.top, describe: () => describe(sample) })),

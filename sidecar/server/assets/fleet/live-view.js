@@ -32,7 +32,7 @@ function blockersOf({ fleet }) {
 }
 
 /** What keeps the controller from acting, and what the bill leaves out. @param {Cluster} cluster */
-export function clusterNotices({ policies, fleet, waitingPods }) {
+export function clusterNotices({ policies, fleet }) {
   const unpriced = fleet.nodes.filter(({ price }) => price === null).length;
   const blocked = policies.map(({ name, blocker }) => {
     if (!blocker || blocker.reason === "Paused") return null;
@@ -43,17 +43,16 @@ export function clusterNotices({ policies, fleet, waitingPods }) {
     policies.length === 0 && notice("info", "No SpotPolicy yet.", "Create one that names your NodePools. It only observes at first, and finds the best possible bill."),
     ...blocked,
     unpriced > 0 && notice("info", `${quantity(unpriced, "node")} left out of the bill.`, "The market has no price for them."),
-    waitingPods > 0 && notice("info", `${quantity(waitingPods, "pod")} waiting for a node.`),
   ];
 }
 
 /** @param {Cluster} cluster @param {Waves} waves */
-function headline({ hourlyCostUsd: cost, bestHourlyCostUsd: best, fleet, policies }, waves) {
+function headline({ hourlyCostUsd: cost, bestHourlyCostUsd: best, fleet, policies, waitingPods }, waves) {
   const idle = fleet.nodes.reduce((sum, node) => sum + idleCost(node), 0);
   const unknown = policies.some((policy) => policy.rebalances) ? "it is being worked out" : "no SpotPolicy has rebalancing on";
   const less = best === null ? unknown : (cost - best) * 730 < 0.005 ? "a month: no cheaper layout was found" : `a month: ${monthly(cost - best)} less, or ${percent(1 - best / cost)}`;
   return [
-    tile("Bill now", monthly(cost), `a month: ${quantity(fleet.nodes.length, "node")}, ${hourly(cost)} an hour`),
+    tile("Bill now", monthly(cost), `a month: ${quantity(fleet.nodes.length, "node")}, ${hourly(cost)} an hour${waitingPods ? `; ${quantity(waitingPods, "pod")} waiting` : ""}`),
     tile("Best possible", best === null ? "–" : monthly(best), less),
     savedTile(waves),
     tile("Idle now", monthly(idle), `a month that no pod requests, ${percent(idle / (cost || 1))} of the bill`),

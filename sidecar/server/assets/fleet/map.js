@@ -8,7 +8,7 @@ import { legend } from "../parts.js";
 
 const [BOXES_IN_A_ROW, MOST_ROWS] = [8, 10];
 
-export const mapLegend = () => legend([["box series-1", "Spot"], ["box series-3", "On-demand"], ["box idle", "Idle: no pod requests it"]]);
+export const mapLegend = () => legend([["box series-1", "Spot"], ["box series-3", "On-demand"], ["box", "Idle: no pod requests it"], ["box dashed", "Starting or leaving"]]);
 
 /** The dollars an hour that make a full row. @param {Box[]} nodes */
 export function rowPrice(nodes) {
