@@ -31,7 +31,7 @@ const PHRASES = [
   [/give --prometheus-url/, "run `spotwright audit --prometheus-url URL`"],
   [/use --cluster/, "run `spotwright plan --cluster`"],
   [/--arch amd64 --arch arm64/, "allow both in --arch"],
-  [/ with --replicas hpa-min or hpa-max/, " with --replicas"],
+  [/--replicas hpa-m\w+( or hpa-max)?/, "--replicas"],
   [/^why-not: /, ""],
 ];
 
