@@ -61,7 +61,7 @@ impl Cli {
             Command::Plan(args) => plan::plan(*args),
             Command::Compare(args) => plan::compare(*args),
             Command::Speed(args) => speed::run(*args),
-            Command::Serve(args) => serve::run(*args),
+            Command::Serve(args) => serve::run(*args, spotwright_cli::download),
             Command::Market(args) => market::run(*args),
             #[cfg(feature = "lab")]
             Command::Forecast(args) => forecast::run(*args),

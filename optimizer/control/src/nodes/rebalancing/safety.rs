@@ -17,7 +17,7 @@ pub(super) const SHARE_TOLERANCE: f64 = 0.15;
 const FEW_NODES: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Breach {
+pub struct Breach {
     exposure: Exposure,
     /// The pods that a pool may hold, with the tolerance.
     allowed: usize,
@@ -44,7 +44,7 @@ impl Breach {
     }
 
     /// Whether a wave for this `purpose` may lead here from `before`. The pool share matters more.
-    pub fn is_acceptable(&self, before: &Self, purpose: Purpose) -> bool {
+    pub(super) fn is_acceptable(&self, before: &Self, purpose: Purpose) -> bool {
         match purpose {
             Purpose::Saving | Purpose::Risk => {
                 self.excess <= before.excess && self.together <= before.together
@@ -56,7 +56,7 @@ impl Breach {
 
     /// Of `movable`, the nodes of a pool that is over its share, or else those with every replica of a workload.
     /// The fewest pods first.
-    pub fn nodes(&self, fleet: &[StateNode], movable: &[usize]) -> Vec<usize> {
+    pub(super) fn nodes(&self, fleet: &[StateNode], movable: &[usize]) -> Vec<usize> {
         let is_in_breach = |at: &usize| match self.excess {
             0 => self.together > 0 && self.exposure.together.iter().any(|(_, host)| host == at),
             _ => fleet[*at].offering.as_ref() == self.exposure.largest_pool().map(|(pool, _)| pool),
@@ -70,7 +70,7 @@ impl Breach {
     }
 
     /// Whether Karpenter would delete the node at `index`, and that could take the cluster further from the rules.
-    pub fn needs(
+    pub(super) fn needs(
         &self,
         fleet: &[StateNode],
         index: usize,
