@@ -9,6 +9,8 @@ use spotwright_core::OfferingKey;
 use spotwright_core::cluster::StateNode;
 use spotwright_optimizer::{Market, Plan, Request, UsdPerHour};
 
+use super::spend::kept;
+use super::{ReconcileContext, ResolvedPolicy};
 use crate::Blocker;
 use crate::nodes::rebalancing::{IdleNode, Wave};
 
@@ -95,11 +97,33 @@ pub struct RebalancingView {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Findings {
-    /// When the look ended.
+    /// When the look began.
     pub at: DateTime<Utc>,
     /// Dollars an hour for the policy's nodes under the best plan.
     pub best_cost: f64,
     /// Waves that pay, and have not begun.
     pub proposed: Vec<Wave>,
     pub idle: Vec<IdleNode>,
+}
+
+impl Findings {
+    /// As they stand now. A node that was bought for new pods since the look is no waste.
+    #[must_use]
+    pub fn updated(
+        mut self,
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
+    ) -> Self {
+        let waves = &context.history.waves;
+        self.proposed.retain(|proposed| waves.iter().all(|wave| wave.id != proposed.id));
+        self.idle.retain(|idle| fleet.iter().any(|node| node.name == idle.name));
+        let added = kept(resolved, fleet).filter(|node| {
+            node.created() > Some(self.at) && !waves.iter().any(|wave| wave.launches(node))
+        });
+        let prices =
+            added.filter_map(|node| context.catalog.price(&node.labels, &resolved.settings.plan));
+        self.best_cost += prices.map(|price| price.hourly.0).sum::<f64>();
+        self
+    }
 }

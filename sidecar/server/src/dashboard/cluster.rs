@@ -60,13 +60,7 @@ fn cost<'a>(nodes: impl Iterator<Item = &'a NodeView>) -> f64 {
 fn best_cost(view: &FleetView, found: &RebalancingView) -> Option<f64> {
     let staying = || view.nodes.iter().filter(|node| node.phase != Phase::Deleting);
     let saving = found.findings.iter().map(|(policy, findings)| {
-        // A node that was bought for new pods since the look is no waste.
-        let is_for_growth = |node: &NodeView| {
-            node.created() > Some(findings.at)
-                && !found.waves.iter().any(|wave| wave.launches(node))
-        };
-        let seen =
-            staying().filter(|node| node.policy.as_ref() == Some(policy) && !is_for_growth(node));
+        let seen = staying().filter(|node| node.policy.as_ref() == Some(policy));
         (cost(seen) - findings.best_cost).max(0.0)
     });
     (!found.findings.is_empty()).then(|| cost(staying()) - saving.sum::<f64>())

@@ -25,6 +25,6 @@ pub use keeper::Keeper;
 pub use look::{IdleNode, Look};
 pub use pace::Pace;
 pub use proposal::Proposed;
-pub use safety::Breach;
 pub(super) use replay::is_emptying;
+pub use safety::Breach;
 pub use wave::{End, Purpose, Wave, WaveNode};

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! gain        = old_cost − new_cost + speed_cost × (new_work / old_work − 1)
-//! moving_cost = new_cost × overlap + the cost of each restart
+//! moving_cost = new_cost × overlap + the cost of each restart + the work that Jobs lose
 //! ```
 //!
 //! Work is that of the pods whose speed the objective pays for, and `speed_cost` is their share of `old_cost`.
@@ -107,7 +107,25 @@ impl Appraiser<'_> {
         let restarts: f64 =
             old.iter().flat_map(|at| &fleet[*at].pods).map(|pod| self.restarts(pod)).sum();
         let turns = old.len().div_ceil(self.at_once.max(1)) as f64;
-        new_cost * (OVERLAP.0 + turns * OVERLAP.1) + self.rules.pod_move_cost * restarts
+        new_cost * (OVERLAP.0 + turns * OVERLAP.1)
+            + self.rules.pod_move_cost * restarts
+            + old.iter().map(|at| self.lost_work(&fleet[*at])).sum::<f64>()
+    }
+
+    /// A Job's pod starts again from nothing, so its share of the node has been paid in vain.
+    fn lost_work(&self, node: &StateNode) -> f64 {
+        let Planner { context, resolved, .. } = self.planner;
+        let hours = |pod: &LivePod| {
+            pod.created.map_or(0.0, |at| since(at, context.now).as_secs_f64() / 3600.0)
+        };
+        let jobs = node.pods.iter().filter(|pod| !pod.is_replica());
+        let node_hours: f64 =
+            jobs.map(|pod| pod.shape.requests.largest_share(&node.allocatable) * hours(pod)).sum();
+        node_hours
+            * context
+                .catalog
+                .price(&node.labels, &resolved.settings.plan)
+                .map_or(0.0, |price| price.hourly.0)
     }
 
     /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.

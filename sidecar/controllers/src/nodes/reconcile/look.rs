@@ -91,7 +91,7 @@ impl Looks {
         let has_lasted =
             rules.is_some_and(|rules| self.pace.end(&waves, rules.after, round.context.now));
         self.findings = Some(Findings {
-            at: round.context.now,
+            at: began,
             best_cost,
             proposed: waves.iter().map(|own| own.wave.clone()).collect(),
             idle,

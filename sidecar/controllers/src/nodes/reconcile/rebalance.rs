@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use spotwright_control::nodes::ResolvedPolicy;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
 use spotwright_control::nodes::rebalancing::{Proposed, Wave};
 use spotwright_control::nodes::view::RebalancingView;
+use spotwright_control::nodes::{ReconcileContext, ResolvedPolicy};
 use spotwright_control::referee::{Action, Agent, Proposal};
 use spotwright_core::cluster::{Phase, StateNode, allowances};
 use tokio::time::Instant;
@@ -153,13 +153,10 @@ impl Leader<'_> {
     pub(super) fn rebalancing_view(&self, round: &Round, history: &History) -> RebalancingView {
         let looking =
             round.policies.iter().filter(|resolved| resolved.settings.rebalancing.is_some());
-        let findings = looking.filter_map(|ResolvedPolicy { policy, .. }| {
-            let mut findings = self.looks.get(&policy.uid)?.findings.clone()?;
-            findings
-                .proposed
-                .retain(|proposed| history.waves.iter().all(|wave| wave.id != proposed.id));
-            findings.idle.retain(|idle| round.fleet.iter().any(|node| node.name == idle.name));
-            Some((policy.name.clone(), findings))
+        let findings = looking.filter_map(|resolved| {
+            let findings = self.looks.get(&resolved.policy.uid)?.findings.clone()?;
+            let context = ReconcileContext { history, ..round.context };
+            Some((resolved.policy.name.clone(), findings.updated(&context, resolved, &round.fleet)))
         });
         RebalancingView { findings: findings.collect(), waves: history.waves.clone() }
     }

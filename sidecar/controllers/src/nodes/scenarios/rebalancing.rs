@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spotwright_control::nodes::AdvisedMarket;
 use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed, Purpose};
+use spotwright_control::nodes::view::Findings;
 use spotwright_core::{CapacityType, Market, OfferingKey};
 
 use super::world::{World, ZONES, spot, with_cpu};
@@ -185,6 +186,32 @@ fn a_small_gain_waits_until_the_load_has_been_steady() {
     // $0.03 an hour pays for twelve restarts and the overlap in a little over two hours.
     let minute = watch(&mut world, 180, dearer).unwrap().0;
     assert!((60..70).contains(&minute), "{minute}");
+}
+
+#[test]
+fn a_job_is_not_restarted_for_less_than_the_work_that_it_would_lose() {
+    for (hours, moves) in [(0, true), (5, false)] {
+        let mut world = World::new(json!({}));
+        let created = world.now - Duration::from_hours(hours);
+        world.running_with(&spot(ZONES[0]), |pod| {
+            let metadata = &mut pod["metadata"];
+            (metadata["ownerReferences"][0]["kind"], metadata["creationTimestamp"]) =
+                (json!("Job"), json!(created));
+            metadata["ownerReferences"][0]["apiVersion"] = json!("batch/v1");
+        });
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{hours}");
+    }
+}
+
+#[test]
+fn the_best_bill_counts_the_nodes_that_were_bought_since_the_look() {
+    let mut world = world(json!({}));
+    let findings = Findings { at: world.now, best_cost: 0.18, ..Findings::default() };
+    world.pass(Duration::from_secs(5));
+    world.running(&spot(ZONES[0]));
+    let best = world
+        .round(|context, resolved, fleet, _| findings.updated(context, resolved, fleet).best_cost);
+    assert!((best - 0.24).abs() < 1e-9, "{best}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::manifests::reader::Replicas;
 pub struct PlanSettings {
     /// What to optimise. The default, `auto`, buys the most work per dollar for elastic pods and the lowest bill for the rest. `work` needs a budget.
     pub objective: Option<ObjectiveSetting>,
-    /// The most that new nodes may cost, in dollars an hour.
+    /// The most that new nodes may cost, in dollars an hour. In a cluster it covers all nodes of the NodePools.
     pub budget: Option<f64>,
     /// The most that the plan may cost over the cheapest one, in percent.
     pub max_premium: Option<f64>,

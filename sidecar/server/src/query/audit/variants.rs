@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use cpu_time::ThreadTime;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use spotwright_controllers::cpu_timer;
 use spotwright_core::cluster::Pin;
 use spotwright_core::cluster::PodPin;
 use spotwright_optimizer::{
@@ -24,7 +24,7 @@ use crate::query::Stop;
 /// More would only add memory: there are a dozen solves.
 const MOST_THREADS: usize = 4;
 /// A solve's time is CPU time, so that a busy machine gives the same answer, up to this many times later.
-const MOST_STRETCH: f64 = 10.0;
+const MOST_STRETCH: u32 = 10;
 /// The timeout is for a cluster of up to this many pods, and grows in step beyond that.
 const PODS_PER_TIMEOUT: f64 = 3000.0;
 
@@ -236,12 +236,9 @@ pub(super) fn solve(
                 Variant::NoNewNodes => 1.75,
                 _ => 0.75,
             };
-            let (began, limit) = (Instant::now(), timeout.as_secs_f64() * scale * share);
-            let cpu = ThreadTime::now();
-            let is_spent = || {
-                let share = began.elapsed().as_secs_f64() / limit;
-                share >= MOST_STRETCH || (share >= 1.0 && cpu.elapsed().as_secs_f64() >= limit)
-            };
+            let limit = Duration::try_from_secs_f64(timeout.as_secs_f64() * scale * share)
+                .unwrap_or(Duration::MAX);
+            let is_spent = cpu_timer(limit, limit.saturating_mul(MOST_STRETCH - 1));
             let stop = || is_due.load(Ordering::Relaxed) || is_spent();
             (variant, spotwright_optimizer::plan(audit.market(), &request, &stop))
         };
