@@ -38,6 +38,8 @@ for folder in k8s manifests base/k8s; do cp -r deploy/examples/shop "$folder"; d
 cp k8s/* chart/templates/
 echo '{apiVersion: v2, name: shop, version: 1.0.0}' > chart/Chart.yaml
 cp k8s/storefront.yaml app.yaml
+cp sidecar/server/assets/example-cluster.yaml cluster.json
+printf '%s\n' timestamp,requests 2026-01-01T{00..23}:00:00Z,100 > requests.csv
 cp deploy/examples/policy.yaml policy.yaml
 cp sidecar/lab/fixtures/experiment-v1.json burst.json
 echo '{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {template: {spec: {
