@@ -122,6 +122,51 @@ fn a_price_that_rises_is_paid_by_karpenter_and_left_by_spotwright() {
 }
 
 #[test]
+fn a_dumps_pods_keep_their_ages_so_that_a_small_saving_is_taken_once_they_are_old() {
+    let node = "---
+{apiVersion: v1, kind: Node, metadata: {name: dear, labels: {karpenter.sh/nodepool: default, karpenter.sh/capacity-type: spot,
+  node.kubernetes.io/instance-type: m6i.xlarge, topology.kubernetes.io/zone: euw1-az1}},
+  status: {allocatable: {cpu: 3900m, memory: 14Gi, pods: 58}}}
+";
+    let pod = |number: usize, created: &str| {
+        format!(
+            "---
+{{apiVersion: v1, kind: Pod, metadata: {{name: web-{number}, creationTimestamp: '{created}',
+  ownerReferences: [{{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}}]}},
+  spec: {{nodeName: dear, containers: [{{name: web, resources: {{requests: {{cpu: '1'}}}}}}]}}}}
+"
+        )
+    };
+    let newest = "2026-06-02T00:00:00Z";
+    for (created, restarts) in [("2026-06-01T00:00:00Z", 3), (newest, 0)] {
+        let sandbox = sandbox(&[POOL, node, &pod(1, created), &pod(2, created), &pod(3, newest)]);
+        let own = strategies(&sandbox, "--days 0.02 --strategy spotwright --spread-replicas=false");
+        assert_eq!(own[0]["podsRestarted"], restarts, "{created}");
+    }
+}
+
+#[test]
+fn pods_beyond_the_budget_are_left_to_karpenter_and_those_that_fit_nowhere_are_named() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 2, "3"), &deployment("huge", 1, "900")]);
+    let all = strategies(&sandbox, "--days 0.05 --budget 0.01");
+    assert_eq!(all[2]["costUsd"], all[0]["costUsd"]);
+    let told = sandbox.run(&format!("{REPLAY} --days 0.05")).stderr;
+    assert!(told.contains("Spotwright: the bill leaves out 1 pod"), "{told}");
+}
+
+#[test]
+fn a_measured_speed_replaces_the_benchmarks() {
+    let measured = "    metadata: {annotations: {spotwright.io/speed: 'm5a=1,m6i=3'}}\n    spec:";
+    let web = deployment("web", 10, "1").replace("    spec:", measured);
+    let sandbox = sandbox(&[POOL, &web, AUTOSCALER]);
+    sandbox.write("traffic.csv", traffic());
+    let all = strategies(&sandbox, "--traffic traffic.csv --days 0.08");
+    // Karpenter buys m5a, on which the same load takes three times the pods.
+    let [slow, fast] = [&all[0], &all[2]].map(|own| series(own, "pods")[22]);
+    assert!((2.4..3.6).contains(&(slow / fast)), "{slow} {fast}");
+}
+
+#[test]
 fn the_page_draws_a_line_for_each_strategy_and_keeps_a_files_name_as_text() {
     let sandbox = sandbox(&[POOL, &deployment("web", 2, "1"), AUTOSCALER]);
     sandbox.write("<b>.csv", traffic());

@@ -62,10 +62,10 @@ pub fn decide(
         let waves = || history.running_waves();
         let filled: u64 = state.guards.iter().map(|guard| guard.shape.requests.cpu.0).sum();
         let gap = || Millicores(state.free_resources().get(&Resource::Cpu).saturating_sub(filled));
-        // A guard would hold up the replacement of a node that has drifted, and needs a pod's slot.
+        // A guard would hold up the replacement of a node that has drifted, and takes two slots for pods as it is renewed.
         let may_keep = || {
             state.claim.as_ref().is_some_and(|claim| !claim.drifted)
-                && state.free_resources().get(&Resource::Pods) > 0
+                && state.free_resources().get(&Resource::Pods) >= 2
         };
         let kind = if waves().any(|wave| wave.gates(state)) {
             Some(Kind::Gate)

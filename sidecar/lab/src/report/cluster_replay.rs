@@ -57,8 +57,9 @@ impl ClusterReplay {
                 .and_then(|(ours, rival)| ratio(ours, rival))
             {
                 Some(change) => format!(
-                    "Over {span}, Spotwright pays {} than Karpenter alone",
-                    more_or_less(change)
+                    "Over {span}, Spotwright pays {} {} Karpenter alone",
+                    more_or_less(change),
+                    if more_or_less(change) == more_or_less(0.0) { "as" } else { "than" }
                 ),
                 None => span,
             },
@@ -67,7 +68,11 @@ impl ClusterReplay {
         TableOf::all(&self.strategies)
             .text("Strategy", |own| own.name.label().into())
             .number("Bill", |own| {
-                format!("${}", trimmed(own.cost_usd, if own.cost_usd < 100.0 { 2 } else { 0 }))
+                if own.cost_usd < 100.0 {
+                    format!("${:.2}", own.cost_usd)
+                } else {
+                    format!("${}", trimmed(own.cost_usd, 0))
+                }
             })
             .number("Against Karpenter", |own| against(own.cost_usd, rival.unwrap_or(0.0)))
             .number("Pods restarted", |own| whole(own.pods_restarted))
@@ -127,14 +132,14 @@ fn basis(scenario: &Scenario) -> Vec<Basis> {
     let traffic = match demands.len() as u64 {
         0 => "None, so no workload scales; give --traffic".into(),
         count => format!(
-            "{} follow it, each at its first replicas at the trace's mean. A request takes {} and misses its SLO after {}",
+            "It drives {}, each at its first replicas at the trace's mean. A request takes {} and misses its SLO after {}",
             quantity(count, "autoscaled workload"),
             humantime::format_duration(model.service_time),
             humantime::format_duration(model.slo)
         ),
     };
     let arrivals = format!(
-        "{} arrive. One that restarts loses up to 15 minutes of work",
+        "The table has {}. One that restarts loses up to 15 minutes of work",
         quantity(jobs.len() as u64, "Job")
     );
     let rows = [

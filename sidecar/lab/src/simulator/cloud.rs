@@ -8,7 +8,7 @@ use spotwright_core::cluster::{ClusterSnapshot, Phase, StateNode};
 use spotwright_core::fit::FreeResources;
 use spotwright_core::{Catalog, OfferingKey};
 use spotwright_optimizer::{
-    CapacityType, Error, Market, NodeGroup, UsdPerHour, Workload, launchable,
+    CapacityType, Error, Market, NodeGroup, Pod, UsdPerHour, Workload, launchable,
 };
 
 use super::Scenario;
@@ -31,8 +31,8 @@ pub(super) struct Cloud<'a> {
     /// The cheapest first.
     pub offers: Vec<Offer>,
     hazards: Hazards<'a>,
-    /// By type, its benchmark score over the cluster's first mean.
-    speeds: HashMap<String, f64>,
+    /// The CPU score of speed 1: the mean of the cluster's first vCPUs, or with no node that of the market's types.
+    mean_score: Option<f64>,
     day: Option<u64>,
 }
 
@@ -61,9 +61,9 @@ impl<'a> Cloud<'a> {
         let keys = || offers.iter().map(|offer| &offer.key).chain(&in_use);
         let types: HashSet<_> = keys().map(|key| &key.instance_type).collect();
         market.instance_types.retain(|sold| types.contains(&sold.name));
-        let speeds = speeds(&market, &in_use, scenario.real_speed_up);
+        let mean_score = mean_score(&market, &in_use);
         let hazards = Hazards::new(&scenario.market);
-        Ok(Self { scenario, market: market.into(), offers, hazards, speeds, day: None })
+        Ok(Self { scenario, market: market.into(), offers, hazards, mean_score, day: None })
     }
 
     /// Takes up the prices of a day, counted from 0. Says whether they are new.
@@ -119,13 +119,34 @@ impl<'a> Cloud<'a> {
         offers.max_by_key(|(_, offer)| agreement(&offer.node)).map(|(at, _)| at)
     }
 
-    pub fn speed(&self, node: &StateNode) -> f64 {
-        let known = node.offering.as_ref().and_then(|key| self.speeds.get(&key.instance_type));
-        known.copied().unwrap_or(1.0)
+    /// By what was measured for the pod, or else by the real part of the benchmark. A type with no score has the lowest.
+    pub fn speed(&self, node: &StateNode, pod: &Pod) -> f64 {
+        let (market, key) = (&*self.market, node.offering.as_ref());
+        let sold = key.and_then(|key| market.instance_type(&key.instance_type));
+        let lowest = || {
+            market
+                .instance_types
+                .iter()
+                .filter_map(|own| own.scores.cpu)
+                .min_by(|a, b| a.value.total_cmp(&b.value))
+        };
+        let Some((sold, mean)) = sold.zip(self.mean_score) else { return 1.0 };
+        let Some(score) = sold.scores.cpu.or_else(lowest) else { return 1.0 };
+        match pod
+            .hardware
+            .speed
+            .as_ref()
+            .and_then(|own| own.on(&self.scenario.market, mean, |scores| scores.cpu))
+        {
+            Some(measured) => measured.score(&sold.family, score).value / mean,
+            None => 1.0 + self.scenario.real_speed_up * (score.value / mean - 1.0),
+        }
     }
 
+    /// A node of no NodePool has none, since nothing here would replace it.
     pub fn interruptions_per_second(&self, node: &StateNode) -> f64 {
-        let key = node.offering.as_ref().filter(|_| self.scenario.interrupts);
+        let key =
+            node.offering.as_ref().filter(|_| self.scenario.interrupts && node.claim.is_some());
         key.map_or(0.0, |key| self.hazards.of(key).per_day / 86_400.0)
     }
 }
@@ -139,23 +160,15 @@ fn offer(kind: &NodeGroup, cluster: &ClusterSnapshot) -> Offer {
     Offer { room: node.free_resources(), node, key: kind.into(), price: kind.price.0, cap }
 }
 
-/// Against the mean vCPU of the nodes `in_use`, or with none the market's mean type. A type with no score has the lowest.
-fn speeds(market: &Market, in_use: &[OfferingKey], real_share: f64) -> HashMap<String, f64> {
-    let types = &market.instance_types;
-    let known = || types.iter().filter_map(|sold| Some((sold, sold.scores.cpu?.value)));
-    let weighed = known().map(|(sold, score)| {
+fn mean_score(market: &Market, in_use: &[OfferingKey]) -> Option<f64> {
+    let weighed = market.instance_types.iter().filter_map(|sold| {
         let nodes = in_use.iter().filter(|key| key.instance_type == sold.name).count();
-        (score, if in_use.is_empty() { 1.0 } else { nodes as f64 * sold.cpu.vcpus() })
+        Some((
+            sold.scores.cpu?.value,
+            if in_use.is_empty() { 1.0 } else { nodes as f64 * sold.cpu.vcpus() },
+        ))
     });
     let (sum, weight) =
         weighed.fold((0.0, 0.0), |(sum, all), (score, own)| (sum + score * own, all + own));
-    let Some(lowest) = known().map(|(_, score)| score).reduce(f64::min).filter(|_| weight > 0.0)
-    else {
-        return HashMap::new();
-    };
-    let speed = |score: f64| 1.0 + real_share * (score * weight / sum - 1.0);
-    types
-        .iter()
-        .map(|sold| (sold.name.clone(), speed(sold.scores.cpu.map_or(lowest, |own| own.value))))
-        .collect()
+    (weight > 0.0).then(|| sum / weight)
 }

@@ -41,7 +41,6 @@ pub(super) struct Replica {
 /// What is true of a node, and not known to any controller.
 pub(super) struct Machine {
     pub price: f64,
-    pub speed: f64,
     interruptions_per_second: f64,
     /// When its warning comes.
     warned: Option<Time>,
@@ -75,6 +74,8 @@ impl<'a> Cluster<'a> {
     pub fn new(scenario: &'a Scenario, cloud: Cloud<'a>, name: Strategy) -> Self {
         let mut snapshot = scenario.cluster.clone();
         let fleet = assemble(&snapshot, &[], &Catalog::new(&cloud.market));
+        // The dump is taken to be of the moment at which its newest pod was made.
+        let dumped = snapshot.pods.iter().filter_map(|pod| pod.created).max().unwrap_or(START);
         snapshot.pods = Default::default();
         let mut this = Self {
             scenario,
@@ -92,13 +93,13 @@ impl<'a> Cluster<'a> {
             committed: 0.0,
             serial: 0,
         };
-        fleet.into_iter().for_each(|node| this.adopt(node));
+        fleet.into_iter().for_each(|node| this.adopt(node, dumped));
         scenario.pending.iter().for_each(|workload| this.create(workload));
         this
     }
 
     /// Takes in a node that has long been running.
-    fn adopt(&mut self, mut node: StateNode) {
+    fn adopt(&mut self, mut node: StateNode, dumped: Time) {
         let long_ago = START - Duration::from_hours(24);
         if node.pool().is_some_and(|pool| self.snapshot.node_pools.get(pool).is_some()) {
             let claim =
@@ -107,10 +108,12 @@ impl<'a> Cluster<'a> {
         }
         node.guards.clear();
         node.pods.retain(|pod| !pod.terminating);
-        let speed = self.cloud.speed(&node);
         for pod in &mut node.pods {
-            Arc::make_mut(pod).uid = pod.key().into();
-            self.put_pod(pod.clone(), Some((long_ago, speed)));
+            let created = pod.created.and_then(|at| START.checked_add_signed(at - dumped));
+            *pod = LivePod { uid: pod.key().into(), created, ..LivePod::clone(pod) }.into();
+        }
+        for pod in &node.pods {
+            self.put_pod(pod.clone(), Some((long_ago, self.cloud.speed(&node, &pod.shape))));
         }
         self.insert(node);
     }
@@ -120,9 +123,9 @@ impl<'a> Cluster<'a> {
         let life = -(1.0 - self.random.f64()).ln() / interruptions_per_second;
         let life =
             Duration::try_from_secs_f64(life).ok().filter(|life| *life < self.scenario.length);
-        let (price, speed) = (self.price(&node), self.cloud.speed(&node));
+        let price = self.price(&node);
         let warned = life.map(|life| self.now + life);
-        let machine = Machine { price, speed, interruptions_per_second, warned, ends: None };
+        let machine = Machine { price, interruptions_per_second, warned, ends: None };
         self.machines.insert(node.name.clone(), machine);
         let at = self.fleet.partition_point(|other| other.name < node.name);
         self.fleet.insert(at, node);

@@ -37,6 +37,8 @@ use self::spotwright::Spotwright;
 
 /// The HorizontalPodAutoscaler's period, and the time for which Karpenter validates a consolidation.
 const TICK: Duration = Duration::from_secs(15);
+/// A pod that has had no node for this long is not just waiting for a boot.
+const LONG_WAIT: Duration = Duration::from_mins(10);
 
 /// Calls `progress` with the length of each tick that it has simulated.
 pub fn simulate(
@@ -71,5 +73,12 @@ pub fn simulate(
         progress(TICK);
     }
     let waves = ours.map_or(0, |ours| ours.waves);
-    Ok(Outcome { slo_miss_share: workloads.slo_miss_share(), waves, ..cluster.outcome })
+    let pods_waiting =
+        cluster.waiting.values().filter(|pod| pod.created < Some(cluster.now - LONG_WAIT)).count();
+    Ok(Outcome {
+        slo_miss_share: workloads.slo_miss_share(),
+        waves,
+        pods_waiting,
+        ..cluster.outcome
+    })
 }

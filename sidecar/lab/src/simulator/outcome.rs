@@ -20,6 +20,8 @@ pub struct Outcome {
     pub pod_wait_seconds: f64,
     /// Of all requests, with each workload's weighed by its CPU.
     pub slo_miss_share: f64,
+    /// Those that had waited for over ten minutes at the end. They cost nothing, so they flatter the bill.
+    pub pods_waiting: usize,
     pub nodes_launched: u64,
     pub waves: u64,
     /// One for every five minutes, at their end.

@@ -106,7 +106,8 @@ impl Cluster<'_> {
 
     fn start(&mut self, pod: &LivePod, at: usize) {
         let (name, now) = (self.fleet[at].name.clone(), self.now);
-        let running = (now + self.scenario.model.pod_startup, self.machines[&name].speed);
+        let running =
+            (now + self.scenario.model.pod_startup, self.cloud.speed(&self.fleet[at], &pod.shape));
         let pod = Arc::new(LivePod { node: Some(name), unschedulable_since: None, ..pod.clone() });
         self.waiting.remove(&pod.uid);
         self.fleet[at].pods.push(pod.clone());

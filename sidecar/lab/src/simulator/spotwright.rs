@@ -173,6 +173,7 @@ impl<'a> Spotwright<'a> {
         }
         let (batch, order) = (self.batch.clone(), order(cluster));
         self.batch.close(&cluster.fleet, cluster.now);
+        let asked = pending.clone();
         let allowance =
             Allowance { nodes: self.resolved.settings.max_nodes_per_minute, may_steer: true };
         let decision = self.known.decide(cluster, |context, resolved| {
@@ -184,6 +185,7 @@ impl<'a> Spotwright<'a> {
                 self.nominations.nominate(pods, node, false);
             }
             self.nominate(cluster);
+            pending = decision.ceded(&asked).cloned().collect();
         }
         pending.retain(|pod| pod.node.is_none());
         Ok(pending)
@@ -304,6 +306,8 @@ impl<'a> Spotwright<'a> {
         for guard in create {
             let Some(at) = cluster.position(&guard.claim) else { continue };
             cluster.fleet[at].guards.push(pause_pod(guard.kind, cluster.now).into());
+            let now = cluster.now;
+            cluster.edit_claim(at, |claim| claim.last_pod_event = Some(now));
         }
         Ok(())
     }

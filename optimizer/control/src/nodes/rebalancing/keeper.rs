@@ -3,31 +3,34 @@
 //! Karpenter deletes a node as soon as its pods fit on the others. That is mostly a saving, and is left to it.
 //! But it knows no safety rule, and pods that it moves just before a wave restart twice.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, Owner, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, StateNode};
 use spotwright_core::time::{Time, since};
 
 use super::Look;
 use crate::nodes::ResolvedPolicy;
 use crate::nodes::learning::History;
 
-/// A fall by this share of the pods within [`FALL_TIME`] calls for a look before any node goes.
+/// A fall by this share of the replicas within [`FALL_TIME`] calls for a look before any node goes.
 const FALL: f64 = 0.1;
 const FALL_TIME: Duration = Duration::from_mins(1);
 /// The longest that Karpenter waits for a wave to begin, after a fall or after the last wave.
 const DECIDING_TIME: Duration = Duration::from_secs(90);
-/// In a larger cluster a wave takes few of the nodes, and Karpenter's moves seldom meet its own.
-const MOST_NODES: usize = 60;
+/// With more nodes none is kept: a wave then takes few of them, and no one move changes a pool's share by much.
+pub(super) const MOST_NODES: usize = 60;
 /// What a look has found counts for no longer, so that looks that fail keep no node.
 const LIFE: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Default)]
 pub struct Keeper {
-    /// The most pods lately, and when.
+    /// The most replicas lately, and when.
     peak: (usize, Time),
     /// Whether a wave ran in the last round.
     is_moving: bool,
+    /// When Karpenter's latest wait began.
+    deciding: Time,
     /// The last reason for Karpenter to wait, unless a look since then has found no wave.
     unsettled: Option<Time>,
     /// The nodes that the safety rules need, and when the look began that said so.
@@ -35,7 +38,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Returns whether the load has just fallen.
+    /// Returns whether a fall in load calls for a look.
     pub fn note(
         &mut self,
         cluster: &ClusterSnapshot,
@@ -43,8 +46,10 @@ impl Keeper {
         policy: &str,
         now: Time,
     ) -> bool {
-        let pods =
-            cluster.pods.iter().filter(|pod| pod.owner != Owner::Node && !pod.terminating).count();
+        let is_replica = |pod: &&Arc<LivePod>| {
+            pod.owner == Owner::Controller && pod.is_replica() && !pod.terminating
+        };
+        let pods = cluster.pods.iter().filter(is_replica).count();
         let (peak, at) = self.peak;
         let has_fallen = (pods as f64) < (1.0 - FALL) * peak as f64;
         if has_fallen || pods >= peak || since(at, now) >= FALL_TIME {
@@ -55,10 +60,17 @@ impl Keeper {
         let has_open_room = waves().any(|wave| !wave.is_steered() && !wave.new.is_empty());
         let is_moving = waves().next().is_some();
         let has_ended = std::mem::replace(&mut self.is_moving, is_moving) && !is_moving;
-        if has_open_room || has_ended || (has_fallen && !is_moving) {
+        // However often the load falls, Karpenter has half of the time to itself.
+        let is_heeded = has_fallen
+            && !is_moving
+            && !(DECIDING_TIME..DECIDING_TIME * 2).contains(&since(self.deciding, now));
+        if has_open_room || has_ended || (is_heeded && since(self.deciding, now) >= DECIDING_TIME) {
+            self.deciding = now;
+        }
+        if has_open_room || has_ended || is_heeded {
             self.unsettled = Some(now);
         }
-        has_fallen
+        is_heeded
     }
 
     pub fn looked(&mut self, look: &Look, began: Time) {
@@ -76,22 +88,23 @@ impl Keeper {
             return Vec::new();
         }
         let own = || fleet.iter().filter(|node| resolved.policy.covers(node));
-        let is_deciding = self.unsettled.is_some_and(|at| since(at, now) < DECIDING_TIME)
+        let is_deciding = self.unsettled.is_some()
+            && since(self.deciding, now) < DECIDING_TIME
             && own().count() <= MOST_NODES;
         let is_needed = |node: &StateNode| {
             self.needed.0.contains(&node.name) && since(self.needed.1, now) < LIFE
         };
-        // Karpenter removes only empty nodes under WhenEmpty, and those cost no restart.
-        let is_exposed = |node: &StateNode| {
-            !node.pods.is_empty()
-                && resolved
-                    .pools
-                    .iter()
-                    .any(|pool| Some(&*pool.name) == node.pool() && pool.replaces_underutilized)
+        let is_kept = |node: &&StateNode| {
+            let pool = resolved.pools.iter().find(|pool| Some(&*pool.name) == node.pool());
+            // Under WhenEmpty it removes only empty nodes, and those cost no restart.
+            pool.filter(|pool| pool.replaces_underutilized && !node.pods.is_empty()).is_some_and(
+                |pool| {
+                    // A guard starts the NodePool's own wait anew, and a long one needs no help.
+                    let is_hasty = pool.consolidate_after.is_some_and(|wait| wait < FALL_TIME);
+                    (is_deciding && is_hasty) || is_needed(node)
+                },
+            )
         };
-        own()
-            .filter(|node| (is_deciding || is_needed(node)) && is_exposed(node))
-            .map(|node| &*node.name)
-            .collect()
+        own().filter(is_kept).map(|node| &*node.name).collect()
     }
 }

@@ -13,7 +13,7 @@ use super::node_value::Valuer;
 use super::proposal::{Proposed, Proposer};
 use super::replay::settled;
 use super::safety::{Breach, close_pools_at_risk};
-use super::wave::Purpose;
+use super::wave::{Purpose, Wave};
 use super::worth::{Appraiser, OVERLAP, horizon};
 use crate::nodes::planner::Planner;
 use crate::nodes::policy::Rebalancing;
@@ -40,7 +40,7 @@ pub struct Look {
     pub waves: Vec<Proposed>,
     /// The dearest first.
     pub idle: Vec<IdleNode>,
-    /// The nodes that Karpenter would delete, and that the safety rules need.
+    /// The nodes that Karpenter would delete, and that the safety rules need, or that shelter pods from a pool at risk.
     pub needed: Vec<String>,
 }
 
@@ -154,8 +154,16 @@ impl Look {
         let (policy, breach) =
             (&resolved.settings.plan, Breach::of(&fleet, &resolved.settings.plan));
         let own = (0..fleet.len()).filter(|at| resolved.policy.covers(&fleet[*at]));
+        // With spot-to-spot consolidation, Karpenter would move pods back into a cheaper pool that is still at risk.
+        let left_risk = |wave: &&Wave| {
+            wave.purpose == Purpose::Risk
+                && wave.old.iter().any(|old| at_risk.contains(&old.offering))
+        };
+        let is_refuge = |at: &usize| {
+            context.history.waves.iter().filter(left_risk).any(|wave| wave.launches(&fleet[*at]))
+        };
         let needed = own
-            .filter(|at| breach.needs(&fleet, *at, cluster, policy))
+            .filter(|at| is_refuge(at) || breach.needs(&fleet, *at, cluster, policy))
             .map(|at| fleet[at].name.clone());
         Ok(Self { best_cost, idle: idle.collect(), needed: needed.collect(), waves })
     }

@@ -68,8 +68,12 @@ pub(super) fn obstacles(
             return Some(pin.to_string());
         }
         let wait = pool.consolidate_after.unwrap_or_default();
-        let is_quiet =
-            claim.last_pod_event.or(claim.initialized).is_some_and(|at| since(at, now) >= wait);
+        // Karpenter counts a guard as a change of pods.
+        let changed = match node.guards.is_empty() {
+            true => claim.last_pod_event,
+            false => node.pods.iter().filter_map(|pod| pod.created).max(),
+        };
+        let is_quiet = changed.or(claim.initialized).is_some_and(|at| since(at, now) >= wait);
         if node.is_arriving(now) || node.is_reserved() {
             Some("it is new".into())
         } else if !node.nominated.is_empty() {

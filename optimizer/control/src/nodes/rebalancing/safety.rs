@@ -7,6 +7,7 @@ use spotwright_core::OfferingKey;
 use spotwright_core::cluster::{ClusterSnapshot, Exposure, StateNode};
 use spotwright_optimizer::{Market, Millicores, Policy};
 
+use super::keeper::MOST_NODES;
 use super::replay::{drained, is_dispensable};
 use super::wave::Purpose;
 use crate::nodes::learning::UNUSABLE_RISK;
@@ -82,7 +83,7 @@ impl Breach {
             self.exposure.pools.iter().filter(|(pool, _)| Some(*pool) != node.offering.as_ref());
         let could_overfill =
             others.map(|(_, pods)| pods + node.pods.len()).any(|pods| pods > self.allowed);
-        (could_overfill || fleet.len() <= FEW_NODES)
+        fleet.len() <= if could_overfill { MOST_NODES } else { FEW_NODES }
             && is_dispensable(fleet, index, cluster)
             && drained(fleet, &[index], cluster, 0).map_or(could_overfill, |after| {
                 !Self::of(&after, policy).is_acceptable(self, Purpose::Saving)

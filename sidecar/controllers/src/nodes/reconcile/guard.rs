@@ -68,6 +68,11 @@ impl Leader<'_> {
         let gates = create.iter().zip(&created).filter(|(guard, _)| guard.kind == Kind::Gate);
         gates.for_each(|(_, reply)| self.note_refusal(reply));
         replies.extend(created);
+        // Guards that have run out, or that a kubelet refused, would pile up where no wave ends.
+        if !create.is_empty() && self.swept.elapsed() >= guard::LIFE {
+            self.swept = Instant::now();
+            replies.push(writes.delete_failed_guards().await);
+        }
         replies
             .into_iter()
             .collect::<Result<(), _>>()

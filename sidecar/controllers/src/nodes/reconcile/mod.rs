@@ -95,6 +95,8 @@ struct Leader<'a> {
     gate_refused: Option<Instant>,
     /// When each node last got a guard.
     guarded: HashMap<String, Instant>,
+    /// When failed guards were last deleted.
+    swept: Instant,
     /// When the waves were last checked.
     stepped: Option<Instant>,
     /// A claim that the last list showed and the watch had not, and when.
@@ -185,6 +187,7 @@ impl<'a> Leader<'a> {
             admitted: HashMap::new(),
             gate_refused: None,
             guarded: HashMap::new(),
+            swept: Instant::now(),
             stepped: None,
             missed: None,
             began: Instant::now(),

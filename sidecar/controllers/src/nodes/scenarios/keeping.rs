@@ -47,6 +47,20 @@ fn after_a_fall_in_load_karpenter_waits_for_a_look_and_no_longer_than_a_bound() 
 }
 
 #[test]
+fn a_load_that_keeps_falling_leaves_karpenter_half_of_the_time() {
+    let (mut world, mut keeper) = after_a_fall(false);
+    let mut kept = 0;
+    for _ in 0..60 {
+        let node = world.running(&spot(ZONES[0]));
+        guarded(&mut world, &mut keeper, false);
+        world.remove(&node);
+        kept += usize::from(guarded(&mut world, &mut keeper, false) > 0);
+        world.pass(Duration::from_secs(30));
+    }
+    assert_eq!(kept, 30);
+}
+
+#[test]
 fn a_policy_that_observes_keeps_no_node_and_none_is_kept_once_it_has_drifted() {
     let (mut world, mut keeper) = after_a_fall(true);
     assert_eq!(guarded(&mut world, &mut keeper, false), 0);

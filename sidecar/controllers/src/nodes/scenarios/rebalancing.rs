@@ -1,5 +1,6 @@
 //! Which waves a look finds.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -226,6 +227,13 @@ fn pods_leave_a_pool_whose_risk_has_risen_though_that_costs_a_little_more() {
     assert!(
         wave.predicted_saving < 0.0 && wave.new.iter().all(|new| new.offering != spot(ZONES[0]))
     );
+
+    let (refuge, mut wave) = (world.running(&spot(ZONES[1])), wave);
+    wave.new[0].node_claim.clone_from(&refuge);
+    world.history.waves.push(wave);
+    let look =
+        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
+    assert_eq!(look.unwrap().needed, [refuge], "Karpenter is not to move the pods back");
 }
 
 #[test]
@@ -340,4 +348,23 @@ fn a_move_begun_by_the_first_release_is_understood() {
     let order = world.cache.cluster.claims.get("new").unwrap().order.clone().unwrap();
     assert_eq!(order.replaces, ["default-x7k2p"]);
     assert_eq!(json!(order).to_string(), text);
+}
+
+#[test]
+fn a_guard_is_no_change_of_pods_that_a_wave_must_wait_out() {
+    for (is_guarded, moves) in [(false, false), (true, true)] {
+        let mut world = world(json!({}));
+        world.edit_pool(|pool| pool["spec"]["disruption"] = json!({"consolidateAfter": "5m"}));
+        world.pass(Duration::from_hours(1));
+        let claims = Arc::make_mut(&mut world.cache.cluster.claims.rows);
+        claims.values_mut().for_each(|claim| Arc::make_mut(claim).last_pod_event = Some(world.now));
+        for node in Vec::from_iter(claims.keys().filter(|_| is_guarded).cloned()) {
+            world.pod(|pod| {
+                pod["metadata"]["labels"] = json!({"spotwright.io/guard": "keep"});
+                pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
+                pod["spec"] = json!({"nodeName": &*node, "containers": [{"name": "pause"}]});
+            });
+        }
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{is_guarded}");
+    }
 }

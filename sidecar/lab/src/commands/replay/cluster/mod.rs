@@ -2,7 +2,7 @@
 
 mod jobs_file;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
@@ -118,11 +118,20 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (scenario, warnings) = args.scenario()?;
-    warnings.iter().for_each(|warning| terminal::warn(warning));
+    let (scenario, mut warnings) = args.scenario()?;
+    let warn = |warning: &String| terminal::warn(warning);
+    warnings.iter().for_each(warn);
     let is_asked = |own: &Strategy| args.strategy.is_empty() || args.strategy.contains(own);
     let strategies =
         simulate_all(&scenario, &Vec::from_iter(Strategy::ALL.into_iter().filter(is_asked)))?;
+    let unplaced = strategies.iter().filter(|own| own.pods_waiting > 0).map(|own| {
+        format!(
+            "{}: the bill leaves out {} for which no node could be launched",
+            own.name.label(),
+            quantity(own.pods_waiting as u64, "pod")
+        )
+    });
+    warnings.extend(unplaced.inspect(warn));
     let replay = ClusterReplay::new(&scenario, strategies, warnings);
     match args.output {
         Format::Table => terminal::print(&replay.document().to_text()),
@@ -182,7 +191,7 @@ impl Args {
                 "the input has no pods; give a dump with its Pods, or --jobs",
             ));
         }
-        let demands = self.demands(&dump, &mut warnings)?;
+        let demands = self.demands(&dump, &question.request.workloads, &mut warnings)?;
         let most = demands
             .keys()
             .filter_map(|id| dump.ranges.get(id))
@@ -231,6 +240,7 @@ impl Args {
     fn demands(
         &self,
         dump: &Dump,
+        pending: &[Workload],
         warnings: &mut Vec<String>,
     ) -> Result<BTreeMap<String, Demand>, Failure> {
         let mut traces = Vec::new();
@@ -243,7 +253,13 @@ impl Args {
             }
             traces.push(Arc::new(loaded.trace));
         }
-        let ranges = dump.ranges.iter().filter(|(_, range)| range.least < range.most);
+        let waiting = pending.iter().filter(|own| own.count > 0).map(Workload::owner);
+        let with_pods: HashSet<_> =
+            dump.cluster.pods.iter().map(|pod| &*pod.workload).chain(waiting).collect();
+        let ranges = dump
+            .ranges
+            .iter()
+            .filter(|(id, range)| range.least < range.most && with_pods.contains(id.as_str()));
         let demands: BTreeMap<_, _> = (ranges.zip(traces.iter().cycle()).enumerate())
             .map(|(number, ((id, range), trace))| {
                 let whole_days = (trace.seconds() / DAY.as_secs_f64()).max(1.0) as usize;
@@ -255,7 +271,7 @@ impl Args {
             })
             .collect();
         if demands.is_empty() && !traces.is_empty() {
-            warnings.push("--traffic drives nothing, since the input has no HorizontalPodAutoscaler or ScaledObject with room to scale".into());
+            warnings.push("--traffic drives nothing, since no workload has both pods and an autoscaler with room to scale".into());
         }
         Ok(demands)
     }
