@@ -26,10 +26,12 @@ const LOAD: f64 = 2.5;
 const SAMPLE: u64 = 50;
 
 /// Each with the most vCPUs of a node, how many times the load it has, and its flags.
-const ROWS: [(&str, Option<u32>, u64, &str); 9] = [
+const ROWS: [(&str, Option<u32>, u64, &str); 11] = [
     ("any", None, 1, ""),
     ("no-packing", None, 1, "--strategy spotwright --without packing"),
     ("no-rebalancing", None, 1, "--strategy spotwright --without rebalancing"),
+    ("no-pool-share", None, 1, "--strategy spotwright --max-pool-share 1"),
+    ("neither", None, 1, "--strategy spotwright --max-pool-share 1 --without rebalancing"),
     ("no-speed", None, 1, "--strategy spotwright --without speed"),
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
     ("small", Some(32), 1, ""),
@@ -66,7 +68,7 @@ fn main() {
     let (args, scratch) = (Args::parse(), tempfile::tempdir().expect("there is a scratch folder"));
     let folder = args.keep.as_deref().unwrap_or(scratch.path());
     header(
-        "Row | Strategy | Bill | Nodes | Pods restarted | Pods interrupted, expected | Pod-hours waited | SLO misses | Seconds",
+        "Row | Strategy | Bill | Nodes | Pods restarted | Pods interrupted, expected | Pod-hours waited | SLO misses | Time with a pool over 40% | Seconds",
     );
     for (row, most_vcpus, times, flags) in ROWS {
         if !args.rows.is_empty() && !args.rows.iter().any(|own| own == row) {
@@ -91,7 +93,7 @@ fn main() {
         for own in result["strategies"].as_array().expect("it is a list") {
             let samples = own["samples"].as_array().expect("it is a list");
             println!(
-                "| {row} | {} | ${:.0} | {:.0} | {} | {:.1} | {:.0} | {:.2}% | {seconds} |",
+                "| {row} | {} | ${:.0} | {:.0} | {} | {:.1} | {:.0} | {:.2}% | {:.0}% | {seconds} |",
                 own["name"].as_str().unwrap_or_default(),
                 own["costUsd"].number(),
                 samples.iter().map(|sample| sample["nodes"].number()).sum::<f64>()
@@ -100,6 +102,7 @@ fn main() {
                 own["expectedPodsInterrupted"].number(),
                 own["podWaitSeconds"].number() / 3600.0,
                 own["sloMissShare"].number() * 100.0,
+                100.0 * samples.iter().filter(|sample| sample["largestPoolShare"].number() > 0.4).count() as f64 / samples.len() as f64,
             );
         }
     }
