@@ -102,7 +102,12 @@ fn main() {
                 own["expectedPodsInterrupted"].number(),
                 own["podWaitSeconds"].number() / 3600.0,
                 own["sloMissShare"].number() * 100.0,
-                100.0 * samples.iter().filter(|sample| sample["largestPoolShare"].number() > 0.4).count() as f64 / samples.len() as f64,
+                100.0
+                    * samples
+                        .iter()
+                        .filter(|sample| sample["largestPoolShare"].number() > 0.4)
+                        .count() as f64
+                    / samples.len() as f64,
             );
         }
     }

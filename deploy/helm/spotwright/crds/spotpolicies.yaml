@@ -69,7 +69,9 @@ spec:
                 nullable: true
                 type: number
               budget:
-                description: The most that new nodes may cost, in dollars an hour.
+                description: >-
+                  The most that new nodes may cost, in dollars an hour. In a cluster it covers
+                  all nodes of the NodePools.
                 format: double
                 nullable: true
                 type: number
