@@ -89,7 +89,10 @@ fn a_wobble_replaces_no_node_and_a_lasting_move_does() {
             write_atomically(&env.market_file, |file| file.write_all(moved.as_bytes())).unwrap();
         };
         reprice("0.060", "0.061");
-        let replica = env.start_provisioner(small_nodes(), eager());
+        // At the default cost, the outage of a young single replica is worth more than the saving.
+        let mut spec = eager();
+        spec["rebalancing"]["podMoveCost"] = json!(0);
+        let replica = env.start_provisioner(small_nodes(), spec);
         env.create_web(1);
         env.await_pods(1);
 

@@ -70,7 +70,7 @@ fn the_replicas_option_picks_an_end_of_the_autoscalers_range() {
                 replicas == Replicas::Manifest
             );
         }
-        for (written, planned) in [(0, 0), (5, 5), (12, 9)] {
+        for (written, planned) in [(0, 0), (5, 5), (12, 12)] {
             let web = controller("Deployment", "web", &format!("replicas: {written}"), APP);
             let reading = try_read(Options::default(), &[&autoscaler, &web]).unwrap();
             assert_eq!(counts(&reading).iter().map(|(_, pods)| pods).sum::<u32>(), planned);

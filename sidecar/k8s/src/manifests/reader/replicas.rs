@@ -173,8 +173,8 @@ impl ReplicaCounter {
             (Some(range), Replicas::HpaMin) => range.least,
             (Some(range), Replicas::HpaMax) => range.most,
             (Some(range), Replicas::Manifest) => {
-                // An autoscaler brings any count into its range at once. Only 0 switches it off.
-                let count = if count == 0 { 0 } else { count.clamp(range.least, range.most) };
+                // An autoscaler raises any count but 0 to its minimum. One above its maximum is still started when applied.
+                let count = if count == 0 { 0 } else { count.max(range.least) };
                 let Autoscaler { least, most, .. } = range;
                 let clause = format!(
                     "planned at {count} of its autoscaler's {least} to {most} replicas; --replicas hpa-max plans for the most"
