@@ -36,8 +36,8 @@ const ROWS: [(&str, Option<u32>, u64, &str); 11] = [
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
     ("small", Some(32), 1, ""),
     ("half-speed", None, 1, "--real-speed-up 50"),
-    ("200-nodes", Some(8), 3, ""),
-    ("2000-nodes", Some(8), 30, ""),
+    ("many-nodes", Some(8), 3, ""),
+    ("ten-times", Some(8), 30, ""),
 ];
 
 #[derive(Parser)]

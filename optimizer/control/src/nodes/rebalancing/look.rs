@@ -126,8 +126,16 @@ impl Look {
         let is_at_risk =
             |at: &usize| fleet[*at].offering.as_ref().is_some_and(|key| at_risk.contains(key));
         let threatened = movable.iter().copied().filter(is_at_risk).collect_vec();
+        // Evicted pods would land on an empty node that Karpenter is about to remove, and so keep it.
+        let is_about_to_go = |(node, obstacle): (&StateNode, &Option<String>)| {
+            obstacle.is_some()
+                && resolved.policy.covers(node)
+                && node.all_pods().next().is_none()
+                && cluster.pins(node).is_empty()
+        };
         let waves = match leave(&mut proposer, &threatened, round, id)? {
             Some(wave) => vec![wave],
+            None if fleet.iter().zip(&obstacles).any(is_about_to_go) => Vec::new(),
             None => cut(&mut proposer, &movable, round, id)?,
         };
 

@@ -368,3 +368,15 @@ fn a_guard_is_no_change_of_pods_that_a_wave_must_wait_out() {
         assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{is_guarded}");
     }
 }
+
+#[test]
+fn no_pod_moves_to_an_empty_node_that_only_waits_out_consolidate_after() {
+    let mut world = world(json!({}));
+    world.edit_pool(|pool| pool["spec"]["disruption"] = json!({"consolidateAfter": "10m"}));
+    world.pass(Duration::from_hours(1));
+    world.sell("c7a.8xlarge", 8, 8.0);
+    let empty = running(&mut world, large(ZONES[0]), 0, "0");
+    let (minute, Proposed { wave, .. }) = watch(&mut world, 15, |_, _| {}).unwrap();
+    assert!(minute >= 9, "{wave}");
+    assert_eq!(Vec::from_iter(wave.old.iter().map(|old| &old.node_claim)), [&empty]);
+}
