@@ -145,8 +145,11 @@ fn we_are_killed_in_a_hold() {
         let mut replica =
             env.start_provisioner(small_nodes(), json!({"provisioning": {"batchIdle": "15s"}}));
         env.await_condition("Provisioning", "Provisioning");
+        // The log also has the refusals of earlier tests on this cluster.
+        let refusals = || env.karpenter.process.log().matches("Spotwright is planning").count();
+        let earlier = refusals();
         env.create_web(2);
-        wait_until("a refusal", || env.karpenter.process.log().contains("Spotwright is planning"));
+        wait_until("a refusal", || refusals() > earlier);
         replica.process.kill();
         let killed = Utc::now();
 
