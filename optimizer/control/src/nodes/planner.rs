@@ -272,7 +272,7 @@ impl<'a> Planner<'a> {
 }
 
 /// Zone names differ between accounts. The cluster's nodes and subnets know this account's.
-fn name_zones(market: &mut Market, cluster: &ClusterSnapshot) {
+pub fn name_zones(market: &mut Market, cluster: &ClusterSnapshot) {
     let of_nodes = cluster.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
     let of_subnets = cluster.zone_names.clone();
     market.zones = market.zones_named(of_nodes.chain(of_subnets).collect::<BTreeMap<_, _>>());

@@ -4,8 +4,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use spotwright_control::forecast::{MAX_HORIZON, Method};
 use spotwright_server::failure::Failure;
 
+use crate::backtest::backtest;
 use crate::commands::output::Output;
-use crate::replay::scaling::backtest;
 use crate::report::ForecastReport;
 use crate::trace;
 

@@ -8,7 +8,7 @@ use spotwright_files::dates::rfc3339;
 use spotwright_server::query::figures::{against, percent, quantity, trimmed};
 
 use super::trace_span::TraceSpan;
-use crate::replay::scaling::{Backtest, MeanError};
+use crate::backtest::{Backtest, MeanError};
 use crate::trace::LoadedTrace;
 
 /// The table ends with this many rows of the trace.

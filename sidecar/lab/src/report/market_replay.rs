@@ -5,7 +5,7 @@ use serde::Serialize;
 use spotwright_cli::report::document::{Document, TableOf};
 use spotwright_server::query::figures::{against, percent, quantity, trimmed};
 
-use crate::replay::market::Outcome;
+use crate::simulator::replays::market::Outcome;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,7 +5,8 @@ use spotwright_cli::report::document::{Document, TableOf};
 use spotwright_control::placement::Load;
 use spotwright_server::query::figures::quantity;
 
-use crate::replay::placement::{Outcome, PODS_PER_NODE, Settings, Strategy, Trace};
+use crate::simulator::models::usage::Trace;
+use crate::simulator::replays::placement::{Outcome, PODS_PER_NODE, Settings, Strategy};
 
 /// The forecast errors that the published scheduler, which this follows, reports on its own cluster, in percent.
 const SOURCE_ERRORS: Load = Load { cpu: 8.4, memory: 5.1, storage: 12.3 };
@@ -56,9 +57,11 @@ struct ErrorRow {
 }
 
 impl PlacementReplay {
-    pub fn new(trace: &Trace, settings: &Settings, outcomes: &[Outcome], foresight: f64) -> Self {
+    pub fn new(trace: &Trace, settings: &Settings, outcomes: &[Outcome]) -> Self {
         let of = |strategy| outcomes.iter().find(|outcome| outcome.strategy == strategy);
-        let baseline = of(Strategy::Default).map_or(0.0, |default| default.mean.spread.cpu * 100.0);
+        let spread_of = |strategy| of(strategy).map_or(0.0, |own| own.mean.spread.cpu * 100.0);
+        let baseline = spread_of(Strategy::Default);
+        let rivals = outcomes.iter().filter(|own| own.strategy != Strategy::Foresight);
         let row = |outcome: &Outcome| {
             let spread = outcome.mean.spread * 100.0;
             let by_seed = outcome.cpu_spread_by_seed.iter().map(|spread| spread * 100.0);
@@ -83,8 +86,8 @@ impl PlacementReplay {
             pod_lifetime_minutes: settings.pod_lifetime.as_secs_f64() / 60.0,
             mean_cpu_load_percent: of(Strategy::Default)
                 .map_or(0.0, |any| any.mean.load.cpu * 100.0),
-            strategies: outcomes.iter().map(row).collect(),
-            foresight_spread_points: foresight * 100.0,
+            strategies: rivals.map(row).collect(),
+            foresight_spread_points: spread_of(Strategy::Foresight),
             forecast_errors: of(Strategy::Spotwright).map(errors).unwrap_or_default(),
         }
     }

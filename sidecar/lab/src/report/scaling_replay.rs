@@ -6,8 +6,8 @@ use spotwright_server::query::figures::{against, quantity, trimmed};
 
 use super::forecast::figure;
 use super::trace_span::TraceSpan;
-use crate::replay::scaling::{Comparison, Outcome};
 use crate::simulator::models::service::Model;
+use crate::simulator::replays::scaling::{Comparison, Outcome};
 use crate::trace::LoadedTrace;
 
 #[derive(Serialize)]

@@ -1,18 +1,18 @@
-//! What is for sale on each day, and how a node of each kind fares.
+//! What is for sale on each day, and how fast a node of each kind is.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use chrono::Days;
+use chrono::{Days, NaiveDate};
+use spotwright_control::nodes::{name_zones, planned_node};
 use spotwright_core::cluster::{ClusterSnapshot, Phase, StateNode};
 use spotwright_core::fit::FreeResources;
 use spotwright_core::{Catalog, OfferingKey};
-use spotwright_optimizer::{
-    CapacityType, Error, Market, NodeGroup, Pod, UsdPerHour, Workload, launchable,
-};
+use spotwright_optimizer::{Error, Market, NodeGroup, Pod, UsdPerHour, Workload, launchable};
 
-use super::Scenario;
+use super::models::Prices;
 use super::models::hazard::Hazards;
+use super::{DAY, Scenario};
 
 /// A kind of node that a NodePool can launch.
 pub(super) struct Offer {
@@ -25,24 +25,25 @@ pub(super) struct Offer {
 }
 
 pub(super) struct Cloud<'a> {
-    scenario: &'a Scenario,
+    pub scenario: &'a Scenario,
+    /// Of the scenario's market.
+    pub catalog: Catalog<'a>,
     /// Today's, cut down to the types that run or can be launched.
     pub market: Arc<Market>,
     /// The cheapest first.
     pub offers: Vec<Offer>,
-    hazards: Hazards<'a>,
+    pub hazards: Hazards<'a>,
     /// The CPU score of speed 1: the mean of the cluster's first vCPUs, or with no node that of the market's types.
     mean_score: Option<f64>,
-    day: Option<u64>,
+    pub first_date: NaiveDate,
+    day: Option<u32>,
 }
 
 impl<'a> Cloud<'a> {
     pub fn new(scenario: &'a Scenario) -> Result<Self, Error> {
         let Scenario { cluster, policy, pending, .. } = scenario;
         let (mut market, mut request) = (scenario.market.clone(), cluster.request(Vec::new(), &[]));
-        let of_nodes = cluster.nodes.iter().filter_map(|node| market.zone_in(&node.labels));
-        market.zones =
-            market.zones_named(Vec::from_iter(of_nodes.chain(cluster.zone_names.clone())));
+        name_zones(&mut market, cluster);
         // A node needs the labels that any pod reads.
         let running = cluster.pods.iter().map(|pod| (pod.shape_id, pod)).collect::<HashMap<_, _>>();
         let all = running.into_values().map(|pod| pod.as_workload(1)).chain(pending.clone());
@@ -52,8 +53,9 @@ impl<'a> Cloud<'a> {
         };
         request.workloads = all.enumerate().map(numbered).collect();
         request.policy.clone_from(policy);
-        let offers =
-            Vec::from_iter(launchable(&market, &request)?.iter().map(|kind| offer(kind, cluster)));
+        let has_pools = !cluster.node_pools.rows.is_empty();
+        let kinds = if has_pools { launchable(&market, &request)? } else { Vec::new() };
+        let offers = Vec::from_iter(kinds.iter().map(|kind| offer(kind, cluster)));
 
         let catalog = Catalog::new(&scenario.market);
         let in_use =
@@ -62,38 +64,39 @@ impl<'a> Cloud<'a> {
         let types: HashSet<_> = keys().map(|key| &key.instance_type).collect();
         market.instance_types.retain(|sold| types.contains(&sold.name));
         let mean_score = mean_score(&market, &in_use);
-        let hazards = Hazards::new(&scenario.market);
-        Ok(Self { scenario, market: market.into(), offers, hazards, mean_score, day: None })
+        let hazards = Hazards::new(scenario.actual_risk.as_ref().unwrap_or(&scenario.market));
+        let days = Days::new(scenario.length.as_secs().saturating_sub(1) / DAY.as_secs());
+        let (first, last) = scenario.prices.as_ref().and_then(Prices::span).unwrap_or_default();
+        let first_date = last.checked_sub_days(days).map_or(first, |date| date.max(first));
+        let market = market.into();
+        Ok(Self { scenario, catalog, market, offers, hazards, mean_score, first_date, day: None })
     }
 
-    /// Takes up the prices of a day, counted from 0. Says whether they are new.
-    pub fn open(&mut self, day: u64) -> bool {
-        let Scenario { prices, policy, length, market: first, .. } = self.scenario;
+    /// Counted from 0.
+    pub fn day(&self) -> u32 {
+        self.day.unwrap_or(0)
+    }
+
+    pub fn date(&self) -> NaiveDate {
+        self.first_date.checked_add_days(Days::new(self.day().into())).unwrap_or(NaiveDate::MAX)
+    }
+
+    /// Takes up the prices of a day. Says whether they are new.
+    pub fn open(&mut self, day: u32) -> bool {
+        let Scenario { prices, policy, .. } = self.scenario;
         if self.day.replace(day).is_some_and(|last| last == day || prices.is_none()) {
             return false;
         }
-        let days = length.as_secs().saturating_sub(1) / 86_400;
-        let change = |name: &str| {
-            let (prices, (first, last)) =
-                prices.as_ref().and_then(|own| Some((own, own.span()?)))?;
-            let start = last.checked_sub_days(Days::new(days))?.max(first);
-            Some(
-                prices.paid(name, start.checked_add_days(Days::new(day))?)?
-                    / prices.paid(name, start)?,
-            )
-        };
-        let first = Catalog::new(first);
-        for sold in &mut Arc::make_mut(&mut self.market).instance_types {
-            let Some((change, was)) = change(&sold.name).zip(first.instance_type(&sold.name))
-            else {
-                continue;
-            };
-            for (offering, was) in sold.offerings.iter_mut().zip(&was.offerings) {
-                if offering.capacity_type == CapacityType::Spot {
-                    offering.price = UsdPerHour(was.price.0 * change);
-                }
+        let mut market = Market::clone(&self.market);
+        for sold in &mut market.instance_types {
+            let listed =
+                self.catalog.instance_type(&sold.name).into_iter().flat_map(|own| &own.offerings);
+            for (offering, was) in sold.offerings.iter_mut().zip(listed) {
+                let price = self.list_price(&sold.name, was.capacity_type, Some(was.price.0));
+                offering.price = price.map_or(was.price, UsdPerHour);
             }
         }
+        self.market = market.into();
         let catalog = Catalog::new(&self.market);
         for offer in &mut self.offers {
             let price = catalog.price(&offer.node.labels, policy);
@@ -142,20 +145,10 @@ impl<'a> Cloud<'a> {
             None => 1.0 + self.scenario.real_speed_up * (score.value / mean - 1.0),
         }
     }
-
-    /// A node of no NodePool has none, since nothing here would replace it.
-    pub fn interruptions_per_second(&self, node: &StateNode) -> f64 {
-        let key =
-            node.offering.as_ref().filter(|_| self.scenario.interrupts && node.claim.is_some());
-        key.map_or(0.0, |key| self.hazards.of(key).per_day / 86_400.0)
-    }
 }
 
 fn offer(kind: &NodeGroup, cluster: &ClusterSnapshot) -> Offer {
-    let node = StateNode {
-        phase: Phase::InFlight,
-        ..spotwright_control::nodes::planned_node(kind, cluster)
-    };
+    let node = StateNode { phase: Phase::InFlight, ..planned_node(kind, cluster) };
     let cap = kind.cap.filter(|_| !kind.assumed.cap);
     Offer { room: node.free_resources(), node, key: kind.into(), price: kind.price.0, cap }
 }

@@ -1,7 +1,7 @@
 //! The simulated nodes and pods, kept in the forms that the controller's decisions read.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +13,12 @@ use spotwright_core::cluster::{
 };
 use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, names};
-use spotwright_optimizer::{Error, Taint, Workload, label};
+use spotwright_optimizer::{CapacityType, Error, NodeGroup, Taint, Workload, label};
 
+use super::billing::Machine;
 use super::cloud::Cloud;
-use super::{Outcome, Sample, Scenario, Strategy, TICK};
+use super::models::scheduler::Scheduler;
+use super::{DAY, Outcome, Sample, Scenario};
 
 /// A Monday, for the schedules of disruption budgets.
 pub(super) const START: Time = Time::from_timestamp_secs(4 * 86_400).expect("it is in range");
@@ -38,23 +40,13 @@ pub(super) struct Replica {
     pub running: Option<(Time, f64)>,
 }
 
-/// What is true of a node, and not known to any controller.
-pub(super) struct Machine {
-    pub price: f64,
-    interruptions_per_second: f64,
-    /// When its warning comes.
-    warned: Option<Time>,
-    /// Once it is warned, when it is taken with whatever still runs on it.
-    pub ends: Option<Time>,
-}
-
 pub(super) struct Cluster<'a> {
     pub scenario: &'a Scenario,
     pub cloud: Cloud<'a>,
     pub snapshot: ClusterSnapshot,
     /// In order of name. A node and its claim have one name.
     pub fleet: Vec<StateNode>,
-    pub machines: HashMap<String, Machine>,
+    pub machines: BTreeMap<String, Machine>,
     pub groups: BTreeMap<Arc<str>, Group>,
     /// Pods with no node, by uid.
     pub waiting: BTreeMap<Arc<str>, Arc<LivePod>>,
@@ -62,16 +54,18 @@ pub(super) struct Cluster<'a> {
     pub changes: u64,
     /// The state that the scheduler last saw.
     pub scheduled: u64,
+    pub scheduler: Scheduler,
     pub now: Time,
+    elapsed: Duration,
     pub random: fastrand::Rng,
     pub outcome: Outcome,
     /// Dollars an hour that commitments add to the nodes' prices, or take off them.
-    committed: f64,
+    pub committed: f64,
     serial: u64,
 }
 
 impl<'a> Cluster<'a> {
-    pub fn new(scenario: &'a Scenario, cloud: Cloud<'a>, name: Strategy) -> Self {
+    pub fn new(scenario: &'a Scenario, cloud: Cloud<'a>) -> Self {
         let mut snapshot = scenario.cluster.clone();
         let fleet = assemble(&snapshot, &[], &Catalog::new(&cloud.market));
         // The dump is taken to be of the moment at which its newest pod was made.
@@ -82,14 +76,16 @@ impl<'a> Cluster<'a> {
             cloud,
             snapshot,
             fleet: Vec::new(),
-            machines: HashMap::new(),
+            machines: BTreeMap::new(),
             groups: BTreeMap::new(),
             waiting: BTreeMap::new(),
             changes: 1,
             scheduled: 0,
+            scheduler: Scheduler::new(scenario.seed),
             now: START,
+            elapsed: Duration::ZERO,
             random: fastrand::Rng::with_seed(scenario.seed),
-            outcome: Outcome { name, ..Outcome::default() },
+            outcome: Outcome::default(),
             committed: 0.0,
             serial: 0,
         };
@@ -119,26 +115,26 @@ impl<'a> Cluster<'a> {
     }
 
     fn insert(&mut self, node: StateNode) {
-        let interruptions_per_second = self.cloud.interruptions_per_second(&node);
-        let life = -(1.0 - self.random.f64()).ln() / interruptions_per_second;
-        let life =
-            Duration::try_from_secs_f64(life).ok().filter(|life| *life < self.scenario.length);
-        let price = self.price(&node);
-        let warned = life.map(|life| self.now + life);
-        let machine = Machine { price, interruptions_per_second, warned, ends: None };
+        let mut kind = NodeGroup::default();
+        kind.instance_type = node.labels.get(label::INSTANCE_TYPE).cloned().unwrap_or_default();
+        kind.zone = node.offering.as_ref().map(|key| key.zone.clone()).unwrap_or_default();
+        (kind.capacity_type, kind.count) = (CapacityType::of_node(&node.labels), 1);
+        (kind.node_pool, kind.labels) = (node.pool().map(Into::into), node.labels.clone());
+        let mut machine = self.cloud.machine(kind);
+        // A node of no NodePool is never interrupted, since nothing here would replace it.
+        machine.hazard.take_if(|_| node.claim.is_none() || node.offering.is_none());
+        let days = -(1.0 - self.random.f64()).ln() / machine.interruptions_a_day();
+        let life = Duration::try_from_secs_f64(days * DAY.as_secs_f64()).ok();
+        machine.warned =
+            life.filter(|life| *life < self.scenario.length).map(|life| self.now + life);
         self.machines.insert(node.name.clone(), machine);
         let at = self.fleet.partition_point(|other| other.name < node.name);
         self.fleet.insert(at, node);
         self.changes += 1;
     }
 
-    fn price(&self, node: &StateNode) -> f64 {
-        let price = Catalog::new(&self.cloud.market).price(&node.labels, &self.scenario.policy);
-        price.map_or(0.0, |price| price.hourly.0)
-    }
-
     pub fn elapsed(&self) -> Duration {
-        since(START, self.now)
+        self.elapsed
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -191,15 +187,13 @@ impl<'a> Cluster<'a> {
     /// Takes up each day's prices, and each hour what the commitments cover.
     pub fn follow_prices(&mut self) -> Result<(), Error> {
         let (seconds, policy) = (self.elapsed().as_secs(), &self.scenario.policy);
-        if self.cloud.open(seconds / 86_400) {
-            let prices =
-                Vec::from_iter(self.fleet.iter().map(|node| (node.name.clone(), self.price(node))));
-            for (name, price) in prices {
-                self.machines.entry(name).and_modify(|machine| machine.price = price);
-            }
+        if self.cloud.open((seconds / DAY.as_secs()) as u32) {
+            self.machines.values_mut().for_each(|own| own.price = self.cloud.bill(&own.nodes));
             self.changes += 1;
         }
-        if seconds.is_multiple_of(3600) && !policy.commitments.is_empty() {
+        // With no NodePool, whoever buys the nodes says what is committed.
+        let has_pools = !self.snapshot.node_pools.rows.is_empty();
+        if has_pools && seconds.is_multiple_of(3600) && !policy.commitments.is_empty() {
             let mut request = self.snapshot.request(Vec::new(), &self.fleet);
             request.policy.clone_from(policy);
             let plan = spotwright_optimizer::plan(&self.cloud.market, &request, &|| true)?;
@@ -231,7 +225,7 @@ impl<'a> Cluster<'a> {
             (own.warned, own.ends) = (None, Some(now + NOTICE));
             name.clone()
         });
-        for node_claim in warned.sorted() {
+        for node_claim in warned.collect_vec() {
             self.delete(&node_claim);
             let offering =
                 self.position(&node_claim).and_then(|at| self.fleet[at].offering.clone());
@@ -331,7 +325,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn prices(&self) -> f64 {
-        self.machines.values().map(|machine| machine.price).sum()
+        self.machines.values().map(|machine| machine.price * machine.count()).sum()
     }
 
     pub fn hourly_cost(&self) -> f64 {
@@ -341,17 +335,18 @@ impl<'a> Cluster<'a> {
     /// Counts what the time costs.
     pub fn pass(&mut self, time: Duration) {
         let (seconds, hourly_cost_usd) = (time.as_secs_f64(), self.hourly_cost());
-        self.now += time;
+        (self.now, self.elapsed) = (self.now + time, self.elapsed + time);
         self.outcome.cost_usd += hourly_cost_usd * seconds / 3600.0;
         self.outcome.pod_wait_seconds += self.waiting.len() as f64 * seconds;
-        if self.elapsed().as_secs() % Sample::SECONDS >= TICK.as_secs() {
+        if self.elapsed.as_secs() % Sample::SECONDS >= time.as_secs() {
             return;
         }
-        let at_risk = |node: &StateNode| {
-            self.machines[&node.name].interruptions_per_second * node.pods.len() as f64
-        };
-        self.outcome.expected_pods_interrupted +=
-            self.fleet.iter().map(at_risk).sum::<f64>() * Sample::SECONDS as f64;
+        let at_risk = self.machines.iter().map(|(name, machine)| {
+            let bound = self.position(name).map_or(0, |at| self.fleet[at].pods.len());
+            machine.interruptions_a_day() * (machine.pods() + bound as f64)
+        });
+        let days = seconds.max(Sample::SECONDS as f64) / DAY.as_secs_f64();
+        self.outcome.expected_pods_interrupted += at_risk.sum::<f64>() * days;
         let exposure =
             Exposure::of(self.fleet.iter().map(|node| (node.offering.as_ref(), &node.pods[..])));
         self.outcome.samples.push(Sample {

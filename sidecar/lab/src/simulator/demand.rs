@@ -25,30 +25,38 @@ struct RunningJob {
 
 pub(super) struct Workloads<'a> {
     scenario: &'a Scenario,
-    services: Vec<Service<'a>>,
+    pub services: Vec<Service<'a>>,
     arriving: &'a [Job],
     jobs: Vec<RunningJob>,
-    latencies: Latencies,
+    pub latencies: Latencies,
     pub expected: Expectations,
 }
 
 impl<'a> Workloads<'a> {
-    pub fn new(scenario: &'a Scenario, cluster: &Cluster, forecasts: bool) -> Self {
-        let services = scenario.demands.iter().filter_map(|(id, demand)| {
-            let (Demand::Traffic(traffic), Some((id, group))) =
-                (demand, cluster.groups.get_key_value(&**id))
-            else {
-                return None;
-            };
-            Some(Service::new(id.clone(), group, traffic, &scenario.model, forecasts))
-        });
+    pub fn new(scenario: &'a Scenario) -> Self {
         Self {
             scenario,
-            services: services.collect(),
+            services: Vec::new(),
             arriving: &scenario.jobs,
             jobs: Vec::new(),
             latencies: Latencies::new(&scenario.model),
             expected: Expectations::new(),
+        }
+    }
+
+    /// Makes a service of each of the cluster's workloads that the scenario has traffic for.
+    pub fn serve_traffic(&mut self, cluster: &Cluster, forecasts: bool) {
+        let Scenario { demands, model, .. } = self.scenario;
+        for (id, group) in &cluster.groups {
+            if let Some(Demand::Traffic(traffic)) = demands.get(&**id) {
+                self.services.push(Service::in_cluster(
+                    id.clone(),
+                    group,
+                    traffic,
+                    model,
+                    forecasts,
+                ));
+            }
         }
     }
 
@@ -81,8 +89,8 @@ impl<'a> Workloads<'a> {
         }
     }
 
-    pub fn slo_miss_share(&self) -> f64 {
-        1.0 - self.latencies.share_within(self.scenario.model.slo.as_secs_f64())
+    pub fn slo_attainment(&self) -> f64 {
+        self.latencies.share_within(self.scenario.model.slo.as_secs_f64())
     }
 }
 

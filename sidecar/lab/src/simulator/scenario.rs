@@ -10,7 +10,8 @@ use spotwright_k8s::manifests::ScalingRange;
 use spotwright_optimizer::{Market, Policy, Resources, UsdPerHour, Workload};
 
 use super::models::service::Model;
-use super::models::{Prices, Trace};
+use super::models::{Prices, Recordings, Trace};
+use super::{DAY, TICK};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -59,16 +60,24 @@ pub struct Scenario {
     pub demands: BTreeMap<String, Demand>,
     /// In order of arrival.
     pub jobs: Vec<Job>,
-    /// The market's spot prices rise and fall as these do over their last days.
+    /// Daily spot prices. The scenario ends on their last day.
     pub prices: Option<Prices>,
+    /// Without these, the market's own hold throughout.
+    pub on_demand_prices: Option<Prices>,
+    /// Whether the market's prices only rise and fall as the daily ones do. Otherwise those replace them.
+    pub prices_are_relative: bool,
+    /// The market whose risks the interruptions follow, if not the one that strategies see.
+    pub actual_risk: Option<Market>,
+    pub recordings: Recordings,
     pub length: Duration,
+    pub tick: Duration,
     /// The times to start a node and a pod, and what a request takes and may take.
     pub model: Model,
     /// The share of a benchmark's speed-up that pods really get, from 0 to 1.
     pub real_speed_up: f64,
     pub interrupts: bool,
     pub seed: u64,
-    /// The CPU time of each of Spotwright's searches.
+    /// The time that each search may take.
     pub timeout: Duration,
     /// The pause after a look that finds no wave, unless the load falls.
     pub look_pause: Duration,
@@ -90,7 +99,12 @@ impl Scenario {
             demands: BTreeMap::new(),
             jobs: Vec::new(),
             prices: None,
-            length: Duration::from_hours(24),
+            on_demand_prices: None,
+            prices_are_relative: true,
+            actual_risk: None,
+            recordings: Recordings::new(),
+            length: DAY,
+            tick: TICK,
             model: Model::default(),
             real_speed_up: 1.0,
             interrupts: true,
@@ -100,6 +114,15 @@ impl Scenario {
             forecasts: false,
             launch_ahead_budget: None,
             without: Vec::new(),
+        }
+    }
+
+    /// With no cluster and nothing for sale.
+    pub(super) fn empty(length: Duration, tick: Duration) -> Self {
+        Self {
+            length,
+            tick,
+            ..Self::new(ClusterSnapshot::default(), Vec::new(), Market::default())
         }
     }
 

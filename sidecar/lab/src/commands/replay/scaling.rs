@@ -3,9 +3,9 @@
 use spotwright_server::failure::Failure;
 
 use crate::commands::output::Output;
-use crate::replay::scaling::compare;
 use crate::report::ScalingReplay;
 use crate::simulator::models::service::Model;
+use crate::simulator::replays::scaling::compare;
 use crate::trace;
 
 /// The simulation takes time in proportion to the trace's span, however few rows it has.
@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             "the trace spans {days:.0} days, and a replay takes up to {MAX_DAYS}; keep only the part that you need"
         )));
     }
-    let comparison = compare(&loaded.trace, model, args.target_cpu);
+    let comparison = compare(&loaded.trace, model, args.target_cpu)?;
     let report = ScalingReplay::new(loaded, model, comparison);
     args.output.format.print(&report, ScalingReplay::document)
 }

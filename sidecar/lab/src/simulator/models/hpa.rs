@@ -6,8 +6,6 @@ use std::collections::VecDeque;
 
 use super::service::Model;
 
-/// Seconds between decisions, and the span of a CPU sample from metrics-server.
-pub const PERIOD: f64 = 15.0;
 const TOLERANCE: f64 = 0.1;
 /// Scaling down follows the highest recommendation of this many seconds. Scaling up follows the latest.
 const STABILIZATION: f64 = 300.0;
@@ -100,7 +98,7 @@ mod tests {
         let (mut hpa, model) = (Hpa::new(75.0, 8), Model::default());
         let quiet = Some(Metrics { cpu: 0.15, pods: 8 });
         for period in 1..20 {
-            assert_eq!(hpa.decide(f64::from(period) * PERIOD, 8, quiet, &model), 8);
+            assert_eq!(hpa.decide(f64::from(period) * 15.0, 8, quiet, &model), 8);
         }
         assert_eq!(hpa.decide(300.0, 8, None, &model), 8);
         assert_eq!(hpa.decide(300.0, 8, quiet, &model), 2);

@@ -7,16 +7,17 @@ use spotwright_optimizer::{CapacityType, Market};
 use spotwright_server::query::figures::quantity;
 
 use super::{Args, risk_bands};
-use crate::replay::market::{POD_MOVE_COST, Replay};
 use crate::report::Basis;
+use crate::simulator::Scenario;
+use crate::simulator::replays::market::POD_MOVE_COST;
 
-pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
-    let market = replay.market;
+pub fn describe(args: &Args, scenario: &Scenario) -> Vec<Basis> {
+    let market = &scenario.market;
     let seen = origin(args.spot_advisor.as_deref().or(args.market.as_deref()), market);
     let interruptions = match &args.actual_risk {
         Some(path) => format!(
             "a model: expected values from {}. Strategies see {seen}",
-            origin(Some(path), replay.actual_risk)
+            origin(Some(path), scenario.actual_risk.as_ref().unwrap_or(market))
         ),
         None => format!(
             "a model: expected values from {seen}. Spotwright plans on the same bands, so the gain is what it would be if they were right"
@@ -32,8 +33,8 @@ pub fn describe(args: &Args, replay: &Replay) -> Vec<Basis> {
         }
         None => format!("the bundled list prices{}, throughout", dated(market, "on-demand-prices")),
     };
-    let pools = replay.recordings.keys().map(|(name, zone)| format!("{name} in {zone}"));
-    let recorded = if replay.recordings.is_empty() {
+    let pools = scenario.recordings.keys().map(|(name, zone)| format!("{name} in {zone}"));
+    let recorded = if scenario.recordings.is_empty() {
         "none applies; see --availability".into()
     } else {
         format!("{} follow their traces, repeated from the first day on", some_of(pools))

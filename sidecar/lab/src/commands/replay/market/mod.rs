@@ -7,7 +7,7 @@ mod risk_bands;
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::{ArgGroup, value_parser};
 use spotwright_cli::commands::plan::{demand, settings};
@@ -22,8 +22,9 @@ use spotwright_server::terminal;
 
 use super::price_file;
 use crate::commands::output::Output;
-use crate::replay::market::{NODE_LIFETIME_DAYS, Outcome, Replay};
 use crate::report::MarketReplay;
+use crate::simulator::Scenario;
+use crate::simulator::replays::market::{NODE_LIFETIME_DAYS, Outcome, Reviews, compare, scenario};
 
 /// Two years take 140 plans, which at the 2 s of `plan` could be minutes. Most need far less than this.
 const TIMEOUT: Duration = Duration::from_millis(250);
@@ -91,7 +92,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let on_demand = args.on_demand_prices.as_deref();
     let on_demand =
         on_demand.map(|path| price_file::read(path, region, CapacityType::OnDemand, &mut warnings));
-    let on_demand = on_demand.transpose()?;
+    let on_demand_prices = on_demand.transpose()?;
     let mut market = base_market::load(&args, &spot, &mut warnings)?;
     if let Some(feed) = &args.spot_advisor {
         market = risk_bands::advised(feed, market)?;
@@ -106,30 +107,21 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let actual_risk = actual_risk.transpose()?;
     let recordings = recordings::read(&args.availability, &market, &mut warnings)?;
 
-    let replay = Replay {
-        market: &market,
-        actual_risk: actual_risk.as_ref().unwrap_or(&market),
-        spot: &spot,
-        on_demand: on_demand.as_ref(),
-        recordings: &recordings,
-        request: &request,
-        review_days: NonZero::new(args.review_days).unwrap_or(NonZero::<u32>::MIN),
-        launch_time: args.launch_time,
-    };
-    let strategies = replay.run(&|| {
-        let started = Instant::now();
-        move || started.elapsed() >= timeout
-    })?;
+    let base = scenario(market, spot, request.policy.clone());
+    let scenario = Scenario { on_demand_prices, actual_risk, recordings, timeout, ..base };
+    let days = NonZero::new(args.review_days).unwrap_or(NonZero::<u32>::MIN);
+    let reviews = Reviews { request, days, launch_time: args.launch_time };
+    let strategies = compare(&scenario, &reviews)?;
     warnings.extend(strategies.iter().flat_map(caveats));
 
     let result = MarketReplay {
-        region: market.region.clone(),
+        region: scenario.market.region.clone(),
         from: first.succ_opt().unwrap_or(until),
         until,
         days: (until - first).num_days().unsigned_abs(),
-        pods: request.workloads.iter().map(|workload| u64::from(workload.count)).sum(),
+        pods: reviews.request.workloads.iter().map(|workload| u64::from(workload.count)).sum(),
         strategies,
-        basis: basis::describe(&args, &replay),
+        basis: basis::describe(&args, &scenario),
         warnings,
     };
     result.warnings.iter().for_each(|warning| terminal::warn(warning));

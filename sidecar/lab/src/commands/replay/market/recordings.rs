@@ -9,7 +9,7 @@ use spotwright_optimizer::{Market, ZoneId};
 use spotwright_server::failure::Failure;
 use walkdir::WalkDir;
 
-use crate::replay::market::Recordings;
+use crate::simulator::models::Recordings;
 
 /// What that collection calls the types that it probed, by its README.
 const ALIASES: [(&str, &str); 6] = [

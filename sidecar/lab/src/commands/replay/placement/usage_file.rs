@@ -6,7 +6,7 @@ use std::path::Path;
 use spotwright_control::placement::Load;
 use spotwright_files::{Column, Error, Heading, Row, Table, dates};
 
-use crate::replay::placement::{Trace, Usage};
+use crate::simulator::models::usage::{Trace, Usage};
 
 const HEADING: Heading = Heading {
     keys: &["vm", "job", "workload"],

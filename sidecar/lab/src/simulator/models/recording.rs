@@ -41,12 +41,12 @@ impl Recording {
     }
 
     /// Whether a launch succeeds at the start of the replay's day number `day`.
-    pub(super) fn is_open(&self, day: u32) -> bool {
+    pub fn is_open(&self, day: u32) -> bool {
         self.day(day).is_none_or(|day| day.at_start > 0)
     }
 
     /// How many of `nodes` are taken back during that day.
-    pub(super) fn lost(&self, day: u32, nodes: u32) -> u32 {
+    pub fn lost(&self, day: u32, nodes: u32) -> u32 {
         match self.day(day) {
             None => 0,
             Some(Day { at_start: 0, .. }) => nodes,

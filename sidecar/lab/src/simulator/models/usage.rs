@@ -25,7 +25,7 @@ impl Trace {
     }
 
     /// Each series' use in that minute. A sample holds for its whole step.
-    pub(super) fn at(&self, minute: usize) -> Vec<Load> {
+    pub fn at(&self, minute: usize) -> Vec<Load> {
         let step = minute / self.step_minutes.max(1);
         let sample = |usage: &Usage| usage.samples.get(step).copied().unwrap_or_default();
         self.series.iter().map(sample).collect()

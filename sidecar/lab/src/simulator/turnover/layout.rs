@@ -7,7 +7,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use spotwright_control::placement::{DISK_BYTES_PER_SECOND, Load};
 
-use super::{Requests, Settings, Trace, Usage};
+use crate::simulator::models::usage::{Trace, Usage};
+use crate::simulator::replays::placement::{Requests, Settings};
 
 /// About what an m6i.large can hold, which is 29.
 pub const PODS_PER_NODE: usize = 30;
@@ -18,7 +19,7 @@ const REQUESTED: f64 = 0.7;
 const CPU_REQUEST_OVER_USE: Range<f64> = 1.29..11.45;
 const MEMORY_REQUEST_OVER_USE: Range<f64> = 1.46..4.4;
 
-pub(super) struct Scenario {
+pub(super) struct Layout {
     /// Of each node.
     pub capacity: Load,
     /// By series.
@@ -30,7 +31,7 @@ pub(super) struct Scenario {
     lives: Rng,
 }
 
-impl Scenario {
+impl Layout {
     pub fn new(trace: &Trace, settings: &Settings, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let requests: Vec<_> =
@@ -46,15 +47,12 @@ impl Scenario {
         Self { capacity, requests, pods, turnover, lives: rng.fork() }
     }
 
-    /// For each minute, the pods that end and are made again, in order.
-    pub fn replacements(&self) -> impl Iterator<Item = Vec<usize>> {
-        let mut rng = self.lives.clone();
-        std::iter::repeat_with(move || {
-            let mut ended: Vec<_> =
-                (0..self.pods.len()).filter(|_| rng.f64() < self.turnover).collect();
-            rng.shuffle(&mut ended);
-            ended
-        })
+    /// The pods that end in the next minute and are made again, in order.
+    pub fn ending(&mut self) -> Vec<usize> {
+        let mut ended: Vec<_> =
+            (0..self.pods.len()).filter(|_| self.lives.f64() < self.turnover).collect();
+        self.lives.shuffle(&mut ended);
+        ended
     }
 }
 

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use spotwright_control::placement::{DEFAULT_OVERLOAD, Ewma, Load, NodeForecast, PodLoad, judge};
 
-use super::kube_scheduler::KubeScheduler;
-
-/// How often metrics are read, and the span that a reading averages.
-pub(super) const TICK: Duration = Duration::from_mins(1);
+use super::READING;
+use crate::simulator::models::scheduler::Candidate;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -17,16 +15,21 @@ pub enum Strategy {
     CurrentLoad,
     /// The extender's own forecasts, filter and scores.
     Spotwright,
+    /// An oracle, to compare the others with: each pod goes to the node that will be idlest, whatever is requested.
+    /// The spread that it leaves comes from use that changes under running pods.
+    Foresight,
 }
 
 impl Strategy {
-    pub const ALL: [Self; 3] = [Self::Default, Self::CurrentLoad, Self::Spotwright];
+    pub const ALL: [Self; 4] =
+        [Self::Default, Self::CurrentLoad, Self::Spotwright, Self::Foresight];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Default => "default",
             Self::CurrentLoad => "current-load",
             Self::Spotwright => "spotwright",
+            Self::Foresight => "foresight",
         }
     }
 }
@@ -40,11 +43,11 @@ pub(super) enum Extender {
 impl Extender {
     pub fn new(strategy: Strategy, nodes: usize, capacity: Load, workloads: usize) -> Self {
         match strategy {
-            Strategy::Default => Self::None,
+            Strategy::Default | Strategy::Foresight => Self::None,
             Strategy::CurrentLoad => Self::CurrentLoad { readings: vec![Load::ZERO; nodes] },
             Strategy::Spotwright => Self::Spotwright {
                 capacity,
-                nodes: vec![NodeForecast::new(TICK); nodes],
+                nodes: vec![NodeForecast::new(READING); nodes],
                 workloads: vec![Ewma::default(); workloads],
             },
         }
@@ -67,34 +70,34 @@ impl Extender {
         nodes.iter().map(NodeForecast::ahead).collect()
     }
 
-    /// The feasible nodes that pass, each with its score.
+    /// Scores the candidates for a pod of `workload`, and drops those that do not pass. `requested` is by node.
     pub fn consult(
         &self,
-        scheduler: &mut KubeScheduler,
-        workload: usize,
+        candidates: &mut Vec<Candidate>,
+        (workload, request): (usize, Load),
+        requested: &[Load],
         now: Duration,
-    ) -> Vec<(usize, u8)> {
-        let feasible = scheduler.feasible(workload);
+    ) {
         match self {
-            Self::None => feasible.iter().map(|node| (*node, 0)).collect(),
+            Self::None => {}
             Self::CurrentLoad { readings } => {
-                let loads = feasible.iter().map(|node| readings[*node].cpu);
+                let loads = candidates.iter().map(|own| readings[own.node].cpu);
                 let least = loads.clone().fold(f64::INFINITY, f64::min);
-                let range = (loads.clone().fold(least, f64::max) - least).max(f64::MIN_POSITIVE);
+                let range = (loads.fold(least, f64::max) - least).max(f64::MIN_POSITIVE);
                 let score = |load: f64| (10.0 * (1.0 - (load - least) / range)).round() as u8;
-                feasible.iter().copied().zip(loads.map(score)).collect()
+                candidates.iter_mut().for_each(|own| own.extender = score(readings[own.node].cpu));
             }
             Self::Spotwright { capacity, nodes, workloads } => {
-                let used = workloads[workload].value().unwrap_or_default();
-                let pod = PodLoad::new(used, scheduler.request(workload));
-                let outlook =
-                    |node: &usize| nodes[*node].outlook(*capacity, scheduler.requested(*node), now);
-                let outlooks: Vec<_> = feasible.iter().map(outlook).collect();
-                let verdicts = feasible.iter().zip(judge(&pod, &outlooks, DEFAULT_OVERLOAD));
-                verdicts
-                    .filter(|(_, v)| v.skip.is_none())
-                    .map(|(node, v)| (*node, v.score))
-                    .collect()
+                let pod = PodLoad::new(workloads[workload].value().unwrap_or_default(), request);
+                let outlook = |own: &Candidate| {
+                    nodes[own.node].outlook(*capacity, requested[own.node].share_of(*capacity), now)
+                };
+                let outlooks: Vec<_> = candidates.iter().map(outlook).collect();
+                let mut verdicts = judge(&pod, &outlooks, DEFAULT_OVERLOAD).into_iter();
+                candidates.retain_mut(|own| {
+                    let passed = verdicts.next().filter(|verdict| verdict.skip.is_none());
+                    passed.map(|verdict| own.extender = verdict.score).is_some()
+                });
             }
         }
     }

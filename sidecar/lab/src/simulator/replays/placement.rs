@@ -1,27 +1,17 @@
-//! A simulation of placement strategies on recorded use.
-//!
-//! Each series of the trace is a workload, whose pods use what it recorded. Pods end at random and
-//! are made again, and the strategy places each new one. `scenario` holds every assumption about the
-//! cluster. Nothing is evicted or resized, and use does not depend on where a pod runs.
-
-mod foresight;
-mod kube_scheduler;
-mod run;
-mod scenario;
-mod strategy;
-mod trace;
+//! Placement strategies on recorded use. A tick is a minute, and there is no cloud.
 
 use std::time::Duration;
 
 use clap::builder::TypedValueParser;
 use clap::value_parser;
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+use spotwright_optimizer::Error;
 use spotwright_server::flags::duration;
 
-pub use self::foresight::spread_with_foresight;
-use self::run::{Measures, run};
-pub use self::scenario::PODS_PER_NODE;
-pub use self::strategy::Strategy;
-pub use self::trace::{Trace, Usage};
+use crate::simulator::models::usage::Trace;
+use crate::simulator::turnover::{Measures, READING};
+pub use crate::simulator::turnover::{PODS_PER_NODE, Strategy};
+use crate::simulator::{Scenario, Simulation, Turnover};
 
 /// A small cluster draws only part of the trace, so it takes more seeds to cover it.
 const NODES_IN_ALL_SEEDS: usize = 120;
@@ -34,17 +24,17 @@ pub struct Settings {
     pub nodes: usize,
     /// Runs to average [default: enough for 120 nodes in all]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
-    seeds: Option<u16>,
+    pub seeds: Option<u16>,
     /// How long a pod lives on average, before it is made and placed again
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = lifetime)]
     pub pod_lifetime: Duration,
     /// What pods request
     #[arg(long, value_enum, default_value_t)]
-    requests: Requests,
+    pub requests: Requests,
 }
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-enum Requests {
+pub enum Requests {
     /// The trace's own requests; if it has none, mean use times a factor such as Borg's users chose
     #[default]
     Owners,
@@ -79,8 +69,21 @@ pub struct Outcome {
     pub cpu_spread_by_seed: Vec<f64>,
 }
 
-pub fn replay(trace: &Trace, settings: &Settings, strategy: Strategy) -> Outcome {
-    let runs: Vec<_> = (1..=settings.seeds()).map(|s| run(trace, settings, strategy, s)).collect();
-    let cpu_spread_by_seed = runs.iter().map(|run| run.spread.cpu).collect();
-    Outcome { strategy, mean: Measures::mean(&runs), cpu_spread_by_seed }
+pub fn compare(trace: &Trace, settings: &Settings) -> Result<Vec<Outcome>, Error> {
+    let run = |strategy, seed| {
+        let scenario =
+            Scenario { seed, ..Scenario::empty(READING * trace.minutes() as u32, READING) };
+        let mut simulation = Simulation::new(&scenario)?;
+        simulation.turnover =
+            Some(Turnover::new(trace, settings, strategy, &mut simulation.cluster));
+        simulation.run(&|_| {})?;
+        Ok(simulation.turnover.map(|own| Measures::mean(&own.scored)).unwrap_or_default())
+    };
+    let outcomes = Strategy::ALL.into_par_iter().map(|strategy| {
+        let runs: Vec<Measures> =
+            (1..=settings.seeds()).map(|seed| run(strategy, seed)).collect::<Result<_, Error>>()?;
+        let cpu_spread_by_seed = runs.iter().map(|run| run.spread.cpu).collect();
+        Ok(Outcome { strategy, mean: Measures::mean(&runs), cpu_spread_by_seed })
+    });
+    outcomes.collect()
 }

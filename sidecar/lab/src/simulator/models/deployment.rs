@@ -1,12 +1,12 @@
-//! Pods that take time to start, on nodes that take time to boot.
+//! The pods of a service that is in no cluster. They take time to start, on nodes that take time to boot.
 //!
 //! Pods fill nodes in order. A node is launched when a pod needs it and given back as soon as none
 //! does, as with Karpenter's default consolidation. The newest pods are removed first.
 
-use crate::simulator::models::service::Model;
+use super::service::Model;
 
 /// Times are seconds from the start of the trace.
-pub(super) struct Deployment {
+pub struct Deployment {
     /// When each pod is ready, oldest first, which is also soonest first.
     pods: Vec<f64>,
     /// When each node takes pods.
@@ -14,6 +14,12 @@ pub(super) struct Deployment {
     pod_startup: f64,
     node_startup: f64,
     pods_per_node: usize,
+    /// Pods count from their creation, ready or not.
+    pub replica_minutes: f64,
+    /// Nodes count from their launch.
+    pub node_minutes: f64,
+    /// How often the number of replicas changed.
+    pub scalings: u32,
 }
 
 impl Deployment {
@@ -26,11 +32,15 @@ impl Deployment {
             pod_startup: model.pod_startup.as_secs_f64(),
             node_startup: model.node_startup.as_secs_f64(),
             pods_per_node,
+            replica_minutes: 0.0,
+            node_minutes: 0.0,
+            scalings: 0,
         }
     }
 
     /// Sets the replicas, and keeps nodes for `reserved` pods if that is more.
     pub fn scale(&mut self, now: f64, replicas: u32, reserved: u32) {
+        self.scalings += u32::from(replicas != self.replicas());
         let nodes = (replicas.max(reserved) as usize).div_ceil(self.pods_per_node);
         self.nodes.resize(nodes, now + self.node_startup);
         self.pods.truncate(replicas as usize);
@@ -39,11 +49,16 @@ impl Deployment {
         }
     }
 
+    pub fn pass(&mut self, seconds: f64) {
+        self.replica_minutes += f64::from(self.replicas()) * seconds / 60.0;
+        self.node_minutes += f64::from(self.nodes()) * seconds / 60.0;
+    }
+
     pub fn replicas(&self) -> u32 {
         self.pods.len() as u32
     }
 
-    pub fn nodes(&self) -> u32 {
+    fn nodes(&self) -> u32 {
         self.nodes.len() as u32
     }
 

@@ -4,7 +4,10 @@ use std::time::Duration;
 use chrono::{Days, NaiveDate};
 use spotwright_optimizer::*;
 
-use super::{Outcome, POD_MOVE_COST, Prices, Recording, Recordings, Replay};
+use super::{Outcome, POD_MOVE_COST, Reviews};
+use crate::simulator::Scenario;
+use crate::simulator::models::{Prices, Recording, Recordings};
+use crate::simulator::replays::market::{compare, scenario};
 
 const PODS: u32 = 8;
 
@@ -51,17 +54,16 @@ impl World {
     }
 
     fn run(&self) -> Vec<Outcome> {
-        let replay = Replay {
-            market: &self.market,
-            actual_risk: self.actual_risk.as_ref().unwrap_or(&self.market),
-            spot: &Prices::new(self.prices.clone()),
-            on_demand: self.on_demand.as_ref(),
-            recordings: &self.recordings,
-            request: &self.request,
-            review_days: NonZero::new(self.review_days).unwrap(),
-            launch_time: Duration::from_mins(6),
+        let (spot, request) = (Prices::new(self.prices.clone()), self.request.clone());
+        let scenario = Scenario {
+            actual_risk: self.actual_risk.clone(),
+            on_demand_prices: self.on_demand.clone(),
+            recordings: self.recordings.clone(),
+            timeout: Duration::MAX,
+            ..scenario(self.market.clone(), spot, request.policy.clone())
         };
-        replay.run(&|| || false).unwrap()
+        let days = NonZero::new(self.review_days).unwrap();
+        compare(&scenario, &Reviews { request, days, launch_time: Duration::from_mins(6) }).unwrap()
     }
 
     fn outcome(&self, name: &str) -> Outcome {
