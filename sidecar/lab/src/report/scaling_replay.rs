@@ -73,9 +73,9 @@ impl ScalingReplay {
             .number("Mean", |(_, o)| ms(o.mean_latency_ms.round()))
             .number("p95", |(_, o)| ms(o.p95_latency_ms.round()))
             .number("Within SLO", |(_, o)| format!("{:.2}%", o.slo_attainment * 100.0))
-            .number("Replica-minutes", |(_, o)| whole(o.replica_minutes))
-            .number("Node-minutes", |(_, o)| whole(o.node_minutes))
-            .number("Scalings", |(_, o)| whole(o.scalings.into()))
+            .number("Replica-minutes", |(_, o)| whole(o.scaled.replica_minutes))
+            .number("Node-minutes", |(_, o)| whole(o.scaled.node_minutes))
+            .number("Scalings", |(_, o)| whole(o.scaled.scalings.into()))
             .add_to(&mut document);
 
         let change = |other: &Outcome, of: fn(&Outcome) -> f64| against(of(spotwright), of(other));
@@ -85,7 +85,7 @@ impl ScalingReplay {
             .number("Mean", |(_, o)| change(o, |o| o.mean_latency_ms))
             .number("p95", |(_, o)| change(o, |o| o.p95_latency_ms))
             .number("SLO misses", |(_, o)| change(o, |o| 1.0 - o.slo_attainment))
-            .number("Replica-minutes", |(_, o)| change(o, |o| o.replica_minutes))
+            .number("Replica-minutes", |(_, o)| change(o, |o| o.scaled.replica_minutes))
             .add_to(&mut document);
 
         let model = &self.model;

@@ -15,7 +15,7 @@ use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, names};
 use spotwright_optimizer::{CapacityType, Error, NodeGroup, Taint, Workload, label};
 
-use super::billing::Machine;
+use super::billing::Machines;
 use super::cloud::Cloud;
 use super::models::scheduler::Scheduler;
 use super::{DAY, Outcome, Sample, Scenario};
@@ -46,7 +46,7 @@ pub(super) struct Cluster<'a> {
     pub snapshot: ClusterSnapshot,
     /// In order of name. A node and its claim have one name.
     pub fleet: Vec<StateNode>,
-    pub machines: BTreeMap<String, Machine>,
+    pub machines: Machines,
     pub groups: BTreeMap<Arc<str>, Group>,
     /// Pods with no node, by uid.
     pub waiting: BTreeMap<Arc<str>, Arc<LivePod>>,
@@ -76,7 +76,7 @@ impl<'a> Cluster<'a> {
             cloud,
             snapshot,
             fleet: Vec::new(),
-            machines: BTreeMap::new(),
+            machines: Machines::new(),
             groups: BTreeMap::new(),
             waiting: BTreeMap::new(),
             changes: 1,

@@ -47,7 +47,7 @@ use self::turnover::Turnover;
 
 /// The HorizontalPodAutoscaler's period, and the time for which Karpenter validates a consolidation.
 const TICK: Duration = Duration::from_secs(15);
-const DAY: Duration = Duration::from_hours(24);
+pub(crate) const DAY: Duration = Duration::from_hours(24);
 
 /// One run of a scenario.
 struct Simulation<'a> {
@@ -64,16 +64,10 @@ struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     /// With every part off.
     fn new(scenario: &'a Scenario) -> Result<Self, Error> {
-        let (cluster, workloads) =
-            (Cluster::new(scenario, Cloud::new(scenario)?), Workloads::new(scenario));
-        Ok(Self {
-            cluster,
-            workloads,
-            turnover: None,
-            spotwright: None,
-            karpenter: None,
-            reviewer: None,
-        })
+        let cluster = Cluster::new(scenario, Cloud::new(scenario)?);
+        let (turnover, spotwright, karpenter, reviewer) = Default::default();
+        let workloads = Workloads::new(scenario);
+        Ok(Self { cluster, workloads, turnover, spotwright, karpenter, reviewer })
     }
 
     /// Calls `progress` with the length of each tick that it has simulated.

@@ -48,7 +48,8 @@ pub enum Part {
     Speed,
 }
 
-#[derive(Debug, Clone)]
+/// By default it is empty, and takes no time.
+#[derive(Debug, Clone, Default)]
 pub struct Scenario {
     /// As it is at the start.
     pub cluster: ClusterSnapshot,
@@ -64,8 +65,8 @@ pub struct Scenario {
     pub prices: Option<Prices>,
     /// Without these, the market's own hold throughout.
     pub on_demand_prices: Option<Prices>,
-    /// Whether the market's prices only rise and fall as the daily ones do. Otherwise those replace them.
-    pub prices_are_relative: bool,
+    /// Whether the daily prices replace the market's. Otherwise those only rise and fall with them.
+    pub replaces_prices: bool,
     /// The market whose risks the interruptions follow, if not the one that strategies see.
     pub actual_risk: Option<Market>,
     pub recordings: Recordings,
@@ -79,7 +80,7 @@ pub struct Scenario {
     pub seed: u64,
     /// The time that each search may take.
     pub timeout: Duration,
-    /// The pause after a look that finds no wave, unless the load falls.
+    /// The pause after a look that finds no wave, unless the load falls. For a reviewer, the days between its reviews.
     pub look_pause: Duration,
     /// Whether Spotwright has a PredictiveScaler beside each autoscaler.
     pub forecasts: bool,
@@ -96,33 +97,12 @@ impl Scenario {
             cluster,
             pending,
             market,
-            demands: BTreeMap::new(),
-            jobs: Vec::new(),
-            prices: None,
-            on_demand_prices: None,
-            prices_are_relative: true,
-            actual_risk: None,
-            recordings: Recordings::new(),
             length: DAY,
             tick: TICK,
-            model: Model::default(),
             real_speed_up: 1.0,
             interrupts: true,
-            seed: 0,
             timeout: spotwright_server::query::DEFAULT_TIMEOUT,
-            look_pause: Duration::ZERO,
-            forecasts: false,
-            launch_ahead_budget: None,
-            without: Vec::new(),
-        }
-    }
-
-    /// With no cluster and nothing for sale.
-    pub(super) fn empty(length: Duration, tick: Duration) -> Self {
-        Self {
-            length,
-            tick,
-            ..Self::new(ClusterSnapshot::default(), Vec::new(), Market::default())
+            ..Self::default()
         }
     }
 

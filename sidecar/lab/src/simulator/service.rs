@@ -16,7 +16,7 @@ use super::models::deployment::Deployment;
 use super::models::hpa::{Hpa, Metrics};
 use super::models::latency::Latencies;
 use super::models::queue::Queue;
-use super::models::service::{self, Model};
+use super::models::service::{Model, STEP};
 use super::{TICK, Traffic};
 
 /// Kubernetes's default, for an autoscaler that has no target for CPU.
@@ -35,6 +35,8 @@ pub(super) struct Service<'a> {
     queue: Queue,
     hpa: Option<Hpa>,
     predictive: Option<Predictive>,
+    /// The pods that a service alone keeps nodes for.
+    reserved: u32,
 }
 
 pub(super) enum Pods {
@@ -44,6 +46,7 @@ pub(super) enum Pods {
 }
 
 /// A PredictiveScaler. Beside an HPA, it only holds a floor.
+#[derive(Default)]
 struct Predictive {
     scaler: Scaler,
     settings: Settings,
@@ -69,16 +72,18 @@ fn ready(group: &Group, time: Time) -> (u32, f64) {
 }
 
 impl<'a> Service<'a> {
-    /// Under an HPA, or else under a scaler with this method. It starts with the replicas that the first step needs.
-    pub fn alone(
-        trace: &'a Trace,
-        model: &Model,
-        target_percent: f64,
-        method: Option<Method>,
-    ) -> Self {
-        let (capacity, target_cpu) = (model.capacity_for(trace), target_percent / 100.0);
+    /// At a CPU target, under a scaler with this method or else an HPA. It starts with the replicas that the first step needs.
+    pub fn alone(trace: &'a Trace, model: &Model, percent: f64, method: Option<Method>) -> Self {
+        let (capacity, target_cpu) = (model.capacity_for(trace), percent / 100.0);
         let load = trace.values.iter().flatten().next().map_or(0.0, |first| first / capacity);
         let replicas = model.limit((load / target_cpu).ceil() as u32);
+        // The pod's capacity is left out: the scaler must learn it, as in a cluster.
+        let Model { min_replicas, max_replicas, pod_startup, node_startup, .. } = *model;
+        let settings = Settings { target_cpu, pod_startup, node_startup, ..Settings::default() };
+        let predictive = method.map(|method| Predictive {
+            settings: Settings { method, min_replicas, max_replicas, ..settings },
+            ..Predictive::default()
+        });
         Self {
             pods: Pods::Alone(Deployment::new(model, replicas)),
             trace,
@@ -88,8 +93,9 @@ impl<'a> Service<'a> {
             vcpus: 1.0,
             model: model.clone(),
             queue: Queue::new(model),
-            hpa: method.is_none().then(|| Hpa::new(target_percent, replicas)),
-            predictive: method.map(|method| Predictive::new(method, model, target_cpu)),
+            hpa: method.is_none().then(|| Hpa::new(percent, replicas)),
+            predictive,
+            reserved: 0,
         }
     }
 
@@ -126,121 +132,94 @@ impl<'a> Service<'a> {
         latencies: &mut Latencies,
         expected: &mut Expectations,
     ) {
-        let (elapsed, tick) = (cluster.elapsed().as_secs_f64(), TICK.as_secs_f64());
-        let from = (elapsed + self.offset.as_secs_f64()) % self.trace.seconds();
-        // A service alone goes by its trace's clock, on which this tick ends a tick later.
-        let (group, replicas, (pods, speed), seconds) = match &self.pods {
-            Pods::InCluster(workload) => {
-                let Some(group) = cluster.groups.get(workload) else { return };
-                (
-                    Some(group),
-                    group.replicas.len() as u32,
-                    ready(group, cluster.now - TICK),
-                    elapsed,
-                )
-            }
-            Pods::Alone(own) => (None, own.replicas(), (own.ready_by(from), 1.0), from + tick),
-        };
-        let cpu = self.serve(from, pods, speed, latencies);
-        let metrics = cpu.map(|cpu| Metrics { cpu, pods });
-        let by_hpa =
-            self.hpa.as_mut().map(|hpa| hpa.decide(seconds, replicas, metrics, &self.model));
-        let (mut wanted, mut reserved) = (by_hpa, 0);
+        let seconds = (cluster.elapsed() + TICK).as_secs_f64();
+        let (replicas, (pods, speed)) = self.pods.before(cluster, TICK);
+        let metrics = self.serve(cluster, pods, speed, latencies).map(|cpu| Metrics { cpu, pods });
+        let decide = |hpa: &mut Hpa| hpa.decide(seconds, replicas, metrics, &self.model);
+        let mut wanted = self.hpa.as_mut().map_or(replicas, decide);
 
         if let Some(Predictive { scaler, settings, floor, window }) = &mut self.predictive {
             window.time += TICK;
             if window.time >= settings.interval {
                 let Window { steps, load, busy_pods, .. } = std::mem::take(window);
-                let mean =
-                    |sum: f64| if steps > 0.0 { Ok(sum / steps) } else { Err(Unusable::Gap) };
-                let (now, ready_replicas) = match &self.pods {
-                    Pods::InCluster(_) => {
-                        (cluster.now, group.map_or(0, |own| ready(own, cluster.now).0))
-                    }
-                    Pods::Alone(own) => (self.trace.after(seconds), own.ready_by(seconds)),
-                };
+                let mean = |sum: f64| (steps > 0.0).then(|| sum / steps).ok_or(Unusable::Gap);
                 let seen = Observation {
                     requests: mean(load / self.model.service_time.as_secs_f64()),
                     busy_pods: mean(busy_pods),
                     replicas,
-                    ready_replicas,
+                    ready_replicas: self.pods.before(cluster, Duration::ZERO).1.0,
                     node_speed: speed,
                     planned_node_speed: None,
                 };
-                let decision = scaler.decide(&seen, now, settings);
-                if let (Pods::InCluster(workload), Some(by_hpa)) = (&self.pods, by_hpa) {
-                    match Expectation::of(&decision, settings, false, now) {
+                if let Pods::InCluster(workload) = &self.pods {
+                    let decision = scaler.decide(&seen, cluster.now, settings);
+                    match Expectation::of(&decision, settings, false, cluster.now) {
                         Some(own) => expected.insert(workload.clone(), own),
                         None => expected.remove(workload),
                     };
-                    *floor = Floor::after(*floor, &decision, settings, now);
-                    wanted = Some(floor.map_or(by_hpa, |floor| by_hpa.max(floor.replicas)));
+                    *floor = Floor::after(*floor, &decision, settings, cluster.now);
+                    wanted = floor.map_or(wanted, |floor| wanted.max(floor.replicas));
                 } else {
+                    let decision = scaler.decide(&seen, self.trace.after(seconds), settings);
                     let is_ahead = self.model.nodes_ahead && settings.method == Method::Spotwright;
-                    (wanted, reserved) = (
-                        Some(decision.replicas),
-                        if is_ahead { decision.replicas_ahead } else { 0 },
-                    );
+                    self.reserved = if is_ahead { decision.replicas_ahead } else { 0 };
+                    wanted = decision.replicas;
                 }
             }
-            wanted =
-                wanted.map(|to| floor.map_or(to, |floor| floor.admit(replicas, to, cluster.now)));
+            wanted = floor.map_or(wanted, |floor| floor.admit(replicas, wanted, cluster.now));
         }
-        match (&mut self.pods, wanted) {
-            (Pods::InCluster(workload), Some(to)) if to != replicas => cluster.scale(workload, to),
-            (Pods::Alone(own), Some(to)) => own.scale(seconds, to, reserved),
-            _ => {}
+        match &mut self.pods {
+            Pods::InCluster(_) if wanted == replicas => {}
+            Pods::InCluster(workload) => cluster.scale(workload, wanted),
+            Pods::Alone(own) => own.scale(seconds, wanted, self.reserved),
         }
     }
 
-    /// The tick that begins `from` seconds into the trace. Returns a ready pod's mean CPU, unless it is all a gap.
+    /// Returns a ready pod's mean CPU, unless the whole tick is a gap.
     fn serve(
         &mut self,
-        from: f64,
+        cluster: &Cluster,
         mut pods: u32,
         speed: f64,
-        latencies: &mut Latencies,
+        all: &mut Latencies,
     ) -> Option<f64> {
+        let start = (cluster.elapsed() + self.offset).as_secs_f64() % self.trace.seconds();
         let (mut steps, mut cpu) = (0.0, 0.0);
-        for step in 0..(TICK.as_secs_f64() / service::TICK) as u32 {
-            let from = from + f64::from(step) * service::TICK;
-            let recorded = self.trace.mean_between(from, from + service::TICK);
+        for step in 0..(TICK.as_secs_f64() / STEP) as u32 {
+            let from = start + f64::from(step) * STEP;
+            let recorded = self.trace.mean_between(from, from + STEP);
             self.load = recorded.map_or(self.load, |value| value / self.capacity);
             if let Pods::Alone(own) = &mut self.pods {
                 pods = own.ready_by(from);
-                own.pass(recorded.map_or(0.0, |_| service::TICK));
+                own.pass(recorded.map_or(0.0, |_| STEP));
             }
             let mut served = self.queue.serve(self.load / speed, pods);
-            if recorded.is_none() {
-                continue;
-            } else if pods == 0 {
-                served.refused_share = 1.0;
-            }
-            latencies.record(self.load * self.vcpus, &served);
-            (steps, cpu) = (steps + 1.0, cpu + served.cpu);
-            if let Some(Predictive { window, .. }) = &mut self.predictive {
-                window.steps += 1.0;
-                window.load += self.load;
-                window.busy_pods += served.cpu * f64::from(pods);
+            if recorded.is_some() {
+                served.refused_share = if pods == 0 { 1.0 } else { served.refused_share };
+                all.record(self.load * self.vcpus, &served);
+                (steps, cpu) = (steps + 1.0, cpu + served.cpu);
+                if let Some(Predictive { window, .. }) = &mut self.predictive {
+                    (window.steps, window.load) = (window.steps + 1.0, window.load + self.load);
+                    window.busy_pods += served.cpu * f64::from(pods);
+                }
             }
         }
         (steps > 0.0).then(|| cpu / steps)
     }
 }
 
-impl Predictive {
-    /// The pod's capacity is left out: the scaler must learn it, as in a cluster.
-    fn new(method: Method, model: &Model, target_cpu: f64) -> Self {
-        let Model { min_replicas, max_replicas, pod_startup, node_startup, .. } = *model;
-        let settings = Settings {
-            method,
-            min_replicas,
-            max_replicas,
-            target_cpu,
-            pod_startup,
-            node_startup,
-            ..Settings::default()
-        };
-        Self { scaler: Scaler::default(), settings, floor: None, window: Window::default() }
+impl Pods {
+    /// How many they are, then those that were ready so long before the tick's end, and their speed.
+    fn before(&self, cluster: &Cluster, ago: Duration) -> (u32, (u32, f64)) {
+        match self {
+            Self::InCluster(workload) => {
+                let group = &cluster.groups[workload];
+                (group.replicas.len() as u32, ready(group, cluster.now - ago))
+            }
+            Self::Alone(own) => {
+                let seconds = (cluster.elapsed() + TICK - ago).as_secs_f64();
+                (own.replicas(), (own.ready_by(seconds), 1.0))
+            }
+        }
     }
 }

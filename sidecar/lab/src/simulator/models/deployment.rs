@@ -14,6 +14,12 @@ pub struct Deployment {
     pod_startup: f64,
     node_startup: f64,
     pods_per_node: usize,
+    pub totals: Totals,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
     /// Pods count from their creation, ready or not.
     pub replica_minutes: f64,
     /// Nodes count from their launch.
@@ -32,15 +38,13 @@ impl Deployment {
             pod_startup: model.pod_startup.as_secs_f64(),
             node_startup: model.node_startup.as_secs_f64(),
             pods_per_node,
-            replica_minutes: 0.0,
-            node_minutes: 0.0,
-            scalings: 0,
+            totals: Totals::default(),
         }
     }
 
     /// Sets the replicas, and keeps nodes for `reserved` pods if that is more.
     pub fn scale(&mut self, now: f64, replicas: u32, reserved: u32) {
-        self.scalings += u32::from(replicas != self.replicas());
+        self.totals.scalings += u32::from(replicas != self.replicas());
         let nodes = (replicas.max(reserved) as usize).div_ceil(self.pods_per_node);
         self.nodes.resize(nodes, now + self.node_startup);
         self.pods.truncate(replicas as usize);
@@ -50,16 +54,12 @@ impl Deployment {
     }
 
     pub fn pass(&mut self, seconds: f64) {
-        self.replica_minutes += f64::from(self.replicas()) * seconds / 60.0;
-        self.node_minutes += f64::from(self.nodes()) * seconds / 60.0;
+        self.totals.replica_minutes += f64::from(self.replicas()) * seconds / 60.0;
+        self.totals.node_minutes += self.nodes.len() as f64 * seconds / 60.0;
     }
 
     pub fn replicas(&self) -> u32 {
         self.pods.len() as u32
-    }
-
-    fn nodes(&self) -> u32 {
-        self.nodes.len() as u32
     }
 
     /// How many of the present pods were ready by `time`.
@@ -77,7 +77,7 @@ mod tests {
         let mut deployment = Deployment::new(&Model::default(), 3);
         deployment.scale(100.0, 5, 0);
         let ready = [129.0, 130.0, 189.0, 190.0].map(|time| deployment.ready_by(time));
-        assert_eq!((ready, deployment.nodes()), ([3, 4, 4, 5], 2));
+        assert_eq!((ready, deployment.nodes.len()), ([3, 4, 4, 5], 2));
     }
 
     #[test]
@@ -87,6 +87,6 @@ mod tests {
         deployment.scale(60.0, 5, 5);
         assert_eq!(deployment.ready_by(90.0), 5);
         deployment.scale(120.0, 4, 4);
-        assert_eq!(deployment.nodes(), 1);
+        assert_eq!(deployment.nodes.len(), 1);
     }
 }

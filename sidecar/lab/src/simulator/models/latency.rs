@@ -1,7 +1,7 @@
 //! The latencies of a whole run.
 //!
 //! Latency in an M/M/1 queue is exponential. So a run is a mixture of exponentials, one for each
-//! tick, weighted by its requests. Ticks whose means are within about 1% share a bin.
+//! step, weighted by its requests. Steps whose means are within about 1% share a bin.
 
 use super::queue::Service;
 use super::service::Model;

@@ -11,7 +11,7 @@
 //! A steady load below 1 settles at the M/M/1 mean, load / (1 − load); above 1 a backlog grows. An
 //! arriving request takes service_time × (1 + x) on average.
 
-use super::service::{Model, TICK};
+use super::service::{Model, STEP};
 
 pub struct Queue {
     /// In all pods together. A backlog is shared evenly when pods come or go.
@@ -21,7 +21,7 @@ pub struct Queue {
     max_content: f64,
 }
 
-/// What the requests of one tick met.
+/// What the requests of one step met.
 pub struct Service {
     pub mean_seconds: f64,
     pub refused_share: f64,
@@ -36,10 +36,10 @@ impl Queue {
         Self { requests: 0.0, service_seconds, max_content }
     }
 
-    /// Advances one tick under `load`, in pods.
+    /// Advances one step under `load`, in pods.
     pub fn serve(&mut self, load: f64, ready: u32) -> Service {
         let pods = f64::from(ready.max(1));
-        let services = TICK / self.service_seconds;
+        let services = STEP / self.service_seconds;
         let arrivals = load / pods * services;
         let offered = self.requests / pods + arrivals;
         // A backward Euler step, which is stable however short the service time: a quadratic in x.

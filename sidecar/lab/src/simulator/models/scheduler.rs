@@ -6,13 +6,15 @@
 use fastrand::Rng;
 use spotwright_control::placement::{EXTENDER_WEIGHT, Load};
 
+/// A whole node, with room for rounding.
+const FULL: f64 = 1.0 + 1e-10;
 const TOP_SCORE: i64 = 100;
 const SPREAD_WEIGHT: i64 = 2;
 const HOST_MAX_SKEW: f64 = 3.0;
 /// An extender scores to 10, and a plugin to 100.
 const EXTENDER_SCALE: i64 = 10;
 
-/// A node that the pod fits.
+/// A node whose rules admit the pod.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Candidate {
     pub node: usize,
@@ -33,16 +35,17 @@ impl Scheduler {
         Self { search_from: 0, ties: Rng::with_seed(seed) }
     }
 
-    /// In a cluster of over 100 nodes, the search stops early and goes on from there for the next pod.
+    /// The candidates that hold the pod's requests. Among over 100 nodes it stops early, and goes on from there for the next pod.
     pub fn search(
         &mut self,
         nodes: usize,
-        fit: impl FnMut(usize) -> Option<Candidate>,
+        at: impl Fn(usize) -> Option<Candidate>,
     ) -> Vec<Candidate> {
         let enough = (nodes * 50_usize.saturating_sub(nodes / 125).max(5) / 100).max(100);
+        let fits = |own: &Candidate| own.requested.cpu <= FULL && own.requested.memory <= FULL;
         let (from, mut found) =
             (self.search_from.min(nodes), Vec::with_capacity(nodes.min(enough)));
-        found.extend((from..nodes).chain(0..from).filter_map(fit).take(enough));
+        found.extend((from..nodes).chain(0..from).filter_map(at).filter(fits).take(enough));
         if let Some(last) = found.get(enough - 1) {
             self.search_from = last.node + 1;
         }
@@ -104,13 +107,17 @@ mod tests {
 
     #[test]
     fn prefers_the_emptier_node_unless_it_holds_a_replica() {
-        let choose = |siblings| {
-            let emptier =
-                Candidate { requested: load(0.25, 0.25), siblings, ..Candidate::default() };
-            let fuller =
-                Candidate { node: 1, requested: load(0.625, 0.625), ..Candidate::default() };
-            Scheduler::new(0).choose(&[emptier, fuller])
+        // Of two nodes of eight, the first has one taken and the second four.
+        let choose = |siblings: [u32; 2], request: Load| {
+            let mut scheduler = Scheduler::new(0);
+            let found = scheduler.search(2, |node| {
+                let requested = (Load::all([1.0, 4.0][node]) + request) * 0.125;
+                Some(Candidate { node, requested, siblings: siblings[node], ..Default::default() })
+            });
+            (found.len(), scheduler.choose(&found))
         };
-        assert_eq!([0, 1].map(choose), [Some(0), Some(1)]);
+        assert_eq!(choose([0, 0], load(1.0, 1.0)), (2, Some(0)));
+        assert_eq!(choose([1, 0], load(1.0, 1.0)), (2, Some(1)));
+        assert_eq!(choose([1, 0], load(5.0, 1.0)), (1, Some(0)));
     }
 }

@@ -8,7 +8,7 @@ use spotwright_server::flags::{duration, short_duration};
 use super::Trace;
 
 /// The queue advances by this many seconds, a third of the HPA's period.
-pub const TICK: f64 = 5.0;
+pub const STEP: f64 = 5.0;
 
 const MAX_REPLICAS: i64 = 10_000;
 const MAX_TIME: Duration = Duration::from_secs(3600);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::builder::TypedValueParser;
 use clap::value_parser;
+use itertools::Itertools;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use spotwright_optimizer::Error;
 use spotwright_server::flags::duration;
@@ -24,7 +25,7 @@ pub struct Settings {
     pub nodes: usize,
     /// Runs to average [default: enough for 120 nodes in all]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
-    pub seeds: Option<u16>,
+    seeds: Option<u16>,
     /// How long a pod lives on average, before it is made and placed again
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = lifetime)]
     pub pod_lifetime: Duration,
@@ -70,18 +71,17 @@ pub struct Outcome {
 }
 
 pub fn compare(trace: &Trace, settings: &Settings) -> Result<Vec<Outcome>, Error> {
-    let run = |strategy, seed| {
-        let scenario =
-            Scenario { seed, ..Scenario::empty(READING * trace.minutes() as u32, READING) };
+    let length = READING * trace.minutes() as u32;
+    let run = |strategy, seed| -> Result<Measures, Error> {
+        let scenario = Scenario { seed, length, tick: READING, ..Scenario::default() };
         let mut simulation = Simulation::new(&scenario)?;
-        simulation.turnover =
-            Some(Turnover::new(trace, settings, strategy, &mut simulation.cluster));
+        let turnover = Turnover::new(trace, settings, strategy, &mut simulation.cluster);
+        simulation.turnover = Some(turnover);
         simulation.run(&|_| {})?;
         Ok(simulation.turnover.map(|own| Measures::mean(&own.scored)).unwrap_or_default())
     };
     let outcomes = Strategy::ALL.into_par_iter().map(|strategy| {
-        let runs: Vec<Measures> =
-            (1..=settings.seeds()).map(|seed| run(strategy, seed)).collect::<Result<_, Error>>()?;
+        let runs: Vec<_> = (1..=settings.seeds()).map(|seed| run(strategy, seed)).try_collect()?;
         let cpu_spread_by_seed = runs.iter().map(|run| run.spread.cpu).collect();
         Ok(Outcome { strategy, mean: Measures::mean(&runs), cpu_spread_by_seed })
     });

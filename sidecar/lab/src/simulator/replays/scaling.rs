@@ -7,6 +7,7 @@ use spotwright_control::forecast::Method;
 use spotwright_optimizer::Error;
 
 use crate::simulator::models::Trace;
+use crate::simulator::models::deployment::Totals;
 use crate::simulator::models::service::Model;
 use crate::simulator::service::{Pods, Service};
 use crate::simulator::{Scenario, Simulation, TICK};
@@ -30,59 +31,43 @@ pub struct Outcome {
     pub p95_latency_ms: f64,
     /// The share of requests that were answered within the SLO.
     pub slo_attainment: f64,
-    pub replica_minutes: f64,
-    pub node_minutes: f64,
-    pub scalings: u32,
+    #[serde(flatten)]
+    pub scaled: Totals,
 }
 
 pub fn compare(trace: &Trace, model: &Model, target_percent: f64) -> Result<Comparison, Error> {
     let length = Duration::from_secs_f64(trace.seconds());
-    let scenario = Scenario { model: model.clone(), ..Scenario::empty(length, TICK) };
-    let run = |method, target| run(&scenario, trace, method, target);
-    let [hpa, lare, spotwright] = [None, Some(Method::Lare), Some(Method::Spotwright)]
-        .map(|method| run(method, target_percent));
-    let spotwright = spotwright?;
+    let scenario = Scenario { model: model.clone(), length, tick: TICK, ..Scenario::default() };
+    // With no method, under an HPA.
+    let run = |method: Option<Method>, target_cpu_percent| -> Result<Outcome, Error> {
+        let mut simulation = Simulation::new(&scenario)?;
+        let service = Service::alone(trace, model, target_cpu_percent, method);
+        simulation.workloads.services.push(service);
+        simulation.run(&|_| {})?;
+        let workloads = &simulation.workloads;
+        let Pods::Alone(pods) = &workloads.services[0].pods else { unreachable!("it is alone") };
+        Ok(Outcome {
+            name: method.map_or("hpa", Method::name),
+            target_cpu_percent,
+            mean_latency_ms: workloads.latencies.mean() * 1000.0,
+            p95_latency_ms: workloads.latencies.quantile(0.95) * 1000.0,
+            slo_attainment: workloads.slo_attainment(),
+            scaled: pods.totals,
+        })
+    };
+    let (hpa, lare) = (run(None, target_percent)?, run(Some(Method::Lare), target_percent)?);
+    let spotwright = run(Some(Method::Spotwright), target_percent)?;
     // Bisects on the target, in tenths of a percent. Rounding gives the HPA the extra replicas.
     let (mut low, mut high, mut best) = (0, 1001, None);
     while high - low > 1 {
         let target = u32::midpoint(low, high);
         let outcome = run(None, f64::from(target) / 10.0)?;
-        if outcome.replica_minutes >= spotwright.replica_minutes {
+        if outcome.scaled.replica_minutes >= spotwright.scaled.replica_minutes {
             (low, best) = (target, Some(outcome));
         } else {
             high = target;
         }
     }
     let tuned_hpa = best.map_or_else(|| run(None, 0.1), Ok)?;
-    Ok(Comparison { strategies: [hpa?, lare?, spotwright], tuned_hpa })
-}
-
-/// With no method, under an HPA.
-fn run(
-    scenario: &Scenario,
-    trace: &Trace,
-    method: Option<Method>,
-    target_cpu_percent: f64,
-) -> Result<Outcome, Error> {
-    let mut simulation = Simulation::new(scenario)?;
-    simulation.workloads.services.push(Service::alone(
-        trace,
-        &scenario.model,
-        target_cpu_percent,
-        method,
-    ));
-    simulation.run(&|_| {})?;
-
-    let workloads = &simulation.workloads;
-    let Pods::Alone(pods) = &workloads.services[0].pods else { unreachable!("it was made alone") };
-    Ok(Outcome {
-        name: method.map_or("hpa", Method::name),
-        target_cpu_percent,
-        mean_latency_ms: workloads.latencies.mean() * 1000.0,
-        p95_latency_ms: workloads.latencies.quantile(0.95) * 1000.0,
-        slo_attainment: workloads.slo_attainment(),
-        replica_minutes: pods.replica_minutes,
-        node_minutes: pods.node_minutes,
-        scalings: pods.scalings,
-    })
+    Ok(Comparison { strategies: [hpa, lare, spotwright], tuned_hpa })
 }

@@ -1,9 +1,11 @@
 //! The pods that a reviewer buys nodes for, as its plans place them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use spotwright_core::Catalog;
 use spotwright_optimizer::{Market, NodeGroup, Placed, Pod, Request, RunningNode, Workload};
+
+use crate::simulator::billing::Machines;
 
 pub(super) struct Demand<'a> {
     catalog: Catalog<'a>,
@@ -36,23 +38,16 @@ impl<'a> Demand<'a> {
     }
 
     /// Cuts `request` down to the pods of `lost`. The `rest` of the fleet counts towards caps, limits and spread.
-    pub fn displaced<'n>(
-        &self,
-        mut request: Request,
-        lost: &[NodeGroup],
-        rest: impl Iterator<Item = &'n NodeGroup>,
-    ) -> Request {
-        let mut counts = BTreeMap::<&str, u32>::new();
-        for nodes in lost {
-            for placed in &nodes.pods {
-                *counts.entry(&placed.workload).or_default() += placed.count * nodes.count;
-            }
+    pub fn displaced(&self, mut request: Request, lost: &[NodeGroup], rest: &Machines) -> Request {
+        let mut counts = HashMap::<&str, u32>::new();
+        for (nodes, placed) in lost.iter().flat_map(|own| std::iter::repeat(own).zip(&own.pods)) {
+            *counts.entry(&placed.workload).or_default() += placed.count * nodes.count;
         }
         for workload in &mut request.workloads {
             workload.count = counts.get(workload.id.as_str()).copied().unwrap_or(0);
         }
         request.workloads.retain(|workload| workload.count > 0);
-        let each = rest.flat_map(|nodes| (0..nodes.count).map(move |_| nodes));
+        let each = rest.values().flat_map(|own| (0..own.nodes.count).map(|_| &own.nodes));
         request.running_nodes.extend(each.enumerate().map(|(at, nodes)| self.running(at, nodes)));
         request
     }

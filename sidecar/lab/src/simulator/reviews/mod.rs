@@ -6,15 +6,14 @@
 //!   review, and the strategy plans for the displaced pods.
 //! - Any other spot node is interrupted `−ln(1 − risk)` times a month, and replaced by its like. That is
 //!   counted as an expected value, so no random number is drawn.
-//! - Each launch is paid for `launch_time` without doing work, and each pod that it starts costs `POD_MOVE_COST`.
+//! - Each launch is paid for `node_startup` without doing work, and each pod that it starts costs `POD_MOVE_COST`.
 
 mod demand;
 mod outcome;
 #[cfg(test)]
 mod tests;
 
-use std::num::NonZero;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use spotwright_optimizer::{
     CapacityType, Error, Market, NodeGroup, Objective, Plan, Policy, Request, Strategy, Workload,
@@ -24,9 +23,9 @@ use spotwright_optimizer::{
 use self::demand::Demand;
 pub use self::outcome::Outcome;
 use self::outcome::Purchase;
-use super::Scenario;
-use super::billing::{Machine, Pools};
+use super::billing::{Machine, Pools, pool_of};
 use super::cluster::Cluster;
+use super::{DAY, Scenario};
 
 /// Karpenter's default `expireAfter` is 720 hours.
 pub const NODE_LIFETIME_DAYS: u32 = 30;
@@ -34,15 +33,8 @@ pub const NODE_LIFETIME_DAYS: u32 = 30;
 pub const POD_MOVE_COST: f64 = 0.001;
 const HOURS_A_DAY: f64 = 24.0;
 
-pub struct Reviews {
-    pub request: Request,
-    /// From one review to the next, up to [`NODE_LIFETIME_DAYS`].
-    pub days: NonZero<u32>,
-    pub launch_time: Duration,
-}
-
 pub(super) struct Reviewer<'a> {
-    reviews: &'a Reviews,
+    scenario: &'a Scenario,
     strategy: Strategy,
     request: Request,
     demand: Demand<'a>,
@@ -56,12 +48,12 @@ pub(super) struct Reviewer<'a> {
 }
 
 impl<'a> Reviewer<'a> {
-    pub fn new(scenario: &'a Scenario, reviews: &'a Reviews, strategy: Strategy) -> Self {
+    pub fn new(scenario: &'a Scenario, given: &'a Request, strategy: Strategy) -> Self {
         Self {
-            reviews,
+            scenario,
             strategy,
-            request: request_of(strategy, &reviews.request),
-            demand: Demand::new(&reviews.request, &scenario.market),
+            request: request_of(strategy, given),
+            demand: Demand::new(given, &scenario.market),
             market: scenario.market.clone(),
             set_aside: Pools::new(),
             placed_pod_days: 0.0,
@@ -71,20 +63,21 @@ impl<'a> Reviewer<'a> {
 
     /// For a tick of one day.
     pub fn advance(&mut self, cluster: &mut Cluster) -> Result<(), Error> {
-        if cluster.cloud.day() % self.reviews.days == 0 {
-            self.review(cluster)?;
+        let day = cluster.cloud.day();
+        let pause = (self.scenario.look_pause.as_secs() / DAY.as_secs()) as u32;
+        if day.is_multiple_of(pause) {
+            self.review(cluster, day + pause)?;
         }
         self.follow_recordings(cluster)?;
         cluster.machines.values().for_each(|machine| self.count_day(machine));
         Ok(())
     }
 
-    fn review(&mut self, cluster: &mut Cluster) -> Result<(), Error> {
+    fn review(&mut self, cluster: &mut Cluster, next_review: u32) -> Result<(), Error> {
         self.set_aside.clear();
         let plan = self.plan(cluster, &self.request.clone())?;
         self.outcome.ever_complete |= plan.unplaced.is_empty() && !plan.over_budget;
 
-        let next_review = cluster.cloud.day().saturating_add(self.reviews.days.get());
         let mut old = std::mem::take(&mut cluster.machines);
         old.retain(|_, machine| next_review - machine.since <= NODE_LIFETIME_DAYS);
         for mut wanted in plan.nodes {
@@ -106,17 +99,16 @@ impl<'a> Reviewer<'a> {
     fn follow_recordings(&mut self, cluster: &mut Cluster) -> Result<(), Error> {
         let mut checked = 0;
         loop {
-            let (cloud, mut lost) = (&cluster.cloud, Vec::new());
+            let mut lost = Vec::new();
             for machine in cluster.machines.values_mut().skip(checked) {
-                let Some(recording) = cloud.recording(&machine.nodes) else { continue };
-                let (count, pods) =
-                    (recording.lost(cloud.day(), machine.nodes.count), machine.pods());
+                let Some(recording) = cluster.cloud.recording(&machine.nodes) else { continue };
+                let count = recording.lost(cluster.cloud.day(), machine.nodes.count);
                 if count > 0 {
-                    let nodes = split_off(&mut machine.nodes, count);
-                    self.outcome.node_interruptions += f64::from(count);
-                    self.outcome.recorded_interruptions += pods - machine.pods();
-                    self.set_aside.insert((nodes.instance_type.clone(), nodes.zone.clone()));
-                    lost.push(nodes);
+                    let gone = cluster.cloud.machine(split_off(&mut machine.nodes, count));
+                    self.outcome.node_interruptions += gone.count();
+                    self.outcome.recorded_interruptions += gone.pods();
+                    self.set_aside.insert(pool_of(&gone.nodes));
+                    lost.push(gone.nodes);
                 }
             }
             if lost.is_empty() {
@@ -124,26 +116,22 @@ impl<'a> Reviewer<'a> {
             }
             cluster.machines.retain(|_, machine| machine.nodes.count > 0);
             checked = cluster.machines.len();
-            let rest = cluster.machines.values().map(|machine| &machine.nodes);
-            let request = self.demand.displaced(self.request.clone(), &lost, rest);
-            self.plan(cluster, &request)?
-                .nodes
-                .into_iter()
-                .for_each(|nodes| self.launch(cluster, nodes));
+            let request = self.demand.displaced(self.request.clone(), &lost, &cluster.machines);
+            let plan = self.plan(cluster, &request)?;
+            plan.nodes.into_iter().for_each(|nodes| self.launch(cluster, nodes));
         }
     }
 
     fn plan(&mut self, cluster: &mut Cluster, request: &Request) -> Result<Plan, Error> {
-        let (Scenario { recordings, timeout, .. }, cloud) = (cluster.scenario, &cluster.cloud);
+        let (Scenario { recordings, timeout, .. }, cloud) = (self.scenario, &cluster.cloud);
         // A launch into an empty pool fails at once, so knowing of it is no look ahead.
         let empty = recordings.iter().filter(|(_, pool)| !pool.is_open(cloud.day()));
         self.set_aside.extend(empty.map(|(pool, _)| pool.clone()));
         // Rivals go by the last price alone, since smoothing is part of Spotwright.
         cloud.show_past(&mut self.market, self.strategy == Strategy::Spotwright, &self.set_aside);
         let started = Instant::now();
-        let plan =
-            plan_with(&self.market, request, self.strategy, &|| started.elapsed() >= *timeout)?
-                .plan;
+        let stop = || started.elapsed() >= *timeout;
+        let plan = plan_with(&self.market, request, self.strategy, &stop)?.plan;
         cluster.committed = plan.totals.unused_commitment.0;
         self.outcome.stopped_plans += u32::from(plan.search.stopped);
         if let Some(pods) = plan.unplaced.first() {
@@ -169,8 +157,8 @@ impl<'a> Reviewer<'a> {
     }
 
     fn count_launches(&mut self, machine: &Machine, times: f64) {
-        let idle =
-            machine.count() * machine.price * self.reviews.launch_time.as_secs_f64() / 3600.0;
+        let hours = self.scenario.model.node_startup.as_secs_f64() / 3600.0;
+        let idle = machine.count() * machine.price * hours;
         self.outcome.node_launches += times * machine.count();
         self.outcome.churn_cost_usd += times * (idle + machine.pods() * POD_MOVE_COST);
     }
@@ -193,17 +181,16 @@ impl<'a> Reviewer<'a> {
     pub fn finish(self, cluster: &Cluster) -> Outcome {
         let Self { outcome, placed_pod_days: placed, request, .. } = self;
         let over = |amount: f64, base: f64| if base > 0.0 { amount / base } else { 0.0 };
-        let days = cluster.elapsed().as_secs_f64() / 3600.0 / HOURS_A_DAY;
-        let cost_usd = cluster.outcome.cost_usd + outcome.churn_cost_usd;
+        let (days, billed) = (cluster.elapsed().div_duration_f64(DAY), &cluster.outcome);
+        let cost_usd = billed.cost_usd + outcome.churn_cost_usd;
+        let wanted = Workload::total(&request.workloads) as f64 * days;
         Outcome {
             cost_usd,
-            interruptions: cluster.outcome.expected_pods_interrupted
-                + outcome.recorded_interruptions,
+            interruptions: billed.expected_pods_interrupted + outcome.recorded_interruptions,
             work_per_dollar: over(outcome.work, cost_usd),
             gpu_work_per_dollar: over(outcome.gpu_work, cost_usd),
             mean_nodes: over(outcome.mean_nodes, days),
-            unplaced_pod_days: (Workload::total(&request.workloads) as f64 * days - placed)
-                .max(0.0),
+            unplaced_pod_days: (wanted - placed).max(0.0),
             on_demand_share: over(outcome.on_demand_share, placed),
             recorded_share: over(outcome.recorded_share, placed),
             assumed_risk_share: over(outcome.assumed_risk_share, placed),

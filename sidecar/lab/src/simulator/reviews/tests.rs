@@ -4,10 +4,10 @@ use std::time::Duration;
 use chrono::{Days, NaiveDate};
 use spotwright_optimizer::*;
 
-use super::{Outcome, POD_MOVE_COST, Reviews};
-use crate::simulator::Scenario;
+use super::{Outcome, POD_MOVE_COST};
 use crate::simulator::models::{Prices, Recording, Recordings};
 use crate::simulator::replays::market::{compare, scenario};
+use crate::simulator::{DAY, Scenario};
 
 const PODS: u32 = 8;
 
@@ -54,16 +54,16 @@ impl World {
     }
 
     fn run(&self) -> Vec<Outcome> {
-        let (spot, request) = (Prices::new(self.prices.clone()), self.request.clone());
-        let scenario = Scenario {
+        let mut scenario = Scenario {
             actual_risk: self.actual_risk.clone(),
             on_demand_prices: self.on_demand.clone(),
             recordings: self.recordings.clone(),
+            look_pause: DAY * self.review_days,
             timeout: Duration::MAX,
-            ..scenario(self.market.clone(), spot, request.policy.clone())
+            ..scenario(self.market.clone(), Prices::new(self.prices.clone()), &self.request)
         };
-        let days = NonZero::new(self.review_days).unwrap();
-        compare(&scenario, &Reviews { request, days, launch_time: Duration::from_mins(6) }).unwrap()
+        scenario.model.node_startup = Duration::from_mins(6);
+        compare(&scenario, &self.request).unwrap()
     }
 
     fn outcome(&self, name: &str) -> Outcome {

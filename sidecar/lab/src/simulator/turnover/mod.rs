@@ -10,7 +10,8 @@ mod measures;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use spotwright_control::placement::{HORIZON, Load};
+use itertools::Itertools;
+use spotwright_control::placement::{HORIZON, Load, PodLoad};
 
 use self::extender::Extender;
 pub use self::extender::Strategy;
@@ -25,14 +26,11 @@ use super::replays::placement::Settings;
 /// How often metrics are read, and the span that a reading averages.
 pub(super) const READING: Duration = Duration::from_mins(1);
 const MOST_PODS: u32 = 110;
-/// A whole node, with room for rounding.
-const FULL: f64 = 1.0 + 1e-10;
 /// Foresight judges by each pod's use over this many minutes to come.
 const LOOKAHEAD_MINUTES: usize = 20;
 
 pub(super) struct Turnover<'a> {
     trace: &'a Trace,
-    strategy: Strategy,
     layout: Layout,
     extender: Extender,
     /// Each pod's node.
@@ -69,7 +67,6 @@ impl<'a> Turnover<'a> {
         order.sort_by(|a, b| size(b).total_cmp(&size(a)));
         let mut this = Self {
             trace,
-            strategy,
             extender: Extender::new(strategy, nodes, *capacity, requests.len()),
             bindings: vec![None; pods.len()],
             requested: vec![Load::ZERO; nodes],
@@ -92,28 +89,34 @@ impl<'a> Turnover<'a> {
     pub fn advance(&mut self, cluster: &mut Cluster) {
         let (now, scheduler) = (cluster.elapsed(), &mut cluster.scheduler);
         let minute = (now.as_secs() / READING.as_secs()) as usize;
-        let mut foreseen = (self.strategy == Strategy::Foresight).then(|| self.foresee(minute));
+        let has_foresight = self.extender.strategy == Strategy::Foresight;
+        let mut foreseen = has_foresight.then(|| self.foresee(minute));
         for pod in self.layout.ending() {
-            let (workload, Some(old)) = (self.layout.pods[pod], self.bindings[pod]) else {
-                continue;
-            };
-            let request = self.layout.requests[workload];
+            let (workload, id) = (self.layout.pods[pod], pod as u64);
+            let Some(old) = self.bindings[pod] else { continue };
+            let (request, used) =
+                (self.layout.requests[workload], self.extender.expected(workload));
             self.requested[old] = self.requested[old] - request;
             self.pods[old] -= 1;
             self.replicas[workload][old] -= 1;
-            self.extender.ended(pod, workload, old, now);
+            if let Some(forecast) = self.extender.nodes.get_mut(old) {
+                forecast.remove(id, used, now);
+            }
             let new = if let Some(loads) = &mut foreseen {
                 loads[old].cpu -= self.coming[workload].cpu;
-                let idlest =
-                    (0..loads.len()).min_by(|a, b| loads[*a].cpu.total_cmp(&loads[*b].cpu));
+                let idlest = loads.iter().position_min_by(|a, b| a.cpu.total_cmp(&b.cpu));
                 idlest.inspect(|node| loads[*node].cpu += self.coming[workload].cpu)
             } else {
-                let mut candidates = self.candidates(scheduler, workload);
-                self.extender.consult(&mut candidates, (workload, request), &self.requested, now);
+                let (load, mut candidates) =
+                    (PodLoad::new(used, request), self.candidates(scheduler, workload));
+                self.extender.consult(&load, &mut candidates, &self.requested, now);
                 scheduler.choose(&candidates)
             };
             self.bind(pod, new.unwrap_or(old));
-            self.extender.placed(pod, workload, new.unwrap_or(old), now);
+            if let Some(forecast) = self.extender.nodes.get_mut(new.unwrap_or(old)) {
+                forecast.place(id, used, now);
+                forecast.start(id, now);
+            }
         }
         let uses = self.trace.at(minute);
         let loads = self.loads(&uses);
@@ -131,14 +134,8 @@ impl<'a> Turnover<'a> {
         let (request, replicas) = (self.layout.requests[workload], &self.replicas[workload]);
         scheduler.search(self.pods.len(), |node| {
             let requested = (self.requested[node] + request).share_of(self.layout.capacity);
-            let fits =
-                requested.cpu <= FULL && requested.memory <= FULL && self.pods[node] < MOST_PODS;
-            fits.then(|| Candidate {
-                node,
-                requested,
-                siblings: replicas[node].into(),
-                ..Candidate::default()
-            })
+            let (siblings, has_room) = (replicas[node].into(), self.pods[node] < MOST_PODS);
+            has_room.then(|| Candidate { node, requested, siblings, ..Candidate::default() })
         })
     }
 
@@ -164,34 +161,11 @@ impl<'a> Turnover<'a> {
         let (trace, step) = (self.trace, self.trace.step_minutes);
         if minute.is_multiple_of(step) {
             self.coming = trace.at(minute);
-            for later in
-                (minute..trace.minutes().min(minute + LOOKAHEAD_MINUTES)).step_by(step).skip(1)
-            {
+            let end = trace.minutes().min(minute + LOOKAHEAD_MINUTES);
+            for later in (minute + step..end).step_by(step) {
                 self.coming.iter_mut().zip(trace.at(later)).for_each(|(sum, used)| *sum += used);
             }
         }
         self.loads(&self.coming)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::simulator::models::usage::Usage;
-    use crate::simulator::replays::placement::Requests;
-    use crate::simulator::{Scenario, Simulation};
-
-    #[test]
-    fn a_node_with_no_room_for_the_request_is_no_candidate() {
-        let series = vec![Usage { samples: vec![Load::all(1.0)], provisioned: None }];
-        let (trace, scenario) =
-            (Trace { step_minutes: 1, series }, Scenario::empty(READING, READING));
-        let settings =
-            Settings { nodes: 2, seeds: None, pod_lifetime: READING, requests: Requests::Peak };
-        let mut cluster = Simulation::new(&scenario).unwrap().cluster;
-        let mut turnover = Turnover::new(&trace, &settings, Strategy::Default, &mut cluster);
-        turnover.requested[1].cpu = turnover.layout.capacity.cpu - 0.5;
-        let candidates = turnover.candidates(&mut cluster.scheduler, 0);
-        assert_eq!(Vec::from_iter(candidates.iter().map(|own| own.node)), [0]);
     }
 }

@@ -25,12 +25,11 @@ use spotwright_server::{markets, terminal};
 use super::price_file;
 use crate::report::ClusterReplay;
 use crate::simulator::models::service::delay;
-use crate::simulator::{Demand, Outcome, Part, Scenario, Strategy, Traffic, simulate};
+use crate::simulator::{DAY, Demand, Outcome, Part, Scenario, Strategy, Traffic, simulate};
 use crate::trace;
 
 const MAX_DAYS: f64 = 31.0;
 const MAX_PODS: u64 = 100_000;
-const DAY: Duration = Duration::from_hours(24);
 /// In a cluster it is seconds, but a week of such looks would take days to simulate.
 const LOOK_PAUSE: Duration = Duration::from_mins(30);
 

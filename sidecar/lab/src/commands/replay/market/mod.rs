@@ -5,7 +5,6 @@ mod basis;
 mod recordings;
 mod risk_bands;
 
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,8 +22,8 @@ use spotwright_server::terminal;
 use super::price_file;
 use crate::commands::output::Output;
 use crate::report::MarketReplay;
-use crate::simulator::Scenario;
-use crate::simulator::replays::market::{NODE_LIFETIME_DAYS, Outcome, Reviews, compare, scenario};
+use crate::simulator::replays::market::{NODE_LIFETIME_DAYS, Outcome, compare, scenario};
+use crate::simulator::{DAY, Scenario};
 
 /// Two years take 140 plans, which at the 2 s of `plan` could be minutes. Most need far less than this.
 const TIMEOUT: Duration = Duration::from_millis(250);
@@ -107,11 +106,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let actual_risk = actual_risk.transpose()?;
     let recordings = recordings::read(&args.availability, &market, &mut warnings)?;
 
-    let base = scenario(market, spot, request.policy.clone());
-    let scenario = Scenario { on_demand_prices, actual_risk, recordings, timeout, ..base };
-    let days = NonZero::new(args.review_days).unwrap_or(NonZero::<u32>::MIN);
-    let reviews = Reviews { request, days, launch_time: args.launch_time };
-    let strategies = compare(&scenario, &reviews)?;
+    let base = Scenario { look_pause: DAY * args.review_days, ..scenario(market, spot, &request) };
+    let mut scenario = Scenario { on_demand_prices, actual_risk, recordings, timeout, ..base };
+    scenario.model.node_startup = args.launch_time;
+    let strategies = compare(&scenario, &request)?;
     warnings.extend(strategies.iter().flat_map(caveats));
 
     let result = MarketReplay {
@@ -119,7 +117,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         from: first.succ_opt().unwrap_or(until),
         until,
         days: (until - first).num_days().unsigned_abs(),
-        pods: reviews.request.workloads.iter().map(|workload| u64::from(workload.count)).sum(),
+        pods: request.workloads.iter().map(|workload| u64::from(workload.count)).sum(),
         strategies,
         basis: basis::describe(&args, &scenario),
         warnings,
