@@ -7,7 +7,7 @@ pub const SPOTWRIGHT: &str = "spotwright";
 pub const POLICY: &str = "spotwright.io/policy";
 /// Annotation on our NodeClaims: the JSON form of an [`Order`](crate::cluster::Order).
 pub const ORDER: &str = "spotwright.io/order";
-/// Taint that holds a new node for its pods. It has no value until the node is ready, and then the NodeClaim's name.
+/// Taint that keeps a new node empty until its gate stands.
 pub const RESERVED: &str = "spotwright.io/reserved";
 /// Label on a waiting pod, which lets it through the gate of the node of that NodeClaim.
 pub const ADMITTED: &str = "spotwright.io/admitted-to";

@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::{Event, Namespace, Pod};
 use kube::runtime::watcher::Config;
 use kube::{Client, ResourceExt};
 use spotwright_core::cluster::{Claim, Interruption, LivePod, Table};
+use spotwright_core::names;
 use tokio::task::JoinSet;
 
 use crate::cache::{Cache, WatchedDeployment, WatchedNamespace, WatchedStatefulSet};
@@ -95,9 +96,14 @@ impl Watches<'_> {
             reader.read(pod, &references)
         };
         let mut pods = self.reflector(|c| &mut c.cluster.pods, read).selecting(selection);
-        pods.on_change = Box::new(|cache, _, new: Option<&LivePod>| {
-            cache.urgent_changes +=
-                u64::from(new.is_some_and(|pod| pod.unschedulable_since.is_some()));
+        pods.on_change = Box::new(|cache, old, new: Option<&LivePod>| {
+            let is_urgent = |pod: &LivePod| match &old {
+                _ if pod.unschedulable_since.is_some() => true,
+                // A taint waits for its gate to stand, and a gate for its pods to bind.
+                None => pod.shape.labels.get(names::GUARD).is_some_and(|kind| kind == "gate"),
+                Some(old) => old.node.is_none() && old.admitted_to.is_some(),
+            };
+            cache.urgent_changes += u64::from(new.is_some_and(is_urgent));
         });
         let (mut cache, client) = (self.informers.cache(), self.client.clone());
         self.tasks.spawn(async move {

@@ -163,6 +163,33 @@ fn we_are_killed_in_a_hold() {
 }
 
 #[test]
+fn we_are_killed_when_some_pods_have_landed_and_the_others_nodes_are_late() {
+    with_karpenter(held_window().booting_in(3), |env| {
+        let late = Some("c6id.xlarge".into());
+        let fault =
+            Fault { effect: Effect::NeverRegister, instance_type: late, ..Fault::default() };
+        env.karpenter.set_faults(&[fault]);
+        let mut pool = small_nodes();
+        pool["spec"]["disruption"] =
+            json!({"consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]});
+        let mut replica = env.start_provisioner(pool, json!({}));
+        env.api.create_all(Api::DEPLOYMENTS, opposite_preferences());
+        wait_until("a pod to land", || env.api.bound_pods() > 0);
+        replica.process.kill();
+        assert!(!env.api.list(GUARDS).is_empty());
+        env.karpenter.set_faults(&[]);
+
+        for pod in env.await_pods(8) {
+            let node = env.api.get(Api::NODES, pod["spec"]["nodeName"].text());
+            assert!(!node["spec"]["taints"].to_string().contains("spotwright.io"), "{node}");
+        }
+        env.expire_guards();
+        env.await_no_reservation();
+        wait_until("the empty nodes to go", || env.api.list(Api::NODES).len() == 8);
+    });
+}
+
+#[test]
 fn we_are_killed_in_a_wave_and_nobody_comes_back() {
     with_karpenter(held_window().booting_in(3), |env| {
         let mut pool = node_pool("default", amd64_spot());
@@ -174,11 +201,7 @@ fn we_are_killed_in_a_wave_and_nobody_comes_back() {
         wait_until("a guard", || !env.api.list(GUARDS).is_empty());
         replica.process.kill();
 
-        // kwok ignores a pod's deadline, so this ends the guards as a kubelet would.
-        for guard in env.api.list(GUARDS) {
-            assert_eq!(guard["spec"]["activeDeadlineSeconds"], 180);
-        }
-        env.api.delete_all(GUARDS);
+        env.expire_guards();
         env.await_claims(1);
         env.await_pods(1);
         env.await_no_reservation();

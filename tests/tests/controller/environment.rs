@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spotwright_optimizer::Market;
 use spotwright_tests::cluster::objects::{
-    daemon_set, deployment, is_bound, name, provisioning_policy, with_pod_spec,
+    daemon_set, deployment, is_bound, name, provisioning_policy, with_pod_annotations,
+    with_pod_spec,
 };
 use spotwright_tests::cluster::{
     Api, Chart, ControlPlane, Karpenter, KarpenterSettings, wait_for, wait_until,
@@ -233,11 +234,21 @@ impl Environment<'_> {
         mix_of(&plan)
     }
 
-    /// Waits until no node has a taint of ours.
+    /// Ends the guards as a kubelet would, since kwok ignores a pod's deadline.
+    pub fn expire_guards(&self) {
+        for guard in self.api.list(GUARDS) {
+            assert_eq!(guard["spec"]["activeDeadlineSeconds"], 180);
+        }
+        self.api.delete_all(GUARDS);
+    }
+
+    /// Waits until no node has a taint or a gate of ours.
     pub fn await_no_reservation(&self) {
         let is_reserved =
             |node: &Value| node["spec"]["taints"].to_string().contains("spotwright.io");
         wait_until("our taints to go", || self.api.count(Api::NODES, is_reserved) == 0);
+        let is_gate = |pod: &Value| pod["metadata"]["labels"]["spotwright.io/guard"] == "gate";
+        wait_until("our gates to go", || self.api.count(GUARDS, is_gate) == 0);
     }
 
     /// Checks that no instance is without pods, none is drifted, and none was sold beyond those that run.
@@ -268,6 +279,16 @@ pub fn mix_of(plan: &Value) -> BTreeMap<String, u64> {
 
 pub fn mix<const N: usize>(entries: [(&str, u64); N]) -> BTreeMap<String, u64> {
     entries.into_iter().map(|(key, count)| (key.into(), count)).collect()
+}
+
+/// Eight pods that each fill a node, and that must be steered to get the type that they prefer.
+pub fn opposite_preferences() -> [Value; 2] {
+    [("proxy", "network"), ("store", "local-disk")].map(|(app, prefer)| {
+        with_pod_annotations(
+            deployment(app, 4, "3", "1Gi"),
+            json!({"spotwright.io/prefer": prefer}),
+        )
+    })
 }
 
 /// A DaemonSet whose pods are labelled `app: agent`.

@@ -1,9 +1,9 @@
 //! The nodes launched are the plan's, the pods land on them, and Karpenter leaves them be.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use spotwright_optimizer::label;
 use spotwright_tests::cluster::objects::{
-    amd64_spot, deployment, hpa, name, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
+    amd64_spot, deployment, hpa, name, node_pool, small_nodes, with_pod_spec,
 };
 use spotwright_tests::cluster::{Api, Chart, wait_until};
 use spotwright_tests::{Json, Run, flag, made_up_offers, spotwright};
@@ -88,15 +88,6 @@ fn a_mixed_plan_stands_under_both_consolidation_policies() {
     });
 }
 
-fn opposite_preferences() -> [Value; 2] {
-    [("proxy", "network"), ("store", "local-disk")].map(|(app, prefer)| {
-        with_pod_annotations(
-            deployment(app, 4, "3", "1Gi"),
-            json!({"spotwright.io/prefer": prefer}),
-        )
-    })
-}
-
 #[test]
 fn pods_land_on_the_nodes_bought_for_their_preference_while_karpenter_is_held() {
     with_karpenter(held_window().booting_in(12), |env| {
@@ -125,6 +116,7 @@ fn reserved_nodes_strand_no_pod_and_do_not_last_if_we_die() {
         replica.process.kill();
 
         env.await_pods(8);
+        env.expire_guards();
         env.await_no_reservation();
         env.await_claims(8);
     });

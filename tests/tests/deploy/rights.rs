@@ -106,6 +106,8 @@ fn each_right_reaches_only_as_far_as_its_use() {
     assert_refused(node(json!({"spec": {"unschedulable": true}})), "nothing on a node");
     assert_refused(node(tainted(admin, |key| key != "gpu", None)), "only its own taints");
     assert_refused(node(tainted(admin, |_| true, at_risk("PreferNoSchedule"))), "no taint but");
+    let opened = json!({"key": RESERVED, "value": "a", "effect": "NoSchedule"});
+    assert_refused(node(tainted(admin, |key| key != RESERVED, Some(opened))), "no taint but");
     node(tainted(admin, |key| key != RESERVED, None)).unwrap();
 
     await_refusal("a NodePool as its owner", || {

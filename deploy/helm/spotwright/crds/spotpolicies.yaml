@@ -330,8 +330,8 @@ spec:
                   steering:
                     default: true
                     description: >-
-                      Reserve each new node for its pods with a short-lived taint, when pods differ.
-                      It needs the hold.
+                      Reserve each new node for its pods with a short-lived taint and a gate, when
+                      pods differ. It needs the hold.
                     type: boolean
                 type: object
               rebalancing:

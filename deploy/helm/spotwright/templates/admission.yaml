@@ -72,7 +72,6 @@ validations:
     message: Spotwright may lift only its own taints
   - expression: >-
       variables.taints.all(t, t in variables.oldTaints
-      || (t.key == 'spotwright.io/reserved' && variables.oldTaints.exists(o, o.key == t.key && o.effect == t.effect))
       || ({{ .risk }} && t.key == 'risk.spotwright.io/at-risk' && t.effect == 'PreferNoSchedule'))
     message: Spotwright may add no taint but the risk agent's, which is only a preference
 {{- end }}

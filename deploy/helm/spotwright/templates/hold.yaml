@@ -34,7 +34,7 @@ spec:
   validationActions: [Deny]
   paramRef: {name: spotwright-hold, namespace: {{ .Release.Namespace | quote }}, parameterNotFoundAction: Allow}
 ---
-# For the pause pods that guard nodes in a wave. Any ordinary pod preempts them.
+# For the pause pods that guard nodes. Any ordinary pod preempts them.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:

@@ -57,7 +57,7 @@ rules:
     resources: [nodeclaims]
     verbs: [create, delete]
   {{- if .Values.steering }}
-  # To add a toleration to a pending pod, and to change or lift our own taint on a node. Karpenter may patch nodes already.
+  # To admit a pending pod through a gate, and to lift our own taint from a node. Karpenter may patch nodes already.
   - apiGroups: [""]
     resources: [{{ if eq .Values.mode "standalone" }}nodes, {{ end }}pods]
     verbs: [patch]

@@ -41,11 +41,51 @@ pub enum Kind {
     Gate,
 }
 
+/// A waiting pod that is to be let through a gate.
+#[derive(Debug, Clone)]
+pub struct Admission {
+    pub pod: Arc<LivePod>,
+    /// The name of the node's claim.
+    pub claim: String,
+    /// Whether kube-scheduler must be made to try the pod again. Lifting a node's taint does that anyway.
+    pub needs_nudge: bool,
+}
+
+/// The admissions that pods lack for the nodes that they are nominated for.
+///
+/// A new node's gate may be still to come, or may have refused the pod just before it went.
+pub fn admissions(fleet: &[StateNode]) -> Vec<Admission> {
+    let mut admissions = Vec::new();
+    for node in fleet.iter().filter(|node| node.is_gated() || node.was_reserved()) {
+        admissions.extend(unadmitted(node).map(|pod| Admission {
+            pod: pod.clone(),
+            claim: node.name.clone(),
+            needs_nudge: !node.is_reserved(),
+        }));
+    }
+    admissions
+}
+
+pub(super) fn unadmitted(node: &StateNode) -> impl Iterator<Item = &Arc<LivePod>> {
+    let waiting = node.nominated.iter().filter(|pod| pod.node.is_none());
+    waiting.filter(|pod| pod.admitted_to.as_ref() != Some(&node.name))
+}
+
 /// The guards to create, and those to delete. `kept` names further nodes that Karpenter is not to consolidate.
 pub fn decide(
     context: &ReconcileContext,
     fleet: &[StateNode],
     kept: &BTreeSet<&str>,
+) -> (Vec<Guard>, Vec<Arc<LivePod>>) {
+    decide_with_gates(context, fleet, kept, &BTreeSet::new())
+}
+
+/// Likewise, where the nodes that `gates` names need a gate besides those of waves.
+pub fn decide_with_gates(
+    context: &ReconcileContext,
+    fleet: &[StateNode],
+    kept: &BTreeSet<&str>,
+    gates: &BTreeSet<&str>,
 ) -> (Vec<Guard>, Vec<Arc<LivePod>>) {
     let ReconcileContext { cluster, history, now, .. } = *context;
     let (mut create, mut delete) = (Vec::new(), Vec::new());
@@ -67,7 +107,7 @@ pub fn decide(
             state.claim.as_ref().is_some_and(|claim| !claim.drifted)
                 && state.free_resources().get(&Resource::Pods) >= 2
         };
-        let kind = if waves().any(|wave| wave.gates(state)) {
+        let kind = if gates.contains(&*state.name) || waves().any(|wave| wave.gates(state)) {
             Some(Kind::Gate)
         } else if waves().any(|wave| wave.launches(state))
             || (awaits_forecast && state.pods.is_empty() && is_hasty())

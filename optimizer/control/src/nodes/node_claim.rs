@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spotwright_core::cluster::{LivePod, Order, Pool};
 use spotwright_optimizer::{Labels, Market, NodeGroup, label};
 
-/// With a dash and the suffix, a name stays within the 63 characters of a taint's value.
+/// With a dash and the suffix, a name stays within the 63 characters of a label's value.
 const LONGEST_PREFIX: usize = 50;
 /// Labels that the cloud provider sets, so that a claim need not.
 const PROVIDER_DOMAINS: [&str; 3] = ["kubernetes.io", "karpenter.sh", "k8s.aws"];

@@ -25,7 +25,7 @@ pub struct PolicyStatus {
 }
 
 impl PolicyStatus {
-    /// The errors are why the last toleration could not be added, and why the last hold could not be written.
+    /// The errors are why a gate or an admission was last refused, and why the last hold could not be written.
     pub fn of(
         context: &ReconcileContext,
         resolved: &ResolvedPolicy,
@@ -52,7 +52,7 @@ impl PolicyStatus {
         } else {
             (!intolerant.is_empty()).then(|| {
             let message = format!(
-                "these start some seconds late on new nodes, since they do not tolerate the taint spotwright.io/reserved: {}",
+                "these do not tolerate the taint spotwright.io/reserved, so they start a moment late, and nodes with start-up taints or GPUs are not steered: {}",
                 intolerant.join(", ")
             );
             Blocker::new("DaemonSetsIntolerant", message)

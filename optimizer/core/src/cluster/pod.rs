@@ -48,8 +48,8 @@ pub struct LivePod {
     pub understood: bool,
     /// Its PersistentVolumeClaims.
     pub volumes: Vec<String>,
-    /// The nodes whose reservation it tolerates, oldest first.
-    pub reserved: Vec<String>,
+    /// The number of tolerations that we have added, each to make the scheduler try it again.
+    pub nudges: usize,
     /// The node whose gate lets it through.
     pub admitted_to: Option<String>,
     pub has_tolerations: bool,

@@ -127,11 +127,14 @@ impl StateNode {
     /// Whether our taint keeps other pods off it, or will when it registers.
     pub fn is_reserved(&self) -> bool {
         match (&self.claim, &self.node) {
-            (Some(claim), _) if !claim.registered => {
-                claim.taints.iter().any(|taint| taint.key == names::RESERVED)
-            }
+            (Some(claim), _) if !claim.registered => self.was_reserved(),
             (_, node) => node.as_ref().is_some_and(|node| node.reservation().is_some()),
         }
+    }
+
+    /// Whether it was claimed with our taint, which stays on the claim when it is lifted from the node.
+    pub fn was_reserved(&self) -> bool {
+        self.claim.iter().flat_map(|claim| &claim.taints).any(|taint| taint.key == names::RESERVED)
     }
 
     /// False for a claim that was deleted before it launched.

@@ -7,10 +7,9 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use spotwright_control::nodes::guard::{self, Guard, Kind};
+use spotwright_control::nodes::guard::{self, Admission, Guard, Kind};
 use spotwright_control::nodes::policy::LivePolicy;
-use spotwright_control::nodes::provisioning::steering::{TaintPatch, TolerationPatch};
-use spotwright_control::nodes::rebalancing::places::Admission;
+use spotwright_core::cluster::{LivePod, Node};
 use spotwright_core::label::HOSTNAME;
 use spotwright_core::names::{ADMITTED, DO_NOT_DISRUPT, GUARD, HOLD, RESERVED, SPOTWRIGHT};
 use spotwright_core::time::Time;
@@ -108,25 +107,41 @@ impl Writes {
     }
 
     /// Lets a waiting pod through a node's gate.
-    ///
-    /// kube-scheduler 1.34 does not retry a pod for a new label. It does for a new toleration, if a taint has
-    /// refused the pod anywhere, as that of a draining node has.
-    pub async fn admit(&self, (pod, node): &Admission) -> Result<(), WriteError> {
-        let label = json!({"metadata": {"labels": {ADMITTED: node}}});
+    pub async fn admit(
+        &self,
+        Admission { pod, claim, needs_nudge }: &Admission,
+    ) -> Result<(), WriteError> {
+        let label = json!({"metadata": {"labels": {ADMITTED: claim}}});
         let (api, patch) = (self.writer.api::<Pod>(&pod.shape.namespace), Patch::Merge(label));
-        let nudge = (pod.clone(), format!("gate-{}", pod.reserved.len()));
         let outcome =
             match self.writer.send(api.patch(&pod.name, &PatchParams::default(), &patch)).await {
-                Ok(_) => self.tolerate(&nudge).await,
-                Err(error) => Err(error),
+                Ok(_) if *needs_nudge => self.nudge(pod).await,
+                reply => reply.map(drop),
             };
         match outcome {
+            // The chart's admission policy says so of a pod that was bound meanwhile.
             Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
                 Ok(())
             }
             Err(error) if error.is(404) => Ok(()),
             outcome => outcome,
         }
+    }
+
+    /// Adds a toleration that matches no taint.
+    ///
+    /// kube-scheduler 1.34 does not retry a pod for a new label. It does for a new toleration, if a taint has
+    /// refused the pod anywhere, as that of a draining node has.
+    async fn nudge(&self, pod: &LivePod) -> Result<(), WriteError> {
+        let mut steps = vec![json!({"op": "test", "path": "/metadata/uid", "value": pod.uid})];
+        if !pod.has_tolerations {
+            steps.push(json!({"op": "add", "path": "/spec/tolerations", "value": []}));
+        }
+        let value = format!("gate-{}", pod.nudges);
+        let toleration = json!({"key": RESERVED, "operator": "Equal", "value": value});
+        steps.push(json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration}));
+        let path = format!("/api/v1/namespaces/{}/pods/{}", pod.shape.namespace, pod.name);
+        self.writer.json_patch(&path, steps.into()).await
     }
 
     pub async fn delete_guard(&self, name: &str) -> Result<(), WriteError> {
@@ -169,34 +184,15 @@ impl Writes {
         self.writer.send(self.claims().delete(name, &DeleteParams::default())).await.map(drop)
     }
 
-    pub async fn tolerate(&self, (pod, node): &TolerationPatch) -> Result<(), WriteError> {
-        let mut steps = vec![json!({"op": "test", "path": "/metadata/uid", "value": pod.uid})];
-        if !pod.has_tolerations {
-            steps.push(json!({"op": "add", "path": "/spec/tolerations", "value": []}));
-        }
-        let toleration = json!({"key": RESERVED, "operator": "Equal", "value": node});
-        steps.push(json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration}));
-        let path = format!("/api/v1/namespaces/{}/pods/{}", pod.shape.namespace, pod.name);
-        match self.writer.json_patch(&path, steps.into()).await {
-            // The chart's admission policy says so of a pod that was bound meanwhile, and so needs no toleration.
-            Err(WriteError::Refused { message, .. }) if message.contains("has a node already") => {
-                Ok(())
-            }
-            outcome => outcome,
-        }
-    }
-
-    pub async fn retaint(&self, (node, value): &TaintPatch) -> Result<(), WriteError> {
+    pub async fn lift_taint(&self, node: &Node) -> Result<(), WriteError> {
         let Some(path) = node.reservation().map(|index| format!("/spec/taints/{index}")) else {
             return Ok(());
         };
-        let change = match value {
-            Some(value) => json!({"op": "add", "path": format!("{path}/value"), "value": value}),
-            None => json!({"op": "remove", "path": path}),
-        };
-        let steps =
-            vec![json!({"op": "test", "path": format!("{path}/key"), "value": RESERVED}), change];
-        self.writer.json_patch(&format!("/api/v1/nodes/{}", node.name), steps.into()).await
+        let steps = json!([
+            {"op": "test", "path": format!("{path}/key"), "value": RESERVED},
+            {"op": "remove", "path": path},
+        ]);
+        self.writer.json_patch(&format!("/api/v1/nodes/{}", node.name), steps).await
     }
 
     pub async fn set_status(

@@ -56,11 +56,11 @@ impl PodReader {
         shape.labels.retain(|key, _| !PER_POD_LABELS.contains(&key.as_str()));
         let admitted_to = shape.labels.remove(names::ADMITTED);
         let is_ours = |t: &mut Toleration| text(&t.key) == names::RESERVED && t.value.is_some();
-        let reserved = shape.tolerations.extract_if(.., is_ours).filter_map(|t| t.value).collect();
+        let nudges = shape.tolerations.extract_if(.., is_ours).count();
         let (shape_id, shape) = self.share(shape);
         let sizes = share_last(&mut self.sizes, pod.sizes);
         let options = share_last(&mut self.options, pod.options);
-        Ok(Some(LivePod { shape, shape_id, reserved, admitted_to, sizes, options, ..pod }))
+        Ok(Some(LivePod { shape, shape_id, nudges, admitted_to, sizes, options, ..pod }))
     }
 
     fn share(&mut self, pod: Pod) -> (u64, Arc<Pod>) {

@@ -106,7 +106,7 @@ fn forecast_replicas(live: &[&Arc<LivePod>], replicas: u32, cluster: &ClusterSna
     let forecast_pod = |number| {
         let name = format!("{}#forecast-{number}", model.workload);
         let uid = name.as_str().into();
-        Arc::new(LivePod { name, uid, node: None, reserved: Vec::new(), ..LivePod::clone(model) })
+        Arc::new(LivePod { name, uid, node: None, ..LivePod::clone(model) })
     };
     (live.len()..replicas as usize).take(MOST_PER_WORKLOAD).map(forecast_pod).collect()
 }

@@ -8,11 +8,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, Pool, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, Phase, Pool, StateNode};
 use spotwright_core::fit::tolerates;
 use spotwright_core::time::{Time, since};
 
 use super::Batch;
+use super::steering::is_steered;
 use crate::nodes::rebalancing::is_emptying;
 use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
@@ -63,7 +64,7 @@ pub(in crate::nodes) fn is_interrupted(cluster: &ClusterSnapshot, now: Time) -> 
     })
 }
 
-fn is_waiting(pod: &LivePod) -> bool {
+pub(super) fn is_waiting(pod: &LivePod) -> bool {
     pod.unschedulable_since.is_some() && pod.owner != Owner::Node && !pod.terminating
 }
 
@@ -113,7 +114,8 @@ impl Turns {
                 && history.running_waves().any(|wave| wave.replaces(node))
         };
         let is_busy = |node: &&StateNode| {
-            ((node.is_reserved() || node.is_gated()) && !node.nominated.is_empty())
+            let is_booting = node.phase == Phase::InFlight && is_steered(node, now);
+            ((node.is_reserved() || node.is_gated() || is_booting) && !node.nominated.is_empty())
                 || (self.is_ours(now) && is_moving(node))
         };
         let busy = fleet.iter().filter(is_busy).filter_map(StateNode::pool);

@@ -16,13 +16,13 @@ const MOST_PURCHASES: u8 = 5;
 /// An interrupted node has two minutes. Pods that stay longer are held by something, and need no node yet.
 const DRAIN_TIME: Duration = Duration::from_mins(2);
 
-/// A pod that has not bound this long after its admission is refused there: kube-scheduler retries within 10 s.
+/// A pod that has not bound this long after a wave admitted it is refused there: kube-scheduler retries within 10 s.
 const ADMISSION_TIME: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
 pub struct Nominations {
     by_pod: HashMap<Arc<str>, Nomination>,
-    /// The node that each waiting pod is admitted to, and since when.
+    /// The node that a wave has admitted each waiting pod to, and since when.
     admissions: HashMap<Arc<str>, (String, Time)>,
 }
 
@@ -45,9 +45,18 @@ impl Nominations {
         let uids: HashSet<_> = waiting.iter().map(|pod| &pod.uid).collect();
         self.by_pod.retain(|uid, _| uids.contains(uid));
 
+        // A scale-up admits its pods while their nodes boot, and its gates have their own time limit.
+        let steered: HashSet<_> = (fleet.iter())
+            .filter(|node| node.was_reserved())
+            .filter(|node| !history.running_waves().any(|wave| wave.gates(node)))
+            .map(|node| node.name.clone())
+            .collect();
         let earlier = std::mem::take(&mut self.admissions);
         for pod in waiting.iter().filter(|pod| pod.node.is_none()) {
-            let Some(node) = &pod.admitted_to else { continue };
+            let Some(node) = pod.admitted_to.as_ref().filter(|node| !steered.contains(*node))
+            else {
+                continue;
+            };
             let known = earlier.get(&pod.uid).filter(|(known, _)| known == node);
             self.admissions.insert(pod.uid.clone(), known.cloned().unwrap_or((node.clone(), now)));
         }
@@ -64,7 +73,11 @@ impl Nominations {
         for pod in waiting {
             let nomination = self.by_pod.get(&pod.uid);
             // A steered pod carries its nomination, so that a new leader finds it.
-            let name = nomination.map(|nomination| &nomination.node).or(pod.reserved.last());
+            let carried = pod
+                .admitted_to
+                .as_ref()
+                .filter(|node| pod.node.is_none() && steered.contains(*node));
+            let name = nomination.map(|nomination| &nomination.node).or(carried);
             let name = name.filter(|name| refuser(&pod) != Some(*name));
             match name.and_then(|name| arriving.get_mut(name)) {
                 Some((free, node)) if free.holds(&pod.shape.requests) => {

@@ -72,7 +72,7 @@ pub fn decide(
     if pods.is_empty() {
         return Ok(None);
     }
-    // A reserved node is no place for a pod that will be made anew, without our toleration.
+    // A reserved node is no place for a pod that will be made anew, without our label.
     if pods.iter().any(|pod| pod.node.is_some()) {
         fleet
             .iter_mut()

@@ -1,25 +1,29 @@
 //! Holds each new node for the pods that it was bought for.
 //!
-//! The claim gets a taint with no value, which no pod tolerates. While the node boots, each of its pods gets a
-//! toleration for the claim's name. Once the node is ready the taint takes that value, the pods land, and the
-//! taint is lifted. If we die before that the node stays empty, and Karpenter removes it and buys its own.
+//! The claim gets a taint, and while the node boots its pods are labelled for it. Once the node has registered it
+//! gets a [gate](crate::nodes::guard::Kind::Gate), which takes over from the taint until the pods have landed.
+//!
+//! So no pod lands under the taint, which would outlast us. If we die before it is lifted the node stays empty, and
+//! Karpenter removes it and buys its own. If we die later the pods land, and the gate ends by itself.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use spotwright_core::cluster::{BINDING_TIME, ClusterSnapshot, LivePod, Node, Phase, StateNode};
-use spotwright_core::fit::{FreeResources, may_run, tolerates};
+use spotwright_core::fit::{FreeResources, Resource, may_run, tolerates};
 use spotwright_core::names;
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{Hardware, Resources, Taint};
 
+use super::hold::is_waiting;
+use crate::nodes::guard::unadmitted;
 use crate::nodes::node_claim::NewClaim;
 use crate::nodes::planner::Assignment;
 
 /// Each pod costs one request, and all must be through within a node's boot.
 const MOST_PODS: usize = 2000;
-/// A node that takes longer than this to start may be waiting for a pod that our taint keeps off.
+/// A node that takes longer than this to start may be waiting for a pod that we keep off.
 const LONGEST_RESERVATION: Duration = Duration::from_mins(3);
 /// A pod needs other room once nothing has landed on its plan's nodes for this long: the scheduler's longest
 /// back-off, and the 10 s by which Karpenter's record of a node's last pod may lag.
@@ -27,12 +31,6 @@ const LANDING_TIME: Duration = Duration::from_secs(20);
 
 /// Identical pods are steered too if the scheduler could lose more than this share of the plan's work.
 const TOLERABLE_LOSS: f64 = 0.005;
-
-/// A pod, and the name of the reserved node that it is to tolerate.
-pub type TolerationPatch = (Arc<LivePod>, String);
-
-/// A node, and the value that its reservation is to take. `None` lifts it.
-pub type TaintPatch = (Arc<Node>, Option<String>);
 
 /// Reserves the claims, unless any pod would do for any of the nodes.
 ///
@@ -52,10 +50,15 @@ pub(super) fn reserve(
                 && may_run(&pod.shape, &group.labels, &group.taints)
         })
     };
-    let mut competing = pods()
+    let competing: Vec<_> = pods()
         .chain(others.iter().filter(could_intrude))
-        .chain(fleet.iter().flat_map(|node| &node.nominated));
-    let interchangeable = competing.all(|pod| {
+        .chain(fleet.iter().flat_map(|node| &node.nominated))
+        .collect();
+    // A pod that tolerates every taint would land under ours.
+    if competing.iter().any(|pod| tolerates(&pod.shape, &reservation())) {
+        return;
+    }
+    let interchangeable = competing.iter().all(|pod| {
         let shape = &pod.shape;
         shape.hardware == Hardware::default()
             && shape.spread == first.spread
@@ -70,7 +73,7 @@ pub(super) fn reserve(
         let mut daemons = cluster.daemons().map(|daemon_set| &daemon_set.pod);
         let blocks = daemons
             .any(|d| may_run(d, &group.labels, &group.taints) && !tolerates(d, &reservation()));
-        // Such a node is not initialized until some DaemonSet has run on it. On others one only starts a little later.
+        // Such a node is not initialized until some DaemonSet has run on it, so Karpenter would not remove it if we died.
         let needs_daemon = claim.pool.has_startup_taints
             || claim.pods.iter().any(|pod| !pod.shape.requests.extended.is_empty());
         claim.is_reserved = !(blocks && needs_daemon);
@@ -117,51 +120,72 @@ pub(in crate::nodes) fn intolerant_daemon_sets(
     intolerant.map(|daemon_set| daemon_set.id.clone()).collect()
 }
 
-/// The tolerations that pods still lack for the reserved nodes that they are nominated for.
-pub fn tolerations(fleet: &[StateNode]) -> Vec<TolerationPatch> {
-    let reserved = fleet.iter().filter(|node| node.is_reserved());
-    reserved
-        .flat_map(|node| intolerant_pods(node).map(|pod| (pod.clone(), node.name.clone())))
-        .collect()
+/// Whether it was claimed with our taint, and so lately that its pods are still led to it.
+pub(super) fn is_steered(node: &StateNode, now: Time) -> bool {
+    node.was_reserved()
+        && node.phase != Phase::Deleting
+        && node.created().is_some_and(|at| since(at, now) <= LONGEST_RESERVATION)
 }
 
-fn intolerant_pods(node: &StateNode) -> impl Iterator<Item = &Arc<LivePod>> {
-    node.nominated.iter().filter(|pod| pod.node.is_none() && !pod.reserved.contains(&node.name))
-}
-
-/// Opens each ready node to its pods, and lifts the reservations that have served their purpose or run out.
+/// The names of the new nodes that are to have a gate.
 ///
-/// A plan's nodes are released together, so that pods whose node is late do not take the gaps of the others.
-/// `has_failed` says that tolerations cannot be added, so that waiting for them is of no use.
-pub fn taints(fleet: &[StateNode], has_failed: bool, now: Time) -> Vec<TaintPatch> {
-    let plan = |node: &'_ StateNode| node.order().map(|order| order.plan.clone());
+/// A plan's gates go together, so that pods whose node is late do not take the gaps of the others.
+pub fn gates<'a>(
+    cluster: &ClusterSnapshot,
+    fleet: &'a [StateNode],
+    now: Time,
+) -> BTreeSet<&'a str> {
+    let steered: Vec<_> = fleet.iter().filter(|node| is_steered(node, now)).collect();
+    if steered.is_empty() {
+        return BTreeSet::new();
+    }
+    let plan = |node: &&'a StateNode| node.order().map(|order| &order.plan);
     let ready_for = |node: &StateNode| node.claim.as_ref()?.initialized.map(|at| since(at, now));
-    let reserved =
-        || fleet.iter().filter(|node| node.is_reserved() && node.phase != Phase::Deleting);
-    let is_landing = |node: &&StateNode| {
+    let expected = |node: &StateNode| node.nominated.iter().filter(|pod| is_waiting(pod)).count();
+    let is_landing = |node: &&&StateNode| {
         let last_pod = node.claim.as_ref().and_then(|claim| claim.last_pod_event);
         ready_for(node).is_none_or(|time| time < LANDING_TIME)
             || last_pod.is_some_and(|at| since(at, now) < LANDING_TIME)
     };
-    let landing: HashSet<_> = reserved().filter(is_landing).map(plan).collect();
-    let waited_for = reserved().filter(|node| !node.nominated.is_empty()).map(plan);
-    let awaited: HashSet<_> = waited_for.filter(|plan| landing.contains(plan)).collect();
-    let patch = |state: &StateNode| {
-        // Registration would put the taint back.
-        let node = state
-            .node
-            .clone()
-            .filter(|_| state.claim.as_ref().is_none_or(|claim| claim.registered))?;
-        let is_overdue = state.created().is_none_or(|at| since(at, now) > LONGEST_RESERVATION)
-            || (state.nominated.is_empty()
-                && ready_for(state).is_some_and(|time| time >= BINDING_TIME));
-        let lacks_tolerations = intolerant_pods(state).next().is_some();
-        if is_overdue || !awaited.contains(&plan(state)) || (has_failed && lacks_tolerations) {
-            return Some((node, None));
-        }
-        let is_closed = node.taints[node.reservation()?].value.is_empty();
-        (is_closed && state.phase == Phase::Initialized && !lacks_tolerations)
-            .then(|| (node, Some(state.name.clone())))
+    // On a node that is planned up to its limit of pods, the last of them needs the gate's slot.
+    let awaits_pods = |node: &&&StateNode| {
+        expected(node) > usize::from(node.free_resources().get(&Resource::Pods) == 0)
     };
-    reserved().filter_map(patch).collect()
+    let landing: HashSet<_> = steered.iter().filter(is_landing).map(plan).collect();
+    let awaited: HashSet<_> = steered.iter().filter(awaits_pods).map(plan).collect();
+    let waiting = cluster.pods.iter().filter(|pod| is_waiting(pod)).count();
+    let needs_gate = |node: &&'a StateNode| {
+        let is_open = node.phase != Phase::InFlight && !node.is_reserved() && !node.is_gated();
+        let has_served =
+            expected(node) == 0 && ready_for(node).is_some_and(|time| time >= BINDING_TIME);
+        let has_rivals = expected(node) < waiting;
+        landing.contains(&plan(node))
+            && awaited.contains(&plan(node))
+            && has_rivals
+            && !is_open
+            && !has_served
+    };
+    steered.iter().copied().filter(needs_gate).map(|node| &*node.name).collect()
+}
+
+/// The nodes whose taint is to go: those that need none of the `gates`, and those whose own is ready for their pods.
+///
+/// The pods are admitted first, since it is the change of taints that makes kube-scheduler try them again.
+pub fn lifts(fleet: &[StateNode], gates: &BTreeSet<&str>) -> Vec<Arc<Node>> {
+    let needs_gate = |node: &StateNode| gates.contains(&*node.name);
+    let is_due = |node: &&StateNode| {
+        node.is_reserved()
+            && node.phase != Phase::Deleting
+            // Registration would put the taint back.
+            && node.claim.as_ref().is_none_or(|claim| claim.registered)
+            && (!needs_gate(node) || (node.is_gated() && unadmitted(node).next().is_none()))
+    };
+    let mut due: Vec<_> = fleet.iter().filter(is_due).collect();
+    // kube-scheduler 1.34 does not retry a pod that gates alone have refused, not even for a new node. So where
+    // every node has a gate, one keeps its taint until the last has come.
+    let is_late = fleet.iter().any(|node| node.phase == Phase::InFlight && node.node.is_none());
+    if is_late && fleet.iter().all(|node| node.node.is_none() || node.is_gated()) {
+        due.iter().rposition(|node| needs_gate(node)).map(|last| due.remove(last));
+    }
+    due.into_iter().filter_map(|state| state.node.clone()).collect()
 }

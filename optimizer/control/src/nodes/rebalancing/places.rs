@@ -5,18 +5,14 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, Phase, StateNode};
 
 use crate::nodes::learning::History;
 use crate::nodes::planner::Pods;
 
 /// By node and workload, the pods that it is to hold in the end.
 pub type Places = BTreeMap<String, BTreeMap<String, usize>>;
-
-/// A waiting pod, and the node that it is to be admitted to.
-pub type Admission = (Arc<LivePod>, String);
 
 /// The places on `node` of the workloads that `arriving` belong to. The node holds those pods already.
 pub(super) fn on(node: &StateNode, arriving: &Pods) -> BTreeMap<String, usize> {
@@ -116,15 +112,4 @@ pub fn nominate(
     for (pod, at) in waiting.iter().zip(find(&waiting, &seen, history, cluster)) {
         at.map_or(&mut *pending, |at| &mut fleet[at].nominated).push(pod.clone());
     }
-}
-
-/// The waiting pods that are nominated for a gated node, and not yet admitted to it.
-pub fn admissions(fleet: &[StateNode]) -> Vec<Admission> {
-    let gated = fleet.iter().filter(|node| node.is_gated());
-    let of_node = |node: &StateNode| -> Vec<_> {
-        let waiting = node.nominated.iter().filter(|pod| pod.node.is_none());
-        let outside = waiting.filter(|pod| pod.admitted_to.as_ref() != Some(&node.name));
-        outside.map(|pod| (pod.clone(), node.name.clone())).collect()
-    };
-    gated.flat_map(of_node).collect()
 }

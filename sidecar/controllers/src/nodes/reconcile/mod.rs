@@ -6,7 +6,7 @@
 //! | withdraw | `provisioning::withdrawal` | deletes stuck and duplicate claims |
 //! | provision | `provisioning` | creates claims |
 //! | hold | `provisioning::hold` | what the hold's own task writes |
-//! | steer | `provisioning::steering` | adds tolerations, opens and lifts our taints |
+//! | steer | `provisioning::steering` | lifts our taints, and admits pods through gates |
 //! | anticipate | `anticipation` | creates and deletes claims |
 //! | guard | `guard` | creates and deletes pause pods |
 //! | rebalance | `rebalancing` | begins a look on a thread of its own, and each wave's next step |
@@ -87,14 +87,12 @@ struct Leader<'a> {
     /// By policy uid.
     looks: HashMap<String, Looks>,
     turns: Turns,
-    /// The tolerations that were added and that the watch has yet to show, by pod uid.
-    tolerated: HashMap<Arc<str>, String>,
-    /// Likewise for admissions through a gate.
+    /// The admissions that were made and that the watch has yet to show, by pod uid.
     admitted: HashMap<Arc<str>, String>,
     /// When a gate or an admission was last refused.
     gate_refused: Option<Instant>,
-    /// When each node last got a guard.
-    guarded: HashMap<String, Instant>,
+    /// When each node last got a gate (true), or another guard.
+    guarded: HashMap<(String, bool), Instant>,
     /// When failed guards were last deleted.
     swept: Instant,
     /// When the waves were last checked.
@@ -183,7 +181,6 @@ impl<'a> Leader<'a> {
             market: AdvisedMarket::default(),
             looks: HashMap::new(),
             turns: Turns::default(),
-            tolerated: HashMap::new(),
             admitted: HashMap::new(),
             gate_refused: None,
             guarded: HashMap::new(),
@@ -254,8 +251,7 @@ impl<'a> Leader<'a> {
             let intent =
                 self.turns.intent(&round.context, &round.policies, &round.fleet, &self.batch);
             shared.hold.intent.send_replace(Arc::new(intent));
-            guarded("release", &metrics, self.retaint(&round)).await;
-            guarded("steer", &metrics, self.tolerate(&round)).await;
+            guarded("release", &metrics, self.release(&round)).await;
             guarded("steer", &metrics, self.admit(&round)).await;
             if current {
                 guarded("anticipate", &metrics, self.anticipate(&round)).await;

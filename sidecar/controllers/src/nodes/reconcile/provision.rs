@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::Utc;
 use futures::{StreamExt, stream};
 use spotwright_control::nodes::node_claim::NewClaim;
-use spotwright_control::nodes::provisioning::{Allowance, Batch, Decision, decide};
+use spotwright_control::nodes::provisioning::{Allowance, Batch, decide};
 use spotwright_control::nodes::{Pods, ResolvedPolicy, gain_over_karpenter};
 use spotwright_core::cluster::Order;
 use spotwright_core::time::{Time, since};
@@ -57,8 +57,9 @@ impl Leader<'_> {
 
         let (mut outcome, mut ceded) = (Ok(()), None);
         for resolved in policies {
-            let may_steer =
-                self.turns.is_ours(context.now) && self.shared.hold.error.borrow().is_none();
+            let may_steer = self.turns.is_ours(context.now)
+                && self.may_gate()
+                && self.shared.hold.error.borrow().is_none();
             let (order, allowance) =
                 (new_order(), Allowance { nodes: self.launch_rate.allowance(resolved), may_steer });
             let asked = pending.clone();
@@ -97,16 +98,6 @@ impl Leader<'_> {
                 .unwrap_or_else(|| pending.into_iter().filter(|pod| pod.node.is_none()).collect()),
         );
         outcome
-    }
-
-    /// Adds the plan's first toleration. If that fails no node is reserved, as we might not lift its taint either.
-    async fn try_steering(&mut self, decision: &mut Decision) {
-        let first = decision.claims.iter().find(|claim| claim.is_reserved);
-        let patch = first.and_then(|claim| Some((claim.pods.first()?.clone(), claim.name.clone())));
-        if let Err(error) = self.add_tolerations(patch.as_slice()).await {
-            self.reporter.metrics.errors.add("steer", error);
-            decision.claims.iter_mut().for_each(|claim| claim.is_reserved = false);
-        }
     }
 
     /// Whether the round knows every NodeClaim that exists.

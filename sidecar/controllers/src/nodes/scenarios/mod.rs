@@ -8,5 +8,6 @@ mod learning;
 mod limits;
 mod provisioning;
 mod rebalancing;
+mod steering;
 mod waves;
 mod world;

@@ -3,8 +3,7 @@ use std::time::Duration;
 use serde_json::json;
 use spotwright_control::nodes::gain_over_karpenter;
 use spotwright_control::nodes::observe::view;
-use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, steering, withdrawal};
-use spotwright_core::cluster::LivePod;
+use spotwright_control::nodes::provisioning::{Batch, Nominations, Outcome, withdrawal};
 use spotwright_k8s::objects;
 use spotwright_optimizer::Source;
 
@@ -230,44 +229,6 @@ fn a_node_that_appears_before_its_claim_has_launched_is_shown_once() {
     let view =
         world.round(|context, _, fleet, _| view(context, fleet, &[], &mut Default::default()));
     assert_eq!(view.nodes.len(), 1);
-}
-
-#[test]
-fn a_reservation_opens_to_its_pods_and_ends_when_they_have_bound_or_have_had_their_time() {
-    let mut world = World::new(json!({}));
-    world.waiting(1);
-    assert!(!world.claims()[0].is_reserved, "any of these pods would do for any node");
-    world.pod(with_cpu("2500m"));
-    let claims = world.claims();
-    assert!(claims.iter().all(|claim| claim.is_reserved));
-
-    let mut launched = world.launch(&claims);
-    let values = |world: &mut World| {
-        world.round(|context, _, fleet, _| {
-            Vec::from_iter(
-                steering::taints(fleet, false, context.now).into_iter().map(|(_, value)| value),
-            )
-        })
-    };
-    let first = world.open(launched.remove(0));
-    assert_eq!(values(&mut world), [], "its pod does not tolerate it yet");
-    for (pod, node) in steering::tolerations(&world.fleet()) {
-        put(
-            &mut world.cache.cluster.pods,
-            &pod.name,
-            LivePod { reserved: vec![node], ..LivePod::clone(&pod) },
-        );
-    }
-    assert_eq!(values(&mut world), [Some(first)]);
-    world.pass(30 * SECOND);
-    assert_eq!(values(&mut world).len(), 1, "it stays while the plan's other node boots");
-    assert_ne!(values(&mut world), [None]);
-    world.pass(180 * SECOND);
-    assert_eq!(values(&mut world), [None]);
-
-    world.open(launched.remove(0));
-    world.cache.cluster.pods.rows = Default::default();
-    assert_eq!(values(&mut world), [None, None]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::guard;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
-use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode, places};
+use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode};
 use spotwright_control::referee::{Action, Proposal, Referee};
 use spotwright_core::cluster::{LivePod, allowances};
 use spotwright_core::label::{HOSTNAME, ZONE};
@@ -37,15 +37,6 @@ fn next(world: &mut World) -> (Vec<String>, Option<End>) {
             };
         (nodes.iter().map(|node| node.name.clone()).collect(), end)
     })
-}
-
-fn gate(world: &mut World, node: &str) {
-    world.pod(|pod| {
-            pod["metadata"]["labels"] = json!({"spotwright.io/guard": "gate"});
-            pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
-            let rule = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOSTNAME, "labelSelector": {}}]});
-            pod["spec"] = json!({"nodeName": node, "containers": [{"name": "pause"}], "affinity": {"podAntiAffinity": rule}});
-        });
 }
 
 /// A wave that deletes one node, and launches none.
@@ -173,17 +164,17 @@ fn a_steered_wave_gates_its_nodes_and_admits_each_pod_to_a_place_that_is_left() 
     assert_eq!(gates.iter().filter(|guard| guard.kind == guard::Kind::Gate).count(), 5);
     assert_eq!(next(&mut world), (Vec::new(), None), "no drain before the gates stand");
     for gate in gates.iter().filter(|guard| guard.kind == guard::Kind::Gate) {
-        self::gate(&mut world, &gate.node.name);
+        world.gate(&gate.node.name);
     }
     assert_eq!(next(&mut world).0.len(), 3);
 
     world.pod(|pod| pod["spec"]["nodeName"] = json!(nodes[1]));
     world.waiting(2);
-    let admitted = world.round(|_, _, fleet, _| places::admissions(fleet));
-    assert_eq!(Vec::from_iter(admitted.iter().map(|(_, node)| node)), [&names[2]]);
+    let admitted = world.round(|_, _, fleet, _| guard::admissions(fleet));
+    assert_eq!(Vec::from_iter(admitted.iter().map(|own| &own.claim)), [&names[2]]);
 
     // The scheduler refuses it there, so it is planned anew, or left to Karpenter.
-    let (pod, node) = admitted[0].clone();
+    let guard::Admission { pod, claim: node, .. } = admitted[0].clone();
     let labelled = LivePod { admitted_to: Some(node), ..LivePod::clone(&pod) };
     put(&mut world.cache.cluster.pods, &pod.name, labelled);
     let is_nominated = |world: &mut World| {
@@ -284,7 +275,7 @@ fn a_single_replica_stays_on_demand_while_a_spot_node_with_no_gate_has_room_for_
     let workload = world.cache.cluster.pods.iter().next().unwrap().workload.to_string();
     wave.places = [(target.clone(), [(workload, 1)].into())].into();
     world.history.waves.push(wave);
-    [&old, &target].into_iter().for_each(|node| gate(&mut world, node));
+    [&old, &target].into_iter().for_each(|node| world.gate(node));
     assert_eq!(next(&mut world).0, [old]);
 
     let claim = world.karpenter_claims(&spot(ZONES[1]));

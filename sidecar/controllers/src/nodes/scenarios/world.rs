@@ -264,6 +264,19 @@ impl World {
         name
     }
 
+    /// Puts a gate on a node.
+    pub fn gate(&mut self, node: &str) {
+        let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {}});
+        let rule =
+            json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+        self.pod(|pod| {
+            pod["metadata"]["labels"] = json!({"spotwright.io/guard": "gate"});
+            pod["metadata"]["ownerReferences"][0]["kind"] = json!("Node");
+            pod["spec"] =
+                json!({"nodeName": node, "containers": [{"name": "pause"}], "affinity": rule});
+        });
+    }
+
     /// Removes a node with its pods.
     pub fn remove(&mut self, name: &str) {
         Arc::make_mut(&mut self.cache.cluster.claims.rows).remove(name);

@@ -80,7 +80,7 @@ pub struct ProvisioningSpec {
     pub max_price_age: String,
     /// Hold back Karpenter's own NodeClaims while pods are being planned for, by at most 10 s at a time.
     pub hold: bool,
-    /// Reserve each new node for its pods with a short-lived taint, when pods differ. It needs the hold.
+    /// Reserve each new node for its pods with a short-lived taint and a gate, when pods differ. It needs the hold.
     pub steering: bool,
     /// Provision beside a Karpenter release that this one does not know.
     pub allow_untested_karpenter: bool,
