@@ -12,7 +12,7 @@ use crate::nodes::ResolvedPolicy;
 
 /// Pods that found no place are tried again this often if nothing else changes.
 const RETRY: Duration = Duration::from_secs(30);
-/// A pod that the scheduler has not tried within this time is not about to join the batch.
+/// A pod that the scheduler has not tried within this time of its creation, or of the batch's last pod, is not about to join.
 const FIRST_TRY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Default)]
@@ -48,10 +48,11 @@ impl Batch {
         settings().map(|s| s.batch_idle).min().zip(settings().map(|s| s.batch_max).min())
     }
 
-    /// Whether the scheduler has new pods still to try.
-    pub fn is_more_coming(cluster: &ClusterSnapshot, now: Time) -> bool {
-        let mut untried = cluster.pods.iter().filter(|pod| pod.untried);
-        untried.any(|pod| pod.created.is_some_and(|at| since(at, now) < FIRST_TRY))
+    /// Whether the scheduler has new pods still to try. It takes many seconds to refuse hundreds.
+    pub fn is_more_coming(&self, cluster: &ClusterSnapshot, now: Time) -> bool {
+        let Some((first, last)) = self.span else { return false };
+        let mut untried = cluster.pods.iter().filter(|pod| pod.untried).flat_map(|pod| pod.created);
+        untried.any(|at| since(at, first) < FIRST_TRY && since(at.max(last), now) < FIRST_TRY)
     }
 
     pub fn is_due(

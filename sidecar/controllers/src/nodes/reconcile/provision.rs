@@ -42,7 +42,7 @@ impl Leader<'_> {
             self.batch.close(fleet, context.now);
             return Ok(());
         };
-        let more_coming = Batch::is_more_coming(context.cluster, context.now);
+        let more_coming = self.batch.is_more_coming(context.cluster, context.now);
         let lags = |(name, at): &(String, Instant)| {
             context.cluster.claims.get(name).is_none() && at.elapsed() < WATCH_LAG
         };

@@ -183,6 +183,28 @@ fn a_pod_gets_a_node_in_its_volumes_zone_and_none_without_the_volume() {
 }
 
 #[test]
+fn a_batch_waits_while_the_scheduler_works_through_its_queue() {
+    let mut world = World::new(json!({}));
+    let created = json!(world.now);
+    world.pod(|pod| (pod["metadata"]["creationTimestamp"], pod["status"]) = (created, json!({})));
+    let is_more_coming = |world: &mut World, batch: &mut Batch| {
+        world.round(|context, _, _, pending| {
+            batch.note(&pending, context.now);
+            batch.is_more_coming(context.cluster, context.now)
+        })
+    };
+    let mut batch = Batch::default();
+    for _ in 0..3 {
+        world.waiting(1);
+        assert!(is_more_coming(&mut world, &mut batch));
+        world.pass(4 * SECOND);
+    }
+    world.pass(SECOND);
+    assert!(!is_more_coming(&mut world, &mut batch), "no scheduler may ever try that pod");
+    assert!(!is_more_coming(&mut world, &mut Batch::default()), "so it delays no later batch");
+}
+
+#[test]
 fn identical_pods_are_steered_when_a_slower_node_has_room_for_a_faster_ones_pods() {
     let reserved = |pods: usize| {
         let mut world = World::new(json!({}));
