@@ -1,9 +1,10 @@
 //! Measures the controller beside real Karpenter, and prints Markdown tables. Not part of CI.
 //!
 //! ```text
-//! cargo run -p spotwright-tests --example controller -- scale-ups [COUNT] | scale | look
+//! cargo run -p spotwright-tests --example controller -- scale-ups [COUNT] | kills | scale | look
 //! ```
 
+mod kills;
 mod look;
 mod scale;
 mod scale_ups;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use spotwright_tests::cluster::objects::{amd64_spot, node_pool, spot_policy};
-use spotwright_tests::cluster::{Api, Chart, ControlPlane, Prometheus};
+use spotwright_tests::cluster::{Api, Chart, ControlPlane, Prometheus, wait_until};
 use spotwright_tests::paper::ireland_offers;
 use spotwright_tests::{Server, flag};
 
@@ -22,10 +23,11 @@ fn main() -> ExitCode {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["scale-ups"] => scale_ups::run(20),
         ["scale-ups", count] => scale_ups::run(count.parse().expect("a number of scale-ups")),
+        ["kills"] => kills::run(),
         ["look"] => look::run(),
         ["scale"] => scale::run(),
         _ => {
-            eprintln!("usage: controller scale-ups [COUNT] | scale | look");
+            eprintln!("usage: controller scale-ups [COUNT] | kills | scale | look");
             return ExitCode::from(2);
         }
     }
@@ -48,6 +50,18 @@ fn provision(cluster: &ControlPlane, prometheus: Option<&Prometheus>) -> Server 
     };
     api.await_provisioning();
     replica
+}
+
+/// Removes every Deployment, pod and node.
+fn clear(api: &Api) {
+    api.delete_all(Api::DEPLOYMENTS);
+    api.delete_all("/apis/apps/v1/namespaces/default/replicasets");
+    wait_until("the pods to go", || {
+        api.delete_all(Api::PODS);
+        api.list(Api::PODS).is_empty()
+    });
+    api.delete_all(Api::NODE_CLAIMS);
+    wait_until("the nodes to go", || api.list(Api::NODE_CLAIMS).is_empty());
 }
 
 /// Seconds from first refused pod to last claim, summed over all batches so far.

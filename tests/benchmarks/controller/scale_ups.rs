@@ -1,6 +1,7 @@
 //! How often a mixed scale-up with zone spread ends with exactly the plan's nodes, on Karpenter's defaults.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use spotwright_tests::cluster::{
     Api, ControlPlane, Karpenter, KarpenterSettings, Launch, wait_until,
@@ -9,8 +10,9 @@ use spotwright_tests::day::Day;
 use spotwright_tests::figures::header;
 use spotwright_tests::paper;
 
-const OUTCOMES: [&str; 4] =
-    ["The plan's nodes", "Karpenter first", "Karpenter added", "Several plans"];
+/// Several plans count as parts if all were claimed before the first node came, and as late otherwise.
+const OUTCOMES: [&str; 5] =
+    ["The plan's nodes", "Planned in parts", "Planned late", "Karpenter first", "Karpenter added"];
 /// Multiples of the day's 30 Deployments, for about 40 to 500 pods.
 const LEVELS: [f64; 5] = [0.2, 0.5, 1.0, 1.8, 2.7];
 /// Long enough for Karpenter to replay its packing onto our claims, and to try again after a refusal.
@@ -29,19 +31,15 @@ pub fn run(count: usize) {
             LEVELS[round % LEVELS.len()],
             karpenter.launches().len(),
         );
+        let began = Instant::now();
         api.create_all(Api::DEPLOYMENTS, day.deployments(level));
         wait_until("every pod to bind", || api.bound_pods() == day.pods(level) as usize);
-        outcomes.push(judge(&karpenter.launches()[sold..]));
-        eprintln!("{round}: {} pods, {}", day.pods(level), outcomes[round]);
+        outcomes.push(judge(api, &karpenter.launches()[sold..]));
+        let (pods, nodes) = (day.pods(level), karpenter.launches().len() - sold);
+        let took = began.elapsed();
+        eprintln!("{round}: {pods} pods on {nodes} nodes in {took:.1?}, {}", outcomes[round]);
 
-        api.delete_all(Api::DEPLOYMENTS);
-        api.delete_all("/apis/apps/v1/namespaces/default/replicasets");
-        wait_until("the pods to go", || {
-            api.delete_all(Api::PODS);
-            api.list(Api::PODS).is_empty()
-        });
-        api.delete_all(Api::NODE_CLAIMS);
-        wait_until("the nodes to go", || api.list(Api::NODE_CLAIMS).is_empty());
+        crate::clear(api);
     }
     header(&format!("Scale-ups | {} | Mean time to claim", OUTCOMES.join(" | ")));
     let counts =
@@ -52,12 +50,17 @@ pub fn run(count: usize) {
 }
 
 /// A claim of ours is named `POOL-PLAN-INDEX`.
-fn judge(launches: &[Launch]) -> &'static str {
+fn judge(api: &Api, launches: &[Launch]) -> &'static str {
     let plans: BTreeSet<_> = launches.iter().map(|launch| launch.claim.split('-').nth(1)).collect();
+    let created = |collection| {
+        let objects = api.list(collection).into_iter();
+        objects.map(|object| object["metadata"]["creationTimestamp"].to_string())
+    };
     match launches {
-        [first, ..] if !first.is_ours() => OUTCOMES[1],
-        _ if !launches.iter().all(Launch::is_ours) => OUTCOMES[2],
-        _ if plans.len() > 1 => OUTCOMES[3],
-        _ => OUTCOMES[0],
+        [first, ..] if !first.is_ours() => OUTCOMES[3],
+        _ if !launches.iter().all(Launch::is_ours) => OUTCOMES[4],
+        _ if plans.len() == 1 => OUTCOMES[0],
+        _ if created(Api::NODE_CLAIMS).max() < created(Api::NODES).min() => OUTCOMES[1],
+        _ => OUTCOMES[2],
     }
 }
