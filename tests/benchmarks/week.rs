@@ -27,17 +27,17 @@ const SAMPLE: u64 = 50;
 
 /// Each with the most vCPUs of a node, how many times the load it has, and its flags.
 const ROWS: [(&str, Option<u32>, u64, &str); 11] = [
-    ("any", None, 1, ""),
+    ("any", None, 1, "--fresh-plans"),
     ("no-packing", None, 1, "--strategy spotwright --without packing"),
     ("no-rebalancing", None, 1, "--strategy spotwright --without rebalancing"),
     ("no-pool-share", None, 1, "--strategy spotwright --max-pool-share 1"),
     ("neither", None, 1, "--strategy spotwright --max-pool-share 1 --without rebalancing"),
     ("no-speed", None, 1, "--strategy spotwright --without speed"),
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
-    ("small", Some(32), 1, ""),
+    ("small", Some(32), 1, "--fresh-plans"),
     ("half-speed", None, 1, "--real-speed-up 50"),
-    ("many-nodes", Some(8), 3, ""),
-    ("ten-times", Some(8), 30, ""),
+    ("many-nodes", Some(8), 2, ""),
+    ("ten-times", Some(8), 20, ""),
 ];
 
 #[derive(Parser)]
@@ -109,6 +109,10 @@ fn main() {
                         .count() as f64
                     / samples.len() as f64,
             );
+            if let Some(plans) = own["freshPlansUsd"].as_array() {
+                let cost: f64 = plans.iter().map(Json::number).sum();
+                println!("| {row} | a fresh plan every hour | ${cost:.0} | | | | | | | |");
+            }
         }
     }
 }

@@ -196,3 +196,20 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(run.code == 2 && run.stderr.contains(cause), "{cause}: {run:?}");
     }
 }
+
+#[test]
+fn fresh_plans_cost_what_a_steady_cluster_pays() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 4, "3")]);
+    let ours = &strategies(&sandbox, "--days 0.125 --strategy spotwright --fresh-plans")[0];
+    let (paid, fresh) =
+        (series(ours, "hourlyCostUsd")[0], ours["freshPlansUsd"].as_array().unwrap());
+    assert!(
+        fresh.len() == 3 && fresh.iter().all(|own| (own.as_f64().unwrap() - paid).abs() < 1e-6),
+        "{ours}"
+    );
+    let run = sandbox.run(&format!("{REPLAY} --days 0.125 --fresh-plans"));
+    assert!(
+        run.stdout.contains(&format!("${:.2}, if moving pods took no time", 3.0 * paid)),
+        "{run:?}"
+    );
+}

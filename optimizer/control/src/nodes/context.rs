@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::Catalog;
-use spotwright_core::cluster::ClusterSnapshot;
+use spotwright_core::cluster::{ClusterSnapshot, StateNode};
 use spotwright_core::time::Time;
+use spotwright_core::{Catalog, Policy};
 
 use super::learning::History;
 use super::policy::LivePolicy;
@@ -21,4 +21,11 @@ pub struct ReconcileContext<'a> {
     pub history: &'a History,
     pub timer: Timer,
     pub now: Time,
+}
+
+impl ReconcileContext<'_> {
+    /// Dollars an hour. A node that the market has no price for counts as free.
+    pub fn price(&self, node: &StateNode, policy: &Policy) -> f64 {
+        self.catalog.price(&node.labels, policy).map_or(0.0, |price| price.hourly.0)
+    }
 }

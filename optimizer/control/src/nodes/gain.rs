@@ -47,7 +47,11 @@ impl Gain {
 /// Work is counted as the objective counts it, so a plan that pays for lower risk or a preference gets the credit.
 pub fn gain_over_karpenter(context: &ReconcileContext, decision: &Decision) -> Option<Gain> {
     let Decision { market, assignment, .. } = decision;
-    if assignment.plan.nodes.is_empty() || decision.outcome == Outcome::OverBudget {
+    // Karpenter would not have bought for the pods of other nodes.
+    if assignment.plan.nodes.is_empty()
+        || decision.outcome == Outcome::OverBudget
+        || !decision.room_for().is_empty()
+    {
         return None;
     }
     let stop = (context.timer)(MODEL_TIMEOUT);

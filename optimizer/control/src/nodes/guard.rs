@@ -72,16 +72,8 @@ pub(super) fn unadmitted(node: &StateNode) -> impl Iterator<Item = &Arc<LivePod>
 }
 
 /// The guards to create, and those to delete. `kept` names further nodes that Karpenter is not to consolidate.
+/// `gates` names those that need a gate besides the nodes of waves.
 pub fn decide(
-    context: &ReconcileContext,
-    fleet: &[StateNode],
-    kept: &BTreeSet<&str>,
-) -> (Vec<Guard>, Vec<Arc<LivePod>>) {
-    decide_with_gates(context, fleet, kept, &BTreeSet::new())
-}
-
-/// Likewise, where the nodes that `gates` names need a gate besides those of waves.
-pub fn decide_with_gates(
     context: &ReconcileContext,
     fleet: &[StateNode],
     kept: &BTreeSet<&str>,

@@ -129,6 +129,20 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// Whether a plan for this many pods that run already could stand in for their nodes, whatever it saves.
+    pub(super) fn is_sound(&self, assignment: &Assignment, pods: usize) -> bool {
+        // After a storm, a new on-demand node would only be replaced again as pods return to spot.
+        let is_stopgap = self.spot_share.is_some()
+            && assignment
+                .plan
+                .nodes
+                .iter()
+                .any(|group| group.capacity_type == CapacityType::OnDemand);
+        !(assignment.plan.over_budget || is_stopgap)
+            && assignment.placed().count() == pods
+            && !self.planned_nodes(assignment).any(|(_, node)| node.would_be_replaced())
+    }
+
     /// The pods on the policy's nodes as if they had none, beside the nodes that are not the policy's.
     pub fn policy_pods(self, fleet: &[StateNode]) -> PolicyPods {
         let policy = &self.resolved.policy;
@@ -206,23 +220,9 @@ impl<'a> Planner<'a> {
         fleet: &[StateNode],
     ) -> (Request, HashMap<String, Pods>) {
         let cluster = self.context.cluster;
-        let mut alike: BTreeMap<_, Pods> = BTreeMap::new();
-        for pod in pods {
-            if let Some(volumes) = cluster.volume_selectors(pod) {
-                alike.entry((&pod.workload, pod.shape_id, volumes)).or_default().push(pod.clone());
-            }
-        }
         let (mut workloads, mut members) = (Vec::new(), HashMap::new());
-        for ((_, _, volumes), pods) in alike {
-            let Some(mut workload) = pods.first().map(|pod| pod.as_workload(pods.len() as u32))
-            else {
-                continue;
-            };
-            workload.pod.node_selectors.extend(volumes);
+        for (mut workload, pods) in cluster.workloads_of(pods) {
             self.limit_spot_share(&mut workload);
-            if members.contains_key(&workload.id) {
-                workload.id = format!("{}#{}", workload.id, members.len());
-            }
             members.insert(workload.id.clone(), pods);
             workloads.push(workload);
         }

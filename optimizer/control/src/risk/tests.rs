@@ -101,7 +101,7 @@ fn a_pod_is_migrated_only_with_a_ready_peer_and_within_its_disruption_budget() {
     assessment.pods.push(peer);
     assert_eq!(screen(&assessment), Ok(()));
 
-    let budget = DisruptionBudget { selector: PodSelector::default(), allows_eviction: false };
+    let budget = DisruptionBudget { selector: PodSelector::default(), allowed: 0 };
     assessment.cluster.disruption_budgets = [("default/web", budget)].into_iter().collect();
     assert_eq!(
         screen(&assessment).unwrap_err(),

@@ -16,7 +16,8 @@ use crate::time::Time;
 #[derive(Debug, Clone, PartialEq)]
 pub struct DisruptionBudget {
     pub selector: PodSelector,
-    pub allows_eviction: bool,
+    /// The pods that may be evicted now.
+    pub allowed: u32,
 }
 
 /// Why a node may not be emptied.
@@ -109,27 +110,41 @@ impl ClusterSnapshot {
 
     /// The `namespace/name` of a PodDisruptionBudget that keeps the pod from being evicted now.
     pub fn blocking_budget(&self, pod: &LivePod) -> Option<&str> {
-        let (prefix, rows) = (format!("{}/", pod.shape.namespace), &self.disruption_budgets.rows);
-        let from_namespace = rows.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
-        let budgets = from_namespace.take_while(|(key, _)| key.starts_with(&prefix));
-        let mut covering = budgets.filter(|(_, budget)| pod.shape.is_selected_by(&budget.selector));
+        let mut covering = self.budgets_of(pod);
         let (key, first) = covering.next()?;
         // The API server refuses to evict a pod that two budgets cover.
-        (!first.allows_eviction || covering.next().is_some()).then_some(key)
+        (first.allowed == 0 || covering.next().is_some()).then_some(key)
+    }
+
+    /// The PodDisruptionBudgets that cover the pod, each with its `namespace/name`.
+    pub fn budgets_of<'a>(
+        &'a self,
+        pod: &LivePod,
+    ) -> impl Iterator<Item = (&'a str, &'a DisruptionBudget)> {
+        let (prefix, rows) = (format!("{}/", pod.shape.namespace), &self.disruption_budgets.rows);
+        let from_namespace = rows.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+        let budgets = from_namespace.take_while(move |(key, _)| key.starts_with(&prefix));
+        let covering = budgets.filter(|(_, budget)| pod.shape.is_selected_by(&budget.selector));
+        covering.map(|(key, budget)| (&**key, &**budget))
     }
 }
 
 /// How many more nodes of each NodePool may be disrupted now.
-pub fn allowances<'a>(
+pub fn allowances<'a, 'n>(
     pools: impl Iterator<Item = &'a Pool>,
-    fleet: &[StateNode],
+    fleet: impl IntoIterator<Item = &'n StateNode> + Clone,
     now: Time,
 ) -> BTreeMap<&'a str, usize> {
     let allowance = |pool: &'a Pool| {
         let initialized =
             |node: &&StateNode| node.claim.as_ref().is_some_and(|c| c.initialized.is_some());
-        let nodes =
-            || fleet.iter().filter(|node| node.pool() == Some(&pool.name)).filter(initialized);
+        let nodes = || {
+            fleet
+                .clone()
+                .into_iter()
+                .filter(|node| node.pool() == Some(&pool.name))
+                .filter(initialized)
+        };
         let allowed = pool.budgets.iter().map(|budget| allows(budget, nodes().count(), now)).min();
         let disrupted = nodes().filter(|state| state.phase != Phase::Initialized).count();
         (pool.name.as_str(), allowed.unwrap_or(usize::MAX).saturating_sub(disrupted))

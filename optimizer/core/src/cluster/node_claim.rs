@@ -52,6 +52,9 @@ pub struct Order {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
     pub nodes: usize,
+    /// In a scale-up, the NodeClaims whose pods the plan has room for too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub room_for: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ahead: Option<Ahead>,
     /// The planned type, where the claim offers others too.

@@ -1,7 +1,7 @@
 //! A pod that has not finished.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use super::Resizable;
@@ -66,6 +66,8 @@ pub struct LivePod {
 pub struct PodStatus {
     pub running: bool,
     pub ready: bool,
+    /// Seconds from its binding until it was last found ready.
+    pub startup: Option<u16>,
     pub restarts: u32,
     /// The restarts of those containers that last ended in an error.
     pub crashes: u32,
@@ -114,10 +116,15 @@ impl LivePod {
 
     /// The same pod with other requests.
     pub fn requesting(&self, requests: Resources) -> Self {
+        self.reshaped(requests.clone(), |shape| shape.requests = requests)
+    }
+
+    /// The same pod after an edit. Edits that differ must have another `key`.
+    pub fn reshaped(&self, key: impl Hash, edit: impl FnOnce(&mut Pod)) -> Self {
         let shape_id =
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((self.shape_id, &requests));
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((self.shape_id, key));
         let mut shape = Pod::clone(&self.shape);
-        shape.requests = requests;
+        edit(&mut shape);
         Self { shape: Arc::new(shape), shape_id, ..self.clone() }
     }
 }

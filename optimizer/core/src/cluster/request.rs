@@ -1,6 +1,9 @@
 //! From a snapshot to a question for the optimizer.
 
-use super::{ClusterSnapshot, StateNode};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{ClusterSnapshot, LivePod, StateNode};
 use crate::{Elasticity, Policy, Request, Workload};
 
 impl ClusterSnapshot {
@@ -25,6 +28,27 @@ impl ClusterSnapshot {
             policy: Policy { overlays: self.overlays.clone(), ..Policy::default() },
             ..Request::default()
         }
+    }
+
+    /// The pods that are alike as one workload each, with an id of its own. One that waits for a volume is left out.
+    pub fn workloads_of(&self, pods: &[Arc<LivePod>]) -> Vec<(Workload, Vec<Arc<LivePod>>)> {
+        let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for pod in pods {
+            if let Some(volumes) = self.volume_selectors(pod) {
+                alike.entry((&pod.workload, pod.shape_id, volumes)).or_default().push(pod.clone());
+            }
+        }
+        let mut last = None;
+        let workloads =
+            alike.into_iter().enumerate().map(|(number, ((owner, _, volumes), pods))| {
+                let mut workload = pods[0].as_workload(pods.len() as u32);
+                workload.pod.node_selectors.extend(volumes);
+                if last.replace(owner) == Some(owner) {
+                    workload.id = format!("{owner}#{number}");
+                }
+                (workload, pods)
+            });
+        workloads.collect()
     }
 
     /// What in the cluster turns the workload's speed into fewer pods or fewer hours, if anything does.

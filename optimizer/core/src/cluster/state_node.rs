@@ -137,6 +137,11 @@ impl StateNode {
         self.claim.iter().flat_map(|claim| &claim.taints).any(|taint| taint.key == names::RESERVED)
     }
 
+    /// Whether it is held for the pods that it was bought for, by our taint or by the gate that takes over from it.
+    pub fn is_held(&self) -> bool {
+        self.is_reserved() || (self.was_reserved() && self.is_gated())
+    }
+
     /// False for a claim that was deleted before it launched.
     pub fn is_bought(&self) -> bool {
         self.phase != Phase::Deleting || self.claim.as_ref().is_none_or(|c| c.provider_id.is_some())

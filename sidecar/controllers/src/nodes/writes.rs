@@ -141,7 +141,15 @@ impl Writes {
         let toleration = json!({"key": RESERVED, "operator": "Equal", "value": value});
         steps.push(json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration}));
         let path = format!("/api/v1/namespaces/{}/pods/{}", pod.shape.namespace, pod.name);
-        self.writer.json_patch(&path, steps.into()).await
+        match self.writer.json_patch(&path, steps.into()).await {
+            // The test has failed: it is another pod of the same name, which the next round sees.
+            Err(WriteError::Refused { code: 422, message })
+                if !message.contains("ValidatingAdmissionPolicy") =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     pub async fn delete_guard(&self, name: &str) -> Result<(), WriteError> {

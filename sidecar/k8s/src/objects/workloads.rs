@@ -61,7 +61,6 @@ pub fn disruption_budget(object: &PodDisruptionBudget) -> Option<DisruptionBudge
         label_selector(&object.spec.as_ref()?.selector).transpose()?.unwrap_or_default();
     // Pods are kept without these labels, so the budget is taken to cover their siblings too.
     selector.requirements.retain(|rule| !PER_POD_LABELS.contains(&rule.key.as_str()));
-    let allows_eviction =
-        object.status.as_ref().is_some_and(|status| status.disruptions_allowed > 0);
-    Some(DisruptionBudget { selector, allows_eviction })
+    let allowed = object.status.as_ref().map_or(0, |status| status.disruptions_allowed.max(0));
+    Some(DisruptionBudget { selector, allowed: allowed.unsigned_abs() })
 }

@@ -92,6 +92,13 @@ impl ClusterReplay {
                 }
             })
             .add_to(&mut document);
+        for plans in
+            self.strategies.iter().map(|own| &own.fresh_plans_usd).filter(|plans| !plans.is_empty())
+        {
+            let cost = plans.iter().sum::<f64>() / plans.len() as f64 * self.days * 24.0;
+            let text = format!("${cost:.2}, if moving pods took no time and no money");
+            document.facts([("A fresh plan every hour", text)]);
+        }
         document.blocks.extend([
             self.chart("Dollars an hour", |sample| sample.hourly_cost_usd),
             self.chart("Pods", |sample| sample.pods as f64),

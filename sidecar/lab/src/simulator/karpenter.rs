@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
 use spotwright_control::nodes::Pods;
 use spotwright_core::cluster::{Phase, StateNode, Topology};
 use spotwright_core::time::Time;
@@ -49,16 +48,7 @@ impl Karpenter {
         ) {
             return Ok(());
         }
-        let alike = pods.iter().filter_map(|pod| {
-            Some(((&pod.workload, pod.shape_id, snapshot.volume_selectors(pod)?), pod))
-        });
-        let alike = alike.sorted_by(|a, b| a.0.cmp(&b.0)).dedup_by_with_count(|a, b| a.0 == b.0);
-        let workloads = alike.enumerate().map(|(number, (count, ((.., volumes), pod)))| {
-            let mut workload = pod.as_workload(count as u32);
-            workload.id = format!("{}#{number}", workload.id);
-            workload.pod.node_selectors.extend(volumes);
-            workload
-        });
+        let workloads = snapshot.workloads_of(pods).into_iter().map(|(workload, _)| workload);
         let request = snapshot.request(workloads.collect(), fleet);
         let nodes = karpenter_launches(&cluster.cloud.market, &request, cluster.random.u64(..))?;
         self.next_pass = if nodes.is_empty() { cluster.now + RETRY } else { cluster.now };

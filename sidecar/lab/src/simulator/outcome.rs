@@ -24,6 +24,9 @@ pub struct Outcome {
     pub pods_waiting: usize,
     pub nodes_launched: u64,
     pub waves: u64,
+    /// If they were asked for: in the middle of each hour, what its pods would cost an hour if all were planned anew.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fresh_plans_usd: Vec<f64>,
     /// One for every five minutes, at their end.
     pub samples: Vec<Sample>,
 }

@@ -87,6 +87,8 @@ pub struct Scenario {
     /// As in a SpotPolicy.
     pub launch_ahead_budget: Option<UsdPerHour>,
     pub without: Vec<Part>,
+    /// Whether Spotwright's pods are also planned from scratch every hour, as a yardstick.
+    pub fresh_plans: bool,
 }
 
 impl Scenario {

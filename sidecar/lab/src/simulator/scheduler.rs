@@ -108,7 +108,9 @@ impl Cluster<'_> {
         let (name, now) = (self.fleet[at].name.clone(), self.now);
         let running =
             (now + self.scenario.model.pod_startup, self.cloud.speed(&self.fleet[at], &pod.shape));
-        let pod = Arc::new(LivePod { node: Some(name), unschedulable_since: None, ..pod.clone() });
+        let mut pod = LivePod { node: Some(name), unschedulable_since: None, ..pod.clone() };
+        pod.status.startup = self.scenario.model.pod_startup.as_secs().try_into().ok();
+        let pod = Arc::new(pod);
         self.waiting.remove(&pod.uid);
         self.fleet[at].pods.push(pod.clone());
         self.edit_claim(at, |claim| claim.last_pod_event = Some(now));

@@ -25,6 +25,11 @@ use spotwright_optimizer::{Error, Market, Pod, PodAffinity, Score};
 use super::cluster::Cluster;
 use super::{Part, Scenario};
 
+/// A fresh plan has every pod, and gets this many times the timeout.
+const FRESH_PLAN_EFFORT: u32 = 5;
+/// How often the nodes that the safety rules need are worked out.
+const NEEDS_INTERVAL: Duration = Duration::from_mins(2);
+
 /// Of CPU time, so that other threads do not cut a search short.
 fn timer(timeout: Duration) -> Box<dyn Fn() -> bool> {
     cpu_timer(timeout, Duration::MAX)
@@ -141,7 +146,30 @@ impl<'a> Spotwright<'a> {
         self.advance_waves(cluster)?;
         self.look(cluster, &forecast_pods)?;
         self.guard(cluster, &forecast_pods)?;
+        if self.scenario.fresh_plans && cluster.elapsed().as_secs() % 3600 == 1800 {
+            let cost = self.fresh_plan(cluster)?;
+            cluster.outcome.fresh_plans_usd.push(cost);
+        }
         Ok(pending)
+    }
+
+    /// Dollars an hour if all pods were planned anew, beside the nodes of no NodePool.
+    fn fresh_plan(&self, cluster: &Cluster) -> Result<f64, Error> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            cluster.fleet.iter().cloned().partition(|node| node.claim.is_some());
+        let pods = Pods::from_iter(
+            own.iter().flat_map(|node| &node.pods).chain(cluster.waiting.values()).cloned(),
+        );
+        let workloads =
+            cluster.snapshot.workloads_of(&pods).into_iter().map(|(workload, _)| workload);
+        let mut request = cluster.snapshot.request(workloads.collect(), &others);
+        request.policy.clone_from(&self.scenario.policy);
+        let plan = spotwright_optimizer::plan(
+            &self.known.markets[1],
+            &request,
+            &timer(self.scenario.timeout * FRESH_PLAN_EFFORT),
+        )?;
+        Ok(plan.running_cost.0 + plan.totals.bill().0)
     }
 
     fn follow_market(&mut self, cluster: &Cluster) {
@@ -174,8 +202,11 @@ impl<'a> Spotwright<'a> {
         let (batch, order) = (self.batch.clone(), order(cluster));
         self.batch.close(&cluster.fleet, cluster.now);
         let asked = pending.clone();
-        let allowance =
-            Allowance { nodes: self.resolved.settings.max_nodes_per_minute, may_steer: true };
+        let allowance = Allowance {
+            nodes: self.resolved.settings.max_nodes_per_minute,
+            may_steer: true,
+            is_restless: self.keeper.is_restless(),
+        };
         let decision = self.known.decide(cluster, |context, resolved| {
             decide(context, resolved, &cluster.fleet, &mut pending, &batch, &order, allowance)
         })??;
@@ -254,13 +285,15 @@ impl<'a> Spotwright<'a> {
         else {
             return Ok(());
         };
-        let (is_moving, now) = (self.known.history.running_waves().next().is_some(), cluster.now);
-        let has_fallen = self.keeper.note(
-            &cluster.snapshot,
-            &self.known.history,
-            &self.resolved.policy.name,
-            now,
-        );
+        let (is_moving, now) =
+            (self.known.history.is_moving(&self.resolved.policy.name), cluster.now);
+        let has_fallen = self.known.decide(cluster, |context, resolved| {
+            // It takes no solve, so it is as fresh as in a cluster however seldom we look.
+            if cluster.elapsed().as_secs().is_multiple_of(NEEDS_INTERVAL.as_secs()) {
+                self.keeper.need(Look::needed(context, resolved, &cluster.fleet), now);
+            }
+            self.keeper.note(context, resolved)
+        })?;
         if has_fallen || (is_moving && self.scenario.look_pause.is_zero()) {
             self.next_look = now;
         }
@@ -272,13 +305,18 @@ impl<'a> Spotwright<'a> {
             Look::take(context, resolved, &fleet, self.pace.looks, &id)
         })??;
         self.keeper.looked(&look, now);
-        self.next_look = now + if look.waves.is_empty() { self.scenario.look_pause } else { after };
-        // Looks that are far apart see only gains that last, so there is no second one to confirm the first.
-        if self.pace.end(&look.waves, after, now) || self.scenario.look_pause > after {
+        let is_restless = self.keeper.is_restless();
+        let have_lasted = self.pace.end(&look, after, is_restless, now);
+        let left = if is_restless { self.pace.time_left() } else { Duration::ZERO };
+        let wait = left.max(after).min(self.scenario.look_pause.max(after));
+        self.next_look = now + if look.waves.is_empty() { self.scenario.look_pause } else { wait };
+        // Looks that are far apart see only gains that last, so under a steady load no second one confirms the first.
+        if have_lasted || (!is_restless && self.scenario.look_pause > after) {
             self.next_look = now + self.scenario.look_pause;
-            for Proposed { wave, decision } in look.waves {
+            for Proposed { wave, decision, .. } in look.waves {
                 self.claim(cluster, &decision);
                 self.known.history.waves.push(wave);
+                self.pace.moved();
                 self.waves += 1;
             }
         }
@@ -296,9 +334,9 @@ impl<'a> Spotwright<'a> {
         {
             return Ok(());
         }
-        let (create, delete) = self
-            .known
-            .decide(cluster, |context, _| guard::decide(context, &cluster.fleet, &kept))?;
+        let (create, delete) = self.known.decide(cluster, |context, _| {
+            guard::decide(context, &cluster.fleet, &kept, &Default::default())
+        })?;
         for node in &mut cluster.fleet {
             node.guards.retain(|guard| !delete.iter().any(|spent| Arc::ptr_eq(spent, guard)));
         }

@@ -115,6 +115,11 @@ impl History {
         self.waves.iter().filter(|wave| wave.end.is_none())
     }
 
+    /// Whether a wave of this policy runs.
+    pub fn is_moving(&self, policy: &str) -> bool {
+        self.running_waves().any(|wave| wave.policy == policy)
+    }
+
     /// Returns false if that node was counted before.
     pub fn interrupt(&mut self, loss: Loss, fleet: &[StateNode]) -> bool {
         if self.interruptions.iter().any(|known| known.node_claim == loss.node_claim) {

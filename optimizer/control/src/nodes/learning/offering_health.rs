@@ -17,7 +17,7 @@ use std::time::Duration;
 use spotwright_core::cluster::StateNode;
 use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, OfferingKey};
-use spotwright_optimizer::{Bytes, Market};
+use spotwright_optimizer::{Bytes, CapacityType, Market, ZoneId};
 
 use super::History;
 use super::closure::{self, Closure};
@@ -105,21 +105,26 @@ impl OfferingHealth {
         health
     }
 
+    /// It also closes the pools that the market itself, or the risk agent, gives too high a risk.
     pub fn apply(&self, market: &mut Market) {
+        let mut key = OfferingKey {
+            instance_type: String::new(),
+            zone: ZoneId::default(),
+            capacity_type: CapacityType::Spot,
+        };
         for instance_type in &mut market.instance_types {
             if let Some(bytes) = self.memory.get(&instance_type.name) {
                 instance_type.kubelet.observed_memory = Some(*bytes);
             }
             for offering in &mut instance_type.offerings {
-                let key = OfferingKey {
-                    instance_type: instance_type.name.clone(),
-                    zone: offering.zone.clone(),
-                    capacity_type: offering.capacity_type,
-                };
+                key.instance_type.clone_from(&instance_type.name);
+                key.zone.0.clone_from(&offering.zone.0);
+                key.capacity_type = offering.capacity_type;
                 if let Some(risk) = self.risks.get(&key) {
                     offering.risk = Some(*risk);
                 }
-                if self.set_aside.contains_key(&key)
+                if offering.planned_risk() >= UNUSABLE_RISK
+                    || self.set_aside.contains_key(&key)
                     || self.closed.iter().any(|closure| closure.covers(&key))
                 {
                     offering.cap = Some(0);

@@ -14,6 +14,8 @@ use crate::nodes::ResolvedPolicy;
 const RETRY: Duration = Duration::from_secs(30);
 /// A pod that the scheduler has not tried within this time of its creation, or of the batch's last pod, is not about to join.
 const FIRST_TRY: Duration = Duration::from_secs(5);
+/// A pod that is untried for longer belongs to a scheduler that does not run.
+const NEVER_TRIED: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone, Default)]
 pub struct Batch {
@@ -52,7 +54,11 @@ impl Batch {
     pub fn is_more_coming(&self, cluster: &ClusterSnapshot, now: Time) -> bool {
         let Some((first, last)) = self.span else { return false };
         let mut untried = cluster.pods.iter().filter(|pod| pod.untried).flat_map(|pod| pod.created);
-        untried.any(|at| since(at, first) < FIRST_TRY && since(at.max(last), now) < FIRST_TRY)
+        untried.any(|at| {
+            since(at, now) < NEVER_TRIED
+                && since(at, first) < FIRST_TRY
+                && since(at.max(last), now) < FIRST_TRY
+        })
     }
 
     pub fn is_due(

@@ -126,7 +126,7 @@ pub(super) fn leave_to_scheduler(
         return;
     }
     let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
-    bins.iter_mut().zip(&*fleet).for_each(|(bin, node)| bin.is_open &= !node.is_reserved());
+    bins.iter_mut().zip(&*fleet).for_each(|(bin, node)| bin.is_open &= !node.is_held());
     for (pod, bin) in cluster.first_fit(&displaced, &mut bins, Topology::Checked) {
         bin.map_or(&mut *pending, |at| &mut fleet[at].nominated).push(pod);
     }

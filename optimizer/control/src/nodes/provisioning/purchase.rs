@@ -10,6 +10,7 @@ use super::{Batch, nominations, steering};
 use crate::nodes::context::ReconcileContext;
 use crate::nodes::node_claim::NewClaim;
 use crate::nodes::planner::{Assignment, Planner, Pods};
+use crate::nodes::rebalancing::enlarge;
 use crate::nodes::resolved_policy::ResolvedPolicy;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -38,6 +39,8 @@ pub struct Allowance {
     pub nodes: usize,
     /// Whether the hold can keep Karpenter from buying for pods whose nodes are reserved.
     pub may_steer: bool,
+    /// Whether the load keeps rising and falling, so that spare room will soon be used.
+    pub is_restless: bool,
 }
 
 /// Plans for `pending`, and takes out of it the pods that found a place. `None` if there was nothing to plan.
@@ -76,7 +79,7 @@ pub fn decide(
     if pods.iter().any(|pod| pod.node.is_some()) {
         fleet
             .iter_mut()
-            .filter(|node| node.is_reserved())
+            .filter(|node| node.is_held())
             .for_each(|node| node.phase = Phase::Unschedulable);
     }
 
@@ -108,6 +111,16 @@ pub fn decide(
             assignment = cheapest;
         }
     }
+    let mut order = order.clone();
+    // Should that fail, the plan in hand will do.
+    if allowance.is_restless
+        && resolved.provisions()
+        && let Ok(Some(larger)) = enlarge(&planner, &fleet, &assignment)
+        && larger.assignment.new_nodes.len() <= allowance.nodes
+    {
+        (assignment, order.room_for) = (larger.assignment, larger.room_for);
+    }
+    let order = &order;
     let placed: HashSet<_> = assignment.placed().map(|pod| &pod.uid).collect();
     pending.retain(|pod| !placed.contains(&pod.uid));
 
@@ -138,6 +151,11 @@ impl Decision {
     ) -> Self {
         let claims = claims(planner, &assignment, fleet, order);
         Self { outcome, assignment, market: planner.market.clone(), claims }
+    }
+
+    /// The running nodes whose pods its claims have room for too.
+    pub fn room_for(&self) -> &[String] {
+        self.claims.first().map_or(&[], |claim| &claim.order.room_for)
     }
 
     /// The pods that it has no node for, of those that it was asked about.

@@ -3,15 +3,15 @@
 //! Karpenter deletes a node as soon as its pods fit on the others. That is mostly a saving, and is left to it.
 //! But it knows no safety rule, and pods that it moves just before a wave restart twice.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Owner, StateNode};
+use spotwright_core::cluster::{Owner, StateNode};
 use spotwright_core::time::{Time, since};
 
-use super::Look;
-use crate::nodes::ResolvedPolicy;
-use crate::nodes::learning::History;
+use super::enlargement::promised;
+use super::swing::Swing;
+use super::{Look, Wave};
+use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// A fall by this share of the replicas within [`FALL_TIME`] calls for a look before any node goes.
 const FALL: f64 = 0.1;
@@ -27,6 +27,7 @@ const LIFE: Duration = Duration::from_hours(1);
 pub struct Keeper {
     /// The most replicas lately, and when.
     peak: (usize, Time),
+    swing: Swing,
     /// Whether a wave ran in the last round.
     is_moving: bool,
     /// When Karpenter's latest wait began.
@@ -39,27 +40,33 @@ pub struct Keeper {
 
 impl Keeper {
     /// Returns whether a fall in load calls for a look.
-    pub fn note(
-        &mut self,
-        cluster: &ClusterSnapshot,
-        history: &History,
-        policy: &str,
-        now: Time,
-    ) -> bool {
-        let is_replica = |pod: &&Arc<LivePod>| {
-            pod.owner == Owner::Controller && pod.is_replica() && !pod.terminating
-        };
-        let pods = cluster.pods.iter().filter(is_replica).count();
+    pub fn note(&mut self, context: &ReconcileContext, resolved: &ResolvedPolicy) -> bool {
+        let ReconcileContext { cluster, history, now, .. } = *context;
+        if resolved.settings.rebalancing.is_none() {
+            return false;
+        }
+        let (mut pods, mut load) = (0, 0.0);
+        for pod in
+            cluster.pods.iter().filter(|pod| pod.owner == Owner::Controller && !pod.terminating)
+        {
+            pods += usize::from(pod.is_replica());
+            load += pod.shape.requests.cpu.vcpus();
+        }
+        self.swing.note(load, now);
         let (peak, at) = self.peak;
         let has_fallen = (pods as f64) < (1.0 - FALL) * peak as f64;
         if has_fallen || pods >= peak || since(at, now) >= FALL_TIME {
             self.peak = (pods, now);
         }
-        let waves = || history.running_waves().filter(|wave| wave.policy == policy);
+        let policy = &resolved.policy.name;
         // Karpenter would fill the room of new nodes that have no gate with the pods of other nodes.
-        let has_open_room = waves().any(|wave| !wave.is_steered() && !wave.new.is_empty());
-        let is_moving = waves().next().is_some();
+        let is_open =
+            |wave: &Wave| wave.policy == *policy && !wave.is_steered() && !wave.new.is_empty();
+        let is_moving = history.is_moving(policy);
+        let has_open_room = history.running_waves().any(is_open);
         let has_ended = std::mem::replace(&mut self.is_moving, is_moving) && !is_moving;
+        // A wave then waits for longer than Karpenter could be kept waiting.
+        let [has_fallen, has_ended] = [has_fallen, has_ended].map(|is| is && !self.is_restless());
         // However often the load falls, Karpenter has half of the time to itself.
         let is_heeded = has_fallen
             && !is_moving
@@ -73,9 +80,18 @@ impl Keeper {
         is_heeded
     }
 
+    /// Whether the load keeps rising and falling.
+    pub fn is_restless(&self) -> bool {
+        self.swing.is_restless()
+    }
+
+    pub fn need(&mut self, nodes: Vec<String>, now: Time) {
+        self.needed = (nodes, now);
+    }
+
     pub fn looked(&mut self, look: &Look, began: Time) {
         self.unsettled.take_if(|since| look.waves.is_empty() && *since <= began);
-        self.needed = (look.needed.clone(), began);
+        self.need(look.needed.clone(), began);
     }
 
     pub fn kept<'a>(
@@ -96,6 +112,11 @@ impl Keeper {
         };
         let is_kept = |node: &&StateNode| {
             let pool = resolved.pools.iter().find(|pool| Some(&*pool.name) == node.pool());
+            let stays =
+                |name: &String| own().any(|other| other.name == *name && other.takes_pods());
+            if promised(node, now).iter().any(stays) {
+                return true;
+            }
             // Under WhenEmpty it removes only empty nodes, and those cost no restart.
             pool.filter(|pool| pool.replaces_underutilized && !node.pods.is_empty()).is_some_and(
                 |pool| {

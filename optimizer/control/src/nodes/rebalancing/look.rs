@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use spotwright_core::cluster::{Phase, StateNode, allowances};
+use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_optimizer::{Error, Objective, Plan, UsdPerHour};
 
-use super::movable::obstacles;
-use super::node_value::Valuer;
+use super::movable::{obstacles, quiet_allowances};
 use super::proposal::{Proposed, Proposer};
 use super::replay::settled;
-use super::safety::{Breach, close_pools_at_risk};
-use super::wave::{Purpose, Wave};
-use super::worth::{Appraiser, OVERLAP, horizon};
+use super::safety::{Breach, needed, pools_at_risk};
+use super::wave::Purpose;
+use super::worth::{Appraiser, OVERLAP};
 use crate::nodes::planner::Planner;
 use crate::nodes::policy::Rebalancing;
 use crate::nodes::{ReconcileContext, ResolvedPolicy, Spend};
@@ -42,6 +41,8 @@ pub struct Look {
     pub idle: Vec<IdleNode>,
     /// The nodes that Karpenter would delete, and that the safety rules need, or that shelter pods from a pool at risk.
     pub needed: Vec<String>,
+    /// Whether the cluster breaks a safety rule.
+    pub is_unsafe: bool,
 }
 
 /// A node that wastes money and that no wave takes.
@@ -73,18 +74,12 @@ impl Look {
             Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
         }
         let (fleet, singles) = (settled(fleet, context), cluster.single_replicas());
-        let mut planner = Planner::new(context, &resolved, &fleet);
-        let at_risk = close_pools_at_risk(&mut planner.market);
+        let planner = Planner::new(context, &resolved, &fleet);
+        let appraiser = Appraiser::new(&planner, rules, &singles, &fleet);
         let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
-        let horizon = horizon(&fleet, context.now);
-        let plan = solve_whole(&planner, rules, &fleet, &obstacles, horizon)?;
+        let plan = solve_whole(&planner, rules, &fleet, &obstacles, appraiser.horizon)?;
 
-        let price = |node: &StateNode| {
-            context
-                .catalog
-                .price(&node.labels, &resolved.settings.plan)
-                .map_or(0.0, |own| own.hourly.0)
-        };
+        let price = |node: &StateNode| context.price(node, &resolved.settings.plan);
         let idle_cost: Vec<_> =
             fleet.iter().map(|node| price(node) * (1.0 - node.fill())).collect();
         let by_waste: Vec<_> =
@@ -95,10 +90,7 @@ impl Look {
         let cost = Spend::of(&resolved, &fleet, context.catalog).total;
         let mut best_cost = (cost - freed + plan.totals.cost.0).min(cost);
 
-        // A budget that is used up for the moment only delays a wave, but a closed one may stay so for hours.
-        let mut quiet = fleet.clone();
-        quiet.retain(|node| node.phase == Phase::Initialized);
-        let allowed = allowances(resolved.pools.iter().map(|pool| &**pool), &quiet, context.now);
+        let allowed = quiet_allowances(context, &resolved, &fleet);
         for (node, obstacle) in fleet.iter().zip(&mut obstacles) {
             if node.pool().and_then(|pool| allowed.get(pool)) == Some(&0) {
                 obstacle.get_or_insert_with(|| {
@@ -108,10 +100,6 @@ impl Look {
         }
         let movable: Vec<_> =
             by_waste.iter().copied().filter(|at| obstacles[*at].is_none()).collect();
-        let valuer = Valuer::new(&planner.market, cluster, &resolved.settings.plan);
-        let at_once = allowed.values().fold(0, |sum: usize, own| sum.saturating_add(*own));
-        let appraiser =
-            Appraiser { planner: &planner, rules, singles: &singles, valuer, horizon, at_once };
         let doomed = movable.iter().copied().filter(is_doomed).collect();
         let mut proposer = Proposer::new(appraiser, fleet.clone(), doomed, &is_out_of_time);
         // A search among running nodes can miss what a fresh start finds.
@@ -123,6 +111,7 @@ impl Look {
                 proposer.doom_more(movable.clone(), cost - best_cost, plan.totals.cost.0)?;
             best_cost = best_cost.min(cost - saving);
         }
+        let at_risk = pools_at_risk(&planner.market);
         let is_at_risk =
             |at: &usize| fleet[*at].offering.as_ref().is_some_and(|key| at_risk.contains(key));
         let threatened = movable.iter().copied().filter(is_at_risk).collect_vec();
@@ -133,9 +122,10 @@ impl Look {
                 && node.all_pods().next().is_none()
                 && cluster.pins(node).is_empty()
         };
+        let awaits_removal = fleet.iter().zip(&obstacles).any(is_about_to_go);
         let waves = match leave(&mut proposer, &threatened, round, id)? {
             Some(wave) => vec![wave],
-            None if fleet.iter().zip(&obstacles).any(is_about_to_go) => Vec::new(),
+            None if awaits_removal => Vec::new(),
             None => cut(&mut proposer, &movable, round, id)?,
         };
 
@@ -148,6 +138,9 @@ impl Look {
         };
         let idle = by_waste.iter().filter(is_idle).map(|at| {
             let unblocked = match is_doomed(at) {
+                true if awaits_removal => {
+                    "its pods would land on an empty node that Karpenter is about to remove"
+                }
                 true => "no wave that takes it gains enough to pay for its overlap and restarts",
                 false => "the best plan keeps it, for its pods' rules or the safety rules",
             };
@@ -159,21 +152,23 @@ impl Look {
                 reason: obstacle.unwrap_or(unblocked.into()),
             }
         });
-        let (policy, breach) =
-            (&resolved.settings.plan, Breach::of(&fleet, &resolved.settings.plan));
-        let own = (0..fleet.len()).filter(|at| resolved.policy.covers(&fleet[*at]));
-        // With spot-to-spot consolidation, Karpenter would move pods back into a cheaper pool that is still at risk.
-        let left_risk = |wave: &&Wave| {
-            wave.purpose == Purpose::Risk
-                && wave.old.iter().any(|old| at_risk.contains(&old.offering))
-        };
-        let is_refuge = |at: &usize| {
-            context.history.waves.iter().filter(left_risk).any(|wave| wave.launches(&fleet[*at]))
-        };
-        let needed = own
-            .filter(|at| is_refuge(at) || breach.needs(&fleet, *at, cluster, policy))
-            .map(|at| fleet[at].name.clone());
-        Ok(Self { best_cost, idle: idle.collect(), needed: needed.collect(), waves })
+        let needed = needed(context, &resolved, &fleet, &at_risk);
+        let is_unsafe = Breach::of(&fleet, &resolved.settings.plan).is_any();
+        Ok(Self { best_cost, idle: idle.collect(), needed, is_unsafe, waves })
+    }
+
+    /// [`Self::needed`] alone, which takes no solve.
+    pub fn needed(
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
+    ) -> Vec<String> {
+        needed(
+            context,
+            resolved,
+            &settled(fleet, context),
+            &pools_at_risk(&Planner::new(context, resolved, fleet).market),
+        )
     }
 }
 

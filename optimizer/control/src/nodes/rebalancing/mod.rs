@@ -6,8 +6,11 @@
 //!    A set becomes a [`Wave`] if its `worth` covers its overlap and restarts.
 //! 3. The wave launches its nodes, and then drains the old ones as the budgets allow: see [`progress`].
 //!
+//! A scale-up may buy room for the pods of dear nodes too, which is an `enlargement`.
+//!
 //! If we die in between, the guards expire and Karpenter removes the new nodes that are empty.
 
+mod enlargement;
 mod keeper;
 mod look;
 mod movable;
@@ -18,9 +21,11 @@ pub mod progress;
 mod proposal;
 mod replay;
 mod safety;
+mod swing;
 mod wave;
 mod worth;
 
+pub(super) use enlargement::enlarge;
 pub use keeper::Keeper;
 pub use look::{IdleNode, Look};
 pub use pace::Pace;

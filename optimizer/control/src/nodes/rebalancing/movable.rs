@@ -1,9 +1,9 @@
 //! Why a wave may not take a node, beyond the pins that any disruption obeys.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use spotwright_core::cluster::{ClusterSnapshot, LivePod, Pin, StateNode};
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, Pin, StateNode, allowances};
 use spotwright_core::fit::Bin;
 use spotwright_core::time::{Time, since, spoken};
 use spotwright_optimizer::{CapacityType, label};
@@ -21,6 +21,18 @@ pub(super) fn pin(node: &StateNode, cluster: &ClusterSnapshot, rules: &Rebalanci
         .pins(node)
         .into_iter()
         .find(|pin| !(rules.overrules_when_empty && *pin == Pin::WHEN_EMPTY))
+}
+
+/// The nodes that each NodePool lets drain at once while none drains.
+///
+/// A budget that is used up for the moment only delays a wave, but a closed one may stay so for hours.
+pub(super) fn quiet_allowances<'a>(
+    context: &ReconcileContext,
+    resolved: &'a ResolvedPolicy,
+    fleet: &[StateNode],
+) -> BTreeMap<&'a str, usize> {
+    let quiet = fleet.iter().filter(|node| node.phase == Phase::Initialized);
+    allowances(resolved.pools.iter().map(|pool| &**pool), quiet, context.now)
 }
 
 pub(super) fn is_spot(node: &StateNode) -> bool {

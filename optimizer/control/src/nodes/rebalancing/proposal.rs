@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use spotwright_core::cluster::{LivePod, Order, Phase, StateNode};
-use spotwright_optimizer::{CapacityType, Error, Policy};
+use spotwright_optimizer::{Error, Policy};
 
 use super::movable::{exposed_single, is_spot, spot_bins};
 use super::places::{self, Places};
@@ -55,6 +55,10 @@ enum Miss {
 pub struct Proposed {
     pub wave: Wave,
     pub decision: Decision,
+    /// Dollars an hour, with speed at its worth.
+    pub gain: f64,
+    /// Dollars, for its overlap and restarts.
+    pub moving_cost: f64,
 }
 
 /// Makes the waves of one look.
@@ -254,7 +258,7 @@ impl<'a> Proposer<'a> {
             wave.old.sort_by(|a, b| b.price.total_cmp(&a.price));
         }
         self.fleet = after;
-        Some(Proposed { wave, decision })
+        Some(Proposed { wave, decision, gain: worth.hourly, moving_cost: worth.moving_cost })
     }
 
     fn draft(
@@ -368,15 +372,7 @@ impl<'a> Proposer<'a> {
         let tighten =
             |policy: &mut Policy| policy.max_pool_share = share.unwrap_or(policy.max_pool_share);
         let assignment = planner.assign_with(&pods, &rest, &stop, tighten)?;
-
-        let groups = &assignment.plan.nodes;
-        // After a storm, a new on-demand node would only be replaced again as pods return to spot.
-        let is_stopgap = planner.spot_share.is_some()
-            && groups.iter().any(|group| group.capacity_type == CapacityType::OnDemand);
-        let is_sound = !(assignment.plan.over_budget || is_stopgap)
-            && assignment.placed().count() == pods.len()
-            && !planner.planned_nodes(&assignment).any(|(_, node)| node.would_be_replaced());
-        Ok(is_sound.then_some(assignment))
+        Ok(planner.is_sound(&assignment, pods.len()).then_some(assignment))
     }
 
     /// Whether the pod is a single replica on an on-demand node.
@@ -405,7 +401,7 @@ fn needs_steering(assignment: &Assignment) -> bool {
 }
 
 /// The pod as it is planned for: larger by `headroom`, and with a rule against spot if it `stays_on_demand`.
-fn padded(pod: &Arc<LivePod>, headroom: f64, stays_on_demand: bool) -> Arc<LivePod> {
+pub(super) fn padded(pod: &Arc<LivePod>, headroom: f64, stays_on_demand: bool) -> Arc<LivePod> {
     let mut requests = pod.shape.requests.clone();
     for amount in [&mut requests.cpu.0, &mut requests.memory.0] {
         *amount = (*amount as f64 * (1.0 + headroom)) as u64;

@@ -9,8 +9,9 @@ use spotwright_optimizer::{Market, Millicores, Policy};
 
 use super::keeper::MOST_NODES;
 use super::replay::{drained, is_dispensable};
-use super::wave::Purpose;
+use super::wave::{Purpose, Wave};
 use crate::nodes::learning::UNUSABLE_RISK;
+use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// The scheduler does not place pods as planned, so a pool may exceed its share by this part of it.
 pub(super) const SHARE_TOLERANCE: f64 = 0.15;
@@ -42,6 +43,10 @@ impl Breach {
         let together =
             if policy.spread_replicas == Some(false) { 0 } else { exposure.together.len() };
         Self { exposure, allowed, excess, together, share }
+    }
+
+    pub(super) fn is_any(&self) -> bool {
+        self.excess > 0 || self.together > 0
     }
 
     /// Whether a wave for this `purpose` may lead here from `before`. The pool share matters more.
@@ -91,20 +96,38 @@ impl Breach {
     }
 }
 
-/// Closes the spot pools that are so likely to be interrupted that no wave should buy them, and returns them.
-pub(super) fn close_pools_at_risk(market: &mut Market) -> HashSet<OfferingKey> {
-    let mut closed = HashSet::new();
-    for sold in &mut market.instance_types {
-        for offering in sold.offerings.iter_mut().filter(|own| own.planned_risk() >= UNUSABLE_RISK)
-        {
-            offering.cap = Some(0);
-            let (instance_type, zone) = (sold.name.clone(), offering.zone.clone());
-            closed.insert(OfferingKey {
-                instance_type,
-                zone,
-                capacity_type: offering.capacity_type,
-            });
-        }
-    }
-    closed
+/// The policy's nodes that Karpenter would delete, and that the safety rules need or that shelter pods from a pool at risk.
+pub(super) fn needed(
+    context: &ReconcileContext,
+    resolved: &ResolvedPolicy,
+    fleet: &[StateNode],
+    at_risk: &HashSet<OfferingKey>,
+) -> Vec<String> {
+    let (policy, breach) = (&resolved.settings.plan, Breach::of(fleet, &resolved.settings.plan));
+    // With spot-to-spot consolidation, Karpenter would move pods back into a cheaper pool that is still at risk.
+    let left_risk = |wave: &&Wave| {
+        wave.purpose == Purpose::Risk && wave.old.iter().any(|old| at_risk.contains(&old.offering))
+    };
+    let is_refuge =
+        |node| context.history.waves.iter().filter(left_risk).any(|wave| wave.launches(node));
+    let own = fleet.iter().enumerate().filter(|(_, node)| resolved.policy.covers(node));
+    own.filter(|(at, node)| is_refuge(node) || breach.needs(fleet, *at, context.cluster, policy))
+        .map(|(_, node)| node.name.clone())
+        .collect()
+}
+
+/// The spot pools that are so likely to be interrupted that their pods should leave.
+pub(super) fn pools_at_risk(market: &Market) -> HashSet<OfferingKey> {
+    let offerings = market
+        .instance_types
+        .iter()
+        .flat_map(|sold| sold.offerings.iter().map(move |own| (sold, own)));
+    let at_risk = offerings.filter(|(_, own)| own.planned_risk() >= UNUSABLE_RISK);
+    at_risk
+        .map(|(sold, own)| OfferingKey {
+            instance_type: sold.name.clone(),
+            zone: own.zone.clone(),
+            capacity_type: own.capacity_type,
+        })
+        .collect()
 }

@@ -13,11 +13,14 @@
 //! the cluster's [`horizon`] or the old nodes' remaining life.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use spotwright_core::cluster::{LivePod, Phase, StateNode};
+use itertools::Itertools;
+use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
 use spotwright_core::time::{Time, since};
 
+use super::movable::quiet_allowances;
 use super::node_value::{NodeValue, Valuer, uses_gpus};
 use super::replay::successors;
 use crate::nodes::gain::Gain;
@@ -26,6 +29,9 @@ use crate::nodes::policy::Rebalancing;
 
 /// Hours for which old and new nodes are both paid: while the new ones boot, and for each turn of the drain.
 pub(super) const OVERLAP: (f64, f64) = (3.0 / 60.0, 1.0 / 60.0);
+/// Seconds. Karpenter tries a refused eviction again within 10.
+const EVICTION_RETRY: f64 = 5.0;
+const LONGEST_STARTUP: f64 = 300.0;
 /// The least and the most hours within which a wave must pay for itself. Prices cannot be counted on for longer.
 const PAYBACK: (f64, f64) = (1.0, 6.0);
 /// A load is expected to last for this many times as long as it has.
@@ -37,7 +43,7 @@ const ROUNDING: f64 = 1e-9;
 
 /// The hours for which a gain can be counted on. Young pods mean a load that has just changed, or a wave that
 /// has just run, so a small gain waits until the cluster has been steady.
-pub(super) fn horizon(fleet: &[StateNode], now: Time) -> f64 {
+fn horizon(fleet: &[StateNode], now: Time) -> f64 {
     let pods = fleet.iter().flat_map(|node| &node.pods);
     let mut created = Vec::from_iter(pods.map(|pod| pod.created.unwrap_or_default()));
     created.sort_unstable();
@@ -48,6 +54,9 @@ pub(super) fn horizon(fleet: &[StateNode], now: Time) -> f64 {
 pub(super) struct Worth {
     pub gain: Gain,
     pub old_cost: f64,
+    /// The `gain` above, in dollars an hour.
+    pub hourly: f64,
+    pub moving_cost: f64,
     pub pays: bool,
     /// Dollars within the payback time, after overlap and restarts.
     pub net: f64,
@@ -63,7 +72,20 @@ pub(super) struct Appraiser<'a> {
     pub at_once: usize,
 }
 
-impl Appraiser<'_> {
+impl<'a> Appraiser<'a> {
+    pub fn new(
+        planner: &'a Planner<'a>,
+        rules: &'a Rebalancing,
+        singles: &'a HashSet<&'a str>,
+        fleet: &[StateNode],
+    ) -> Self {
+        let Planner { context, resolved, market, .. } = planner;
+        let valuer = Valuer::new(market, context.cluster, &resolved.settings.plan);
+        let at_once =
+            quiet_allowances(context, resolved, fleet).into_values().fold(0, usize::saturating_add);
+        Self { planner, rules, singles, valuer, horizon: horizon(fleet, context.now), at_once }
+    }
+
     /// Of replacing the nodes of `fleet` at `old` by `new`, as `assignment` plans it. `None` if a node cannot be valued.
     pub fn worth(
         &mut self,
@@ -97,6 +119,8 @@ impl Appraiser<'_> {
         Some(Worth {
             gain: Gain { saving, work_per_dollar },
             old_cost,
+            hourly: gain,
+            moving_cost,
             pays,
             net: gain * payback - moving_cost,
         })
@@ -104,10 +128,11 @@ impl Appraiser<'_> {
 
     /// Of replacing the nodes of `fleet` at `old` by nodes that cost `new_cost` an hour.
     pub fn moving_cost(&self, new_cost: f64, fleet: &[StateNode], old: &[usize]) -> f64 {
-        let restarts: f64 =
-            old.iter().flat_map(|at| &fleet[*at].pods).map(|pod| self.restarts(pod)).sum();
+        let pods = old.iter().flat_map(|at| &fleet[*at].pods);
+        let restarts: f64 = pods.clone().map(|pod| self.restarts(pod)).sum();
         let turns = old.len().div_ceil(self.at_once.max(1)) as f64;
-        new_cost * (OVERLAP.0 + turns * OVERLAP.1)
+        let draining = (turns * OVERLAP.1).max(eviction_hours(pods, self.planner.context.cluster));
+        new_cost * (OVERLAP.0 + draining)
             + self.rules.pod_move_cost * restarts
             + old.iter().map(|at| self.lost_work(&fleet[*at])).sum::<f64>()
     }
@@ -121,11 +146,7 @@ impl Appraiser<'_> {
         let jobs = node.pods.iter().filter(|pod| !pod.is_replica());
         let node_hours: f64 =
             jobs.map(|pod| pod.shape.requests.largest_share(&node.allocatable) * hours(pod)).sum();
-        node_hours
-            * context
-                .catalog
-                .price(&node.labels, &resolved.settings.plan)
-                .map_or(0.0, |price| price.hourly.0)
+        node_hours * context.price(node, &resolved.settings.plan)
     }
 
     /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.
@@ -140,6 +161,24 @@ impl Appraiser<'_> {
         let plan = self.planner.assign(&[], &nodes, &|| true).ok()?.plan;
         Some(plan.running_cost.0 + plan.totals.bill().0)
     }
+}
+
+/// How long PodDisruptionBudgets make it take to evict `pods`: each waits until an earlier one's successor is ready.
+fn eviction_hours<'a>(
+    pods: impl Iterator<Item = &'a Arc<LivePod>>,
+    cluster: &ClusterSnapshot,
+) -> f64 {
+    let covered = pods.filter_map(|pod| {
+        let (name, budget) = cluster.budgets_of(pod).next()?;
+        Some(((name, budget.allowed.max(1)), pod.status.startup))
+    });
+    let seconds = covered.into_group_map().into_iter().map(|((_, at_once), startups)| {
+        // A pod that has since failed a probe only seems slow to start.
+        let startup = startups.iter().flatten().min().map_or(0.0, |seconds| f64::from(*seconds));
+        (startups.len() as f64 / f64::from(at_once)).ceil()
+            * (startup.min(LONGEST_STARTUP) + EVICTION_RETRY)
+    });
+    seconds.fold(0.0, f64::max) / 3600.0
 }
 
 /// What the change in speed of the `pods` of `set` is worth, in dollars an hour. `None` if a new node cannot be valued.

@@ -24,10 +24,8 @@ impl Leader<'_> {
             );
             kept.extend(forecast_pods.kept(resolved, fleet));
         }
-        let ((mut create, mut delete), writes) = (
-            guard::decide_with_gates(context, fleet, &kept, &self.gates(round)),
-            &self.shared.writes,
-        );
+        let ((mut create, mut delete), writes) =
+            (guard::decide(context, fleet, &kept, &self.gates(round)), &self.shared.writes);
         self.guarded.retain(|_, at| at.elapsed() < PAUSE);
         // Pods wait for a gate, so it does not wait for a guard of another kind.
         let key = |guard: &Guard| (guard.node.name.clone(), guard.kind == Kind::Gate);

@@ -28,7 +28,7 @@ type Running = JoinHandle<Result<Look, Error>>;
 /// One policy's looks.
 #[derive(Default)]
 pub(super) struct Looks {
-    pace: Pace,
+    pub pace: Pace,
     /// With the generation of the policy that it is for, and when it began.
     running: Option<(Running, Option<i64>, Time)>,
     pub keeper: Keeper,
@@ -82,14 +82,15 @@ impl Looks {
             .map_err(|_| "internal error, please report it with the panic message above")?;
         let look = look.map_err(|error| error.to_string())?;
         self.keeper.looked(&look, began);
-        let Look { best_cost, mut waves, idle, .. } = look;
         let rules = resolved
             .settings
             .rebalancing
             .as_ref()
             .filter(|_| generation == resolved.policy.generation);
-        let has_lasted =
-            rules.is_some_and(|rules| self.pace.end(&waves, rules.after, round.context.now));
+        let has_lasted = rules.is_some_and(|rules| {
+            self.pace.end(&look, rules.after, self.keeper.is_restless(), round.context.now)
+        });
+        let Look { best_cost, mut waves, idle, .. } = look;
         self.findings = Some(Findings {
             at: began,
             best_cost,

@@ -60,8 +60,7 @@ impl Leader<'_> {
             let may_steer = self.turns.is_ours(context.now)
                 && self.may_gate()
                 && self.shared.hold.error.borrow().is_none();
-            let (order, allowance) =
-                (new_order(), Allowance { nodes: self.launch_rate.allowance(resolved), may_steer });
+            let (order, allowance) = (new_order(), self.allowance(resolved, may_steer));
             let asked = pending.clone();
             let decided = decide(context, resolved, fleet, &mut pending, &batch, &order, allowance);
             let mut decision = match decided {
@@ -109,6 +108,12 @@ impl Leader<'_> {
             present.find(|name| !known.contains(name) && !self.pending_writes.is_created(name));
         self.missed = missed.map(|name| (name, Instant::now()));
         Ok(self.missed.is_none())
+    }
+
+    fn allowance(&mut self, resolved: &ResolvedPolicy, may_steer: bool) -> Allowance {
+        let looks = self.looks.get(&resolved.policy.uid);
+        let is_restless = looks.is_some_and(|looks| looks.keeper.is_restless());
+        Allowance { nodes: self.launch_rate.allowance(resolved), may_steer, is_restless }
     }
 
     /// Creates the claims. Returns false, having made none, if others have appeared since the snapshot.

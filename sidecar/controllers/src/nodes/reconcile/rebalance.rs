@@ -35,7 +35,7 @@ impl Leader<'_> {
         }
         for resolved in policies {
             let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
-            looks.keeper.note(context.cluster, context.history, &resolved.policy.name, context.now);
+            looks.keeper.note(context, resolved);
         }
         // Pods that wait come first, and the room that is free is not known until they have their nodes.
         if self.batch.opened().is_some() || self.pending_writes.is_waiting() {
@@ -48,7 +48,9 @@ impl Leader<'_> {
         for resolved in policies {
             let looks = self.looks.entry(resolved.policy.uid.clone()).or_default();
             let due = looks.end(round, resolved)?;
-            if due.is_empty() && !is_moving(resolved, context.history) {
+            if context.history.is_moving(&resolved.policy.name) {
+                looks.pace.moved();
+            } else if due.is_empty() {
                 self.reporter
                     .metrics
                     .searches
@@ -74,7 +76,7 @@ impl Leader<'_> {
         &mut self,
         round: &Round<'_>,
         resolved: &ResolvedPolicy,
-        Proposed { mut wave, decision }: Proposed,
+        Proposed { mut wave, decision, .. }: Proposed,
         stored: &mut StoredHistory,
     ) -> Result<bool, String> {
         let (referee, now, grounds) =
@@ -115,8 +117,11 @@ impl Leader<'_> {
         if history.running_waves().next().is_none() {
             return Ok(());
         }
-        let allowed =
-            allowances(context.cluster.node_pools.iter().map(|pool| &**pool), fleet, context.now);
+        let allowed = allowances(
+            context.cluster.node_pools.iter().map(|pool| &**pool),
+            fleet.iter(),
+            context.now,
+        );
         for wave in history.waves.iter_mut().filter(|wave| wave.end.is_none()) {
             let resolved = policies.iter().find(|resolved| resolved.policy.name == wave.policy);
             let step = step(wave, context, resolved, fleet, &allowed);
@@ -160,10 +165,6 @@ impl Leader<'_> {
         });
         RebalancingView { findings: findings.collect(), waves: history.waves.clone() }
     }
-}
-
-fn is_moving(resolved: &ResolvedPolicy, history: &History) -> bool {
-    history.running_waves().any(|wave| wave.policy == resolved.policy.name)
 }
 
 fn subject(wave: &Wave) -> String {

@@ -60,6 +60,9 @@ impl Leader<'_> {
 
     pub(super) async fn admit(&mut self, round: &Round<'_>) -> Result<(), String> {
         let (mut admissions, writes) = (admissions(&round.fleet), &self.shared.writes);
+        if self.may_gate() && self.gate_refused.take().is_some() {
+            self.reporter.steering_error = None;
+        }
         admissions.retain(|_| self.may_gate());
         let (earlier, began) = (std::mem::take(&mut self.admitted), Instant::now());
         let sent = admissions.extract_if(.., |own| earlier.get(&own.pod.uid) == Some(&own.claim));
@@ -68,13 +71,15 @@ impl Leader<'_> {
             .take_while(|_| async { began.elapsed() < STEERING_TIME })
             .map(|admission| writes.admit(admission));
         let replies: Vec<_> = replies.buffered(CONCURRENCY).collect().await;
-        let mut outcome = Ok(());
+        // One pod may be refused for a reason of its own, such as its namespace's webhook.
+        let (mut outcome, are_all_refused) = (Ok(()), replies.iter().all(Result::is_err));
         for (Admission { pod, claim, .. }, reply) in admissions.into_iter().zip(replies) {
             match reply {
                 Ok(()) => _ = self.admitted.insert(pod.uid.clone(), claim),
-                Err(error) => {
+                Err(error) if are_all_refused => {
                     outcome = Err(self.note_refusal(&format!("admit pod {}", pod.name), &error));
                 }
+                Err(error) => outcome = Err(format!("cannot admit pod {}: {error}", pod.name)),
             }
         }
         outcome

@@ -60,7 +60,8 @@ pub(crate) fn describe(
             format!("No offering suits {}: {}", first.workload, first.reason)
         }
         Outcome::Observed => format!("Would claim {purchase}"),
-        Outcome::Claimed => format!("Claimed {purchase}"),
+        Outcome::Claimed if decision.room_for().is_empty() => format!("Claimed {purchase}"),
+        Outcome::Claimed => format!("Claimed {purchase}, of which some now run on dearer nodes"),
         Outcome::OverBudget => format!("Left to Karpenter, since even {purchase} is over budget"),
         Outcome::RateLimited => format!(
             "The launch rate allowed {claimed} of {purchase}; the rest is left to Karpenter"

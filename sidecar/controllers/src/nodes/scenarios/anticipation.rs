@@ -115,7 +115,7 @@ fn where_karpenter_would_remove_it_at_once_a_headroom_node_is_guarded_until_its_
     world.open(claim);
     let guards = |world: &mut World| {
         world.round(|context, _, fleet, _| {
-            guard::decide(context, fleet, &Default::default()).0.len()
+            guard::decide(context, fleet, &Default::default(), &Default::default()).0.len()
         })
     };
     assert_eq!(guards(&mut world), 1);
@@ -195,7 +195,7 @@ fn an_empty_node_is_kept_from_both_kinds_of_consolidation_while_forecast_pods_ne
             let forecast_pods = ForecastPods::nominate(context, fleet, &expected);
             let kept = forecast_pods.kept(resolved, fleet).into_iter().collect();
             let look = Look::take(context, resolved, &forecast_pods.occupy(fleet), 0, "w").unwrap();
-            (guard::decide(context, fleet, &kept).0, look.waves)
+            (guard::decide(context, fleet, &kept, &Default::default()).0, look.waves)
         });
         assert_eq!(guards.iter().any(|guard| guard.claim == empty), is_kept);
         assert_eq!(waves.iter().any(|own| own.wave.old[0].node_claim == empty), !is_kept);

@@ -11,14 +11,14 @@ use super::rebalancing::running;
 use super::world::{World, ZONES, spot};
 
 /// The nodes that would get a guard now. `look` says whether a look ends first.
-fn guarded(world: &mut World, keeper: &mut Keeper, look: bool) -> usize {
+pub(super) fn guarded(world: &mut World, keeper: &mut Keeper, look: bool) -> usize {
     world.round(|context, resolved, fleet, _| {
-        keeper.note(context.cluster, context.history, &resolved.policy.name, context.now);
+        keeper.note(context, resolved);
         if look {
             keeper.looked(&Look::take(context, resolved, fleet, 0, "w").unwrap(), context.now);
         }
         let kept = keeper.kept(resolved, fleet, context.now).into_iter().collect();
-        guard::decide(context, fleet, &kept).0.len()
+        guard::decide(context, fleet, &kept, &Default::default()).0.len()
     })
 }
 
@@ -58,6 +58,26 @@ fn a_load_that_keeps_falling_leaves_karpenter_half_of_the_time() {
         world.pass(Duration::from_secs(30));
     }
     assert_eq!(kept, 30);
+}
+
+#[test]
+fn under_a_restless_load_karpenter_waits_for_no_look() {
+    let (mut world, mut keeper) = after_a_fall(false);
+    let mut after_each_fall = Vec::new();
+    for _ in 0..4 {
+        let node = world.running(&spot(ZONES[0]));
+        for _ in 0..10 {
+            world.pass(Duration::from_secs(30));
+            guarded(&mut world, &mut keeper, false);
+        }
+        world.remove(&node);
+        after_each_fall.push(guarded(&mut world, &mut keeper, false));
+        for _ in 0..10 {
+            world.pass(Duration::from_secs(30));
+            guarded(&mut world, &mut keeper, false);
+        }
+    }
+    assert_eq!(after_each_fall, [3, 3, 0, 0]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod learning;
 mod limits;
 mod provisioning;
 mod rebalancing;
+mod restless;
 mod steering;
 mod waves;
 mod world;

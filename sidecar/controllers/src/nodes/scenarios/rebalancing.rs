@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::AdvisedMarket;
 use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed, Purpose};
 use spotwright_control::nodes::view::Findings;
-use spotwright_core::{CapacityType, Market, OfferingKey};
+use spotwright_core::cluster::DisruptionBudget;
+use spotwright_core::{CapacityType, Market, OfferingKey, PodSelector};
 
-use super::world::{World, ZONES, spot, with_cpu};
+use super::world::{World, ZONES, put, spot, with_cpu};
 
 /// Three nodes in the first zone.
 pub(super) fn world(rebalancing: Value) -> World {
@@ -31,16 +32,16 @@ pub(super) fn watch(
     minutes: u32,
     mut each_minute: impl FnMut(&mut World, u32),
 ) -> Option<(u32, Proposed)> {
-    let mut pace = Pace::default();
+    let (mut pace, is_restless) = (Pace::default(), world.is_restless);
     (0..minutes).find_map(|minute| {
         world.pass(Duration::from_mins(1));
         each_minute(world, minute);
         world.round(|context, resolved, fleet, _| {
             let after = resolved.settings.rebalancing.as_ref()?.after;
             pace.begin(after, fleet, context.now).then_some(())?;
-            let waves = Look::take(context, resolved, fleet, pace.looks, "w").unwrap().waves;
-            pace.end(&waves, after, context.now).then_some(())?;
-            Some((minute, waves.into_iter().next()?))
+            let look = Look::take(context, resolved, fleet, pace.looks, "w").unwrap();
+            pace.end(&look, after, is_restless, context.now).then_some(())?;
+            Some((minute, look.waves.into_iter().next()?))
         })
     })
 }
@@ -75,7 +76,7 @@ pub(super) fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &s
     node
 }
 
-fn large(zone: &str) -> OfferingKey {
+pub(super) fn large(zone: &str) -> OfferingKey {
     OfferingKey { instance_type: "c7a.8xlarge".into(), ..spot(zone) }
 }
 
@@ -96,7 +97,7 @@ fn prices_that_wobble_by_two_percent_for_hours_replace_no_node() {
 fn a_good_node_is_not_replaced_by_its_like_along_with_bad_ones() {
     let mut world = world(json!({}));
     let good = world.running(&spot(ZONES[1]));
-    let Proposed { wave, decision } = watch(&mut world, 5, dearer).unwrap().1;
+    let Proposed { wave, decision, .. } = watch(&mut world, 5, dearer).unwrap().1;
     assert_eq!((wave.old.len(), decision.claims.len()), (3, 3));
     assert!(wave.old.iter().all(|old| old.node_claim != good));
     assert_eq!(wave.gain().to_string(), "saves $0.0900 an hour, with +50% work per dollar");
@@ -190,6 +191,42 @@ fn a_small_gain_waits_until_the_load_has_been_steady() {
 }
 
 #[test]
+fn a_wave_pays_for_the_time_that_a_pod_disruption_budget_makes_it_take() {
+    for (startup, allowed, moves) in [(10, 1, true), (240, 1, false), (240, 8, true)] {
+        let mut world =
+            World::new(json!({"spreadReplicas": false, "rebalancing": {"podMoveCost": 0}}));
+        let (node, now) = (running(&mut world, spot(ZONES[0]), 0, "0"), world.now);
+        let budget = DisruptionBudget { selector: PodSelector::default(), allowed };
+        put(&mut world.cache.cluster.disruption_budgets, "default/web", budget);
+        let since = |kind, at| json!({"type": kind, "status": "True", "lastTransitionTime": at});
+        for _ in 0..8 {
+            world.pod(|pod| {
+                with_cpu("400m")(pod);
+                pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
+                (pod["spec"]["nodeName"], pod["metadata"]["creationTimestamp"]) =
+                    (json!(node), json!(now));
+                let ready = now + Duration::from_secs(startup);
+                pod["status"]["conditions"] =
+                    json!([since("PodScheduled", now), since("Ready", ready)]);
+            });
+        }
+        // Eight starts of four minutes in a row keep both nodes running for longer than $0.03 pays for.
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{startup} s, {allowed} at once");
+    }
+}
+
+#[test]
+fn a_scale_up_buys_no_pool_that_a_wave_would_leave() {
+    let mut world = World::new(json!({"objective": "cost"}));
+    world.waiting(1);
+    assert_eq!(world.zones(), [ZONES[0]]);
+    let risks = [(spot(ZONES[0]), 0.6)].into();
+    world.market =
+        Market::clone(&AdvisedMarket::default().get(&world.market.clone().into(), &risks));
+    assert_eq!(world.zones(), [ZONES[1]]);
+}
+
+#[test]
 fn a_job_is_not_restarted_for_less_than_the_work_that_it_would_lose() {
     for (hours, moves) in [(0, true), (5, false)] {
         let mut world = World::new(json!({}));
@@ -222,6 +259,7 @@ fn pods_leave_a_pool_whose_risk_has_risen_though_that_costs_a_little_more() {
     let risks = [(spot(ZONES[0]), 0.6)].into();
     world.market =
         Market::clone(&AdvisedMarket::default().get(&world.market.clone().into(), &risks));
+    world.is_restless = true;
     let wave = watch(&mut world, 4, |_, _| {}).unwrap().1.wave;
     assert_eq!((wave.purpose, wave.old.len()), (Purpose::Risk, 3));
     assert!(
@@ -376,6 +414,13 @@ fn no_pod_moves_to_an_empty_node_that_only_waits_out_consolidate_after() {
     world.pass(Duration::from_hours(1));
     world.sell("c7a.8xlarge", 8, 8.0);
     let empty = running(&mut world, large(ZONES[0]), 0, "0");
+    let look =
+        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
+    let idle = look.unwrap().idle;
+    assert!(
+        idle.iter().any(|node| node.reason.contains("would land on an empty node")),
+        "{idle:?}"
+    );
     let (minute, Proposed { wave, .. }) = watch(&mut world, 15, |_, _| {}).unwrap();
     assert!(minute >= 9, "{wave}");
     assert_eq!(Vec::from_iter(wave.old.iter().map(|old| &old.node_claim)), [&empty]);

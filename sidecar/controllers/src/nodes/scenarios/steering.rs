@@ -77,6 +77,18 @@ fn a_gate_takes_over_from_the_taint_and_stays_until_the_whole_plan_has_landed() 
     world.running(&spot(ZONES[0]));
     world.open(early);
     assert_eq!(lift(&mut world), NONE, "it has no gate");
+    let (guards, _) = world.round(|context, _, fleet, _| {
+        guard::decide(
+            context,
+            fleet,
+            &Default::default(),
+            &steering::gates(context.cluster, fleet, context.now),
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(guards.iter().map(|own| (&own.claim, own.kind))),
+        [(&first, guard::Kind::Gate)]
+    );
     world.gate(&first);
     assert_eq!(lift(&mut world), NONE, "its pod is not admitted");
     assert_eq!(admit(&mut world), [false, false]);

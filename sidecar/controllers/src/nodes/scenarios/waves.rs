@@ -124,8 +124,9 @@ fn new_nodes_are_kept_and_old_ones_filled_only_while_the_wave_runs() {
     let (mut world, mut claims) = begun(3);
     let new = world.open(claims.remove(0));
     let guards = |world: &mut World| {
-        let (create, delete) =
-            world.round(|context, _, fleet, _| guard::decide(context, fleet, &Default::default()));
+        let (create, delete) = world.round(|context, _, fleet, _| {
+            guard::decide(context, fleet, &Default::default(), &Default::default())
+        });
         let filled = |guard: &guard::Guard| match guard.kind {
             guard::Kind::Fill(cpu) => Some(cpu.0),
             _ => None,
@@ -159,8 +160,9 @@ fn a_steered_wave_gates_its_nodes_and_admits_each_pod_to_a_place_that_is_left() 
     wave.places =
         names[1..].iter().map(|name| (name.clone(), [(workload.clone(), 1)].into())).collect();
 
-    let gates =
-        world.round(|context, _, fleet, _| guard::decide(context, fleet, &Default::default()).0);
+    let gates = world.round(|context, _, fleet, _| {
+        guard::decide(context, fleet, &Default::default(), &Default::default()).0
+    });
     assert_eq!(gates.iter().filter(|guard| guard.kind == guard::Kind::Gate).count(), 5);
     assert_eq!(next(&mut world), (Vec::new(), None), "no drain before the gates stand");
     for gate in gates.iter().filter(|guard| guard.kind == guard::Kind::Gate) {

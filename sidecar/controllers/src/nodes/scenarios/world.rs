@@ -32,6 +32,7 @@ pub(super) struct World {
     pub nominations: Nominations,
     pub paused: Option<&'static str>,
     pub now: Time,
+    pub is_restless: bool,
     reader: PodReader,
     serial: usize,
 }
@@ -323,7 +324,7 @@ impl World {
     }
 
     pub fn decide(&mut self) -> Option<Decision> {
-        let order = self.order();
+        let (order, is_restless) = (self.order(), self.is_restless);
         self.round(|context, resolved, fleet, mut pending| {
             decide(
                 context,
@@ -332,7 +333,7 @@ impl World {
                 &mut pending,
                 &Batch::default(),
                 &order,
-                Allowance { nodes: usize::MAX, may_steer: true },
+                Allowance { nodes: usize::MAX, may_steer: true, is_restless },
             )
             .unwrap()
         })

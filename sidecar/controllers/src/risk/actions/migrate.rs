@@ -25,7 +25,7 @@ pub(super) async fn prepare(writer: &Writer, pod: &PodRef) -> Result<()> {
     let fresh = writer.send_opt(writer.api::<Pod>(namespace).get(&pod.name)).await?;
     let labels = fresh.ok_or("it is gone")?.metadata.labels.unwrap_or_default();
     for object in writer.send(writer.api(namespace).list(&ListParams::default())).await? {
-        let budget = disruption_budget(&object).filter(|budget| !budget.allows_eviction);
+        let budget = disruption_budget(&object).filter(|budget| budget.allowed == 0);
         if budget.is_some_and(|budget| budget.selector.matches(namespace, &labels)) {
             let name = object.name_any();
             let why = format!("the PodDisruptionBudget {name:?} allows no eviction");

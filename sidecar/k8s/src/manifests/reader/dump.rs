@@ -146,8 +146,9 @@ fn budget(object: &mut PodDisruptionBudget, namespace: &str) -> Option<Disruptio
         None => false,
     };
     if object.status.is_none() {
-        budget.allows_eviction =
-            !is(&spec.max_unavailable, &["0", "0%"]) && !is(&spec.min_available, &["100%"]);
+        let is_closed =
+            is(&spec.max_unavailable, &["0", "0%"]) || is(&spec.min_available, &["100%"]);
+        budget.allowed = u32::from(!is_closed);
     }
     Some(budget)
 }

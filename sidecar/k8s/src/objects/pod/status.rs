@@ -3,7 +3,9 @@
 use k8s_openapi::api::core::v1;
 use spotwright_core::cluster::PodStatus;
 
-use super::{PodReader, holding};
+use spotwright_core::time::since;
+
+use super::{PodReader, holding, instant};
 
 /// Reasons of the condition `DisruptionTarget` that nobody chose. An eviction through the API is a drain, or ours.
 const INVOLUNTARY: [&str; 4] =
@@ -28,7 +30,11 @@ impl PodReader {
         // A pod that is deleted ends as Failed whenever its containers do not exit cleanly.
         let failed = phase == Some("Failed") && pod.metadata.deletion_timestamp.is_none();
         let reason = holding(pod, "DisruptionTarget").and_then(|target| target.reason.as_deref());
+        let became = |kind| instant(&holding(pod, kind)?.last_transition_time);
+        let startup =
+            became("PodScheduled").zip(became("Ready")).map(|(bound, ready)| since(bound, ready));
         PodStatus {
+            startup: startup.and_then(|time| time.as_secs().try_into().ok()),
             running: phase == Some("Running"),
             ready: holding(pod, "Ready").is_some(),
             restarts: containers().fold(0, add),

@@ -89,6 +89,9 @@ pub struct Args {
     /// Dollars an hour for nodes that are launched ahead of forecast pods [default: none]
     #[arg(long, requires = "forecasts", value_name = "USD", value_parser = dollars, help_heading = "Model")]
     launch_ahead_budget: Option<UsdPerHour>,
+    /// Also plan Spotwright's pods from scratch every hour, to show how far the bill is from the best
+    #[arg(long, help_heading = "Model")]
+    fresh_plans: bool,
     /// How much of a benchmark's speed-up the pods really get
     #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = share, help_heading = "Model")]
     real_speed_up: f64,
@@ -226,6 +229,7 @@ impl Args {
             timeout: self.timeout,
             look_pause: LOOK_PAUSE,
             forecasts: self.forecasts,
+            fresh_plans: self.fresh_plans,
             launch_ahead_budget: self.launch_ahead_budget,
             without: self.without.clone(),
             ..Scenario::new(dump.cluster, question.request.workloads, (**market).clone())
