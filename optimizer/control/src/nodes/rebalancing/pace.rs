@@ -1,7 +1,7 @@
 //! When to look at the cluster, and when a gain has lasted long enough to act on.
 //!
 //! Under a restless load nobody knows how long a gain will last. So a wave waits until the gain that was let pass
-//! would have paid for it, as in the ski-rental problem. That never costs over twice the best choice in hindsight.
+//! would have paid for it, as in the ski-rental problem.
 
 use std::time::Duration;
 
