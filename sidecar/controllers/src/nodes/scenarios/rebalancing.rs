@@ -64,6 +64,17 @@ fn why_idle(world: &mut World) -> String {
 
 /// A node of this type with `count` pods of `cpu`.
 pub(super) fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &str) -> String {
+    running_edited(world, key, count, cpu, |_| {})
+}
+
+/// Likewise, after an `edit` to each pod.
+fn running_edited(
+    world: &mut World,
+    key: OfferingKey,
+    count: usize,
+    cpu: &str,
+    edit: impl Fn(&mut Value),
+) -> String {
     let claim = world.karpenter_claims(&key);
     let node = world.open(claim);
     for _ in 0..count {
@@ -71,6 +82,7 @@ pub(super) fn running(world: &mut World, key: OfferingKey, count: usize, cpu: &s
             with_cpu(cpu)(pod);
             pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
             pod["spec"]["nodeName"] = json!(node);
+            edit(pod);
         });
     }
     node
@@ -176,15 +188,10 @@ fn a_few_cents_do_not_pay_for_fifty_restarts() {
 #[test]
 fn a_small_gain_waits_until_the_load_has_been_steady() {
     let mut world = World::new(json!({"spreadReplicas": false}));
-    let (node, now) = (running(&mut world, spot(ZONES[0]), 0, "0"), world.now);
-    for _ in 0..12 {
-        world.pod(|pod| {
-            with_cpu("250m")(pod);
-            pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
-            (pod["spec"]["nodeName"], pod["metadata"]["creationTimestamp"]) =
-                (json!(node), json!(now));
-        });
-    }
+    let now = world.now;
+    running_edited(&mut world, spot(ZONES[0]), 12, "250m", |pod| {
+        pod["metadata"]["creationTimestamp"] = json!(now);
+    });
     // $0.03 an hour pays for twelve restarts and the overlap in a little over two hours.
     let minute = watch(&mut world, 180, dearer).unwrap().0;
     assert!((60..70).contains(&minute), "{minute}");
@@ -195,21 +202,15 @@ fn a_wave_pays_for_the_time_that_a_pod_disruption_budget_makes_it_take() {
     for (startup, allowed, moves) in [(10, 1, true), (240, 1, false), (240, 8, true)] {
         let mut world =
             World::new(json!({"spreadReplicas": false, "rebalancing": {"podMoveCost": 0}}));
-        let (node, now) = (running(&mut world, spot(ZONES[0]), 0, "0"), world.now);
+        let (now, ready) = (world.now, world.now + Duration::from_secs(startup));
         let budget = DisruptionBudget { selector: PodSelector::default(), allowed };
         put(&mut world.cache.cluster.disruption_budgets, "default/web", budget);
         let since = |kind, at| json!({"type": kind, "status": "True", "lastTransitionTime": at});
-        for _ in 0..8 {
-            world.pod(|pod| {
-                with_cpu("400m")(pod);
-                pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("64Mi");
-                (pod["spec"]["nodeName"], pod["metadata"]["creationTimestamp"]) =
-                    (json!(node), json!(now));
-                let ready = now + Duration::from_secs(startup);
-                pod["status"]["conditions"] =
-                    json!([since("PodScheduled", now), since("Ready", ready)]);
-            });
-        }
+        running_edited(&mut world, spot(ZONES[0]), 8, "400m", |pod| {
+            pod["metadata"]["creationTimestamp"] = json!(now);
+            pod["status"]["conditions"] =
+                json!([since("PodScheduled", now), since("Ready", ready)]);
+        });
         // Eight starts of four minutes in a row keep both nodes running for longer than $0.03 pays for.
         assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{startup} s, {allowed} at once");
     }
