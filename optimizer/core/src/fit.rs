@@ -10,23 +10,27 @@
 //! Host ports are the one other rule, in [`Pod::takes_port`].
 
 mod filter;
+mod memo;
 mod resource;
 mod score;
 mod topology;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::filter::{Filter, filters, may_run, tolerates};
+use self::memo::Memo;
 pub use self::resource::{FreeResources, Resource};
 pub use self::score::best_bin;
 pub use self::topology::{TopologyKind, TopologyRule};
-use crate::{Labels, Pod, Resources, Taint};
+use crate::{Labels, Pod, Resources, Taint, label};
 
 /// A node as the rules see it.
 #[derive(Debug, Clone)]
 pub struct Bin<'a> {
     labels: &'a Labels,
+    /// From the labels. Most rules read it, of every bin.
+    zone: Option<&'a String>,
     taints: &'a [Taint],
     free: FreeResources,
     /// Allocatable millicores and bytes.
@@ -38,13 +42,6 @@ pub struct Bin<'a> {
     repels: bool,
     /// A bin that is closed takes no pod, but its zone and its pods still count for the others.
     pub is_open: bool,
-}
-
-/// A value of a topology key. A host goes by the index of its bin, since a planned node has no name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Domain<'a> {
-    Host(usize),
-    Labelled(&'a str),
 }
 
 impl<'a> Bin<'a> {
@@ -60,7 +57,8 @@ impl<'a> Bin<'a> {
         let (pods, terminating) = (Vec::new(), Vec::new());
         let size = [allocatable.cpu.0, allocatable.memory.0];
         let repels = daemons.iter().any(|daemon| !daemon.anti_affinity.is_empty());
-        Self { labels, taints, free, size, daemons, pods, terminating, repels, is_open: true }
+        let zone = labels.get(label::ZONE);
+        Self { labels, zone, taints, free, size, daemons, pods, terminating, repels, is_open: true }
     }
 
     pub fn add(&mut self, pod: &Arc<Pod>) {
@@ -91,11 +89,11 @@ impl<'a> Bin<'a> {
             && !pod.host_ports.iter().any(is_taken)
     }
 
-    fn count(&self, rule: TopologyRule) -> u32 {
+    /// The pods that a rule of this kind may count.
+    fn countable(&self, kind: TopologyKind) -> impl Iterator<Item = &Pod> {
         let terminating =
-            self.terminating.iter().filter(|_| rule.kind == TopologyKind::AntiAffinity);
-        let pods = self.staying().chain(terminating.map(|pod| &**pod));
-        pods.filter(|pod| rule.counts(pod)).count() as u32
+            self.terminating.iter().filter(move |_| kind == TopologyKind::AntiAffinity);
+        self.staying().chain(terminating.map(|pod| &**pod))
     }
 
     fn residents(&self) -> impl Iterator<Item = &Pod> {
@@ -118,32 +116,46 @@ pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
     let theirs = repelling.flat_map(Bin::residents).flat_map(TopologyRule::of_running);
     let against = TopologyRule::inverses(theirs.filter(|rule| rule.counts(pod)));
     for rule in own.chain(against) {
-        let domain = |at: usize| match rule.is_over_hosts() {
-            true => Some(Domain::Host(at)),
-            false => bins[at].labels.get(rule.key).map(|value| Domain::Labelled(value)),
-        };
-        let (filters, mut counts) = (rule.node_filters(), HashMap::<Domain, u32>::new());
-        for (at, bin) in bins.iter().enumerate() {
-            if let Some(domain) = domain(at)
+        let (domains, filters) = (domains(rule, bins), rule.node_filters());
+        let (mut counts, mut counted) =
+            (vec![None; bins.len()], Memo::new(|pod: &Pod| rule.counts(pod)));
+        for (bin, domain) in bins.iter().zip(&domains) {
+            if let Some(domain) = domain
                 && filters.iter().all(|filter| filter.matches(bin.labels, bin.taints))
             {
-                *counts.entry(domain).or_default() += bin.count(rule);
+                *counts[*domain].get_or_insert(0) += counted.count(bin.countable(rule.kind));
             }
         }
-        let admitted = rule.kind.admitted(counts.values().copied(), rule.counts(pod).into());
-        for (at, fits) in fits.iter_mut().enumerate() {
-            *fits &= domain(at).map_or(rule.kind.admits_unlabelled(), |domain| {
-                admitted.contains(&counts.get(&domain).copied().unwrap_or(0).into())
+        let admitted =
+            rule.kind.admitted(counts.iter().flatten().copied(), rule.counts(pod).into());
+        for (fits, domain) in fits.iter_mut().zip(domains) {
+            *fits &= domain.map_or(rule.kind.admits_unlabelled(), |domain| {
+                admitted.contains(&counts[domain].unwrap_or(0).into())
             });
         }
     }
     fits
 }
 
+/// Each bin's domain under the rule's key, as the index of the first bin that has the same value.
+fn domains(rule: TopologyRule, bins: &[Bin]) -> Vec<Option<usize>> {
+    // A planned node has no name yet.
+    if rule.is_over_hosts() {
+        return (0..bins.len()).map(Some).collect();
+    }
+    let mut first = BTreeMap::new();
+    let is_zone = rule.key == label::ZONE;
+    let values = bins
+        .iter()
+        .map(|bin| if is_zone { bin.zone } else { bin.labels.get(rule.key) })
+        .enumerate();
+    values.map(|(at, value)| Some(*first.entry(value?).or_insert(at))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{PodAffinity, Spread, Workload, label};
+    use crate::{PodAffinity, Spread, Workload};
 
     /// Where one more pod like `pod` fits, when the first of two zones has a terminating one and the second one that stays.
     fn zones(edit: impl FnOnce(&mut Pod)) -> Vec<bool> {

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::{Operator, Pod, PodSelector};
 
+/// Trying this many selectors takes less time than looking up a pod's labels.
+const FEW: usize = 4;
+
 /// Pod selectors, each filed under the values of its rarest `In` requirement.
 #[derive(Default)]
 pub struct SelectorIndex<'a> {
@@ -16,6 +19,9 @@ pub struct SelectorIndex<'a> {
 impl<'a> SelectorIndex<'a> {
     pub fn new(selectors: impl IntoIterator<Item = &'a PodSelector>) -> Self {
         let selectors = Vec::from_iter(selectors);
+        if selectors.len() <= FEW {
+            return Self { unfiled: (0..selectors.len()).collect(), selectors, ..Self::default() };
+        }
         let listed = |selector: &'a PodSelector| {
             let rules = selector.requirements.iter().filter(|rule| rule.operator == Operator::In);
             rules.map(|rule| rule.values.iter().map(|value| (&*rule.key, &**value)))
@@ -38,11 +44,10 @@ impl<'a> SelectorIndex<'a> {
 
     /// The positions of the selectors that match `pod`, in order.
     pub fn selecting(&self, pod: &Pod) -> Vec<usize> {
-        let mut found = self.unfiled.clone();
-        for (key, value) in pod.labels.iter().filter(|_| !self.by_label.is_empty()) {
-            found.extend(self.by_label.get(&(&**key, &**value)).into_iter().flatten());
-        }
-        found.retain(|at| pod.is_selected_by(self.selectors[*at]));
+        let labels = pod.labels.iter().take_while(|_| !self.by_label.is_empty());
+        let filed = labels.filter_map(|(key, value)| self.by_label.get(&(&**key, &**value)));
+        let tried = self.unfiled.iter().chain(filed.flatten()).copied();
+        let mut found = Vec::from_iter(tried.filter(|at| pod.is_selected_by(self.selectors[*at])));
         found.sort_unstable();
         found.dedup();
         found
@@ -76,5 +81,6 @@ mod tests {
         let labels = [("team".into(), "shop".into()), ("app".into(), "web".into())];
         let pod = Pod { labels: labels.into(), ..Pod::default() };
         assert_eq!(SelectorIndex::new(&selectors).selecting(&pod), [0, 2, 5]);
+        assert_eq!(SelectorIndex::new(&selectors[..FEW]).selecting(&pod), [0, 2]);
     }
 }

@@ -226,7 +226,7 @@ impl<'a> Planner<'a> {
             members.insert(workload.id.clone(), pods);
             workloads.push(workload);
         }
-        let mut request = cluster.request(workloads, fleet);
+        let mut request = cluster.request_for(workloads, fleet);
         request.node_pools = self.resolved.pools.iter().map(|pool| pool.plan.clone()).collect();
         request.policy = self.resolved.settings.plan.clone();
         (request, members)

@@ -1,5 +1,6 @@
 //! A cluster's objects, cut down to what decisions depend on. Whole objects would take ten times the memory.
 
+mod bystanders;
 mod disruption;
 mod exposure;
 mod karpenter;

@@ -3,17 +3,38 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::bystanders::Bystanders;
 use super::{ClusterSnapshot, LivePod, StateNode};
-use crate::{Elasticity, Policy, Request, Workload};
+use crate::{Elasticity, Policy, Request, RunningNode, Workload};
+
+fn running_nodes(fleet: &[StateNode], bystanders: Option<&Bystanders>) -> Vec<RunningNode> {
+    fleet
+        .iter()
+        .filter(|node| node.is_bought())
+        .map(|node| node.running_node_with(bystanders))
+        .collect()
+}
 
 impl ClusterSnapshot {
     /// Asks for nodes for `pending` from any NodePool, beside those of `fleet`, under the default policy.
-    pub fn request(&self, mut pending: Vec<Workload>, fleet: &[StateNode]) -> Request {
+    pub fn request(&self, pending: Vec<Workload>, fleet: &[StateNode]) -> Request {
+        self.request_beside(pending, running_nodes(fleet, None))
+    }
+
+    /// As [`Self::request`], for no pod but these: those that have no bearing on them are listed only as sums.
+    pub fn request_for(&self, pending: Vec<Workload>, fleet: &[StateNode]) -> Request {
+        let running_nodes = running_nodes(fleet, Bystanders::to(&pending).as_ref());
+        self.request_beside(pending, running_nodes)
+    }
+
+    fn request_beside(
+        &self,
+        mut pending: Vec<Workload>,
+        mut running_nodes: Vec<RunningNode>,
+    ) -> Request {
         if self.ignores_preferences {
             pending.iter_mut().for_each(|workload| workload.pod.drop_preferences());
         }
-        let bought = fleet.iter().filter(|node| node.is_bought());
-        let mut running_nodes: Vec<_> = bought.map(StateNode::running_node).collect();
         let running = running_nodes.iter_mut().flat_map(|node| &mut node.pods);
         for workload in pending.iter_mut().chain(running) {
             workload.elastic = workload.elastic.or(self.elasticity(workload));

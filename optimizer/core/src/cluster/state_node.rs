@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bystanders::{Bystanders, Sum};
 use crate::cluster::{Claim, ClusterSnapshot, LaunchDefaults, LivePod, Node, Order, Owner};
 use crate::fit::{Bin, FreeResources, tolerates};
 use crate::time::{Time, since};
 use crate::{
-    Catalog, Labels, LateLabels, OfferingKey, Resources, RunningNode, Taint, Workload, label, names,
+    Catalog, Labels, LateLabels, OfferingKey, Pod, Resources, RunningNode, Taint, Workload, label,
+    names,
 };
 
 /// How long after a node is initialized its pods may take to bind: three of the scheduler's longest back-offs.
@@ -172,11 +174,31 @@ impl StateNode {
 
     /// As the optimizer sees it. A node that is being deleted holds no pods, since they are planned anew.
     pub fn running_node(&self) -> RunningNode {
-        let mut workloads = BTreeMap::new();
+        self.running_node_with(None)
+    }
+
+    /// The same, with any `bystanders` as sums.
+    pub(super) fn running_node_with(&self, bystanders: Option<&Bystanders>) -> RunningNode {
+        let stands_by =
+            |owner: &str, pod: &Pod| bystanders.is_some_and(|all| all.include(owner, pod));
+        let (mut workloads, mut other_pods) = (BTreeMap::new(), Sum::default());
         for pod in self.all_pods().filter(|_| self.phase != Phase::Deleting) {
-            let key = (&pod.workload, pod.shape_id);
-            workloads.entry(key).or_insert_with(|| pod.as_workload(0)).count += 1;
+            if stands_by(&pod.workload, &pod.shape) {
+                other_pods.add(&pod.shape);
+            } else {
+                let key = (&pod.workload, pod.shape_id);
+                workloads.entry(key).or_insert_with(|| pod.as_workload(0)).count += 1;
+            }
         }
+        let (mut daemons, mut other_daemons) = (Vec::new(), Sum::default());
+        for daemon in &self.daemons {
+            if daemon.count == 1 && stands_by(&daemon.id, &daemon.pod) {
+                other_daemons.add(&daemon.pod);
+            } else {
+                daemons.push(daemon.clone());
+            }
+        }
+        daemons.extend(other_daemons.workloads());
         let mut labels = self.labels.clone();
         labels.entry(label::HOSTNAME.into()).or_insert_with(|| self.name.clone());
         RunningNode {
@@ -187,8 +209,8 @@ impl StateNode {
             movable: false,
             capacity: self.capacity.clone(),
             allocatable: self.allocatable.clone(),
-            pods: workloads.into_values().collect(),
-            daemons: self.daemons.clone(),
+            pods: workloads.into_values().chain(other_pods.workloads()).collect(),
+            daemons,
         }
     }
 }

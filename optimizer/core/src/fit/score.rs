@@ -9,10 +9,10 @@
 //! | PodTopologySpread | 2 | Hosts and zones with few of the pod's siblings, unless it has a spread of its own |
 //! | NodeAffinity | 2 | Its preferred nodes |
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use super::{Bin, Resource, feasible};
-use crate::{Pod, label};
+use super::{Bin, Memo, Resource, feasible};
+use crate::Pod;
 
 /// The skews of the default spread, over hosts and over zones, less one each.
 const SPREAD_OFFSET: f64 = 2.0 + 4.0;
@@ -56,21 +56,18 @@ fn crowding(pod: &Pod, bins: &[Bin], fitting: &[usize]) -> Vec<f64> {
     if pod.spread.iter().any(|spread| !spread.preferred) {
         return vec![0.0; fitting.len()];
     }
-    let is_sibling = |other: &Pod| other.namespace == pod.namespace && other.labels == pod.labels;
-    let on_host: Vec<_> = bins
-        .iter()
-        .map(|bin| bin.pods.iter().filter(|other| is_sibling(other)).count() as f64)
-        .collect();
-    let mut in_zone = HashMap::<_, f64>::new();
+    let mut siblings =
+        Memo::new(|other: &Pod| other.namespace == pod.namespace && other.labels == pod.labels);
+    let on_host =
+        bins.iter().map(|bin| f64::from(siblings.count(bin.pods.iter().map(|pod| &**pod))));
+    let on_host = Vec::from_iter(on_host);
+    let mut in_zone = BTreeMap::<_, f64>::new();
     for (bin, siblings) in bins.iter().zip(&on_host) {
-        *in_zone.entry(bin.labels.get(label::ZONE)).or_default() += siblings;
+        *in_zone.entry(bin.zone).or_default() += siblings;
     }
     let weight = |domains: usize| (domains as f64 + 2.0).ln();
     let (of_host, of_zone) = (weight(fitting.len()), weight(in_zone.len()));
-    let crowding = |at: &usize| {
-        on_host[*at] * of_host
-            + in_zone[&bins[*at].labels.get(label::ZONE)] * of_zone
-            + SPREAD_OFFSET
-    };
+    let crowding =
+        |at: &usize| on_host[*at] * of_host + in_zone[&bins[*at].zone] * of_zone + SPREAD_OFFSET;
     fitting.iter().map(crowding).collect()
 }
