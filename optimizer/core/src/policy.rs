@@ -63,6 +63,8 @@ pub struct Policy {
     pub spread_replicas: Option<bool>,
     /// What evicting one pod is taken to cost, spread over the hours in which a move must pay for itself.
     pub move_cost: UsdPerHour,
+    /// True to leave out what arm64 would gain and what the safety rules cost, which each take a further plan.
+    pub omits_what_ifs: bool,
     /// New nodes per pool that has no cap of its own.
     pub unknown_cap: u32,
     /// Architectures for pods and NodePools that have no rule of their own.
@@ -121,6 +123,7 @@ impl Default for Policy {
             spread_replicas: None,
             // A tenth of a cent for the restart, to be won back within six hours.
             move_cost: UsdPerHour(0.001 / 6.0),
+            omits_what_ifs: false,
             unknown_cap: 10,
             architectures: vec!["amd64".into()],
             include: Vec::new(),

@@ -43,7 +43,8 @@ impl Planner<'_> {
         let keeps_apart =
             model.sizes.iter().flat_map(|size| &size.rules).any(|rule| rule.if_interruptible);
         let applies = keeps_apart || model.relaxations.pool_share.is_some();
-        if !applies || draft.packing.new.is_empty() || self.effort.must_stop() {
+        let is_asked = applies && !self.request.policy.omits_what_ifs;
+        if !is_asked || draft.packing.new.is_empty() || self.effort.must_stop() {
             return None;
         }
         let free = self.model(&draft.relaxations().without_safety_rules()).ok()?;
@@ -96,7 +97,8 @@ impl Planner<'_> {
         };
         let is_sold =
             |sold: &InstanceType| sold.offerings.iter().any(|offering| offering.cap != Some(0));
-        let is_worth_asking = !request.policy.architectures.iter().any(|arch| arch == ARM64)
+        let is_worth_asking = !request.policy.omits_what_ifs
+            && !request.policy.architectures.iter().any(|arch| arch == ARM64)
             && !request.workloads.iter().all(names_arch)
             && market.instance_types.iter().any(|sold| sold.arch == ARM64 && is_sold(sold));
         if !is_worth_asking || effort.must_stop() {

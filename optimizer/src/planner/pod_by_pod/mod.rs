@@ -50,6 +50,19 @@ fn has_domain_rules(pod: &Pod) -> bool {
     TopologyRule::all_of(pod).any(|rule| !rule.is_over_hosts())
 }
 
+fn run_count(model: &Model) -> u64 {
+    let has_ties = model.workloads.len() > 1
+        || model.workloads.iter().any(|workload| has_domain_rules(workload.pod));
+    // Pods that must share a host are not followed.
+    let shares_hosts =
+        model.workloads.iter().any(|workload| workload.host_affinity().next().is_some());
+    match model.pod_count() {
+        pods if pods > MOST_PODS || shares_hosts => 0,
+        ..=MOST_PODS_TO_REPEAT if has_ties => RUNS,
+        _ => 1,
+    }
+}
+
 impl<'a> Planner<'a> {
     /// Karpenter learns of a cap only by running into it.
     pub fn model_by_pod(self, relaxations: &Relaxations) -> Result<Model<'a>, Error> {
@@ -69,30 +82,26 @@ impl<'a> Planner<'a> {
         binding: Binding,
     ) -> Result<Runs<'a>, Error> {
         let model = self.model_by_pod(relaxations)?;
-        let has_ties = model.workloads.len() > 1
-            || model.workloads.iter().any(|workload| has_domain_rules(workload.pod));
-        let runs = match model.pod_count() {
-            pods if pods > MOST_PODS => 0,
-            // Pods that must share a host are not followed.
-            _ if model
-                .workloads
-                .iter()
-                .any(|workload| workload.host_affinity().next().is_some()) =>
-            {
-                0
-            }
-            ..=MOST_PODS_TO_REPEAT if has_ties => RUNS,
-            _ => 1,
-        };
+        let mut found = self.unchecked_runs(&model, binding);
+        found.retain(|(plan, _)| self.keeps_every_rule(plan));
+        let complete = !found.is_empty() && found.len() as u64 == run_count(&model);
+        Ok(Runs { complete, model, found })
+    }
+
+    /// From the cheapest up.
+    fn unchecked_runs(self, model: &Model, binding: Binding) -> Vec<(Plan, Packing)> {
+        let runs = run_count(model);
         // One run could not tell a stranding that is likely from one that is not.
         let binding = if runs == RUNS { binding } else { Binding::AsPlanned };
-        let found = (0..runs)
-            .map_while(|seed| Scheduler::new(&model, seed).run(binding, usize::MAX, self.effort))
-            .map(|packing| (assemble(&model, &packing), packing))
-            .filter(|(plan, _)| crate::check(self.market, self.request, plan).is_ok())
+        (0..runs)
+            .map_while(|seed| Scheduler::new(model, seed).run(binding, usize::MAX, self.effort))
+            .map(|packing| (assemble(model, &packing), packing))
             .sorted_by(|(a, _), (b, _)| a.totals.cost.0.total_cmp(&b.totals.cost.0))
-            .collect_vec();
-        Ok(Runs { complete: runs > 0 && found.len() as u64 == runs, model, found })
+            .collect()
+    }
+
+    fn keeps_every_rule(self, plan: &Plan) -> bool {
+        crate::check(self.market, self.request, plan).is_ok()
     }
 
     /// A plan of these runs that is better than the draft.
@@ -109,10 +118,16 @@ impl<'a> Planner<'a> {
             return None;
         }
         let (old, relaxations) = (&assemble(&draft.model, &draft.packing), &draft.relaxations());
-        let Runs { model, mut found, .. } =
-            self.pod_by_pod(relaxations, Binding::AsPlanned).ok()?;
-        // These are the runs that a plan is compared with, and under caps one may be lucky.
-        found.extend(self.pod_by_pod(relaxations, Binding::KubeScheduler).ok()?.found);
+        let is_best =
+            old.unplaced.is_empty() && draft.proof.gap(&draft.model, &draft.packing) == 0.0;
+        if is_best {
+            return None;
+        }
+        let model = self.model_by_pod(relaxations).ok()?;
+        // The second are the runs that a plan is compared with, and under caps one may be lucky.
+        let found = [Binding::AsPlanned, Binding::KubeScheduler]
+            .into_iter()
+            .flat_map(|binding| self.unchecked_runs(&model, binding));
         // Over 1 for a better plan. A ratio over pods with and without GPUs is not one figure.
         let gain = |plan: &Plan| match (policy.objective, old.demand.gpus) {
             (Objective::Cost, _) => old.objective_value / plan.objective_value.abs(),
@@ -126,9 +141,10 @@ impl<'a> Planner<'a> {
             plan.unplaced.iter().all(was_unplaced).then(|| Reverse(plan.unplaced_pods()))
         };
         let merit = |plan: &Plan| (places(plan), gain(plan));
-        let rivals = found.into_iter().filter(|(plan, _)| merit(plan) > (places(old), 1.0 + 1e-9));
-        let (_, packing) = rivals
-            .reduce(|best, next| if merit(&next.0) > merit(&best.0) { next } else { best })?;
+        let (_, packing) = found
+            .filter(|(plan, _)| merit(plan) > (places(old), 1.0 + 1e-9))
+            .sorted_by(|(a, _), (b, _)| places(b).cmp(&places(a)).then(gain(b).total_cmp(&gain(a))))
+            .find(|(plan, _)| self.keeps_every_rule(plan))?;
         let proof = self.prove_outer(&model, &packing, draft.goal, None).ok()?;
         let mut plan = draft.plan_of(&model, &packing, &proof, self.effort);
         if plan.unplaced != old.unplaced {

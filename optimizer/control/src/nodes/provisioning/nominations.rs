@@ -1,5 +1,6 @@
 //! Which pods wait, and which of them already have a node coming.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -116,7 +117,7 @@ pub(in crate::nodes) fn is_draining(node: &StateNode, now: Time) -> bool {
 pub(super) fn leave_to_scheduler(
     cluster: &ClusterSnapshot,
     pending: &mut Pods,
-    fleet: &mut [StateNode],
+    fleet: &mut Cow<[StateNode]>,
 ) {
     let displaced: Pods = pending
         .extract_if(.., |pod| pod.node.is_some())
@@ -126,9 +127,9 @@ pub(super) fn leave_to_scheduler(
         return;
     }
     let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
-    bins.iter_mut().zip(&*fleet).for_each(|(bin, node)| bin.is_open &= !node.is_held());
+    bins.iter_mut().zip(fleet.iter()).for_each(|(bin, node)| bin.is_open &= !node.is_held());
     for (pod, bin) in cluster.first_fit(&displaced, &mut bins, Topology::Checked) {
-        bin.map_or(&mut *pending, |at| &mut fleet[at].nominated).push(pod);
+        bin.map_or(&mut *pending, |at| &mut fleet.to_mut()[at].nominated).push(pod);
     }
 }
 
@@ -149,7 +150,7 @@ fn waiting(cluster: &ClusterSnapshot, fleet: &[StateNode], now: Time) -> Pods {
 pub(super) fn leave_to_karpenter(
     cluster: &ClusterSnapshot,
     pending: &mut Pods,
-    fleet: &mut [StateNode],
+    fleet: &mut Cow<[StateNode]>,
     now: Time,
 ) {
     let theirs = fleet.iter().filter(|node| node.is_karpenters() && node.is_arriving(now));
@@ -164,7 +165,7 @@ pub(super) fn leave_to_karpenter(
     };
     let ceded: Pods = pending.extract_if(.., |pod| waits_since(pod) <= Some(pass)).collect();
     let mut open: Vec<_> =
-        fleet.iter_mut().filter(|node| node.takes_pods() && !node.is_reserved()).collect();
+        fleet.to_mut().iter_mut().filter(|node| node.takes_pods() && !node.is_reserved()).collect();
     let mut bins: Vec<_> = open.iter().map(|node| node.bin()).collect();
     for (pod, bin) in cluster.first_fit(&ceded, &mut bins, Topology::Trusted) {
         if let Some(node) = bin.and_then(|bin| open.get_mut(bin)) {

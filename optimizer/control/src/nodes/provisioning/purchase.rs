@@ -1,5 +1,6 @@
 //! Decides what one policy buys for the pending pods.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -53,7 +54,7 @@ pub fn decide(
     order: &Order,
     allowance: Allowance,
 ) -> Result<Option<Decision>, Error> {
-    let (mut pods, mut fleet) = (pending.clone(), fleet.to_vec());
+    let (mut pods, mut fleet) = (pending.clone(), Cow::Borrowed(fleet));
     if resolved.provisions() {
         if fleet.iter().any(StateNode::is_unsized) {
             return Ok(None);
@@ -70,7 +71,7 @@ pub fn decide(
                 && first.is_some()
                 && node.created() >= first
         };
-        fleet.retain(|node| !answers_them(node));
+        fleet.to_mut().retain(|node| !answers_them(node));
     }
     if pods.is_empty() {
         return Ok(None);
@@ -78,6 +79,7 @@ pub fn decide(
     // A reserved node is no place for a pod that will be made anew, without our label.
     if pods.iter().any(|pod| pod.node.is_some()) {
         fleet
+            .to_mut()
             .iter_mut()
             .filter(|node| node.is_held())
             .for_each(|node| node.phase = Phase::Unschedulable);

@@ -46,7 +46,7 @@ impl<'a> Valuer<'a> {
             policy.objective = Objective::WorkPerDollar;
         }
         policy.overhead = Overhead::None;
-        policy.allow_burstable = true;
+        (policy.allow_burstable, policy.omits_what_ifs) = (true, true);
         policy.availability_weight = settings.availability_weight;
         policy.prefer = settings.prefer;
         policy.node_cost = settings.node_cost;
