@@ -25,7 +25,7 @@ pub use self::advised_market::AdvisedMarket;
 pub use self::context::ReconcileContext;
 pub use self::gain::{Gain, gain_over_karpenter, rounded};
 pub use self::pending_writes::PendingWrites;
-pub use self::planner::{Pods, name_zones, offering_health, planned_node};
+pub use self::planner::{Planner, Pods, name_zones, offering_health, planned_node};
 pub use self::resolved_policy::{ResolvedPolicy, resolve_policies};
 pub use self::spend::Spend;
 pub use self::status::PolicyStatus;

@@ -13,7 +13,9 @@ use itertools::Itertools;
 use spotwright_core::cluster::{LivePod, Phase, Pin, StateNode};
 use spotwright_core::fit::TopologyRule;
 use spotwright_core::time::{Time, since};
-use spotwright_optimizer::{Error, NodeSelector, Objective, Operator, Requirement, Resources};
+use spotwright_optimizer::{
+    Error, InstanceType, NodeSelector, Objective, Operator, Requirement, Resources,
+};
 
 use super::movable::{is_spot, quiet_allowances};
 use super::proposal::padded;
@@ -21,6 +23,8 @@ use crate::nodes::planner::{Assignment, Planner, Pods};
 
 /// A node is dear if it costs this many times the cluster's mean for its size.
 const DEAR: f64 = 1.15;
+/// Only a node that the largest type holds this many times is small enough to gain from a larger one.
+const SMALL: f64 = 3.0;
 /// The most that the new nodes may cost, in the same terms.
 const GOOD: f64 = 1.05;
 /// About what costs as much as a vCPU on EC2. It only chooses the nodes to try.
@@ -43,6 +47,21 @@ pub(in crate::nodes) struct Enlargement {
 
 fn size(resources: &Resources) -> f64 {
     resources.cpu.vcpus() + resources.memory.gib() / GIB_PER_VCPU
+}
+
+/// Of the types whose own labels suit one of the policy's NodePools.
+fn largest_size(Planner { market, resolved, .. }: &Planner) -> f64 {
+    let suits = |sold: &InstanceType, rule: &Requirement| {
+        sold.labels.get(&rule.key).is_none_or(|value| rule.allows(Some(value)))
+    };
+    let is_allowed = |sold: &&InstanceType| {
+        resolved
+            .pools
+            .iter()
+            .any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
+    };
+    let allowed = market.instance_types.iter().filter(is_allowed);
+    allowed.map(|sold| size(&Resources::new(sold.cpu, sold.memory))).fold(0.0, f64::max)
 }
 
 /// `None` unless there is a better one than `exact`.
@@ -73,23 +92,34 @@ pub(in crate::nodes) fn enlarge(
     let (mut dear, good): (Vec<_>, Vec<_>) = priced
         .into_iter()
         .partition(|(node, price)| *price > DEAR * mean * size(&node.allocatable));
+    let rent_of = |dear: &[(&StateNode, f64)]| {
+        (1.0 + GROWTH)
+            * (dear.iter().map(|(_, price)| price).sum::<f64>() + exact.plan.totals.cost.0)
+    };
+    let is_too_little = |dear: &[(&StateNode, f64)]| {
+        let rent = rent_of(dear);
+        dear.is_empty() || good.iter().all(|(_, price)| rent < *price)
+    };
+    // Most scale-ups end here, with no look at any pod.
+    if is_too_little(&dear) {
+        return Ok(None);
+    }
 
+    let largest = largest_size(planner);
     let (singles, allowed) =
         (context.cluster.single_replicas(), quiet_allowances(context, resolved, fleet));
     let has_room_already: HashSet<_> =
         fleet.iter().flat_map(|node| promised(node, context.now)).collect();
     dear.retain(|(node, _)| {
-        node.pool().and_then(|pool| allowed.get(pool)) > Some(&0)
+        SMALL * size(&node.allocatable) <= largest
+            && node.pool().and_then(|pool| allowed.get(pool)) > Some(&0)
             && will_go(planner, node, &singles)
             && !has_room_already.contains(&node.name)
             && !node.all_pods().any(|pod| is_counted_unawares(pod, &waiting))
     });
     dear.sort_by(|a, b| b.1.total_cmp(&a.1));
     dear.truncate(rules.max_nodes);
-    let rent = (1.0 + GROWTH)
-        * (dear.iter().map(|(_, price)| price).sum::<f64>() + exact.plan.totals.cost.0);
-    // Most scale-ups end here, with no second solve.
-    if dear.is_empty() || good.iter().all(|(_, price)| rent < *price) {
+    if is_too_little(&dear) {
         return Ok(None);
     }
 
@@ -100,7 +130,7 @@ pub(in crate::nodes) fn enlarge(
     let cost = assignment.plan.totals.cost.0;
     let bought: f64 = assignment.nodes().map(|(group, _)| size(&group.allocatable)).sum();
     // Dear nodes that give way to others as dear would soon be moved again.
-    if cost > (1.0 - rules.min_gain) * rent || cost >= GOOD * mean * bought {
+    if cost > (1.0 - rules.min_gain) * rent_of(&dear) || cost >= GOOD * mean * bought {
         return Ok(None);
     }
     let own: HashMap<_, _> = waiting.iter().map(|pod| (&pod.uid, pod)).collect();
@@ -166,11 +196,8 @@ fn plan_jointly(
         node.phase = Phase::Unschedulable;
     }
     let pods = Pods::from_iter(pods.iter().map(|pod| padded(pod, GROWTH, false)));
-    let joint = planner.assign(
-        &pods,
-        &rest,
-        &(context.timer)(resolved.settings.timeout.min(LONGEST_SOLVE)),
-    )?;
+    let stop = (context.timer)(resolved.settings.timeout.min(LONGEST_SOLVE));
+    let joint = planner.assign(&pods, &rest, &stop)?;
     Ok(planner.is_sound(&joint, pods.len()).then_some(joint))
 }
 

@@ -8,10 +8,11 @@ use itertools::Itertools;
 use spotwright_core::cluster::{Phase, StateNode};
 use spotwright_optimizer::{Error, Objective, Plan, UsdPerHour};
 
+use super::keeper::MOST_NODES;
 use super::movable::{obstacles, quiet_allowances};
 use super::proposal::{Proposed, Proposer};
 use super::replay::settled;
-use super::safety::{Breach, needed, pools_at_risk};
+use super::safety::{Breach, pools_at_risk};
 use super::wave::Purpose;
 use super::worth::{Appraiser, OVERLAP};
 use crate::nodes::planner::Planner;
@@ -24,6 +25,8 @@ const LONGEST_LOOK: Duration = Duration::from_secs(24);
 const PODS_PER_TIMEOUT: f64 = 3000.0;
 /// With a wider gap than this, the whole plan may be far from the best.
 const OPEN_GAP: f64 = 0.05;
+/// A fresh start for more nodes would take too many waves to reach.
+const FRESH_NODES: usize = 60;
 /// Waves that run at once.
 const MOST_WAVES: usize = 5;
 /// Where no larger wave pays, this many nodes are tried alone. Each look goes on to the next ones.
@@ -68,16 +71,24 @@ impl Look {
     ) -> Result<Self, Error> {
         let Some(rules) = &resolved.settings.rebalancing else { return Ok(Self::default()) };
         let (is_out_of_time, cluster) = ((context.timer)(LONGEST_LOOK), context.cluster);
-        // A budget is no target to spend up to by replacing nodes.
         let mut resolved = resolved.clone();
-        if resolved.settings.plan.objective == Objective::Work {
-            Arc::make_mut(&mut resolved.settings).plan.objective = Objective::WorkPerDollar;
+        let policy = &mut Arc::make_mut(&mut resolved.settings).plan;
+        policy.omits_what_ifs = true;
+        // A budget is no target to spend up to by replacing nodes.
+        if policy.objective == Objective::Work {
+            policy.objective = Objective::WorkPerDollar;
         }
         let (fleet, singles) = (settled(fleet, context), cluster.single_replicas());
         let planner = Planner::new(context, &resolved, &fleet);
-        let appraiser = Appraiser::new(&planner, rules, &singles, &fleet);
+        let allowed = quiet_allowances(context, &resolved, &fleet);
+        let at_once = allowed.values().copied().fold(0, usize::saturating_add);
+        let appraiser = Appraiser::new(&planner, rules, &singles, &fleet, at_once);
         let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
-        let plan = solve_whole(&planner, rules, &fleet, &obstacles, appraiser.horizon)?;
+        // Such a node may still move for safety, so that is no obstacle.
+        let keeps_jobs = fleet.iter().map(|node| appraiser.would_waste_jobs(node)).collect_vec();
+        let free = (0..fleet.len()).filter(|at| obstacles[*at].is_none() && !keeps_jobs[*at]);
+        let free = free.map(|at| &fleet[at].name).collect();
+        let plan = solve_whole(&planner, rules, &fleet, &free, appraiser.horizon)?;
 
         let price = |node: &StateNode| context.price(node, &resolved.settings.plan);
         let idle_cost: Vec<_> =
@@ -90,7 +101,6 @@ impl Look {
         let cost = Spend::of(&resolved, &fleet, context.catalog).total;
         let mut best_cost = (cost - freed + plan.totals.cost.0).min(cost);
 
-        let allowed = quiet_allowances(context, &resolved, &fleet);
         for (node, obstacle) in fleet.iter().zip(&mut obstacles) {
             if node.pool().and_then(|pool| allowed.get(pool)) == Some(&0) {
                 obstacle.get_or_insert_with(|| {
@@ -101,15 +111,17 @@ impl Look {
         let movable: Vec<_> =
             by_waste.iter().copied().filter(|at| obstacles[*at].is_none()).collect();
         let doomed = movable.iter().copied().filter(is_doomed).collect();
+        let saving = movable.iter().copied().filter(|at| !keeps_jobs[*at]).collect_vec();
         let mut proposer = Proposer::new(appraiser, fleet.clone(), doomed, &is_out_of_time);
         // A search among running nodes can miss what a fresh start finds.
         if plan.gap > OPEN_GAP
-            && proposer.doomed.len() < movable.len()
+            && (proposer.doomed.len() + 1..=FRESH_NODES.max(rules.max_nodes))
+                .contains(&saving.len())
             && cluster.pods.rows.len() as f64 <= PODS_PER_TIMEOUT
         {
-            let saving =
-                proposer.doom_more(movable.clone(), cost - best_cost, plan.totals.cost.0)?;
-            best_cost = best_cost.min(cost - saving);
+            let afresh =
+                proposer.doom_more(saving.clone(), cost - best_cost, plan.totals.cost.0)?;
+            best_cost = best_cost.min(cost - afresh);
         }
         let at_risk = pools_at_risk(&planner.market);
         let is_at_risk =
@@ -126,7 +138,7 @@ impl Look {
         let waves = match leave(&mut proposer, &threatened, round, id)? {
             Some(wave) => vec![wave],
             None if awaits_removal => Vec::new(),
-            None => cut(&mut proposer, &movable, round, id)?,
+            None => cut(&mut proposer, &movable, &saving, round, id)?,
         };
 
         let is_idle = |at: &&usize| {
@@ -138,6 +150,9 @@ impl Look {
         };
         let idle = by_waste.iter().filter(is_idle).map(|at| {
             let unblocked = match is_doomed(at) {
+                _ if keeps_jobs[*at] => {
+                    "its Jobs would lose more work than a wave is likely to save"
+                }
                 true if awaits_removal => {
                     "its pods would land on an empty node that Karpenter is about to remove"
                 }
@@ -152,9 +167,9 @@ impl Look {
                 reason: obstacle.unwrap_or(unblocked.into()),
             }
         });
-        let needed = needed(context, &resolved, &fleet, &at_risk);
-        let is_unsafe = Breach::of(&fleet, &resolved.settings.plan).is_any();
-        Ok(Self { best_cost, idle: idle.collect(), needed, is_unsafe, waves })
+        let breach = Breach::of(&fleet, &resolved.settings.plan);
+        let needed = breach.needed(context, &resolved, &fleet, &at_risk);
+        Ok(Self { best_cost, idle: idle.collect(), needed, is_unsafe: breach.is_any(), waves })
     }
 
     /// [`Self::needed`] alone, which takes no solve.
@@ -163,26 +178,28 @@ impl Look {
         resolved: &ResolvedPolicy,
         fleet: &[StateNode],
     ) -> Vec<String> {
-        needed(
-            context,
-            resolved,
-            &settled(fleet, context),
-            &pools_at_risk(&Planner::new(context, resolved, fleet).market),
-        )
+        // Pools at risk matter only once a wave has left one.
+        let has_left = context.history.waves.iter().any(|wave| wave.purpose == Purpose::Risk);
+        if !has_left && fleet.len() > MOST_NODES {
+            return Vec::new();
+        }
+        let at_risk =
+            has_left.then(|| pools_at_risk(&Planner::new(context, resolved, fleet).market));
+        let fleet = settled(fleet, context);
+        let breach = Breach::of(&fleet, &resolved.settings.plan);
+        breach.needed(context, resolved, &fleet, &at_risk.unwrap_or_default())
     }
 }
 
-/// The best plan that moves only the nodes with no obstacle.
+/// The best plan that moves only the nodes whose names are in `free`.
 fn solve_whole(
     planner: &Planner,
     rules: &Rebalancing,
     fleet: &[StateNode],
-    obstacles: &[Option<String>],
+    free: &HashSet<&String>,
     horizon: f64,
 ) -> Result<Plan, Error> {
     let Planner { context, resolved, market, .. } = planner;
-    let free = fleet.iter().zip(obstacles).filter(|(_, obstacle)| obstacle.is_none());
-    let free: HashSet<_> = free.map(|(node, _)| &node.name).collect();
     let staying: Vec<_> =
         fleet.iter().filter(|node| node.phase != Phase::Deleting).cloned().collect();
     let mut request = context.cluster.whole(&staying, |node| free.contains(&node.name)).request;
@@ -224,10 +241,12 @@ fn leave(
 }
 
 /// Waves for the doomed nodes, for as long as the budgets let more drain at once. Failing that, one that mends
-/// the safety rules, or one for a single node. `movable` has the most wasteful first.
+/// the safety rules, or one for a single node. `movable` has the most wasteful first, and `saving` is those of
+/// them that a wave could pay for.
 fn cut(
     proposer: &mut Proposer,
     movable: &[usize],
+    saving: &[usize],
     round: usize,
     id: &str,
 ) -> Result<Vec<Proposed>, Error> {
@@ -260,7 +279,7 @@ fn cut(
             .map(|at| (at, Purpose::Safety));
     // The whole plan buys speed only out of savings, so a node with elastic pods may be worth a wave though it is kept.
     let has_work = |at: &usize| proposer.appraiser.valuer.counts_speed(&proposer.fleet[*at]);
-    let slow = movable.iter().copied().filter(|at| !doomed.contains(at)).filter(has_work);
+    let slow = saving.iter().copied().filter(|at| !doomed.contains(at)).filter(has_work);
     let wasteful: Vec<_> =
         doomed.iter().copied().chain(slow).map(|at| (at, Purpose::Saving)).collect();
     for candidates in [Vec::from_iter(unsafe_nodes), wasteful] {

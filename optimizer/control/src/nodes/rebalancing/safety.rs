@@ -94,26 +94,28 @@ impl Breach {
                 !Self::of(&after, policy).is_acceptable(self, Purpose::Saving)
             })
     }
-}
 
-/// The policy's nodes that Karpenter would delete, and that the safety rules need or that shelter pods from a pool at risk.
-pub(super) fn needed(
-    context: &ReconcileContext,
-    resolved: &ResolvedPolicy,
-    fleet: &[StateNode],
-    at_risk: &HashSet<OfferingKey>,
-) -> Vec<String> {
-    let (policy, breach) = (&resolved.settings.plan, Breach::of(fleet, &resolved.settings.plan));
-    // With spot-to-spot consolidation, Karpenter would move pods back into a cheaper pool that is still at risk.
-    let left_risk = |wave: &&Wave| {
-        wave.purpose == Purpose::Risk && wave.old.iter().any(|old| at_risk.contains(&old.offering))
-    };
-    let is_refuge =
-        |node| context.history.waves.iter().filter(left_risk).any(|wave| wave.launches(node));
-    let own = fleet.iter().enumerate().filter(|(_, node)| resolved.policy.covers(node));
-    own.filter(|(at, node)| is_refuge(node) || breach.needs(fleet, *at, context.cluster, policy))
-        .map(|(_, node)| node.name.clone())
-        .collect()
+    /// The policy's nodes that Karpenter would delete, and that the safety rules need or that shelter pods from a pool at risk.
+    pub(super) fn needed(
+        &self,
+        context: &ReconcileContext,
+        resolved: &ResolvedPolicy,
+        fleet: &[StateNode],
+        at_risk: &HashSet<OfferingKey>,
+    ) -> Vec<String> {
+        let policy = &resolved.settings.plan;
+        // With spot-to-spot consolidation, Karpenter would move pods back into a cheaper pool that is still at risk.
+        let left_risk = |wave: &&Wave| {
+            wave.purpose == Purpose::Risk
+                && wave.old.iter().any(|old| at_risk.contains(&old.offering))
+        };
+        let is_refuge =
+            |node| context.history.waves.iter().filter(left_risk).any(|wave| wave.launches(node));
+        let own = fleet.iter().enumerate().filter(|(_, node)| resolved.policy.covers(node));
+        own.filter(|(at, node)| is_refuge(node) || self.needs(fleet, *at, context.cluster, policy))
+            .map(|(_, node)| node.name.clone())
+            .collect()
+    }
 }
 
 /// The spot pools that are so likely to be interrupted that their pods should leave.

@@ -20,7 +20,6 @@ use itertools::Itertools;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
 use spotwright_core::time::{Time, since};
 
-use super::movable::quiet_allowances;
 use super::node_value::{NodeValue, Valuer, uses_gpus};
 use super::replay::successors;
 use crate::nodes::gain::Gain;
@@ -78,11 +77,10 @@ impl<'a> Appraiser<'a> {
         rules: &'a Rebalancing,
         singles: &'a HashSet<&'a str>,
         fleet: &[StateNode],
+        at_once: usize,
     ) -> Self {
         let Planner { context, resolved, market, .. } = planner;
         let valuer = Valuer::new(market, context.cluster, &resolved.settings.plan);
-        let at_once =
-            quiet_allowances(context, resolved, fleet).into_values().fold(0, usize::saturating_add);
         Self { planner, rules, singles, valuer, horizon: horizon(fleet, context.now), at_once }
     }
 
@@ -135,6 +133,12 @@ impl<'a> Appraiser<'a> {
         new_cost * (OVERLAP.0 + draining)
             + self.rules.pod_move_cost * restarts
             + old.iter().map(|at| self.lost_work(&fleet[*at])).sum::<f64>()
+    }
+
+    /// Whether the node's Jobs would lose more than the node costs in all the time that a wave has to pay.
+    pub fn would_waste_jobs(&self, node: &StateNode) -> bool {
+        let Planner { context, resolved, .. } = self.planner;
+        self.lost_work(node) > self.horizon * context.price(node, &resolved.settings.plan)
     }
 
     /// A Job's pod starts again from nothing, so its share of the node has been paid in vain.

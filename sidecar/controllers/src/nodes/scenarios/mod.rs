@@ -1,6 +1,7 @@
 //! Decisions under a clock that the test turns: hours pass, and races fall as the test says.
 
 mod anticipation;
+mod bystanders;
 mod elasticity;
 mod hold;
 mod keeping;

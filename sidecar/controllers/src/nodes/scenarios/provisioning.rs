@@ -185,7 +185,7 @@ fn a_pod_gets_a_node_in_its_volumes_zone_and_none_without_the_volume() {
 #[test]
 fn a_batch_waits_while_the_scheduler_works_through_its_queue() {
     let mut world = World::new(json!({}));
-    let created = json!(world.now);
+    let (created_at, created) = (world.now, json!(world.now));
     world.pod(|pod| (pod["metadata"]["creationTimestamp"], pod["status"]) = (created, json!({})));
     let is_more_coming = |world: &mut World, batch: &mut Batch| {
         world.round(|context, _, _, pending| {
@@ -202,6 +202,16 @@ fn a_batch_waits_while_the_scheduler_works_through_its_queue() {
     world.pass(SECOND);
     assert!(!is_more_coming(&mut world, &mut batch), "no scheduler may ever try that pod");
     assert!(!is_more_coming(&mut world, &mut Batch::default()), "so it delays no later batch");
+
+    // However many other pods keep coming.
+    while world.now < created_at + 55 * SECOND {
+        world.waiting(1);
+        assert!(is_more_coming(&mut world, &mut batch));
+        world.pass(4 * SECOND);
+    }
+    world.pass(5 * SECOND);
+    world.waiting(1);
+    assert!(!is_more_coming(&mut world, &mut batch), "it has been untried for a minute");
 }
 
 #[test]

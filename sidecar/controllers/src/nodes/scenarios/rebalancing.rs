@@ -227,19 +227,46 @@ fn a_scale_up_buys_no_pool_that_a_wave_would_leave() {
     assert_eq!(world.zones(), [ZONES[1]]);
 }
 
+/// A node in the first zone with the pod of a Job that has run for this long.
+fn running_job(world: &mut World, hours: u64) -> String {
+    let created = world.now - Duration::from_hours(hours);
+    world.running_with(&spot(ZONES[0]), |pod| {
+        let metadata = &mut pod["metadata"];
+        (metadata["ownerReferences"][0]["kind"], metadata["creationTimestamp"]) =
+            (json!("Job"), json!(created));
+        metadata["ownerReferences"][0]["apiVersion"] = json!("batch/v1");
+    })
+}
+
 #[test]
 fn a_job_is_not_restarted_for_less_than_the_work_that_it_would_lose() {
     for (hours, moves) in [(0, true), (5, false)] {
         let mut world = World::new(json!({}));
-        let created = world.now - Duration::from_hours(hours);
-        world.running_with(&spot(ZONES[0]), |pod| {
-            let metadata = &mut pod["metadata"];
-            (metadata["ownerReferences"][0]["kind"], metadata["creationTimestamp"]) =
-                (json!("Job"), json!(created));
-            metadata["ownerReferences"][0]["apiVersion"] = json!("batch/v1");
-        });
+        running_job(&mut world, hours);
         assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{hours}");
     }
+}
+
+#[test]
+fn even_an_old_job_leaves_a_pool_at_risk() {
+    let mut world = World::new(json!({}));
+    running_job(&mut world, 20);
+    world.market.instance_types[0].offerings[0].risk = Some(0.9);
+    assert_eq!(watch(&mut world, 4, |_, _| {}).unwrap().1.wave.purpose, Purpose::Risk);
+}
+
+#[test]
+fn the_best_bill_and_the_waves_count_on_no_node_whose_jobs_are_too_old_to_move() {
+    let mut world = world(json!({}));
+    let job = running_job(&mut world, 20);
+    dearer(&mut world, 0);
+    world.pass(Duration::from_mins(1));
+    let look = world
+        .round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w").unwrap());
+    assert!((look.best_cost - (0.09 + 3.0 * 0.06)).abs() < 0.005, "{}", look.best_cost);
+    let old =
+        Vec::from_iter(look.waves.iter().flat_map(|own| &own.wave.old).map(|own| &own.node_claim));
+    assert!(old.len() == 3 && !old.contains(&&job), "{old:?}");
 }
 
 #[test]

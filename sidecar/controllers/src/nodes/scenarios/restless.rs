@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_control::nodes::rebalancing::Keeper;
+use spotwright_core::OfferingKey;
 
 use super::keeping::guarded;
 use super::rebalancing::{dearer, large, running, watch, world};
@@ -37,6 +38,26 @@ fn one_large_node_is_bought_once_the_small_ones_would_cost_more() {
     assert_eq!(Vec::from_iter(claims.iter().map(|claim| &claim.pins[TYPE])), ["c7a.8xlarge"]);
     assert_eq!((claims[0].pods.len(), &claims[0].order.room_for), (1, &small));
     assert_eq!(claims[0].pods[0].shape.requests.cpu.0, 3000, "it is the waiting pod itself");
+}
+
+#[test]
+fn no_room_is_bought_for_the_pods_of_nodes_that_are_nearly_as_large_as_any() {
+    let mut world = World::new(json!({"maxPoolShare": 1, "spreadReplicas": false}));
+    world.is_restless = true;
+    world.sell("c7a.2xlarge", 2, 1.0);
+    for _ in 0..4 {
+        running(
+            &mut world,
+            OfferingKey { instance_type: "c7a.2xlarge".into(), ..spot(ZONES[0]) },
+            2,
+            "3",
+        );
+        world.running(&spot(ZONES[0]));
+    }
+    world.pass(Duration::from_mins(1));
+    world.waiting(1);
+    let claims = world.claims();
+    assert!(claims.len() == 1 && claims[0].order.room_for.is_empty(), "{claims:?}");
 }
 
 #[test]

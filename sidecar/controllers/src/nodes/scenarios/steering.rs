@@ -4,7 +4,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spotwright_control::nodes::guard::{self, Admission};
 use spotwright_control::nodes::provisioning::{Nominations, steering};
-use spotwright_core::cluster::{LivePod, Node};
+use spotwright_core::cluster::{Claim, LivePod, Node};
 
 use super::world::{World, ZONES, put, spot, with_cpu};
 
@@ -170,6 +170,28 @@ fn a_pod_that_comes_after_the_taint_has_gone_is_nudged() {
     }
     assert_eq!(admit(&mut world), [true]);
     assert_eq!(gates(&mut world), NONE);
+}
+
+#[test]
+fn the_pods_of_a_draining_node_count_on_no_room_behind_a_gate() {
+    let (mut world, objects, names) = launched();
+    admit(&mut world);
+    for object in objects {
+        let name = world.open(object);
+        world.gate(&name);
+    }
+    assert_eq!(lift(&mut world), names);
+    let name = world.running_with(&spot(ZONES[0]), with_cpu("1"));
+    let claim = Claim {
+        deleted: Some(world.now),
+        ..Claim::clone(world.cache.cluster.claims.get(&name).unwrap())
+    };
+    put(&mut world.cache.cluster.claims, &name, claim);
+    assert_eq!(world.claims().len(), 1);
+
+    Arc::make_mut(&mut world.cache.cluster.pods.rows)
+        .retain(|_, pod| pod.shape.anti_affinity.is_empty());
+    assert_eq!(world.claims().len(), 0);
 }
 
 #[test]
