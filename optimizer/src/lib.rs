@@ -130,10 +130,10 @@ pub fn least_karpenter_cost(
 /// The nodes that the model of Karpenter launches in one run, which draws its ties from `seed`.
 pub fn karpenter_launches(
     market: &Market,
-    request: &Request,
+    request: Request,
     seed: u64,
 ) -> Result<Vec<NodeGroup>, Error> {
-    baseline::karpenter::launches(Planner::new(market, request, &Effort::new(&|| false))?, seed)
+    baseline::karpenter::launches(market, request, seed)
 }
 
 /// One empty node of each kind that Karpenter could launch from the NodePools of `request`.

@@ -1,11 +1,13 @@
 //! A model of Karpenter's choice, which tells when the cost depends on Karpenter's random draws too much to be compared with.
 
 use itertools::Itertools;
-use spotwright_solver::{Quality, first_fit};
+use spotwright_solver::{Effort, Quality, first_fit};
 
 use crate::model::{Candidate, Relaxations};
 use crate::planner::{Binding, Planner, Provisioner, Runs, assemble, empty_nodes};
-use crate::{CapacityType, Comparison, Error, NodeGroup, Plan, Request, Strategy, UsdPerHour};
+use crate::{
+    CapacityType, Comparison, Error, Market, NodeGroup, Plan, Request, Strategy, UsdPerHour,
+};
 
 /// How many pods arrive at once as load grows: about a step of one autoscaler, and a large rollout.
 const BATCHES: [usize; 2] = [10, 100];
@@ -50,9 +52,14 @@ pub(crate) fn least_cost(
     Ok(least.map(UsdPerHour))
 }
 
-pub(crate) fn launches(planner: Planner, seed: u64) -> Result<Vec<NodeGroup>, Error> {
-    let (request, relaxations) = &as_karpenter_sees(planner, &Relaxations::none(planner.request));
-    Planner { request, ..planner }.one_run(relaxations, seed)
+pub(crate) fn launches(
+    market: &Market,
+    request: Request,
+    seed: u64,
+) -> Result<Vec<NodeGroup>, Error> {
+    let relaxations = Relaxations::none(&request);
+    let (request, relaxations) = &without_limits(market, request, &relaxations);
+    Planner::new(market, request, &Effort::new(&|| false))?.one_run(relaxations, seed)
 }
 
 pub(crate) fn launchable(planner: Planner) -> Result<Vec<NodeGroup>, Error> {
@@ -65,11 +72,19 @@ fn is_billed_as_priced(request: &Request) -> bool {
     request.policy.overlays.iter().all(|overlay| overlay.price.is_none())
 }
 
+fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, Relaxations) {
+    without_limits(planner.market, planner.request.clone(), relaxations)
+}
+
 /// The request without the limits that Karpenter does not read.
 ///
 /// With no NodePool, the policy's choice of types stands in for one.
-fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, Relaxations) {
-    let (mut seen, mut relaxations) = (planner.request.clone(), relaxations.without_safety_rules());
+fn without_limits(
+    market: &Market,
+    mut seen: Request,
+    relaxations: &Relaxations,
+) -> (Request, Relaxations) {
+    let mut relaxations = relaxations.without_safety_rules();
     for hardware in seen.workloads.iter_mut().map(|workload| &mut workload.pod.hardware) {
         (hardware.max_spot_share, hardware.max_interruption) = (None, None);
         (hardware.min_cpu_score, hardware.min_gpu_memory) = (None, None);
@@ -81,7 +96,7 @@ fn as_karpenter_sees(planner: Planner, relaxations: &Relaxations) -> (Request, R
     if !seen.node_pools.is_empty() {
         // Nothing says that a pool with no placement score runs out. Only with no NodePool do all strategies share that guess.
         relaxations.unknown_cap = u32::MAX;
-        let architectures = planner.market.instance_types.iter().map(|sold| &sold.arch);
+        let architectures = market.instance_types.iter().map(|sold| &sold.arch);
         policy.architectures = architectures.sorted().dedup().cloned().collect();
         (policy.include, policy.exclude, policy.allow_burstable) = (Vec::new(), Vec::new(), true);
         policy.capacity_types = vec![CapacityType::Spot, CapacityType::OnDemand];

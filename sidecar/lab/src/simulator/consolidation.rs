@@ -3,6 +3,7 @@
 //! It makes one move at a time: it deletes the empty nodes, or else replaces as many nodes as it can by at most one,
 //! or else tries each node alone. Nodes go in order of price over pods.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use spotwright_control::nodes::Pods;
 use spotwright_core::cluster::{Phase, StateNode, Topology, allowances};
-use spotwright_core::fit::{FreeResources, may_run};
+use spotwright_core::fit::{Bin, FreeResources, may_run};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::CapacityType;
 
@@ -80,7 +81,7 @@ impl Consolidation {
                 .iter()
                 .copied()
                 .filter(|at| names.contains(&cluster.fleet[*at].name));
-            let old = pass.within_budgets(old);
+            let old = pass.movable(old);
             if let Some(found) = pass.try_move(&old).ok().filter(|_| old.len() == names.len()) {
                 self.make(found, cluster);
             }
@@ -131,11 +132,14 @@ enum NoMove {
 struct Pass<'a> {
     cluster: &'a Cluster<'a>,
     is_balanced: bool,
-    /// The nodes that may be disrupted, the best first.
+    /// The nodes that may be disrupted unless they are pinned, the best first.
     candidates: Vec<usize>,
     allowed: BTreeMap<&'a str, usize>,
     free: Vec<FreeResources>,
-    /// By NodePool, its bill over the disruption of all its nodes.
+    /// No spot node that costs this or less has enough cheaper types to be replaced alone.
+    least_replaced: f64,
+    bins: OnceCell<Vec<Bin<'a>>>,
+    /// Under `Balanced`, each NodePool's bill over the disruption of all its nodes.
     cost_per_pod: HashMap<Option<&'a str>, f64>,
 }
 
@@ -147,7 +151,8 @@ fn disruption(node: &StateNode) -> f64 {
 impl<'a> Pass<'a> {
     fn new(cluster: &'a Cluster<'a>, is_balanced: bool) -> Self {
         let Cluster { snapshot, fleet, machines, now, .. } = cluster;
-        let price = |node: &StateNode| machines[&node.name].price;
+        // Both are in order of name.
+        let prices = Vec::from_iter(machines.values().map(|machine| machine.price));
         let is_candidate = |node: &StateNode| {
             let wait =
                 node.pool().and_then(|name| snapshot.node_pools.get(name)?.consolidate_after);
@@ -158,26 +163,37 @@ impl<'a> Pass<'a> {
             last.zip(wait).is_some_and(|(last, wait)| since(last, *now) >= wait)
                 && !is_new
                 && !node.guards.iter().any(|guard| guard.do_not_disrupt)
-                && price(node) > 0.0
-                && snapshot.pins(node).is_empty()
+                && node.phase == Phase::Initialized
         };
-        let ratio = |at: &usize| price(&fleet[*at]) / disruption(&fleet[*at]);
+        let ratio = |at: &usize| prices[*at] / disruption(&fleet[*at]);
         let candidates = fleet
             .iter()
             .positions(is_candidate)
+            .filter(|at| prices[*at] > 0.0)
             .sorted_by_cached_key(|at| Reverse(ratio(at).to_bits()));
-        let by_pool = fleet.iter().into_group_map_by(|node| node.pool()).into_iter();
-        let sum = |nodes: &[&StateNode], of: &dyn Fn(&StateNode) -> f64| {
-            nodes.iter().map(|node| of(node)).sum::<f64>()
-        };
+        let spot = cluster
+            .cloud
+            .offers
+            .iter()
+            .filter(|offer| offer.key.capacity_type == CapacityType::Spot);
+        let mut types = spot.unique_by(|offer| &offer.key.instance_type);
+        let least_replaced = types.nth(SPOT_TYPES - 1).map_or(f64::INFINITY, |offer| offer.price);
+        let mut by_pool = HashMap::<_, (f64, f64)>::new();
+        for (node, price) in fleet.iter().zip(&prices).filter(|_| is_balanced) {
+            let sums = by_pool.entry(node.pool()).or_default();
+            *sums = (sums.0 + price, sums.1 + disruption(node));
+        }
         Self {
             cluster,
             is_balanced,
             candidates: candidates.collect(),
             allowed: allowances(snapshot.node_pools.iter().map(|pool| &**pool), fleet, *now),
             free: fleet.iter().map(StateNode::free_resources).collect(),
+            least_replaced,
+            bins: OnceCell::new(),
             cost_per_pod: by_pool
-                .map(|(pool, nodes)| (pool, sum(&nodes, &price) / sum(&nodes, &disruption)))
+                .into_iter()
+                .map(|(pool, (bill, pods))| (pool, bill / pods))
                 .collect(),
         }
     }
@@ -187,11 +203,13 @@ impl<'a> Pass<'a> {
         self.cluster.fleet.iter().any(is_disrupted) && self.allowed.values().any(|left| *left == 0)
     }
 
-    fn within_budgets(&self, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
-        let mut allowed = self.allowed.clone();
+    /// Those of `nodes` that are not pinned, for as long as the budgets last.
+    fn movable(&self, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
+        let (Cluster { snapshot, fleet, .. }, mut allowed) = (self.cluster, self.allowed.clone());
         let is_allowed = |at: &usize| {
-            let left = self.cluster.fleet[*at].pool().and_then(|pool| allowed.get_mut(pool));
-            left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+            let left = fleet[*at].pool().and_then(|pool| allowed.get_mut(pool));
+            let left = left.filter(|left| **left > 0 && snapshot.pins(&fleet[*at]).is_empty());
+            left.map(|left| *left -= 1).is_some()
         };
         nodes.filter(is_allowed).collect()
     }
@@ -200,12 +218,12 @@ impl<'a> Pass<'a> {
         let Cluster { fleet, now, .. } = self.cluster;
         let (empty, used): (Vec<_>, Vec<_>) =
             self.candidates.iter().partition(|at| fleet[**at].pods.is_empty());
-        let empty = self.within_budgets(empty.into_iter());
+        let empty = self.movable(empty.into_iter());
         if !empty.is_empty() {
             return self.try_move(&empty).ok();
         }
         // A binary search for the longest run of the first candidates.
-        let first = self.within_budgets(used.iter().copied());
+        let first = self.movable(used.iter().copied());
         let (mut low, mut high, mut best) = (2, first.len().min(MOST_TOGETHER), None);
         while low <= high {
             let count = usize::midpoint(low, high);
@@ -214,19 +232,31 @@ impl<'a> Pass<'a> {
                 Err(_) => high = count - 1,
             }
         }
-        let has_budget = |at: &usize| !self.within_budgets([*at].into_iter()).is_empty();
+        let has_budget =
+            |at: &usize| fleet[*at].pool().and_then(|pool| self.allowed.get(pool)) > Some(&0);
+        // A pinned node must not take the turn of another.
+        let has_turn =
+            |at: &usize| used.len() <= MOST_SINGLES || !self.movable([*at].into_iter()).is_empty();
         best.or_else(|| {
-            used.into_iter().filter(has_budget).take(MOST_SINGLES).find_map(|at| {
-                let (name, pods) = (&fleet[at].name, fleet[at].pods.len());
-                if resting.get(name).is_some_and(|(had, _)| *had == pods) {
-                    return None;
-                }
-                let found = self.try_move(&[at]);
-                if found.as_ref().err() == Some(&NoMove::OnCloserLook) {
-                    resting.insert(name.clone(), (pods, *now));
-                }
-                found.ok()
-            })
+            used.iter().copied().filter(has_budget).filter(has_turn).take(MOST_SINGLES).find_map(
+                |at| {
+                    let (name, pods) = (&fleet[at].name, fleet[at].pods.len());
+                    if resting.get(name).is_some_and(|(had, _)| *had == pods) {
+                        return None;
+                    }
+                    // Few nodes have a move, and finding a node's pins takes longer than ruling one out.
+                    let found = self.try_move(&[at]).and_then(|found| {
+                        self.movable([at].into_iter())
+                            .first()
+                            .map(|_| found)
+                            .ok_or(NoMove::OnCloserLook)
+                    });
+                    if found.as_ref().err() == Some(&NoMove::OnCloserLook) {
+                        resting.insert(name.clone(), (pods, *now));
+                    }
+                    found.ok()
+                },
+            )
         })
     }
 
@@ -243,7 +273,9 @@ impl<'a> Pass<'a> {
         let most_price = nodes().map(|node| machines[&node.name].price).sum::<f64>() - least_saving;
         let all_spot =
             nodes().all(|node| CapacityType::of_node(&node.labels) == CapacityType::Spot);
-        let may_replace = self.is_balanced || !all_spot;
+        // A lone spot node needs many cheaper types, which the offers' prices alone can rule out.
+        let may_replace =
+            !all_spot || (self.is_balanced && (old.len() > 1 || most_price > self.least_replaced));
         if most_price < 0.0 || !(may_replace || self.have_room(&pods, old)) {
             return Err(NoMove::Plainly);
         }
@@ -252,10 +284,12 @@ impl<'a> Pass<'a> {
             replacement,
         };
 
-        let mut bins = Vec::from_iter(fleet.iter().map(StateNode::bin));
-        bins.iter_mut()
-            .zip(fleet)
-            .for_each(|(bin, node)| bin.is_open = node.phase == Phase::Initialized);
+        let bin = |node: &'a StateNode| {
+            let mut bin = node.bin();
+            bin.is_open = node.phase == Phase::Initialized;
+            bin
+        };
+        let mut bins = self.bins.get_or_init(|| fleet.iter().map(bin).collect()).clone();
         old.iter().for_each(|at| bins[*at].drain());
         let placed = snapshot.first_fit(&pods, &mut bins, Topology::Checked);
         let left: Pods =

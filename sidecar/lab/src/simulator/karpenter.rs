@@ -49,8 +49,8 @@ impl Karpenter {
             return Ok(());
         }
         let workloads = snapshot.workloads_of(pods).into_iter().map(|(workload, _)| workload);
-        let request = snapshot.request(workloads.collect(), fleet);
-        let nodes = karpenter_launches(&cluster.cloud.market, &request, cluster.random.u64(..))?;
+        let request = snapshot.request_for(workloads.collect(), fleet);
+        let nodes = karpenter_launches(&cluster.cloud.market, request, cluster.random.u64(..))?;
         self.next_pass = if nodes.is_empty() { cluster.now + RETRY } else { cluster.now };
         for group in &nodes {
             let Some(offer) = cluster.cloud.offer_like(group) else { continue };

@@ -13,7 +13,10 @@ use spotwright_control::nodes::policy::LivePolicy;
 use spotwright_control::nodes::provisioning::{Allowance, Batch, Decision, Nominations, decide};
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
 use spotwright_control::nodes::rebalancing::{Keeper, Look, Pace, Proposed};
-use spotwright_control::nodes::{Pods, ReconcileContext, ResolvedPolicy, resolve_policies};
+use spotwright_control::nodes::view::PolicyPods;
+use spotwright_control::nodes::{
+    Planner, Pods, ReconcileContext, ResolvedPolicy, resolve_policies,
+};
 use spotwright_control::referee::Rules;
 use spotwright_controllers::cpu_timer;
 use spotwright_core::cluster::{LivePod, Order, Owner, Phase, StateNode, allowances};
@@ -25,8 +28,10 @@ use spotwright_optimizer::{Error, Market, Pod, PodAffinity, Score};
 use super::cluster::Cluster;
 use super::{Part, Scenario};
 
-/// A fresh plan has every pod, and gets this many times the timeout.
-const FRESH_PLAN_EFFORT: u32 = 5;
+/// A fresh plan has every pod, and gets at least this long.
+const FRESH_PLAN_TIME: Duration = Duration::from_millis(500);
+/// Seconds by which each hour's fresh plan comes later than the last, since traffic has bursts on the hour.
+const FRESH_PLAN_STRIDE: u64 = 37 * 60;
 /// How often the nodes that the safety rules need are worked out.
 const NEEDS_INTERVAL: Duration = Duration::from_mins(2);
 
@@ -99,6 +104,7 @@ impl<'a> Spotwright<'a> {
             serde_json::from_value::<SpotPolicySpec>(spec).map_err(|error| error.to_string());
         let mut settings = spec.and_then(|spec| spec.settings()).map_err(Error::Internal)?;
         (settings.plan, settings.timeout) = (scenario.policy.clone(), scenario.timeout);
+        settings.plan.omits_what_ifs = true;
         settings.rebalancing.take_if(|_| !scenario.has(Part::Rebalancing));
         settings.launch_ahead_budget = scenario.launch_ahead_budget;
         let (name, settings) = (String::from("default"), Ok(settings.into()));
@@ -146,29 +152,30 @@ impl<'a> Spotwright<'a> {
         self.advance_waves(cluster)?;
         self.look(cluster, &forecast_pods)?;
         self.guard(cluster, &forecast_pods)?;
-        if self.scenario.fresh_plans && cluster.elapsed().as_secs() % 3600 == 1800 {
+        let seconds = cluster.elapsed().as_secs();
+        if self.scenario.fresh_plans
+            && seconds % 3600 == (seconds / 3600 + 1) * FRESH_PLAN_STRIDE % 3600
+        {
             let cost = self.fresh_plan(cluster)?;
             cluster.outcome.fresh_plans_usd.push(cost);
         }
         Ok(pending)
     }
 
-    /// Dollars an hour if all pods were planned anew, beside the nodes of no NodePool.
+    /// Dollars an hour if the pods were planned anew, beside the nodes of no NodePool.
     fn fresh_plan(&self, cluster: &Cluster) -> Result<f64, Error> {
-        let (own, others): (Vec<_>, Vec<_>) =
-            cluster.fleet.iter().cloned().partition(|node| node.claim.is_some());
-        let pods = Pods::from_iter(
-            own.iter().flat_map(|node| &node.pods).chain(cluster.waiting.values()).cloned(),
-        );
-        let workloads =
-            cluster.snapshot.workloads_of(&pods).into_iter().map(|(workload, _)| workload);
-        let mut request = cluster.snapshot.request(workloads.collect(), &others);
-        request.policy.clone_from(&self.scenario.policy);
-        let plan = spotwright_optimizer::plan(
-            &self.known.markets[1],
-            &request,
-            &timer(self.scenario.timeout * FRESH_PLAN_EFFORT),
-        )?;
+        let mut fleet = cluster.fleet.clone();
+        // Each pod counts once: where it is bound, or else on any node.
+        fleet.iter_mut().for_each(|node| node.nominated.clear());
+        if let Some(node) = fleet.iter_mut().find(|node| self.resolved.policy.covers(node)) {
+            node.nominated.extend(cluster.waiting.values().cloned());
+        }
+        let PolicyPods { market, request, .. } =
+            self.known.decide(cluster, |context, resolved| {
+                Planner::new(context, resolved, &fleet).policy_pods(&fleet)
+            })?;
+        let stop = timer(self.scenario.timeout.max(FRESH_PLAN_TIME));
+        let plan = spotwright_optimizer::plan(&market, &request, &stop)?;
         Ok(plan.running_cost.0 + plan.totals.bill().0)
     }
 

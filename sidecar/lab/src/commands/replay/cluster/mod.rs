@@ -5,11 +5,11 @@ mod jobs_file;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
+use rayon::prelude::*;
 use spotwright_cli::commands::plan::settings;
 use spotwright_core::Catalog;
 use spotwright_k8s::manifests::{Dump, Text, gather};
@@ -102,7 +102,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = delay, help_heading = "Model")]
     pod_startup: Duration,
     /// The CPU time of each of Spotwright's searches. In a cluster it is 2s
-    #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = short_duration, help_heading = "Model")]
+    #[arg(long, value_name = "DURATION", default_value = "30ms", value_parser = short_duration, help_heading = "Model")]
     timeout: Duration,
     /// For interruptions, and the order in which pods are evicted and bound
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Model")]
@@ -147,17 +147,11 @@ fn simulate_all(scenario: &Scenario, strategies: &[Strategy]) -> Result<Vec<Outc
     let bar = ProgressBar::new(scenario.length.as_secs() * strategies.len() as u64);
     style.into_iter().for_each(|style| bar.set_style(style));
     let progress = |time: Duration| bar.inc(time.as_secs());
-    let outcomes: Vec<_> = thread::scope(|scope| {
-        let runs = strategies
-            .iter()
-            .map(|own| scope.spawn(|| simulate(scenario, *own, &progress)))
-            .collect_vec();
-        runs.into_iter()
-            .map(|run| run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
+    // Spotwright takes the longest, so it starts first.
+    let runs = strategies.par_iter().rev().map(|own| simulate(scenario, *own, &progress));
+    let outcomes: Vec<_> = runs.collect();
     bar.finish_and_clear();
-    Ok(outcomes.into_iter().try_collect()?)
+    Ok(outcomes.into_iter().rev().try_collect()?)
 }
 
 impl Args {
