@@ -7,7 +7,6 @@
 //! The Deployments are those of the day at its peak, each under a HorizontalPodAutoscaler. The Jobs are a sample of
 //! Azure's VMs, each with the middle of its lifetime's bin.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -26,18 +25,20 @@ const LOAD: f64 = 2.5;
 const SAMPLE: u64 = 50;
 
 /// Each with the most vCPUs of a node, how many times the load it has, and its flags.
-const ROWS: [(&str, Option<u32>, u64, &str); 11] = [
+const ROWS: [(&str, Option<u32>, u64, &str); 13] = [
     ("any", None, 1, "--fresh-plans"),
     ("no-packing", None, 1, "--strategy spotwright --without packing"),
     ("no-rebalancing", None, 1, "--strategy spotwright --without rebalancing"),
     ("no-pool-share", None, 1, "--strategy spotwright --max-pool-share 1"),
-    ("neither", None, 1, "--strategy spotwright --max-pool-share 1 --without rebalancing"),
+    ("no-risk", None, 1, "--strategy spotwright --availability-weight 0"),
+    ("twice-risk", None, 1, "--strategy spotwright --availability-weight 2"),
     ("no-speed", None, 1, "--strategy spotwright --without speed"),
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
     ("small", Some(32), 1, "--fresh-plans"),
+    ("small-no-risk", Some(32), 1, "--strategy spotwright --availability-weight 0"),
     ("half-speed", None, 1, "--real-speed-up 50"),
-    ("many-nodes", Some(8), 2, ""),
-    ("ten-times", Some(8), 20, ""),
+    ("many-nodes", Some(8), 1, ""),
+    ("ten-times", Some(8), 10, ""),
 ];
 
 #[derive(Parser)]
@@ -84,7 +85,7 @@ fn main() {
             "cluster.json",
             manifests(args.seed, most_vcpus, times).to_string(),
         ));
-        replay.arg(flag("jobs", write(folder, "jobs.csv", jobs(args.seed, times))));
+        replay.arg(flag("jobs", write(folder, "jobs.csv", jobs(args.seed, most_vcpus, times))));
         replay.args(TRACES.map(|name| flag("traffic", shared_data(&format!("traces/{name}.csv")))));
         replay.arg(flag("market", ireland_offers()));
         replay.arg(flag("prices", shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz")));
@@ -144,15 +145,17 @@ fn manifests(seed: u64, most_vcpus: Option<u32>, times: u64) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
-/// The trace is shorter than a week, so it then begins again.
-fn jobs(seed: u64, times: u64) -> String {
+/// The trace is shorter than a week, so it then begins again. A VM of over half the largest node runs as several pods.
+fn jobs(seed: u64, most_vcpus: Option<u32>, times: u64) -> String {
     let arrivals: Vec<Arrival> = csv_rows(&shared_data("traces/azure2017_vm_arrivals_5d.csv.gz"));
     let length = arrivals.iter().map(|own| own.start_s).max().unwrap_or(0) + 300;
     let mut text = String::from("start_s,duration_s,vcpus,memory_gib\n");
     for own in arrivals.iter().filter(|own| (own.batch + seed) % SAMPLE < times) {
         let duration = f64::midpoint(own.life_min_s, own.life_max_s).max(300.0);
+        let pods = most_vcpus.map_or(1.0, |most| (2.0 * own.vcpus / f64::from(most)).ceil());
+        let (vcpus, memory) = (own.vcpus / pods, own.memory_gb / pods);
         for start in [own.start_s, own.start_s + length].into_iter().filter(|at| *at < 7 * 86_400) {
-            _ = writeln!(text, "{start},{duration},{},{}", own.vcpus, own.memory_gb);
+            text += &format!("{start},{duration},{vcpus},{memory}\n").repeat(pods as usize);
         }
     }
     text
