@@ -9,6 +9,7 @@ use spotwright_core::time::{Time, since};
 use super::movable::{exposed_single, is_spot, pin, spot_bins};
 use super::places::land;
 use super::replay::{drained, is_emptying, settled, successors};
+use super::safety::Breach;
 use super::wave::{End, Wave};
 use crate::nodes::provisioning::hold::is_interrupted;
 use crate::nodes::{ReconcileContext, ResolvedPolicy};
@@ -121,15 +122,16 @@ pub fn step<'a>(
         }
     }
     let nodes = settled(&nodes, context);
-    let have_room = |next: &[usize]| {
-        if !wave.is_steered() {
-            return drained(&nodes, next, cluster, 0).is_some();
-        }
-        let mut after = nodes.clone();
-        next.iter().for_each(|at| after[*at].phase = Phase::Deleting);
-        let pods = next.iter().flat_map(|at| successors(&nodes[*at], cluster)).collect();
-        land(&pods, &mut after, context.history, cluster)
-    };
+    if wave.drained.is_none()
+        && let Some(policy) = resolved.map(|resolved| &resolved.settings.plan)
+        && let Some(after) = landed(wave, &old, &nodes, context)
+        && Breach::of(&after, policy).overfills_a_pool(&Breach::of(&nodes, policy))
+    {
+        // It was planned on the outcome of the earlier waves, which may yet take pods out of that pool.
+        let is_first = context.history.running_waves().next().is_none_or(|own| own.id == wave.id);
+        return if is_first { end(Some("it would now overfill a spot pool")) } else { Step::Wait };
+    }
+    let have_room = |next: &[usize]| landed(wave, next, &nodes, context).is_some();
     while next.len() > 1 && !have_room(&next) {
         next.truncate(next.len() / 2);
     }
@@ -154,6 +156,24 @@ pub fn step<'a>(
     } else {
         Step::Crowded
     }
+}
+
+/// `fleet` once the wave has drained the nodes at `old`. `None` if a pod would find no place.
+fn landed(
+    wave: &Wave,
+    old: &[usize],
+    fleet: &[StateNode],
+    ReconcileContext { cluster, history, .. }: &ReconcileContext,
+) -> Option<Vec<StateNode>> {
+    if !wave.is_steered() {
+        return drained(fleet, old, cluster, 0);
+    }
+    let mut after = fleet.to_vec();
+    old.iter().for_each(|at| after[*at].phase = Phase::Deleting);
+    let pods = old.iter().flat_map(|at| successors(&fleet[*at], cluster)).collect();
+    let have_landed = land(&pods, &mut after, history, cluster);
+    old.iter().for_each(|at| after[*at].pods.clear());
+    have_landed.then_some(after)
 }
 
 fn end<'a>(

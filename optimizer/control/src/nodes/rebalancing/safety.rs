@@ -15,6 +15,8 @@ use crate::nodes::{ReconcileContext, ResolvedPolicy};
 
 /// The scheduler does not place pods as planned, so a pool may exceed its share by this part of it.
 pub(super) const SHARE_TOLERANCE: f64 = 0.15;
+/// Where pods land is only modelled, so a wave that has begun may exceed the pool share by this further part.
+const LANDING_TOLERANCE: f64 = 0.05;
 /// With more nodes than this, the scheduler keeps replicas apart by itself.
 const FEW_NODES: usize = 10;
 
@@ -58,6 +60,11 @@ impl Breach {
             Purpose::Safety if before.excess > 0 => self.excess < before.excess,
             Purpose::Safety => self.excess == 0 && self.together < before.together,
         }
+    }
+
+    /// Whether the largest pool is further over its share than `before`, by more than chance explains.
+    pub(super) fn overfills_a_pool(&self, before: &Self) -> bool {
+        self.excess.saturating_sub(before.excess) as f64 > LANDING_TOLERANCE * self.allowed as f64
     }
 
     /// Of `movable`, the nodes of a pool that is over its share, or else those with every replica of a workload.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::guard;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
-use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode};
+use spotwright_control::nodes::rebalancing::{End, Look, Purpose, Wave, WaveNode};
 use spotwright_control::referee::{Action, Proposal, Referee};
 use spotwright_core::cluster::{LivePod, allowances};
 use spotwright_core::label::{HOSTNAME, ZONE};
@@ -27,10 +27,14 @@ fn begun(launched: usize) -> (World, Vec<Value>) {
 
 /// The nodes that the wave's next step deletes, and its end if that is the step.
 fn next(world: &mut World) -> (Vec<String>, Option<End>) {
+    next_of(world, 0)
+}
+
+fn next_of(world: &mut World, wave: usize) -> (Vec<String>, Option<End>) {
     world.round(|context, resolved, fleet, _| {
         let allowed = allowances(resolved.pools.iter().map(|pool| &**pool), fleet, context.now);
         let (nodes, end) =
-            match step(&context.history.waves[0], context, Some(resolved), fleet, &allowed) {
+            match step(&context.history.waves[wave], context, Some(resolved), fleet, &allowed) {
                 Step::Wait | Step::Crowded => (Vec::new(), None),
                 Step::Drain(nodes) => (nodes, None),
                 Step::End(end, nodes) => (nodes, Some(end)),
@@ -76,6 +80,36 @@ fn old_nodes_drain_once_all_new_ones_are_ready_and_as_far_as_is_allowed() {
     assert_eq!(next(&mut world).0, old[1..2]);
     world.paused = Some("by hand");
     assert_eq!(next(&mut world), (Vec::new(), None));
+}
+
+#[test]
+fn one_look_begins_several_waves_and_each_drains_as_its_own_node_is_ready() {
+    let mut world = world(json!({"maxNodes": 1}));
+    dearer(&mut world, 0);
+    world.pass(Duration::from_mins(1));
+    let look =
+        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
+    let mut claims = Vec::new();
+    for found in look.unwrap().waves {
+        claims.extend(world.launch(&found.decision.claims));
+        world.history.waves.push(found.wave);
+    }
+    assert_eq!((world.history.waves.len(), claims.len()), (3, 3));
+    world.open(claims.remove(1));
+    let old = world.history.waves[1].old[0].node_claim.clone();
+    assert_eq!([0, 1, 2].map(|wave| next_of(&mut world, wave).0), [vec![], vec![old], vec![]]);
+}
+
+#[test]
+fn a_wave_is_given_up_if_a_scale_up_has_since_filled_the_pool_that_it_moves_to() {
+    for (zones, drains) in [([2, 2], true), ([1, 2], false)] {
+        let (mut world, claims) = begun(3);
+        claims.into_iter().for_each(|claim| _ = world.open(claim));
+        zones.repeat(3).into_iter().for_each(|zone| _ = world.running(&spot(ZONES[zone])));
+        let (nodes, end) = next(&mut world);
+        let why = (!drains).then(|| "it would now overfill a spot pool".to_owned());
+        assert_eq!((nodes.len(), end.and_then(|end| end.abandoned)), (3, why), "{zones:?}");
+    }
 }
 
 #[test]
