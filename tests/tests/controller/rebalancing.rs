@@ -55,12 +55,20 @@ fn a_scale_down_is_followed_by_a_smaller_node_once_nothing_forbids_it() {
         protect(json!("true"));
         env.patch_policy(eager());
         nothing_moves("do-not-disrupt");
+        let is_idle_for =
+            |why: &str| env.status()["idleNodes"][0]["reason"].to_string().contains(why);
+        wait_until("the status to name the annotation", || is_idle_for("do-not-disrupt"));
         api.create(Api::DISRUPTION_BUDGETS, disruption_budget("web", 1));
         protect(Value::Null);
         nothing_moves("a PodDisruptionBudget");
         budget("0");
         api.delete(Api::DISRUPTION_BUDGETS, "web");
         nothing_moves("a disruption budget");
+        wait_until("the status to name the budget", || {
+            is_idle_for("disruption budget allows nothing")
+        });
+        let best = replica.metric("spotwright_best_hourly_cost_usd", "");
+        assert_eq!((best, &env.status()["bestHourlyCostUsd"]), (0.06, &json!(0.06)));
         let consolidate_after =
             |after: &str| env.patch_pool(json!({"disruption": {"consolidateAfter": after}}));
         consolidate_after("Never");

@@ -12,6 +12,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use spotwright_core::cluster::{LivePod, Phase, Pin, StateNode};
 use spotwright_core::fit::TopologyRule;
+use spotwright_core::label;
+use spotwright_core::pricing::{matches_any, selects};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{
     Error, InstanceType, NodeSelector, Objective, Operator, Requirement, Resources,
@@ -19,6 +21,7 @@ use spotwright_optimizer::{
 
 use super::movable::{is_spot, quiet_allowances};
 use super::proposal::padded;
+use super::worth::{horizon, would_waste_jobs};
 use crate::nodes::planner::{Assignment, Planner, Pods};
 
 /// A node is dear if it costs this many times the cluster's mean for its size.
@@ -49,16 +52,22 @@ fn size(resources: &Resources) -> f64 {
     resources.cpu.vcpus() + resources.memory.gib() / GIB_PER_VCPU
 }
 
-/// Of the types whose own labels suit one of the policy's NodePools.
+/// Of the types that the policy allows, and whose own labels suit one of its NodePools.
 fn largest_size(Planner { market, resolved, .. }: &Planner) -> f64 {
     let suits = |sold: &InstanceType, rule: &Requirement| {
-        sold.labels.get(&rule.key).is_none_or(|value| rule.allows(Some(value)))
+        let value = match &*rule.key {
+            label::INSTANCE_TYPE => Some(&sold.name),
+            label::ARCH => Some(&sold.arch),
+            key => sold.labels.get(key),
+        };
+        value.is_none_or(|value| rule.allows(Some(value)))
     };
+    let policy = &resolved.settings.plan;
     let is_allowed = |sold: &&InstanceType| {
-        resolved
-            .pools
-            .iter()
-            .any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
+        let mut pools = resolved.pools.iter();
+        selects(&policy.include, &sold.name)
+            && !matches_any(&policy.exclude, &sold.name)
+            && pools.any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
     };
     let allowed = market.instance_types.iter().filter(is_allowed);
     allowed.map(|sold| size(&Resources::new(sold.cpu, sold.memory))).fold(0.0, f64::max)
@@ -105,7 +114,7 @@ pub(in crate::nodes) fn enlarge(
         return Ok(None);
     }
 
-    let largest = largest_size(planner);
+    let (largest, horizon) = (largest_size(planner), horizon(fleet, context.now));
     let (singles, allowed) =
         (context.cluster.single_replicas(), quiet_allowances(context, resolved, fleet));
     let has_room_already: HashSet<_> =
@@ -114,6 +123,7 @@ pub(in crate::nodes) fn enlarge(
         SMALL * size(&node.allocatable) <= largest
             && node.pool().and_then(|pool| allowed.get(pool)) > Some(&0)
             && will_go(planner, node, &singles)
+            && !would_waste_jobs(node, horizon, context.now)
             && !has_room_already.contains(&node.name)
             && !node.all_pods().any(|pod| is_counted_unawares(pod, &waiting))
     });

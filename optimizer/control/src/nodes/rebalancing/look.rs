@@ -14,7 +14,7 @@ use super::proposal::{Proposed, Proposer};
 use super::replay::settled;
 use super::safety::{Breach, pools_at_risk};
 use super::wave::Purpose;
-use super::worth::{Appraiser, OVERLAP};
+use super::worth::{Appraiser, OVERLAP, would_waste_jobs};
 use crate::nodes::planner::Planner;
 use crate::nodes::policy::Rebalancing;
 use crate::nodes::{ReconcileContext, ResolvedPolicy, Spend};
@@ -56,7 +56,7 @@ pub struct IdleNode {
     pub idle_cost: f64,
     /// What the whole plan would do about it, or what keeps it.
     pub reason: String,
-    /// Whether something keeps it from moving at all.
+    /// Whether something keeps it from moving, whatever that would save.
     pub is_blocked: bool,
 }
 
@@ -85,7 +85,10 @@ impl Look {
         let appraiser = Appraiser::new(&planner, rules, &singles, &fleet, at_once);
         let mut obstacles = obstacles(context, &resolved, rules, &fleet, &singles);
         // Such a node may still move for safety, so that is no obstacle.
-        let keeps_jobs = fleet.iter().map(|node| appraiser.would_waste_jobs(node)).collect_vec();
+        let keeps_jobs = fleet
+            .iter()
+            .map(|node| would_waste_jobs(node, appraiser.horizon, context.now))
+            .collect_vec();
         let free = (0..fleet.len()).filter(|at| obstacles[*at].is_none() && !keeps_jobs[*at]);
         let free = free.map(|at| &fleet[at].name).collect();
         let plan = solve_whole(&planner, rules, &fleet, &free, appraiser.horizon)?;
@@ -163,7 +166,7 @@ impl Look {
             IdleNode {
                 name,
                 idle_cost: idle_cost[*at],
-                is_blocked: obstacle.is_some(),
+                is_blocked: obstacle.is_some() || keeps_jobs[*at],
                 reason: obstacle.unwrap_or(unblocked.into()),
             }
         });

@@ -42,12 +42,24 @@ const ROUNDING: f64 = 1e-9;
 
 /// The hours for which a gain can be counted on. Young pods mean a load that has just changed, or a wave that
 /// has just run, so a small gain waits until the cluster has been steady.
-fn horizon(fleet: &[StateNode], now: Time) -> f64 {
+pub(super) fn horizon(fleet: &[StateNode], now: Time) -> f64 {
     let pods = fleet.iter().flat_map(|node| &node.pods);
     let mut created = Vec::from_iter(pods.map(|pod| pod.created.unwrap_or_default()));
     created.sort_unstable();
     let median_age = created.get(created.len() / 2).map_or(Duration::MAX, |at| since(*at, now));
     (LASTING * median_age.as_secs_f64() / 3600.0).clamp(PAYBACK.0, PAYBACK.1)
+}
+
+/// A Job's pod starts again from nothing, so its share of the node has been paid in vain, for this many hours in all.
+fn lost_hours(node: &StateNode, now: Time) -> f64 {
+    let hours = |pod: &LivePod| pod.created.map_or(0.0, |at| since(at, now).as_secs_f64() / 3600.0);
+    let jobs = node.pods.iter().filter(|pod| !pod.is_replica());
+    jobs.map(|pod| pod.shape.requests.largest_share(&node.allocatable) * hours(pod)).sum()
+}
+
+/// Whether the node's Jobs would lose more than the node costs in the `horizon` that a move has to pay.
+pub(super) fn would_waste_jobs(node: &StateNode, horizon: f64, now: Time) -> bool {
+    lost_hours(node, now) > horizon
 }
 
 pub(super) struct Worth {
@@ -135,22 +147,10 @@ impl<'a> Appraiser<'a> {
             + old.iter().map(|at| self.lost_work(&fleet[*at])).sum::<f64>()
     }
 
-    /// Whether the node's Jobs would lose more than the node costs in all the time that a wave has to pay.
-    pub fn would_waste_jobs(&self, node: &StateNode) -> bool {
-        let Planner { context, resolved, .. } = self.planner;
-        self.lost_work(node) > self.horizon * context.price(node, &resolved.settings.plan)
-    }
-
-    /// A Job's pod starts again from nothing, so its share of the node has been paid in vain.
+    /// In dollars.
     fn lost_work(&self, node: &StateNode) -> f64 {
         let Planner { context, resolved, .. } = self.planner;
-        let hours = |pod: &LivePod| {
-            pod.created.map_or(0.0, |at| since(at, context.now).as_secs_f64() / 3600.0)
-        };
-        let jobs = node.pods.iter().filter(|pod| !pod.is_replica());
-        let node_hours: f64 =
-            jobs.map(|pod| pod.shape.requests.largest_share(&node.allocatable) * hours(pod)).sum();
-        node_hours * context.price(node, &resolved.settings.plan)
+        lost_hours(node, context.now) * context.price(node, &resolved.settings.plan)
     }
 
     /// The ordinary restarts that this pod's counts as. Priority weighs as it does in Karpenter's own consolidation.

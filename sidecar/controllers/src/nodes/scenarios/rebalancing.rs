@@ -8,6 +8,7 @@ use spotwright_control::nodes::AdvisedMarket;
 use spotwright_control::nodes::rebalancing::{Look, Pace, Proposed, Purpose};
 use spotwright_control::nodes::view::Findings;
 use spotwright_core::cluster::DisruptionBudget;
+use spotwright_core::time::Time;
 use spotwright_core::{CapacityType, Market, OfferingKey, PodSelector};
 
 use super::world::{World, ZONES, put, spot, with_cpu};
@@ -186,6 +187,17 @@ fn a_few_cents_do_not_pay_for_fifty_restarts() {
 }
 
 #[test]
+fn the_restart_of_a_pod_of_high_priority_costs_more() {
+    for (priority, moves) in [(1000, true), (1_000_000_000, false)] {
+        let mut world = World::new(json!({"spreadReplicas": false}));
+        running_edited(&mut world, spot(ZONES[0]), 5, "500m", |pod| {
+            pod["spec"]["priority"] = json!(priority)
+        });
+        assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{priority}");
+    }
+}
+
+#[test]
 fn a_small_gain_waits_until_the_load_has_been_steady() {
     let mut world = World::new(json!({"spreadReplicas": false}));
     let now = world.now;
@@ -227,15 +239,19 @@ fn a_scale_up_buys_no_pool_that_a_wave_would_leave() {
     assert_eq!(world.zones(), [ZONES[1]]);
 }
 
-/// A node in the first zone with the pod of a Job that has run for this long.
-fn running_job(world: &mut World, hours: u64) -> String {
-    let created = world.now - Duration::from_hours(hours);
-    world.running_with(&spot(ZONES[0]), |pod| {
+/// An edit that makes a pod a Job's.
+pub(super) fn of_a_job(created: Time) -> impl Fn(&mut Value) {
+    move |pod| {
         let metadata = &mut pod["metadata"];
         (metadata["ownerReferences"][0]["kind"], metadata["creationTimestamp"]) =
             (json!("Job"), json!(created));
         metadata["ownerReferences"][0]["apiVersion"] = json!("batch/v1");
-    })
+    }
+}
+
+/// A node in the first zone with the pod of a Job that has run for this long.
+fn running_job(world: &mut World, hours: u64) -> String {
+    world.running_with(&spot(ZONES[0]), of_a_job(world.now - Duration::from_hours(hours)))
 }
 
 #[test]
@@ -245,6 +261,21 @@ fn a_job_is_not_restarted_for_less_than_the_work_that_it_would_lose() {
         running_job(&mut world, hours);
         assert_eq!(watch(&mut world, 4, dearer).is_some(), moves, "{hours}");
     }
+}
+
+#[test]
+fn a_wasteful_node_with_an_old_job_counts_as_blocked_and_says_why() {
+    let mut world = World::new(json!({}));
+    let created = world.now - Duration::from_hours(40);
+    running_edited(&mut world, spot(ZONES[0]), 1, "1", of_a_job(created));
+    world.pass(Duration::from_mins(1));
+    let look =
+        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
+    let idle = look.unwrap().idle.remove(0);
+    assert!(
+        idle.is_blocked && idle.reason.starts_with("its Jobs would lose more work"),
+        "{idle:?}"
+    );
 }
 
 #[test]

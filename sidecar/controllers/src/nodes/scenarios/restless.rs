@@ -7,7 +7,7 @@ use spotwright_control::nodes::rebalancing::Keeper;
 use spotwright_core::OfferingKey;
 
 use super::keeping::guarded;
-use super::rebalancing::{dearer, large, running, watch, world};
+use super::rebalancing::{dearer, large, of_a_job, running, watch, world};
 use super::world::{World, ZONES, spot};
 
 const TYPE: &str = "node.kubernetes.io/instance-type";
@@ -41,23 +41,39 @@ fn one_large_node_is_bought_once_the_small_ones_would_cost_more() {
 }
 
 #[test]
-fn no_room_is_bought_for_the_pods_of_nodes_that_are_nearly_as_large_as_any() {
-    let mut world = World::new(json!({"maxPoolShare": 1, "spreadReplicas": false}));
-    world.is_restless = true;
-    world.sell("c7a.2xlarge", 2, 1.0);
-    for _ in 0..4 {
-        running(
-            &mut world,
-            OfferingKey { instance_type: "c7a.2xlarge".into(), ..spot(ZONES[0]) },
-            2,
-            "3",
-        );
-        world.running(&spot(ZONES[0]));
+fn no_room_is_bought_for_the_pods_of_nodes_that_are_nearly_as_large_as_any_allowed() {
+    let both = json!([{"key": TYPE, "operator": "In", "values": ["c7a.xlarge", "c7a.2xlarge"]}]);
+    for (exclude, requirements, buys_room) in [
+        (json!([]), json!([]), true),
+        (json!(["c7a.8xlarge"]), json!([]), false),
+        (json!([]), both, false),
+    ] {
+        let mut world =
+            World::new(json!({"maxPoolShare": 1, "spreadReplicas": false, "exclude": exclude}));
+        world.edit_pool(|pool| {
+            pool["spec"]["template"]["spec"]["requirements"] = requirements.clone()
+        });
+        world.is_restless = true;
+        world.sell("c7a.2xlarge", 2, 1.0);
+        world.sell("c7a.8xlarge", 8, 8.0);
+        let middle = OfferingKey { instance_type: "c7a.2xlarge".into(), ..spot(ZONES[0]) };
+        for _ in 0..4 {
+            running(&mut world, middle.clone(), 2, "3");
+            world.running(&spot(ZONES[0]));
+        }
+        world.pass(Duration::from_mins(1));
+        world.waiting(1);
+        let claims = world.claims();
+        assert_eq!(!claims[0].order.room_for.is_empty(), buys_room, "{exclude} {requirements}");
     }
-    world.pass(Duration::from_mins(1));
-    world.waiting(1);
-    let claims = world.claims();
-    assert!(claims.len() == 1 && claims[0].order.room_for.is_empty(), "{claims:?}");
+}
+
+#[test]
+fn no_room_is_bought_for_jobs_that_would_lose_their_work() {
+    for (hours, bought) in [(0, "c7a.8xlarge"), (20, "c7a.xlarge")] {
+        let created = World::new(json!({})).now - Duration::from_hours(hours);
+        assert_eq!(types(&mut crowded(json!({}), 4, of_a_job(created)).0), [bought]);
+    }
 }
 
 #[test]
