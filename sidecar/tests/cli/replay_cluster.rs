@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, deployment};
+use crate::sandbox::{OFFERS, Sandbox, deployment};
 
 const REPLAY: &str = "replay cluster cluster.yaml --market offers.csv --timeout 1s";
 const POOL: &str = "---
@@ -14,6 +14,8 @@ const AUTOSCALER: &str = "---
   targetCPUUtilizationPercentage: 50, scaleTargetRef: {kind: Deployment, name: web}}}
 ";
 const JOBS: &str = "start_s,duration_s,vcpus,memory_gib\n0,7200,3,1\n";
+const RISE: &str =
+    "instance_type,date,usd_per_hour\nm5a.xlarge,2026-01-01,1\nm5a.xlarge,2026-01-02,3\n";
 
 fn sandbox(objects: &[&str]) -> Sandbox {
     Sandbox::with("cluster.yaml", objects.concat())
@@ -102,10 +104,7 @@ fn a_job_ends_sooner_on_a_faster_node_as_far_as_the_speed_is_real() {
 #[test]
 fn a_price_that_rises_is_paid_by_karpenter_and_left_by_spotwright() {
     let sandbox = sandbox(&[POOL, &deployment("web", 2, "3")]);
-    sandbox.write(
-        "prices.csv",
-        "instance_type,date,usd_per_hour\nm5a.xlarge,2026-01-01,1\nm5a.xlarge,2026-01-02,3\n",
-    );
+    sandbox.write("prices.csv", RISE);
     let all =
         strategies(&sandbox, "--prices prices.csv --days 1.25 --strategy karpenter,spotwright");
     let rise = |own: &Value| {
@@ -119,6 +118,62 @@ fn a_price_that_rises_is_paid_by_karpenter_and_left_by_spotwright() {
         rise(&all[1])
     );
     assert_eq!([&all[0]["podsRestarted"], &all[1]["podsRestarted"]], [0, 2]);
+    let flags = "--prices prices.csv --days 1.25 --strategy spotwright --without rebalancing";
+    assert_eq!(
+        series(&strategies(&sandbox, flags)[0], "hourlyCostUsd"),
+        series(&all[0], "hourlyCostUsd")
+    );
+}
+
+#[test]
+fn only_balanced_replaces_a_spot_node_and_only_once_fifteen_types_are_cheaper() {
+    let others = "m5 m5d m5n m5dn m5ad m6a m6i m6id m6in m7a m7i r5 r5a r6a r6i".split(' ');
+    for (cheaper, restarts) in [(14, [0, 0]), (15, [0, 1])] {
+        let sandbox = sandbox(&[POOL, &deployment("web", 1, "3")]);
+        let row = |(family, price)| format!("{family}.xlarge,euw1-az1,{price},0.5,20000,50,3.0\n");
+        let offers =
+            others.clone().take(cheaper).map(|family| (family, 0.11)).chain([("m5a", 0.1)]);
+        let header = OFFERS.lines().next().unwrap();
+        sandbox.write("offers.csv", format!("{header}\n{}", String::from_iter(offers.map(row))));
+        sandbox.write("prices.csv", RISE);
+        let flags = "--prices prices.csv --days 1.25 --strategy karpenter,karpenter-balanced";
+        let all = strategies(&sandbox, flags);
+        assert_eq!([&all[0]["podsRestarted"], &all[1]["podsRestarted"]], restarts, "{cheaper}");
+    }
+}
+
+#[test]
+fn without_packing_the_waiting_pods_get_karpenters_nodes() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 10, "1"), AUTOSCALER]);
+    let bill = |flags: &str| {
+        let own = strategies(&sandbox, &format!("--days 0.02 --without rebalancing {flags}"));
+        series(&own[0], "hourlyCostUsd")[0]
+    };
+    let karpenters = bill("--strategy karpenter");
+    assert_ne!(bill("--strategy spotwright"), karpenters);
+    assert_eq!(bill("--strategy spotwright --without packing"), karpenters);
+}
+
+#[test]
+fn forecasts_miss_fewer_requests_on_a_steady_ramp() {
+    let sandbox = sandbox(&[POOL, &deployment("web", 10, "1"), AUTOSCALER]);
+    let row = |minute: u32| {
+        format!(
+            "2026-01-01T{:02}:{:02}:00Z,{}\n",
+            minute / 60,
+            minute % 60,
+            20 + 30 * (minute % 30)
+        )
+    };
+    sandbox.write(
+        "traffic.csv",
+        format!("timestamp,requests\n{}", String::from_iter((0..360).map(row))),
+    );
+    let [plain, forecast] = ["", "--forecasts"].map(|flag| {
+        let flags = format!("--traffic traffic.csv --days 0.25 --strategy spotwright {flag}");
+        strategies(&sandbox, &flags)[0]["sloMissShare"].as_f64().unwrap()
+    });
+    assert!(forecast < plain, "{forecast} {plain}");
 }
 
 #[test]

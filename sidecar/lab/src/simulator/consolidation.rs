@@ -6,11 +6,13 @@
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use spotwright_control::nodes::Pods;
-use spotwright_core::cluster::{Phase, StateNode, Topology, allowances};
+use spotwright_core::cluster::{LivePod, Phase, StateNode, Topology, allowances};
 use spotwright_core::fit::{Bin, FreeResources, may_run};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::CapacityType;
@@ -246,10 +248,7 @@ impl<'a> Pass<'a> {
                     }
                     // Few nodes have a move, and finding a node's pins takes longer than ruling one out.
                     let found = self.try_move(&[at]).and_then(|found| {
-                        self.movable([at].into_iter())
-                            .first()
-                            .map(|_| found)
-                            .ok_or(NoMove::OnCloserLook)
+                        self.movable([at].into_iter()).first().map(|_| found).ok_or(NoMove::Plainly)
                     });
                     if found.as_ref().err() == Some(&NoMove::OnCloserLook) {
                         resting.insert(name.clone(), (pods, *now));
@@ -273,11 +272,15 @@ impl<'a> Pass<'a> {
         let most_price = nodes().map(|node| machines[&node.name].price).sum::<f64>() - least_saving;
         let all_spot =
             nodes().all(|node| CapacityType::of_node(&node.labels) == CapacityType::Spot);
+        let replaces = self.is_balanced || !all_spot;
+        if most_price < 0.0 || !(replaces || self.have_room(&pods, old)) {
+            return Err(NoMove::Plainly);
+        }
         // A lone spot node needs many cheaper types, which the offers' prices alone can rule out.
         let may_replace =
-            !all_spot || (self.is_balanced && (old.len() > 1 || most_price > self.least_replaced));
-        if most_price < 0.0 || !(may_replace || self.have_room(&pods, old)) {
-            return Err(NoMove::Plainly);
+            replaces && (!all_spot || old.len() > 1 || most_price > self.least_replaced);
+        if !may_replace && !pods.iter().all(|pod| self.have_room(slice::from_ref(pod), old)) {
+            return Err(NoMove::OnCloserLook);
         }
         let found = |replacement| Move {
             old: nodes().map(|node| node.name.clone()).collect(),
@@ -342,7 +345,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether the pods fit on other nodes, with no regard to rules between pods.
-    fn have_room(&self, pods: &Pods, old: &[usize]) -> bool {
+    fn have_room(&self, pods: &[Arc<LivePod>], old: &[usize]) -> bool {
         let (fleet, mut taken) = (&self.cluster.fleet, HashMap::<usize, FreeResources>::new());
         let largest_first = pods
             .iter()

@@ -24,7 +24,7 @@ pub struct Outcome {
     pub pods_waiting: usize,
     pub nodes_launched: u64,
     pub waves: u64,
-    /// If they were asked for: in the middle of each hour, what its pods would cost an hour if all were planned anew.
+    /// If they were asked for: once in each hour, what its pods would cost an hour if all were planned anew.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fresh_plans_usd: Vec<f64>,
     /// One for every five minutes, at their end.
