@@ -55,12 +55,15 @@ fn first_wave(world: &mut World) -> Option<String> {
     watch(world, 4, |_, _| {}).map(|(_, found)| found.wave.to_string())
 }
 
+/// What one look finds now.
+pub(super) fn look(world: &mut World) -> Look {
+    world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w").unwrap())
+}
+
 /// Why the most wasteful node still runs.
 fn why_idle(world: &mut World) -> String {
     world.pass(Duration::from_mins(1));
-    world.round(|context, resolved, fleet, _| {
-        Look::take(context, resolved, fleet, 0, "w").unwrap().idle.remove(0).reason
-    })
+    look(world).idle.remove(0).reason
 }
 
 /// A node of this type with `count` pods of `cpu`.
@@ -269,9 +272,7 @@ fn a_wasteful_node_with_an_old_job_counts_as_blocked_and_says_why() {
     let created = world.now - Duration::from_hours(40);
     running_edited(&mut world, spot(ZONES[0]), 1, "1", of_a_job(created));
     world.pass(Duration::from_mins(1));
-    let look =
-        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
-    let idle = look.unwrap().idle.remove(0);
+    let idle = look(&mut world).idle.remove(0);
     assert!(
         idle.is_blocked && idle.reason.starts_with("its Jobs would lose more work"),
         "{idle:?}"
@@ -292,8 +293,7 @@ fn the_best_bill_and_the_waves_count_on_no_node_whose_jobs_are_too_old_to_move()
     let job = running_job(&mut world, 20);
     dearer(&mut world, 0);
     world.pass(Duration::from_mins(1));
-    let look = world
-        .round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w").unwrap());
+    let look = look(&mut world);
     assert!((look.best_cost - (0.09 + 3.0 * 0.06)).abs() < 0.005, "{}", look.best_cost);
     let old =
         Vec::from_iter(look.waves.iter().flat_map(|own| &own.wave.old).map(|own| &own.node_claim));
@@ -328,9 +328,7 @@ fn pods_leave_a_pool_whose_risk_has_risen_though_that_costs_a_little_more() {
     let (refuge, mut wave) = (world.running(&spot(ZONES[1])), wave);
     wave.new[0].node_claim.clone_from(&refuge);
     world.history.waves.push(wave);
-    let look =
-        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
-    assert_eq!(look.unwrap().needed, [refuge], "Karpenter is not to move the pods back");
+    assert_eq!(look(&mut world).needed, [refuge], "Karpenter is not to move the pods back");
 }
 
 #[test]
@@ -473,9 +471,7 @@ fn no_pod_moves_to_an_empty_node_that_only_waits_out_consolidate_after() {
     world.pass(Duration::from_hours(1));
     world.sell("c7a.8xlarge", 8, 8.0);
     let empty = running(&mut world, large(ZONES[0]), 0, "0");
-    let look =
-        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
-    let idle = look.unwrap().idle;
+    let idle = look(&mut world).idle;
     assert!(
         idle.iter().any(|node| node.reason.contains("would land on an empty node")),
         "{idle:?}"

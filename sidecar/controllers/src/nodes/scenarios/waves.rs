@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use spotwright_control::nodes::guard;
 use spotwright_control::nodes::learning::History;
 use spotwright_control::nodes::rebalancing::progress::{Step, step};
-use spotwright_control::nodes::rebalancing::{End, Look, Purpose, Wave, WaveNode};
+use spotwright_control::nodes::rebalancing::{End, Purpose, Wave, WaveNode};
 use spotwright_control::referee::{Action, Proposal, Referee};
 use spotwright_core::cluster::{LivePod, allowances};
 use spotwright_core::label::{HOSTNAME, ZONE};
 use spotwright_core::{CapacityType, OfferingKey};
 
-use super::rebalancing::{dearer, watch, world};
+use super::rebalancing::{dearer, look, watch, world};
 use super::world::{World, ZONES, mounting, put, spot};
 
 /// A wave of three for three, with its claims.
@@ -87,10 +87,8 @@ fn one_look_begins_several_waves_and_each_drains_as_its_own_node_is_ready() {
     let mut world = world(json!({"maxNodes": 1}));
     dearer(&mut world, 0);
     world.pass(Duration::from_mins(1));
-    let look =
-        world.round(|context, resolved, fleet, _| Look::take(context, resolved, fleet, 0, "w"));
     let mut claims = Vec::new();
-    for found in look.unwrap().waves {
+    for found in look(&mut world).waves {
         claims.extend(world.launch(&found.decision.claims));
         world.history.waves.push(found.wave);
     }
