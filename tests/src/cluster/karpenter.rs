@@ -11,7 +11,7 @@ use spotwright_optimizer::Market;
 
 use super::offers::offers;
 use super::scrape::{await_more, get, sum};
-use super::{Api, ControlPlane, Process, free_port};
+use super::{Api, ControlPlane, Process, free_port, wait_until};
 use crate::Run;
 
 const RECONCILES: &str = "controller_runtime_reconcile_total";
@@ -199,6 +199,10 @@ impl Karpenter {
     ///
     /// As on AWS, the claim and its node get a `SpotInterrupted` Event, Karpenter avoids the offering, and the claim is deleted.
     pub fn interrupt(&self, claim: &str) {
+        // Pods can run a moment before the claim names their node, which would then get no Event.
+        wait_until("the claim to name its node", || {
+            self.api.get(Api::NODE_CLAIMS, claim)["status"]["nodeName"].is_string()
+        });
         let warning = json!({"metadata": {"annotations": {"cloud.test/interrupt": "true"}}});
         self.api.patch(Api::NODE_CLAIMS, claim, warning);
     }
