@@ -14,6 +14,11 @@ pub fn selects(patterns: &[String], instance_type: &str) -> bool {
 }
 
 impl Policy {
+    /// Whether `include` and `exclude` let the type be bought.
+    pub fn includes(&self, instance_type: &str) -> bool {
+        selects(&self.include, instance_type) && !matches_any(&self.exclude, instance_type)
+    }
+
     /// What one node of `offering` costs this account: its price after any discount, plus the node charge.
     pub fn price_of(&self, instance_type: &str, offering: &Offering) -> UsdPerHour {
         let discount = self.discounts.iter().find(|discount| {

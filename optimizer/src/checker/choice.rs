@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use spotwright_core::pricing::{matches_any, selects};
 
 use super::cluster::{Added, Bought, Node};
 use super::labels::canonical;
@@ -57,7 +56,7 @@ pub(super) fn check(cluster: &Cluster, found: &mut Findings) {
 fn check_policy(policy: &Policy, node: &Node, bought: Bought, found: &mut Findings) {
     let instance_type = bought.instance_type;
     let name = &instance_type.name;
-    if !selects(&policy.include, name) || matches_any(&policy.exclude, name) {
+    if !policy.includes(name) {
         found.add(Kind::Policy, node, "is not included, or is excluded");
     }
     if !policy.capacity_types.contains(&bought.group.capacity_type) {

@@ -8,7 +8,7 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use spotwright_core::Catalog;
 use spotwright_core::fit::Filter;
-use spotwright_core::pricing::{matches_any, selects};
+use spotwright_core::pricing::selects;
 
 use super::labels::{LabelKind, cloud_label};
 use super::templates::Template;
@@ -151,7 +151,7 @@ impl<'a> Candidates<'a> {
 
         let (policy, mut offered) = (&request.policy, Vec::new());
         for (index, sold) in candidates.types.iter().enumerate().filter(|(_, sold)| wanted(sold)) {
-            if selects(&policy.include, &sold.name) && !matches_any(&policy.exclude, &sold.name) {
+            if policy.includes(&sold.name) {
                 offered.extend(candidates.offerings_of(index, policy)?);
             }
         }

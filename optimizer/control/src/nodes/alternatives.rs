@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use spotwright_core::cluster::{LivePod, Pool};
 use spotwright_core::fit::{FreeResources, may_run};
-use spotwright_core::pricing::{matches_any, selects};
 use spotwright_core::{OfferingKey, label};
 use spotwright_optimizer::{
     CapacityType, Hardware, InstanceType, Labels, Limits, NodeGroup, Objective, Offering, Resources,
@@ -44,9 +43,7 @@ impl<'a> PlannedNode<'a> {
             other.instance_type.name != self.group.instance_type && other.offering.cap != Some(0)
         });
         let is_allowed = |Substitute { instance_type: own, .. }: &Substitute| {
-            selects(&policy.include, &own.name)
-                && !matches_any(&policy.exclude, &own.name)
-                && (policy.allow_burstable || !own.burstable)
+            policy.includes(&own.name) && (policy.allow_burstable || !own.burstable)
         };
         others.retain(is_allowed);
         let (mut offered, mut rest): (Vec<_>, Vec<_>) =

@@ -13,7 +13,6 @@ use itertools::Itertools;
 use spotwright_core::cluster::{LivePod, Phase, Pin, StateNode};
 use spotwright_core::fit::TopologyRule;
 use spotwright_core::label;
-use spotwright_core::pricing::{matches_any, selects};
 use spotwright_core::time::{Time, since};
 use spotwright_optimizer::{
     Error, InstanceType, NodeSelector, Objective, Operator, Requirement, Resources,
@@ -65,9 +64,7 @@ fn largest_size(Planner { market, resolved, .. }: &Planner) -> f64 {
     let policy = &resolved.settings.plan;
     let is_allowed = |sold: &&InstanceType| {
         let mut pools = resolved.pools.iter();
-        selects(&policy.include, &sold.name)
-            && !matches_any(&policy.exclude, &sold.name)
-            && pools.any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
+        policy.includes(&sold.name) && pools.any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
     };
     let allowed = market.instance_types.iter().filter(is_allowed);
     allowed.map(|sold| size(&Resources::new(sold.cpu, sold.memory))).fold(0.0, f64::max)

@@ -25,8 +25,6 @@ const LONGEST_LOOK: Duration = Duration::from_secs(24);
 const PODS_PER_TIMEOUT: f64 = 3000.0;
 /// With a wider gap than this, the whole plan may be far from the best.
 const OPEN_GAP: f64 = 0.05;
-/// A fresh start for more nodes would take too many waves to reach.
-const FRESH_NODES: usize = 60;
 /// Waves that run at once.
 const MOST_WAVES: usize = 5;
 /// Where no larger wave pays, this many nodes are tried alone. Each look goes on to the next ones.
@@ -116,9 +114,9 @@ impl Look {
         let doomed = movable.iter().copied().filter(is_doomed).collect();
         let saving = movable.iter().copied().filter(|at| !keeps_jobs[*at]).collect_vec();
         let mut proposer = Proposer::new(appraiser, fleet.clone(), doomed, &is_out_of_time);
-        // A search among running nodes can miss what a fresh start finds.
+        // A search among running nodes can miss what a fresh start finds. One for many nodes would take too many waves.
         if plan.gap > OPEN_GAP
-            && (proposer.doomed.len() + 1..=FRESH_NODES.max(rules.max_nodes))
+            && (proposer.doomed.len() + 1..=MOST_NODES.max(rules.max_nodes))
                 .contains(&saving.len())
             && cluster.pods.rows.len() as f64 <= PODS_PER_TIMEOUT
         {
