@@ -4,6 +4,7 @@
 //! there by then. So every node ends within about one small unit of its planned load, in every resource.
 
 use super::construction::MANY_UNITS;
+use super::duals::Assignment;
 use super::packer::Packer;
 use super::problem::Origin;
 use super::vector::{self, Vector, ZERO};
@@ -141,13 +142,14 @@ impl Packer<'_> {
                 self.layout.undo(cluster, mark);
             }
         }
-        let target = |(kinds, planned): &(Vec<usize>, f64)| {
+        let target = |((kinds, planned), units): (&(Vec<usize>, f64), f64)| {
+            // A relaxation that was stopped early can have a thousand nodes in each of thousands of columns.
+            let most = planned.min(units.ceil());
             let mut nodes: Vec<usize> = kinds.iter().filter_map(|kind| running[*kind]).collect();
             let is_new = cluster.kinds[kinds[0]].origin == Origin::New;
             while is_new
-                && nodes.len() as f64 + NEARLY_WHOLE <= *planned
+                && nodes.len() as f64 + NEARLY_WHOLE <= most
                 && self.layout.can_buy(cluster, kinds[0])
-                && nodes.len() < MANY_UNITS as usize
             {
                 nodes.push(self.layout.open(cluster, kinds[0]));
             }
@@ -167,6 +169,32 @@ impl Packer<'_> {
                 ..Target::default()
             }
         };
-        duals.columns.iter().map(target).collect()
+        let units = units_by_column(&duals.rows, duals.columns.len(), &cluster.residual.units);
+        duals.columns.iter().zip(units).map(target).collect()
+    }
+}
+
+/// The `units` of the items, shared out as their rows flow. The flows themselves may come to far more.
+fn units_by_column(rows: &[Assignment], columns: usize, units: &[u32]) -> Vec<f64> {
+    let mut shared = vec![0.0; columns];
+    for Assignment { items, flows } in rows {
+        let wanted: f64 = items.iter().map(|item| f64::from(units[*item])).sum();
+        let total: f64 = flows.iter().map(|(_, flow)| flow).sum();
+        flows.iter().for_each(|(column, flow)| shared[*column] += wanted * flow / total);
+    }
+    shared
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_get_only_the_units_that_exist_however_much_flows_to_them() {
+        let rows = [
+            Assignment { items: vec![0, 2], flows: vec![(0, 3000.0), (1, 1000.0)] },
+            Assignment { items: vec![1], flows: vec![(1, 0.5)] },
+        ];
+        assert_eq!(units_by_column(&rows, 3, &[5, 1, 3]), [6.0, 3.0, 0.0]);
     }
 }
