@@ -1,6 +1,6 @@
 //! Whether a pod fits on a node that is already chosen, by every required rule of kube-scheduler's.
 //!
-//! Each rule is written once, in one of three forms. [`feasible`] applies them to a cluster, and the planner
+//! Each rule is written once, in one of three forms. [`Bins::feasible`] applies them to a cluster, and the planner
 //! compiles the same values for the solver:
 //!
 //! - a [`Filter`] on a node's labels and taints, listed in [`filters`];
@@ -9,176 +9,142 @@
 //!
 //! Host ports are the one other rule, in [`Pod::takes_port`].
 
+mod bin;
 mod filter;
+mod marks;
 mod memo;
 mod resource;
 mod score;
 mod topology;
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use self::bin::Bin;
 pub use self::filter::{Filter, filters, may_run, tolerates};
 use self::memo::Memo;
 pub use self::resource::{FreeResources, Resource};
-pub use self::score::best_bin;
 pub use self::topology::{TopologyKind, TopologyRule};
-use crate::{Labels, Pod, Resources, Taint, label};
+use crate::{Pod, label};
 
-/// A node as the rules see it.
-#[derive(Debug, Clone)]
-pub struct Bin<'a> {
-    labels: &'a Labels,
-    /// From the labels. Most rules read it, of every bin.
-    zone: Option<&'a String>,
-    taints: &'a [Taint],
-    free: FreeResources,
-    /// Allocatable millicores and bytes.
-    size: [u64; 2],
-    daemons: Vec<&'a Pod>,
-    pods: Vec<Arc<Pod>>,
-    terminating: Vec<Arc<Pod>>,
-    /// Whether any resident has had anti-affinity. Few do, and the others' pods need not be read.
-    repels: bool,
-    /// A bin that is closed takes no pod, but its zone and its pods still count for the others.
-    pub is_open: bool,
+/// The bins of a whole cluster, while pods are put into them one by one.
+pub struct Bins<'b, 'a> {
+    all: &'b mut [Bin<'a>],
+    zones: OnceCell<Domains>,
 }
 
-impl<'a> Bin<'a> {
-    pub fn new(
-        labels: &'a Labels,
-        taints: &'a [Taint],
-        allocatable: &Resources,
-        daemons: impl IntoIterator<Item = &'a Pod>,
-    ) -> Self {
-        let daemons: Vec<_> = daemons.into_iter().collect();
-        let mut free = FreeResources::new(allocatable);
-        daemons.iter().for_each(|daemon| free.take(&daemon.requests));
-        let (pods, terminating) = (Vec::new(), Vec::new());
-        let size = [allocatable.cpu.0, allocatable.memory.0];
-        let repels = daemons.iter().any(|daemon| !daemon.anti_affinity.is_empty());
-        let zone = labels.get(label::ZONE);
-        Self { labels, zone, taints, free, size, daemons, pods, terminating, repels, is_open: true }
+/// The bins that share a value of some label. Domains are numbered from 0.
+#[derive(Clone)]
+struct Domains {
+    by_bin: Vec<Option<usize>>,
+    count: usize,
+}
+
+impl Domains {
+    fn of<'v>(values: impl Iterator<Item = Option<&'v String>>) -> Self {
+        let mut numbers = BTreeMap::new();
+        let number = |value| {
+            let next = numbers.len();
+            Some(*numbers.entry(value?).or_insert(next))
+        };
+        Self { by_bin: values.map(number).collect(), count: numbers.len() }
+    }
+}
+
+impl<'b, 'a> Bins<'b, 'a> {
+    pub fn new(all: &'b mut [Bin<'a>]) -> Self {
+        Self { all, zones: OnceCell::new() }
     }
 
-    pub fn add(&mut self, pod: &Arc<Pod>) {
-        self.free.take(&pod.requests);
-        self.repels |= !pod.anti_affinity.is_empty();
-        self.pods.push(pod.clone());
+    pub fn add(&mut self, at: usize, pod: &Arc<Pod>) {
+        self.all[at].add(pod);
     }
 
-    /// A terminating pod keeps its resources and its ports, and others away, but counts for no spread or affinity.
-    pub fn add_bound(&mut self, pod: &Arc<Pod>, is_terminating: bool) {
-        self.add(pod);
-        if is_terminating {
-            self.terminating.extend(self.pods.pop());
+    /// The first bin that admits the pod, with no regard to rules between pods on different nodes.
+    pub fn first_admitting(&self, pod: &Pod) -> Option<usize> {
+        self.all.iter().position(|bin| bin.admits(pod))
+    }
+
+    /// The indices of the bins where the pod fits, in order.
+    pub fn feasible(&self, pod: &Pod) -> Vec<usize> {
+        let bins = &*self.all;
+        let mut fitting = Vec::from_iter((0..bins.len()).filter(|at| bins[*at].admits(pod)));
+        if fitting.is_empty() {
+            return fitting;
         }
-    }
-
-    /// Takes its pods away and closes it, as a drain does.
-    pub fn drain(&mut self) {
-        (self.pods, self.terminating, self.is_open) = (Vec::new(), Vec::new(), false);
-    }
-
-    /// Whether the pod fits by the rules that concern this node alone.
-    pub fn admits(&self, pod: &Pod) -> bool {
-        let is_taken = |port| self.residents().any(|other| other.takes_port(port));
-        self.is_open
-            && self.free.holds(&pod.requests)
-            && may_run(pod, self.labels, self.taints)
-            && !pod.host_ports.iter().any(is_taken)
-    }
-
-    /// The pods that a rule of this kind may count.
-    fn countable(&self, kind: TopologyKind) -> impl Iterator<Item = &Pod> {
-        let terminating =
-            self.terminating.iter().filter(move |_| kind == TopologyKind::AntiAffinity);
-        self.staying().chain(terminating.map(|pod| &**pod))
-    }
-
-    fn residents(&self) -> impl Iterator<Item = &Pod> {
-        self.staying().chain(self.terminating.iter().map(|pod| &**pod))
-    }
-
-    fn staying(&self) -> impl Iterator<Item = &Pod> {
-        self.pods.iter().map(|pod| &**pod).chain(self.daemons.iter().copied())
-    }
-}
-
-/// For each bin, whether the pod fits there. `bins` must be the whole cluster.
-pub fn feasible(pod: &Pod, bins: &[Bin]) -> Vec<bool> {
-    let mut fits: Vec<bool> = bins.iter().map(|bin| bin.admits(pod)).collect();
-    if !fits.contains(&true) {
-        return fits;
-    }
-    let own = TopologyRule::all_of(pod).filter(|rule| !rule.preferred);
-    let repelling = bins.iter().filter(|bin| bin.repels);
-    let theirs = repelling.flat_map(Bin::residents).flat_map(TopologyRule::of_running);
-    let against = TopologyRule::inverses(theirs.filter(|rule| rule.counts(pod)));
-    for rule in own.chain(against) {
-        let (domains, filters) = (domains(rule, bins), rule.node_filters());
-        let (mut counts, mut counted) =
-            (vec![None; bins.len()], Memo::new(|pod: &Pod| rule.counts(pod)));
-        for (bin, domain) in bins.iter().zip(&domains) {
-            if let Some(domain) = domain
-                && filters.iter().all(|filter| filter.matches(bin.labels, bin.taints))
-            {
-                *counts[*domain].get_or_insert(0) += counted.count(bin.countable(rule.kind));
+        let own = TopologyRule::all_of(pod).filter(|rule| !rule.preferred);
+        let repelling = bins.iter().filter(|bin| bin.repels);
+        let theirs = repelling.flat_map(Bin::residents).flat_map(TopologyRule::of_running);
+        let against = TopologyRule::inverses(theirs.filter(|rule| rule.counts(pod)));
+        for rule in own.chain(against) {
+            let (domains, filters, marks) = (self.domains(rule), rule.node_filters(), rule.marks());
+            let (mut counts, mut counted) =
+                (vec![None; domains.count], Memo::new(|pod: &Pod| rule.counts(pod)));
+            for (bin, domain) in bins.iter().zip(&domains.by_bin) {
+                if let Some(domain) = domain
+                    && filters.iter().all(|filter| filter.matches(bin.labels, bin.taints))
+                {
+                    let count = counts[*domain].get_or_insert(0);
+                    if bin.may_have(marks) {
+                        *count += counted.count(bin.countable(rule.kind));
+                    }
+                }
             }
-        }
-        let admitted =
-            rule.kind.admitted(counts.iter().flatten().copied(), rule.counts(pod).into());
-        for (fits, domain) in fits.iter_mut().zip(domains) {
-            *fits &= domain.map_or(rule.kind.admits_unlabelled(), |domain| {
-                admitted.contains(&counts[domain].unwrap_or(0).into())
+            let admitted =
+                rule.kind.admitted(counts.iter().flatten().copied(), rule.counts(pod).into());
+            fitting.retain(|at| {
+                domains.by_bin[*at].map_or(rule.kind.admits_unlabelled(), |domain| {
+                    admitted.contains(&counts[domain].unwrap_or(0).into())
+                })
             });
         }
+        fitting
     }
-    fits
-}
 
-/// Each bin's domain under the rule's key, as the index of the first bin that has the same value.
-fn domains(rule: TopologyRule, bins: &[Bin]) -> Vec<Option<usize>> {
-    // A planned node has no name yet.
-    if rule.is_over_hosts() {
-        return (0..bins.len()).map(Some).collect();
+    fn zones(&self) -> &Domains {
+        self.zones.get_or_init(|| Domains::of(self.all.iter().map(|bin| bin.zone)))
     }
-    let mut first = BTreeMap::new();
-    let is_zone = rule.key == label::ZONE;
-    let values = bins
-        .iter()
-        .map(|bin| if is_zone { bin.zone } else { bin.labels.get(rule.key) })
-        .enumerate();
-    values.map(|(at, value)| Some(*first.entry(value?).or_insert(at))).collect()
+
+    fn domains(&self, rule: TopologyRule) -> Cow<'_, Domains> {
+        let count = self.all.len();
+        match rule.key {
+            label::ZONE => Cow::Borrowed(self.zones()),
+            // A planned node has no name yet.
+            label::HOSTNAME => {
+                Cow::Owned(Domains { by_bin: (0..count).map(Some).collect(), count })
+            }
+            key => Cow::Owned(Domains::of(self.all.iter().map(|bin| bin.labels.get(key)))),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{PodAffinity, Spread, Workload};
+    use crate::{Labels, PodAffinity, PodSelector, Resources, Spread, Workload};
+
+    /// With one pod, or with none.
+    fn bin<'a>(labels: &'a Labels, pod: Option<(&'a Pod, bool)>) -> Bin<'a> {
+        Bin::new(labels, &[], &Resources::default(), [].into_iter(), pod.into_iter())
+    }
 
     /// Where one more pod like `pod` fits, when the first of two zones has a terminating one and the second one that stays.
-    fn zones(edit: impl FnOnce(&mut Pod)) -> Vec<bool> {
+    fn zones(edit: impl FnOnce(&mut Pod)) -> Vec<usize> {
         let mut pod = Workload::new("web", 1, Resources::default()).pod;
         edit(&mut pod);
-        let (pod, labels) = (
-            Arc::new(pod),
-            ["a", "b"].map(|zone| Labels::from([(label::ZONE.into(), zone.into())])),
-        );
-        let mut bins =
-            labels.each_ref().map(|labels| Bin::new(labels, &[], &Resources::default(), []));
-        bins[0].add_bound(&pod, true);
-        bins[1].add_bound(&pod, false);
-        feasible(&pod, &bins)
+        let [a, b] = ["a", "b"].map(|zone| Labels::from([(label::ZONE.into(), zone.into())]));
+        Bins::new(&mut [bin(&a, Some((&pod, true))), bin(&b, Some((&pod, false)))]).feasible(&pod)
     }
 
     #[test]
     fn a_terminating_pod_repels_but_neither_attracts_nor_counts_in_a_spread() {
         let term = || PodAffinity { topology_key: label::ZONE.into(), ..PodAffinity::default() };
         let spread = Spread { topology_key: label::ZONE.into(), max_skew: 1, ..Spread::default() };
-        assert_eq!(zones(|pod| pod.anti_affinity = vec![term()]), [false, false]);
-        assert_eq!(zones(|pod| pod.affinity = vec![term()]), [false, true]);
-        assert_eq!(zones(|pod| pod.spread = vec![spread]), [true, false]);
+        assert_eq!(zones(|pod| pod.anti_affinity = vec![term()]), [0; 0]);
+        assert_eq!(zones(|pod| pod.affinity = vec![term()]), [1]);
+        assert_eq!(zones(|pod| pod.spread = vec![spread]), [0]);
     }
 
     #[test]
@@ -189,9 +155,26 @@ mod tests {
         pod.spread = vec![over(label::ZONE), over("rack")];
         let zone = |name: &str| (label::ZONE.into(), name.into());
         let labels = [[zone("a"), ("rack".into(), "1".into())].into(), [zone("b")].into()];
-        let mut bins =
-            labels.each_ref().map(|labels| Bin::new(labels, &[], &Resources::default(), []));
-        bins[0].add(&Arc::new(pod.clone()));
-        assert_eq!(feasible(&pod, &bins), [true, false]);
+        let mut bins = [bin(&labels[0], Some((&pod, false))), bin(&labels[1], None)];
+        assert_eq!(Bins::new(&mut bins).feasible(&pod), [0]);
+    }
+
+    #[test]
+    fn a_pod_counts_in_a_bin_that_was_skipped_before_it_came() {
+        let mut pod = Workload::new("shop/Deployment/web", 1, Resources::default()).pod;
+        let selector =
+            PodSelector { namespaces: Some(vec![pod.namespace.clone()]), ..Default::default() };
+        pod.spread = vec![Spread {
+            topology_key: label::HOSTNAME.into(),
+            max_skew: 1,
+            selector,
+            ..Spread::default()
+        }];
+        let (pod, labels) = (Arc::new(pod), Labels::new());
+        let mut bins = [bin(&labels, None), bin(&labels, None)];
+        let mut bins = Bins::new(&mut bins);
+        assert_eq!(bins.feasible(&pod), [0, 1]);
+        bins.add(0, &pod);
+        assert_eq!(bins.feasible(&pod), [1]);
     }
 }

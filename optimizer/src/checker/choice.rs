@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-
 use super::cluster::{Added, Bought, Node};
 use super::labels::canonical;
 use super::{Cluster, Findings, ViolationKind as Kind};

@@ -54,12 +54,12 @@ pub fn planned_node(group: &NodeGroup, cluster: &ClusterSnapshot) -> StateNode {
     let daemons = cluster.daemons().filter(|own| may_run(&own.pod, &group.labels, &group.taints));
     StateNode {
         phase: Phase::Initialized,
-        labels: group.labels.clone(),
+        labels: group.labels.clone().into(),
         taints: group.taints.clone(),
         capacity: group.allocatable.clone(),
         allocatable: group.allocatable.clone(),
         offering: Some(group.into()),
-        daemons: daemons.cloned().collect(),
+        daemons: Arc::new(daemons.cloned().collect()),
         ..StateNode::default()
     }
 }

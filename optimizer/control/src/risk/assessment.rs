@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use spotwright_core::cluster::{ClusterSnapshot, LivePod, Phase, StateNode};
-use spotwright_core::fit::feasible;
+use spotwright_core::fit::Bins;
 use spotwright_core::time::Time;
 use spotwright_core::{Bytes, CapacityType};
 
@@ -172,9 +172,8 @@ impl Assessment {
         left.pods.retain(|other| other.uid != pod.live.uid);
         bins[pod.node] = left.bin();
         let successor = self.cluster.constraints(&self.cluster.successor(&pod.live));
-        let fits = successor.map(|shape| feasible(&shape, &bins));
-        let nodes = self.view.nodes.iter().zip(&self.nodes).zip(fits.unwrap_or_default());
-        let mut fitting: Vec<_> = nodes.filter(|(_, fits)| *fits).map(|(node, _)| node).collect();
+        let fitting = successor.into_iter().flat_map(|shape| Bins::new(&mut bins).feasible(&shape));
+        let mut fitting = Vec::from_iter(fitting.map(|at| (&self.view.nodes[at], &self.nodes[at])));
         let order =
             |facts: &NodeFacts| f64::from(facts.failures) + facts.monthly_risk.unwrap_or(0.0);
         fitting.sort_by(|a, b| order(a.1).total_cmp(&order(b.1)));

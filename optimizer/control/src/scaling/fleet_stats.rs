@@ -142,7 +142,8 @@ mod tests {
             sold
         }));
         let mut fast = node(Some(200.0), 1, 40);
-        fast.state.labels.insert(label::INSTANCE_TYPE.into(), "c7a.large".into());
+        Arc::make_mut(&mut fast.state.labels)
+            .insert(label::INSTANCE_TYPE.into(), "c7a.large".into());
         let shape = &mut Arc::make_mut(&mut fast.state.pods[0]).shape;
         Arc::make_mut(shape).hardware.speed = "m6i=1,c7a=1.2".parse().ok();
         let (nodes, reference_cpu_score) = (vec![fast], Some(100.0));

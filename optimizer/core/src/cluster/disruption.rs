@@ -132,21 +132,20 @@ impl ClusterSnapshot {
 /// How many more nodes of each NodePool may be disrupted now.
 pub fn allowances<'a, 'n>(
     pools: impl Iterator<Item = &'a Pool>,
-    fleet: impl IntoIterator<Item = &'n StateNode> + Clone,
+    fleet: impl IntoIterator<Item = &'n StateNode>,
     now: Time,
 ) -> BTreeMap<&'a str, usize> {
+    // Each NodePool's initialized nodes, and those of them that are disrupted.
+    let mut counts = BTreeMap::<_, (usize, usize)>::new();
+    for node in fleet {
+        if node.claim.as_ref().is_some_and(|claim| claim.initialized.is_some()) {
+            let own = counts.entry(node.pool()).or_default();
+            *own = (own.0 + 1, own.1 + usize::from(node.phase != Phase::Initialized));
+        }
+    }
     let allowance = |pool: &'a Pool| {
-        let initialized =
-            |node: &&StateNode| node.claim.as_ref().is_some_and(|c| c.initialized.is_some());
-        let nodes = || {
-            fleet
-                .clone()
-                .into_iter()
-                .filter(|node| node.pool() == Some(&pool.name))
-                .filter(initialized)
-        };
-        let allowed = pool.budgets.iter().map(|budget| allows(budget, nodes().count(), now)).min();
-        let disrupted = nodes().filter(|state| state.phase != Phase::Initialized).count();
+        let (nodes, disrupted) = counts.get(&Some(&*pool.name)).copied().unwrap_or_default();
+        let allowed = pool.budgets.iter().map(|budget| allows(budget, nodes, now)).min();
         (pool.name.as_str(), allowed.unwrap_or(usize::MAX).saturating_sub(disrupted))
     };
     pools.map(allowance).collect()

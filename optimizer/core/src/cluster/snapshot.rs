@@ -8,7 +8,7 @@ use super::{
     Claim, ContainerSizes, DisruptionBudget, Interruption, Karpenter, LivePod, Node, Pool, Storage,
     Table, VolumeClaim,
 };
-use crate::fit::{Bin, best_bin, feasible};
+use crate::fit::{Bin, Bins};
 use crate::{Elasticity, NodeOverlay, NodeSelector, Pod, Resources, Workload, ZoneId};
 
 /// Everything in a cluster that a decision about nodes depends on. A clone is cheap.
@@ -138,16 +138,16 @@ impl ClusterSnapshot {
         let mut placed: Vec<_> = pods.iter().map(|pod| (pod.clone(), None)).collect();
         placed.sort_by_key(|(pod, _)| Reverse((pod.shape.requests.cpu, pod.shape.requests.memory)));
         // A pod may fit only once another has its place, so the rest are tried again while any finds one.
-        let mut again = true;
+        let (mut bins, mut again) = (Bins::new(bins), true);
         while std::mem::take(&mut again) {
             for (pod, bin) in placed.iter_mut().filter(|(_, bin)| bin.is_none()) {
                 let Some(shape) = self.constraints(pod) else { continue };
                 *bin = match topology {
-                    Topology::Checked => feasible(&shape, bins).iter().position(|fits| *fits),
-                    Topology::Trusted => bins.iter().position(|bin| bin.admits(&shape)),
+                    Topology::Checked => bins.feasible(&shape).first().copied(),
+                    Topology::Trusted => bins.first_admitting(&shape),
                 };
                 if let Some(at) = *bin {
-                    bins[at].add(&shape);
+                    bins.add(at, &shape);
                     again = topology == Topology::Checked;
                 }
             }
@@ -157,14 +157,14 @@ impl ClusterSnapshot {
 
     /// Places pods as kube-scheduler would if they came in this order. Returns each pod's bin.
     pub fn schedule(&self, pods: &[Arc<LivePod>], bins: &mut [Bin<'_>]) -> Vec<Option<usize>> {
-        let (mut placed, mut again) = (vec![None; pods.len()], true);
+        let (mut bins, mut placed, mut again) = (Bins::new(bins), vec![None; pods.len()], true);
         // A pod that is refused is tried again whenever another has been bound.
         while std::mem::take(&mut again) {
             for (pod, bin) in pods.iter().zip(&mut placed).filter(|(_, bin)| bin.is_none()) {
                 let Some(shape) = self.constraints(pod) else { continue };
-                *bin = best_bin(&shape, bins);
+                *bin = bins.best(&shape);
                 if let Some(at) = *bin {
-                    bins[at].add(&shape);
+                    bins.add(at, &shape);
                     again = true;
                 }
             }

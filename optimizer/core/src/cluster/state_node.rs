@@ -37,7 +37,8 @@ pub struct StateNode {
     pub claim: Option<Arc<Claim>>,
     pub node: Option<Arc<Node>>,
     pub phase: Phase,
-    pub labels: Labels,
+    /// Shared, as the DaemonSets are, since decisions copy the whole fleet many times.
+    pub labels: Arc<Labels>,
     /// Taints that will stay: neither those of start-up nor our own.
     pub taints: Vec<Taint>,
     pub capacity: Resources,
@@ -46,7 +47,7 @@ pub struct StateNode {
     /// Bound pods, other than those of DaemonSets.
     pub pods: Vec<Arc<LivePod>>,
     /// DaemonSet and static pods that it runs or will run.
-    pub daemons: Vec<Workload>,
+    pub daemons: Arc<Vec<Workload>>,
     /// One of those is marked `do-not-disrupt`.
     pub daemon_forbids_disruption: bool,
     /// Waiting pods that are meant for it.
@@ -165,9 +166,9 @@ impl StateNode {
     /// It is open if the node takes pods. A node that is being deleted holds none.
     pub fn bin(&self) -> Bin<'_> {
         let daemons = self.daemons.iter().map(|daemon| &daemon.pod);
-        let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons);
         let pods = self.all_pods().filter(|_| self.phase != Phase::Deleting);
-        pods.for_each(|pod| bin.add_bound(&pod.shape, pod.terminating));
+        let pods = pods.map(|pod| (&*pod.shape, pod.terminating));
+        let mut bin = Bin::new(&self.labels, &self.taints, &self.allocatable, daemons, pods);
         bin.is_open = self.takes_pods();
         bin
     }
@@ -191,7 +192,7 @@ impl StateNode {
             }
         }
         let (mut daemons, mut other_daemons) = (Vec::new(), Sum::default());
-        for daemon in &self.daemons {
+        for daemon in self.daemons.iter() {
             if daemon.count == 1 && stands_by(&daemon.id, &daemon.pod) {
                 other_daemons.add(&daemon.pod);
             } else {
@@ -199,7 +200,7 @@ impl StateNode {
             }
         }
         daemons.extend(other_daemons.workloads());
-        let mut labels = self.labels.clone();
+        let mut labels = Labels::clone(&self.labels);
         labels.entry(label::HOSTNAME.into()).or_insert_with(|| self.name.clone());
         RunningNode {
             name: self.name.clone(),
@@ -244,7 +245,7 @@ pub fn assemble(
     fleet.extend(nodes.into_values().map(|node| {
         let mut state = unclaimed(node);
         if state.is_ahead_of_its_claim() {
-            state.labels.remove(label::NODE_POOL);
+            Arc::make_mut(&mut state.labels).remove(label::NODE_POOL);
             state.phase = Phase::Unschedulable;
         }
         state
@@ -273,7 +274,7 @@ fn unclaimed(node: &Arc<Node>) -> StateNode {
         name: node.name.clone(),
         node: Some(node.clone()),
         phase,
-        labels: node.labels.clone(),
+        labels: node.labels.clone().into(),
         taints: without_reservation(&node.taints),
         capacity: node.capacity.clone(),
         allocatable: node.allocatable.clone(),
@@ -322,7 +323,7 @@ fn in_flight(
         } else {
             Phase::InFlight
         },
-        labels,
+        labels: labels.into(),
         taints: without_reservation(&claim.taints),
         capacity,
         allocatable,
@@ -345,7 +346,7 @@ fn add_pods(
         if pod.owner == Owner::Node && pod.shape.labels.contains_key(names::GUARD) {
             state.guards.push(pod.clone());
         } else if pod.owner == Owner::Node {
-            state.daemons.push(pod.as_workload(1));
+            Arc::make_mut(&mut state.daemons).push(pod.as_workload(1));
             state.daemon_forbids_disruption |= pod.do_not_disrupt;
         } else {
             state.pods.push(pod.clone());
@@ -361,7 +362,7 @@ fn add_pods(
         let expected = daemon_set.pod.node_selectors.iter().all(|selector| selector.selects(label))
             && state.taints.iter().all(|taint| tolerates(&daemon_set.pod, taint));
         if expected && !state.daemons.iter().any(|daemon| daemon.id == daemon_set.id) {
-            state.daemons.push(daemon_set.clone());
+            Arc::make_mut(&mut state.daemons).push(daemon_set.clone());
         }
     }
 }

@@ -66,12 +66,14 @@ impl FreeResources {
         }
     }
 
+    #[inline]
     pub fn holds(&self, requests: &Resources) -> bool {
         let has = |(name, amount): (&String, &u64)| amount <= self.extended.get(name).unwrap_or(&0);
         taken_by(requests).iter().zip(&self.standard).all(|(amount, free)| amount <= free)
             && requests.extended.iter().all(has)
     }
 
+    #[inline]
     pub fn take(&mut self, requests: &Resources) {
         let less = |free: &mut u64, amount: u64| *free = free.saturating_sub(amount);
         self.standard.iter_mut().zip(taken_by(requests)).for_each(|(free, own)| less(free, own));

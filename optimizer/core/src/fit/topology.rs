@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Filter;
+use super::marks::Marks;
 use crate::{Pod, PodAffinity, PodSelector, Spread, label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,6 +137,11 @@ impl<'a> TopologyRule<'a> {
             return TopologyRule::of_running(pod).any(is_same);
         }
         self.selectors().all(|selector| pod.is_selected_by(selector))
+    }
+
+    /// What every pod has that it counts.
+    pub(super) fn marks(self) -> Marks {
+        self.selectors().filter(|_| !self.is_inverse).map(Marks::required_by).collect()
     }
 
     /// What a node must pass for its pods and its domain to count.

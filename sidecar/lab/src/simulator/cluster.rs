@@ -13,9 +13,9 @@ use spotwright_core::cluster::{
 };
 use spotwright_core::time::{Time, since};
 use spotwright_core::{Catalog, names};
-use spotwright_optimizer::{CapacityType, Error, NodeGroup, Taint, Workload, label};
+use spotwright_optimizer::{CapacityType, Error, Labels, NodeGroup, Taint, Workload, label};
 
-use super::billing::Machines;
+use super::billing::{Machine, Machines};
 use super::cloud::Cloud;
 use super::models::scheduler::Scheduler;
 use super::{DAY, Outcome, Sample, Scenario};
@@ -119,7 +119,7 @@ impl<'a> Cluster<'a> {
         kind.instance_type = node.labels.get(label::INSTANCE_TYPE).cloned().unwrap_or_default();
         kind.zone = node.offering.as_ref().map(|key| key.zone.clone()).unwrap_or_default();
         (kind.capacity_type, kind.count) = (CapacityType::of_node(&node.labels), 1);
-        (kind.node_pool, kind.labels) = (node.pool().map(Into::into), node.labels.clone());
+        (kind.node_pool, kind.labels) = (node.pool().map(Into::into), Labels::clone(&node.labels));
         let mut machine = self.cloud.machine(kind);
         // A node of no NodePool is never interrupted, since nothing here would replace it.
         machine.hazard.take_if(|_| node.claim.is_none() || node.offering.is_none());
@@ -141,6 +141,11 @@ impl<'a> Cluster<'a> {
         self.fleet.binary_search_by(|node| node.name.as_str().cmp(name)).ok()
     }
 
+    /// Both are kept in order of name, and change only together.
+    pub fn nodes(&self) -> impl Iterator<Item = (&StateNode, &Machine)> {
+        self.fleet.iter().zip(self.machines.values())
+    }
+
     pub fn next_id(&mut self) -> String {
         self.serial += 1;
         format!("{:07}", self.serial)
@@ -154,7 +159,7 @@ impl<'a> Cluster<'a> {
             // Karpenter fills nodes in order of name, and its names are random.
             None => (format!("{:08x}-{}", self.random.u32(..), self.next_id()), None, false),
         };
-        node.labels.insert(label::HOSTNAME.into(), name.clone());
+        Arc::make_mut(&mut node.labels).insert(label::HOSTNAME.into(), name.clone());
         node.name.clone_from(&name);
         let mut reservation = Taint::default();
         reservation.key = names::RESERVED.into();
@@ -210,7 +215,7 @@ impl<'a> Cluster<'a> {
             if state.phase == Phase::InFlight
                 && state.created().is_some_and(|at| since(at, now) >= boot)
             {
-                let (name, labels) = (state.name.clone(), state.labels.clone());
+                let (name, labels) = (state.name.clone(), Labels::clone(&state.labels));
                 let node = Arc::new(Node { name, labels, ready: true, ..Node::default() });
                 Arc::make_mut(&mut self.snapshot.nodes.rows)
                     .insert(node.name.as_str().into(), node.clone());

@@ -64,7 +64,8 @@ fn largest_size(Planner { market, resolved, .. }: &Planner) -> f64 {
     let policy = &resolved.settings.plan;
     let is_allowed = |sold: &&InstanceType| {
         let mut pools = resolved.pools.iter();
-        policy.includes(&sold.name) && pools.any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
+        policy.includes(&sold.name)
+            && pools.any(|pool| pool.plan.requirements.iter().all(|rule| suits(sold, rule)))
     };
     let allowed = market.instance_types.iter().filter(is_allowed);
     allowed.map(|sold| size(&Resources::new(sold.cpu, sold.memory))).fold(0.0, f64::max)

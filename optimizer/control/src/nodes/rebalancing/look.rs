@@ -116,8 +116,7 @@ impl Look {
         let mut proposer = Proposer::new(appraiser, fleet.clone(), doomed, &is_out_of_time);
         // A search among running nodes can miss what a fresh start finds. One for many nodes would take too many waves.
         if plan.gap > OPEN_GAP
-            && (proposer.doomed.len() + 1..=MOST_NODES.max(rules.max_nodes))
-                .contains(&saving.len())
+            && (proposer.doomed.len() + 1..=MOST_NODES.max(rules.max_nodes)).contains(&saving.len())
             && cluster.pods.rows.len() as f64 <= PODS_PER_TIMEOUT
         {
             let afresh =

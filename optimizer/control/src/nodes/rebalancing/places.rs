@@ -38,9 +38,12 @@ pub(super) fn find(
             *own = all.saturating_sub(count(node, workload)).max(*own);
         }
     }
+    let (mut found, mut again) = (vec![None; pods.len()], true);
+    if left.is_empty() {
+        return found;
+    }
     let mut bins: Vec<_> = fleet.iter().map(StateNode::bin).collect();
     bins.iter_mut().for_each(|bin| bin.is_open = false);
-    let (mut found, mut again) = (vec![None; pods.len()], true);
     // A spread can refuse a pod until another has been placed.
     while std::mem::take(&mut again) {
         for (pod, found) in pods.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {

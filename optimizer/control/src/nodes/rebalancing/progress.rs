@@ -122,16 +122,19 @@ pub fn step<'a>(
         }
     }
     let nodes = settled(&nodes, context);
-    if wave.drained.is_none()
+    let outcome = wave.drained.is_none().then(|| landed(wave, &old, &nodes, context));
+    if let Some(Some(after)) = &outcome
         && let Some(policy) = resolved.map(|resolved| &resolved.settings.plan)
-        && let Some(after) = landed(wave, &old, &nodes, context)
-        && Breach::of(&after, policy).overfills_a_pool(&Breach::of(&nodes, policy))
+        && Breach::of(after, policy).overfills_a_pool(&Breach::of(&nodes, policy))
     {
         // It was planned on the outcome of the earlier waves, which may yet take pods out of that pool.
         let is_first = context.history.running_waves().next().is_none_or(|own| own.id == wave.id);
         return if is_first { end(Some("it would now overfill a spot pool")) } else { Step::Wait };
     }
-    let have_room = |next: &[usize]| landed(wave, next, &nodes, context).is_some();
+    let have_room = |next: &[usize]| match &outcome {
+        Some(after) if next == old => after.is_some(),
+        _ => landed(wave, next, &nodes, context).is_some(),
+    };
     while next.len() > 1 && !have_room(&next) {
         next.truncate(next.len() / 2);
     }
