@@ -1,7 +1,7 @@
 //! A simulated week of real arrivals, traffic and prices through `replay cluster`. Prints Markdown. Not part of CI.
 //!
 //! ```text
-//! cargo run -p spotwright-tests --example week -- [--seed 1] [--days 7] [--keep FOLDER] [ROW…]
+//! cargo run -p spotwright-tests --example week -- [--seeds 1,2] [--days 7] [--keep FOLDER] [ROW…]
 //! ```
 //!
 //! The Deployments are those of the day at its peak, each under a HorizontalPodAutoscaler. The Jobs are a sample of
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Parser;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use spotwright_tests::day::Day;
@@ -25,15 +26,17 @@ const LOAD: f64 = 2.5;
 const SAMPLE: u64 = 50;
 
 /// Each with the most vCPUs of a node, how many times the load it has, and its flags.
-const ROWS: [(&str, Option<u32>, u64, &str); 13] = [
+const ROWS: [(&str, Option<u32>, u64, &str); 15] = [
     ("any", None, 1, "--fresh-plans"),
     ("no-packing", None, 1, "--strategy spotwright --without packing"),
     ("no-rebalancing", None, 1, "--strategy spotwright --without rebalancing"),
     ("no-pool-share", None, 1, "--strategy spotwright --max-pool-share 1"),
     ("no-risk", None, 1, "--strategy spotwright --availability-weight 0"),
     ("twice-risk", None, 1, "--strategy spotwright --availability-weight 2"),
+    ("four-times-risk", None, 1, "--strategy spotwright --availability-weight 4"),
     ("no-speed", None, 1, "--strategy spotwright --without speed"),
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
+    ("spot-sizes", Some(192), 1, ""),
     ("small", Some(32), 1, "--fresh-plans"),
     ("small-no-risk", Some(32), 1, "--strategy spotwright --availability-weight 0"),
     ("half-speed", None, 1, "--real-speed-up 50"),
@@ -43,9 +46,9 @@ const ROWS: [(&str, Option<u32>, u64, &str); 13] = [
 
 #[derive(Parser)]
 struct Args {
-    /// Draws the Deployments, the sample of Jobs and the interruptions
-    #[arg(long, default_value_t = 1)]
-    seed: u64,
+    /// Each draws the Deployments, the sample of Jobs and the interruptions
+    #[arg(long, default_value = "1", value_delimiter = ',')]
+    seeds: Vec<u64>,
     #[arg(long, default_value = "7")]
     days: String,
     /// Write the inputs here, and keep them
@@ -69,23 +72,16 @@ fn main() {
     let (args, scratch) = (Args::parse(), tempfile::tempdir().expect("there is a scratch folder"));
     let folder = args.keep.as_deref().unwrap_or(scratch.path());
     header(
-        "Row | Strategy | Bill | Nodes | Pods restarted | Pods interrupted, expected | Pod-hours waited | SLO misses | Time with a pool over 40% | Seconds",
+        "Row | Seed | Strategy | Bill | Nodes | Pods restarted | Pods interrupted, expected | Pod-hours waited | SLO misses | Time with a pool over 40% | Seconds",
     );
-    for (row, most_vcpus, times, flags) in ROWS {
-        if !args.rows.is_empty() && !args.rows.iter().any(|own| own == row) {
-            continue;
-        }
+    let rows = ROWS
+        .iter()
+        .filter(|(row, ..)| args.rows.is_empty() || args.rows.iter().any(|own| own == row));
+    for (&(row, most_vcpus, times, flags), &seed) in rows.cartesian_product(&args.seeds) {
         let mut replay = spotwright();
-        replay.words(&format!(
-            "replay cluster -o json --seed {} --days {} {flags}",
-            args.seed, args.days
-        ));
-        replay.arg(write(
-            folder,
-            "cluster.json",
-            manifests(args.seed, most_vcpus, times).to_string(),
-        ));
-        replay.arg(flag("jobs", write(folder, "jobs.csv", jobs(args.seed, most_vcpus, times))));
+        replay.words(&format!("replay cluster -o json --seed {seed} --days {} {flags}", args.days));
+        replay.arg(write(folder, "cluster.json", manifests(seed, most_vcpus, times).to_string()));
+        replay.arg(flag("jobs", write(folder, "jobs.csv", jobs(seed, most_vcpus, times))));
         replay.args(TRACES.map(|name| flag("traffic", shared_data(&format!("traces/{name}.csv")))));
         replay.arg(flag("market", ireland_offers()));
         replay.arg(flag("prices", shared_data("market/prices/aws_spot_daily_eu-west-1.csv.gz")));
@@ -94,7 +90,7 @@ fn main() {
         for own in result["strategies"].as_array().expect("it is a list") {
             let samples = own["samples"].as_array().expect("it is a list");
             println!(
-                "| {row} | {} | ${:.0} | {:.0} | {} | {:.1} | {:.0} | {:.2}% | {:.0}% | {seconds} |",
+                "| {row} | {seed} | {} | ${:.0} | {:.0} | {} | {:.1} | {:.0} | {:.2}% | {:.0}% | {seconds} |",
                 own["name"].as_str().unwrap_or_default(),
                 own["costUsd"].number(),
                 samples.iter().map(|sample| sample["nodes"].number()).sum::<f64>()
@@ -112,7 +108,7 @@ fn main() {
             );
             if let Some(plans) = own["freshPlansUsd"].as_array() {
                 let cost: f64 = plans.iter().map(Json::number).sum();
-                println!("| {row} | a fresh plan every hour | ${cost:.0} | | | | | | | |");
+                println!("| {row} | {seed} | a fresh plan every hour | ${cost:.0} | | | | | | | |");
             }
         }
     }

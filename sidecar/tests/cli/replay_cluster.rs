@@ -155,7 +155,7 @@ fn without_packing_the_waiting_pods_get_karpenters_nodes() {
 }
 
 #[test]
-fn forecasts_miss_fewer_requests_on_a_steady_ramp() {
+fn on_a_steady_ramp_forecasts_miss_fewer_requests_and_nodes_launched_ahead_cut_the_wait() {
     let sandbox = sandbox(&[POOL, &deployment("web", 10, "1"), AUTOSCALER]);
     let row = |minute: u32| {
         format!(
@@ -169,11 +169,13 @@ fn forecasts_miss_fewer_requests_on_a_steady_ramp() {
         "traffic.csv",
         format!("timestamp,requests\n{}", String::from_iter((0..360).map(row))),
     );
-    let [plain, forecast] = ["", "--forecasts"].map(|flag| {
-        let flags = format!("--traffic traffic.csv --days 0.25 --strategy spotwright {flag}");
-        strategies(&sandbox, &flags)[0]["sloMissShare"].as_f64().unwrap()
-    });
-    assert!(forecast < plain, "{forecast} {plain}");
+    let [plain, forecast, ahead] =
+        ["", "--forecasts", "--forecasts --launch-ahead-budget 2"].map(|flag| {
+            let flags = format!("--traffic traffic.csv --days 0.25 --strategy spotwright {flag}");
+            let own = strategies(&sandbox, &flags).remove(0);
+            ["sloMissShare", "podWaitSeconds"].map(|figure| own[figure].as_f64().unwrap())
+        });
+    assert!(forecast[0] < plain[0] && ahead[1] < forecast[1], "{plain:?} {forecast:?} {ahead:?}");
 }
 
 #[test]

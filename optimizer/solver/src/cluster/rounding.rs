@@ -143,12 +143,12 @@ impl Packer<'_> {
             }
         }
         let target = |((kinds, planned), units): (&(Vec<usize>, f64), f64)| {
-            // A relaxation that was stopped early can have a thousand nodes in each of thousands of columns.
-            let most = planned.min(units.ceil());
             let mut nodes: Vec<usize> = kinds.iter().filter_map(|kind| running[*kind]).collect();
             let is_new = cluster.kinds[kinds[0]].origin == Origin::New;
+            // A relaxation that was stopped early can have a thousand nodes in each of thousands of columns.
+            let planned = if is_new { planned.min(units.max(f64::MIN_POSITIVE)) } else { *planned };
             while is_new
-                && nodes.len() as f64 + NEARLY_WHOLE <= most
+                && nodes.len() as f64 + NEARLY_WHOLE <= planned
                 && self.layout.can_buy(cluster, kinds[0])
             {
                 nodes.push(self.layout.open(cluster, kinds[0]));
