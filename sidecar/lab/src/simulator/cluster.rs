@@ -141,7 +141,7 @@ impl<'a> Cluster<'a> {
         self.fleet.binary_search_by(|node| node.name.as_str().cmp(name)).ok()
     }
 
-    /// Both are kept in order of name, and change only together.
+    /// Both are in order of name, and under Karpenter each machine is one node.
     pub fn nodes(&self) -> impl Iterator<Item = (&StateNode, &Machine)> {
         self.fleet.iter().zip(self.machines.values())
     }

@@ -18,7 +18,7 @@ const FALL: f64 = 0.1;
 const FALL_TIME: Duration = Duration::from_mins(1);
 /// The longest that Karpenter waits for a wave to begin, after a fall or after the last wave.
 const DECIDING_TIME: Duration = Duration::from_secs(90);
-/// With more nodes none is kept: a wave then takes few of them, and no one move changes a pool's share by much.
+/// With more nodes none is kept, and no fresh start is tried: a wave then takes few of them, and no one move changes a pool's share by much.
 pub(super) const MOST_NODES: usize = 60;
 /// What a look has found counts for no longer, so that looks that fail keep no node.
 const LIFE: Duration = Duration::from_hours(1);

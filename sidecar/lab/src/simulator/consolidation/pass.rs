@@ -173,25 +173,20 @@ impl<'a> Pass<'a> {
         best.or_else(|| self.find_single(used, resting))
     }
 
-    /// A pinned node does not take the turn of another, but one that rests does.
     fn find_single(&self, used: Vec<usize>, resting: &mut Resting) -> Option<Move> {
-        let (Cluster { fleet, now, .. }, mut turns) = (self.cluster, 0);
-        for at in used {
+        let Cluster { fleet, now, .. } = self.cluster;
+        let movable = used.into_iter().flat_map(|at| self.movable(iter::once(at)));
+        movable.take(MOST_SINGLES).find_map(|at| {
             let (name, pods) = (&fleet[at].name, fleet[at].pods.len());
-            if turns == MOST_SINGLES {
-                break;
-            } else if resting.get(name).is_some_and(|(had, _)| *had == pods) {
-                turns += 1;
-            } else if self.movable(iter::once(at)).next().is_some() {
-                turns += 1;
-                match self.try_move(&[at]) {
-                    Ok(found) => return Some(found),
-                    Err(NoMove::OnCloserLook) => _ = resting.insert(name.clone(), (pods, *now)),
-                    Err(NoMove::Plainly) => {}
-                }
+            if resting.get(name).is_some_and(|(had, _)| *had == pods) {
+                return None;
             }
-        }
-        None
+            let found = self.try_move(&[at]);
+            if found.as_ref().err() == Some(&NoMove::OnCloserLook) {
+                resting.insert(name.clone(), (pods, *now));
+            }
+            found.ok()
+        })
     }
 
     fn try_move(&self, old: &[usize]) -> Result<Move, NoMove> {
