@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Parser;
-use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use spotwright_tests::day::Day;
@@ -77,7 +76,8 @@ fn main() {
     let rows = ROWS
         .iter()
         .filter(|(row, ..)| args.rows.is_empty() || args.rows.iter().any(|own| own == row));
-    for (&(row, most_vcpus, times, flags), &seed) in rows.cartesian_product(&args.seeds) {
+    let runs = rows.flat_map(|row| args.seeds.iter().map(|seed| (*row, *seed)));
+    for ((row, most_vcpus, times, flags), seed) in runs {
         let mut replay = spotwright();
         replay.words(&format!("replay cluster -o json --seed {seed} --days {} {flags}", args.days));
         replay.arg(write(folder, "cluster.json", manifests(seed, most_vcpus, times).to_string()));
