@@ -125,11 +125,11 @@ pub fn step<'a>(
     let outcome = wave.drained.is_none().then(|| landed(wave, &old, &nodes, context));
     if let Some(Some(after)) = &outcome
         && let Some(policy) = resolved.map(|resolved| &resolved.settings.plan)
-        && Breach::of(after, policy).overfills_a_pool(&Breach::of(&nodes, policy))
+        && let Some(why) = Breach::of(after, policy).objection(&Breach::of(&nodes, policy))
     {
-        // It was planned on the outcome of the earlier waves, which may yet take pods out of that pool.
+        // It was planned on the outcome of the earlier waves, which may yet take pods out of that pool or node.
         let is_first = context.history.running_waves().next().is_none_or(|own| own.id == wave.id);
-        return if is_first { end(Some("it would now overfill a spot pool")) } else { Step::Wait };
+        return if is_first { end(Some(why)) } else { Step::Wait };
     }
     let have_room = |next: &[usize]| match &outcome {
         Some(after) if next == old => after.is_some(),

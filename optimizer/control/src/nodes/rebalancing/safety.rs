@@ -62,9 +62,16 @@ impl Breach {
         }
     }
 
-    /// Whether the largest pool is further over its share than `before`, by more than chance explains.
-    pub(super) fn overfills_a_pool(&self, before: &Self) -> bool {
-        self.excess.saturating_sub(before.excess) as f64 > LANDING_TOLERANCE * self.allowed as f64
+    /// Why a wave that has begun may no longer lead here from `before`. The pool share matters more.
+    pub(super) fn objection(&self, before: &Self) -> Option<&'static str> {
+        let overfill = self.excess.saturating_sub(before.excess) as f64;
+        if overfill > LANDING_TOLERANCE * self.allowed as f64 {
+            Some("it would now overfill a spot pool")
+        } else if self.together > before.together && self.excess >= before.excess {
+            Some("it would now put every replica of a workload on one spot node")
+        } else {
+            None
+        }
     }
 
     /// Of `movable`, the nodes of a pool that is over its share, or else those with every replica of a workload.

@@ -14,7 +14,7 @@ use spotwright_core::label::{HOSTNAME, ZONE};
 use spotwright_core::{CapacityType, OfferingKey};
 
 use super::rebalancing::{dearer, look, watch, world};
-use super::world::{World, ZONES, mounting, put, spot};
+use super::world::{World, ZONES, mounting, put, spot, with_cpu};
 
 /// A wave of three for three, with its claims.
 fn begun(launched: usize) -> (World, Vec<Value>) {
@@ -107,6 +107,19 @@ fn a_wave_is_given_up_if_a_scale_up_has_since_filled_the_pool_that_it_moves_to()
         let (nodes, end) = next(&mut world);
         let why = (!drains).then(|| "it would now overfill a spot pool".to_owned());
         assert_eq!((nodes.len(), end.and_then(|end| end.abandoned)), (3, why), "{zones:?}");
+    }
+}
+
+#[test]
+fn a_wave_is_given_up_if_it_would_by_now_put_every_replica_on_one_spot_node() {
+    for (spec, drains) in [(json!({}), false), (json!({"spreadReplicas": false}), true)] {
+        let mut world = World::new(spec);
+        let [old, _] = [0, 1].map(|zone| world.running_with(&spot(ZONES[zone]), with_cpu("100m")));
+        world.history.waves.push(deleting(&world, old.clone()));
+        let (nodes, end) = next(&mut world);
+        let why = "it would now put every replica of a workload on one spot node";
+        assert_eq!(nodes, Vec::from_iter(drains.then_some(old)));
+        assert_eq!(end.and_then(|end| end.abandoned).as_deref(), (!drains).then_some(why));
     }
 }
 
