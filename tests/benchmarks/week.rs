@@ -25,13 +25,14 @@ const LOAD: f64 = 2.5;
 const SAMPLE: u64 = 50;
 
 /// Each with the most vCPUs of a node, how many times the load it has, and its flags.
-const ROWS: [(&str, Option<u32>, u64, &str); 15] = [
+const ROWS: [(&str, Option<u32>, u64, &str); 17] = [
     ("any", None, 1, "--fresh-plans"),
     ("no-packing", None, 1, "--strategy spotwright --without packing"),
     ("no-rebalancing", None, 1, "--strategy spotwright --without rebalancing"),
     ("no-pool-share", None, 1, "--strategy spotwright --max-pool-share 1"),
     ("no-risk", None, 1, "--strategy spotwright --availability-weight 0"),
     ("twice-risk", None, 1, "--strategy spotwright --availability-weight 2"),
+    ("three-times-risk", None, 1, "--strategy spotwright --availability-weight 3 --fresh-plans"),
     ("four-times-risk", None, 1, "--strategy spotwright --availability-weight 4"),
     ("no-speed", None, 1, "--strategy spotwright --without speed"),
     ("forecasts", None, 1, "--strategy spotwright --forecasts"),
@@ -41,6 +42,7 @@ const ROWS: [(&str, Option<u32>, u64, &str); 15] = [
     ("half-speed", None, 1, "--real-speed-up 50"),
     ("many-nodes", Some(8), 1, ""),
     ("ten-times", Some(8), 10, ""),
+    ("ten-times-longer-search", Some(8), 10, "--strategy spotwright --timeout 300ms"),
 ];
 
 #[derive(Parser)]
