@@ -122,6 +122,11 @@ pub fn step<'a>(
         }
     }
     let nodes = settled(&nodes, context);
+    // It may count on room that another wave is launching.
+    let awaits_room = fleet.iter().any(|node| {
+        node.phase == Phase::InFlight
+            && context.history.running_waves().any(|own| own.launches(node))
+    });
     let outcome = wave.drained.is_none().then(|| landed(wave, &old, &nodes, context));
     if let Some(Some(after)) = &outcome
         && let Some(policy) = resolved.map(|resolved| &resolved.settings.plan)
@@ -129,7 +134,7 @@ pub fn step<'a>(
     {
         // It was planned on the outcome of the earlier waves, which may yet take pods out of that pool or node.
         let is_first = context.history.running_waves().next().is_none_or(|own| own.id == wave.id);
-        return if is_first { end(Some(why)) } else { Step::Wait };
+        return if is_first && !awaits_room { end(Some(why)) } else { Step::Wait };
     }
     let have_room = |next: &[usize]| match &outcome {
         Some(after) if next == old => after.is_some(),
@@ -145,14 +150,9 @@ pub fn step<'a>(
         };
         next = Vec::from_iter(old.iter().copied().filter(is_movable).find(|at| have_room(&[*at])));
     }
-    // It may count on room that another wave is launching.
-    let is_launching = |node: &StateNode| {
-        node.phase == Phase::InFlight
-            && context.history.running_waves().any(|own| own.launches(node))
-    };
     if !next.is_empty() {
         Step::Drain(next.into_iter().map(|at| &fleet[at]).collect())
-    } else if fleet.iter().any(is_launching) {
+    } else if awaits_room {
         Step::Wait
     } else if wave.crowded.is_some_and(|at| since(at, now) >= CROWDED_TIME) {
         end(Some("its pods would no longer find room"))

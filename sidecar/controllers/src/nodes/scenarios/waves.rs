@@ -124,6 +124,22 @@ fn a_wave_is_given_up_if_it_would_by_now_put_every_replica_on_one_spot_node() {
 }
 
 #[test]
+fn a_wave_waits_for_another_waves_node_that_would_keep_its_replicas_apart() {
+    let mut world = World::new(json!({}));
+    let [old, _] = [0, 1].map(|zone| world.running_with(&spot(ZONES[zone]), with_cpu("100m")));
+    let [empty, claim] = [0, 2].map(|zone| world.karpenter_claims(&spot(ZONES[zone])));
+    let empty = world.open(empty);
+    let node_claim = claim["metadata"]["name"].as_str().unwrap().into();
+    let new = vec![WaveNode { node_claim, offering: spot(ZONES[2]), price: 0.05 }];
+    let other = Wave { id: "other".into(), new, ..deleting(&world, empty) };
+    let waves = [deleting(&world, old.clone()), other];
+    world.history.waves.extend(waves);
+    assert_eq!(next(&mut world), (Vec::new(), None));
+    world.open(claim);
+    assert_eq!(next(&mut world), (vec![old], None));
+}
+
+#[test]
 fn a_wave_ends_with_what_it_really_saved() {
     let (mut world, claims) = begun(3);
     for (n, claim) in claims.into_iter().enumerate() {
