@@ -1,6 +1,6 @@
 //! What keeps us from claiming, and what we report when the cluster departs from the policy.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{
     deployment, karpenter_deployment, node_pool, small_nodes, with_pod_annotations, with_pod_spec,
 };
@@ -43,6 +43,25 @@ fn stays_within_limits_budget_and_launch_rate() {
         env.await_pods(9);
         assert!((3..=5).contains(&env.sold().0), "{:?}", env.sold());
         env.assert_no_waste();
+    });
+}
+
+#[test]
+fn pods_that_come_before_karpenter_has_seen_an_edit_of_their_node_pool_get_a_plan() {
+    with_karpenter(long_window(), |env| {
+        let _replica = env.start_provisioner(small_nodes(), json!({}));
+        env.karpenter.process.signal("STOP");
+        env.patch_pool(json!({"limits": {"cpu": "100"}}));
+        env.create_web(2);
+        let is_refused = |pod: &Value| pod["status"].to_string().contains("Unschedulable");
+        wait_until("both pods to wait", || env.api.count(Api::PODS, is_refused) == 2);
+        // So that a round has seen them.
+        env.patch_policy(json!({"budget": 10}));
+        env.await_condition("Ready", "NoNodePool");
+        env.karpenter.process.signal("CONT");
+
+        env.await_pods(2);
+        assert_eq!(env.sold(), (2, 0));
     });
 }
 

@@ -202,7 +202,7 @@ impl<'a> Spotwright<'a> {
     }
 
     fn provision(&mut self, cluster: &mut Cluster, mut pending: Pods) -> Result<Pods, Error> {
-        self.batch.note(&pending, cluster.now);
+        self.batch.note(&pending, std::slice::from_ref(&self.resolved), cluster.now);
         if !self.batch.is_due(Default::default(), false, &cluster.fleet, cluster.now) {
             return Ok(Pods::new());
         }

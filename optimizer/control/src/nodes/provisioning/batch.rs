@@ -27,10 +27,20 @@ pub struct Batch {
     span: Option<(Time, Time)>,
     /// When the last plan was made, and on which nodes.
     last: Option<(Time, u64)>,
+    /// The NodePools in which nodes may be claimed, each with its generation.
+    pools: Vec<(String, i64)>,
 }
 
 impl Batch {
-    pub fn note(&mut self, pending: &[Arc<LivePod>], now: Time) {
+    /// Every pending pod is fresh again once the NodePools change: one is unusable for a moment after each edit,
+    /// and Karpenter would buy for the pods that came then, long before the next retry.
+    pub fn note(&mut self, pending: &[Arc<LivePod>], policies: &[ResolvedPolicy], now: Time) {
+        let pools = policies.iter().filter(|own| own.provisions()).flat_map(|own| &own.pools);
+        let pools = pools.map(|pool| (pool.name.clone(), pool.generation)).collect::<Vec<_>>();
+        if self.pools != pools {
+            self.pools = pools;
+            self.planned.clear();
+        }
         let uids: HashSet<_> = pending.iter().map(|pod| &pod.uid).collect();
         self.planned.retain(|uid| uids.contains(uid));
         self.fresh.retain(|uid| uids.contains(uid));

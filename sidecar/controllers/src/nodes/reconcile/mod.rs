@@ -213,7 +213,6 @@ impl<'a> Leader<'a> {
                 self.observer.observe(&fleet, &cluster, &live_policies, &mut stored.history, now);
         }
         let pending = self.nominations.fill(&cluster, &mut fleet, &stored.history, now);
-        self.batch.note(&pending, now);
         self.launch_rate.note(&fleet, now);
 
         let history = stored.history.clone();
@@ -227,6 +226,7 @@ impl<'a> Leader<'a> {
             now,
         };
         let (policies, unable) = resolve_policies(&context, paused.as_deref());
+        self.batch.note(&pending, &policies, now);
         // Real pods come first, and what is free is not known until they have their nodes.
         if self.batch.opened().is_none() {
             let expected = shared.state.expected.borrow().clone();

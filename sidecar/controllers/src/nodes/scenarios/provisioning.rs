@@ -101,7 +101,7 @@ fn a_batch_closes_when_pods_stop_coming_or_time_is_up() {
     let mut batch = Batch::default();
     let mut is_due = |world: &mut World, more_coming| {
         world.round(|context, _, fleet, pending| {
-            batch.note(&pending, context.now);
+            batch.note(&pending, &[], context.now);
             batch.is_due((2 * SECOND, 5 * SECOND), more_coming, fleet, context.now)
         })
     };
@@ -115,6 +115,27 @@ fn a_batch_closes_when_pods_stop_coming_or_time_is_up() {
         world.waiting(1);
         assert_eq!(is_due(&mut world, false), due);
     }
+}
+
+#[test]
+fn waiting_pods_open_a_new_batch_when_nodes_may_be_claimed_on_other_terms() {
+    let mut world = World::new(json!({}));
+    let mut batch = Batch::default();
+    let mut opens = |world: &mut World| {
+        world.round(|context, resolved, fleet, pending| {
+            batch.note(&pending, std::slice::from_ref(resolved), context.now);
+            let is_open = batch.opened().is_some();
+            batch.close(fleet, context.now);
+            is_open
+        })
+    };
+    world.paused = Some("a freeze");
+    world.waiting(1);
+    assert!(opens(&mut world) && !opens(&mut world));
+    world.paused = None;
+    assert!(opens(&mut world) && !opens(&mut world));
+    world.set_pool(2, json!([{"nodes": "100%"}]));
+    assert!(opens(&mut world) && !opens(&mut world));
 }
 
 #[test]
@@ -189,7 +210,7 @@ fn a_batch_waits_while_the_scheduler_works_through_its_queue() {
     world.pod(|pod| (pod["metadata"]["creationTimestamp"], pod["status"]) = (created, json!({})));
     let is_more_coming = |world: &mut World, batch: &mut Batch| {
         world.round(|context, _, _, pending| {
-            batch.note(&pending, context.now);
+            batch.note(&pending, &[], context.now);
             batch.is_more_coming(context.cluster, context.now)
         })
     };
