@@ -31,7 +31,8 @@ pub struct Cache {
     pub namespaces: Table<WatchedNamespace>,
     /// When the watch of a kind that deletions depend on last failed.
     pub watch_failed: Option<Time>,
-    /// Goes up whenever a pod is unschedulable, steering can take its next step, or a claim changes, which calls for a round at once.
+    /// Goes up whenever a pod is unschedulable, steering can take its next step, a claim changes or a NodePool
+    /// becomes usable, which calls for a round at once.
     pub urgent_changes: u64,
 }
 

@@ -20,6 +20,7 @@ use crate::error::Error;
 use crate::informers::{ErrorSink, Informers, Kind, Reflector, key};
 use crate::objects::{
     self, Class, INTERRUPTIONS, KARPENTER, Overlay, PodReader, References, UNFINISHED,
+    UnresolvedPool,
 };
 
 /// More than one plan makes.
@@ -131,7 +132,8 @@ impl Watches<'_> {
         self.spawn(Reflector { on_change: Box::new(claim_changed), ..claims });
         self.keep(|c| &mut c.cluster.nodes, |node| objects::node(node).map(Some));
         self.keep(|c| &mut c.policies, infallible(|policy| Some(objects::policy(policy))));
-        self.keep(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
+        let pools = self.reflector(|c| &mut c.node_pools, |pool| objects::pool(pool).map(Some));
+        self.spawn(Reflector { on_change: Box::new(pool_changed), ..pools });
         let class = |class: &_| Some(Class::of_ec2(class).unwrap_or_else(Class::unreadable));
         self.keep(|c| &mut c.node_classes, infallible(class));
         let class = |class: &_| Some(Class::of_auto_mode(class).unwrap_or_else(Class::unreadable));
@@ -223,6 +225,13 @@ impl Watches<'_> {
     fn spawn<K: Kind, T: PartialEq + Send + 'static>(&mut self, reflector: Reflector<K, T>) {
         self.tasks.spawn(reflector.run(self.client.clone()));
     }
+}
+
+/// A NodePool is not held while it is unusable, so Karpenter's window may already be running when that ends.
+fn pool_changed(cache: &mut Cache, old: Option<Arc<UnresolvedPool>>, new: Option<&UnresolvedPool>) {
+    let is_usable = |own: &UnresolvedPool| own.pool.unusable.is_none();
+    cache.urgent_changes +=
+        u64::from(new.is_some_and(is_usable) && !old.as_deref().is_some_and(is_usable));
 }
 
 fn claim_changed(cache: &mut Cache, old: Option<Arc<Claim>>, new: Option<&Claim>) {
