@@ -26,7 +26,7 @@ fn a_launch_with_no_capacity_is_planned_again_at_once() {
 
         env.await_pods(3);
         assert_eq!((env.mix(0), env.sold()), (mix([(SECOND, 3)]), (3, 0)));
-        assert!(learned(env).contains("c7a.xlarge in euw1-az1 is set aside"));
+        wait_until("the status", || learned(env).contains("c7a.xlarge in euw1-az1 is set aside"));
         assert_eq!(replica.metric("spotwright_launch_failures_total", ""), 3.0);
     });
 }

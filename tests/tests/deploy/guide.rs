@@ -92,7 +92,8 @@ fn the_guide_leads_from_an_audit_to_a_saving_and_back_to_karpenter_alone() {
     assert!((status()["waves"][0]["realisedSavingUsd"].number() - 0.26).abs() < 1e-6);
 
     next_block();
-    api.create(Api::DEPLOYMENTS, deployment("later", 1, "12", "1Gi"));
+    // It fills its node, or Karpenter would soon move the other pods there.
+    api.create(Api::DEPLOYMENTS, deployment("later", 1, "15", "1Gi"));
     wait_until("Karpenter to provision alone", || api.bound_pods() == 3);
     assert_eq!(karpenter.sold(), (2, 2));
 

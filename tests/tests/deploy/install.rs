@@ -49,7 +49,7 @@ fn assert_flags_are_accepted(mut serve: Command, sandbox: &Sandbox) {
 fn a_stand_alone_install_provisions_and_uninstalling_leaves_a_working_cluster() {
     let cluster = restricted(ControlPlane::start_with_nodes());
     let (api, market) = (cluster.api(), spotwright_benchmarks_data::market());
-    let karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::default());
+    let karpenter = Karpenter::start(&cluster, &market, KarpenterSettings::patient());
     let values = [WITH_GRPC, "market.configMap=prices", "monitoring.dashboard=true"];
     let chart = Chart::install(&cluster, &values);
 

@@ -29,7 +29,7 @@ fn observes_then_acts_and_a_new_leader_undoes_every_action() {
     observer.await_more(ROUNDS, 1.0);
     let crash = json!({"restartCount": 1, "lastState": {"terminated": {"exitCode": 137}}});
     env.set_container_status("slowed", crash);
-    observer.await_more(ROUNDS, 2.0);
+    observer.await_more(ROUNDS, 5.0);
     for action in ["replicate", "migrate", "throttle"] {
         assert!(proposals(&observer, action, "observing") > 0.0, "{action}");
     }

@@ -87,14 +87,19 @@ fn a_follower_holds_the_floor_and_killing_spotwright_lifts_it(shop: &Shop) {
     shop.api.patch(Api::CRDS, CRD, json!({"spec": {"versions": versions}}));
     shop.await_scaling("HoldingFloor");
     shop.until("the floor", || shop.replicas() >= 3);
-    // By the HPA's own account, it has scaled down time and again.
+    // When the HPA, by its own account, last scaled down.
+    let attempt = || {
+        let status = shop.api.get(Api::HPAS, "web")["status"].take();
+        let at = status["lastScaleTime"].as_str().map(String::from);
+        at.filter(|_| status["desiredReplicas"] == 1)
+    };
+    // The edit of the CRD has ended the follower's watch, so it may not know the floor at once.
+    let earlier = attempt();
+    shop.until("the floor to hold", || attempt() > earlier && shop.replicas() >= 3);
     let mut attempts = std::collections::BTreeSet::new();
     shop.until("the HPA to try three times", || {
         assert!(shop.replicas() >= 3);
-        let status = shop.api.get(Api::HPAS, "web")["status"].take();
-        if status["desiredReplicas"] == 1 {
-            attempts.extend(status["lastScaleTime"].as_str().map(String::from));
-        }
+        attempts.extend(attempt());
         attempts.len() >= 3
     });
     assert!(leader.leads() && !follower.leads());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spotwright_tests::cluster::objects::{deployment, hpa, node, predictive_scaler, with_pod_spec};
-use spotwright_tests::cluster::{Api, Chart, wait_for};
+use spotwright_tests::cluster::{Api, Chart, wait_for, wait_until};
 use spotwright_tests::{Json, Run, Server, merged, tool};
 
 use crate::environment::Environment;
@@ -98,11 +98,16 @@ pub fn demand_scales_deployments_and_stateful_sets(env: &Environment, leader: &S
     assert!(decision["requests"].as_f64().is_none_or(|rate| rate < 50.0), "{decision}");
     assert!(env.replicas("istio") < 50, "{decision}");
     // Its one container uses half a vCPU, however many jobs report that.
-    let query = env.status("istio")["queries"]["cpu"].text().replace("120s", "5s");
-    let mut promtool = Command::new(tool("promtool"));
-    promtool.args(["query", "instant", "--format=json", &env.prometheus.url(), &query]);
-    let vcpus: f64 = promtool.json()[0]["value"][1].text().parse().unwrap();
-    assert!((0.25..0.75).contains(&vcpus), "{vcpus}");
+    let vcpus = || {
+        let query = env.status("istio")["queries"]["cpu"].as_str()?.replace("120s", "5s");
+        let mut promtool = Command::new(tool("promtool"));
+        promtool.args(["query", "instant", "--format=json", &env.prometheus.url(), &query]);
+        promtool.json()[0]["value"][1].as_str()?.parse::<f64>().ok()
+    };
+    // The Event can come before the status, and a window with missed scrapes reads low.
+    let used =
+        wait_for("its CPU", Duration::from_secs(120), || vcpus().filter(|vcpus| *vcpus >= 0.25));
+    assert!(used < 0.75, "{used}");
 
     let told = env.await_event("sound", "ScaledDown");
     assert!(
@@ -128,7 +133,9 @@ pub fn bad_data_and_other_controllers_stop_scaling_down(env: &Environment) {
     env.await_condition("zero", "Scaling", "Suspended");
     env.await_condition("observed", "Scaling", "Observing");
     env.await_condition("missing", "Ready", "TargetNotFound");
-    assert_eq!(env.status("observed")["lastDecision"]["desiredReplicas"], 4);
+    wait_until("the observed decision", || {
+        env.status("observed")["lastDecision"]["desiredReplicas"] == 4
+    });
     assert_untouched(env);
 }
 

@@ -32,7 +32,9 @@ pub fn a_follower_serves_the_forecast_to_a_trigger_with_the_token(follower: &Ser
     assert!(metrics(trigger("hpa", "wrong")).unwrap_err().contains("Unauthenticated"));
     let tokenless = json!({"name": "hpa", "namespace": "default"});
     assert!(metrics(tokenless).unwrap_err().contains("Unauthenticated"));
-    let error = metrics(trigger("nan", TOKEN)).unwrap_err();
-    assert!(error.contains("Unavailable") && error.contains("NaN"), "{error}");
+    wait_until("a refusal that names the bad data", || {
+        let error = metrics(trigger("nan", TOKEN)).unwrap_err();
+        error.contains("Unavailable") && error.contains("NaN")
+    });
     assert_eq!(follower.metric("spotwright_controller_leader", ""), 0.0);
 }

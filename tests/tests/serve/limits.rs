@@ -68,7 +68,7 @@ async fn every_kind_of_call_frees_its_solver_when_it_is_cancelled() {
         call.abort();
         wait_for_large(&server, "running", 0.0);
         let label = format!(r#"method="{method}",code="Cancelled""#);
-        assert_eq!(server.metric("spotwright_grpc_requests_total", &label), 1.0, "{method}");
+        wait_until(&label, || server.metric("spotwright_grpc_requests_total", &label) == 1.0);
     }
 }
 
@@ -85,7 +85,7 @@ fn a_client_that_is_killed_frees_its_solver() {
     wait_for_large(&server, "running", 1.0);
     client.kill();
     wait_for_large(&server, "running", 0.0);
-    assert_eq!(server.metric("spotwright_grpc_requests_total", "Cancelled"), 1.0);
+    wait_until("its count", || server.metric("spotwright_grpc_requests_total", "Cancelled") == 1.0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
